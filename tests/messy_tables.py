@@ -105,6 +105,6 @@ def view(labels):
 
 def cut_small(monkeypatch, size=100):
     """Files are read in pieces of about `size` bytes."""
-    monkeypatch.setattr("smallcrowd.io.delimited.SMALL_BYTES", 0)
-    monkeypatch.setattr("smallcrowd.io.spans.PIECE_BYTES", size)
-    monkeypatch.setattr("smallcrowd.io.parquet.PIECE_ROWS", max(size // 15, 1))
+    monkeypatch.setattr("smallcrowd.io.sources.delimited.SMALL_BYTES", 0)
+    monkeypatch.setattr("smallcrowd.io.sources.spans.PIECE_BYTES", size)
+    monkeypatch.setattr("smallcrowd.io.sources.parquet.PIECE_ROWS", max(size // 15, 1))

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from smallcrowd.data.labels import Labels as Labels
     from smallcrowd.data.progress import show_progress as show_progress
     from smallcrowd.io.read import read_labels as read_labels
-    from smallcrowd.io.side import read_gold as read_gold
+    from smallcrowd.io.side.gold import read_gold as read_gold
     from smallcrowd.models.aggregation import aggregate as aggregate
     from smallcrowd.models.beewatch import BeeWatchSpecies as BeeWatchSpecies
     from smallcrowd.models.beewatch import BeeWatchUsers as BeeWatchUsers
@@ -74,7 +74,7 @@ _HOMES = {
     "plan": "quality.planning",
     "plot": "report.writing",
     "rate_workers": "quality.workers",
-    "read_gold": "io.side",
+    "read_gold": "io.side.gold",
     "read_labels": "io.read",
     "review": "quality.review",
     "show_progress": "data.progress",

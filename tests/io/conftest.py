@@ -29,4 +29,4 @@ def save(tmp_path):
 def either_parser(request, monkeypatch):
     """Small files and large ones go through different parsers, which must agree."""
     if request.param == "polars":
-        monkeypatch.setattr("smallcrowd.io.delimited.SMALL_BYTES", 0)
+        monkeypatch.setattr("smallcrowd.io.sources.delimited.SMALL_BYTES", 0)

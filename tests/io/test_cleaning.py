@@ -123,7 +123,7 @@ def test_indexed_wide_timed_and_nested_frames():
 
 def test_a_pandas_frame_never_loads_polars():
     script = (
-        "import sys, pandas as pd; from smallcrowd import read_labels; from smallcrowd.io.side import attach_gold;"
+        "import sys, pandas as pd; from smallcrowd import read_labels; from smallcrowd.io.side.gold import attach_gold;"
         "frame = pd.DataFrame({'task': 1, 'worker': ['a', 'b'], 'label': 'x', 'time': '13 May 2024'});"
         "labels, gold = attach_gold(read_labels(frame), pd.Series({1: 'x'})); labels.to_frame();"
         "print(len(gold), 'polars' in sys.modules)"

@@ -7,7 +7,7 @@ import pytest
 from io_helpers import by_task, strict_warnings
 
 from smallcrowd import DataWarning, InputError, read_gold, read_labels
-from smallcrowd.io.side import attach_gold
+from smallcrowd.io.side.gold import attach_gold
 
 pytestmark = strict_warnings
 

@@ -8,7 +8,7 @@ import pytest
 from io_helpers import by_task, notes, read, strict_warnings, triples
 
 from smallcrowd import DataWarning, InputError, read_labels
-from smallcrowd.io.side import attach_gold
+from smallcrowd.io.side.gold import attach_gold
 
 pytestmark = strict_warnings
 

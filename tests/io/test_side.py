@@ -10,7 +10,9 @@ from io_helpers import by_task, strict_warnings, triples
 
 from smallcrowd import DataWarning, InputError, read_gold, read_labels
 from smallcrowd.data.ids import Ids
-from smallcrowd.io.side import attach_gold, read_task_prior, read_worker_groups
+from smallcrowd.io.side.gold import attach_gold
+from smallcrowd.io.side.groups import read_worker_groups
+from smallcrowd.io.side.priors import read_task_prior
 
 pytestmark = strict_warnings
 

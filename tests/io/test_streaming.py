@@ -19,7 +19,8 @@ from smallcrowd import InputError, read_gold, read_labels
 from smallcrowd.data.frames import to_frame
 from smallcrowd.data.ids import PACKED, Ids
 from smallcrowd.io.pool import Pool
-from smallcrowd.io.side import attach_gold, read_task_prior
+from smallcrowd.io.side.gold import attach_gold
+from smallcrowd.io.side.priors import read_task_prior
 from smallcrowd.io.write import write_frame
 
 CASES = IN_PIECES | AS_A_WHOLE

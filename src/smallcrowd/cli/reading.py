@@ -119,7 +119,7 @@ def parse_classes(text: str) -> list[str]:
 
     if "," in text or not text.lower().endswith((".txt", ".csv")):
         return next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True), [])
-    from smallcrowd.io.classes import read_class_list
+    from smallcrowd.io.cleaning.classes import read_class_list
 
     return read_class_list(Path(text))
 

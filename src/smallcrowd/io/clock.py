@@ -10,8 +10,8 @@ import numpy as np
 from smallcrowd.data.arrays import Array
 from smallcrowd.data.ids import Ids
 from smallcrowd.io.columns import Column
-from smallcrowd.io.frames import load_columns
 from smallcrowd.io.pool import extend
+from smallcrowd.io.sources.frames import load_columns
 from smallcrowd.io.times import NO_TIME, TIME, WAYS, plain_readings, readings
 
 if TYPE_CHECKING:

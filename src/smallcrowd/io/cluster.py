@@ -21,11 +21,13 @@ from smallcrowd.data.frames import Backend
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels, Summary, describe
 from smallcrowd.data.side import ClassShares
-from smallcrowd.io import clean, people, read
-from smallcrowd.io.classes import check_class_count, in_natural_order
+from smallcrowd.io import read
+from smallcrowd.io.cleaning import steps
+from smallcrowd.io.cleaning import workers as cleaning_workers
+from smallcrowd.io.cleaning.classes import check_class_count, in_natural_order
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.options import Options
-from smallcrowd.io.spans import IrregularError
+from smallcrowd.io.sources.spans import IrregularError
 from smallcrowd.io.spread import parts, plans, surveys
 from smallcrowd.io.spread.surveys import Survey, Tally, UncutError
 from smallcrowd.io.table import Table
@@ -187,19 +189,19 @@ class _Reading:
             self._notes += cut.table.notes
         self._aside.update({code.cause: aside[code.cause] for code in Aside if aside[code.cause]})
         self._options.note_unused_names(given.ids, self._notes)
-        clean.note_untimed(untimed, self._notes)
+        steps.note_untimed(untimed, self._notes)
         read.check_usable(self._name, int(weights.sum()), self._aside, self._notes)
         return dealt, Tally.with_weights(label.ids, weights)
 
     def _clean(self, dealt: list[Any], label: Tally) -> tuple[list[Any], Ids, list[str]]:
         found: list[parts.People] = list(_in_turn(self._map(parts.find_people, dealt)))
         addresses = parts.join([each.addresses for each in found]).rows()
-        opaque = clean.hide_addresses(addresses, self._notes)
+        opaque = steps.hide_addresses(addresses, self._notes)
         hidden = {addresses.worker.value(row): opaque.value(row) for row in range(len(opaque))}
         anonymous = any(each.twice for each in found)
         if anonymous:
             names = parts.join([each.shared for each in found]).worker.compact().ids
-            people.note_anonymous(sum(each.shared_labels for each in found), names, self._notes)
+            cleaning_workers.note_anonymous(sum(each.shared_labels for each in found), names, self._notes)
         if self._options.declared is None:
             check_class_count(label, self._name)
         merged, merges = self._options.merge_spellings(label)
@@ -219,7 +221,7 @@ class _Reading:
             self._aside["repeated"] = usable - n_labels
         worker = by_worker[0].worker.compact()
         workers = (worker if len(worker.ids) >= ids.MANY else parts.unpacked(worker)).ids
-        people.note_alike(workers, self._notes)
+        cleaning_workers.note_alike(workers, self._notes)
         read.check_overlap(self._name, n_labels, n_tasks)
         sample, declared = by_class[0].rows(spellings), self._options.declared
         sample.label = in_natural_order(sample.label)

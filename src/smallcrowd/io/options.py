@@ -6,7 +6,7 @@ from typing import Any
 
 from smallcrowd.data.errors import InputError, suggest
 from smallcrowd.data.ids import Ids, as_text, fold
-from smallcrowd.io.classes import declare, merge_spellings, rename_classes, whole_numbers
+from smallcrowd.io.cleaning.classes import declare, merge_spellings, rename_classes, whole_numbers
 from smallcrowd.io.columns import Column
 from smallcrowd.io.formats import FORMATS
 from smallcrowd.io.names import key

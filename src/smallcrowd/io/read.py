@@ -13,14 +13,15 @@ import numpy as np
 from smallcrowd.data.errors import DataWarning, InputError, NoOverlapWarning, count, some, warn
 from smallcrowd.data.ids import Ids, as_text
 from smallcrowd.data.labels import Labels, Summary
-from smallcrowd.io import clean, compound, people
-from smallcrowd.io.classes import check_class_count, in_natural_order, merge_spellings
+from smallcrowd.io import compound
+from smallcrowd.io.cleaning import steps, workers
+from smallcrowd.io.cleaning.classes import check_class_count, in_natural_order, merge_spellings
 from smallcrowd.io.columns import Column
 from smallcrowd.io.formats import FORMATS
 from smallcrowd.io.heap import give_back
 from smallcrowd.io.options import BY_NAME, Options
 from smallcrowd.io.rows import Format, Request, Rows
-from smallcrowd.io.sources import open_tables
+from smallcrowd.io.sources.opening import open_tables
 from smallcrowd.io.table import Table
 from smallcrowd.io.values import note_missing_words, tidy_ids
 
@@ -89,30 +90,30 @@ def read_tables(tables: Sequence[Table], options: Options) -> Labels:
     parts, sources = _read_each(tables, request, options.forced)
     notes = [note for table in tables for note in table.notes]
     _keep_crowds_apart(parts, request, notes)
-    clean.number_apart([rows for _, rows in parts], notes)
-    rows = clean.join([rows for _, rows in parts], name)
+    steps.number_apart([rows for _, rows in parts], notes)
+    rows = steps.join([rows for _, rows in parts], name)
     in_memory = all(table.in_memory for table in tables)
 
     options.note_unused_names(rows.label.ids, notes)
     rows.label = options.rename(rows.label, in_memory=in_memory)
     gold = None
     if rows.gold is not None:
-        gold = clean.verdicts_as_gold(rows.task, merge_spellings(options.rename(rows.gold))[0], notes)
+        gold = steps.verdicts_as_gold(rows.task, merge_spellings(options.rename(rows.gold))[0], notes)
     aside = Counter[str]()
-    rows = clean.in_time_order(clean.usable(rows, aside), notes)
+    rows = steps.in_time_order(steps.usable(rows, aside), notes)
     check_usable(name, len(rows.task), aside, notes)
     if not in_memory or any(entry.name not in _PLAIN for entry, _ in parts):
-        rows.worker = clean.hide_addresses(rows, notes)
-    rows.worker = people.part_anonymous(rows.task, rows.worker, notes)
+        rows.worker = steps.hide_addresses(rows, notes)
+    rows.worker = workers.part_anonymous(rows.task, rows.worker, notes)
     if options.declared is None:
         check_class_count(rows.label, name)
     rows.label, merges = options.merge_spellings(rows.label)
-    rows = clean.without_repeats(rows, options.duplicates, aside)
+    rows = steps.without_repeats(rows, options.duplicates, aside)
 
     rows.task = rows.task.compact()
     rows.worker = rows.worker.compact()
     rows.label = in_natural_order(rows.label)
-    people.note_alike(rows.worker.ids, notes)
+    workers.note_alike(rows.worker.ids, notes)
     summary = Summary(tuple(sources), dict(aside), (*notes, *merges))
     labels = labels_of(rows, gold=gold, summary=summary, backend=tables[0].backend, **options.remembered)
     if len(labels) > _LONG_READ:
@@ -184,7 +185,7 @@ def _name_owners(tables: Sequence[Table]) -> None:
 def _read_each(
     tables: Sequence[Table], request: Request, forced: Format | None
 ) -> tuple[list[tuple[Format, Rows]], list[str]]:
-    parts, sources, shared = [], [], clean.SharedIds()
+    parts, sources, shared = [], [], steps.SharedIds()
     for opened in tables:
         entry, table = detect(opened, request, forced)
         rows = entry.read(table, request) if entry.name in _PLAIN else _read_export(entry, table, request)
@@ -193,7 +194,7 @@ def _read_each(
             rows.task, rows.worker = tidy_ids(table, rows.task, "task"), tidy_ids(table, rows.worker, "worker")
             rows.label = note_missing_words(table, rows.label, KEEP_WORD)
             if table.dates_are_ambiguous:
-                clean.in_time_order(rows, []).time = None
+                steps.in_time_order(rows, []).time = None
             if entry.name == "long" and len(tables) > 1 and not table.in_memory:
                 shared.add(rows)
             parts.append((entry, rows))
@@ -255,7 +256,7 @@ def _keep_crowds_apart(parts: list[tuple[Format, Rows]], request: Request, notes
         )
         return sorted(text for text, uses in Counter(text for texts in found for text in texts).items() if uses > 1)
 
-    if request.worker is None and (clashes := [text for text in shared("worker") if not clean.is_address(text)]):
+    if request.worker is None and (clashes := [text for text in shared("worker") if not steps.is_address(text)]):
         notes.append(f"Worker ids such as {clashes[0]!r} occur on several platforms, and got the platform as a prefix.")
         clashing = set(clashes)
         for entry, rows in parts:

@@ -14,7 +14,7 @@ from smallcrowd.data.arrays import Bools
 from smallcrowd.data.errors import count, some, warn
 from smallcrowd.data.ids import Ids, fold
 from smallcrowd.io.columns import Aside, Column
-from smallcrowd.io.records import parse_cell
+from smallcrowd.io.sources.records import parse_cell
 from smallcrowd.io.table import Table
 
 MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "None", "\\N"})

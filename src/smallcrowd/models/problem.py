@@ -11,8 +11,10 @@ from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.side import ClassShares, Feature
-from smallcrowd.io.matching import near_misses
-from smallcrowd.io.side import attach_gold, read_task_prior, read_worker_groups
+from smallcrowd.io.side.gold import attach_gold
+from smallcrowd.io.side.groups import read_worker_groups
+from smallcrowd.io.side.matching import near_misses
+from smallcrowd.io.side.priors import read_task_prior
 from smallcrowd.models.known import Known
 from smallcrowd.models.layout import Layout
 

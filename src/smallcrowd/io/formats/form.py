@@ -8,9 +8,9 @@ import numpy as np
 
 from smallcrowd.data.errors import count, some
 from smallcrowd.io import names
+from smallcrowd.io.cleaning.workers import ANONYMOUS
 from smallcrowd.io.columns import Column
 from smallcrowd.io.formats.wide_columns import NOT_WORKERS, vocabulary, worker_columns
-from smallcrowd.io.people import ANONYMOUS
 from smallcrowd.io.rows import Request, Rows, matching
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.times import read_times

@@ -8,8 +8,8 @@ import numpy as np
 from smallcrowd.data.arrays import Bools
 from smallcrowd.data.errors import count
 from smallcrowd.io.columns import Aside, Column
-from smallcrowd.io.records import Record, RecordTable, flatten
 from smallcrowd.io.rows import Request, Rows, choose_question, require
+from smallcrowd.io.sources.records import Record, RecordTable, flatten
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.times import read_times
 from smallcrowd.io.values import answers, is_true, one_answer

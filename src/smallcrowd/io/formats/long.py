@@ -9,10 +9,10 @@ import numpy as np
 from smallcrowd.data.arrays import Array
 from smallcrowd.data.errors import count, some, suggest
 from smallcrowd.io import names
+from smallcrowd.io.cleaning.workers import ANONYMOUS
 from smallcrowd.io.clock import Clock, UnsettledError
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.formats import form
-from smallcrowd.io.people import ANONYMOUS
 from smallcrowd.io.rows import Request, Rows, choose_question
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.times import read_times

@@ -8,8 +8,8 @@ import numpy as np
 from smallcrowd.data.errors import count, some
 from smallcrowd.data.ids import fold
 from smallcrowd.io.columns import Aside, Column
-from smallcrowd.io.records import as_cell
 from smallcrowd.io.rows import Request, Rows, choose_question, matching, require
+from smallcrowd.io.sources.records import as_cell
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.times import read_times
 from smallcrowd.io.values import answers, structure, without_missing

@@ -10,8 +10,8 @@ from typing import Any
 from smallcrowd.data.errors import some, suggest
 from smallcrowd.data.ids import as_text
 from smallcrowd.io.columns import Column
-from smallcrowd.io.records import as_cell, flatten
 from smallcrowd.io.rows import Request, Rows, choose_question
+from smallcrowd.io.sources.records import as_cell, flatten
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.times import read_times
 from smallcrowd.io.values import answers, structure, whole, without_missing

@@ -9,8 +9,8 @@ import numpy as np
 from smallcrowd.data.arrays import Bools
 from smallcrowd.data.errors import count, some, suggest
 from smallcrowd.io.columns import Aside, Column
-from smallcrowd.io.records import as_cell, parse_cell
 from smallcrowd.io.rows import Request, Rows, choose_question, list_questions, require
+from smallcrowd.io.sources.records import as_cell, parse_cell
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.times import read_times
 from smallcrowd.io.values import is_true, one_answer, whole, without_missing

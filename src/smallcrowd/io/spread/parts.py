@@ -13,7 +13,9 @@ import numpy as np
 from smallcrowd.data.arrays import Array, Bools, Ints
 from smallcrowd.data.ids import PACKED, Ids, as_text, mix
 from smallcrowd.data.labels import Labels
-from smallcrowd.io import clean, compound, people, times
+from smallcrowd.io import compound, times
+from smallcrowd.io.cleaning import steps
+from smallcrowd.io.cleaning import workers as cleaning_workers
 from smallcrowd.io.columns import Aside, Column, is_text
 from smallcrowd.io.pieces import Piece
 from smallcrowd.io.read import labels_of
@@ -123,7 +125,7 @@ def deal(plan: Plan, settings: Deal, first: bool, start: int, piece: Piece) -> l
     label = label.mark(missing, Aside.EMPTY)
     number = start + np.flatnonzero(task.filled & worker.filled & label.filled)
     time = _time(plan, columns, len(task)) if settings.timed else None
-    rows = clean.usable(Rows(task, worker, label, "", time), aside := Counter[str]())
+    rows = steps.usable(Rows(task, worker, label, "", time), aside := Counter[str]())
 
     whole = Part(rows.task, rows.worker, rows.label.codes, rows.time, number)
     home = home_of(task.ids, settings.n_parts)[whole.task.codes]
@@ -168,10 +170,10 @@ class People(NamedTuple):
 
 def find_people(part: Part) -> People:
     nobody = np.zeros(len(part), dtype=bool)
-    addresses = part.take(part.worker.where(clean.is_address) if part.worker.ids.may_be_text else nobody)
-    rows = people.shared_rows(part.worker)
+    addresses = part.take(part.worker.where(steps.is_address) if part.worker.ids.may_be_text else nobody)
+    rows = cleaning_workers.shared_rows(part.worker)
     shared = part.take(nobody if rows is None else rows)
-    twice = people.any_twice(shared.task.codes)
+    twice = cleaning_workers.any_twice(shared.task.codes)
     return People(len(part), addresses.firsts(addresses.worker), shared.firsts(shared.worker), len(shared), twice)
 
 
@@ -185,10 +187,10 @@ class Cleaning:
 
 def cleaned(cleaning: Cleaning, part: Part) -> Part:
     worker = part.worker.map(lambda name: cleaning.hidden.get(name, name)) if cleaning.hidden else part.worker
-    if cleaning.anonymous and (shared := people.shared_rows(worker)) is not None and shared.any():
-        worker = people.one_each(part.task, worker, shared)
+    if cleaning.anonymous and (shared := cleaning_workers.shared_rows(worker)) is not None and shared.any():
+        worker = cleaning_workers.one_each(part.task, worker, shared)
     part = replace(part, worker=worker, label=cleaning.spellings[part.label])
-    if (kept := clean.unrepeated(part.rows(), cleaning.duplicates)) is not None:
+    if (kept := steps.unrepeated(part.rows(), cleaning.duplicates)) is not None:
         part = part.take(kept)
     return replace(part, task=part.task.compact())
 

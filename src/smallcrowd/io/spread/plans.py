@@ -9,12 +9,12 @@ from smallcrowd.io import times
 from smallcrowd.io.clock import UnsettledError
 from smallcrowd.io.columns import Column
 from smallcrowd.io.compound import Keyed
-from smallcrowd.io.delimited import DelimitedTable
 from smallcrowd.io.formats import long
 from smallcrowd.io.options import BY_NAME, Options
 from smallcrowd.io.pieces import Piece
 from smallcrowd.io.read import detect
 from smallcrowd.io.rows import Request, choose_question
+from smallcrowd.io.sources.delimited import DelimitedTable
 from smallcrowd.io.spread.surveys import Source, Survey, UncutError
 from smallcrowd.io.table import Table
 from smallcrowd.io.values import IdStyle, answers

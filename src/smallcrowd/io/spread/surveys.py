@@ -11,10 +11,10 @@ from smallcrowd.data.ids import Ids
 from smallcrowd.io import times
 from smallcrowd.io.clock import Ways
 from smallcrowd.io.columns import Column, is_text
-from smallcrowd.io.delimited import unguard
 from smallcrowd.io.formats.long import Layout, recurs
-from smallcrowd.io.frames import load_columns
 from smallcrowd.io.pieces import Piece
+from smallcrowd.io.sources.delimited import unguard
+from smallcrowd.io.sources.frames import load_columns
 from smallcrowd.io.table import Table
 from smallcrowd.io.values import MISSING, IdStyle
 

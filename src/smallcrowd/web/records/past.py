@@ -6,7 +6,7 @@ from typing import Any
 from smallcrowd.data.errors import InputError, count, some, suggest
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
-from smallcrowd.io.side import read_gold
+from smallcrowd.io.side.gold import read_gold
 from smallcrowd.web.accounts.models import User
 from smallcrowd.web.consensus.past import import_past
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme

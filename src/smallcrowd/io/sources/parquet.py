@@ -11,8 +11,8 @@ from urllib.parse import unquote
 from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.ids import natural_key
 from smallcrowd.io.columns import Column
-from smallcrowd.io.frames import load_columns
 from smallcrowd.io.pieces import Gatherer, gather
+from smallcrowd.io.sources.frames import load_columns
 from smallcrowd.io.table import Table
 
 if TYPE_CHECKING:

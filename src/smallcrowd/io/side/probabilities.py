@@ -10,7 +10,7 @@ from smallcrowd.data.arrays import Floats, Ints
 from smallcrowd.data.errors import count, some
 from smallcrowd.data.ids import Ids, as_text, fold
 from smallcrowd.data.side import ClassShares
-from smallcrowd.io.classes import merge_spellings, rename_classes, whole_numbers
+from smallcrowd.io.cleaning.classes import merge_spellings, rename_classes, whole_numbers
 from smallcrowd.io.columns import Column
 from smallcrowd.io.table import Table
 from smallcrowd.io.values import MISSING

@@ -12,9 +12,9 @@ from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids, fold
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.side import ClassShares
-from smallcrowd.io import shares
-from smallcrowd.io.classes import rename_classes
+from smallcrowd.io.cleaning.classes import rename_classes
 from smallcrowd.io.columns import Column
+from smallcrowd.io.side import probabilities
 
 _LEADING_ZEROS = re.compile(r"0(?<!\d0)0*(?=\d)")
 _TRUTH_VALUES = ({"0": "false", "1": "true"}, {"false": "0", "true": "1"})
@@ -62,7 +62,7 @@ def overlay(top: ClassShares, below: ClassShares) -> ClassShares:
     kept = (top.tasks.find(below.tasks) < 0)[below.task]
     task = Column.stack([Column(top.task, top.tasks), Column(below.task[kept], below.tasks)])
     label = Column.stack([Column(top.label, top.classes), Column(below.label[kept], below.classes)])
-    both = shares.gather(task, label, np.concatenate([top.share, below.share[kept]]))
+    both = probabilities.gather(task, label, np.concatenate([top.share, below.share[kept]]))
     return replace(both, from_consensus=top.from_consensus, from_export=top.from_export or bool(kept.any()))
 
 
@@ -126,4 +126,4 @@ def in_the_labels_words(gold: ClassShares, labels: Labels) -> ClassShares:
         if theirs <= set(twins) and rest != ours and not any(word in twins or word.isdecimal() for word in rest):
             as_flags = labels.classes.values.dtype == bool
             label = rename_classes(label, {old: new == "true" if as_flags else new for old, new in twins.items()})
-    return gold if label.ids is gold.classes and label.filled.all() else shares.relabelled(gold, label)
+    return gold if label.ids is gold.classes and label.filled.all() else probabilities.relabelled(gold, label)

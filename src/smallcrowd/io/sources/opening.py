@@ -17,12 +17,12 @@ from typing import IO, Any
 
 from smallcrowd.data.errors import InputError, some, suggest
 from smallcrowd.io import limits
-from smallcrowd.io.delimited import DelimitedTable
-from smallcrowd.io.encoding import as_utf8
-from smallcrowd.io.frames import frame_table
-from smallcrowd.io.parquet import ParquetTable, parts_of
-from smallcrowd.io.records import is_json, json_table
-from smallcrowd.io.sheets import check_extent, sheet_tables
+from smallcrowd.io.sources.delimited import DelimitedTable
+from smallcrowd.io.sources.encoding import as_utf8
+from smallcrowd.io.sources.frames import frame_table
+from smallcrowd.io.sources.parquet import ParquetTable, parts_of
+from smallcrowd.io.sources.records import is_json, json_table
+from smallcrowd.io.sources.sheets import check_extent, sheet_tables
 from smallcrowd.io.table import ListTable, Table
 
 _PACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {

@@ -16,12 +16,13 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from smallcrowd.data.errors import InputError, count
-from smallcrowd.io import limits, spans
+from smallcrowd.io import limits
 from smallcrowd.io.columns import Column
-from smallcrowd.io.frames import load_columns
-from smallcrowd.io.layout import SAMPLE_ROWS, find_header, note_title
 from smallcrowd.io.names import roles
 from smallcrowd.io.pieces import Gatherer, gather
+from smallcrowd.io.sources import spans
+from smallcrowd.io.sources.frames import load_columns
+from smallcrowd.io.sources.header import SAMPLE_ROWS, find_header, note_title
 from smallcrowd.io.table import Table, check_width
 
 if TYPE_CHECKING:

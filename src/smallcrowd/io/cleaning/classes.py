@@ -11,7 +11,7 @@ from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids, as_text, fold
 from smallcrowd.io import limits
 from smallcrowd.io.columns import Aside, Column
-from smallcrowd.io.encoding import as_utf8
+from smallcrowd.io.sources.encoding import as_utf8
 from smallcrowd.io.values import whole
 
 _FEW_CLASSES = 20

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from smallcrowd.data.errors import InputError, some
 from smallcrowd.io import limits
 from smallcrowd.io.columns import Column
-from smallcrowd.io.frames import load_columns
-from smallcrowd.io.layout import SAMPLE_ROWS, find_header, note_title
 from smallcrowd.io.names import GOLD, LABEL, REMARKS, TASK, TIME, WORKER, key, roles
+from smallcrowd.io.sources.frames import load_columns
+from smallcrowd.io.sources.header import SAMPLE_ROWS, find_header, note_title
 from smallcrowd.io.table import Table
 
 if TYPE_CHECKING:

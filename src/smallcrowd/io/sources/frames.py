@@ -10,7 +10,7 @@ from smallcrowd.data.frames import encode
 from smallcrowd.data.ids import Ids, as_text
 from smallcrowd.io.columns import Column
 from smallcrowd.io.pool import values_of
-from smallcrowd.io.records import as_cell
+from smallcrowd.io.sources.records import as_cell
 from smallcrowd.io.table import Table
 
 if TYPE_CHECKING:

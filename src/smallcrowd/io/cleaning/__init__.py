@@ -1,0 +1,1 @@
+"""What is done to the rows of every format before they become labels."""

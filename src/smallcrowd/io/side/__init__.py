@@ -1,0 +1,1 @@
+"""The tables that go beside the labels: gold, task priors and worker groups."""

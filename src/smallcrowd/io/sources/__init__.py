@@ -1,0 +1,1 @@
+"""From bytes and frames to tables: a file for each kind of source."""
