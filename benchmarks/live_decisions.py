@@ -13,7 +13,7 @@ import numpy as np
 from common import print_table
 
 import smallcrowd
-from smallcrowd.models.scenarios.bumblebees import ACCURACY, LABELS_PER_TASK, TASKS, bumblebees
+from smallcrowd.simulation.scenarios.bumblebees import ACCURACY, LABELS_PER_TASK, TASKS, bumblebees
 
 BATCH = 400
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 import smallcrowd
-from smallcrowd.models.problem import Problem
-from smallcrowd.quality.forecast import share_right
+from smallcrowd.models.engine.problem import Problem
+from smallcrowd.quality.plan.forecast import share_right
 from smallcrowd.quality.votes import count_votes
 from smallcrowd.stopping.sequences import Sequences
 

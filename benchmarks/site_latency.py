@@ -24,8 +24,8 @@ import numpy as np
 from common import print_table
 
 from smallcrowd import fit_rule
-from smallcrowd.models.crowd import generator
-from smallcrowd.models.scenarios import bumblebees
+from smallcrowd.simulation.crowd import generator
+from smallcrowd.simulation.scenarios import bumblebees
 from smallcrowd.web.running.create import create_site, new_password
 from smallcrowd.web.running.start import open_site
 from smallcrowd.web.schemes.reader import read_scheme

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from common import print_table
 
-from smallcrowd.models.crowd import generator
-from smallcrowd.models.scenarios import bumblebees, earthquake
+from smallcrowd.simulation.crowd import generator
+from smallcrowd.simulation.scenarios import bumblebees, earthquake
 from smallcrowd.web.running.create import create_site, new_password
 from smallcrowd.web.schemes.reader import read_scheme
 

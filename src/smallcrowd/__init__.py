@@ -19,24 +19,24 @@ if TYPE_CHECKING:
     from smallcrowd.models.aggregation import aggregate as aggregate
     from smallcrowd.models.beewatch import BeeWatchSpecies as BeeWatchSpecies
     from smallcrowd.models.beewatch import BeeWatchUsers as BeeWatchUsers
-    from smallcrowd.models.counts import Counts as Counts
-    from smallcrowd.models.crowd import Simulation as Simulation
     from smallcrowd.models.dawid_skene import DawidSkene as DawidSkene
     from smallcrowd.models.em import Model as Model
-    from smallcrowd.models.hierarchical import Hierarchical as Hierarchical
+    from smallcrowd.models.engine.counts import Counts as Counts
+    from smallcrowd.models.hierarchical.model import Hierarchical as Hierarchical
     from smallcrowd.models.majority import MajorityVote as MajorityVote
     from smallcrowd.models.multinomial import Multinomial as Multinomial
     from smallcrowd.models.naive_bayes import NaiveBayes as NaiveBayes
     from smallcrowd.models.one_coin import OneCoin as OneCoin
-    from smallcrowd.models.simulation import simulate as simulate
     from smallcrowd.quality.agreement import agreement as agreement
-    from smallcrowd.quality.comparison import compare as compare
-    from smallcrowd.quality.evaluation import evaluate as evaluate
-    from smallcrowd.quality.planning import plan as plan
+    from smallcrowd.quality.compare.comparison import compare as compare
+    from smallcrowd.quality.evaluate.evaluation import evaluate as evaluate
+    from smallcrowd.quality.plan.planning import plan as plan
     from smallcrowd.quality.review import review as review
     from smallcrowd.quality.workers import rate_workers as rate_workers
     from smallcrowd.report.writing import plot as plot
     from smallcrowd.report.writing import write_report as write_report
+    from smallcrowd.simulation.crowd import Simulation as Simulation
+    from smallcrowd.simulation.simulate import simulate as simulate
     from smallcrowd.stopping.decisions import decide as decide
     from smallcrowd.stopping.decisions import trace_decisions as trace_decisions
     from smallcrowd.stopping.fitting import fit_rule as fit_rule
@@ -49,11 +49,11 @@ _HOMES = {
     "BeeWatchSpecies": "models.beewatch",
     "BeeWatchUsers": "models.beewatch",
     "ConvergenceWarning": "data.errors",
-    "Counts": "models.counts",
+    "Counts": "models.engine.counts",
     "DataWarning": "data.errors",
     "DawidSkene": "models.dawid_skene",
     "Decision": "stopping.task",
-    "Hierarchical": "models.hierarchical",
+    "Hierarchical": "models.hierarchical.model",
     "InputError": "data.errors",
     "Labels": "data.labels",
     "MajorityVote": "models.majority",
@@ -62,23 +62,23 @@ _HOMES = {
     "NaiveBayes": "models.naive_bayes",
     "OneCoin": "models.one_coin",
     "Rule": "stopping.rule",
-    "Simulation": "models.crowd",
+    "Simulation": "simulation.crowd",
     "Task": "stopping.task",
     "aggregate": "models.aggregation",
     "agreement": "quality.agreement",
-    "compare": "quality.comparison",
+    "compare": "quality.compare.comparison",
     "decide": "stopping.decisions",
-    "evaluate": "quality.evaluation",
+    "evaluate": "quality.evaluate.evaluation",
     "fit_rule": "stopping.fitting",
     "load_rule": "stopping.storage",
-    "plan": "quality.planning",
+    "plan": "quality.plan.planning",
     "plot": "report.writing",
     "rate_workers": "quality.workers",
     "read_gold": "io.side.gold",
     "read_labels": "io.read",
     "review": "quality.review",
     "show_progress": "data.progress",
-    "simulate": "models.simulation",
+    "simulate": "simulation.simulate",
     "trace_decisions": "stopping.decisions",
     "write_report": "report.writing",
 }

@@ -5,7 +5,7 @@ import polars as pl
 
 from smallcrowd import Hierarchical, aggregate, simulate
 from smallcrowd.models.cluster import keeper
-from smallcrowd.models.sparse import fit
+from smallcrowd.models.hierarchical.sparse import fit
 
 SIMULATION = simulate("custom", tasks=2000, labels_per_task=4, workers=400, classes=250, seed=1)
 LABELS, TRUTH = SIMULATION.labels.sample(fraction=0.9, shuffle=True, seed=0), SIMULATION.truth

@@ -17,7 +17,6 @@ from smallcrowd import (
     aggregate,
     simulate,
 )
-from smallcrowd.models import memory
 
 probabilistic = pytest.mark.parametrize("model", [Hierarchical, Multinomial, DawidSkene, OneCoin])
 SPARSE, TRUTH = as_pandas(simulate("custom", tasks=1500, labels_per_task=3, accuracy=0.6, workers=15, seed=4))
@@ -164,7 +163,7 @@ def test_a_faulty_emission_never_reaches_a_kernel(value, message):
 
 
 def test_a_fit_too_large_for_memory_is_refused(monkeypatch):
-    monkeypatch.setattr(memory, "available_memory", lambda: 10_000)
+    monkeypatch.setattr("smallcrowd.data.memory.available_memory", lambda: 10_000)
     with pytest.raises(InputError, match="1,500 tasks in 3 classes needs about"):
         Hierarchical().fit(SPARSE)
 

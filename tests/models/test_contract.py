@@ -12,7 +12,7 @@ from helpers import SparseHierarchical, SparseVote, accuracy, as_pandas, frame
 from sklearn.base import clone
 
 from smallcrowd import ConvergenceWarning, InputError, Model, aggregate, simulate
-from smallcrowd.models import steps
+from smallcrowd.models.engine import steps
 from smallcrowd.models.registry import MODELS
 
 LABELS, TRUTH = as_pandas(simulate("custom", tasks=300, workers=12, classes=["ant", "bee", "fly"], seed=1))

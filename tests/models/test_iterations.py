@@ -1,7 +1,7 @@
 import pytest
 
 from smallcrowd.data.errors import ConvergenceWarning
-from smallcrowd.models.iterations import Iterations
+from smallcrowd.models.engine.iterations import Iterations
 
 
 def test_it_stops_at_the_first_small_step():

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 from smallcrowd import DawidSkene, Hierarchical, simulate
-from smallcrowd.models import layout, prior
-from smallcrowd.models.layout import Layout
+from smallcrowd.models.engine import layout, prior
+from smallcrowd.models.engine.layout import Layout
 
 WHOLE = simulate("custom", tasks=1000, labels_per_task=4, workers=80, classes=11)._table
 # Shuffled, and with blocks that have no label at the start, in the middle and at the end.

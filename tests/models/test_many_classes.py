@@ -8,9 +8,8 @@ import pytest
 from helpers import accuracy, as_pandas, frame
 
 from smallcrowd import DawidSkene, Hierarchical, InputError, MajorityVote, aggregate, rate_workers, simulate
-from smallcrowd.models import memory
-from smallcrowd.models.counts import normalise
-from smallcrowd.models.sparse import kernels, switch
+from smallcrowd.data.arrays import normalise
+from smallcrowd.models.hierarchical.sparse import kernels, switch
 
 LABELS, TRUTH = as_pandas(simulate("custom", tasks=2500, workers=600, classes=300, labels_per_task=4, accuracy=0.7))
 
@@ -200,7 +199,7 @@ def test_memory_follows_the_labels_and_not_the_classes(fitted):
 
 
 def test_what_cannot_fit_says_so_and_names_what_can(fitted, monkeypatch):
-    monkeypatch.setattr(memory, "available_memory", lambda: 12e6)
+    monkeypatch.setattr("smallcrowd.data.memory.available_memory", lambda: 12e6)
     with pytest.raises(InputError, match=r"GiB.*default model.*majority"):
         DawidSkene().fit(LABELS)
     with pytest.raises(InputError, match="proba=True"):

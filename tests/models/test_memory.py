@@ -10,10 +10,10 @@ from smallcrowd.data.errors import InputError
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.side import ClassShares, Feature
-from smallcrowd.models import memory
-from smallcrowd.models.known import Known
-from smallcrowd.models.problem import Problem
-from smallcrowd.models.sparse import switch
+from smallcrowd.models.engine import memory
+from smallcrowd.models.engine.known import Known
+from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.hierarchical.sparse import switch
 
 SHAPES = {
     "many tasks": {"tasks": 40_000},
@@ -81,6 +81,6 @@ def test_the_estimate_for_short_lists_covers_the_peak(model, shape, monkeypatch)
 
 
 def test_a_refusal_names_the_models_that_handle_many_classes(monkeypatch):
-    monkeypatch.setattr(memory, "available_memory", lambda: 2**30)
+    monkeypatch.setattr("smallcrowd.data.memory.available_memory", lambda: 2**30)
     with pytest.raises(InputError, match=r"in 5,000 classes needs about .* The default model and `majority` handle"):
         DawidSkene()._fit_problem(random_problem(1000, classes=5000))

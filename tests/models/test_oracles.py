@@ -10,10 +10,14 @@ from scipy.special import logsumexp, softmax
 from smallcrowd import DawidSkene, Hierarchical, Multinomial, OneCoin, read_labels
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
-from smallcrowd.models import crowd, hierarchical, hierarchical_kernels, hierarchical_steps, kernels
+from smallcrowd.models.engine import kernels
+from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.engine.tasks import Part
 from smallcrowd.models.estimator import count_labels
-from smallcrowd.models.problem import Problem
-from smallcrowd.models.tasks import Part
+from smallcrowd.models.hierarchical import kernels as hierarchical_kernels
+from smallcrowd.models.hierarchical import model as hierarchical
+from smallcrowd.models.hierarchical import steps as hierarchical_steps
+from smallcrowd.simulation import crowd
 
 # Widths below, at and past a whole number of vector lanes.
 widths = pytest.mark.parametrize("n_classes", [2, 8, 11])

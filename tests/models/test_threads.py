@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from smallcrowd import DawidSkene, Hierarchical, InputError, simulate
-from smallcrowd.models import compiled
+from smallcrowd.data import compiled
 
 LABELS = simulate("custom", tasks=30_000, classes=5, workers=3000)._table
 

@@ -6,7 +6,7 @@ import pytest
 from helpers import frame, table
 
 from smallcrowd import DataWarning, InputError, Multinomial, compare, read_labels, simulate
-from smallcrowd.quality import rates
+from smallcrowd.quality.compare import rates
 
 PREVALENCE = np.array([0.5, 0.3, 0.2])
 EXPERTS = np.where(np.eye(3), 0.76, 0.12)

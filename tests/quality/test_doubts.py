@@ -16,9 +16,9 @@ VOTE = {"models": (), "stopping": False, "labels_per_task": 3, "tasks": 100}
 
 @pytest.fixture(autouse=True)
 def fewer_draws(monkeypatch):
-    monkeypatch.setattr("smallcrowd.quality.planning.DRAWS", 20)
-    monkeypatch.setattr("smallcrowd.quality.forecast.DRAWS", 20)
-    monkeypatch.setattr("smallcrowd.quality.forecast.Forecaster.ceiling", lambda _: 1.0)
+    monkeypatch.setattr("smallcrowd.quality.plan.planning.DRAWS", 20)
+    monkeypatch.setattr("smallcrowd.quality.plan.forecast.DRAWS", 20)
+    monkeypatch.setattr("smallcrowd.quality.plan.forecast.Forecaster.ceiling", lambda _: 1.0)
 
 
 def crowd(knows, per_task=3, seed=0, truth=TRUTH):

@@ -7,10 +7,10 @@ from helpers import as_pandas, frame
 from scipy.stats import betabinom, binom
 
 from smallcrowd import InputError, Multinomial, plan, simulate
+from smallcrowd.data.arrays import normalise
 from smallcrowd.data.ids import Ids
-from smallcrowd.models.counts import normalise
-from smallcrowd.quality import planning
-from smallcrowd.quality.difficulty import UnevenCrowd
+from smallcrowd.quality.plan import planning
+from smallcrowd.quality.plan.difficulty import UnevenCrowd
 
 VOTE = {"models": (), "stopping": False}
 
@@ -18,7 +18,7 @@ VOTE = {"models": (), "stopping": False}
 @pytest.fixture(autouse=True)
 def fewer_draws(monkeypatch):
     monkeypatch.setattr(planning, "DRAWS", 60)
-    monkeypatch.setattr("smallcrowd.quality.forecast.DRAWS", 60)
+    monkeypatch.setattr("smallcrowd.quality.plan.forecast.DRAWS", 60)
 
 
 def pilot(right, per_task=3, seed=0):

@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import check_grad
 from scipy.stats import binom, binomtest
 
-from smallcrowd.models.known import Known
+from smallcrowd.models.engine.known import Known
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.calibration import Calibration, Examples, calibrate
 from smallcrowd.stopping.certify import Search

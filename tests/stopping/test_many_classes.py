@@ -19,7 +19,7 @@ from smallcrowd import (
     trace_decisions,
 )
 from smallcrowd.io.rulefile import read_rule_file, write_rule_file
-from smallcrowd.models.sparse import switch
+from smallcrowd.models.hierarchical.sparse import switch
 
 CLASSES = [f"c{code:03d}" for code in range(1, 301)]
 LABELS, TRUTH = as_pandas(simulate("custom", tasks=3500, workers=400, classes=300, labels_per_task=6, misleading=0.1))

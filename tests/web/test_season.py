@@ -4,8 +4,8 @@ import pytest
 from site_helpers import PASSWORD, SCHEME
 
 from smallcrowd.data.ids import Ids
-from smallcrowd.models.crowd import generator
-from smallcrowd.models.scenarios.custom import custom
+from smallcrowd.simulation.crowd import generator
+from smallcrowd.simulation.scenarios.custom import custom
 from smallcrowd.web.consensus.figures import figures
 from smallcrowd.web.consensus.models import Project
 from smallcrowd.web.records.scheme import create_scheme

@@ -14,7 +14,7 @@ from smallcrowd.cli.report import Report, ReportFile
 
 if TYPE_CHECKING:
     from smallcrowd.data.labels import Labels
-    from smallcrowd.quality.comparison import Comparison
+    from smallcrowd.quality.compare.comparison import Comparison
 
 CrowdFiles = Annotated[
     list[Path],
@@ -48,7 +48,7 @@ def compare(
 
     Example: `smallcrowd compare --reference experts.csv volunteers.csv paid.csv`
     """
-    from smallcrowd.quality.comparison import compare
+    from smallcrowd.quality.compare.comparison import compare
 
     check_nested_output(output, as_json, [*files, *reference])
     page = Report(report, [*files, *reference], reading)
@@ -74,7 +74,7 @@ def compare(
 
 
 def read_crowds(files: Sequence[Path], reading: Reading) -> dict[str, "Labels"]:
-    from smallcrowd.quality.crowds import name_files
+    from smallcrowd.quality.compare.crowds import name_files
 
     return {name: reading.read(path) for name, path in zip(name_files(files), files, strict=True)}
 

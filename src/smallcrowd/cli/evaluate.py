@@ -45,7 +45,7 @@ def evaluate(
     Example: `smallcrowd evaluate labels.csv --gold gold.csv --unusable "not identifiable"`
     """
     from smallcrowd.cli.evaluate_tables import main_rows, sections
-    from smallcrowd.quality.evaluation import MODELS, evaluate
+    from smallcrowd.quality.evaluate.evaluation import MODELS, evaluate
 
     check_nested_output(output, as_json, [*files, gold, policy])
     page = Report(report, [*files, gold, policy], reading)

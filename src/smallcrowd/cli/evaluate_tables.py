@@ -8,7 +8,7 @@ import numpy as np
 from smallcrowd.cli.nested import Section, percent
 from smallcrowd.data.errors import count
 from smallcrowd.data.labels import MANY_CLASSES
-from smallcrowd.quality.evaluation_result import Curve, Evaluation, Result
+from smallcrowd.quality.evaluate.result import Curve, Evaluation, Result
 from smallcrowd.quality.tables import Table, by_class
 
 _ACCURACIES = (0.8, 0.85, 0.9, 0.95, 0.99)

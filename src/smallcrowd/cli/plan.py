@@ -17,7 +17,7 @@ from smallcrowd.cli.report import Report, ReportFile
 from smallcrowd.data.errors import InputError
 
 if TYPE_CHECKING:
-    from smallcrowd.quality.planning import Plan
+    from smallcrowd.quality.plan.planning import Plan
 
 
 @reads_labels
@@ -59,7 +59,7 @@ def plan(
 
     Example: `smallcrowd plan pilot.csv --gold gold.csv --target-accuracy 0.9 --cost 0.05`
     """
-    from smallcrowd.quality.planning import plan
+    from smallcrowd.quality.plan.planning import plan
 
     inputs = [*files, gold, *(reference or ())]
     check_nested_output(output, as_json, inputs)

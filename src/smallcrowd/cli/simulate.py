@@ -31,7 +31,7 @@ def simulate(
 
     Example: `smallcrowd simulate bumblebees -o bees`
     """
-    from smallcrowd.models.simulation import simulate, write_simulation
+    from smallcrowd.simulation.simulate import simulate, write_simulation
 
     names = None if classes is None else int(classes) if classes.isdecimal() else [*map(str.strip, classes.split(","))]
     settings: dict[str, Any] = {

@@ -1,4 +1,4 @@
-"""Names for the array types that pass between layers."""
+"""Names for the array types that pass between layers, and scaling to probabilities."""
 
 from typing import Any
 
@@ -9,3 +9,8 @@ Array = NDArray[Any]
 Bools = NDArray[np.bool_]
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.signedinteger[Any]]
+
+
+def normalise(weights: Floats) -> Floats:
+    """Scales the last axis to sum to 1."""
+    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))

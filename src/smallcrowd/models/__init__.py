@@ -1,1 +1,1 @@
-"""One EM loop, compiled kernels, a small file per model, and simulation."""
+"""A file per model, on one EM loop that returns a `Fit`."""

@@ -6,8 +6,8 @@ them as they are. Only `aggregate` and `predict_proba`, which promise rows that 
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.models.counts import find_rows, normalise
+from smallcrowd.data.arrays import Floats, Ints, normalise
+from smallcrowd.models.engine.counts import find_rows
 from smallcrowd.models.supervised import Supervised
 
 OWN_PART = 0.75

@@ -11,7 +11,7 @@ from smallcrowd.data.errors import count
 from smallcrowd.data.frames import Backend, to_frame
 from smallcrowd.data.ids import Ids, mix
 from smallcrowd.data.labels import MANY_CLASSES, Labels
-from smallcrowd.models.memory import require_bytes
+from smallcrowd.data.memory import require_bytes
 
 TIE = 1e-6
 """Probabilities within this relative distance of the highest are tied with it."""

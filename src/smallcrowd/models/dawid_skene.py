@@ -4,9 +4,9 @@ import numpy as np
 
 from smallcrowd.data import checks
 from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.models import kernels
-from smallcrowd.models.compiled import even_chunks, spread
-from smallcrowd.models.counts import Counts, Parameters, find_rows
+from smallcrowd.data.compiled import even_chunks, spread
+from smallcrowd.models.engine import kernels
+from smallcrowd.models.engine.counts import Counts, Parameters, find_rows
 from smallcrowd.models.multinomial import Multinomial
 
 GROUP_POOLING = 5.0

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Floats, Ints
+from smallcrowd.data.arrays import Bools, Floats, Ints, normalise
 from smallcrowd.data.errors import InputError
-from smallcrowd.models import kernels, steps
-from smallcrowd.models.counts import Counts, Parameters, normalise
+from smallcrowd.models.engine import kernels, steps
+from smallcrowd.models.engine.counts import Counts, Parameters
+from smallcrowd.models.engine.iterations import Iterations
+from smallcrowd.models.engine.memory import Tables, require_memory
+from smallcrowd.models.engine.prior import Prior
+from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.engine.tasks import LocalTasks, Part, Tasks, added
 from smallcrowd.models.estimator import Estimator
-from smallcrowd.models.iterations import Iterations
-from smallcrowd.models.memory import Tables, require_memory
-from smallcrowd.models.prior import Prior
-from smallcrowd.models.problem import Problem
-from smallcrowd.models.tasks import LocalTasks, Part, Tasks, added
 
 if TYPE_CHECKING:
     from smallcrowd.models.cluster.job import Job

@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from smallcrowd.data.arrays import Array, Floats, Ints
-from smallcrowd.data.errors import InputError, overlap_not_needed, some, suggest
-from smallcrowd.data.ids import Ids, fold
+from smallcrowd.data.classes import class_list
+from smallcrowd.data.errors import InputError, overlap_not_needed, suggest
+from smallcrowd.data.ids import Ids
 from smallcrowd.io.read import as_labels
-from smallcrowd.models import steps
 from smallcrowd.models.consensus import Consensus
-from smallcrowd.models.counts import Counts
-from smallcrowd.models.crowd import Crowd, Lure, Simulation
-from smallcrowd.models.problem import Problem
-from smallcrowd.models.tasks import added
+from smallcrowd.models.engine import steps
+from smallcrowd.models.engine.counts import Counts
+from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.engine.tasks import added
+from smallcrowd.simulation.crowd import Crowd, Lure, Simulation
 
 if TYPE_CHECKING:
     from smallcrowd.models.cluster.job import Job
@@ -277,15 +278,6 @@ def count_labels(problem: Problem, consensus: Floats) -> Counts:
     layout = problem.layout
     by_kind = layout.count(consensus).reshape(len(layout.cell_worker), -1, layout.n_classes)
     return Counts(layout.cell_worker, layout.cell_label, layout.cell_size, by_kind, problem.group, problem.n_groups)
-
-
-def class_list(classes: Sequence[Any]) -> Ids:
-    if isinstance(classes, str):
-        raise InputError(f"classes must be a list, such as {classes.split(',')!r}.")
-    ids = Ids(list(classes))
-    if len({fold(text) for text in ids.text}) < len(ids):
-        raise InputError(f"The class list names a class twice: {some(ids.text, 30)}.")
-    return ids
 
 
 def _code_of(value: Any, ids: Ids, noun: str) -> int:

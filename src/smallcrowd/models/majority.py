@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.models.counts import Counts, normalise
+from smallcrowd.data.arrays import Floats, Ints, normalise
+from smallcrowd.models.engine.counts import Counts
+from smallcrowd.models.engine.memory import require_memory
+from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import count_labels
-from smallcrowd.models.memory import require_memory
-from smallcrowd.models.problem import Problem
-from smallcrowd.models.sparse.switch import Switching
+from smallcrowd.models.hierarchical.sparse.switch import Switching
 
 
 class MajorityVote(Switching):

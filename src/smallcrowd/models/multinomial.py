@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from smallcrowd.data import checks
-from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.models.counts import Counts, Parameters, normalise
+from smallcrowd.data.arrays import Floats, Ints, normalise
 from smallcrowd.models.em import MAX_ITER, TOL, Model
+from smallcrowd.models.engine.counts import Counts, Parameters
 
 
 class Multinomial(Model):

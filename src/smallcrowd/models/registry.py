@@ -12,7 +12,7 @@ from smallcrowd.data.errors import InputError, suggest
 from smallcrowd.models.beewatch import BeeWatchSpecies, BeeWatchUsers
 from smallcrowd.models.dawid_skene import DawidSkene
 from smallcrowd.models.estimator import Estimator
-from smallcrowd.models.hierarchical import Hierarchical
+from smallcrowd.models.hierarchical.model import Hierarchical
 from smallcrowd.models.majority import MajorityVote
 from smallcrowd.models.multinomial import Multinomial
 from smallcrowd.models.naive_bayes import NaiveBayes

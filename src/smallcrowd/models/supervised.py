@@ -4,13 +4,13 @@ from abc import abstractmethod
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data.arrays import Floats, Ints, normalise
 from smallcrowd.data.errors import InputError
-from smallcrowd.models import kernels
-from smallcrowd.models.counts import Counts, normalise
+from smallcrowd.models.engine import kernels
+from smallcrowd.models.engine.counts import Counts
+from smallcrowd.models.engine.memory import Tables, require_memory
+from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, count_labels
-from smallcrowd.models.memory import Tables, require_memory
-from smallcrowd.models.problem import Problem
 
 
 class Supervised(Estimator):

@@ -12,11 +12,11 @@ from smallcrowd.data.ids import natural_key
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.progress import steps
 from smallcrowd.io.read import as_labels
-from smallcrowd.models.crowd import generator
 from smallcrowd.quality.doubts import FEW_TASKS
 from smallcrowd.quality.intervals import wilson
 from smallcrowd.quality.votes import Patterns, Sparse, agreeing_pairs, middle
 from smallcrowd.quality.wording import listed, quoted, span
+from smallcrowd.simulation.crowd import generator
 
 RESAMPLES = 1000
 LANDIS_KOCH = ((0.2, "slight"), (0.4, "fair"), (0.6, "moderate"), (0.8, "substantial"), (1.0, "almost perfect"))

@@ -11,13 +11,13 @@ from smallcrowd.data.arrays import Array
 from smallcrowd.data.frames import to_frame
 from smallcrowd.data.progress import steps
 from smallcrowd.models.consensus import Consensus
+from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator
-from smallcrowd.models.problem import Problem
+from smallcrowd.models.hierarchical.sparse.switch import sparse_fit_of
 from smallcrowd.models.registry import DEFAULT, make_model
-from smallcrowd.models.sparse.switch import sparse_fit_of
-from smallcrowd.quality.evaluation_result import Curve
-from smallcrowd.quality.evaluation_scores import curve_of
-from smallcrowd.quality.pilot import fit_quietly
+from smallcrowd.quality.evaluate.result import Curve
+from smallcrowd.quality.evaluate.scores import curve_of
+from smallcrowd.quality.plan.pilot import fit_quietly
 from smallcrowd.quality.workers import worker_columns
 from smallcrowd.stopping.fitting import FEWEST_GOLD
 from smallcrowd.stopping.heldout import FOLDS, assign_folds

@@ -8,8 +8,8 @@ from smallcrowd.quality.wording import inline, money, span
 
 if TYPE_CHECKING:
     from smallcrowd.quality.agreement import Agreement
-    from smallcrowd.quality.comparison import Comparison, CrowdRates
-    from smallcrowd.quality.planning import Plan
+    from smallcrowd.quality.compare.comparison import Comparison, CrowdRates
+    from smallcrowd.quality.plan.planning import Plan
 
 _SHOWN_THRESHOLDS = (0.6, 0.8, 0.9, 0.95, 0.99)
 _SHOWN_CLASSES = 30

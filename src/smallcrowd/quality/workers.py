@@ -6,15 +6,15 @@ import numpy as np
 
 from smallcrowd.data.arrays import Array, Bools, Floats, Ints
 from smallcrowd.data.frames import to_frame
-from smallcrowd.models.counts import Counts
+from smallcrowd.models.engine.counts import Counts
+from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, count_labels
-from smallcrowd.models.problem import Problem
+from smallcrowd.models.hierarchical.sparse.switch import Switching
 from smallcrowd.models.registry import DEFAULT, make_model
-from smallcrowd.models.sparse.switch import Switching
 from smallcrowd.quality.intervals import wilson
 
 if TYPE_CHECKING:
-    from smallcrowd.models.sparse.counts import SparseCounts
+    from smallcrowd.models.hierarchical.sparse.counts import SparseCounts
 
 SPAM_SKILL, SPAM_SKILL_AT_BEST = 0.3, 0.8
 """A spammer has at most the first part of the crowd's skill, and less than the second even on a generous reading."""
@@ -85,7 +85,7 @@ def _checked_counts(
         wrong = counts.expected.copy()
         wrong[np.arange(len(wrong)), counts.label] = 0
         return counts, wrong.argmax(axis=1), wrong.max(axis=1)
-    from smallcrowd.models.sparse.lists import Lists
+    from smallcrowd.models.hierarchical.sparse.lists import Lists
 
     assert fitted._plain.listed is not None
     sparse = Lists(problem).count_of(fitted._plain.listed, fitted._plain.shares * checkable[:, None])

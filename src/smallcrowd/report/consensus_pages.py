@@ -8,9 +8,9 @@ import numpy as np
 
 from smallcrowd.data.arrays import Array, Bools
 from smallcrowd.data.errors import count
-from smallcrowd.quality.advice import method
 from smallcrowd.quality.doubts import FEW_TASKS, GUESSING, agree_by_chance, unlike_the_whole
 from smallcrowd.quality.intervals import wilson
+from smallcrowd.quality.plan.advice import method
 from smallcrowd.quality.review import Review
 from smallcrowd.quality.tables import Table
 from smallcrowd.quality.wording import inline, part, quoted, span

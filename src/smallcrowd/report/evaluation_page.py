@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from smallcrowd.data.errors import count
-from smallcrowd.quality.advice import method
-from smallcrowd.quality.evaluation_result import Curve, Evaluation, Matrix, Result
+from smallcrowd.quality.evaluate.result import Curve, Evaluation, Matrix, Result
+from smallcrowd.quality.plan.advice import method
 from smallcrowd.quality.tables import Table, by_class
 from smallcrowd.quality.wording import listed, quoted, span
 from smallcrowd.report import plots

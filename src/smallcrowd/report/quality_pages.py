@@ -6,12 +6,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from smallcrowd.data.errors import count
-from smallcrowd.quality import agreement, comparison, tables
-from smallcrowd.quality.advice import method
+from smallcrowd.quality import agreement, tables
 from smallcrowd.quality.agreement import Agreement, Estimate
-from smallcrowd.quality.comparison import Comparison, CrowdRates
+from smallcrowd.quality.compare import comparison
+from smallcrowd.quality.compare.comparison import Comparison, CrowdRates
 from smallcrowd.quality.doubts import FEW_TASKS
-from smallcrowd.quality.planning import Plan
+from smallcrowd.quality.plan.advice import method
+from smallcrowd.quality.plan.planning import Plan
 from smallcrowd.quality.wording import listed, money, quoted
 from smallcrowd.report import plots
 from smallcrowd.report.page import Chart, Page, Part, heat_map_caption, of_classes

@@ -20,9 +20,9 @@ import smallcrowd
 from smallcrowd.data.errors import InputError, some, suggest
 from smallcrowd.io.write import atomic_path
 from smallcrowd.quality.agreement import Agreement
-from smallcrowd.quality.comparison import Comparison
-from smallcrowd.quality.evaluation_result import Evaluation
-from smallcrowd.quality.planning import Plan
+from smallcrowd.quality.compare.comparison import Comparison
+from smallcrowd.quality.evaluate.result import Evaluation
+from smallcrowd.quality.plan.planning import Plan
 from smallcrowd.quality.review import Review
 from smallcrowd.report.canvas import WIDTH
 from smallcrowd.report.consensus_pages import review_page, workers_page

@@ -8,7 +8,7 @@ import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints
 from smallcrowd.models.estimator import Estimator
-from smallcrowd.models.hierarchical import Hierarchical
+from smallcrowd.models.hierarchical.model import Hierarchical
 
 DEPTH = 20
 """Calibration covers this many labels, or `max_labels` where that is more."""

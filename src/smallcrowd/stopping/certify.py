@@ -13,7 +13,7 @@ import numpy as np
 
 from smallcrowd.data.arrays import Floats
 from smallcrowd.data.ids import Ids
-from smallcrowd.models.known import Known
+from smallcrowd.models.engine.known import Known
 from smallcrowd.stopping.conditions import Conditions
 from smallcrowd.stopping.patience import Futures
 from smallcrowd.stopping.sequences import Trace

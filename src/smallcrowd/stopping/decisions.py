@@ -9,7 +9,7 @@ import numpy as np
 from smallcrowd.data.errors import DataWarning, warn
 from smallcrowd.data.frames import to_frame
 from smallcrowd.data.labels import Labels
-from smallcrowd.models.problem import Problem
+from smallcrowd.models.engine.problem import Problem
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.conditions import STATUS, Outcomes
 from smallcrowd.stopping.reasons import explain

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data.arrays import Floats, Ints, normalise
 from smallcrowd.data.errors import InputError, count
 from smallcrowd.data.ids import Ids
-from smallcrowd.models import kernels
-from smallcrowd.models.counts import Counts, Parameters, normalise
+from smallcrowd.data.memory import require_bytes
+from smallcrowd.models.engine import kernels
+from smallcrowd.models.engine.counts import Counts, Parameters
+from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, count_labels
-from smallcrowd.models.hierarchical import Hierarchical, log_evidence
-from smallcrowd.models.memory import require_bytes
-from smallcrowd.models.problem import Problem
+from smallcrowd.models.hierarchical.model import Hierarchical, log_evidence
 from smallcrowd.models.registry import MODELS
 
 _BLOCK = 1 << 22

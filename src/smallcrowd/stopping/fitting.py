@@ -13,8 +13,8 @@ from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.progress import steps
 from smallcrowd.models.em import Model
+from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator
-from smallcrowd.models.problem import Problem
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.stopping.certify import Search, fewest_accepted, first_guess_at_gold
 from smallcrowd.stopping.conditions import ROUNDING, Conditions, bar_for

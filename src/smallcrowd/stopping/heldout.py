@@ -12,9 +12,9 @@ from smallcrowd.data.ids import mix
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.consensus import with_remainder
 from smallcrowd.models.em import Model
+from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator
-from smallcrowd.models.problem import Problem
-from smallcrowd.models.sparse.switch import sparse_fit_of
+from smallcrowd.models.hierarchical.sparse.switch import sparse_fit_of
 from smallcrowd.stopping.calibration import DEPTH, Calibration, Examples, calibrate
 from smallcrowd.stopping.evidence import FullEvidence, identity
 from smallcrowd.stopping.scorer import FullScorer, Scorer

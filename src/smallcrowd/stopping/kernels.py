@@ -9,7 +9,7 @@ tasks can mislead, one row for each label given, of the log gain if that label i
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.models.compiled import kernel, step
+from smallcrowd.data.compiled import kernel, step
 
 EVIDENCE, VOTES, LIKELIHOOD, GAINS = range(4)
 SHARES, ODDS, VOTE_SHARE, VOTE_MARGIN = range(4)

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.models.crowd import generator
 from smallcrowd.models.estimator import Estimator
+from smallcrowd.simulation.crowd import generator
 from smallcrowd.stopping.conditions import ROUNDING, Conditions, bar_for, probability_of
 from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.scorer import Scorer

@@ -9,13 +9,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from smallcrowd.data.arrays import Bools, Ints
+from smallcrowd.data.classes import class_list
 from smallcrowd.data.errors import InputError, count, overlap_not_needed, warn
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.io.read import as_labels
-from smallcrowd.models.estimator import Estimator, class_list
+from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.estimator import Estimator
 from smallcrowd.models.majority import MajorityVote
-from smallcrowd.models.problem import Problem
 from smallcrowd.stopping import routing
 from smallcrowd.stopping.conditions import Conditions
 from smallcrowd.stopping.forecast import Aim, Forecast, describe

@@ -8,10 +8,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data.arrays import Floats, Ints, normalise
+from smallcrowd.data.compiled import chunks, spread
 from smallcrowd.data.ids import Ids
-from smallcrowd.models.compiled import chunks, spread
-from smallcrowd.models.counts import normalise
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.calibration import Calibration
 from smallcrowd.stopping.evidence import Evidence, FullEvidence

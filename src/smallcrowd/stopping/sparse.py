@@ -7,18 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data.arrays import Floats, Ints, normalise
+from smallcrowd.data.compiled import chunks, spread
 from smallcrowd.data.ids import Ids
-from smallcrowd.models.compiled import chunks, spread
 from smallcrowd.models.consensus import unfold
-from smallcrowd.models.counts import normalise
+from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator
-from smallcrowd.models.hierarchical import SWEEPS
-from smallcrowd.models.problem import Problem
-from smallcrowd.models.sparse import kernels as listing
-from smallcrowd.models.sparse.kernels import LISTED, SLOTS
-from smallcrowd.models.sparse.lists import Lists
-from smallcrowd.models.sparse.rates import Rates
+from smallcrowd.models.hierarchical.model import SWEEPS
+from smallcrowd.models.hierarchical.sparse import kernels as listing
+from smallcrowd.models.hierarchical.sparse.kernels import LISTED, SLOTS
+from smallcrowd.models.hierarchical.sparse.lists import Lists
+from smallcrowd.models.hierarchical.sparse.rates import Rates
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.evidence import Evidence
 from smallcrowd.stopping.scorer import Memory, Scorer, entropy, information

@@ -15,7 +15,7 @@ from smallcrowd.data.arrays import Array
 from smallcrowd.data.ids import Ids
 from smallcrowd.io.rulefile import damaged, read_rule_file, write_rule_file
 from smallcrowd.io.write import atomic_path
-from smallcrowd.models.counts import Counts
+from smallcrowd.models.engine.counts import Counts
 from smallcrowd.stopping.calibration import Calibration
 from smallcrowd.stopping.conditions import Conditions
 from smallcrowd.stopping.evidence import Evidence, FullEvidence
@@ -167,8 +167,8 @@ def _full_scorer(named: _Named, header: dict[str, Any], arrays: Mapping[str, Arr
 
 
 def _sparse_scorer(named: _Named, header: dict[str, Any], arrays: Mapping[str, Array], sizes: dict[str, int]) -> Scorer:
-    from smallcrowd.models.sparse.kernels import SLOTS
-    from smallcrowd.models.sparse.rates import Rates
+    from smallcrowd.models.hierarchical.sparse.kernels import SLOTS
+    from smallcrowd.models.hierarchical.sparse.rates import Rates
     from smallcrowd.stopping.sparse import SparseEvidence, SparseScorer
 
     _check(arrays, sizes | {"slot": SLOTS, "true": sizes["class"] + 1})

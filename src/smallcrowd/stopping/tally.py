@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import bdtr, bdtrc, betainc, betaincinv
 
 from smallcrowd.data.arrays import Floats
-from smallcrowd.models.known import Known
+from smallcrowd.models.engine.known import Known
 from smallcrowd.stopping.conditions import Outcomes
 
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.models import kernels, steps
 from smallcrowd.models.cluster.job import Job
 from smallcrowd.models.consensus import Consensus
-from smallcrowd.models.layout import cell_numbers, merge_cells
-from smallcrowd.models.memory import VOTES, Tables, bytes_for_parameters, bytes_for_tasks, require_room
-from smallcrowd.models.problem import Problem
-from smallcrowd.models.tasks import Outline, Part, Result, Tasks
+from smallcrowd.models.engine import kernels, steps
+from smallcrowd.models.engine.layout import cell_numbers, merge_cells
+from smallcrowd.models.engine.memory import VOTES, Tables, bytes_for_parameters, bytes_for_tasks, require_room
+from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.engine.tasks import Outline, Part, Result, Tasks
 
 
 class ClusterTasks(Tasks):

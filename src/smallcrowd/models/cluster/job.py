@@ -15,7 +15,7 @@ from smallcrowd.models.cluster.link import Link
 from smallcrowd.models.cluster.sides import Sides, cut
 from smallcrowd.models.cluster.verdicts import Verdicts
 from smallcrowd.models.consensus import Consensus
-from smallcrowd.models.problem import Problem
+from smallcrowd.models.engine.problem import Problem
 
 
 class _Census(NamedTuple):

@@ -8,8 +8,8 @@ from smallcrowd.data.arrays import Floats, Ints
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.side import ClassShares, Feature
-from smallcrowd.models.known import Known
-from smallcrowd.models.problem import Problem
+from smallcrowd.models.engine.known import Known
+from smallcrowd.models.engine.problem import Problem
 
 _Entries = tuple[Ints, Ints, Floats]
 """Codes of task and class, and the share."""

@@ -8,8 +8,8 @@ from datetime import date, timedelta
 import numpy as np
 from django.utils import timezone
 
-from smallcrowd.models.crowd import generator
-from smallcrowd.models.scenarios import bumblebees
+from smallcrowd.simulation.crowd import generator
+from smallcrowd.simulation.scenarios import bumblebees
 from smallcrowd.web.accounts.actions import put_user
 from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.consensus.models import Project

@@ -8,7 +8,7 @@ import numpy as np
 from django.db.models import F
 from django.utils import timezone
 
-from smallcrowd.models.crowd import Crowd, Tasks
+from smallcrowd.simulation.crowd import Crowd, Tasks
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.consensus.gold import expert_queue
 from smallcrowd.web.consensus.models import Decision, Event, Label, Task

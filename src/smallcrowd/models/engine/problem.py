@@ -1,0 +1,103 @@
+"""A consensus problem (Cerquides et al. 2021, section 3.3): labels, and all that is observed beside them."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from smallcrowd.data.arrays import Bools, Ints
+from smallcrowd.data.errors import InputError, count, some, warn
+from smallcrowd.data.ids import Ids
+from smallcrowd.data.labels import Labels
+from smallcrowd.data.side import ClassShares, Feature
+from smallcrowd.io.side.gold import attach_gold
+from smallcrowd.io.side.groups import read_worker_groups
+from smallcrowd.io.side.matching import near_misses
+from smallcrowd.io.side.priors import read_task_prior
+from smallcrowd.models.engine.known import Known
+from smallcrowd.models.engine.layout import Layout
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    labels: Labels
+    gold: Known
+    priors: Known
+    features: tuple[Feature, ...] = ()
+    groups: Feature | None = None
+    _shared: dict[str, Layout] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(cls, labels: Labels, gold: Any = None, task_prior: Any = None, worker_groups: Any = None) -> "Problem":
+        """Reads whatever was given beside the labels, and matches it to them."""
+        if not len(labels):
+            raise InputError("There are no labels to work with.")
+        labels, gold = attach_gold(labels, gold)
+        prior = () if task_prior is None else read_task_prior(task_prior, labels.classes, labels.renamed)
+        shares, features = (prior, ()) if isinstance(prior, ClassShares) else (None, prior)
+        if shares is not None:
+            labels = _with_classes_of(shares, labels)
+            _check_overlap("The task prior", shares.tasks, labels.tasks, "task")
+        for feature in features:
+            _check_overlap(f"The task feature {feature.name!r}", feature.owners, labels.tasks, "task")
+        groups = None if worker_groups is None else read_worker_groups(worker_groups)
+        if groups is not None:
+            _check_overlap("The table of groups", groups.owners, labels.workers, "worker")
+        return cls(labels, Known.of(gold, labels), Known.of(shares, labels), features, groups)
+
+    @property
+    def layout(self) -> Layout:
+        if "layout" not in self._shared:
+            self._shared["layout"] = Layout(self.labels)
+        return self._shared["layout"]
+
+    @cached_property
+    def group(self) -> Ints:
+        """(worker,) Group codes from 1, and 0 for a worker without one."""
+        if self.groups is None:
+            return np.zeros(len(self.labels.workers), dtype=np.int32)
+        return self.groups.codes_for(self.labels.workers) + 1
+
+    @property
+    def n_groups(self) -> int:
+        return 1 if self.groups is None else len(self.groups.values) + 1
+
+    def with_listed_workers(self) -> "Problem":
+        """Also the workers who have a group but no labels yet, so that a rule knows their group."""
+        if self.groups is None:
+            return self
+        return self.with_labels(replace(self.labels, workers=self.labels.workers.union(self.groups.owners)))
+
+    def with_gold(self, kept: Bools) -> "Problem":
+        """The same labels, with gold only for the `kept` tasks."""
+        return replace(self, gold=self.gold.only(kept))
+
+    def with_labels(self, labels: Labels) -> "Problem":
+        """Other labels under the same codes. Gold is kept only for tasks that still have labels."""
+        return replace(self, labels=labels, gold=self.gold.only(labels.per_task > 0), _shared={})
+
+    def only(self, kept: Bools) -> "Problem":
+        """The labels and gold of the `kept` tasks alone. Codes keep their meaning."""
+        return self.with_labels(self.labels.take(kept[self.labels.task]))
+
+
+def _with_classes_of(prior: ClassShares, labels: Labels) -> Labels:
+    classes = labels.classes.union(prior.classes, loosely=True)
+    if len(classes) > len(labels.classes) and labels.declared:
+        unknown = some(classes.text[len(labels.classes) :])
+        raise InputError(f"The task prior names {unknown}, but the classes are {some(labels.classes.text, 30)}.")
+    return replace(labels, classes=classes)
+
+
+def _check_overlap(what: str, given: Ids, wanted: Ids, noun: str) -> None:
+    matched = int((wanted.find(given) >= 0).sum())
+    if not matched:
+        raise InputError(
+            f"{what} matches no {noun} of the labels. It has {some(given.text, 3)}, "
+            f"and the labels have {some(wanted.text, 3)}."
+        )
+    if near := near_misses(given, wanted, noun):
+        warn(f"{what}: {near}")
+    if matched < min(len(given), len(wanted)) / 2:
+        warn(f"{what} matches only {matched:,} of {count(len(wanted), noun)}.")

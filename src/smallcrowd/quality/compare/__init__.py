@@ -1,0 +1,1 @@
+"""Crowds measured against experts who are fallible too."""

@@ -1,0 +1,243 @@
+"""The library's form of `smallcrowd compare`: crowds measured against experts who are fallible too."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from smallcrowd.data import checks
+from smallcrowd.data.arrays import Bools, Floats
+from smallcrowd.data.labels import Labels
+from smallcrowd.quality.compare.crowds import beside_reference, named_crowds
+from smallcrowd.quality.compare.rates import Rates, against_reference
+from smallcrowd.quality.doubts import FEW_TASKS, GUESSING, UNCHECKED, agree_by_chance, depth_of_checking
+from smallcrowd.quality.intervals import wilson
+from smallcrowd.quality.votes import middle
+from smallcrowd.quality.wording import listed, quoted, span, the_crowd
+
+RESAMPLES = 200
+WIDE = 0.25
+"""A row is also marked when one of its intervals is wider than this, as when experts cannot tell its tasks apart."""
+MOST_WEIGHT = 5.0
+"""A row on few tasks counts towards accuracy only if the prevalence multiplies its share of the tasks by less."""
+
+
+@dataclass(frozen=True, eq=False)
+class CrowdRates:
+    """One crowd's error rates. Matrices are (true class, given label), and intervals are 95%."""
+
+    classes: tuple[str, ...]
+    accuracy: float
+    """The chance that one label is right."""
+    low: float
+    high: float
+    confusion: Floats
+    confusion_low: Floats
+    confusion_high: Floats
+    tasks: Floats
+    """(true class,) The expected number of tasks on which each row rests."""
+    counted: Bools
+    """(true class,) The rows that `accuracy` covers."""
+    is_reference: bool
+    data: str
+
+    @property
+    def seen(self) -> Bools:
+        """(true class,) The rows for which there is any task."""
+        return self.tasks >= 0.5
+
+    @property
+    def few_tasks(self) -> Bools:
+        """(true class,) The rows that rest on few tasks, or on few of which the reference is sure."""
+        return np.asarray((self.tasks < FEW_TASKS) | ((self.confusion_high - self.confusion_low).max(axis=1) > WIDE))
+
+    def mistakes(self) -> list[tuple[int, int]]:
+        """Each class with its commonest wrong label, the mistake made most often first."""
+        wrong = self.confusion * (1 - np.eye(len(self.classes)))
+        order = np.argsort(-self.tasks * wrong.max(axis=1), kind="stable")
+        return [(true, int(wrong[true].argmax())) for true in order if self.seen[true] and wrong[true].max() >= 0.005]
+
+    def weakness(self) -> str:
+        """Where the crowd goes wrong, in words."""
+        names, mistakes = [quoted(name) for name in self.classes], self.mistakes()
+        if not mistakes:
+            return "It makes almost no mistakes."
+        (true, given), *others = mistakes
+        said = (
+            f"Its commonest mistake is to give {names[given]} for {names[true]}, in {self.confusion[true, given]:.0%} "
+            f"of its labels for that class{', a rough figure' if self.few_tasks[true] else ''}."
+        )
+        lost = [
+            f"{names[true]} (as {names[given]})"
+            for true, given in others
+            if self.confusion_low[true, given] > self.confusion_high[true, true]
+        ]
+        return f"{said} One wrong label outnumbers the right one for {listed(lost, 4)}." if lost else said
+
+    def to_dict(self) -> dict[str, Any]:
+        def by_class(table: Floats) -> dict[str, dict[str, float]]:
+            rows = zip(self.classes, table.tolist(), self.seen, strict=True)
+            return {true: dict(zip(self.classes, row, strict=True)) for true, row, seen in rows if seen}
+
+        return {
+            "accuracy": self.accuracy,
+            "low": self.low,
+            "high": self.high,
+            **{name: by_class(getattr(self, name)) for name in ("confusion", "confusion_low", "confusion_high")},
+            "tasks": dict(zip(self.classes, self.tasks.tolist(), strict=True)),
+            "few_tasks": [name for name, few in zip(self.classes, self.few_tasks, strict=True) if few],
+            "left_out": [name for name, counted in zip(self.classes, self.counted, strict=True) if not counted],
+            "weakness": self.weakness(),
+            "data": self.data,
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """What `compare` returns."""
+
+    classes: tuple[str, ...]
+    prevalence: Floats
+    prevalence_low: Floats
+    prevalence_high: Floats
+    reference: CrowdRates
+    crowds: Mapping[str, CrowdRates]
+    leads: tuple[tuple[str, str, float, float, float], ...]
+    """Each crowd against the next best: their names, and the lead in accuracy with its interval."""
+    checked: int
+    """The most labels that the reference gives to a fair number of tasks, up to three."""
+    guessing: bool
+    """The experts agree no more often than chance could explain."""
+    corrected: bool
+    seed: int
+
+    def to_dict(self) -> dict[str, Any]:
+        shares = ("prevalence", "prevalence_low", "prevalence_high")
+        return {
+            **{name: dict(zip(self.classes, getattr(self, name).tolist(), strict=True)) for name in shares},
+            "reference": self.reference.to_dict(),
+            "crowds": {name: crowd.to_dict() for name, crowd in self.crowds.items()},
+            "leads": [dict(zip(("crowd", "over", "lead", "low", "high"), each, strict=True)) for each in self.leads],
+            "corrected": self.corrected,
+            "seed": self.seed,
+            "findings": self.findings(),
+        }
+
+    def rated(self, experts: str) -> list[tuple[str, CrowdRates]]:
+        """The reference, under the name `experts`, then each crowd. Unchecked experts would only seem faultless."""
+        name = f"{experts} (reference)" if experts in self.crowds else experts
+        return [*[(name, self.reference)] * (self.checked > 1), *self.crowds.items()]
+
+    def findings(self) -> list[str]:
+        """The result in plain sentences."""
+        experts = self.reference
+        said = [f"An expert's label is right {span(experts.accuracy, experts.low, experts.high)} of the time."]
+        if self.checked == 1:
+            said = [UNCHECKED]
+        elif self.checked == 2:
+            said[0] += " Few tasks have the three experts needed to tell which of two is wrong, so treat this as rough."
+        for name, crowd in reversed([*self.crowds.items()]):
+            said.insert(
+                0,
+                f"A label from {the_crowd(name)} is right {span(crowd.accuracy, crowd.low, crowd.high)} "
+                f"of the time. {crowd.weakness()}",
+            )
+        for better, worse, lead, low, high in self.leads[:1]:
+            points = f"{100 * lead:.0f} points ({100 * low:.0f} to {100 * high:.0f})"
+            verdict = (
+                f"Label for label, {quoted(better)} is the best crowd, ahead of {quoted(worse)} by {points}."
+                if low > 0
+                else f"These tasks do not show whether {quoted(better)} or {quoted(worse)} is the better crowd."
+            )
+            if any((experts.seen & ~crowd.counted).any() for crowd in self.crowds.values()):
+                verdict += " That is on the classes which every crowd met."
+            said.insert(0, verdict)
+        if self.guessing:
+            said.insert(0, f"The experts {GUESSING}, so they cannot mark a crowd. Do not rely on these figures.")
+        if not self.corrected:
+            said.append("The rates are uncorrected, so each crowd is also charged for the experts' doubt.")
+        for name, crowd in self.crowds.items():
+            said += self._cautions(name, crowd)
+        few = np.any([crowd.few_tasks & crowd.seen for crowd in self.crowds.values()], axis=0)
+        if few.any():
+            names = listed([quoted(name) for name, marked in zip(self.classes, few, strict=True) if marked])
+            said.append(f"The error rates for {names} rest on few tasks of which the experts are sure, and are rough.")
+        return said
+
+    def _cautions(self, name: str, crowd: CrowdRates) -> list[str]:
+        def names(marked: Bools) -> str:
+            return listed([quoted(self.classes[code]) for code in np.flatnonzero(marked)])
+
+        said, who = [], the_crowd(name)
+        if crowd.is_reference:
+            said.append(f"The labels of {who} are the reference itself, so errors that it shares are not seen.")
+        if unmet := names(self.reference.seen & ~crowd.counted):
+            said.append(f"The accuracy of {who} leaves out {unmet}, of which it saw too few tasks or none.")
+        if foreign := names((self.prevalence < 1e-6) & (crowd.tasks @ crowd.confusion > 0.01 * crowd.tasks.sum())):
+            said.append(f"The experts never give {foreign}, so those labels from {who} count as wrong.")
+        return said
+
+
+def compare(reference: Any, crowds: Any, *, corrected: bool = True, seed: int = 0) -> Comparison:
+    """Fits the experts' consensus, prevalence and error rates, then each crowd's error rates against that consensus.
+
+    Args:
+        reference: the experts' labels.
+        crowds: a mapping from name to labels, a list of files, or one crowd's labels.
+        corrected: allow for the experts' doubt. False gives the plain count of Cerquides et al. 2021, section 5.4.
+        seed: fixes the resampling behind the intervals.
+    """
+    seed = checks.whole("The seed", seed, least=0)
+    experts, others = beside_reference(reference, named_crowds(crowds))
+    prevalence, own, rates = against_reference(experts, others, RESAMPLES, seed, corrected)
+    # Crowds are ranked on the classes that all of them met, or one that was spared a hard class would win.
+    common = np.all([_counted(prevalence[0], each) for each in rates.values()], axis=0)
+    accuracy = {name: _accuracy(prevalence, each, common) for name, each in rates.items() if common.any()}
+    leads = []
+    for better, worse in pairwise(sorted(accuracy, key=lambda name: -accuracy[name][0])):
+        lead, low, high = _with_interval(accuracy[better] - accuracy[worse])
+        leads.append((better, worse, float(lead), float(low), float(high)))
+    return Comparison(
+        tuple(experts.classes.text),
+        *_with_interval(prevalence, len(experts.tasks)),
+        _describe(experts, own, prevalence, True),
+        {name: _describe(others[name], each, prevalence, others[name] is experts) for name, each in rates.items()},
+        tuple(leads),
+        depth_of_checking(experts),
+        depth_of_checking(experts) > 1 and agree_by_chance(experts),
+        corrected,
+        seed,
+    )
+
+
+def _counted(prevalence: Floats, rates: Rates) -> Bools:
+    """(class,) The experts' doubt gives a crowd a sliver of a class that it never met, with rates that mean nothing."""
+    sliver = (rates.tasks < FEW_TASKS) & (MOST_WEIGHT * rates.tasks / rates.tasks.sum() < prevalence)
+    counted = (rates.tasks >= min(0.5, rates.tasks.max())) & ~sliver
+    return np.asarray(counted if counted.any() else rates.tasks == rates.tasks.max())
+
+
+def _accuracy(prevalence: Floats, rates: Rates, counted: Bools) -> Floats:
+    """(draw,) At the reference's prevalence, so that crowds compare fairly."""
+    met = prevalence * counted
+    return np.asarray(np.einsum("dk,dkk->d", met, rates.confusion) / met.sum(axis=1))
+
+
+def _with_interval(draws: Floats, trials: Any = None) -> tuple[Floats, Floats, Floats]:
+    """Resampling cannot see an error that never occurred, so a share's interval is at least as wide as Wilson's."""
+    value, (low, high) = draws[0], middle(draws[1:])
+    least, most = (value, value) if trials is None else wilson(value * trials, trials)
+    return value, np.minimum(low, np.minimum(least, value)), np.maximum(high, np.maximum(most, value))
+
+
+def _describe(labels: Labels, rates: Rates, prevalence: Floats, is_reference: bool) -> CrowdRates:
+    counted = _counted(prevalence[0], rates)
+    accuracy, low, high = map(float, _with_interval(_accuracy(prevalence, rates, counted), len(labels)))
+    # Where the experts leave a class in doubt, resamplings stray to the same side as the estimate itself has.
+    reach = max(accuracy - low, high - accuracy)
+    low, high = max(accuracy - reach, 0.0), min(accuracy + reach, 1.0)
+    tables = _with_interval(rates.confusion, rates.labels[:, None])
+    classes, data = tuple(labels.classes.text), labels.compact().describe()
+    return CrowdRates(classes, accuracy, low, high, *tables, rates.tasks, counted, is_reference, data)

@@ -1,0 +1,1 @@
+"""Models and rules compared on gold, by cross-validation."""

@@ -1,0 +1,263 @@
+"""The library's form of `smallcrowd evaluate`: the evaluation of Siddharthan et al. 2016, sections 3.6 to 5.2."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from smallcrowd.data import checks
+from smallcrowd.data.arrays import Bools, Ints
+from smallcrowd.data.errors import ConvergenceWarning, InputError, count, suggest
+from smallcrowd.data.ids import mix
+from smallcrowd.data.labels import MANY_CLASSES, Labels
+from smallcrowd.data.progress import steps
+from smallcrowd.models.em import Model
+from smallcrowd.models.engine.known import Known
+from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.estimator import Estimator
+from smallcrowd.models.hierarchical.sparse.switch import Switching
+from smallcrowd.models.registry import DEFAULT, make_model
+from smallcrowd.quality.evaluate.result import Curve, Evaluation, Result, SweepPoint
+from smallcrowd.quality.evaluate.scores import (
+    Verdicts,
+    at_bar,
+    count_pairs,
+    curve_of,
+    matrix_places,
+    result_of,
+    tradeoff,
+)
+from smallcrowd.stopping.conditions import Outcomes, probability_of
+from smallcrowd.stopping.fitting import PAPER_ODDS, Fitting, fixed_bar, read_aim
+from smallcrowd.stopping.forecast import Aim
+from smallcrowd.stopping.heldout import Fold, assign_folds, plain_scorer
+from smallcrowd.stopping.policy import Policy
+from smallcrowd.stopping.sequences import Sequences, Trace
+
+MODELS = ("majority", "naive-bayes", "beewatch-species", "beewatch-users", DEFAULT)
+OTHER = "(other)"
+ORDERS, STRICT_ODDS = 10, 9999.0
+CHANGES, SWEEP_ACCURACIES = np.arange(-8, 9) / 20, (0.8, 0.9)
+
+
+def evaluate(
+    labels: Any,
+    gold: Any = None,
+    *,
+    models: Sequence[str | Estimator] = MODELS,
+    target_accuracy: float = 0.9,
+    confidence: float = 0.9,
+    odds: float = PAPER_ODDS,
+    folds: int = 10,
+    full_crowd: int | None = None,
+    min_labels: int | None = None,
+    max_labels: int | None = None,
+    policy: Any = None,
+    unusable: Iterable[Any] = (),
+    sweep: bool = True,
+    seed: int = 0,
+) -> Evaluation:
+    """Compares models and rules by cross-validation on the tasks with gold.
+
+    Gold tasks with at least `full_crowd` labels are each tested once; all other tasks only train. By default a full
+    crowd is `max_labels`, or less where too few tasks have that many. `unusable` adds to the policy's unusable classes.
+    `sweep=False` leaves out the crowd-quality sweep, which takes longest on large data. Among many classes, the
+    default models are those that keep short lists.
+    """
+    estimators = [make_model(model)._fresh() for model in ([models] if isinstance(models, str | Estimator) else models)]
+    if not estimators:
+        raise InputError("Name at least one model to evaluate.")
+    aim = read_aim(estimators[0], target_accuracy, confidence, None, None, None)
+    own = Policy.read(policy, min_labels=min_labels, max_labels=max_labels)
+    problem = estimators[0]._pose(labels, gold, None, None)
+    table, classes = problem.labels, problem.labels.classes
+    if not len(problem.gold.tasks):
+        raise InputError("evaluate needs gold to score against. Give --gold FILE; without gold, try agreement or plan.")
+    if models is MODELS and len(classes) > MANY_CLASSES:
+        estimators = [each for each in estimators if isinstance(each, Switching)]
+    useless = np.array([each.unusable for each in own.by_code(classes)])
+    for name in [unusable] if isinstance(unusable, str) else unusable:
+        if (code := classes.code_of(name, loosely=True)) < 0:
+            raise InputError(f"There is no class {name!r} to mark as unusable.{suggest(str(name), classes.text)}")
+        useless[code] = True
+    full, tested = _full_crowds(problem, full_crowd, own.max_labels, checks.whole("The number of folds", folds, 2))
+    study = _Study(
+        problem, tested, folds, own, aim, checks.number("The odds", odds, 1e-6), checks.whole("The seed", seed, 0)
+    )
+    usable = study.without(useless) if useless.any() else None
+    total = len(estimators) * folds * (1 + bool(usable)) + len(estimators) * len(CHANGES) * sweep
+    with (
+        steps("Evaluating, step", total) as advance,
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+    ):
+        results, curves = study.compare(estimators, advance)
+        usable_results = usable.compare(estimators, advance)[0] if usable else []
+        swept = list(study.sweep(estimators, advance)) if sweep else []
+    runs = study.runs(table.take(tested[table.task]), 0)
+    truth, place = problem.gold.label[runs.each(runs.task)], study.places()
+    named = [*classes.take(np.argsort(place, kind="stable")[:MANY_CLASSES]).tolist(), OTHER][: place.max() + 1]
+    settings = {
+        "folds": folds,
+        "full_crowd": full,
+        "max_labels": own.max_labels,
+        "target_accuracy": aim.value,
+        "confidence": aim.confidence,
+        "odds": study.odds,
+        "unusable": classes.take(useless).tolist(),
+        "seed": seed,
+    }
+    sizes = len(table.tasks), len(problem.gold.tasks), len(runs), float(runs.length.mean())
+    single = float(np.mean(truth == runs.given)), tuple(named), count_pairs(truth, runs.given, place)
+    head = settings, tuple(classes.tolist()), *sizes, *single
+    return Evaluation(*head, tuple(results), tuple(usable_results), tuple(curves), tuple(swept))
+
+
+def _full_crowds(problem: Problem, full_crowd: int | None, most: int, n_folds: int) -> tuple[int, Bools]:
+    sizes = problem.labels.per_task[problem.gold.tasks]
+    if full_crowd is None:
+        full_crowd = min(most, int(np.quantile(sizes, 0.7, method="lower")))
+    tested = (problem.gold.row >= 0) & (problem.labels.per_task >= checks.whole("A full crowd", full_crowd))
+    if tested.sum() < n_folds:
+        raise InputError(
+            f"{count(int(tested.sum()), 'gold task')} with {count(full_crowd, 'label')} or more cannot fill {n_folds} "
+            "folds. Give more gold, or lower --folds or --full-crowd."
+        )
+    return full_crowd, tested
+
+
+@dataclass(frozen=True, eq=False)
+class _Study:
+    problem: Problem
+    tested: Bools
+    n_folds: int
+    policy: Policy
+    aim: Aim
+    odds: float
+    seed: int
+
+    def runs(self, labels: Labels, order: int) -> Sequences:
+        """Order 0 is the labels' own."""
+        return Sequences.of(labels, self.seed + order if order else None, self.policy.max_labels)
+
+    def places(self) -> Ints:
+        return matrix_places(self.problem.gold.label[self.tested], len(self.problem.labels.classes))
+
+    def splits(self) -> Iterator[tuple[Problem, Labels]]:
+        labels = self.problem.labels
+        fold_of = assign_folds(labels, np.flatnonzero(self.tested), self.n_folds, self.seed)
+        for fold in range(self.n_folds):
+            yield self.problem.only(fold_of != fold), labels.take((fold_of == fold)[labels.task])
+
+    def traces(self, folds: list[Fold], order: int) -> list[Trace]:
+        return [fold.scorer.trace(self.runs(fold.labels, order), fold.labels.workers) for fold in folds]
+
+    def plain_folds(self, model: Estimator) -> list[Fold]:
+        most, by_margin = self.policy.max_labels, model.link == "votes"
+        return [
+            Fold(held, plain_scorer(model._fresh()._fit_problem(past), most, by_margin)) for past, held in self.splits()
+        ]
+
+    def compare(self, models: list[Estimator], advance: Callable[[], None]) -> tuple[list[Result], list[Curve]]:
+        """Naive Bayes comes last, since the paper sets its threshold to accept as much as Model 2 does."""
+        results: dict[int, list[Result]] = {}
+        curves = {}
+        for place, model in sorted(enumerate(models), key=lambda entry: not _incremental(entry[1])):
+            if isinstance(model, Model):
+                results[place], trace = self._with_promise(model, advance)
+            else:
+                match = [each.accepted for part in results.values() for each in part if each.model == "beewatch-users"]
+                results[place], trace = self._as_published(model, match[0] if match else None)
+                for _ in range(self.n_folds):
+                    advance()
+            curves[place] = curve_of(model._title(), trace, *self._scoring(model))
+        return [each for place in sorted(results) for each in results[place]], [curves[at] for at in sorted(curves)]
+
+    def _scoring(self, model: Estimator) -> tuple[Any, Any, str, bool]:
+        measure = {"votes": "margin", "odds": "odds", "shares": "probability"}[model.link]
+        return self.problem.gold.label, self.problem.labels.classes, measure, _incremental(model)
+
+    def _with_promise(self, model: Estimator, advance: Callable[[], None]) -> tuple[list[Result], Trace]:
+        """Each fold's rule is fitted and certified on that fold's training tasks alone, just as `fit` would."""
+        aims = self.aim, replace(self.aim, kind="threshold")
+        folds, conditions = [], []
+        for past, held in self.splits():
+            fitting = Fitting.of(model._fresh(), past, past.gold.tasks, self.aim, self.policy, self.seed)
+            folds.append(Fold(held, fitting.scorer))
+            conditions.append([fitting.rule(aim, self.policy, advise=False)._conditions for aim in aims])
+            advance()
+        orders = [self.traces(folds, order) for order in range(ORDERS + 1)]
+        results = []
+        for place, name in enumerate((f"target {self.aim.value:g}", f"threshold {self.aim.value:g}")):
+            settled = [
+                [own[place].settle(trace) for own, trace in zip(conditions, traces, strict=True)] for traces in orders
+            ]
+            results.append(self._result(model, name, settled))
+        return results, Trace.joined(orders[0])
+
+    def _as_published(self, model: Estimator, share: float | None) -> tuple[list[Result], Trace]:
+        folds, classes = self.plain_folds(model), self.problem.labels.classes
+        traces = [Trace.joined(self.traces(folds, order)) for order in range(ORDERS + 1)]
+        strict = None
+        if model.link == "odds":
+            bar, name = fixed_bar(Aim("odds", self.odds)), f"odds {self.odds:g}"
+            strict = Verdicts.of([at_bar(traces[0], classes, math.log(STRICT_ODDS), True)], self.problem.gold.label)
+        elif model.link == "votes":
+            bar, name = fixed_bar(Aim("margin", 1)), "margin 1"
+        else:
+            bar = fixed_bar(replace(self.aim, kind="threshold"))
+            if share:
+                last = traces[0].score[traces[0].sequences.start[1:] - 1]
+                bar = max(float(np.quantile(last, 1 - share, method="higher")) - 1e-9, -1e300)
+            name = f"threshold {float(probability_of(bar)):.3g}"
+        settled = [[at_bar(trace, classes, bar, _incremental(model))] for trace in traces]
+        return [self._result(model, name, settled, strict)], traces[0]
+
+    def _result(
+        self, model: Estimator, rule: str, orders: list[list[Outcomes]], strict: Verdicts | None = None
+    ) -> Result:
+        verdicts = [Verdicts.of(parts, self.problem.gold.label) for parts in orders]
+        return result_of(model._title(), rule, verdicts, strict, self.problem.labels.classes, self.places())
+
+    def without(self, useless: Bools) -> "_Study":
+        """The study without these classes: their tasks and their labels are left out."""
+        labels, gold = self.problem.labels, self.problem.gold
+        usable = ~np.append(useless, False)[gold.label]
+        kept = labels.take(usable[labels.task] & ~useless[labels.label])
+        tested = self.tested & (kept.per_task > 0)
+        if tested.sum() < self.n_folds or (~useless).sum() < 2:
+            raise InputError("Too little is left to evaluate without the unusable classes. Mark fewer as unusable.")
+        kept = kept.with_classes(labels.classes.take(~useless))
+        problem = Problem(
+            kept, Known(gold.row, gold.entries.among(~useless)).only(kept.per_task > 0), Known.of(None, kept)
+        )
+        classes = {
+            name: each for name, each in self.policy.classes.items() if kept.classes.code_of(name, loosely=True) >= 0
+        }
+        return replace(self, problem=problem, tested=tested, policy=replace(self.policy, classes=classes))
+
+    def sweep(self, models: list[Estimator], advance: Callable[[], None]) -> Iterator[SweepPoint]:
+        """Only labels of gold tasks can be spoiled or corrected, so the others are left out."""
+        known = self.problem.only(self.problem.gold.row >= 0)
+        labels, n_classes = known.labels, len(known.labels.classes)
+        truth = known.gold.label[labels.task]
+        lots = mix(mix(labels.tasks.hashes, self.seed - 1)[labels.task], labels.workers.hashes[labels.worker])
+        chance, wrong = lots / 2.0**64, (truth + 1 + mix(lots, 1).astype(np.int64) % max(n_classes - 1, 1)) % n_classes
+        for change in CHANGES.tolist():
+            picked = (chance < abs(change)) & ((labels.label == truth) == (change < 0))
+            label = np.where(picked, wrong if change < 0 else truth, labels.label)
+            study = replace(self, problem=known.with_labels(replace(labels, label=label)))
+            right = float(np.mean((label == truth)[self.tested[labels.task]]))
+            for model in models:
+                points = tradeoff(Trace.joined(study.traces(study.plain_folds(model), 0)), *self._scoring(model))
+                for wanted in sorted({*SWEEP_ACCURACIES, self.aim.value}):
+                    most = max((each.accepted for each in points if (each.accuracy or 0) >= wanted), default=0.0)
+                    yield SweepPoint(model._title(), change, right, wanted, most)
+                advance()
+
+
+def _incremental(model: Estimator) -> bool:
+    """The paper's baselines take all the labels that there are."""
+    return isinstance(model, Model) or model.link == "odds"

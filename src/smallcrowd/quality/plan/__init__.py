@@ -1,0 +1,1 @@
+"""Forecasts of what more labels would achieve, from a pilot study."""

@@ -1,0 +1,224 @@
+"""Simulating a pilot's crowd on new tasks, and scoring what a user would make of those labels."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data.errors import ConvergenceWarning
+from smallcrowd.data.ids import Ids, mix
+from smallcrowd.data.labels import Labels
+from smallcrowd.data.memory import require_bytes
+from smallcrowd.models.consensus import TIE
+from smallcrowd.models.engine.known import Known
+from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.estimator import Estimator
+from smallcrowd.models.hierarchical.model import Hierarchical
+from smallcrowd.quality.plan.pilot import Pilot, fit_quietly
+from smallcrowd.quality.votes import middle
+from smallcrowd.stopping.conditions import Conditions, bar_for
+from smallcrowd.stopping.fitting import Fitting
+from smallcrowd.stopping.forecast import Aim
+from smallcrowd.stopping.policy import Policy
+from smallcrowd.stopping.sequences import Sequences
+
+DRAWS = 200
+"""Resamplings of the pilot. Each is simulated once, and large simulations use fewer of them."""
+THRESHOLDS = (0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.875, 0.9, 0.925, 0.95, 0.96, 0.97, 0.98, 0.99, 0.995)
+_VOTED_LABELS, _FITTED_LABELS, _REPLAYED_LABELS = 4_000_000, 120_000, 600_000
+"""The simulated labels spent on a curve. Votes are cheap and fits are dear."""
+_ANCHOR_LABELS = 20_000
+
+
+@dataclass(frozen=True)
+class Point:
+    """The share of tasks labelled rightly. The band holds 95% of what the pilot and chance allow."""
+
+    crowd: str
+    model: str
+    tasks: int
+    labels_per_task: int
+    accuracy: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class StoppingPoint:
+    """The stopping rule at one threshold. `accuracy` is over all tasks, each given its leading class at the stop."""
+
+    crowd: str
+    threshold: float
+    max_labels: int
+    labels_per_task: float
+    accuracy: float
+    low: float
+    high: float
+    accepted: float
+    accepted_accuracy: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class _Batch:
+    truth: Ints
+    worker: Ints
+    """(task, turn), in the pilot's codes."""
+    label: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Forecaster:
+    name: str
+    pilot: Pilot
+    seed: int
+
+    def curves(
+        self, models: Sequence[Estimator], n_tasks: int, counts: Sequence[int], advance: Callable[[], None]
+    ) -> list[Point]:
+        """Majority vote and each model, at each of `counts` labels per task.
+
+        A model is fitted on the first few draws only. On every draw, the pilot's own error rates classify the tasks,
+        which is quick and moves with the model's accuracy; the fits then need only measure the model's lead over that.
+        """
+        n_draws, n_fits = self.effort(n_tasks, max(counts))
+        voted, quick = np.empty((2, n_draws, len(counts)))
+        fitted = np.empty((len(models), n_fits, len(counts)))
+        typical = self.pilot.crowd(0, np.random.default_rng(0))
+        log_rates, log_prior = np.log(typical.pooled), np.log(typical.prevalence + 1e-300)
+        for draw, batch in enumerate(self._batches(n_draws, n_tasks, max(counts))):
+            for place, votes in enumerate(_running_votes(batch.label, counts, len(log_prior))):
+                voted[draw, place] = share_right(votes, batch.truth)
+                quick[draw, place] = np.mean((votes @ log_rates.T + log_prior).argmax(axis=1) == batch.truth)
+                if draw < n_fits and models:
+                    problem = self._with_pilot(batch, counts[place])
+                    for which, model in enumerate(models):
+                        shares = fit_quietly(model, problem)._consensus.matrix()[:n_tasks]
+                        fitted[which, draw, place] = share_right(shares, batch.truth)
+            if draw < n_fits:
+                advance()
+        bands = [("majority", _band(voted))]
+        bands += [(model._title(), _band_by_lead(each, quick)) for model, each in zip(models, fitted, strict=True)]
+        return [
+            Point(self.name, model, n_tasks, n_labels, *values)
+            for model, band in bands
+            for n_labels, values in zip(counts, band.T.tolist(), strict=True)
+        ]
+
+    @staticmethod
+    def effort(n_tasks: int, depth: int) -> tuple[int, int]:
+        """The number of draws, and how many of them are fitted."""
+        size = n_tasks * depth
+        return min(max(_VOTED_LABELS // size, 40), DRAWS), min(max(_FITTED_LABELS // size, 3), 8)
+
+    def ceiling(self) -> float:
+        """The accuracy of majority vote with no end to the labels."""
+        n_tasks, right = 2000, []
+        for draw in range(1, 61):
+            random = np.random.default_rng([self.seed, draw])
+            crowd = self.pilot.crowd(draw, random)
+            tasks = crowd.draw_tasks(n_tasks, random)
+            right.append(share_right(crowd.endless_vote(tasks, random), tasks.truth))
+        return float(np.mean(right))
+
+    def stopping(self, n_tasks: int, most: int, calibrated: bool) -> list[StoppingPoint]:
+        """The rule that `fit --threshold` makes from the real pilot, replayed on simulated tasks."""
+        problem, labels = self.pilot.problem, self.pilot.problem.labels
+        if not calibrated:
+            problem = problem.with_gold(np.zeros(len(labels.tasks), dtype=bool))
+        policy, aim = Policy(max_labels=most, give_up=False), Aim("threshold", THRESHOLDS[0])
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            scorer = Fitting.of(Hierarchical(), problem, problem.gold.tasks, aim, policy, self.seed).scorer
+        rules = [Conditions.of(policy, labels.classes, bar_for(threshold)) for threshold in THRESHOLDS]
+        found = []
+        for batch in self._batches(min(max(_REPLAYED_LABELS // (n_tasks * most), 40), DRAWS), n_tasks, most):
+            runs = Sequences(
+                np.arange(n_tasks), np.arange(n_tasks + 1) * most, batch.worker.ravel(), batch.label.ravel()
+            )
+            trace = scorer.trace(runs, labels.workers)
+            for rule in rules:
+                outcomes = rule.settle(trace)
+                right = outcomes.label == batch.truth
+                found.append(np.mean([right, outcomes.n_labels, outcomes.accepted, right & outcomes.accepted], axis=1))
+        by_draw = np.reshape(found, (-1, len(rules), 4))
+        bands, means = _band(by_draw[:, :, 0]).T.tolist(), by_draw.mean(axis=0).tolist()
+        return [
+            StoppingPoint(
+                self.name, threshold, most, used, mean, low, high, taken, kept / taken if taken > 0.01 else None
+            )
+            for threshold, (mean, low, high), (_, used, taken, kept) in zip(THRESHOLDS, bands, means, strict=True)
+        ]
+
+    def _batches(self, n_draws: int, n_tasks: int, depth: int) -> Iterator[_Batch]:
+        size = n_tasks * (100.0 * depth + 40.0 * len(self.pilot.support))
+        require_bytes(size, "The simulation", "Ask for fewer tasks or labels.")
+        task = np.repeat(np.arange(n_tasks, dtype=np.int32), depth)
+        for draw in range(1, n_draws + 1):
+            random = np.random.default_rng([self.seed, draw])
+            crowd = self.pilot.crowd(draw, random)
+            tasks = crowd.draw_tasks(n_tasks, random)
+            worker = crowd.draw_workers(n_tasks, depth, random)
+            label = crowd.draw_labels(tasks, task, worker.ravel(), random)
+            yield _Batch(tasks.truth, self.pilot.worker_codes[worker], label.reshape(worker.shape))
+
+    @cached_property
+    def _anchor(self) -> tuple[Labels, Floats]:
+        """The pilot's tasks with a truth, or a sample: labels under new task codes, and shares (task, class)."""
+        labels, gold = self.pilot.problem.labels, self.pilot.problem.gold
+        tasks = gold.tasks[np.argsort(mix(labels.tasks.hashes[gold.tasks], self.seed), kind="stable")]
+        tasks = tasks[: np.searchsorted(np.cumsum(labels.per_task[tasks]), _ANCHOR_LABELS) + 1]
+        code = np.full(len(labels.tasks), -1)
+        code[tasks] = np.arange(len(tasks))
+        kept = labels.take(code[labels.task] >= 0)
+        anchor = Labels(code[kept.task], kept.worker, kept.label, labels.tasks.take(tasks), kept.workers, kept.classes)
+        return anchor, gold.shares[gold.row[tasks]]
+
+    def _with_pilot(self, batch: _Batch, n_labels: int) -> Problem:
+        """The simulated labels, followed by the real pilot with its gold. The simulated truth is never shown.
+
+        Alone, a weak crowd's labels let EM settle with a rare class holding part of a common one. The pilot ties each
+        class to its name, and a user has it to hand.
+        """
+        (anchor, shares), n_tasks = self._anchor, len(batch.truth)
+        labels = Labels(
+            np.concatenate([np.repeat(np.arange(n_tasks), n_labels), anchor.task + n_tasks]),
+            np.concatenate([batch.worker[:, :n_labels].ravel(), anchor.worker]),
+            np.concatenate([batch.label[:, :n_labels].ravel(), anchor.label]),
+            Ids(np.arange(n_tasks + len(shares))),
+            anchor.workers,
+            anchor.classes,
+        )
+        row = np.maximum(np.arange(-n_tasks, len(shares), dtype=np.int32), -1)
+        return Problem(labels, Known(row, shares), Known.of(None, labels))
+
+
+def share_right(shares: Floats, truth: Ints) -> float:
+    """The accuracy of the highest of `shares` (task, class), with a tie counted as a fair draw."""
+    top = shares >= shares.max(axis=1, keepdims=True) * (1 - TIE)
+    return float(np.mean(top[np.arange(len(truth)), truth] / top.sum(axis=1)))
+
+
+def _running_votes(label: Ints, counts: Sequence[int], n_classes: int) -> Iterator[Floats]:
+    """(task, class) after each of the rising `counts`. The same array is yielded each time."""
+    votes, tasks = np.zeros((len(label), n_classes), order="F"), np.arange(len(label))
+    for turn in range(max(counts)):
+        votes[tasks, label[:, turn]] += 1
+        if turn + 1 in counts:
+            yield votes
+
+
+def _band(draws: Floats) -> Floats:
+    """(mean, low, high), each over the first axis."""
+    mean, (low, high) = draws.mean(axis=0), middle(draws)
+    return np.array([mean, np.minimum(low, mean), np.maximum(high, mean)])
+
+
+def _band_by_lead(fitted: Floats, quick: Floats) -> Floats:
+    """On the arcsine scale, where a share's noise does not depend on its size and no band passes 100%."""
+    fitted, quick = np.arcsin(np.sqrt(fitted)), np.arcsin(np.sqrt(quick))
+    lead = fitted - quick[: len(fitted)]
+    centre = quick.mean(axis=0) + lead.mean(axis=0)
+    half = 1.96 * np.sqrt(quick.var(axis=0, ddof=1) + lead.var(axis=0, ddof=1) * (1 + 1 / len(lead)))
+    return np.asarray(np.sin(np.clip([centre, centre - half, centre + half], 0, np.pi / 2)) ** 2)

@@ -1,0 +1,248 @@
+"""The library's form of `smallcrowd plan`: the prospective analysis of Cerquides et al. 2021, section 5.6."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from smallcrowd.data import checks
+from smallcrowd.data.errors import InputError, count, some, suggest, warn
+from smallcrowd.data.progress import steps
+from smallcrowd.models.estimator import Estimator
+from smallcrowd.models.majority import MajorityVote
+from smallcrowd.models.registry import make_model
+from smallcrowd.quality.compare.comparison import MOST_WEIGHT
+from smallcrowd.quality.compare.crowds import named_crowds
+from smallcrowd.quality.doubts import FEW_TASKS
+from smallcrowd.quality.plan.advice import Way, advise, cheapest, find_ways, method
+from smallcrowd.quality.plan.forecast import DRAWS, Forecaster, Point, StoppingPoint
+from smallcrowd.quality.plan.pilot import Pilot, study
+from smallcrowd.quality.wording import listed, quoted, span, the_crowd
+from smallcrowd.stopping.policy import MOST_LABELS, Policy
+
+LABELS_PER_TASK = (1, 3, 5, 7, 9, 15)
+MODELS = ("multinomial", "hierarchical")
+TASKS = 1000
+FEW_WORKERS = 5
+LOPSIDED = 0.8
+"""Where one class has this share of the tasks, accuracy says little about the others."""
+
+_BASIS = {
+    "gold": "The forecast rests on a pilot with gold, and assumes the same mix of tasks and workers.",
+    "experts": "The forecast rests on the experts' consensus, and assumes the same mix of tasks and workers.",
+    "labels": "This forecast rests on the labels alone, which is the least sure way: errors that workers share look "
+    "like right answers, so it can miss by far more than its bands, most often too high. Gold or experts would help.",
+}
+
+
+@dataclass(frozen=True)
+class PlannedCrowd:
+    data: str
+    n_tasks: int
+    """Those with a truth, known or estimated."""
+    n_workers: int
+    correlation: float
+    """How far labels of one task go together beyond what its class explains, from 0 to 1."""
+    correlation_assumed: bool
+    is_reference: bool
+    unmet: tuple[str, ...]
+    """Classes that occur, but hardly among this crowd's tasks. With none, it is taken to half know them."""
+    ceiling: float
+    """The accuracy of majority vote with no end to the labels."""
+    cost: float | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What `plan` returns. Every accuracy in it is simulated."""
+
+    curves: tuple[Point, ...]
+    stopping: tuple[StoppingPoint, ...]
+    crowds: Mapping[str, PlannedCrowd]
+    target_accuracy: float | None
+    ways: tuple[Way, ...]
+    """With a target, each crowd and method at its cheapest, for the smallest number of tasks."""
+    basis: str
+    """`gold`, `experts` or `labels`."""
+    independent: bool
+    seed: int
+    doubts: tuple[str, ...]
+    """Reasons to distrust the whole forecast, in words."""
+    commonest: tuple[str, float]
+    """That class and its prevalence, which is the accuracy to be had with no labels at all."""
+
+    @property
+    def cheapest(self) -> Way | None:
+        return cheapest(self.ways)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"cheapest": self.cheapest and asdict(self.cheapest), "findings": self.findings()}
+
+    def findings(self) -> list[str]:
+        """The result in plain sentences."""
+        n_tasks, said = min(point.tasks for point in self.curves), [*self.doubts]
+        if self.target_accuracy is not None and self.ways:
+            priced = any(crowd.cost is not None for crowd in self.crowds.values())
+            said += advise(self.ways, self.stopping, self.target_accuracy, n_tasks, priced)
+        elif self.target_accuracy is not None:
+            said[0] += " Until then, no way to the target can be named."
+        if not self.ways or len(self.crowds) == 1:
+            said += [self._outlook(name, n_tasks) for name in self.crowds]
+        if self.commonest[1] >= min(self.target_accuracy or 1, LOPSIDED):
+            said.append(
+                f"Calling every task {quoted(self.commonest[0])} would be right on {self.commonest[1]:.0%} of them, "
+                "so a high accuracy does not mean that the other classes are found."
+            )
+        said.append(_BASIS[self.basis])
+        if self.stopping or any(point.model != "majority" for point in self.curves):
+            said[-1] += (
+                " Real crowds give models less to gain than simulated ones, so those forecasts tend to run high."
+            )
+        if self.independent:
+            said.append("Labels were taken to be independent. Real crowds err together, so expect less than this.")
+        for name, crowd in self.crowds.items():
+            whose = f"The pilot of {the_crowd(name)}" if len(self.crowds) > 1 else "The pilot"
+            if crowd.correlation_assumed:
+                said.append(
+                    f"{whose} has too few tasks with two labels to measure difficulty, so a usual one is assumed."
+                )
+            if crowd.is_reference:
+                said.append(f"The crowd {quoted(name)} is the reference itself, so errors that it shares are not seen.")
+            if crowd.unmet:
+                unmet = listed([*map(quoted, crowd.unmet)])
+                said.append(f"{whose} has hardly any task of {unmet}, so that skill is a guess.")
+            if crowd.n_workers < FEW_WORKERS:
+                said.append(f"{whose} has only {count(crowd.n_workers, 'worker')}; others may do better or worse.")
+        return said
+
+    def _outlook(self, name: str, n_tasks: int) -> str:
+        points = [point for point in self.curves if point.crowd == name and point.tasks == n_tasks]
+        most = max(point.labels_per_task for point in points)
+        vote, *models = (point for point in points if point.labels_per_task == most)
+        best = max(models, key=lambda point: point.accuracy, default=None)
+        other = f", and {method(best.model)} on {span(best.accuracy, best.low, best.high)}" if best else ""
+        return (
+            f"With {count(most, 'label')} per task from {the_crowd(name)}, majority vote should be right on "
+            f"{span(vote.accuracy, vote.low, vote.high)} of tasks{other}. "
+            f"{self.limit(name)}"
+        )
+
+    def limit(self, crowd: str) -> str:
+        """Where majority vote is heading, in words."""
+        ceiling = self.crowds[crowd].ceiling
+        votes = [point.accuracy for point in self.curves if (point.crowd, point.model) == (crowd, "majority")]
+        if ceiling < max(votes) - 0.02:
+            return f"Endless labels would lower the vote to about {ceiling:.0%}, by entrenching its mistakes."
+        return f"With no end to the labels, the vote levels off near {ceiling:.0%}."
+
+
+def plan(
+    crowds: Any,
+    gold: Any = None,
+    *,
+    reference: Any = None,
+    labels_per_task: int | Iterable[int] = LABELS_PER_TASK,
+    tasks: int | Iterable[int] = TASKS,
+    models: str | Estimator | Iterable[str | Estimator] = MODELS,
+    target_accuracy: float | None = None,
+    cost: float | Sequence[float] | Mapping[str, float] | None = None,
+    independent: bool = False,
+    stopping: bool = True,
+    seed: int = 0,
+) -> Plan:
+    """Forecasts, from a pilot, how accurate each crowd will be at each number of labels per task.
+
+    Args:
+        crowds: the pilot: one crowd's labels, a mapping from name to labels, or a list with a file for each crowd.
+        gold, reference: the pilot's known classes, or experts' labels of it. With neither, the forecast is least sure.
+        labels_per_task, tasks: the sizes to simulate.
+        models: those to fit beside majority vote.
+        target_accuracy: look for the cheapest way to get this share of all tasks right.
+        cost: of one label: the same for all, a list in the crowds' order, or a mapping by name.
+        independent: take labels to be independent given the class, as the paper does, instead of modelling difficulty.
+        stopping: also forecast the stopping rule.
+    """
+    counts, sizes = _sizes("labels_per_task", labels_per_task, 1, MOST_LABELS), _sizes("tasks", tasks, 10, 10**8)
+    target = None if target_accuracy is None else checks.share("target_accuracy", target_accuracy)
+    seed, estimators, labels = checks.whole("The seed", seed, least=0), _models(models), named_crowds(crowds)
+    costs = _costs(cost, list(labels))
+    if costs and target is None:
+        warn("The cost is used only to find the cheapest way to a target. Add --target-accuracy.")
+    found = study(labels, gold, reference, independent, DRAWS, seed)
+    basis, pilots, doubts = found.basis, found.pilots, [*found.doubts]
+    curves: list[Point] = []
+    stopped: list[StoppingPoint] = []
+    ways: list[Way] = []
+    planned = {}
+    n_steps = sum(Forecaster.effort(size, counts[-1])[1] for size in sizes) + 1
+    with steps("Simulating crowds", n_steps * len(pilots)) as advance:
+        for name, pilot in pilots.items():
+            forecaster = Forecaster(name, pilot, seed)
+            by_size = [forecaster.curves(estimators, size, counts, advance) for size in sizes]
+            most = max(counts[-1], Policy.max_labels)
+            stops = forecaster.stopping(sizes[0], most, calibrated=basis != "labels") if stopping else []
+            ceiling = forecaster.ceiling()
+            if target is not None and not found.guessing:
+                ways += find_ways(forecaster, estimators, by_size[0], stops, ceiling, target, costs.get(name, 1.0))
+            curves += [point for points in by_size for point in points]
+            stopped += stops
+            planned[name] = _describe(pilot, ceiling, costs.get(name))
+            if (size := planned[name].n_tasks) < FEW_TASKS:
+                doubts.append(
+                    f"The pilot of {the_crowd(name)} has only {count(size, 'task')} to go by, so its forecast is rough."
+                )
+            advance()
+    shares = pilot.draws[0].prevalence
+    commonest = pilot.problem.labels.classes.text[shares.argmax()], float(shares.max())
+    forecasts = tuple(curves), tuple(stopped), planned, target, tuple(ways)
+    return Plan(*forecasts, basis, independent, seed, tuple(doubts), commonest)
+
+
+def _describe(pilot: Pilot, ceiling: float, cost: float | None) -> PlannedCrowd:
+    labels = pilot.problem.labels.compact()
+    correlation = pilot.crowd(0, np.random.default_rng(0)).correlation
+    assumed = not pilot.independent and not pilot.measures_difficulty
+    prevalence, support = pilot.draws[0].prevalence, pilot.support
+    scarce = (support < 0.5) | ((support < FEW_TASKS) & (MOST_WEIGHT * support / support.sum() < prevalence))
+    unmet = tuple(labels.classes.take(scarce & (prevalence > 0.01)).text)
+    n_tasks = len(pilot.problem.gold.tasks)
+    return PlannedCrowd(
+        labels.describe(), n_tasks, len(labels.workers), correlation, assumed, pilot.is_reference, unmet, ceiling, cost
+    )
+
+
+def _sizes(name: str, given: Any, least: int, most: int) -> list[int]:
+    values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not values:
+        raise InputError(f"{name} is empty. Give at least one number.")
+    return sorted({checks.whole(name, value, least, most) for value in values})
+
+
+def _models(models: Any) -> list[Estimator]:
+    made = map(make_model, [models] if isinstance(models, str | Estimator) else models)
+    return list({model._title(): model for model in made if type(model) is not MajorityVote}.values())
+
+
+def _costs(cost: Any, names: list[str]) -> dict[str, float]:
+    if cost is None:
+        return {}
+    if hasattr(cost, "items"):
+        # A pandas Series is no Mapping, and taken as a list its names would be ignored.
+        cost = {str(name): value for name, value in cost.items()}
+    else:
+        values = list(cost) if isinstance(cost, Iterable) and not isinstance(cost, str) else [cost]
+        if len(values) not in (1, len(names)):
+            raise InputError(
+                f"There are {len(values)} costs for {count(len(names), 'crowd')} ({some(names)}). "
+                "Give one for all, or one for each."
+            )
+        cost = dict(zip(names, values * len(names), strict=False))
+    for name in cost:
+        if name not in names:
+            raise InputError(
+                f"A cost is given for {name!r}, but the crowds are {some(names)}.{suggest(str(name), names)}"
+            )
+    if missing := [name for name in names if name not in cost]:
+        raise InputError(f"The crowd {missing[0]!r} has no cost. Give one for every crowd; 0 if its labels are free.")
+    return {name: checks.number(f"The cost of {name!r}", cost[name]) for name in names}

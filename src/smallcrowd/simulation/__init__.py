@@ -1,0 +1,1 @@
+"""Drawing labels from a described crowd."""

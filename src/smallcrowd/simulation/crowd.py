@@ -1,0 +1,196 @@
+"""Drawing simulated tasks and labels from a description of a crowd."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from smallcrowd.data import checks
+from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data.compiled import kernel
+from smallcrowd.data.frames import Backend, to_frame
+from smallcrowd.data.ids import Ids
+from smallcrowd.data.labels import Labels, Summary
+from smallcrowd.data.memory import require_bytes
+from smallcrowd.data.side import Feature
+
+
+@dataclass(frozen=True, eq=False)
+class Lure:
+    """A `share` of tasks looks like a class drawn from `table` (true, lure), which each worker gives with `pull`."""
+
+    share: float
+    pull: float
+    table: Floats
+    immune: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int32))
+    """Workers who do not look at the task."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tasks:
+    """The hidden features of simulated tasks. `lure` is -1 for a task that does not mislead."""
+
+    truth: Ints
+    kind: Ints
+    lure: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    """Simulated labels with their truth. The frames are polars, or of the kind that the model was fitted on."""
+
+    _table: Labels
+    _truth: Ints
+    _groups: Feature | None = None
+
+    def __repr__(self) -> str:
+        return f"<Simulation: {self._table.describe()}>"
+
+    @cached_property
+    def labels(self) -> Any:
+        """`task, worker, label`"""
+        return self._table.to_frame()
+
+    @cached_property
+    def truth(self) -> Any:
+        """`task, label`"""
+        table = self._table
+        return to_frame({"task": table.tasks.values, "label": table.classes.values[self._truth]}, table.backend)
+
+    @cached_property
+    def groups(self) -> Any:
+        """`worker, group` where there are several crowds, else None."""
+        if self._groups is None:
+            return None
+        columns = {"worker": self._groups.owners.values, "group": self._groups.values.values[self._groups.value]}
+        return to_frame(columns, self._table.backend)
+
+
+@dataclass(frozen=True, eq=False)
+class Crowd:
+    classes: Ids
+    workers: Ids
+    prevalence: Floats
+    activity: Floats | Ints
+    """(worker,) Relative rates of labelling."""
+    matrices: Callable[[Ints], Floats]
+    """From worker codes to their confusion (worker, kind of task, true class, given label)."""
+    kinds: Floats = field(default_factory=lambda: np.ones(1))
+    lure: Lure | None = None
+
+    def simulate(self, n_tasks: int, labels_per_task: int, seed: int, backend: Backend = "polars") -> Simulation:
+        random = generator(seed)
+        tasks = self.draw_tasks(n_tasks, random)
+        return Simulation(self.label_tasks(tasks, labels_per_task, random, backend), tasks.truth)
+
+    def in_name_order(self) -> "Crowd":
+        """The same crowd, so numbered that a seed's draws do not depend on the row order of the fitted labels."""
+        return self._in_order(np.argsort(self.workers.hashes, kind="stable").astype(np.int32))
+
+    def _in_order(self, order: Ints) -> "Crowd":
+        lure = self.lure and replace(self.lure, immune=np.flatnonzero(np.isin(order, self.lure.immune)))
+        workers, activity = self.workers.take(order), self.activity[order]
+        return replace(
+            self, workers=workers, activity=activity, matrices=lambda codes: self.matrices(order[codes]), lure=lure
+        )
+
+    def draw_tasks(self, n_tasks: int, random: np.random.Generator) -> Tasks:
+        require_bytes(100.0 * checks.whole("The number of tasks", n_tasks), "The simulation", "Ask for fewer tasks.")
+        everyone = np.zeros(n_tasks, dtype=np.int32)
+        truth = _draw(self.prevalence[None], everyone, random)
+        lure = np.full(n_tasks, -1, dtype=np.int32)
+        if self.lure is not None:
+            lure = np.where(random.random(n_tasks) < self.lure.share, self._draw_lures(truth, random), lure)
+        return Tasks(truth, _draw(self.kinds[None], everyone, random), lure)
+
+    def _draw_lures(self, truth: Ints, random: np.random.Generator) -> Ints:
+        assert self.lure is not None
+        return _draw(self.lure.table, truth, random)
+
+    def draw_labels(self, tasks: Tasks, task: Ints, worker: Ints, random: np.random.Generator) -> Ints:
+        """The label that each `worker` gives to each `task`."""
+        n_classes, label = len(self.classes), np.empty(len(task), dtype=np.int32)
+        block = max(1, (1 << 22) // (len(self.kinds) * n_classes**2))
+        for first in range(0, len(self.workers), block):
+            rows = np.flatnonzero((worker >= first) & (worker < first + block))
+            codes, place = np.unique(worker[rows], return_inverse=True)
+            state = (place * len(self.kinds) + tasks.kind[task[rows]]) * n_classes + tasks.truth[task[rows]]
+            label[rows] = _draw(self.matrices(codes.astype(np.int32)).reshape(-1, n_classes), state, random)
+        if self.lure is None:
+            return label
+        drawn = (tasks.lure[task] >= 0) & (random.random(len(task)) < self.lure.pull)
+        return np.where(drawn & ~np.isin(worker, self.lure.immune), tasks.lure[task], label)
+
+    def label_tasks(
+        self, tasks: Tasks, labels_per_task: int, random: np.random.Generator, backend: Backend = "polars"
+    ) -> Labels:
+        """Each task gets labels from distinct workers. A crowd too small for that is joined by workers like its own."""
+        n_tasks, n_workers = len(tasks.truth), len(self.workers)
+        n_labels = n_tasks * checks.whole("The number of labels per task", labels_per_task)
+        require_bytes(100.0 * n_labels, "The simulation", "Ask for fewer tasks or labels.")
+        copies = -(-labels_per_task // np.count_nonzero(self.activity))
+        activity = np.tile(np.asarray(self.activity, dtype=float), copies)
+        worker = _choose_distinct(np.cumsum(activity), activity, random.random((n_tasks, labels_per_task))).ravel()
+        task = np.repeat(np.arange(n_tasks, dtype=np.int32), labels_per_task)
+        label = self.draw_labels(tasks, task, worker % n_workers, random)
+        workers = self.workers
+        if copies > 1:
+            workers = Ids([name + (f"+{copy}" if copy else "") for copy in range(copies) for name in workers.text])
+        names = numbered("t", n_tasks)
+        summary = Summary(sources=("simulated",))
+        return Labels(task, worker, label, names, workers, self.classes, summary=summary, backend=backend).compact()
+
+
+def generator(seed: int) -> np.random.Generator:
+    return np.random.default_rng(checks.whole("The seed", seed, least=0))
+
+
+def numbered(prefix: str, how_many: int) -> Ids:
+    width = len(str(how_many))
+    return Ids(np.array([f"{prefix}{number:0{width}d}" for number in range(1, how_many + 1)], dtype=object))
+
+
+def _draw(shares: Floats, row: Ints, random: np.random.Generator) -> Ints:
+    """One class from each of the given rows of `shares`."""
+    return _search(np.cumsum(shares, axis=1, dtype=float), row.astype(np.int64), random.random(len(row)))
+
+
+@kernel
+def _search(cumulative: Floats, row: Ints, uniform: Floats) -> Ints:
+    drawn = np.zeros(len(row), np.int32)
+    for place in range(len(row)):
+        spans = cumulative[row[place]]
+        target, low, high = uniform[place] * spans[-1], 0, len(spans) - 1
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if spans[middle] <= target else (low, middle)
+        drawn[place] = low
+    return drawn
+
+
+@kernel
+def _choose_distinct(cumulative: Floats, weight: Floats, uniform: Floats) -> Ints:
+    """Weighted draws without replacement in each row: the target steps over the spans of those already taken."""
+    chosen = np.empty(uniform.shape, np.int32)
+    taken = np.empty(uniform.shape[1], np.int32)
+    for row in range(len(uniform)):
+        left = cumulative[-1]
+        for turn in range(uniform.shape[1]):
+            target = uniform[row, turn] * left * (1.0 - 1e-12)
+            for place in range(turn):
+                if target >= cumulative[taken[place]] - weight[taken[place]]:
+                    target += weight[taken[place]]
+            low, high = 0, len(weight) - 1
+            while low < high:
+                middle = (low + high) // 2
+                low, high = (middle + 1, high) if cumulative[middle] <= target else (low, middle)
+            chosen[row, turn] = low
+            left -= weight[low]
+            place = turn
+            while place > 0 and taken[place - 1] > low:
+                taken[place] = taken[place - 1]
+                place -= 1
+            taken[place] = low
+    return chosen

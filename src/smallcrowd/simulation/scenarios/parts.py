@@ -1,0 +1,83 @@
+"""What the simulated crowds are built from: workers of varied skill, and workers who do not try."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from smallcrowd.data.arrays import Floats, Ints, normalise
+from smallcrowd.data.ids import Ids
+from smallcrowd.simulation.crowd import Crowd, Lure, numbered
+
+
+def varied_crowd(
+    classes: Ids,
+    workers: Ids,
+    prevalence: Floats,
+    confusion: Floats,
+    activity: Floats,
+    skill: Floats,
+    *,
+    accuracy: float | None = None,
+    misleading: float = 0.0,
+    pull: float = 0.5,
+) -> Crowd:
+    """Each worker's `skill` shifts their log-odds of being right.
+
+    The shifts are centred so that all labels together are right as often as `confusion` says, class by class. With
+    `accuracy`, the classes are first shifted alike until that share of labels is right.
+    """
+    odds = np.diag(confusion) / (1 - np.diag(confusion))
+    errors = normalise(confusion * (1 - np.eye(len(classes))))
+    if accuracy is not None:
+        odds = odds * centre(odds[:, None], prevalence, np.array([accuracy]))
+    wanted = odds / (1 + odds)
+    edge = np.exp(skill)
+    centred = centre(edge[:, None], normalise(activity), wanted)
+
+    def table(right: Floats) -> Floats:
+        return np.asarray(right[..., None] * np.eye(len(classes)) + (1 - right[..., None]) * errors)
+
+    def matrices(worker: Ints) -> Floats:
+        own = edge[worker, None] * centred
+        return table(own / (1 + own))[:, None]
+
+    lure = Lure(misleading, pull, table(wanted)) if misleading else None
+    return Crowd(classes, workers, prevalence, activity, matrices, lure=lure)
+
+
+def centre(odds: Floats, weight: Floats, wanted: Floats) -> Floats:
+    """By bisection, the factors on `odds` (row, 1) at which the weighted mean probability is each of `wanted`."""
+    low, high = np.full(len(wanted), -40.0), np.full(len(wanted), 40.0)
+    for _ in range(40):
+        middle = (low + high) / 2
+        short = (weight[:, None] / (1 + np.exp(-middle) / odds)).sum(axis=0) < wanted
+        low, high = np.where(short, middle, low), np.where(short, high, middle)
+    return np.asarray(np.exp(low))
+
+
+def careless_workers(crowd: Crowd, spam: float, ring: float) -> tuple[Ids, Floats, int, int]:
+    """Adds random clickers, then a ring that always gives the second commonest class, with these shares of activity.
+
+    Returns all workers, their activity, the number of clickers, and the ring's class.
+    """
+    n_spam, n_ring = (int(np.ceil(share * len(crowd.workers) / (1 - spam - ring) / 4)) for share in (spam, ring))
+    names = [*crowd.workers.text, *numbered("clicker", n_spam).text, *numbered("ring", n_ring).text]
+    honest = normalise(np.asarray(crowd.activity, dtype=float)) * (1 - spam - ring)
+    activity = np.concatenate([honest, np.full(n_spam, spam / max(n_spam, 1)), np.full(n_ring, ring / max(n_ring, 1))])
+    return Ids(names), activity, n_spam, int(np.argsort(-crowd.prevalence, kind="stable")[1])
+
+
+def with_spam(crowd: Crowd, spam: float, ring: float) -> Crowd:
+    if not spam and not ring:
+        return crowd
+    n_honest, n_classes = len(crowd.workers), len(crowd.classes)
+    workers, activity, n_spam, pushed = careless_workers(crowd, spam, ring)
+
+    def matrices(worker: Ints) -> Floats:
+        tables = crowd.matrices(np.minimum(worker, n_honest - 1))
+        tables[worker >= n_honest] = 1 / n_classes
+        tables[worker >= n_honest + n_spam] = np.eye(n_classes)[pushed]
+        return tables
+
+    lure = crowd.lure and replace(crowd.lure, immune=np.arange(n_honest, len(workers), dtype=np.int32))
+    return replace(crowd, workers=workers, activity=activity, matrices=matrices, lure=lure)

@@ -1,0 +1,113 @@
+"""The library's form of `smallcrowd simulate`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from smallcrowd.data import checks
+from smallcrowd.data.classes import class_list
+from smallcrowd.data.errors import InputError, suggest
+from smallcrowd.data.labels import MANY_CLASSES
+from smallcrowd.data.memory import require_bytes
+from smallcrowd.io.write import write_table
+from smallcrowd.simulation.crowd import Crowd, Simulation, generator, numbered
+from smallcrowd.simulation.scenarios import bumblebees, custom, earthquake, many
+from smallcrowd.simulation.scenarios.parts import with_spam
+
+_FIXED = {
+    "bumblebees": ("classes", "misleading"),
+    "earthquake": ("classes", "misleading", "workers", "accuracy"),
+    "custom": (),
+}
+
+
+def simulate(
+    scenario: str,
+    *,
+    tasks: int | None = None,
+    labels_per_task: int | None = None,
+    workers: int | None = None,
+    classes: int | Sequence[Any] | None = None,
+    accuracy: float | None = None,
+    misleading: float | None = None,
+    spam: float = 0.0,
+    ring: float = 0.0,
+    seed: int = 0,
+) -> Simulation:
+    """Simulated labels and their truth, from the scenario `bumblebees`, `earthquake` or `custom`.
+
+    `accuracy` is the share of honest labels that are right, and `misleading` the share of tasks on which workers err
+    together. `spam` and `ring` are the shares of labels from random clickers, and from workers who all give one answer.
+    """
+    if scenario not in _FIXED:
+        raise InputError(f"There is no scenario {scenario!r}. Choose {', '.join(_FIXED)}.{suggest(scenario, _FIXED)}")
+    given = {"classes": classes, "misleading": misleading, "workers": workers, "accuracy": accuracy}
+    for setting in _FIXED[scenario]:
+        if given[setting] is not None:
+            raise InputError(f"The scenario {scenario} fixes its {setting} setting. Use the scenario custom to set it.")
+    if checks.share("spam", spam, ends=True) + checks.share("ring", ring, ends=True) >= 1:
+        raise InputError("spam and ring together must be less than 1.")
+    for name, value in (("tasks", tasks), ("labels per task", labels_per_task), ("workers", workers)):
+        if value is not None:
+            require_bytes(200.0 * checks.whole(f"The number of {name}", value), "The simulation", "Ask for fewer.")
+    if workers and workers < (labels_per_task or (bumblebees if scenario == "bumblebees" else custom).LABELS_PER_TASK):
+        raise InputError(f"{workers} workers cannot give that many labels to a task. Lower --labels-per-task.")
+    if accuracy is not None:
+        checks.share("accuracy", accuracy)
+    random = generator(seed)
+    if scenario == "earthquake":
+        return earthquake.earthquake(tasks or earthquake.TASKS, labels_per_task, spam, ring, random)
+    if scenario == "bumblebees":
+        tasks, labels_per_task = tasks or bumblebees.TASKS, labels_per_task or bumblebees.LABELS_PER_TASK
+        crowd = bumblebees.bumblebees(tasks * labels_per_task, workers, accuracy or bumblebees.ACCURACY, random)
+        crowd = with_spam(crowd, spam, ring)
+    else:
+        tasks, labels_per_task = tasks or custom.TASKS, labels_per_task or custom.LABELS_PER_TASK
+        crowd = _custom(classes, workers, accuracy, misleading, (spam, ring), random)
+    drawn = crowd.draw_tasks(tasks, random)
+    return Simulation(crowd.label_tasks(drawn, labels_per_task, random), drawn.truth)
+
+
+def _custom(
+    classes: int | Sequence[Any] | None,
+    workers: int | None,
+    accuracy: float | None,
+    misleading: float | None,
+    careless: tuple[float, float],
+    random: np.random.Generator,
+) -> Crowd:
+    classes = custom.CLASSES if classes is None else classes
+    n_classes = checks.whole("The number of classes", len(classes) if isinstance(classes, Sequence) else classes, 2)
+    require_bytes(400.0 * n_classes, "The simulation", "Ask for fewer classes.")
+    names = class_list(classes) if isinstance(classes, Sequence) else numbered("c", n_classes)
+    misleading = checks.share("misleading", misleading or 0.0, ends=True)
+    settings = names, workers or custom.WORKERS, accuracy or custom.ACCURACY, misleading, random
+    if n_classes <= MANY_CLASSES:
+        return with_spam(custom.custom(*settings), *careless)
+    return many.with_spam(many.many(*settings), *careless)
+
+
+def write_simulation(simulation: Simulation, folder: Path, about: str) -> list[str]:
+    """Writes the tables, a file per crowd where there are several, and a note that all is simulated."""
+    table, groups = simulation._table, simulation._groups
+    tables = {
+        "labels.csv": table.columns(),
+        "truth.csv": {"task": table.tasks.values, "label": table.classes.values[simulation._truth]},
+    }
+    if groups is not None:
+        tables["groups.csv"] = {"worker": groups.owners.values, "group": groups.values.values[groups.value]}
+        for code, name in enumerate(groups.values.text):
+            tables[f"{name}.csv"] = table.take(groups.value[table.worker] == code).columns()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        note = folder / "SIMULATED.txt"
+        if not note.exists() and (taken := [name for name in tables if (folder / name).exists()]):
+            raise InputError(f"{folder / taken[0]} exists and is not from a simulation. Choose another folder.")
+        note.write_text(f"These labels are simulated. No person gave them.\n{about}\n", encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{folder}: the folder cannot be written ({error.strerror}).") from error
+    for name, columns in tables.items():
+        write_table(columns, folder / name)
+    return list(tables)
