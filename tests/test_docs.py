@@ -15,6 +15,7 @@ from smallcrowd.cli.main import app
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TEXT = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
+CODE = "\n".join(re.findall(r"^```.*?^```|`[^`]+`", TEXT, re.MULTILINE | re.DOTALL))
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -51,6 +52,19 @@ def test_links(page):
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], link
 
 
+def documented(name, code=CODE):
+    """As a whole word in code formatting. Part of a path, of a file's name or of a flag is not the name."""
+    return re.search(rf"(?<![\w/-]){re.escape(name)}(?![\w/-]|\.(csv|npz|json|html|toml|md|py)\b)", code) is not None
+
+
+def test_a_name_within_another_is_not_documented():
+    assert documented("plot", "`smallcrowd.plot(result)`")
+    assert not any(
+        documented("plan", code) for code in ("`planning`", "`--plan`", "`plan.json`", "`my_plan`", "`/plan/`")
+    )
+    assert not documented("--gold", "`--gold-share`")
+
+
 def commands(group, path=()):
     for name, command in group.commands.items():
         yield from commands(command, (*path, name)) if hasattr(command, "commands") else [((*path, name), command)]
@@ -62,14 +76,14 @@ def commands(group, path=()):
     ids=lambda part: " ".join(part) if isinstance(part, tuple) else "",
 )
 def test_every_command_and_flag_is_documented(path, command):
-    assert f"smallcrowd {' '.join(path)}" in TEXT
+    assert documented(f"smallcrowd {' '.join(path)}")
     assert f"smallcrowd {' '.join(path)}" in command.help, "its help needs an example"
     flags = [option for parameter in command.params for option in parameter.opts if option.startswith("--")]
-    assert [flag for flag in flags if not re.search(rf"{flag}(?![\w-])", TEXT)] == []
+    assert [flag for flag in flags if not documented(flag)] == []
 
 
 def test_every_exported_name_exists_and_is_documented():
-    assert [name for name in smallcrowd.__all__ if getattr(smallcrowd, name).__name__ not in TEXT] == []
+    assert [name for name in smallcrowd.__all__ if not documented(getattr(smallcrowd, name).__name__)] == []
 
 
 def test_the_readme_lists_every_page():

@@ -1,0 +1,87 @@
+"""A site made by a release, and its backup, open with today's code: nothing stored is lost, and all is decided alike.
+
+Tables, columns, fields and routes may be added. `record.py` made the files, from simulated data.
+"""
+
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+TESTS = Path(__file__).parent.parent
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/site.zip"))
+REMADE = ("auth_", "cache", "django_", "sqlite_", "records_store")
+"""Django's own tables, and the mark that ties a database to its photos. A restore makes them afresh."""
+
+
+def python(*arguments):
+    elsewhere = ("DATABASE_URL", "SMALLCROWD_S3", "SMALLCROWD_SITE", "DJANGO_")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(elsewhere)}
+    done = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def stored(folder):
+    with closing(sqlite3.connect(folder / "site.sqlite3")) as database:
+        database.row_factory = sqlite3.Row
+        names = [name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        tables = {
+            name: [dict(row) for row in database.execute(f'SELECT * FROM "{name}"')]
+            for name in names
+            if not name.startswith(REMADE)
+        }
+    files = [folder / "site.toml", folder / "secret.key", *folder.glob("photos/*/*.jpg")]
+    return {"tables": tables, "files": {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}}
+
+
+def differences(then, now, path=""):
+    """Where `now` lacks or has changed something of `then`. It may have more keys, but no more rows."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        for key, value in then.items():
+            yield from differences(value, now[key], f"{path}/{key}") if key in now else [f"{path}/{key} is lost"]
+    elif isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
+        for place, pair in enumerate(zip(then, now, strict=True)):
+            yield from differences(*pair, f"{path}[{place}]")
+    elif now != (pytest.approx(then, abs=1e-6) if isinstance(then, float) else then):
+        yield f"{path} was {then!r:.200}, and is {now!r:.200}"
+
+
+def in_order(tables, like):
+    """Rows sorted by their first released column, which is the primary key, whatever order a migration left them in."""
+    keys = {name: next(iter(rows[0])) for name, rows in like.items() if rows}
+    return {name: sorted(rows, key=lambda row: row.get(keys.get(name), 0)) for name, rows in tables.items()}
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+@pytest.mark.parametrize("way", ["opened", "restored"])
+def test_a_released_site_keeps_all_and_answers_alike(release, way, tmp_path):
+    shutil.unpack_archive(release / "site.zip", tmp_path / "opened")
+    folder, then = tmp_path / way, stored(tmp_path / "opened")
+    if way == "restored":
+        python("-m", "smallcrowd", "restore", release / "backup.zip", folder)
+    else:
+        python("-m", "smallcrowd", "scheme", folder)
+    now = stored(folder)
+    then["tables"], now["tables"] = (in_order(each["tables"], then["tables"]) for each in (then, now))
+    assert list(differences(then, now)) == []
+
+    answers = json.loads(python(TESTS / "release_site.py", folder, (release / "token.txt").read_text().strip()))
+    recorded = json.loads((release / "answers.json").read_text())
+    assert list(differences(recorded, answers)) == []
+    for route, parameters in recorded["routes"].items():
+        assert [name for name, needed in answers["routes"][route].items() if needed and name not in parameters] == []
+
+
+def test_there_is_a_release_and_the_comparison_can_fail():
+    assert RELEASES
+    then = {"rows": [{"id": 1, "share": 0.5}]}
+    assert not list(differences(then, {"rows": [{"id": 1, "share": 0.5 + 1e-9, "new": 2}], "more": []}))
+    for now in ({}, {"rows": []}, {"rows": [{"id": 1}]}, {"rows": [{"id": 1, "share": 0.6}]}):
+        assert list(differences(then, now))
