@@ -38,7 +38,7 @@ def lose_connection(state):
 
 def forget():
     """As if the worker had been restarted at its address."""
-    sys.modules["smallcrowd.models.cluster.keeper"]._kept.clear()
+    sys.modules["smallcrowd.cluster.keeper"]._kept.clear()
 
 
 def pretend(version):

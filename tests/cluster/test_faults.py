@@ -12,9 +12,9 @@ from distributed import Client
 
 import smallcrowd
 from smallcrowd import DawidSkene, aggregate, read_labels
+from smallcrowd.cluster import keeper
+from smallcrowd.cluster.link import Link, connect
 from smallcrowd.data.errors import InputError
-from smallcrowd.models.cluster import keeper
-from smallcrowd.models.cluster.link import Link, connect
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "bumblebees"
 LABELS = EXAMPLE / "past.csv"
@@ -139,6 +139,6 @@ def test_a_cluster_that_is_unfit_and_then_falls_apart(empty_cluster, monkeypatch
         with pytest.raises(InputError, match="lost all its workers"):
             losing_patience(link).watch(lambda: link.client.submit(abs, -2).result())
         cluster.scheduler.kill()
-        monkeypatch.setattr("smallcrowd.models.cluster.link._SILENT_SECONDS", 0.5)
+        monkeypatch.setattr("smallcrowd.cluster.link._SILENT_SECONDS", 0.5)
         with pytest.raises(InputError, match="stopped answering"):
             link.watch(lambda: link.client.submit(abs, -3).result())

@@ -7,8 +7,8 @@ import pytest
 from helpers import table
 
 from smallcrowd import DawidSkene, Hierarchical, MajorityVote, Model, aggregate, read_labels, simulate
+from smallcrowd.cluster import keeper
 from smallcrowd.data.errors import ConvergenceWarning, DataWarning, InputError
-from smallcrowd.models.cluster import keeper
 from smallcrowd.models.engine import steps
 
 SIMULATION = simulate("custom", tasks=1500, labels_per_task=4, workers=150, classes=9, accuracy=0.65, seed=3)

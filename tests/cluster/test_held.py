@@ -6,11 +6,11 @@ from contextlib import closing, contextmanager
 import cluster_states as states
 import pytest
 
-from smallcrowd.models.cluster import held as holding
-from smallcrowd.models.cluster import keeper
-from smallcrowd.models.cluster.held import Held
-from smallcrowd.models.cluster.journal import Journal
-from smallcrowd.models.cluster.link import ClusterError, connect
+from smallcrowd.cluster import held as holding
+from smallcrowd.cluster import keeper
+from smallcrowd.cluster.held import Held
+from smallcrowd.cluster.journal import Journal
+from smallcrowd.cluster.link import ClusterError, connect
 
 LARGE = bytes(1 << 20)
 

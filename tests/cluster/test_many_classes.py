@@ -4,7 +4,7 @@ import pandas as pd
 import polars as pl
 
 from smallcrowd import Hierarchical, aggregate, simulate
-from smallcrowd.models.cluster import keeper
+from smallcrowd.cluster import keeper
 from smallcrowd.models.hierarchical.sparse import fit
 
 SIMULATION = simulate("custom", tasks=2000, labels_per_task=4, workers=400, classes=250, seed=1)

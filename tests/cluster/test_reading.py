@@ -9,7 +9,7 @@ import pytest
 from messy_tables import AS_A_WHOLE, IN_PIECES, ISO, cut_small, outcome, save_all, table, timed
 
 from smallcrowd import InputError, read_labels
-from smallcrowd.io.cluster import read_partitions
+from smallcrowd.cluster.reading.labels import read_partitions
 
 SENT = "read here and sent to the cluster"
 

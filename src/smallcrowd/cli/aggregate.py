@@ -14,7 +14,7 @@ from smallcrowd.data.errors import InputError, count
 if TYPE_CHECKING:
     import polars as pl
 
-    from smallcrowd.io.cluster import Partitions
+    from smallcrowd.cluster.reading.labels import PartitionedLabels
     from smallcrowd.models.estimator import Estimator
 
 
@@ -61,9 +61,9 @@ def aggregate(
     estimator = make_model(estimator, smoothing=smoothing, **iterations)
     settings: dict[str, Any] = {"model": estimator, "task_prior": task_prior, "worker_groups": worker_groups}
     if scheduler is not None:
-        from smallcrowd.models.cluster.fitting import fit_on_cluster
+        from smallcrowd.cluster.fitting import fit_on_cluster
 
-        def tell(read: "Partitions") -> None:
+        def tell(read: "PartitionedLabels") -> None:
             reading.tell(files, f"{read.describe()}, into {count(len(read.parts), 'partition')}", read.summary)
 
         sides = gold, task_prior, worker_groups

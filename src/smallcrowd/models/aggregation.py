@@ -36,7 +36,7 @@ def aggregate(
         table = read_labels(labels, **reading) if reading else labels
         fitted.fit(table, gold, task_prior=task_prior, worker_groups=worker_groups)
     else:
-        from smallcrowd.models.cluster.fitting import fit_on_cluster
+        from smallcrowd.cluster.fitting import fit_on_cluster
 
         told = (lambda _: None) if reading else None  # As read_labels, which does not warn of its summary.
         sides = gold, task_prior, worker_groups

@@ -19,7 +19,7 @@ from smallcrowd.models.engine.tasks import LocalTasks, Part, Tasks, added
 from smallcrowd.models.estimator import Estimator
 
 if TYPE_CHECKING:
-    from smallcrowd.models.cluster.job import Job
+    from smallcrowd.cluster.job import Job
     from smallcrowd.models.consensus import Consensus
 
 MAX_ITER = 500
@@ -85,7 +85,7 @@ class Model(Estimator):
         self._iterations()
 
     def _fit_job(self, job: "Job") -> "Consensus":
-        from smallcrowd.models.cluster.dense import ClusterTasks
+        from smallcrowd.cluster.dense import ClusterTasks
 
         tasks = ClusterTasks(job, self._tables())
         self._fit_tasks(tasks, self._iterations())

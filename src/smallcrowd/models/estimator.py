@@ -21,7 +21,7 @@ from smallcrowd.models.engine.tasks import added
 from smallcrowd.simulation.crowd import Crowd, Lure, Simulation
 
 if TYPE_CHECKING:
-    from smallcrowd.models.cluster.job import Job
+    from smallcrowd.cluster.job import Job
 
 
 class Estimator(ABC):
@@ -80,7 +80,7 @@ class Estimator(ABC):
         or a `distributed.Client`, the labels are read and held by its workers.
         """
         if scheduler is not None:
-            from smallcrowd.models.cluster.fitting import fit_on_cluster
+            from smallcrowd.cluster.fitting import fit_on_cluster
 
             fit_on_cluster(self, scheduler, labels, gold, task_prior, worker_groups)
             return self
@@ -236,7 +236,7 @@ class Estimator(ABC):
 
     def _fit_job(self, job: "Job") -> Consensus:
         """As `_fit`, for labels that lie on a cluster. A model without iterations only counts the votes there."""
-        from smallcrowd.models.cluster.dense import ClusterTasks
+        from smallcrowd.cluster.dense import ClusterTasks
 
         tasks = ClusterTasks(job)
         sums = added(tasks.change(steps.begin))

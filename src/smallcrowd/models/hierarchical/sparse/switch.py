@@ -15,7 +15,7 @@ from smallcrowd.models.estimator import Estimator
 from smallcrowd.simulation.crowd import Crowd
 
 if TYPE_CHECKING:
-    from smallcrowd.models.cluster.job import Job
+    from smallcrowd.cluster.job import Job
     from smallcrowd.models.hierarchical.sparse.fit import Parts, SparseFit
 
 FEW_CLASSES, MANY_LABELS = 30, 5_000_000

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from smallcrowd.cluster.reading.surveys import Source, Survey, UnsplittableError
 from smallcrowd.data.errors import InputError
 from smallcrowd.data.ids import Ids
 from smallcrowd.io import times
@@ -15,7 +16,6 @@ from smallcrowd.io.pieces import Piece
 from smallcrowd.io.read import detect
 from smallcrowd.io.rows import Request, choose_question
 from smallcrowd.io.sources.delimited import DelimitedTable
-from smallcrowd.io.spread.surveys import Source, Survey, UncutError
 from smallcrowd.io.table import Table
 from smallcrowd.io.values import IdStyle, answers
 
@@ -28,30 +28,30 @@ class _Headings(Table):
         self.typed, self.owner, self.notes = table.typed, table.owner, list(table.notes)
 
     def _load(self, places: Sequence[int]) -> list[Column]:
-        raise UncutError("its header alone does not show a row per label (--task, --worker and --label would)")
+        raise UnsplittableError("its header alone does not show a row per label (--task, --worker and --label would)")
 
 
 @dataclass(frozen=True)
-class Cut:
+class SplitTable:
     table: Table
     """Takes the notes, and has no rows."""
     source: Source
     pieces: Sequence[Piece]
 
 
-def cut(opened: Table, request: Request, options: Options) -> Cut:
+def split(opened: Table, request: Request, options: Options) -> SplitTable:
     pieces = opened.shared_pieces()
     if pieces is None:
-        raise UncutError("it is not a Parquet file, or a regular CSV file in UTF-8")
+        raise UnsplittableError("it is not a Parquet file, or a regular CSV file in UTF-8")
     entry, table = detect(_Headings(opened), request, options.forced)
     if entry.name != "long":
-        raise UncutError(f"it is read as {entry.title}")
+        raise UnsplittableError(f"it is read as {entry.title}")
     layout = long.lay_out(table, request)
     if "worker" not in layout.places:
-        raise UncutError("no column names the worker")
+        raise UnsplittableError("no column names the worker")
     task = table.parts if isinstance(table, Keyed) else [layout.places["task"]]
     guarded = isinstance(opened, DelimitedTable) and opened.for_spreadsheets
-    return Cut(table, Source(opened.name, opened.header, opened.typed, guarded, layout, task), pieces)
+    return SplitTable(table, Source(opened.name, opened.header, opened.typed, guarded, layout, task), pieces)
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Plan:
     """The column of times, or of dates beside times of day, and the way to read it."""
 
 
-def plan(whole: Cut, found: Survey, request: Request) -> tuple[Plan, str]:
+def plan(whole: SplitTable, found: Survey, request: Request) -> tuple[Plan, str]:
     """Follows `long.read`, and says the same in the same order. Also gives the table's line in the summary."""
     table, source, layout = whole.table, whole.source, whole.source.layout
     table.notes += sorted(found.notes)  # The note on invisible characters comes before that on the header.
@@ -78,7 +78,7 @@ def plan(whole: Cut, found: Survey, request: Request) -> tuple[Plan, str]:
         for style in found.styles[:-1]:
             style.tell(table, "task")
     if layout.headless and long.names_itself(table, layout, found.again):
-        raise UncutError("its columns are given by number, and it has a header")
+        raise UnsplittableError("its columns are given by number, and it has a header")
     given = found.values[layout.places["label"]]
     label = answers(table, request.without_missing(table, given))
     others: list[str] = []
@@ -104,7 +104,7 @@ def _question(table: Table, request: Request, questions: Ids) -> str | None:
             return choose_question(table, request.question, dict.fromkeys(questions.text, Column.of([])))
     except InputError:
         pass  # The message lists each question's answers, which takes the rows.
-    raise UncutError("it has several questions, and --question names none")
+    raise UnsplittableError("it has several questions, and --question names none")
 
 
 def _clock(table: Table, layout: long.Layout, found: Survey) -> tuple[int, str] | None:
@@ -121,4 +121,4 @@ def _clock(table: Table, layout: long.Layout, found: Survey) -> tuple[int, str] 
     try:
         return place, seen.ways.choose()
     except UnsettledError:
-        raise UncutError(f"the times in {table.header[place]!r} are ambiguous or irregular") from None
+        raise UnsplittableError(f"the times in {table.header[place]!r} are ambiguous or irregular") from None

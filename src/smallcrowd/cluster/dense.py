@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from smallcrowd.cluster.job import Job
 from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.models.cluster.job import Job
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine import kernels, steps
 from smallcrowd.models.engine.layout import cell_numbers, merge_cells

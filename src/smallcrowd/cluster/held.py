@@ -11,11 +11,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from smallcrowd.cluster import keeper
+from smallcrowd.cluster.journal import Journal
+from smallcrowd.cluster.link import MEMORY_ADVICE, ClusterError, Link, WorkerLost
 from smallcrowd.data.errors import count
 from smallcrowd.data.progress import remark
-from smallcrowd.models.cluster import keeper
-from smallcrowd.models.cluster.journal import Journal
-from smallcrowd.models.cluster.link import MEMORY_ADVICE, ClusterError, Link, WorkerLost
 
 Result = TypeVar("Result")
 

@@ -14,6 +14,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from smallcrowd.cluster.reading import plans, shuffle, surveys
+from smallcrowd.cluster.reading.surveys import Survey, Tally, UnsplittableError
 from smallcrowd.data import ids
 from smallcrowd.data.checks import whole
 from smallcrowd.data.errors import InputError, collecting_warnings, warn
@@ -28,19 +30,17 @@ from smallcrowd.io.cleaning.classes import check_class_count, in_natural_order
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.options import Options
 from smallcrowd.io.sources.spans import IrregularError
-from smallcrowd.io.spread import parts, plans, surveys
-from smallcrowd.io.spread.surveys import Survey, Tally, UncutError
 from smallcrowd.io.table import Table
 from smallcrowd.io.values import tell_missing_words
 
-PART_LABELS = 5_000_000
+PARTITION_LABELS = 5_000_000
 """Unless their number is given, there are enough parts for none to have many more."""
 
 Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False)
-class Partitions:
+class PartitionedLabels:
     parts: list[Any]
     """Futures, each of a `Labels` with all the labels of its own tasks, and only those tasks' ids. None is empty."""
     order: list[Any]
@@ -58,7 +58,7 @@ class Partitions:
         return describe(self.n_labels, self.n_tasks, len(self.workers), len(self.classes))
 
 
-def read_partitions(client: Any, sources: Any, *, n_partitions: int | None = None, **options: Any) -> Partitions:
+def read_partitions(client: Any, sources: Any, *, n_partitions: int | None = None, **options: Any) -> PartitionedLabels:
     """Reads labels as `read_labels` does, into at most `n_partitions` parts on the workers of a Dask client.
 
     The workers read long tables in CSV and Parquet themselves. Anything else, or a `Labels`, passes through this
@@ -73,7 +73,7 @@ def read_partitions(client: Any, sources: Any, *, n_partitions: int | None = Non
     with read.open_labels(sources) as tables:
         try:
             return _Reading(client, tables, settings).run(wanted)
-        except UncutError as error:
+        except UnsplittableError as error:
             reason = str(error)
         labels = read.read_tables(tables, settings)
     note = f"{reason}, so the labels were read here and sent to the cluster. Its scheduler holds them all as well."
@@ -81,24 +81,26 @@ def read_partitions(client: Any, sources: Any, *, n_partitions: int | None = Non
 
 
 def _how_many(client: Any, wanted: int | None, rows: int) -> int:
-    return wanted or max(2 * int(sum(client.nthreads().values())), -(-rows // PART_LABELS), 1)
+    return wanted or max(2 * int(sum(client.nthreads().values())), -(-rows // PARTITION_LABELS), 1)
 
 
-def _send(client: Any, labels: Labels, wanted: int | None) -> Partitions:
+def _send(client: Any, labels: Labels, wanted: int | None) -> PartitionedLabels:
     if not len(labels):
         raise InputError("There are no labels to work with.")
-    home = parts.home_of(labels.tasks, _how_many(client, wanted, len(labels)))
-    homes = np.unique(home[labels.per_task > 0])
-    home[~np.isin(home, homes)] = homes[0]
+    partition = shuffle.partition_of(labels.tasks, _how_many(client, wanted, len(labels)))
+    used = np.unique(partition[labels.per_task > 0])
+    partition[~np.isin(partition, used)] = used[0]
     sent, order = [], []
-    for number in homes:
-        own = home == number
+    for number in used:
+        own = partition == number
         part = labels.take(own[labels.task])
         task = (np.cumsum(own, dtype=np.int32) - 1)[part.task]
         sent.append(_keep(client, replace(part, task=task, tasks=labels.tasks.take(own))))
         order.append(_keep(client, np.flatnonzero(own)))
     sizes = len(labels), len(labels.tasks)
-    return Partitions(sent, order, labels.workers, labels.classes, *sizes, labels.summary, labels.backend, labels.gold)
+    return PartitionedLabels(
+        sent, order, labels.workers, labels.classes, *sizes, labels.summary, labels.backend, labels.gold
+    )
 
 
 def _keep(client: Any, value: object) -> Any:
@@ -128,99 +130,103 @@ class _Reading:
         self._notes: list[str] = []
         self._aside = Counter[str]()
 
-    def run(self, wanted: int | None) -> Partitions:
+    def run(self, wanted: int | None) -> PartitionedLabels:
         with collecting_warnings() as said:  # Should one table fail, all are read again, and would warn twice.
-            cuts, found, planned, lines = self._plan()
+            splits, found, planned, lines = self._plan()
         for message in said:
             warn(message)
-        chosen = {option for cut in cuts for option in cut.source.layout.chosen(cut.table, self._request)}
+        chosen = {option for split in splits for option in split.source.layout.chosen(split.table, self._request)}
         read.check_choices(self._request, chosen)
-        n_parts = _how_many(self._client, wanted, sum(survey.rows for survey in found))
-        dealt, label = self._shuffle(cuts, planned, _settings(found, planned, n_parts))
-        dealt, classes, merges = self._clean(dealt, label)
-        return self._finish(dealt, int(label.weights.sum()), classes, lines, merges, _is_timed(planned))
+        n_partitions = _how_many(self._client, wanted, sum(survey.rows for survey in found))
+        blocks, label = self._shuffle(splits, planned, _settings(found, planned, n_partitions))
+        blocks, classes, merges = self._clean(blocks, label)
+        return self._finish(blocks, int(label.weights.sum()), classes, lines, merges, _is_timed(planned))
 
     def _map(self, function: Any, *each: Any) -> list[Any]:
         return list(self._client.map(function, *each, pure=False))
 
-    def _plan(self) -> tuple[list[plans.Cut], list[Survey], list[plans.Plan], list[str]]:
-        cuts, pending, found, planned, lines = [], [], [], [], []
+    def _plan(self) -> tuple[list[plans.SplitTable], list[Survey], list[plans.Plan], list[str]]:
+        splits, pending, found, planned, lines = [], [], [], [], []
         try:
             for table in self._tables:
-                cuts.append(plans.cut(table, self._request, self._options))
-            for cut in cuts:
-                firsts = [number == 0 for number in range(len(cut.pieces))]
-                pending.append(self._map(surveys.survey, [cut.source] * len(firsts), firsts, cut.pieces))
-            for cut, futures in zip(cuts, pending, strict=True):
-                table = cut.table
+                splits.append(plans.split(table, self._request, self._options))
+            for split in splits:
+                firsts = [number == 0 for number in range(len(split.pieces))]
+                pending.append(self._map(surveys.survey, [split.source] * len(firsts), firsts, split.pieces))
+            for split, futures in zip(splits, pending, strict=True):
+                table = split.table
                 found.append(reduce(Survey.join, _in_turn(futures)))
-                plan, line = plans.plan(cut, found[-1], self._request)
+                plan, line = plans.plan(split, found[-1], self._request)
                 planned.append(plan)
                 lines.append(line)
-        except (UncutError, IrregularError) as error:
-            raise UncutError(f"{table.name}: {str(error) or 'its quoting or its rows are irregular'}") from error
-        return cuts, found, planned, lines
+        except (UnsplittableError, IrregularError) as error:
+            raise UnsplittableError(f"{table.name}: {str(error) or 'its quoting or its rows are irregular'}") from error
+        return splits, found, planned, lines
 
-    def _shuffle(self, cuts: list[plans.Cut], planned: list[plans.Plan], deal: parts.Deal) -> tuple[list[Any], Tally]:
+    def _shuffle(
+        self, splits: list[plans.SplitTable], planned: list[plans.Plan], settings: shuffle.ShuffleSettings
+    ) -> tuple[list[Any], Tally]:
         """Futures of the parts, and how often each label occurs in them."""
         given = Column.stack([plan.label for plan in planned])
         label = self._options.rename(given)
         codes = np.split(label.codes, np.cumsum([len(plan.label) for plan in planned[:-1]]))
         jobs: list[tuple[Any, ...]] = []
-        for cut, plan, own in zip(cuts, planned, codes, strict=True):
+        for split, plan, own in zip(splits, planned, codes, strict=True):
             kept = _keep(self._client, replace(plan, label=Column(own, label.ids)))
-            jobs += [(kept, deal, at == 0, (len(jobs) + at) << 32, piece) for at, piece in enumerate(cut.pieces)]
-        pieces = self._map(parts.deal, *zip(*jobs, strict=True))
-        *shares, counted = (self._map(getitem, pieces, [place] * len(pieces)) for place in range(deal.n_parts + 1))
-        dealt = self._map(parts.join, shares)
+            jobs += [(kept, settings, at == 0, (len(jobs) + at) << 32, piece) for at, piece in enumerate(split.pieces)]
+        pieces = self._map(shuffle.split_by_task, *zip(*jobs, strict=True))
+        *shares, counted = (
+            self._map(getitem, pieces, [place] * len(pieces)) for place in range(settings.n_partitions + 1)
+        )
+        blocks = self._map(shuffle.join, shares)
         del pieces, shares  # Dask frees each as soon as nothing waits for it.
 
         counts, aside, untimed, weights = _in_turn(counted), Counter[str](), 0, np.zeros(len(label.ids), np.int64)
-        for cut in cuts:
+        for split in splits:
             cells = 0
-            for count in islice(counts, len(cut.pieces)):
+            for count in islice(counts, len(split.pieces)):
                 aside += count.aside
                 cells, untimed, weights = (
                     cells + count.missing_words,
                     untimed + count.untimed,
                     weights + count.per_class,
                 )
-            tell_missing_words(cut.table, cells, read.KEEP_WORD)
-            self._notes += cut.table.notes
+            tell_missing_words(split.table, cells, read.KEEP_WORD)
+            self._notes += split.table.notes
         self._aside.update({code.cause: aside[code.cause] for code in Aside if aside[code.cause]})
         self._options.note_unused_names(given.ids, self._notes)
         steps.note_untimed(untimed, self._notes)
         read.check_usable(self._name, int(weights.sum()), self._aside, self._notes)
-        return dealt, Tally.with_weights(label.ids, weights)
+        return blocks, Tally.with_weights(label.ids, weights)
 
-    def _clean(self, dealt: list[Any], label: Tally) -> tuple[list[Any], Ids, list[str]]:
-        found: list[parts.People] = list(_in_turn(self._map(parts.find_people, dealt)))
-        addresses = parts.join([each.addresses for each in found]).rows()
+    def _clean(self, blocks: list[Any], label: Tally) -> tuple[list[Any], Ids, list[str]]:
+        found: list[shuffle.WorkerNames] = list(_in_turn(self._map(shuffle.worker_names, blocks)))
+        addresses = shuffle.join([each.addresses for each in found]).rows()
         opaque = steps.hide_addresses(addresses, self._notes)
         hidden = {addresses.worker.value(row): opaque.value(row) for row in range(len(opaque))}
         anonymous = any(each.twice for each in found)
         if anonymous:
-            names = parts.join([each.shared for each in found]).worker.compact().ids
+            names = shuffle.join([each.shared for each in found]).worker.compact().ids
             cleaning_workers.note_anonymous(sum(each.shared_labels for each in found), names, self._notes)
         if self._options.declared is None:
             check_class_count(label, self._name)
         merged, merges = self._options.merge_spellings(label)
-        cleaning = _keep(self._client, parts.Cleaning(hidden, anonymous, merged.codes, self._options.duplicates))
-        filled = [part for part, each in zip(dealt, found, strict=True) if each.labels]
-        return self._map(parts.cleaned, [cleaning] * len(filled), filled), merged.ids, merges
+        cleaning = _keep(self._client, shuffle.Cleaning(hidden, anonymous, merged.codes, self._options.duplicates))
+        filled = [part for part, each in zip(blocks, found, strict=True) if each.labels]
+        return self._map(shuffle.cleaned, [cleaning] * len(filled), filled), merged.ids, merges
 
     def _finish(
-        self, dealt: list[Any], usable: int, spellings: Ids, lines: list[str], merges: list[str], timed: bool
-    ) -> Partitions:
-        n_labels, n_tasks, by_worker, by_class = 0, 0, list[parts.Part](), list[parts.Part]()
-        for census in _in_turn(self._map(parts.census, dealt)):
-            n_labels, n_tasks = n_labels + census.labels, n_tasks + census.tasks
-            by_worker = [(both := parts.join([*by_worker, census.workers])).firsts(both.worker)]
-            by_class = [(both := parts.join([*by_class, census.classes])).firsts(Column(both.label, spellings))]
+        self, blocks: list[Any], usable: int, spellings: Ids, lines: list[str], merges: list[str], timed: bool
+    ) -> PartitionedLabels:
+        n_labels, n_tasks, by_worker, by_class = 0, 0, list[shuffle.RowBlock](), list[shuffle.RowBlock]()
+        for totals in _in_turn(self._map(shuffle.count_partition, blocks)):
+            n_labels, n_tasks = n_labels + totals.labels, n_tasks + totals.tasks
+            by_worker = [(both := shuffle.join([*by_worker, totals.workers])).firsts(both.worker)]
+            by_class = [(both := shuffle.join([*by_class, totals.classes])).firsts(Column(both.label, spellings))]
         if n_labels < usable:
             self._aside["repeated"] = usable - n_labels
         worker = by_worker[0].worker.compact()
-        workers = (worker if len(worker.ids) >= ids.MANY else parts.unpacked(worker)).ids
+        workers = (worker if len(worker.ids) >= ids.MANY else shuffle.unpacked(worker)).ids
         cleaning_workers.note_alike(workers, self._notes)
         read.check_overlap(self._name, n_labels, n_tasks)
         sample, declared = by_class[0].rows(spellings), self._options.declared
@@ -232,22 +238,22 @@ class _Reading:
 
         summary = Summary(tuple(lines), dict(self._aside), (*self._notes, *merges))
         fields = self._options.remembered | {"summary": summary, "declared": declared is not None}
-        naming = _keep(self._client, parts.Naming(workers, classes, label, n_tasks >= ids.MANY, fields))
-        labels = self._map(parts.as_labels, [naming] * len(dealt), dealt)
-        order = self._map(parts.first_numbers, dealt)
+        naming = _keep(self._client, shuffle.Naming(workers, classes, label, n_tasks >= ids.MANY, fields))
+        labels = self._map(shuffle.as_labels, [naming] * len(blocks), blocks)
+        order = self._map(shuffle.first_numbers, blocks)
         if timed:
-            ranks = self._client.submit(parts.ranks, order, self._map(parts.first_times, dealt), pure=False)
-            order = self._map(getitem, [ranks] * len(dealt), range(len(dealt)))
-        return Partitions(labels, order, workers, classes, n_labels, n_tasks, summary, "polars")
+            ranks = self._client.submit(shuffle.ranks, order, self._map(shuffle.first_times, blocks), pure=False)
+            order = self._map(getitem, [ranks] * len(blocks), range(len(blocks)))
+        return PartitionedLabels(labels, order, workers, classes, n_labels, n_tasks, summary, "polars")
 
 
 def _is_timed(planned: list[plans.Plan]) -> bool:
     return any(plan.clock is not None for plan in planned)
 
 
-def _settings(found: list[Survey], planned: list[plans.Plan], n_parts: int) -> parts.Deal:
+def _settings(found: list[Survey], planned: list[plans.Plan], n_partitions: int) -> shuffle.ShuffleSettings:
     def mixed(place: int) -> bool:
         kinds = {kind for survey in found for kind in survey.kinds[place]}
         return len(kinds) > 1 and not kinds <= set("iuf")
 
-    return parts.Deal(n_parts, _is_timed(planned), (mixed(0), mixed(-1)))
+    return shuffle.ShuffleSettings(n_partitions, _is_timed(planned), (mixed(0), mixed(-1)))

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from smallcrowd.cluster.held import Held
+from smallcrowd.cluster.leading import LeadingClasses
+from smallcrowd.cluster.link import Link
+from smallcrowd.cluster.reading.labels import PartitionedLabels
+from smallcrowd.cluster.sides import Sides, cut
 from smallcrowd.data.arrays import Array, Ints
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
-from smallcrowd.io.cluster import Partitions
-from smallcrowd.models.cluster.held import Held
-from smallcrowd.models.cluster.link import Link
-from smallcrowd.models.cluster.sides import Sides, cut
-from smallcrowd.models.cluster.verdicts import Verdicts
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.problem import Problem
 
@@ -32,14 +32,16 @@ class Job:
 
     Args:
         pose: makes the problem of some labels, with whatever was given beside them.
-        shares: whether `consensus` fetches the probability of every class, or only each task's verdict.
+        shares: whether `consensus` fetches the probability of every class, or only each task's leading class.
 
     Attributes:
         whole: the problem with every id, gold, prior and group, but with made-up labels, one for each task.
         per_task, per_worker, n_labels: the numbers of real labels.
     """
 
-    def __init__(self, link: Link, partitions: Partitions, pose: Callable[[Labels], Problem], shares: bool) -> None:
+    def __init__(
+        self, link: Link, partitions: PartitionedLabels, pose: Callable[[Labels], Problem], shares: bool
+    ) -> None:
         self._link, self._partitions, self._shares = link, partitions, shares
         self._held: list[Held] = []
         client, parts = link.client, partitions.parts
@@ -79,7 +81,7 @@ class Job:
                     joined[name] = np.empty((len(labels.tasks), *values.shape[1:]), values.dtype)
                 joined[name][place] = values
         if not self._shares:
-            return Verdicts.of_tasks(labels, self.per_task, **joined)
+            return LeadingClasses.of_tasks(labels, self.per_task, **joined)
         return replace(Consensus.of(labels, spread=spread, **joined), n_labels=self.per_task)
 
     def close(self) -> None:

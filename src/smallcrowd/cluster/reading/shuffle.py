@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from smallcrowd.cluster.reading.plans import Plan
+from smallcrowd.cluster.reading.surveys import PieceTable
 from smallcrowd.data.arrays import Array, Bools, Ints
 from smallcrowd.data.ids import PACKED, Ids, as_text, mix
 from smallcrowd.data.labels import Labels
@@ -20,14 +22,12 @@ from smallcrowd.io.columns import Aside, Column, is_text
 from smallcrowd.io.pieces import Piece
 from smallcrowd.io.read import labels_of
 from smallcrowd.io.rows import Rows
-from smallcrowd.io.spread.plans import Plan
-from smallcrowd.io.spread.surveys import PieceTable
 
 _NOBODY = Ids([""])
 
 
 @dataclass(frozen=True)
-class Part:
+class RowBlock:
     """Some rows. Their labels are codes into a list that the caller keeps."""
 
     task: Column
@@ -46,20 +46,20 @@ class Part:
     def rows(self, classes: Ids = _NOBODY) -> Rows:
         return Rows(self.task, self.worker, Column(self.label, classes), "", self.time)
 
-    def take(self, rows: Ints | Bools) -> "Part":
+    def take(self, rows: Ints | Bools) -> "RowBlock":
         time = None if self.time is None else self.time[rows]
-        return Part(self.task.take(rows), self.worker.take(rows), self.label[rows], time, self.number[rows])
+        return RowBlock(self.task.take(rows), self.worker.take(rows), self.label[rows], time, self.number[rows])
 
-    def alone(self) -> "Part":
+    def alone(self) -> "RowBlock":
         """With only its own ids, to be sent elsewhere."""
         return replace(self, task=_own(self.task), worker=_own(self.worker))
 
-    def firsts(self, column: Column) -> "Part":
+    def firsts(self, column: Column) -> "RowBlock":
         """The first row of each value of a column."""
         first = column.first_rows()
         return self.take(np.sort(first[first < len(self)])).alone()
 
-    def without_tasks(self) -> "Part":
+    def without_tasks(self) -> "RowBlock":
         return replace(self, task=Column(np.zeros(len(self), dtype=np.int32), _NOBODY))
 
 
@@ -77,13 +77,15 @@ def unpacked(column: Column) -> Column:
     return Column(column.codes, Ids(column.ids.values.astype(object))) if column.ids.packed else column
 
 
-def join(parts: Sequence[Part]) -> Part:
+def join(parts: Sequence[RowBlock]) -> RowBlock:
     """In the order of one machine: by time, and then by place in the files."""
     parts = [part for part in parts if len(part)] or parts[:1]
     time = None if parts[0].time is None else np.concatenate([np.asarray(part.time) for part in parts])
     number = np.concatenate([part.number for part in parts])
     task, worker = Column.stack([part.task for part in parts]), Column.stack([part.worker for part in parts])
-    return Part(task, worker, np.concatenate([part.label for part in parts]), time, number).take(_order(time, number))
+    return RowBlock(task, worker, np.concatenate([part.label for part in parts]), time, number).take(
+        _order(time, number)
+    )
 
 
 def _order(time: Array | None, number: Ints) -> Ints:
@@ -91,29 +93,29 @@ def _order(time: Array | None, number: Ints) -> Ints:
     return order if time is None else order[np.argsort(time[order], kind="stable")]
 
 
-def home_of(tasks: Ids, n_parts: int) -> Ints:
-    return (mix(tasks.hashes, 0) % np.uint64(n_parts)).astype(np.int32)
+def partition_of(tasks: Ids, n_partitions: int) -> Ints:
+    return (mix(tasks.hashes, 0) % np.uint64(n_partitions)).astype(np.int32)
 
 
 @dataclass(frozen=True)
-class Deal:
+class ShuffleSettings:
     """What holds for all tables."""
 
-    n_parts: int
+    n_partitions: int
     timed: bool
     as_text: tuple[bool, bool]
     """Whether the tables give tasks, and workers, of different types."""
 
 
-class Count(NamedTuple):
+class PieceCounts(NamedTuple):
     aside: Counter[str]
     missing_words: int
     untimed: int
     per_class: Ints
 
 
-def deal(plan: Plan, settings: Deal, first: bool, start: int, piece: Piece) -> list[Any]:
-    """A piece's usable rows for each part, and last a `Count`. `start` is the number of its first row."""
+def split_by_task(plan: Plan, settings: ShuffleSettings, first: bool, start: int, piece: Piece) -> list[Any]:
+    """A piece's usable rows for each part, and last a `PieceCounts`. `start` is the number of its first row."""
     columns, _ = PieceTable(plan.source, piece, first=first).read()
     *names, worker = (style.tidy(columns[place]) for style, place in zip(plan.styles, plan.source.named, strict=True))
     task = compound.joined(names, pack=True) if len(names) > 1 else names[0]
@@ -127,13 +129,13 @@ def deal(plan: Plan, settings: Deal, first: bool, start: int, piece: Piece) -> l
     time = _time(plan, columns, len(task)) if settings.timed else None
     rows = steps.usable(Rows(task, worker, label, "", time), aside := Counter[str]())
 
-    whole = Part(rows.task, rows.worker, rows.label.codes, rows.time, number)
-    home = home_of(task.ids, settings.n_parts)[whole.task.codes]
-    ends = np.cumsum(np.bincount(home, minlength=settings.n_parts))[:-1]
-    shares = (whole.take(own).alone() for own in np.split(np.argsort(home, kind="stable"), ends))
-    dealt = [replace(share, task=_packed(share.task), worker=_packed(share.worker)) for share in shares]
+    whole = RowBlock(rows.task, rows.worker, rows.label.codes, rows.time, number)
+    partition = partition_of(task.ids, settings.n_partitions)[whole.task.codes]
+    ends = np.cumsum(np.bincount(partition, minlength=settings.n_partitions))[:-1]
+    shares = (whole.take(own).alone() for own in np.split(np.argsort(partition, kind="stable"), ends))
+    blocks = [replace(share, task=_packed(share.task), worker=_packed(share.worker)) for share in shares]
     untimed = 0 if rows.time is None else int(np.isnat(rows.time).sum())
-    return [*dealt, Count(aside, int(missing.sum()), untimed, rows.label.counts())]
+    return [*blocks, PieceCounts(aside, int(missing.sum()), untimed, rows.label.counts())]
 
 
 def _label(plan: Plan, columns: Mapping[int, Column]) -> Column:
@@ -157,24 +159,24 @@ def _time(plan: Plan, columns: Mapping[int, Column], length: int) -> Array:
     return time if since is None else time.astype("datetime64[D]") + since
 
 
-class People(NamedTuple):
+class WorkerNames(NamedTuple):
     """The workers of a part whose names may have to change."""
 
     labels: int
-    addresses: Part
-    shared: Part
+    addresses: RowBlock
+    shared: RowBlock
     """The first row of each name such as `guest`."""
     shared_labels: int
     twice: bool
 
 
-def find_people(part: Part) -> People:
+def worker_names(part: RowBlock) -> WorkerNames:
     nobody = np.zeros(len(part), dtype=bool)
     addresses = part.take(part.worker.where(steps.is_address) if part.worker.ids.may_be_text else nobody)
     rows = cleaning_workers.shared_rows(part.worker)
     shared = part.take(nobody if rows is None else rows)
     twice = cleaning_workers.any_twice(shared.task.codes)
-    return People(len(part), addresses.firsts(addresses.worker), shared.firsts(shared.worker), len(shared), twice)
+    return WorkerNames(len(part), addresses.firsts(addresses.worker), shared.firsts(shared.worker), len(shared), twice)
 
 
 @dataclass(frozen=True)
@@ -185,7 +187,7 @@ class Cleaning:
     duplicates: str
 
 
-def cleaned(cleaning: Cleaning, part: Part) -> Part:
+def cleaned(cleaning: Cleaning, part: RowBlock) -> RowBlock:
     worker = part.worker.map(lambda name: cleaning.hidden.get(name, name)) if cleaning.hidden else part.worker
     if cleaning.anonymous and (shared := cleaning_workers.shared_rows(worker)) is not None and shared.any():
         worker = cleaning_workers.one_each(part.task, worker, shared)
@@ -195,17 +197,19 @@ def cleaned(cleaning: Cleaning, part: Part) -> Part:
     return replace(part, task=part.task.compact())
 
 
-class Census(NamedTuple):
+class PartitionCounts(NamedTuple):
     labels: int
     tasks: int
-    workers: Part
+    workers: RowBlock
     """The first row of each."""
-    classes: Part
+    classes: RowBlock
 
 
-def census(part: Part) -> Census:
+def count_partition(part: RowBlock) -> PartitionCounts:
     classes = Column(part.label, Ids(np.arange(part.label.max() + 1)))
-    return Census(len(part), len(part.task.ids), part.without_tasks().firsts(part.worker), part.firsts(classes))
+    return PartitionCounts(
+        len(part), len(part.task.ids), part.without_tasks().firsts(part.worker), part.firsts(classes)
+    )
 
 
 @dataclass(frozen=True)
@@ -217,18 +221,18 @@ class Naming:
     fields: Mapping[str, Any]
 
 
-def as_labels(naming: Naming, part: Part) -> Labels:
+def as_labels(naming: Naming, part: RowBlock) -> Labels:
     task = _packed(part.task) if naming.pack else unpacked(part.task)
     worker = part.worker.recode(naming.workers.find(part.worker.ids), naming.workers)
     label = Column(naming.label[part.label], naming.classes)
     return labels_of(Rows(task, worker, label, "", part.time), **naming.fields)
 
 
-def first_numbers(part: Part) -> Ints:
+def first_numbers(part: RowBlock) -> Ints:
     return part.number[part.task.first_rows()]
 
 
-def first_times(part: Part) -> Array:
+def first_times(part: RowBlock) -> Array:
     return np.asarray(part.time)[part.task.first_rows()]
 
 

@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping
 from contextlib import closing
 from typing import Any
 
+from smallcrowd.cluster.held import MOST_LOSSES, HistoryLost
+from smallcrowd.cluster.job import Job
+from smallcrowd.cluster.link import ClusterError, connect
+from smallcrowd.cluster.reading.labels import PartitionedLabels, read_partitions
 from smallcrowd.data.errors import warn
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.progress import remark
-from smallcrowd.io.cluster import Partitions, read_partitions
 from smallcrowd.io.read import describe_aside
-from smallcrowd.models.cluster.held import MOST_LOSSES, HistoryLost
-from smallcrowd.models.cluster.job import Job
-from smallcrowd.models.cluster.link import ClusterError, connect
 from smallcrowd.models.estimator import Estimator
 
 
@@ -25,7 +25,7 @@ def fit_on_cluster(
     *,
     shares: bool = True,
     reading: Mapping[str, Any] | None = None,
-    on_read: Callable[[Partitions], None] | None = None,
+    on_read: Callable[[PartitionedLabels], None] | None = None,
 ) -> None:
     """Fits `model` in place. Without `shares`, the probabilities of all but each task's leading class are not fetched.
 
@@ -52,6 +52,6 @@ def fit_on_cluster(
     raise ClusterError(f"Dask workers were lost in each of {MOST_LOSSES} tries. Set TMPDIR to a folder with more room.")
 
 
-def _warn_of(partitions: Partitions) -> None:
+def _warn_of(partitions: PartitionedLabels) -> None:
     if told := " ".join([describe_aside(partitions.summary.set_aside), *partitions.summary.notes]).strip():
         warn(told + " aggregate(reading={...}) has options for this." * bool(partitions.summary.set_aside))

@@ -19,7 +19,7 @@ from smallcrowd.io.table import Table
 from smallcrowd.io.values import MISSING, IdStyle
 
 
-class UncutError(Exception):
+class UnsplittableError(Exception):
     """The source cannot be read in pieces. The message says why, as a clause."""
 
 
@@ -93,7 +93,7 @@ class PieceTable(Table):
 
     def _without_rule(self, columns: list[Column]) -> list[Column]:
         if self._first and self._starts_with_dashes(columns):
-            raise UncutError("dashes stand under the header")
+            raise UnsplittableError("dashes stand under the header")
         return columns
 
 
