@@ -12,9 +12,13 @@ from types import SimpleNamespace
 import pytest
 from distributed import Client
 
+import smallcrowd
+
 # Dask binds every interface unless each of its servers is given a host.
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 DEADLINE = 90
+SEARCH_PATH = os.pathsep.join([str(Path(__file__).parents[1]), str(Path(smallcrowd.__file__).parents[1])])
+"""So that the cluster runs the very code under test, and can import the tests' own functions."""
 
 
 class Cluster:
@@ -66,7 +70,7 @@ class Cluster:
 
     def _launch(self, name, role, *arguments, **environment):
         command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *LOOPBACK, *map(str, arguments)]
-        usual = {"DASK_TEMPORARY_DIRECTORY": str(self.folder), "PYTHONPATH": str(Path(__file__).parent.parent)}
+        usual = {"DASK_TEMPORARY_DIRECTORY": str(self.folder), "PYTHONPATH": SEARCH_PATH}
         with (self.folder / f"{name}.log").open("w") as log:
             self.started.append(subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | usual | environment))
         return self.started[-1]
