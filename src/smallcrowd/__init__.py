@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 
+from smallcrowd.data import forks as _forks  # noqa: F401 (it must be watching before any fork)
+
 if TYPE_CHECKING:
     from smallcrowd.data.errors import ConvergenceWarning as ConvergenceWarning
     from smallcrowd.data.errors import DataWarning as DataWarning

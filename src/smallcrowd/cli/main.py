@@ -1,5 +1,7 @@
 """The `smallcrowd` command: its list of subcommands, and how errors and warnings reach the user."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -62,6 +64,10 @@ def _show_warning(message: Warning | str, *_where: object, **_more: object) -> N
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:
+        # Importing numba and polars makes a million lasting objects, which the collector would search again and again.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     with warnings.catch_warnings(), show_progress():
         warnings.showwarning = _show_warning
         try:

@@ -70,6 +70,9 @@ class Reading:
     duplicates: Annotated[
         str, _option("--duplicates", "first|last|all", "Which of a worker's labels for one task to keep.")
     ] = "first"
+    encoding: Annotated[
+        str | None, _option("--encoding", "NAME", "Of text files, such as `windows-1251`. Else detected.")
+    ] = None
     gold: InitVar[object] = None
     """The command's own --gold, which the summary should not advise again."""
 
@@ -79,7 +82,7 @@ class Reading:
     def options(self) -> dict[str, Any]:
         """As `read_labels` takes them."""
         return {field.name: getattr(self, field.name) for field in fields(self)} | {
-            "classes": None if self.classes is None else parse_classes(self.classes),
+            "classes": None if self.classes is None else parse_classes(self.classes, self.encoding),
             "rename": parse_renames(self.rename or []),
             "ignore_label": self.ignore_label or (),
         }
@@ -114,14 +117,14 @@ def _say_some(lines: Sequence[str], prefix: str) -> None:
         say(prefix + line)
 
 
-def parse_classes(text: str) -> list[str]:
+def parse_classes(text: str, encoding: str | None = None) -> list[str]:
     import csv
 
     if "," in text or not text.lower().endswith((".txt", ".csv")):
         return next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True), [])
     from smallcrowd.io.cleaning.classes import read_class_list
 
-    return read_class_list(Path(text))
+    return read_class_list(Path(text), encoding)
 
 
 def parse_renames(pairs: Sequence[str]) -> dict[str, str]:

@@ -1,16 +1,16 @@
 """Columns of pandas, polars and Arrow frames to integer codes, and result columns back to frames.
 
-A pandas frame never passes through polars, which hangs in a forked child of a process that has used it.
+A pandas frame never passes through polars, which cannot work in a forked child of a process that has used it.
 """
 
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
-import narwhals as nw
 import numpy as np
 
+from smallcrowd.data import ids
 from smallcrowd.data.arrays import Array, Ints
-from smallcrowd.data.ids import BATCH, Ids, as_text, encode_values
+from smallcrowd.data.ids import BATCH, PACKED, Ids, as_text, encode_values
 
 Backend = Literal["pandas", "polars", "pyarrow"]
 
@@ -25,33 +25,43 @@ class Coded(NamedTuple):
 Columns = Mapping[str, Array | Coded]
 
 
-def encode(column: "nw.Series[Any]") -> tuple[Ints, Ids]:
+def encode_pandas(series: Any) -> tuple[Ints, Ids]:
     """Codes in order of first appearance, and the distinct values. Missing values get -1."""
-    if column.implementation.is_pandas_like():
-        codes, distinct = column.to_native().factorize()
-        values = np.asarray(distinct)
-        if values.dtype != object or column.dtype == nw.String:
-            return codes.astype(np.int32), Ids(values)
-        merged, ids = encode_values(values)  # An object column may hold both 7 and "7".
-        return np.append(merged, np.int32(-1))[codes], ids
-    return _encode_polars(column.to_polars())
+    codes, distinct = series.factorize()
+    values = np.asarray(distinct)
+    if values.dtype != object or distinct.inferred_type == "string":
+        return codes.astype(np.int32), Ids(values)
+    merged, merged_ids = encode_values(values)  # An object column may hold both 7 and "7".
+    return np.append(merged, np.int32(-1))[codes], merged_ids
 
 
-def _encode_polars(column: Any) -> tuple[Ints, Ids]:
+def encode_polars(series: Any) -> tuple[Ints, Ids]:
+    """As `encode_pandas`."""
     import polars as pl
 
-    if column.dtype.is_float():
-        column = column.fill_nan(None)
-    if column.dtype in (pl.Categorical, pl.Enum, pl.Null):
-        column = column.cast(pl.String)
-    if column.dtype == pl.Object or column.dtype.is_nested():
-        return encode_values(column.to_list())
-    distinct = column.drop_nulls().unique(maintain_order=True)
-    if column.dtype == pl.String:
-        codes = column.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32)
+    if series.dtype == pl.Object or series.dtype.is_nested():
+        return encode_values(series.to_list())
+    if series.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):
+        coded = series.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
+        codes = coded.to_physical().cast(pl.Int32)
+        distinct = coded.dtype.categories.to_series().head((codes.max() or 0) + bool(codes.count()))
     else:
-        codes = column.replace_strict(distinct, np.arange(len(distinct)), default=None, return_dtype=pl.Int32)
-    return codes.fill_null(-1).to_numpy(writable=True), Ids(distinct.to_numpy())
+        series = series.fill_nan(None) if series.dtype.is_float() else series
+        distinct = series.drop_nulls().unique(maintain_order=True)
+        codes = series.replace_strict(distinct, np.arange(len(distinct)), default=None, return_dtype=pl.Int32)
+    return codes.fill_null(-1).to_numpy(writable=True), Ids(to_array(distinct))
+
+
+def to_array(series: Any, *, pack: bool = False) -> Array:
+    """Of a polars Series without nulls. Many texts come back packed, having passed through Python in batches."""
+    import polars as pl
+
+    if series.dtype != pl.String or (len(series) < ids.MANY and not pack):
+        return np.asarray(series.to_numpy())
+    values = np.empty(len(series), PACKED)
+    for start in range(0, len(series), BATCH):
+        values[start : start + BATCH] = series.slice(start, BATCH).to_list()
+    return values
 
 
 def to_frame(columns: Columns, backend: Backend = "polars") -> Any:
@@ -60,6 +70,8 @@ def to_frame(columns: Columns, backend: Backend = "polars") -> Any:
         import polars as pl
 
         return pl.DataFrame({name: to_series(values) for name, values in columns.items()})
+    import narwhals as nw
+
     arrays = {name: _plain(values) for name, values in columns.items()}
     if backend != "pandas":
         arrays = {name: _uniform(values) for name, values in arrays.items()}

@@ -80,7 +80,8 @@ class Ids:
 
     @cached_property
     def text(self) -> list[str]:
-        return self.tolist() if self.packed else [as_text(value) for value in self.tolist()]
+        values = self.tolist()
+        return values if self.packed or set(map(type, values)) == {str} else list(map(as_text, values))
 
     def text_of(self, code: int) -> str:
         return Ids(self.values[[code]]).text[0]

@@ -11,7 +11,7 @@ from smallcrowd.data.arrays import Array
 from smallcrowd.data.ids import Ids
 from smallcrowd.io.columns import Column
 from smallcrowd.io.pool import extend
-from smallcrowd.io.sources.frames import load_columns
+from smallcrowd.io.sources.frames import column_of
 from smallcrowd.io.times import NO_TIME, TIME, WAYS, plain_readings, readings
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ def _quickly(series: "pl.Series") -> dict[str, Array] | None:
 
 
 def _by_value(series: "pl.Series") -> dict[str, Array]:
-    column = load_columns(series.to_frame().lazy(), [0])[0].stripped()
+    column = column_of(series).stripped()
     if column.ids.may_be_text and not all(text.isascii() and "\0" not in text for text in column.ids.each()):
         raise UnsettledError
     found = readings(column.ids)

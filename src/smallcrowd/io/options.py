@@ -11,6 +11,7 @@ from smallcrowd.io.columns import Column
 from smallcrowd.io.formats import FORMATS
 from smallcrowd.io.names import key
 from smallcrowd.io.rows import Format, Request
+from smallcrowd.io.sources.encoding import check_encoding
 from smallcrowd.io.table import Table
 
 BY_NAME = {entry.name: entry for entry in FORMATS}
@@ -23,6 +24,7 @@ class Options:
     declared: Ids | None
     renamed: Mapping[str, Any]
     duplicates: str
+    encoding: str | None
 
     @classmethod
     def of(
@@ -38,6 +40,7 @@ class Options:
         rename: Mapping[Any, Any] | None = None,
         ignore_label: Any = (),
         duplicates: str = "first",
+        encoding: str | None = None,
     ) -> "Options":
         if duplicates not in ("first", "last", "all"):
             raise InputError(f"--duplicates must be first, last or all, not {duplicates!r}.")
@@ -56,7 +59,8 @@ class Options:
             None if value is None else as_text(value) for value in (task, worker, label, question, workflow)
         ]
         asked = Request(task, worker, label, question, workflow, keep, ignored, format is not None)
-        return cls(None if format is None else BY_NAME[key(format)], asked, declared, renamed, duplicates)
+        forced = None if format is None else BY_NAME[key(format)]
+        return cls(forced, asked, declared, renamed, duplicates, None if encoding is None else check_encoding(encoding))
 
     def request(self, tables: Sequence[Table]) -> Request:
         return replace(self.asked, tables=tables)
@@ -66,7 +70,7 @@ class Options:
         """The fields of `Labels` by which gold is read as the labels were."""
         named = (("task", self.asked.task), ("label", self.asked.label or self.asked.question))
         headings = {role: name for role, name in named if name is not None}
-        return {"renamed": self.renamed, "ignored": self.asked.ignored, "headings": headings}
+        return {"renamed": self.renamed, "ignored": self.asked.ignored, "headings": headings, "encoding": self.encoding}
 
     def rename(self, label: Column, *, in_memory: bool = False) -> Column:
         return rename_classes(label if in_memory else whole_numbers(label), self.renamed, self.asked.ignored)

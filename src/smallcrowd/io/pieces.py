@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 from smallcrowd.data.errors import InputError
+from smallcrowd.data.forks import check_polars
 from smallcrowd.io import limits
 from smallcrowd.io.columns import Column
 from smallcrowd.io.pool import Pool, extend
@@ -52,6 +53,7 @@ def gather(
     name: str, frames: Iterable["pl.DataFrame"], places: Sequence[int], special: Mapping[int, Gatherer]
 ) -> list[Column]:
     """Each frame holds the columns of `places`, in that order."""
+    check_polars()
     gatherers = [special.get(place) or Coder() for place in places]
     for gatherer in gatherers:
         gatherer.begin()

@@ -1,7 +1,6 @@
 """Codes for the values of a column that arrives in pieces.
 
-polars has pools of its own, but its allocator keeps their memory after use. Here all that grows lies in a few numpy
-arrays, which go back to the system when they are dropped.
+The categoricals of polars could do this, but take half as long again once there are millions of distinct values.
 """
 
 from typing import TYPE_CHECKING
@@ -11,7 +10,7 @@ import numpy as np
 from smallcrowd.data import ids
 from smallcrowd.data.arrays import Array, Ints
 from smallcrowd.data.codes import blocks
-from smallcrowd.data.frames import to_series
+from smallcrowd.data.frames import to_array, to_series
 from smallcrowd.data.ids import Ids
 
 if TYPE_CHECKING:
@@ -19,29 +18,13 @@ if TYPE_CHECKING:
 
 
 def extend(array: Array, more: Array) -> None:
-    """Appends in place, which spares a copy of a large array. There must be no view of it."""
+    """Appends in place, which spares a copy of a large array. There must be no view of it.
+
+    For packed text this takes numpy 2.1.
+    """
     start = len(array)
     array.resize((start + len(more), *array.shape[1:]), refcheck=False)
     array[start:] = more
-
-
-def values_of(series: "pl.Series") -> Array:
-    """Of a series without nulls. Many texts come back packed."""
-    import polars as pl
-
-    if series.dtype != pl.String or len(series) < ids.MANY:
-        return series.to_numpy()
-    values = np.empty(0, ids.PACKED)
-    _extend_by_series(values, series)
-    return values
-
-
-def _extend_by_series(values: Array, series: "pl.Series") -> None:
-    start = len(values)
-    values.resize(start + len(series), refcheck=False)
-    for at in range(0, len(series), ids.BATCH):
-        batch = series.slice(at, ids.BATCH)
-        values[start + at : start + at + len(batch)] = batch.to_list() if values.dtype.kind == "T" else batch.to_numpy()
 
 
 class Pool:
@@ -64,13 +47,13 @@ class Pool:
         if series.dtype in (pl.Categorical, pl.Enum, pl.Null):
             series = series.cast(pl.String)
         if self._values is None:
-            self._values = np.empty(0, ids.PACKED if series.dtype == pl.String else series.clear().to_numpy().dtype)
+            self._values = to_array(series.clear(), pack=True).copy()
         if series.has_nulls():
             codes = np.full(len(series), -1, dtype=np.int32)
             codes[series.is_not_null().to_numpy()] = self.add(series.drop_nulls())
             return codes
         codes, new = self._number(np.stack([series.hash(seed).to_numpy() for seed in (1, 2)], axis=1))
-        _extend_by_series(self._values, series.gather(new))
+        extend(self._values, to_array(series.gather(new), pack=True))
         return codes
 
     def add_ids(self, more: Ids) -> Ints:

@@ -43,6 +43,7 @@ def read_labels(
     rename: Mapping[Any, Any] | None = None,
     ignore_label: Any = (),
     duplicates: str = "first",
+    encoding: str | None = None,
 ) -> Labels:
     """Reads labels from files, platform exports or data frames. The result's `summary` says what was found.
 
@@ -56,6 +57,7 @@ def read_labels(
         rename: Old label to new.
         ignore_label: A label, or several, to leave out.
         duplicates: Which of a worker's labels for one task to keep: `first`, `last` or `all`.
+        encoding: Of text files, such as `windows-1251`; detected by default.
 
     Raises:
         InputError: With the file, the cause and what to try.
@@ -71,14 +73,15 @@ def read_labels(
         rename=rename,
         ignore_label=ignore_label,
         duplicates=duplicates,
+        encoding=encoding,
     )
-    with open_labels(source, *more) as tables:
+    with open_labels(source, *more, encoding=options.encoding) as tables:
         return read_tables(tables, options)
 
 
 @contextmanager
-def open_labels(*sources: Any) -> Iterator[list[Table]]:
-    with open_tables(_flat(*sources)) as tables:
+def open_labels(*sources: Any, encoding: str | None = None) -> Iterator[list[Table]]:
+    with open_tables(_flat(*sources), encoding=encoding) as tables:
         if not tables:
             raise InputError("No file was given to read labels from.")
         _name_owners(tables)

@@ -20,15 +20,15 @@ from smallcrowd.io.values import MISSING
 TIME = "datetime64[us]"
 NO_TIME = np.datetime64("NaT", "us")
 
-_ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "JST": 9}
-_ZONES |= {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "JST": 9}
+_HOURS |= {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_ZONES = {name: 3600 * hours for name, hours in _HOURS.items()}
 _CLOCK = re.compile(
-    r"(?:T|\b)(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*(?:([AP])\.?M\b\.?)?"
-    rf"\s*({'|'.join(_ZONES)})?(?:([+-])(\d\d?):?(\d\d)?)?(?:\s*\(.*\))?",
+    r"(?:T|\b)(?<!:)(\d{1,2}:\d\d)(?::([0-5]\d(?:[.,]\d+)?))?(?![:\d])"
+    rf"(\s*(?:[AP]\.?M\b\.?)?\s*(?:{'|'.join(_ZONES)})?(?:[+-]\d\d?:?(?:\d\d)?)?)(?:\s*\(.*\))?",
     re.IGNORECASE,
 )
 _TIME_OF_DAY = re.compile(rf"(?:1899-12-31 )?{_CLOCK.pattern}", re.IGNORECASE)  # A sheet counts times from that day.
-_NUMERIC_DATE = re.compile(r"(\d{1,4})([-/.]) ?(\d{1,2})\2 ?(\d{1,4})\.?")
 _EPOCH = datetime(1970, 1, 1)
 # The ranges that tell a number's unit, with that unit in microseconds and the origin. The last is a spreadsheet's days.
 _COUNTS = {
@@ -73,7 +73,9 @@ def since_midnight(column: Column) -> Array | None:
     """For each row, if the column holds times of day alone."""
     if not all(map(_TIME_OF_DAY.fullmatch, column.ids.each())):
         return None
-    moments = [_moment(f"1970-01-01 {text.split('1899-12-31')[-1]}", True) or _EPOCH for text in column.ids.text]
+    moments = [_moment(f"1970-01-01 {text.split('1899-12-31')[-1]}", True) for text in column.ids.text]
+    if None in moments:
+        return None
     return column.spread(np.array(moments, dtype=TIME) - np.datetime64(_EPOCH), 0)
 
 
@@ -186,42 +188,32 @@ def _spelled(table: Table, name: str, column: Column) -> Array | None:
 
 
 def _moment(text: str, day_first: bool) -> datetime | None:
-    clock = _CLOCK.search(text) if len(text) < 100 else None
-    day = _day(text[:100] if clock is None else f"{text[: clock.start()]} {text[clock.end() :]}", day_first)
-    if day is None or clock is None:
-        return day
-    hour, minute, second, half, zone, sign, hours_ahead, minutes_ahead = clock.groups()
-    if int(hour) > 24 or int(minute) > 59:
+    """dateutil takes 50 microseconds a call, so it gets the day and the minute apart, each of which recurs."""
+    clock = _CLOCK.search(text := text[:100])
+    if clock is None:
+        return _parse(text, day_first)
+    day = _parse(f"{text[: clock.start()]} {text[clock.end() :]}", day_first)
+    minute = _parse(f"1970-01-01 {clock[1]}{clock[3].upper()}", False)
+    if day is None or minute is None:
         return None
-    hours = int(hour) % 12 + 12 * (half in "Pp") if half else int(hour)
-    ahead = (60 * int(hours_ahead) + int(minutes_ahead or 0)) * int(sign + "1") if sign else 0
-    ahead += 60 * _ZONES[zone.upper()] if zone else 0
-    return day + timedelta(hours=hours, minutes=int(minute) - ahead, seconds=float((second or "0").replace(",", ".")))
+    return day + (minute - _EPOCH) + timedelta(seconds=float((clock[2] or "0").replace(",", ".")))
 
 
 @lru_cache(maxsize=2**14)
-def _day(text: str, day_first: bool) -> datetime | None:
-    text = text.strip(" ,")
-    try:
-        if numeric := _NUMERIC_DATE.fullmatch(text):
-            first, mark, second, third = numeric.groups()
-            if len(first) == 4:
-                return _within_reason(datetime(int(first), int(second), int(third)))
-            # Dates with dots are day first wherever they are written.
-            day, month = (first, second) if day_first or mark == "." else (second, first)
-            year = int(third) if len(third) > 2 else 1969 + (int(third) - 69) % 100
-            return _within_reason(datetime(year, int(month), int(day)))
-        if re.fullmatch(r"\d{8}(T\d{6}Z?)?", text):
-            moment = datetime.fromisoformat(text)
-            return _within_reason(moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment)
-        if not re.search(r"[A-Za-z]{3}", text) or len(re.findall(r"\d+", text)) != 2:
-            return None
-        from dateutil.parser import parse
+def _parse(text: str, day_first: bool) -> datetime | None:
+    """A whole date whose day and month stand in this order. Dates with dots are day first wherever they are written."""
+    from dateutil.parser import parse
 
-        return _within_reason(parse(text, default=_EPOCH, dayfirst=True, ignoretz=True))
+    numbers, named = re.findall(r"\d+", text), re.search(r"[A-Za-z]{3}", text)
+    if len(numbers) < (2 if named else 3) and not re.fullmatch(r"\d{8}(T\d{6}Z?)?", text.strip()):
+        return None
+    year_first = len(numbers[0]) > 2
+    day_first = not year_first and bool(day_first or named or "." in text)
+    try:
+        # dateutil takes `GMT+1` to lie west of Greenwich, as POSIX does and people do not.
+        moment = parse(re.sub(r"(GMT|UTC)(?=[+-])", "", text), default=datetime.min, dayfirst=day_first, tzinfos=_ZONES)
+        moment = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
     except (ValueError, OverflowError):
         return None
-
-
-def _within_reason(moment: datetime) -> datetime | None:
-    return moment if 1900 <= moment.year < 2200 else None
+    in_order = year_first or named or int(numbers[0]) == (moment.day if day_first else moment.month)
+    return moment if in_order and 1900 <= moment.year < 2200 else None

@@ -17,6 +17,7 @@ import numpy as np
 
 from smallcrowd.data.arrays import Array, Floats
 from smallcrowd.data.errors import InputError
+from smallcrowd.data.forks import check_polars
 from smallcrowd.data.frames import to_frame
 from smallcrowd.io.suffixes import table_suffix
 
@@ -65,6 +66,7 @@ def write_table(columns: Mapping[str, Array], path: Path | str | None) -> None:
 def write_frame(frame: "pl.DataFrame", path: Path | str | None) -> None:
     import polars as pl
 
+    check_polars()
     frame = frame.with_columns(pl.selectors.float().fill_nan(None), pl.selectors.by_dtype(pl.Null).cast(pl.String))
     if path is None:
         for first, text in _text_slices(frame):

@@ -70,7 +70,7 @@ def read_partitions(client: Any, sources: Any, *, n_partitions: int | None = Non
             raise InputError("These labels are already read. Give the options to read_labels.")
         return _send(client, sources, wanted)
     settings = Options.of(**options)
-    with read.open_labels(sources) as tables:
+    with read.open_labels(sources, encoding=settings.encoding) as tables:
         try:
             return _Reading(client, tables, settings).run(wanted)
         except UnsplittableError as error:

@@ -14,7 +14,7 @@ from smallcrowd.io.columns import Column, is_text
 from smallcrowd.io.formats.long import Layout, recurs
 from smallcrowd.io.pieces import Piece
 from smallcrowd.io.sources.delimited import unguard
-from smallcrowd.io.sources.frames import load_columns
+from smallcrowd.io.sources.frames import column_of
 from smallcrowd.io.table import Table
 from smallcrowd.io.values import MISSING, IdStyle
 
@@ -76,7 +76,7 @@ class PieceTable(Table):
     def _load(self, places: Sequence[int]) -> list[Column]:
         for path, size in self._piece.files.items():
             self._check(Path(path), size)
-        columns = load_columns(self._piece.load(places).lazy(), range(len(places)))
+        columns = list(map(column_of, self._piece.load(places)))
         return [column.map(unguard) for column in columns] if self._source.guarded else columns
 
     def _check(self, path: Path, size: int) -> None:

@@ -1,6 +1,5 @@
 """From labels as they were written to a list of classes."""
 
-import tempfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids, as_text, fold
 from smallcrowd.io import limits
 from smallcrowd.io.columns import Aside, Column
-from smallcrowd.io.sources.encoding import as_utf8
+from smallcrowd.io.sources.encoding import read_text
 from smallcrowd.io.values import whole
 
 _FEW_CLASSES = 20
@@ -107,11 +106,10 @@ def check_class_count(label: Column, source: str) -> None:
     warn(message)
 
 
-def read_class_list(path: Path) -> list[str]:
+def read_class_list(path: Path, encoding: str | None) -> list[str]:
     """A file with a class on each line."""
     try:
-        with tempfile.TemporaryDirectory() as folder:
-            text = as_utf8(path, str(path), lambda: Path(folder, "copy"))[0].read_text(encoding="utf-8-sig")
+        text = read_text(path, encoding)
     except OSError as error:
         raise InputError(f"{path}: the class list cannot be read ({error.strerror}).") from error
     return [line.strip().strip('"') for line in text.splitlines() if line.strip()]

@@ -16,23 +16,24 @@ from smallcrowd.io.cleaning.classes import in_natural_order, merge_spellings
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.side import matching, probabilities
 from smallcrowd.io.side.tables import find_column, open_side_table, split_ids
+from smallcrowd.io.sources.encoding import check_encoding
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.values import answers, drop_missing_words, note_missing_words
 
 
-def read_gold(source: Any) -> ClassShares:
+def read_gold(source: Any, *, encoding: str | None = None) -> ClassShares:
     """Reads the known classes of some tasks.
 
     The source is a file or frame of `task,label`; or of probabilities, as `task,p_<class>...`, a column per class, or
     `task,label,probability` with a row per class; or a dict or pandas Series from task to class.
     """
-    return _read_gold(source, (), {})
+    return _read_gold(source, (), {}, encoding and check_encoding(encoding))
 
 
-def _read_gold(source: Any, classes: Collection[str], headings: Mapping[str, str]) -> ClassShares:
+def _read_gold(source: Any, classes: Collection[str], headings: Mapping[str, str], encoding: str | None) -> ClassShares:
     if isinstance(source, ClassShares):
         return source
-    with open_side_table(source, "gold") as opened:
+    with open_side_table(source, "gold", encoding) as opened:
         table = compound.keyed(opened, headings.get("task"))
         task_name, label_name = (_as_named(table, headings.get(role)) for role in ("task", "label"))
         task, columns = split_ids(table, task_name + names.TASK, "task", headless=True)
@@ -144,7 +145,9 @@ def attach_gold(labels: Labels, gold: Any = None) -> tuple[Labels, ClassShares |
         return labels, matching.on_tasks(gold, labels)
     found = None if labels.gold is None else matching.on_tasks(labels.gold, labels)
     if gold is not None:
-        whole = _read_gold(gold, [*labels.classes.text, *labels.renamed, *labels.ignored], labels.headings)
+        whole = _read_gold(
+            gold, [*labels.classes.text, *labels.renamed, *labels.ignored], labels.headings, labels.encoding
+        )
         given = matching.check_tasks(matching.in_the_labels_words(whole, labels), labels)
         matching.check_classes(given, labels)
         found = given if found is None else matching.overlay(given, found)

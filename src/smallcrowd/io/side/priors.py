@@ -19,13 +19,15 @@ _MOST_CATEGORIES = 30
 """A numeric feature with more values than this, most of them rare, is a measurement."""
 
 
-def read_task_prior(source: Any, classes: Ids, renamed: Mapping[str, Any] | None = None) -> TaskPrior:
+def read_task_prior(
+    source: Any, classes: Ids, renamed: Mapping[str, Any] | None = None, encoding: str | None = None
+) -> TaskPrior:
     """Probabilities, coded by `classes`, if the columns are classes or `p_<class>`; otherwise a feature per column."""
     if isinstance(source, ClassShares):
         return _with_classes(probabilities.renamed(source, renamed or {}), classes, "the task prior")
     if isinstance(source, tuple) and source and all(isinstance(part, Feature) for part in source):
         return source
-    with open_side_table(source, "task prior") as table:
+    with open_side_table(source, "task prior", encoding) as table:
         task, columns = split_ids(table, names.TASK, "task")
         if not columns:
             raise table.error(

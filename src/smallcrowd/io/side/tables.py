@@ -26,7 +26,7 @@ def feature_of(table: Table, owner: Column, column: Column, name: str, whose: st
 
 
 @contextmanager
-def open_side_table(source: Any, what: str) -> Iterator[Table]:
+def open_side_table(source: Any, what: str, encoding: str | None) -> Iterator[Table]:
     if isinstance(source, Mapping) and source and all(isinstance(row, Mapping) for row in source.values()):
         heads = list(dict.fromkeys(name for row in source.values() for name in row))
         cells = [[row.get(name) for row in source.values()] for name in heads]
@@ -34,7 +34,7 @@ def open_side_table(source: Any, what: str) -> Iterator[Table]:
         nested.in_memory = True
         yield nested
         return
-    with open_tables(source, what) as tables:
+    with open_tables(source, what, encoding) as tables:
         if len(tables) != 1:
             raise InputError(f"The {what} must be one table, not {len(tables)}: {some([t.name for t in tables])}.")
         if not tables[0].header:

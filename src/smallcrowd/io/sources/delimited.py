@@ -16,12 +16,13 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from smallcrowd.data.errors import InputError, count
+from smallcrowd.data.forks import polars_works
 from smallcrowd.io import limits
 from smallcrowd.io.columns import Column
 from smallcrowd.io.names import roles
 from smallcrowd.io.pieces import Gatherer, gather
 from smallcrowd.io.sources import spans
-from smallcrowd.io.sources.frames import load_columns
+from smallcrowd.io.sources.frames import column_of
 from smallcrowd.io.sources.header import SAMPLE_ROWS, find_header, note_title
 from smallcrowd.io.table import Table, check_width
 
@@ -65,7 +66,7 @@ class DelimitedTable(Table):
             self.header.insert(0, "")
         note_title(self, rows[: self._start])
         self._odd = self._separator == " " or bool(re.search(r"\r(?!\n|$)|[\x1a\0]\Z", sample))
-        self._fast = path.stat().st_size > SMALL_BYTES and not self._odd
+        self._fast = path.stat().st_size > SMALL_BYTES and not self._odd and polars_works()
 
     def _open(self) -> io.TextIOWrapper:
         return self._path.open(encoding="utf-8-sig", newline="")
@@ -119,8 +120,6 @@ class DelimitedTable(Table):
     def _load_fast(
         self, places: Sequence[int], trims: Mapping[int, str], special: Mapping[int, Gatherer]
     ) -> list[Column] | None:
-        import polars as pl
-
         size = self._path.stat().st_size
         cuts = spans.cuts(self._path, self._lines_above, spans.PIECE_BYTES)
         pieces = (
@@ -129,10 +128,9 @@ class DelimitedTable(Table):
         try:
             if size > spans.PIECE_BYTES:
                 return gather(self.name, (piece.load(places) for piece in pieces), places, special)
-            *columns, doubts = load_columns(next(pieces).scan(places), range(len(places) + 1))
-        except (spans.IrregularError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            return list(map(column_of, next(pieces).load(places)))
+        except spans.IrregularError:
             return None
-        return None if len(doubts.ids) else columns
 
     def _load_slowly(self, places: Sequence[int], special: Mapping[int, Gatherer], *, strict: bool) -> list[Column]:
         batches = self._batches(places, strict=strict)

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from smallcrowd.data.frames import encode
-from smallcrowd.data.ids import Ids, as_text
+from smallcrowd.data.forks import check_polars
+from smallcrowd.data.frames import encode_pandas, encode_polars
+from smallcrowd.data.ids import as_text
 from smallcrowd.io.columns import Column
-from smallcrowd.io.pool import values_of
 from smallcrowd.io.sources.records import as_cell
 from smallcrowd.io.table import Table
 
@@ -26,11 +24,12 @@ def frame_table(source: Any, name: str) -> Table | None:
     if nw.dependencies.is_pandas_dataframe(source):
         return PandasTable(name, source)
     if nw.dependencies.is_polars_dataframe(source) or nw.dependencies.is_polars_lazyframe(source):
-        return PolarsTable(name, source.lazy())
+        return PolarsTable(name, source)
     if hasattr(source, "__arrow_c_stream__") and not hasattr(source, "dtype"):
         import polars as pl
 
-        table = PolarsTable(name, pl.DataFrame(source).lazy())
+        check_polars()
+        table = PolarsTable(name, pl.DataFrame(source))
         table.backend = "pyarrow" if type(source).__module__.startswith("pyarrow") else "polars"
         return table
     return None
@@ -62,12 +61,10 @@ class PandasTable(Table):
 
 
 def _encode_pandas(series: Any) -> Column:
-    import narwhals as nw
-
     if getattr(series.dtype, "tz", None) is not None:
         series = series.dt.tz_convert(None)
     try:
-        return Column(*encode(nw.from_native(series, series_only=True)))
+        return Column(*encode_pandas(series))
     except (TypeError, NotImplementedError):  # Lists cannot be hashed.
         return Column.of(as_cell(value) for value in series.astype(object).where(series.notna(), None))
 
@@ -76,42 +73,24 @@ class PolarsTable(Table):
     typed = True
     in_memory = True
 
-    def __init__(self, name: str, frame: "pl.LazyFrame") -> None:
+    def __init__(self, name: str, frame: "pl.DataFrame | pl.LazyFrame") -> None:
+        check_polars()
         super().__init__(name, frame.collect_schema().names(), first_row=0)
         self._frame = frame
 
     def _load(self, places: Sequence[int]) -> list[Column]:
         import polars as pl
 
+        frame = self._frame.select(pl.nth(places))
         try:
-            return load_columns(self._frame, places)
+            if isinstance(frame, pl.LazyFrame):  # Its text is coded as it streams past, and never held whole.
+                coded = pl.col(pl.String).cast(pl.Categorical(pl.Categories.random()))
+                frame = frame.with_columns(coded).collect(engine="streaming")
+            return list(map(column_of, frame))
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             raise self.error(f"it cannot be read ({str(error).splitlines()[0]}).") from error
 
 
-def load_columns(frame: "pl.LazyFrame", places: Sequence[int]) -> list[Column]:
-    """For a frame that is in memory, or small. `pieces.gather` takes the others."""
-    import narwhals as nw
-    import polars as pl
-
-    types = frame.collect_schema().dtypes()
-    pools = {place: pl.Categories.random() for place in places if types[place] in (pl.String, pl.Categorical, pl.Enum)}
-    loaded = frame.select(
-        pl.nth(place).cast(pl.String).cast(pl.Categorical(pools[place])) if place in pools else pl.nth(place)
-        for place in places
-    ).collect(engine="streaming")
-    columns = []
-    for place, series in zip(places, loaded, strict=True):
-        if place in pools:
-            codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-            # Threads number the values in no fixed order, so each is looked up where it first appears.
-            numbered = Column(codes, Ids(np.arange(codes.max(initial=-1) + 1)))
-            first = numbered.first_rows()
-            order = np.argsort(first)[: np.count_nonzero(first < len(codes))]
-            values = values_of(series.gather(first[order]).cast(pl.String))
-            columns.append(Column(numbered.reorder(order).codes, Ids(values)))
-        elif series.dtype.is_nested():
-            columns.append(Column.of(as_cell(value) for value in series.to_list()))
-        else:
-            columns.append(Column(*encode(nw.from_native(series, series_only=True))))
-    return columns
+def column_of(series: "pl.Series") -> Column:
+    """For a table that is in memory whole. `pieces.gather` takes the others."""
+    return Column.of(map(as_cell, series.to_list())) if series.dtype.is_nested() else Column(*encode_polars(series))

@@ -37,16 +37,17 @@ _MOST_LAYERS = 3
 
 
 @contextmanager
-def open_tables(source: Any, what: str = "frame") -> Iterator[list[Table]]:
+def open_tables(source: Any, what: str = "frame", encoding: str | None = None) -> Iterator[list[Table]]:
     """The tables in a source, or in a list of sources. They can be read until the block ends."""
     with ExitStack() as stack:
-        yield list(_Opener(stack, what).open(source))
+        yield list(_Opener(stack, what, encoding).open(source))
 
 
 class _Opener:
-    def __init__(self, stack: ExitStack, what: str) -> None:
+    def __init__(self, stack: ExitStack, what: str, encoding: str | None) -> None:
         self._stack = stack
         self._what = what
+        self._encoding = encoding
         self._folder: Path | None = None
         self._numbers = count()
         self._unpacked: dict[Path, tuple[Path, Callable[[IO[bytes]], Any]]] = {}
@@ -177,7 +178,7 @@ class _Opener:
                 yield from self._open_file(copy, f"{name}/{inner}", layers + 1)
 
     def _open_text(self, path: Path, name: str) -> Table:
-        path, note = as_utf8(path, name, self._spare)
+        path, note = as_utf8(path, name, self._spare, self._encoding, unless_unicode=self._what != "frame")
         with path.open(encoding="utf-8-sig") as file:
             start = file.read(4096)
         if start.lstrip()[:15].lower().startswith(("<!doctype", "<html", "<?xml")):

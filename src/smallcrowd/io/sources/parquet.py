@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from smallcrowd.data.errors import InputError, some
+from smallcrowd.data.forks import check_polars
 from smallcrowd.data.ids import natural_key
 from smallcrowd.io.columns import Column
 from smallcrowd.io.pieces import Gatherer, gather
-from smallcrowd.io.sources.frames import load_columns
+from smallcrowd.io.sources.frames import column_of
 from smallcrowd.io.table import Table
 
 if TYPE_CHECKING:
@@ -110,7 +111,7 @@ class ParquetTable(Table):
     ) -> list[Column]:
         pieces, types = self._pieces(), list(self._types.values())
         if len(pieces) == 1:
-            return load_columns(pieces[0].load(places).lazy(), range(len(places)))
+            return list(map(column_of, pieces[0].load(places)))
         nested = {place: _Lists() for place in places if types[place].is_nested()}
         return gather(self.name, (piece.load(places) for piece in pieces), places, {**special, **nested})
 
@@ -122,7 +123,7 @@ class _Lists:
         self._parts: list[Column] = []
 
     def add(self, series: "pl.Series") -> None:
-        self._parts += load_columns(series.to_frame().lazy(), [0])
+        self._parts.append(column_of(series))
 
     def finish(self) -> Column:
         return Column.stack(self._parts)
@@ -192,6 +193,7 @@ def _common_types(files: Sequence[_Stretch], schemas: Sequence["pl.Schema"]) -> 
 def _scan(path: Path) -> "pl.LazyFrame":
     import polars as pl
 
+    check_polars()
     return pl.scan_parquet(path, glob=False, hive_partitioning=False)
 
 

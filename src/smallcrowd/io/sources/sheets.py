@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from smallcrowd.data.errors import InputError, some
+from smallcrowd.data.forks import check_polars
 from smallcrowd.io import limits
 from smallcrowd.io.columns import Column
 from smallcrowd.io.names import GOLD, LABEL, REMARKS, TASK, TIME, WORKER, key, roles
-from smallcrowd.io.sources.frames import load_columns
+from smallcrowd.io.sources.frames import column_of
 from smallcrowd.io.sources.header import SAMPLE_ROWS, find_header, note_title
 from smallcrowd.io.table import Table
 
@@ -35,7 +36,7 @@ class SheetTable(Table):
         self._cells = cells.slice(start + 1)
 
     def _load(self, places: Sequence[int]) -> list[Column]:
-        return load_columns(self._cells.lazy(), places)
+        return [column_of(self._cells.to_series(place)) for place in places]
 
 
 def sheet_tables(path: Path, name: str, what: str) -> list[Table]:
@@ -75,6 +76,7 @@ def _is_like(sheet: Table, best: Table) -> bool:
 def _read_sheets(path: Path, name: str) -> list[SheetTable]:
     import fastexcel
 
+    check_polars()
     try:
         # As bytes, because the reader would trust a path's suffix.
         workbook = fastexcel.read_excel(path.read_bytes())

@@ -40,14 +40,14 @@ class Span:
         import polars as pl
 
         try:
-            frame = self.scan(places).collect(engine="streaming")
+            frame = self._scan(places).collect(engine="streaming")
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             raise IrregularError from error
         if frame.to_series(-1).count():
             raise IrregularError
         return frame[:, :-1]
 
-    def scan(self, places: Sequence[int]) -> "pl.LazyFrame":
+    def _scan(self, places: Sequence[int]) -> "pl.LazyFrame":
         """These columns, and one more that is null unless the row is in doubt."""
         import polars as pl
 

@@ -34,14 +34,16 @@ class Problem:
         if not len(labels):
             raise InputError("There are no labels to work with.")
         labels, gold = attach_gold(labels, gold)
-        prior = () if task_prior is None else read_task_prior(task_prior, labels.classes, labels.renamed)
+        prior = (
+            () if task_prior is None else read_task_prior(task_prior, labels.classes, labels.renamed, labels.encoding)
+        )
         shares, features = (prior, ()) if isinstance(prior, ClassShares) else (None, prior)
         if shares is not None:
             labels = _with_classes_of(shares, labels)
             _check_overlap("The task prior", shares.tasks, labels.tasks, "task")
         for feature in features:
             _check_overlap(f"The task feature {feature.name!r}", feature.owners, labels.tasks, "task")
-        groups = None if worker_groups is None else read_worker_groups(worker_groups)
+        groups = None if worker_groups is None else read_worker_groups(worker_groups, labels.encoding)
         if groups is not None:
             _check_overlap("The table of groups", groups.owners, labels.workers, "worker")
         return cls(labels, Known.of(gold, labels), Known.of(shares, labels), features, groups)
