@@ -12,6 +12,7 @@ import numpy as np
 
 import smallcrowd
 from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.estimator import fit_of
 from smallcrowd.quality.plan.forecast import share_right
 from smallcrowd.quality.votes import count_votes
 from smallcrowd.stopping.sequences import Sequences
@@ -32,7 +33,9 @@ def model_trial(labels, pilot, truth, seed):
     pilot, nine = pilot.take(~new[pilot.task]), sample(labels, 9, 1000 + seed)
     nine = nine.take(new[nine.task])
     joined = {name: np.append(getattr(pilot, name), getattr(nine, name)) for name in ("task", "worker", "label")}
-    real = share_right(smallcrowd.Hierarchical().fit(replace(pilot, **joined), gold)._consensus.shares[new], truth[new])
+    real = share_right(
+        fit_of(smallcrowd.Hierarchical().fit(replace(pilot, **joined), gold)).consensus.shares[new], truth[new]
+    )
     settings = {"labels_per_task": 9, "tasks": int(new.sum()), "models": "hierarchical", "stopping": False}
     return real, smallcrowd.plan(pilot, gold, seed=seed, **settings).curves[1].accuracy
 

@@ -124,12 +124,16 @@ def test_a_cluster_that_is_unfit_and_then_falls_apart(empty_cluster, monkeypatch
         cluster.client.run(states.set_status, "running")
 
     class Deserted(DawidSkene):
-        def _expect(self, tasks):
+        def _fit(self, partitions):
+            self.partitions = partitions
+            return super()._fit(partitions)
+
+        def estimate(self, counts):
             if self.n_iter_ == 2:
                 assert all(cluster.client.run(keeper.n_kept).values())
-                losing_patience(tasks._held._link)
+                losing_patience(self.partitions._job._link)
                 cluster.kill(name)
-            return super()._expect(tasks)
+            return super().estimate(counts)
 
     model = Deserted(max_iter=1, tol=0).fit(LABELS).set_params(max_iter=5)
     with connect(cluster.address) as link:

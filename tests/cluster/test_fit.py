@@ -9,7 +9,7 @@ from helpers import table
 from smallcrowd import DawidSkene, Hierarchical, MajorityVote, Model, aggregate, read_labels, simulate
 from smallcrowd.cluster import keeper
 from smallcrowd.data.errors import ConvergenceWarning, DataWarning, InputError
-from smallcrowd.models.engine import steps
+from smallcrowd.models.estimator import fit_of
 
 SIMULATION = simulate("custom", tasks=1500, labels_per_task=4, workers=150, classes=9, accuracy=0.65, seed=3)
 LABELS, TRUTH = SIMULATION.labels.sample(fraction=0.9, shuffle=True, seed=0), SIMULATION.truth
@@ -42,11 +42,11 @@ def killing(model, cluster, at):
     """The model, with SIGKILL for a worker that holds partitions just before the E-step of iteration `at`."""
 
     class Killing(model):
-        def _expect(self, tasks):
+        def estimate(self, counts):
             if self.n_iter_ == at and not hasattr(self, "held"):
                 self.held = cluster.client.run(keeper.n_kept)
                 cluster.kill(min(self.held))
-            return super()._expect(tasks)
+            return super().estimate(counts)
 
     return Killing
 
@@ -107,7 +107,7 @@ def test_the_vote_settles_ties_alike_and_only_verdicts_leave_the_cluster(client)
     expected = aggregate(labels, TRUTH[:50], model="majority")
     assert expected["tied"].any()
     pd.testing.assert_frame_equal(aggregate(labels, TRUTH[:50], model=model, scheduler=client), expected)
-    assert model._consensus.shares.size == 0
+    assert fit_of(model).consensus.shares.size == 0
     with pytest.raises(InputError, match="stayed on the cluster"):
         model.probas_  # noqa: B018
     assert client.status == "running"
@@ -115,10 +115,8 @@ def test_the_vote_settles_ties_alike_and_only_verdicts_leave_the_cluster(client)
 
 def test_switched_classes_get_their_names_back(client):
     class Switched(DawidSkene):
-        def _begin(self, tasks):
-            sums, order = super()._begin(tasks), np.roll(np.arange(9), 1)
-            tasks.change(steps.rename, order)
-            return sums[order]
+        def emission(self, parameters, worker, label):
+            return np.roll(super().emission(parameters, worker, label), self.n_iter_ == 1, axis=1)
 
     spread = aggregate(LABELS, model=Switched(max_iter=4, tol=0), scheduler=client)
     assert_same(spread, aggregate(LABELS, model=Switched(max_iter=4, tol=0)))

@@ -12,7 +12,7 @@ from helpers import SparseHierarchical, SparseVote, accuracy, as_pandas, frame
 from sklearn.base import clone
 
 from smallcrowd import ConvergenceWarning, InputError, Model, aggregate, simulate
-from smallcrowd.models.engine import steps
+from smallcrowd.models.engine.layout import Layout
 from smallcrowd.models.registry import MODELS
 
 LABELS, TRUTH = as_pandas(simulate("custom", tasks=300, workers=12, classes=["ant", "bee", "fly"], seed=1))
@@ -209,12 +209,8 @@ def test_bad_settings_are_named(model, setting):
 
 
 @pytest.mark.parametrize("model", [model for model in PROBABILISTIC if model is not SparseHierarchical])
-def test_switched_classes_get_their_names_back(model):
-    class Switched(model):
-        def _begin(self, tasks):
-            sums = super()._begin(tasks)
-            tasks.change(steps.rename, [1, 2, 0])
-            return sums[[1, 2, 0]]
-
+def test_switched_classes_get_their_names_back(model, monkeypatch):
+    vote_shares = Layout.vote_shares
+    monkeypatch.setattr(Layout, "vote_shares", lambda layout: vote_shares(layout).take([1, 2, 0], axis=1))
     labels, truth = as_pandas(simulate("custom", tasks=300, workers=12, classes=3, accuracy=0.85, seed=2))
-    assert accuracy(Switched().fit_predict(labels), truth) > 0.95
+    assert accuracy(model().fit_predict(labels), truth) > 0.95

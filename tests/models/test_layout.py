@@ -7,6 +7,7 @@ import pytest
 from smallcrowd import DawidSkene, Hierarchical, simulate
 from smallcrowd.models.engine import layout, prior
 from smallcrowd.models.engine.layout import Layout
+from smallcrowd.models.estimator import fit_of
 
 WHOLE = simulate("custom", tasks=1000, labels_per_task=4, workers=80, classes=11)._table
 # Shuffled, and with blocks that have no label at the start, in the middle and at the end.
@@ -31,8 +32,8 @@ def test_against_sorting_everything(width, bits, monkeypatch):
 @pytest.mark.parametrize("model", [Hierarchical, DawidSkene])
 def test_a_fit_in_many_blocks(model, monkeypatch):
     seasons = {"task": WHOLE.tasks.tolist(), "season": [f"s{number % 3}" for number in range(1000)]}
-    expected = model(max_iter=8, tol=0).fit(LABELS, task_prior=pl.DataFrame(seasons))._consensus.shares
+    expected = fit_of(model(max_iter=8, tol=0).fit(LABELS, task_prior=pl.DataFrame(seasons))).consensus.shares
     monkeypatch.setattr(layout, "BLOCK_BITS", 5)
     monkeypatch.setattr(prior, "_TASKS_AT_ONCE", 7)
-    found = model(max_iter=8, tol=0).fit(LABELS, task_prior=pl.DataFrame(seasons))._consensus.shares
+    found = fit_of(model(max_iter=8, tol=0).fit(LABELS, task_prior=pl.DataFrame(seasons))).consensus.shares
     np.testing.assert_allclose(found, expected, atol=1e-5)

@@ -9,6 +9,7 @@ from helpers import accuracy, as_pandas, frame
 
 from smallcrowd import DawidSkene, Hierarchical, InputError, MajorityVote, aggregate, rate_workers, simulate
 from smallcrowd.data.arrays import normalise
+from smallcrowd.models.estimator import fit_of
 from smallcrowd.models.hierarchical.sparse import kernels, switch
 
 LABELS, TRUTH = as_pandas(simulate("custom", tasks=2500, workers=600, classes=300, labels_per_task=4, accuracy=0.7))
@@ -29,7 +30,10 @@ def test_the_switch_is_at_30_classes_and_on_large_data_at_100(many_labels, most,
     few = frame("t:a:c0 t:b:c0 t:c:c1")
     for model in (Hierarchical, MajorityVote):
         wide, short = (model(classes=[f"c{code}" for code in range(n)]).fit(few) for n in (most, most + 1))
-        assert (wide._consensus.shares.shape, short._consensus.shares.shape) == ((1, most), (1, kernels.SLOTS))
+        assert (fit_of(wide).consensus.shares.shape, fit_of(short).consensus.shares.shape) == (
+            (1, most),
+            (1, kernels.SLOTS),
+        )
     with pytest.raises(InputError, match="sparse must be"):
         Hierarchical(sparse="yes").fit(few)
 
@@ -95,12 +99,14 @@ def test_the_leftover_is_what_the_unlisted_classes_would_get(fitted):
     """For one label by a stranger, Bayes's rule over every class is cheap enough to check against."""
     given = LABELS.label.value_counts().index[[0, 30, 200]]
     consensus = fitted._predict(pd.DataFrame({"task": given, "worker": "stranger", "label": given}), None, None)
-    table, kept = fitted._sparse.rates.tables, fitted._sparse.kept_back
+    table, kept = fit_of(fitted).estimates.rates.tables, fit_of(fitted).estimates.kept_back
     each = np.arange(fitted.n_classes_, dtype=np.int32)[None]
     rates = kernels.rates_among(table, -1, each, each)[0]
     np.testing.assert_allclose(rates.sum(axis=1), 1, atol=0.03)
-    for row, label in enumerate(fitted._classes.find(consensus.tasks)):
-        exact = (1 - kept) * normalise(fitted._sparse.rates.prevalence * rates[:, label]) + kept / fitted.n_classes_
+    for row, label in enumerate(fit_of(fitted).classes.find(consensus.tasks)):
+        exact = (1 - kept) * normalise(
+            fit_of(fitted).estimates.rates.prevalence * rates[:, label]
+        ) + kept / fitted.n_classes_
         listed = consensus.listed[row][consensus.listed[row] >= 0]
         assert consensus.shares[row, -1] == pytest.approx(1 - exact[listed].sum(), abs=0.015)
         assert consensus.shares[row, -1] > kept
@@ -108,7 +114,7 @@ def test_the_leftover_is_what_the_unlisted_classes_would_get(fitted):
 
 
 def test_it_beats_the_vote_and_its_probabilities_hold(fitted):
-    result = fitted._consensus.table().set_index("task")
+    result = fit_of(fitted).consensus.table().set_index("task")
     right = accuracy(result.label, TRUTH)
     assert right > accuracy(MajorityVote().fit_predict(LABELS), TRUTH) + 0.03
     assert right - 0.07 < result.probability.mean() < right + 0.01
@@ -130,7 +136,7 @@ def test_equal_workers_and_thin_look_alikes_do_not_make_it_worse_than_the_vote(s
 
 def test_row_order_changes_nothing(fitted):
     shuffled = aggregate(LABELS.sample(frac=1, random_state=0)).set_index("task").sort_index()
-    pd.testing.assert_frame_equal(shuffled, fitted._consensus.table().set_index("task"), atol=1e-4)
+    pd.testing.assert_frame_equal(shuffled, fit_of(fitted).consensus.table().set_index("task"), atol=1e-4)
 
 
 @pytest.mark.parametrize("model", ["hierarchical", "majority", "one-coin"])
@@ -148,7 +154,7 @@ def test_proba_gives_the_top_classes_and_the_rest(model):
 
 
 def test_the_full_table_has_the_listed_shares_and_spreads_the_rest(fitted):
-    table, top = fitted.probas_, fitted._consensus.table(proba=True).dropna()
+    table, top = fitted.probas_, fit_of(fitted).consensus.table(proba=True).dropna()
     np.testing.assert_allclose(table.sum(axis=1), 1)
     assert (table > 0).all(axis=None)
     np.testing.assert_allclose([table.at[row.task, row.label_3] for row in top.itertuples()], top.probability_3)

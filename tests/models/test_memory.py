@@ -13,6 +13,7 @@ from smallcrowd.data.side import ClassShares, Feature
 from smallcrowd.models.engine import memory
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.estimator import fit_model
 from smallcrowd.models.hierarchical.sparse import switch
 
 SHAPES = {
@@ -55,10 +56,10 @@ def random_problem(tasks, per_task=2, workers=10, classes=60, given=None):
 def test_the_estimate_is_near_the_peak(model, shape, monkeypatch):
     estimates = []
     monkeypatch.setattr(memory, "require_bytes", lambda needed, *_: estimates.append(needed))
-    model._fit_problem(random_problem(**SHAPES[shape] | {"tasks": 30}))  # Loads the kernels.
+    fit_model(model, random_problem(**SHAPES[shape] | {"tasks": 30}))  # Loads the kernels.
     tracemalloc.start()
     try:
-        model._fresh()._fit_problem(random_problem(**SHAPES[shape]))
+        fit_model(model, random_problem(**SHAPES[shape]))
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
@@ -70,10 +71,10 @@ def test_the_estimate_is_near_the_peak(model, shape, monkeypatch):
 def test_the_estimate_for_short_lists_covers_the_peak(model, shape, monkeypatch):
     estimates, sizes = [], SHAPES[shape] | {"tasks": SHAPES[shape]["tasks"] // 4, "classes": 500}
     monkeypatch.setattr(switch, "require_bytes", lambda needed, *_: estimates.append(needed))
-    model._fit_problem(random_problem(30))  # Loads the kernels.
+    fit_model(model, random_problem(30))  # Loads the kernels.
     tracemalloc.start()
     try:
-        model._fresh()._fit_problem(random_problem(**sizes))
+        fit_model(model, random_problem(**sizes))
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
@@ -83,4 +84,4 @@ def test_the_estimate_for_short_lists_covers_the_peak(model, shape, monkeypatch)
 def test_a_refusal_names_the_models_that_handle_many_classes(monkeypatch):
     monkeypatch.setattr("smallcrowd.data.memory.available_memory", lambda: 2**30)
     with pytest.raises(InputError, match=r"in 5,000 classes needs about .* The default model and `majority` handle"):
-        DawidSkene()._fit_problem(random_problem(1000, classes=5000))
+        fit_model(DawidSkene(), random_problem(1000, classes=5000))

@@ -12,8 +12,7 @@ from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.engine import kernels
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.engine.tasks import Part
-from smallcrowd.models.estimator import count_labels
+from smallcrowd.models.estimator import fit_in_place, fit_of
 from smallcrowd.models.hierarchical import kernels as hierarchical_kernels
 from smallcrowd.models.hierarchical import model as hierarchical
 from smallcrowd.models.hierarchical import steps as hierarchical_steps
@@ -89,8 +88,8 @@ def test_em(model, maximise, n_classes):
         np.add.at(logs, labels.task, np.log(confusion[labels.worker, :, labels.label]))
         belief = softmax(logs, axis=1)
     belief[problem.gold.tasks] = problem.gold.values
-    fitted = model(max_iter=4, tol=0)._fit_problem(problem)
-    np.testing.assert_allclose(fitted._consensus.shares, belief, atol=2e-5)
+    fit_in_place(fitted := model(max_iter=4, tol=0), problem)
+    np.testing.assert_allclose(fit_of(fitted).consensus.shares, belief, atol=2e-5)
     np.testing.assert_allclose(fitted.confusion(labels.workers.values[5]), confusion[5], atol=2e-5)
 
 
@@ -98,7 +97,7 @@ def test_em(model, maximise, n_classes):
 def test_counts(n_classes):
     problem = posed(n_classes, groups=True)
     belief = np.random.default_rng(1).dirichlet(np.ones(n_classes), len(problem.labels.tasks)).astype(np.float32)
-    counts, dense = count_labels(problem, belief), dense_counts(problem.labels, belief)
+    counts, dense = problem.count(belief), dense_counts(problem.labels, belief)
     np.testing.assert_allclose(counts.expected, dense[counts.worker, :, counts.label], rtol=1e-5)
     np.testing.assert_allclose(counts.times, counts.expected.sum(axis=1), rtol=1e-5)
     np.testing.assert_allclose(counts.seen, dense.sum(axis=2), rtol=1e-5)
@@ -123,9 +122,10 @@ def tilted(fit):
 @widths
 def test_hierarchical_posterior(n_classes):
     problem = posed(n_classes, groups=True)
-    model, labels = Hierarchical(max_iter=3, tol=0)._fit_problem(problem), problem.labels
+    model, labels = Hierarchical(max_iter=3, tol=0), problem.labels
+    powers = fit_in_place(model, problem).estimates.powers
     before = np.random.default_rng(2).dirichlet(np.ones(n_classes), len(labels.tasks)).astype(np.float32)
-    fit = model.parameters_ = model.estimate(count_labels(problem, before))
+    fit = model.parameters_ = model.estimate(problem.count(before))
     counts = dense_counts(labels, before) + fit["pooling"] * tilted(fit)
     pull, share, prior = hierarchical.PULL, model.misleading_, rows(np.arange(1.0, n_classes + 1))
     expected, suspect = np.empty(before.shape), np.empty(len(before))
@@ -143,7 +143,9 @@ def test_hierarchical_posterior(n_classes):
     def run(power=None, **settings):
         belief, (blended, _) = before.copy(), hierarchical._blend(fit, fit["worker"], fit["label"])
         scoring = replace(model._scoring(blended), **settings)
-        return belief, hierarchical_steps.score(Part(problem), scoring, prior[None], belief, power)
+        return belief, hierarchical_steps.score(
+            hierarchical_steps.Beliefs(problem), scoring, prior[None], belief, power
+        )
 
     belief, sums = run()
     np.testing.assert_allclose(belief, expected, atol=1e-5)
@@ -151,15 +153,15 @@ def test_hierarchical_posterior(n_classes):
     np.testing.assert_allclose(sums, [*expected.sum(axis=0), *stats], atol=1e-3)
     mixed = 0.3 * before + 0.7 * (0.8 * expected + 0.2 * votes(labels))
     np.testing.assert_allclose(run(anchor=0.2, inertia=0.3)[0][free], mixed[free], atol=1e-5)
-    power = model._powers()[np.minimum(labels.per_task, 10), None]
-    np.testing.assert_allclose(run(model._powers())[0][free], rows(expected**power)[free], atol=1e-5)
+    power = powers[np.minimum(labels.per_task, 10), None]
+    np.testing.assert_allclose(run(powers)[0][free], rows(expected**power)[free], atol=1e-5)
 
 
 @widths
 def test_hierarchical_tilt_reaches_the_stationary_point(n_classes):
     problem = posed(n_classes, groups=True)
     belief = problem.layout.vote_shares()
-    counts, dense = count_labels(problem, belief), dense_counts(problem.labels, belief)
+    counts, dense = problem.count(belief), dense_counts(problem.labels, belief)
     fit = Hierarchical().estimate(counts)
     weight, given = np.linspace(0.5, 1, counts.n_workers), dense.sum(axis=1)
     for _ in range(300):
@@ -177,7 +179,7 @@ def test_hierarchical_tilt_reaches_the_stationary_point(n_classes):
 def test_hierarchical_moments():
     problem = posed(5)
     belief = problem.layout.vote_shares()
-    fit, dense = Hierarchical().estimate(count_labels(problem, belief)), dense_counts(problem.labels, belief)
+    fit, dense = Hierarchical().estimate(problem.count(belief)), dense_counts(problem.labels, belief)
     size, rate = dense.sum(axis=2, keepdims=True), tilted(fit)
     spread, occurs = size * rate * (1 - rate), (dense.sum(axis=1, keepdims=True) > 0) / (size + 10)
     expected = [

@@ -10,6 +10,7 @@ import pytest
 
 from smallcrowd import DawidSkene, Hierarchical, InputError, simulate
 from smallcrowd.data import compiled
+from smallcrowd.models.estimator import fit_of
 
 LABELS = simulate("custom", tasks=30_000, classes=5, workers=3000)._table
 
@@ -19,13 +20,15 @@ def test_the_thread_count_changes_no_bit(model, monkeypatch):
     results = []
     for threads in ("1", "2", "7"):
         monkeypatch.setenv("SMALLCROWD_THREADS", threads)
-        results.append(model(max_iter=5, tol=0).fit(LABELS)._consensus.shares.tobytes())
+        results.append(fit_of(model(max_iter=5, tol=0).fit(LABELS)).consensus.shares.tobytes())
     assert len(set(results)) == 1
 
 
 def test_fits_can_run_side_by_side():
     with ThreadPoolExecutor(4) as pool:
-        fits = pool.map(lambda _: Hierarchical(max_iter=4, tol=0).fit(LABELS)._consensus.shares.tobytes(), range(4))
+        fits = pool.map(
+            lambda _: fit_of(Hierarchical(max_iter=4, tol=0).fit(LABELS)).consensus.shares.tobytes(), range(4)
+        )
     assert len(set(fits)) == 1
 
 

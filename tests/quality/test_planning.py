@@ -90,9 +90,10 @@ def test_a_model_sees_no_simulated_truth(uneven):
     seen = []
 
     class Watched(Multinomial):
-        def _fit(self, problem):
+        def _fit(self, partitions):
+            problem = partitions.whole
             seen.append((len(problem.labels.tasks), problem.gold.tasks.min(), len(problem.gold.tasks)))
-            return super()._fit(problem)
+            return super()._fit(partitions)
 
     plan(uneven[0][:300], uneven[1][:100], labels_per_task=3, tasks=50, models=Watched(), stopping=False)
     assert set(seen) == {(150, 50, 100)}

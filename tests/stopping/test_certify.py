@@ -5,9 +5,10 @@ import pytest
 from scipy.optimize import check_grad
 from scipy.stats import binom, binomtest
 
+from smallcrowd.models.calibration import Calibration
 from smallcrowd.models.engine.known import Known
 from smallcrowd.stopping import kernels
-from smallcrowd.stopping.calibration import Calibration, Examples, calibrate
+from smallcrowd.stopping.calibration import Examples, calibrate
 from smallcrowd.stopping.certify import Search
 from smallcrowd.stopping.conditions import Outcomes
 from smallcrowd.stopping.sequences import Sequences, Trace

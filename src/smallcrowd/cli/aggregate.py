@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from smallcrowd.cluster.reading.labels import PartitionedLabels
-    from smallcrowd.models.estimator import Estimator
+    from smallcrowd.models.fit import Fit
 
 
 @reads_labels
@@ -49,6 +49,7 @@ def aggregate(
     Example: `smallcrowd aggregate labels.csv -o consensus.csv`
     """
     from smallcrowd.models.aggregation import aggregate
+    from smallcrowd.models.estimator import fit_of
     from smallcrowd.models.registry import make_model
 
     check_output(output, [*files, gold, task_prior, worker_groups])
@@ -68,7 +69,7 @@ def aggregate(
 
         sides = gold, task_prior, worker_groups
         fit_on_cluster(estimator, scheduler, files, *sides, shares=proba, reading=reading.options(), on_read=tell)
-        table = estimator._consensus.table(proba)
+        table = fit_of(estimator).consensus.table(proba)
     elif report is None:
         table = aggregate(reading.read(files), gold, proba=proba, **settings)
     else:
@@ -78,14 +79,14 @@ def aggregate(
         page.write(reviewed)
         table = reviewed.consensus(proba)
     emit(table, output)
-    say(_summary(estimator, table))
+    say(_summary(fit_of(estimator), table))
 
 
-def _summary(model: "Estimator", table: "pl.DataFrame") -> str:
-    iterations = f", {count(model.n_iter_, 'iteration')}" if hasattr(model, "n_iter_") else ""
-    measure = "a vote share" if model.name == "majority" else "a probability"
+def _summary(fit: "Fit", table: "pl.DataFrame") -> str:
+    iterations = f", {count(fit.convergence.n_iter, 'iteration')}" if fit.convergence else ""
+    measure = "a vote share" if fit.traits.link == "votes" else "a probability"
     sure, tied = int((table["probability"] >= 0.9).sum()), int(table["tied"].sum())
     return (
-        f"Model {model._title()}{iterations}: {sure:,} of {count(len(table), 'task')} "
+        f"Model {fit.traits.name}{iterations}: {sure:,} of {count(len(table), 'task')} "
         f"({sure / len(table):.0%}) with {measure} of 0.9 or more, {tied:,} tied."
     )

@@ -5,14 +5,14 @@ from contextlib import closing
 from typing import Any
 
 from smallcrowd.cluster.held import MOST_LOSSES, HistoryLost
-from smallcrowd.cluster.job import Job
+from smallcrowd.cluster.job import HeldPartitions, Job
 from smallcrowd.cluster.link import ClusterError, connect
 from smallcrowd.cluster.reading.labels import PartitionedLabels, read_partitions
-from smallcrowd.data.errors import warn
+from smallcrowd.data.errors import InputError, warn
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.progress import remark
 from smallcrowd.io.read import describe_aside
-from smallcrowd.models.estimator import Estimator
+from smallcrowd.models.estimator import Estimator, fit_in_place, pose, traits_of
 
 
 def fit_on_cluster(
@@ -31,21 +31,23 @@ def fit_on_cluster(
 
     `reading` has the options of `read_partitions`. `on_read` is told what was read, which is otherwise a warning.
     """
-    model._check_for_cluster()
-    model._check_features(task_prior is not None or worker_groups is not None)
+    traits = traits_of(model)
+    if traits.needs_gold:
+        raise InputError(
+            f"The model {traits.name} cannot run on a cluster. Leave out --scheduler, or use the default model."
+        )
+    traits.check_features(task_prior is not None or worker_groups is not None)
     with connect(scheduler) as link:
         partitions = link.watch(lambda: read_partitions(link.client, labels, **(reading or {})))
         if on_read is not None:
             on_read(partitions)
         elif not isinstance(labels, Labels):
             _warn_of(partitions)
-        job = Job(link, partitions, lambda table: model._pose(table, gold, task_prior, worker_groups), shares)
-        vars(model).pop("_consensus", None)  # A fit that breaks off must not pass for the one before.
-        model._meet(job.whole, job.per_worker)
+        job = Job(link, partitions, lambda table: pose(model, table, gold, task_prior, worker_groups), shares)
         for _ in range(MOST_LOSSES):
             try:
                 with closing(job):
-                    model._consensus = model._fit_job(job)
+                    fit_in_place(model, HeldPartitions(job))
                     return
             except HistoryLost:
                 remark("The temporary folder had no room for the fit's history, so the fit starts again.")

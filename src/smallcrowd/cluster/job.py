@@ -1,7 +1,8 @@
 """One fit's labels on a cluster: each partition as a `Problem` on its worker, and their consensus back in one piece."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from smallcrowd.data.arrays import Array, Ints
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.consensus import Consensus
+from smallcrowd.models.engine.partitions import Partitions, Result
 from smallcrowd.models.engine.problem import Problem
 
 
@@ -98,6 +100,37 @@ class Job:
         return replace(
             blank, task=task, worker=np.zeros_like(task), label=label, gold=whole.gold, backend=whole.backend, **ids
         )
+
+
+class HeldPartitions(Partitions):
+    remote = True
+
+    def __init__(self, job: Job, makers: tuple[Any, ...] = ()) -> None:
+        self._job, self._makers = job, makers
+        self.whole, self.per_task, self.per_worker = job.whole, job.per_task, job.per_worker
+
+    @cached_property
+    def _held(self) -> Held:
+        return self._job.hold(_prepared, self._makers)
+
+    def map(self, function: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
+        return self._held.stream(function, *arguments)
+
+    def prepare(self, make: Callable[..., Any], *arguments: Any) -> "HeldPartitions":
+        self._job.close()
+        return HeldPartitions(self._job, (*self._makers, (make, arguments)))
+
+    def consensus(self, function: Callable[..., Consensus], *arguments: Any) -> Consensus:
+        return self._job.consensus(self._held, function, *arguments)
+
+    def change(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
+        return self._held.change(function, *arguments)
+
+
+def _prepared(partition: Any, makers: tuple[Any, ...]) -> Any:
+    for make, arguments in makers:
+        partition = make(partition, *arguments)
+    return partition
 
 
 def _census(labels: Labels) -> _Census:

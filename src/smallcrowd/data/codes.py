@@ -13,11 +13,11 @@ def blocks(length: int) -> Iterator[slice]:
     return (slice(start, min(start + BLOCK, length)) for start in range(0, length, BLOCK))
 
 
-def tally(codes: Ints, size: int) -> Ints:
+def tally(codes: Ints, size: int, weight: Ints | None = None) -> Ints:
     """How often each code below `size` occurs. Negative codes count from the end."""
     counts = np.zeros(size, dtype=np.intp)
     for block in blocks(len(codes)):
-        np.add.at(counts, codes[block].astype(np.intp), 1)
+        np.add.at(counts, codes[block].astype(np.intp), 1 if weight is None else weight[block])
     return counts
 
 

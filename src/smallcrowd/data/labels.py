@@ -12,6 +12,7 @@ from smallcrowd.data.codes import tally
 from smallcrowd.data.errors import InputError, count, some
 from smallcrowd.data.frames import Backend, Coded, to_frame
 from smallcrowd.data.ids import Ids, mix
+from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.side import ClassShares
 
 MANY_CLASSES = 100
@@ -58,6 +59,8 @@ class Labels:
     summary: Summary = field(default_factory=Summary)
     backend: Backend = "polars"
     """The kind of frame that results come back as."""
+    weight: Ints | None = None
+    """How many identical votes each row stands for, where the source gives only counts."""
 
     def __post_init__(self) -> None:
         for name, ids in (("task", self.tasks), ("worker", self.workers), ("label", self.classes)):
@@ -67,6 +70,10 @@ class Labels:
             if len(codes) and not 0 <= codes.min() <= codes.max() < len(ids):
                 raise InputError(f"The {name} codes must lie between 0 and {len(ids) - 1}.")
             object.__setattr__(self, name, np.require(codes, np.int32, ["C", "W"]))
+        if (weight := self.weight) is not None:
+            if weight.shape != self.task.shape or weight.dtype.kind not in "iu" or weight.min(initial=1) < 1:
+                raise InputError("The weights must be whole numbers of 1 or more, one for each row.")
+            object.__setattr__(self, "weight", np.require(weight, np.int64, ["C", "W"]))
 
     def __len__(self) -> int:
         return len(self.task)
@@ -77,20 +84,21 @@ class Labels:
     def __sizeof__(self) -> int:
         """Dask goes by this in deciding whether to move the labels or the work."""
         ids = self.tasks.__sizeof__() + self.workers.__sizeof__() + self.classes.__sizeof__()
-        return 3 * self.task.nbytes + (0 if self.time is None else self.time.nbytes) + ids
+        return 3 * self.task.nbytes + sum(column.nbytes for column in self._optional().values()) + ids
 
     def describe(self) -> str:
-        return describe(len(self), len(self.tasks), len(self.workers), len(self.classes))
+        n_labels = len(self) if self.weight is None else int(self.weight.sum())
+        return describe(n_labels, len(self.tasks), len(self.workers), len(self.classes))
 
     @cached_property
     def per_task(self) -> Ints:
         """The number of labels of each task."""
-        return tally(self.task, len(self.tasks))
+        return tally(self.task, len(self.tasks), self.weight)
 
     @cached_property
     def per_worker(self) -> Ints:
         """The number of labels by each worker."""
-        return tally(self.worker, len(self.workers))
+        return tally(self.worker, len(self.workers), self.weight)
 
     def fingerprints(self) -> Ints:
         """A number for each label, from the names of its task, worker and class."""
@@ -103,18 +111,21 @@ class Labels:
             "worker": self.workers.values[self.worker],
             "label": self.classes.values[self.label],
         }
-        return columns if self.time is None else {**columns, "time": self.time}
+        return columns | self._optional()
+
+    def _optional(self) -> dict[str, Array]:
+        return {name: column for name in ("time", "weight") if (column := getattr(self, name)) is not None}
 
     def to_frame(self) -> Any:
-        """The clean table: `task, worker, label`, and `time` where known."""
+        """The clean table: `task, worker, label`, and `time` and `weight` where known."""
         coded = {"task": self.tasks, "worker": self.workers, "label": self.classes}
         columns: dict[str, Any] = {name: Coded(getattr(self, name), ids) for name, ids in coded.items()}
-        return to_frame(columns if self.time is None else columns | {"time": self.time}, self.backend)
+        return to_frame(columns | self._optional(), self.backend)
 
     def take(self, rows: Ints | Bools) -> "Labels":
         """These rows, in this order. Codes keep their meaning, so some tasks or workers may be left without labels."""
-        time = None if self.time is None else self.time[rows]
-        return replace(self, task=self.task[rows], worker=self.worker[rows], label=self.label[rows], time=time)
+        more: dict[str, Any] = {name: column[rows] for name, column in self._optional().items()}
+        return replace(self, task=self.task[rows], worker=self.worker[rows], label=self.label[rows], **more)
 
     def compact(self) -> "Labels":
         """Without the tasks and workers that have no label. The others keep their order."""
@@ -135,6 +146,15 @@ class Labels:
                 f"Map such labels with --rename OLD=NEW, or leave them out with --ignore-label.{advice}"
             )
         return replace(self, label=label, classes=classes)
+
+
+def one_per_row(labels: Labels) -> Labels:
+    """With each row repeated as often as its weight says, for work that looks at single labels."""
+    if labels.weight is None:
+        return labels
+    total = int(labels.weight.sum())
+    require_bytes(100.0 * total, f"Taking {total:,} votes one at a time", "aggregate works on the counts themselves.")
+    return replace(labels, weight=None).take(np.repeat(np.arange(len(labels)), labels.weight))
 
 
 def describe(labels: int, tasks: int, workers: int, classes: int) -> str:

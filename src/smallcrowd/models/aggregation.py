@@ -7,7 +7,7 @@ from typing import Any
 from smallcrowd.data.errors import InputError, suggest
 from smallcrowd.data.labels import Labels
 from smallcrowd.io.read import read_labels
-from smallcrowd.models.estimator import Estimator
+from smallcrowd.models.estimator import Estimator, fit_of
 from smallcrowd.models.registry import DEFAULT, make_model
 
 
@@ -41,7 +41,7 @@ def aggregate(
         told = (lambda _: None) if reading else None  # As read_labels, which does not warn of its summary.
         sides = gold, task_prior, worker_groups
         fit_on_cluster(fitted, scheduler, labels, *sides, shares=proba, reading=reading, on_read=told)
-    return fitted._consensus.table(proba)
+    return fit_of(fitted).consensus.table(proba)
 
 
 def _check_reading(reading: Mapping[str, Any], labels: Any) -> None:

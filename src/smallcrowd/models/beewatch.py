@@ -8,9 +8,48 @@ import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints, normalise
 from smallcrowd.models.engine.counts import find_rows
-from smallcrowd.models.supervised import Supervised
+from smallcrowd.models.estimates import every_label
+from smallcrowd.models.supervised import GoldEstimates, Supervised
 
 OWN_PART = 0.75
+
+
+class _SpeciesEstimates(GoldEstimates):
+    def log_prior(self) -> Floats:
+        """Equation 4, from the smoothed table's row totals."""
+        rows = (self.counts.pooled + 1).sum(axis=1)
+        return np.asarray(np.log(rows / np.maximum(rows.sum() - rows, 1e-9)))
+
+    def log_evidence(self, worker: Ints, label: Ints) -> Floats:
+        return np.asarray(np.log(self._pooled_ratio(label)))
+
+    def _pooled_ratio(self, label: Ints) -> Floats:
+        table = self.counts.pooled + 1
+        return _ratio(table.T, table.sum(axis=1)[None])[label]
+
+    def shares(self, scores: Floats) -> Floats:
+        logs = -np.logaddexp(0, -scores)
+        return np.asarray(np.exp(logs - logs.max(axis=1, keepdims=True)))
+
+
+class _UsersEstimates(_SpeciesEstimates):
+    def log_evidence(self, worker: Ints, label: Ints) -> Floats:
+        own = _ratio(*self._own_counts(worker, label))
+        return np.asarray(np.log((1 - OWN_PART) * self._pooled_ratio(label) + OWN_PART * own))
+
+    def _own_counts(self, worker: Ints, label: Ints) -> tuple[Floats, Floats]:
+        """The column `label` of each worker's smoothed table, and the table's row totals; both (pair, true)."""
+        counts = self.counts
+        rows = find_rows(counts.worker, counts.label, worker, label)
+        column = np.where((rows >= 0)[:, None], counts.expected[rows], 0).astype(float) + 1
+        return column, np.where((worker >= 0)[:, None], counts.seen[worker], 0) + counts.n_classes
+
+    def matrices(self, worker: Ints) -> Floats:
+        """Each worker's own counts, leaning on the crowd's rates by one label a row."""
+        n_classes = self.counts.n_classes
+        column, _ = self._own_counts(*every_label(worker, n_classes))
+        own = column.reshape(len(worker), n_classes, n_classes).transpose(0, 2, 1) - 1
+        return normalise(own + self.confusion())[:, None]
 
 
 class BeeWatchSpecies(Supervised):
@@ -18,22 +57,7 @@ class BeeWatchSpecies(Supervised):
 
     name = "beewatch-species"
     link = "odds"
-
-    def _log_prior(self) -> Floats:
-        """Equation 4, from the smoothed table's row totals."""
-        rows = (self._counts.pooled + 1).sum(axis=1)
-        return np.asarray(np.log(rows / np.maximum(rows.sum() - rows, 1e-9)))
-
-    def _log_evidence(self, worker: Ints, label: Ints) -> Floats:
-        return np.asarray(np.log(self._pooled_ratio(label)))
-
-    def _pooled_ratio(self, label: Ints) -> Floats:
-        table = self._counts.pooled + 1
-        return _ratio(table.T, table.sum(axis=1)[None])[label]
-
-    def _shares(self, scores: Floats) -> Floats:
-        logs = -np.logaddexp(0, -scores)
-        return np.asarray(np.exp(logs - logs.max(axis=1, keepdims=True)))
+    _estimates = _SpeciesEstimates
 
 
 class BeeWatchUsers(BeeWatchSpecies):
@@ -43,24 +67,7 @@ class BeeWatchUsers(BeeWatchSpecies):
     """
 
     name = "beewatch-users"
-
-    def _log_evidence(self, worker: Ints, label: Ints) -> Floats:
-        own = _ratio(*self._own_counts(worker, label))
-        return np.asarray(np.log((1 - OWN_PART) * self._pooled_ratio(label) + OWN_PART * own))
-
-    def _own_counts(self, worker: Ints, label: Ints) -> tuple[Floats, Floats]:
-        """The column `label` of each worker's smoothed table, and the table's row totals; both (pair, true)."""
-        counts = self._counts
-        rows = find_rows(counts.worker, counts.label, worker, label)
-        column = np.where((rows >= 0)[:, None], counts.expected[rows], 0).astype(float) + 1
-        return column, np.where((worker >= 0)[:, None], counts.seen[worker], 0) + counts.n_classes
-
-    def _matrices(self, worker: Ints) -> Floats:
-        """Each worker's own counts, leaning on the crowd's rates by one label a row."""
-        n_classes = self.n_classes_
-        column, _ = self._own_counts(np.repeat(worker, n_classes), np.tile(np.arange(n_classes), len(worker)))
-        own = column.reshape(len(worker), n_classes, n_classes).transpose(0, 2, 1) - 1
-        return normalise(own + self.confusion_)[:, None]
+    _estimates = _UsersEstimates
 
 
 def _ratio(column: Floats, rows: Floats) -> Floats:

@@ -1,33 +1,33 @@
 """What every model offers its users, in the manner of scikit-learn. The mathematics is in the subclasses."""
 
+import copy
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from functools import cached_property, partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Floats, Ints
+from smallcrowd.data.arrays import Array, Floats
 from smallcrowd.data.classes import class_list
 from smallcrowd.data.errors import InputError, overlap_not_needed, suggest
 from smallcrowd.data.ids import Ids
 from smallcrowd.io.read import as_labels
 from smallcrowd.models.consensus import Consensus
-from smallcrowd.models.engine import steps
 from smallcrowd.models.engine.counts import Counts
+from smallcrowd.models.engine.iterations import Convergence
+from smallcrowd.models.engine.partitions import LocalPartitions, Partitions
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.engine.tasks import added
-from smallcrowd.simulation.crowd import Crowd, Lure, Simulation
-
-if TYPE_CHECKING:
-    from smallcrowd.cluster.job import Job
+from smallcrowd.models.estimates import Estimates
+from smallcrowd.models.evidence import Evidence
+from smallcrowd.models.fit import Fit, Traits
+from smallcrowd.simulation.crowd import Simulation
 
 
 class Estimator(ABC):
     """Constructors only store settings. Learned values end in `_`.
-
-    Members that begin with `_` serve the layers above within this package, and may change between releases.
 
     Attributes:
         classes_: the classes, in the order of every class axis.
@@ -42,33 +42,21 @@ class Estimator(ABC):
     link: ClassVar[str] = "shares"
     """How summed evidence becomes a probability in a rule: `shares`, `odds` against the rest, or `votes`."""
 
+    _calibrated: ClassVar[bool] = False
+    _many_classes: ClassVar[bool] = False
+
     prevalence_: Floats
-    confusion_: Floats
-    _counts: Counts
-    _tasks: Floats
 
     def __init__(self, *, classes: Sequence[Any] | None = None) -> None:
         self.classes = classes
 
     @abstractmethod
-    def _fit(self, problem: Problem) -> Floats:
-        """Learns the parameters and returns the consensus (task, class)."""
+    def _fit(self, partitions: Partitions) -> Fit:
+        """Learns, and hands the outcome to `_result`."""
 
     @abstractmethod
-    def _infer(self, problem: Problem) -> Floats:
-        """The consensus (task, class) under the parameters learned."""
-
-    @abstractmethod
-    def _learn(self, counts: Counts, tasks: Floats) -> None:
-        """Sets the parameters from counts of labels and of tasks (state,), which it keeps as `_counts` and `_tasks`."""
-
-    @abstractmethod
-    def _log_evidence(self, worker: Ints, label: Ints) -> Floats:
-        """(pair, state) What each label adds to a task's log score. Code -1 - g is a newcomer to group g."""
-
-    @abstractmethod
-    def _matrices(self, worker: Ints) -> Floats:
-        """(worker, kind of task, true class, given label) for worker codes. Code -1 - g is a newcomer to group g."""
+    def _learn(self, counts: Counts, tasks: Floats) -> Estimates:
+        """From counts of labels, and of tasks (state,)."""
 
     def fit(
         self, labels: Any, gold: Any = None, *, task_prior: Any = None, worker_groups: Any = None, scheduler: Any = None
@@ -83,12 +71,13 @@ class Estimator(ABC):
             from smallcrowd.cluster.fitting import fit_on_cluster
 
             fit_on_cluster(self, scheduler, labels, gold, task_prior, worker_groups)
-            return self
-        return self._fit_problem(self._pose(labels, gold, task_prior, worker_groups))
+        else:
+            fit_in_place(self, pose(self, labels, gold, task_prior, worker_groups))
+        return self
 
     def fit_parameters(self, labels: Any, consensus: Any, *, task_prior: Any = None, worker_groups: Any = None) -> Self:
         """Learns the parameters from a known consensus, hard or as probabilities. Tasks outside it are left out."""
-        problem = self._pose(labels, consensus, task_prior, worker_groups)
+        problem = pose(self, labels, consensus, task_prior, worker_groups)
         if not len(problem.gold.tasks):
             raise InputError("fit_parameters needs a known consensus; without one, use fit.")
         known = problem.only(problem.gold.row >= 0).labels.compact()
@@ -112,39 +101,40 @@ class Estimator(ABC):
 
     def confusion(self, worker: Any = None, *, group: Any = None) -> Floats:
         """(true class, given label) for one worker, for a newcomer to one group, or for the whole crowd."""
-        self._require_fit()
+        fit = fit_of(self)
         if worker is None and group is None:
             return self.confusion_
         if worker is not None:
-            code = _code_of(worker, self._workers, "worker")
+            code = _code_of(worker, fit.workers, "worker")
         else:
-            code = -2 - _code_of(group, self._groups.values if self._groups else Ids([]), "group")
-        return np.asarray(np.einsum("h,hkl->kl", self._kinds(), self._matrices(np.array([code], dtype=np.int32))[0]))
+            code = -2 - _code_of(group, fit.groups.values if fit.groups else Ids([]), "group")
+        return np.asarray(fit.confusion_of(np.array([code], dtype=np.int32))[0])
 
     def simulate(self, tasks: int, labels_per_task: int, *, seed: int = 0) -> Simulation:
         """Simulated labels for new tasks, from the fitted workers at their fitted rates of activity."""
-        self._require_fit()
-        return self._crowd().simulate(tasks, labels_per_task, seed, self._consensus.backend)
+        fit = fit_of(self)
+        return fit.crowd().simulate(tasks, labels_per_task, seed, fit.consensus.backend)
+
+    @cached_property
+    def confusion_(self) -> Floats:
+        return fit_of(self).confusion
 
     @property
     def classes_(self) -> Array:
-        self._require_fit()
-        return self._classes.values
+        return fit_of(self).classes.values
 
     @property
     def n_classes_(self) -> int:
         """Known from the start of a fit, so that `emission` can use it."""
-        return len(self._classes)
+        return self._n_classes
 
     @property
     def labels_(self) -> Any:
-        self._require_fit()
-        return self._consensus.predictions()
+        return fit_of(self).consensus.predictions()
 
     @property
     def probas_(self) -> Any:
-        self._require_fit()
-        return self._consensus.probabilities()
+        return fit_of(self).consensus.probabilities()
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._settings()}
@@ -176,108 +166,111 @@ class Estimator(ABC):
     def _title(cls) -> str:
         return vars(cls).get("name") or cls.__name__
 
-    def _fresh(self) -> Self:
-        """An unfitted model with the same settings."""
-        return type(self)(**self.get_params())
+    def _traits(self) -> Traits:
+        """A subclass checks its settings here."""
+        values = {name: getattr(self, name, None) for name in self._settings()}
+        settings = {name: value for name, value in values.items() if isinstance(value, bool | int | float | str)}
+        return Traits(
+            self._title(),
+            settings,
+            self.link,
+            self.needs_gold,
+            self.uses_features,
+            self._calibrated,
+            self._many_classes,
+        )
 
-    def _in_same_form(self) -> Self:
-        """As `_fresh`, but a fit of fewer labels has the form that this fit has."""
-        return self._fresh()
+    def _fit_in_place(self, partitions: Partitions) -> Fit:
+        self._traits()
+        for name in ("_fitted", "confusion_"):  # A fit that breaks off must not pass for the one before.
+            vars(self).pop(name, None)
+        self._n_classes = len(partitions.whole.labels.classes)
+        fit = self._fit(partitions)
+        vars(self).update(fit.estimates.attributes(), _fitted=fit)
+        if fit.convergence is not None:
+            vars(self).update(n_iter_=fit.convergence.n_iter, converged_=fit.convergence.converged)
+        return fit
 
-    def _posterior_of_fit(self) -> Floats:
-        """(task, class) The fitted consensus as the model itself believes it, before any allowance for its faults."""
-        return self._consensus.shares
+    def _result(
+        self,
+        partitions: Partitions,
+        estimates: Estimates,
+        consensus: Consensus,
+        convergence: Convergence | None = None,
+        posterior: Consensus | None = None,
+        **form: Any,
+    ) -> Fit:
+        """`form` has the settings that the data decided, and that a refit must keep."""
+        refit = partial(_refit, copy.copy(self), {name: form[name] for name in form if name in self._settings()})
+        workers = partitions.whole.labels.workers, partitions.whole.groups, partitions.per_worker
+        return Fit(self._traits(), *workers, estimates, consensus, posterior or consensus, convergence, refit)
 
-    def _log_prior(self) -> Floats:
-        return np.asarray(np.log(np.maximum(self.prevalence_, 1e-300)))
-
-    def _kinds(self) -> Floats:
-        """The share of tasks of each hidden kind."""
-        return np.ones(1)
-
-    def _lure(self) -> Lure | None:
-        """How workers err together, where the model knows of that."""
-        return None
-
-    def _crowd(self) -> Crowd:
-        rates = self.prevalence_, self._activity, self._matrices
-        return Crowd(self._classes, self._workers, *rates, self._kinds(), self._lure())
-
-    def _pose(self, labels: Any, gold: Any, task_prior: Any, worker_groups: Any) -> Problem:
-        table = as_labels(labels)
-        if self.classes is not None:
-            table = replace(table.with_classes(class_list(self.classes)), declared=True)
-        return self._checked(Problem.of(table, gold, task_prior, worker_groups))
-
-    def _checked(self, problem: Problem) -> Problem:
-        self._check_features(bool(problem.features or problem.groups or len(problem.priors.tasks)))
-        return problem
-
-    def _check_features(self, given: bool) -> None:
-        if given and not self.uses_features:
-            raise InputError(f"The model {self._title()} cannot use a task prior or worker groups. The default can.")
-
-    def _meet(self, problem: Problem, activity: Ints) -> None:
-        """Notes who and what a fit is about. `activity` is each worker's number of labels."""
-        self._classes, self._workers, self._groups = problem.labels.classes, problem.labels.workers, problem.groups
-        self._activity = activity
-
-    def _fit_problem(self, problem: Problem) -> Self:
-        self._meet(problem, problem.labels.per_worker)
-        self._consensus = Consensus.of(problem.labels, self._fit(problem))
-        return self
-
-    def _check_for_cluster(self) -> None:
-        """Refuses, before any work, a model or a setting that cannot be fitted on a cluster."""
-        if self.link != "votes":
-            raise InputError(
-                f"The model {self._title()} cannot run on a cluster. Leave out --scheduler, or use the default model."
-            )
-
-    def _fit_job(self, job: "Job") -> Consensus:
-        """As `_fit`, for labels that lie on a cluster. A model without iterations only counts the votes there."""
-        from smallcrowd.cluster.dense import ClusterTasks
-
-        tasks = ClusterTasks(job)
-        sums = added(tasks.change(steps.begin))
-        self._learn(tasks.count(), sums)
-        return tasks.consensus()
+    def _learn_afresh(self, counts: Counts, tasks: Floats) -> Estimates:
+        self._n_classes = counts.n_classes
+        return self._learn(counts, tasks)
 
     def _predict(self, labels: Any, task_prior: Any, worker_groups: Any) -> Consensus:
-        self._require_fit()
+        fit = fit_of(self)
         with overlap_not_needed():
-            table = as_labels(labels).with_classes(self._classes, "the classes that the model was fitted on")
-        problem = self._checked(Problem.of(replace(table, gold=None, declared=True), None, task_prior, worker_groups))
-        return self._consensus_of(problem)
-
-    def _consensus_of(self, problem: Problem) -> Consensus:
-        return Consensus.of(problem.labels, self._infer(problem))
-
-    def _worker_codes(self, problem: Problem) -> Ints:
-        """The fitted code of each of the problem's workers, or -1 - g for a newcomer to group g."""
-        workers = problem.labels.workers
-        code = self._workers.find(workers)
-        code[(code >= 0) & (self._activity[code] == 0)] = -1
-        groups = problem.groups or self._groups
-        if groups is None or self._groups is None:
-            return code
-        group = np.append(self._groups.values.find(groups.values, loosely=True), -1)[groups.codes_for(workers)] + 1
-        return np.where(code >= 0, code, -1 - group).astype(np.int32)
-
-    def _require_fit(self) -> None:
-        if "_consensus" not in vars(self):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+            table = as_labels(labels).with_classes(fit.classes, "the classes that the model was fitted on")
+        problem = Problem.of(replace(table, gold=None, declared=True), None, task_prior, worker_groups)
+        return fit.predict(_checked(fit.traits, problem))
 
 
 class NotFittedError(InputError, AttributeError):
     """Also an AttributeError, so that `hasattr(model, "classes_")` tells whether a model is fitted."""
 
 
-def count_labels(problem: Problem, consensus: Floats) -> Counts:
-    """The counts that a consensus (task, state) implies."""
-    layout = problem.layout
-    by_kind = layout.count(consensus).reshape(len(layout.cell_worker), -1, layout.n_classes)
-    return Counts(layout.cell_worker, layout.cell_label, layout.cell_size, by_kind, problem.group, problem.n_groups)
+# The rest of the package reaches a model through these functions alone, so that models need no public members for it.
+
+
+def traits_of(model: Estimator) -> Traits:
+    """Also refuses bad settings, before any work is done."""
+    return model._traits()
+
+
+def pose(model: Estimator, labels: Any, gold: Any = None, task_prior: Any = None, worker_groups: Any = None) -> Problem:
+    """Reads the labels and whatever was given beside them, as the problem that `model` is to solve."""
+    traits, table = traits_of(model), as_labels(labels)
+    if model.classes is not None:
+        table = replace(table.with_classes(class_list(model.classes)), declared=True)
+    return _checked(traits, Problem.of(table, gold, task_prior, worker_groups))
+
+
+def fit_model(model: Estimator, problem: Problem | Partitions) -> Fit:
+    """Leaves `model` as it is."""
+    return fit_in_place(fresh(model), problem)
+
+
+def fit_in_place(model: Estimator, problem: Problem | Partitions) -> Fit:
+    """Also leaves `model` fitted, for its user to look at."""
+    return model._fit_in_place(LocalPartitions(problem) if isinstance(problem, Problem) else problem)
+
+
+def fit_of(model: Estimator) -> Fit:
+    fit: Fit | None = vars(model).get("_fitted")
+    if fit is None:
+        raise NotFittedError(f"This {type(model).__name__} is not fitted yet. Call fit first.")
+    return fit
+
+
+def evidence_from_counts(model: Estimator, classes: Ids, workers: Ids, counts: Counts, tasks: Floats) -> Evidence:
+    """What `model` learns from these counts of labels, and of tasks (state,)."""
+    return traits_of(model).evidence(classes, workers, fresh(model)._learn_afresh(counts, tasks))
+
+
+def fresh(model: Estimator) -> Estimator:
+    """An unfitted model with the same settings."""
+    return type(model)(**model.get_params())
+
+
+def _refit(model: Estimator, form: Mapping[str, Any], problem: Problem) -> Fit:
+    return fit_in_place(fresh(model).set_params(**form), problem)
+
+
+def _checked(traits: Traits, problem: Problem) -> Problem:
+    traits.check_features(bool(problem.features or problem.groups or len(problem.priors.tasks)))
+    return problem
 
 
 def _code_of(value: Any, ids: Ids, noun: str) -> int:

@@ -7,6 +7,7 @@ from smallcrowd.data import checks
 from smallcrowd.data.arrays import Floats, Ints, normalise
 from smallcrowd.models.em import MAX_ITER, TOL, Model
 from smallcrowd.models.engine.counts import Counts, Parameters
+from smallcrowd.models.fit import Traits
 
 
 class Multinomial(Model):
@@ -30,9 +31,9 @@ class Multinomial(Model):
         super().__init__(classes=classes, max_iter=max_iter, tol=tol)
         self.smoothing = smoothing
 
-    def _check_for_cluster(self) -> None:
-        super()._check_for_cluster()
+    def _traits(self) -> Traits:
         checks.number("smoothing", self.smoothing)
+        return super()._traits()
 
     def estimate(self, counts: Counts) -> Parameters:
         return {"confusion": counts.confusion(checks.number("smoothing", self.smoothing)), "group": counts.group}

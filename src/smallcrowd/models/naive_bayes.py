@@ -3,16 +3,19 @@
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.models.supervised import Supervised
+from smallcrowd.models.supervised import GoldEstimates, Supervised
+
+
+class _Estimates(GoldEstimates):
+    def log_evidence(self, worker: Ints, label: Ints) -> Floats:
+        return np.asarray(np.log(self.confusion()).T[label])
+
+    def shares(self, scores: Floats) -> Floats:
+        return np.asarray(np.exp(scores - scores.max(axis=1, keepdims=True)))
 
 
 class NaiveBayes(Supervised):
     """A task is a bag of labels. Class priors and label rates are counted on gold, with add-one smoothing."""
 
     name = "naive-bayes"
-
-    def _log_evidence(self, worker: Ints, label: Ints) -> Floats:
-        return np.asarray(np.log(self.confusion_).T[label])
-
-    def _shares(self, scores: Floats) -> Floats:
-        return np.asarray(np.exp(scores - scores.max(axis=1, keepdims=True)))
+    _estimates = _Estimates

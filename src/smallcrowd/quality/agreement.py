@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from smallcrowd.data.arrays import Floats
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import natural_key
-from smallcrowd.data.labels import Labels
+from smallcrowd.data.labels import Labels, one_per_row
 from smallcrowd.data.progress import steps
 from smallcrowd.io.read import as_labels
 from smallcrowd.quality.doubts import FEW_TASKS
@@ -131,7 +131,7 @@ def agreement(labels: Any, *, ordinal: bool = False, seed: int = 0) -> Agreement
 
     With `ordinal`, alpha gives credit for near misses, in the order of the classes. `seed` fixes the resampling.
     """
-    table, random = as_labels(labels), generator(seed)
+    table, random = one_per_row(as_labels(labels)), generator(seed)
     if not len(table):
         raise InputError("There are no labels to work with.")
     table = table.compact()

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from smallcrowd.data.arrays import Array
 from smallcrowd.data.frames import to_frame
 from smallcrowd.data.progress import steps
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimator import Estimator
-from smallcrowd.models.hierarchical.sparse.switch import sparse_fit_of
+from smallcrowd.models.estimator import Estimator, fit_in_place, pose, traits_of
+from smallcrowd.models.fit import Fit
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.evaluate.result import Curve
 from smallcrowd.quality.evaluate.scores import curve_of
@@ -36,6 +35,16 @@ class Doubt:
 
 
 @dataclass(frozen=True, eq=False)
+class Details:
+    """What a report needs of a review, beyond what its user sees."""
+
+    problem: Problem
+    fit: Fit
+    workers: Mapping[str, Array]
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
 class Review:
     """What `review` returns. `model` is the fitted model."""
 
@@ -43,20 +52,15 @@ class Review:
     doubtful: tuple[Doubt, ...]
     held_out: Curve | None
     """How the consensus fares on gold that was hidden from the fit; None without enough gold."""
-    _problem: Problem
-    _consensus: Consensus
-    _workers: Mapping[str, Array]
-    _confusion: Any
-    """(true class, given label) as a SciPy sparse array."""
-    _seed: int
+    _details: Details
 
     def consensus(self, proba: bool = False) -> Any:
         """The table that `aggregate` gives."""
-        return self._consensus.table(proba)
+        return self._details.fit.consensus.table(proba)
 
     def workers(self) -> Any:
         """The table that `rate_workers` gives."""
-        return to_frame(self._workers, self._consensus.backend)
+        return to_frame(self._details.workers, self._details.fit.consensus.backend)
 
 
 def review(
@@ -72,20 +76,16 @@ def review(
 
     With gold, five more fits each hide a fifth of it, to measure accuracy and calibration. `seed` draws those fifths.
     """
-    fitted = make_model(model)
-    problem = fitted._pose(labels, gold, task_prior, worker_groups)
-    consensus = fitted._fit_problem(problem)._consensus
-    held_out = _held_out(fitted, problem, seed) if len(problem.gold.tasks) >= FEWEST_GOLD else None
-    workers = worker_columns(fitted, problem)
-    confusion = _confusion(fitted)
-    return Review(fitted, _doubtful(consensus, problem), held_out, problem, consensus, workers, confusion, seed)
+    estimator = make_model(model)
+    problem = pose(estimator, labels, gold, task_prior, worker_groups)
+    fit = fit_in_place(estimator, problem)
+    held_out = _held_out(estimator, problem, seed) if len(problem.gold.tasks) >= FEWEST_GOLD else None
+    details = Details(problem, fit, worker_columns(fit, problem), seed)
+    return Review(estimator, _doubtful(fit.consensus, problem), held_out, details)
 
 
-def _confusion(fitted: Estimator) -> Any:
-    if (fit := sparse_fit_of(fitted)) is None:
-        return csr_array(fitted.confusion_)
-    pooled = fit.pooled[: fitted.n_classes_]
-    return csr_array(pooled.multiply(1 / np.maximum(pooled.sum(axis=1), 1e-9)[:, None]))
+def details_of(review: Review) -> Details:
+    return review._details
 
 
 def _doubtful(consensus: Consensus, problem: Problem) -> tuple[Doubt, ...]:
@@ -93,7 +93,8 @@ def _doubtful(consensus: Consensus, problem: Problem) -> tuple[Doubt, ...]:
     unsure = np.flatnonzero((problem.gold.row < 0) & (labels.per_task > 0) & (consensus.probability < 0.9))
     doubts = []
     for task in unsure[np.argsort(consensus.probability[unsure], kind="stable")[:N_DOUBTFUL]]:
-        votes = np.bincount(labels.label[labels.task == task])
+        own = labels.take(labels.task == task)
+        votes = np.bincount(own.label, own.weight)
         tally = {names[code]: int(votes[code]) for code in np.argsort(-votes, kind="stable") if votes[code]}
         doubts.append(
             Doubt(labels.tasks.text_of(task), names[consensus.label[task]], consensus.probability[task], tally)
@@ -107,11 +108,11 @@ def _held_out(model: Estimator, problem: Problem, seed: int) -> Curve:
     label, stated = np.empty(len(tasks), dtype=np.int32), np.empty(len(tasks))
     with steps("Checking against hidden gold, fold", FOLDS) as advance:
         for fold in range(FOLDS):
-            blind, hidden = fit_quietly(model, problem.with_gold(fold_of != fold))._consensus, fold_of[tasks] == fold
+            blind, hidden = fit_quietly(model, problem.with_gold(fold_of != fold)).consensus, fold_of[tasks] == fold
             label[hidden], stated[hidden] = blind.label[tasks[hidden]], blind.probability[tasks[hidden]]
             advance()
     stated = np.clip(stated, 1e-9, 1 - 1e-9)
     # Each task is a run of one step: its verdict on all its labels.
     runs = Sequences(tasks, np.arange(len(tasks) + 1), np.zeros_like(label), label)
     trace = Trace(runs, label, stated, np.log(stated / (1 - stated)))
-    return curve_of(model._title(), trace, problem.gold.label, labels.classes, "probability", False)
+    return curve_of(traits_of(model).name, trace, problem.gold.label, labels.classes, "probability", False)

@@ -16,7 +16,10 @@ Sparse = Any
 def count_votes(labels: Labels) -> Sparse:
     """(task, class), sparse."""
     shape = len(labels.tasks), len(labels.classes)
-    return csr_array((np.ones(len(labels)), (labels.task, labels.label)), shape=shape)
+    return csr_array(
+        (np.ones(len(labels)) * (1 if labels.weight is None else labels.weight), (labels.task, labels.label)),
+        shape=shape,
+    )
 
 
 def agreeing_pairs(votes: Sparse) -> Sparse:

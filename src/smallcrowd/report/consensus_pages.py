@@ -11,8 +11,9 @@ from smallcrowd.data.errors import count
 from smallcrowd.quality.doubts import FEW_TASKS, GUESSING, agree_by_chance, unlike_the_whole
 from smallcrowd.quality.intervals import wilson
 from smallcrowd.quality.plan.advice import method
-from smallcrowd.quality.review import Review
+from smallcrowd.quality.review import Details, Review, details_of
 from smallcrowd.quality.tables import Table
+from smallcrowd.quality.votes import Sparse
 from smallcrowd.quality.wording import inline, part, quoted, span
 from smallcrowd.report import plots
 from smallcrowd.report.evaluation_page import reliability_chart, tradeoff_chart
@@ -43,34 +44,42 @@ class _View:
     review: Review
 
     @cached_property
+    def details(self) -> Details:
+        return details_of(self.review)
+
+    @cached_property
+    def confusion(self) -> Sparse:
+        return self.details.fit.estimates.sparse_confusion()
+
+    @cached_property
     def classes(self) -> list[str]:
-        return self.review._problem.labels.classes.text
+        return self.details.problem.labels.classes.text
 
     @cached_property
     def measure(self) -> str:
-        return "share of the vote" if self.review.model.link == "votes" else "probability"
+        return "share of the vote" if self.details.fit.traits.link == "votes" else "probability"
 
     @cached_property
     def open(self) -> Bools:
         """(task,) Those that the crowd had to decide."""
-        problem = self.review._problem
+        problem = self.details.problem
         return np.asarray((problem.gold.row < 0) & (problem.labels.per_task > 0))
 
     @cached_property
     def sure(self) -> Bools:
-        return self.review._consensus.probability >= SURE
+        return self.details.fit.consensus.probability >= SURE
 
     @cached_property
     def sizes(self) -> Array:
-        return np.bincount(self.review._consensus.label, minlength=len(self.classes))
+        return np.bincount(self.details.fit.consensus.label, minlength=len(self.classes))
 
     @cached_property
     def label_accuracy(self) -> float | None:
-        checked = self.review._workers["n_checked"]
-        return float(np.nansum(self.review._workers["accuracy"] * checked) / checked.sum()) if checked.any() else None
+        checked = self.details.workers["n_checked"]
+        return float(np.nansum(self.details.workers["accuracy"] * checked) / checked.sum()) if checked.any() else None
 
     def task_figures(self) -> list[tuple[str, str]]:
-        labels, figures = self.review._problem.labels, []
+        labels, figures = self.details.problem.labels, []
         if self.open.any() and self.label_accuracy is not None:
             figures.append((f"{self.sure[self.open].mean():.0%}", f"of tasks have a {self.measure} of 90% or more"))
         if self.review.held_out:
@@ -78,41 +87,41 @@ class _View:
         return [*figures, (f"{len(labels) / len(labels.tasks):.1f}", "labels per task")]
 
     def worker_figures(self) -> list[tuple[str, str]]:
-        n_labels = self.review._workers["n_labels"]
+        n_labels = self.details.workers["n_labels"]
         busiest = n_labels[: -(-len(n_labels) // 10)].sum() / n_labels.sum()
-        figures = [(f"{len(n_labels):,}", "took part"), (f"{self.review._workers['spam'].sum():,}", "flagged as spam")]
+        figures = [(f"{len(n_labels):,}", "took part"), (f"{self.details.workers['spam'].sum():,}", "flagged as spam")]
         return figures + [(f"{busiest:.0%}", "of labels came from the busiest tenth")] * (len(n_labels) >= 10)
 
     def page(self, title: str, figures: list[tuple[str, str]], findings: list[str], parts: list[Part]) -> Page:
-        review, problem = self.review, self.review._problem
+        review, problem, model = self.review, self.details.problem, self.details.fit.traits.name
         if self.label_accuracy is not None:
             figures = [*figures, (f"{self.label_accuracy:.0%}", "of single labels are right")]
         methods = (
-            f"Labels were combined by {method(review.model._title())}. A worker's accuracy is the expected share of "
+            f"Labels were combined by {method(model)}. A worker's accuracy is the expected share of "
             "right labels on tasks that have gold or another label, with Wilson's 95% interval. A worker is flagged "
             "as spam when clearly little better than guessing."
         )
         if review.held_out:
             methods += " Accuracy and calibration come from five more fits, each with a fifth of the gold hidden."
         settings = {
-            "model": review.model._title(),
+            "model": model,
             **{name.replace("_", " "): value for name, value in review.model.get_params().items()},
             "tasks with gold": f"{len(problem.gold.tasks):,}",
             "task prior": "yes" if problem.features or len(problem.priors.tasks) else None,
             "worker groups": "yes" if problem.groups else None,
-            "seed": review._seed,
+            "seed": self.details.seed,
         }
         return Page(title, problem.labels.describe(), figures, [*filter(None, findings)], parts, methods, settings)
 
     def on_doubts(self) -> str:
         if len(self.classes) == 1:
             return f"Every label is {quoted(self.classes[0])}, so no error can show. Was the right column read?"
-        if self.review.held_out or not agree_by_chance(self.review._problem.labels):
+        if self.review.held_out or not agree_by_chance(self.details.problem.labels):
             return ""
         return f"The workers {GUESSING}, so the consensus and the accuracies below may be noise. Gold would tell."
 
     def on_tasks(self) -> list[str]:
-        n_gold, n_open, said = len(self.review._problem.gold.tasks), int(self.open.sum()), []
+        n_gold, n_open, said = len(self.details.problem.gold.tasks), int(self.open.sum()), []
         if self.label_accuracy is None:
             said.append(
                 f"Each task has one label that nothing checks, so it is taken as given, and its {self.measure} "
@@ -126,7 +135,7 @@ class _View:
                 + f" The other {n_open - n_sure:,} would gain from more labels or an expert."
                 * (n_sure < n_open)
             )
-            if n_lone := np.count_nonzero(self.sure & self.open & (self.review._problem.labels.per_task == 1)):
+            if n_lone := np.count_nonzero(self.sure & self.open & (self.details.problem.labels.per_task == 1)):
                 said[-1] += f" Of those settled, {n_lone:,} had only one label."
         if curve := self.review.held_out:
             right = curve.tradeoff[0].accuracy or 0.0
@@ -137,7 +146,7 @@ class _View:
             )
             if (top := curve.reliability[-1]).probability >= SURE:
                 said[-1] += f" Of the {top.n:,} that it was 90% sure of, {top.accuracy:.0%} were right."
-            if how := unlike_the_whole(self.review._problem.labels, self.review._problem.gold.row >= 0):
+            if how := unlike_the_whole(self.details.problem.labels, self.details.problem.gold.row >= 0):
                 said[-1] += f" But the tasks with gold are no random sample: {how}. The others may fare differently."
         else:
             said.append(
@@ -152,7 +161,7 @@ class _View:
         if self.label_accuracy is None:
             return ["No task has gold or a second label, so the workers cannot be rated."]
         said = f"A single label is right about {self.label_accuracy:.0%} of the time."
-        rates = self.review._confusion.tocoo()
+        rates = self.confusion.tocoo()
         wrong = rates.data * (rates.row != rates.col)
         worst = (wrong * self.sizes[rates.row]).argmax()
         true, given = rates.row[worst], rates.col[worst]
@@ -164,7 +173,7 @@ class _View:
         return [said]
 
     def on_spread(self) -> list[str]:
-        workers = self.review._workers
+        workers = self.details.workers
         known = workers["accuracy"][workers["n_checked"] >= FEW_TASKS]
         if len(known) < 2:
             return []
@@ -174,7 +183,7 @@ class _View:
         ]
 
     def on_spam(self) -> str:
-        spam, n_labels = self.review._workers["spam"], self.review._workers["n_labels"]
+        spam, n_labels = self.details.workers["spam"], self.details.workers["n_labels"]
         if not spam.any():
             return "" if self.label_accuracy is None else "No worker is flagged as spam."
         return (
@@ -183,7 +192,7 @@ class _View:
         )
 
     def task_parts(self) -> list[Part]:
-        consensus = self.review._consensus
+        consensus = self.details.fit.consensus
         shown = sorted(plots.commonest(self.sizes), key=lambda code: -self.sizes[code])
         sure = np.bincount(consensus.label[self.sure], minlength=len(self.classes))[shown]
         bars = {
@@ -226,13 +235,13 @@ class _View:
         rough = (self.sizes < FEW_TASKS) & (self.sizes > 0)
         caption = heat_map_caption(len(self.classes))
         caption += f" A row marked * rests on fewer than {FEW_TASKS} tasks." * bool(rough.any())
-        draw = partial(plots.heat_map, self.classes, self.review._confusion, self.sizes, rough)
+        draw = partial(plots.heat_map, self.classes, self.confusion, self.sizes, rough)
         tables = [self._mistakes_table()] if len(self.classes) > plots.MOST_CLASSES else []
         return Part("Which classes get confused", "", [Chart("confusion", "Single labels", caption, draw)], tables)
 
     def _mistakes_table(self) -> Table:
         """The look-alikes of common classes are often too rare for the heat map."""
-        rates = self.review._confusion.tocoo()
+        rates = self.confusion.tocoo()
         weight = rates.data * (rates.row != rates.col) * self.sizes[rates.row]
         worst = [at for at in np.argsort(-weight, kind="stable")[:_MOST_MISTAKES] if weight[at] > 0]
         rows = [
@@ -242,7 +251,7 @@ class _View:
         return Table("The commonest mistakes", ("True class", "Label given", "Tasks", "Of their labels"), rows, 2)
 
     def worker_part(self) -> Part:
-        workers, charts = self.review._workers, []
+        workers, charts = self.details.workers, []
         if self.label_accuracy is not None:
             draw = partial(
                 plots.worker_skill, workers["n_checked"], workers["accuracy"], workers["spam"], self.label_accuracy
@@ -263,7 +272,7 @@ class _View:
     def _worker_table(self, title: str, places: Array) -> Table:
         rows = []
         for place in places[:_MOST_WORKERS]:
-            own = {name: values[place] for name, values in self.review._workers.items()}
+            own = {name: values[place] for name, values in self.details.workers.items()}
             mistake = "" if own["mistakes"] is None else f"{inline(own['mistakes'])} \u2192 {own['mistaken_for']}"
             accuracy = span(own["accuracy"], own["low"], own["high"]) if own["n_checked"] else "not checked"
             rows.append((str(own["worker"]), mistake, f"{own['n_labels']:,}", accuracy))

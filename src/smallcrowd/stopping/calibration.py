@@ -7,35 +7,12 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.models.estimator import Estimator
-from smallcrowd.models.hierarchical.model import Hierarchical
+from smallcrowd.models.calibration import Calibration
 
 DEPTH = 20
 """Calibration covers this many labels, or `max_labels` where that is more."""
 _STRENGTH = {"weight": 4.0, "votes": 8.0, "bias": 6.0, "spare": 0.5}
 """Precisions of the normal priors that hold a calibration to the model's own until gold says otherwise."""
-
-
-@dataclass(frozen=True, eq=False)
-class Calibration:
-    """The log score of a class is `weights[n]` times (log likelihood, log prior, votes), plus `bias`.
-
-    After normalising, `spare` is kept back for each class, since some tasks fool everyone.
-    """
-
-    weights: Floats
-    bias: Floats
-    spare: Floats
-
-    @classmethod
-    def of_model(cls, model: Estimator, depth: int) -> "Calibration":
-        """What the model reports by itself, without gold."""
-        nothing = np.zeros(model._consensus.shares.shape[1])
-        if not isinstance(model, Hierarchical):
-            return cls(np.array([[0.0, 0.0, 1.0] if model.link == "votes" else [1.0, 1.0, 0.0]]), nothing, nothing)
-        powers = model._powers()
-        power = powers[np.minimum(np.arange(depth + 1), len(powers) - 1)]
-        return cls(power[:, None] * [1.0, 1.0, 0.0], nothing, nothing + model._unseen_error() / len(nothing))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints, normalise
-from smallcrowd.data.errors import InputError, count
+from smallcrowd.data.errors import InputError
 from smallcrowd.data.ids import Ids
-from smallcrowd.data.memory import require_bytes
 from smallcrowd.models.engine import kernels
 from smallcrowd.models.engine.counts import Counts, Parameters
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimator import Estimator, count_labels
-from smallcrowd.models.hierarchical.model import Hierarchical, log_evidence
+from smallcrowd.models.estimator import Estimator, evidence_from_counts, traits_of
+from smallcrowd.models.hierarchical.model import log_evidence
 from smallcrowd.models.registry import MODELS
 
 _BLOCK = 1 << 22
@@ -54,16 +53,8 @@ class Evidence(ABC):
         return self.code[self.workers.find(workers)]
 
     def _require_same(self, model: Estimator) -> None:
-        if model._title() != self.model:
+        if traits_of(model).name != self.model:
             raise InputError(f"The rule's model is {self.model}. To change it, fit again on all labels.")
-
-
-def identity(model: Estimator) -> tuple[str, dict[str, Any], str, Ids, Ids]:
-    """The fields of an `Evidence`."""
-    settings = {
-        name: value for name, value in model.get_params().items() if isinstance(value, bool | int | float | str)
-    }
-    return model._title(), settings, model.link, model._classes, model._workers
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,21 +77,19 @@ class FullEvidence(Evidence):
     """Each worker code's row of `table`. Newcomers come last, so that their negative codes find them."""
 
     @classmethod
-    def of(cls, model: Estimator) -> "FullEvidence":
-        lure, n_classes = model._lure(), model.n_classes_
-        evidence = cls(
-            *identity(model),
-            replace(model._counts, previous=None),
-            model._tasks,
-            model._log_prior(),
-            np.log(np.maximum(model._kinds(), 1e-300)),
-            np.zeros((0, n_classes)) if lure is None else np.ascontiguousarray(lure.table.T),
-            *((0.0, 0.0) if lure is None else (lure.share, lure.pull)),
+    def of(cls, given: Any) -> "FullEvidence":
+        parts: dict[str, dict[str, Any]] = {"counts": {}, "evidence": {}, "parameters": {}}
+        for name, array in given.arrays.items():
+            parts[name.partition(".")[0]][name.partition(".")[2]] = array
+        counts = Counts(**parts["counts"], n_groups=given.numbers["n_groups"])
+        counted = {name: getattr(counts, name) for name in ("worker", "label", "seen", "group")}
+        return cls(
+            *(given.model, given.settings, given.link, given.classes, given.workers, counts),
+            **parts["evidence"],
+            misleading=given.numbers["misleading"],
+            pull=given.numbers["pull"],
+            parameters=parts["parameters"] | counted | {"counts": counts.expected} if parts["parameters"] else None,
         )
-        if type(model) is Hierarchical:
-            return replace(evidence, parameters=model.parameters_)
-        table, row = _tabulate(model, len(evidence.tasks))
-        return replace(evidence, table=table, row=row)
 
     def _members(self) -> tuple[Ints, Ints]:
         return self.counts.worker, self.counts.group
@@ -143,36 +132,20 @@ class FullEvidence(Evidence):
         labels, workers = problem.labels, problem.labels.workers
         known = np.zeros((len(labels.tasks), len(self.log_kinds), len(self.classes)), dtype=np.float32)
         known[problem.gold.tasks] = np.exp(self.log_kinds)[:, None] * problem.gold.values[:, None]
-        counts = _add(self.counts, count_labels(problem, known.reshape(len(known), -1)))
-        model = MODELS[self.model](**self.settings) if model is None else model._fresh()
-        model._classes, model._workers = self.classes, workers
-        if isinstance(model, Hierarchical) and self.parameters is not None:
-            model.misleading_ = self.misleading
-            counts = replace(counts, previous=model._extended(self.parameters, len(workers)))
-        model._learn(counts, self.tasks + known.sum(axis=0).ravel())
-        return FullEvidence.of(model)
+        counts = _add(self.counts, problem.count(known.reshape(len(known), -1)))
+        model = MODELS[self.model](**self.settings) if model is None else model
+        if self.parameters is not None:
+            more, own = len(workers) - len(self.workers), self.parameters
+            habit = np.pad(own["habit"], ((0, more), (0, 0)), constant_values=1)
+            counts = replace(counts, previous=own | {"skill": np.pad(own["skill"], (0, more)), "habit": habit})
+        learned = evidence_from_counts(model, self.classes, workers, counts, self.tasks + known.sum(axis=0).ravel())
+        return replace(FullEvidence.of(learned), misleading=self.misleading)
 
 
 def _matrices(of_labels: Any, codes: Ints, n_classes: int) -> Floats:
     label = np.tile(np.arange(n_classes, dtype=np.int32), len(codes))
     evidence = of_labels(np.repeat(codes.astype(np.int32), n_classes), label)
     return np.ascontiguousarray(evidence, dtype=float).reshape(len(codes), n_classes, -1)
-
-
-def _tabulate(model: Estimator, n_states: int) -> tuple[Floats, Ints]:
-    """Workers whom the model cannot tell apart share a row."""
-    codes, n_classes = np.r_[0 : len(model._workers), -model._counts.n_groups : 0], model.n_classes_
-    distinct: dict[bytes, int] = {}
-    row: list[int] = []
-    for block in np.array_split(codes, min(len(codes), 1 + len(codes) * n_classes * n_states // _BLOCK)):
-        matrices = _matrices(model._log_evidence, block, n_classes)
-        row += [distinct.setdefault(matrix.tobytes(), len(distinct)) for matrix in matrices]
-        what = f"A rule of {model._title()} for {count(len(model._workers), 'worker')}"
-        require_bytes(
-            16.0 * n_classes * n_states * len(distinct) / len(row) * len(codes), what, "Use the default model."
-        )
-    table = np.frombuffer(bytearray().join(distinct)).reshape(len(distinct), n_classes, n_states)
-    return table, np.array(row, dtype=np.int32)
 
 
 def _add(old: Counts, new: Counts) -> Counts:

@@ -12,9 +12,9 @@ from smallcrowd.data.arrays import Ints
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.progress import steps
-from smallcrowd.models.em import Model
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimator import Estimator
+from smallcrowd.models.estimator import Estimator, fit_model, pose
+from smallcrowd.models.fit import Fit
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.stopping.certify import Search, fewest_accepted, first_guess_at_gold
 from smallcrowd.stopping.conditions import ROUNDING, Conditions, bar_for
@@ -59,11 +59,11 @@ def fit_rule(
         policy: a TOML file, or a mapping of its shape. `min_labels` and `max_labels` override it.
         certify_on: the gold tasks that are a random sample, where others were picked by hand. The others only train.
     """
-    estimator = make_model(model)._fresh()
+    estimator = make_model(model)
     aim = read_aim(estimator, target_accuracy, confidence, threshold, odds, margin)
     own = Policy.read(policy, min_labels=min_labels, max_labels=max_labels)
     checks.whole("The seed", seed, least=0)
-    problem = estimator._pose(labels, gold, None, worker_groups).with_listed_workers()
+    problem = pose(estimator, labels, gold, None, worker_groups).with_listed_workers()
     own.by_code(problem.labels.classes)
     if aim.kind == "target" and not len(problem.gold.tasks):
         fewest = fewest_accepted(aim.value, aim.confidence)
@@ -133,7 +133,7 @@ def _sample(problem: Problem, certify_on: Iterable[Any] | None) -> Ints:
 class Fitting:
     """A fitted model with its held-out folds, from which rules for several aims can be made."""
 
-    model: Estimator
+    model: Fit
     problem: Problem
     scorer: Scorer
     folds: list[Fold]
@@ -143,12 +143,13 @@ class Fitting:
     @classmethod
     def of(cls, model: Estimator, problem: Problem, sample: Ints, aim: Aim, policy: Policy, seed: int) -> "Fitting":
         with steps("Fitting and checking on held-out gold, step", 1 + 2 * FOLDS) as advance:
-            scorer = plain_scorer(model._fit_problem(problem), policy.max_labels, aim.by_margin(model.link))
+            fit = fit_model(model, problem)
+            scorer = plain_scorer(fit, policy.max_labels, aim.by_margin(model.link))
             folds: list[Fold] = []
             advance()
             if len(sample) >= FEWEST_GOLD:
-                scorer, folds = cross_fit(model, scorer, problem, sample, policy.max_labels, seed, advance)
-        return cls(model, problem, scorer, folds, sample, seed)
+                scorer, folds = cross_fit(fit, scorer, problem, sample, policy.max_labels, seed, advance)
+        return cls(fit, problem, scorer, folds, sample, seed)
 
     def rule(self, aim: Aim, policy: Policy, advise: bool = True) -> Rule:
         if self.scorer.by_margin and any(each.threshold for each in policy.classes.values()):
@@ -187,7 +188,7 @@ class Fitting:
             Futures.of(self.model, self.scorer, capped, self.seed),
             replay(self.folds, self.seed, capped.max_labels),
         )
-        search = Search(trace, self.problem.gold, futures, classes, isinstance(self.model, Model), aim.confidence)
+        search = Search(trace, self.problem.gold, futures, classes, self.model.traits.calibrated, aim.confidence)
         candidates = search.line_up(aim.value)
         tallies = [tally for _, tally in candidates]
         if (chosen := search.choose(tallies, aim.value)) is not None:

@@ -11,12 +11,10 @@ from smallcrowd.data.errors import ConvergenceWarning
 from smallcrowd.data.ids import mix
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.consensus import with_remainder
-from smallcrowd.models.em import Model
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimator import Estimator
-from smallcrowd.models.hierarchical.sparse.switch import sparse_fit_of
-from smallcrowd.stopping.calibration import DEPTH, Calibration, Examples, calibrate
-from smallcrowd.stopping.evidence import FullEvidence, identity
+from smallcrowd.models.fit import Fit
+from smallcrowd.stopping.calibration import DEPTH, Examples, calibrate
+from smallcrowd.stopping.evidence import FullEvidence
 from smallcrowd.stopping.scorer import FullScorer, Scorer
 from smallcrowd.stopping.sequences import Sequences, Trace
 
@@ -35,13 +33,14 @@ def assign_folds(labels: Labels, tasks: Ints, n_folds: int, seed: int) -> Ints:
     return fold
 
 
-def plain_scorer(model: Estimator, depth: int, by_margin: bool) -> Scorer:
-    calibration, fit = Calibration.of_model(model, max(depth, DEPTH)), sparse_fit_of(model)
-    if fit is None:
-        return FullScorer(FullEvidence.of(model), calibration, by_margin)
+def plain_scorer(fit: Fit, depth: int, by_margin: bool) -> Scorer:
+    calibration, given = fit.calibration(max(depth, DEPTH)), fit.evidence
+    if given.kind != "v1-short-list":
+        return FullScorer(FullEvidence.of(given), calibration, by_margin)
     from smallcrowd.stopping.sparse import SparseEvidence, SparseScorer
 
-    return SparseScorer(SparseEvidence(*identity(model), fit.rates), calibration, by_margin)
+    named = given.model, dict(given.settings), given.link, given.classes, given.workers
+    return SparseScorer(SparseEvidence(*named, vars(fit.estimates)["rates"]), calibration, by_margin)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,15 +55,15 @@ def replay(folds: list[Fold], seed: int, most: int) -> Trace:
     return Trace.joined([fold.scorer.trace(run, fold.labels.workers) for fold, run in zip(folds, runs, strict=True)])
 
 
-def hold_out(model: Estimator, problem: Problem, held: Bools, depth: int, by_margin: bool) -> Fold:
+def hold_out(model: Fit, problem: Problem, held: Bools, depth: int, by_margin: bool) -> Fold:
     """The `held` tasks, with an uncalibrated scorer from all the others."""
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        fitted = model._in_same_form()._fit_problem(problem.only(~held))
+        fitted = model.refit(problem.only(~held))
     return Fold(problem.labels.take(held[problem.labels.task]), plain_scorer(fitted, depth, by_margin))
 
 
 def cross_fit(
-    fitted: Estimator, scorer: Scorer, problem: Problem, tasks: Ints, depth: int, seed: int, advance: Callable[[], None]
+    fitted: Fit, scorer: Scorer, problem: Problem, tasks: Ints, depth: int, seed: int, advance: Callable[[], None]
 ) -> tuple[Scorer, list[Fold]]:
     """Returns `scorer` calibrated on the gold of `tasks`, and each fold with a scorer that owes nothing to its gold.
 
@@ -75,7 +74,7 @@ def cross_fit(
     for fold in range(FOLDS):
         folds.append(hold_out(fitted, problem, fold_of == fold, depth, scorer.by_margin))
         advance()
-    if not isinstance(fitted, Model):
+    if not fitted.traits.calibrated:
         return scorer, folds
     examples = [_examples(fold, problem, max(depth, DEPTH), seed) for fold in folds]
 

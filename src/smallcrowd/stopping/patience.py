@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.models.estimator import Estimator
+from smallcrowd.models.fit import Fit
 from smallcrowd.simulation.crowd import generator
 from smallcrowd.stopping.conditions import ROUNDING, Conditions, bar_for, probability_of
 from smallcrowd.stopping.policy import Policy
@@ -24,8 +24,8 @@ class Futures:
     policy: Policy
 
     @classmethod
-    def of(cls, model: Estimator, scorer: Scorer, policy: Policy, seed: int) -> "Futures":
-        crowd, random = model._crowd().in_name_order(), generator(seed)
+    def of(cls, model: Fit, scorer: Scorer, policy: Policy, seed: int) -> "Futures":
+        crowd, random = model.crowd().in_name_order(), generator(seed)
         tasks = crowd.draw_tasks(int(np.clip(_LABELS // policy.max_labels, *_TASKS)), random)
         labels = crowd.label_tasks(tasks, policy.max_labels, random)
         return cls(scorer.trace(Sequences.of(labels), labels.workers), policy)

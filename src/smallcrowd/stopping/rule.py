@@ -12,10 +12,10 @@ from smallcrowd.data.arrays import Bools, Ints
 from smallcrowd.data.classes import class_list
 from smallcrowd.data.errors import InputError, count, overlap_not_needed, warn
 from smallcrowd.data.ids import Ids
-from smallcrowd.data.labels import Labels
+from smallcrowd.data.labels import Labels, one_per_row
 from smallcrowd.io.read import as_labels
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimator import Estimator
+from smallcrowd.models.estimator import Estimator, fit_model
 from smallcrowd.models.majority import MajorityVote
 from smallcrowd.stopping import routing
 from smallcrowd.stopping.conditions import Conditions
@@ -53,7 +53,7 @@ class Rule:
         own = Policy.read(policy, defaults={"give_up": False})
         each, nobody = np.arange(len(names)), np.zeros(len(names), dtype=np.int32)
         even = Labels(each, nobody, each, Ids(each), Ids([""]), names)
-        scorer = plain_scorer(MajorityVote()._fit_problem(Problem.of(even)), own.max_labels, by_margin=False)
+        scorer = plain_scorer(fit_model(MajorityVote(), Problem.of(even)), own.max_labels, by_margin=False)
         return cls(scorer, Conditions.of(own, names, np.inf), own, Aim("blank", 0.0), None)
 
     def __repr__(self) -> str:
@@ -151,7 +151,9 @@ class Rule:
     def _coded(self, labels: Any) -> Labels:
         with overlap_not_needed():
             advice = " If they are real classes, fit the rule again with every class listed in --classes."
-            return as_labels(labels).with_classes(self._scorer.evidence.classes, "the rule's classes", advice)
+            return one_per_row(as_labels(labels)).with_classes(
+                self._scorer.evidence.classes, "the rule's classes", advice
+            )
 
     @cached_property
     def _usable(self) -> list[bool]:

@@ -11,8 +11,8 @@ import numpy as np
 from smallcrowd.data.arrays import Floats, Ints, normalise
 from smallcrowd.data.compiled import chunks, spread
 from smallcrowd.data.ids import Ids
+from smallcrowd.models.calibration import Calibration
 from smallcrowd.stopping import kernels
-from smallcrowd.stopping.calibration import Calibration
 from smallcrowd.stopping.evidence import Evidence, FullEvidence
 from smallcrowd.stopping.sequences import Sequences, Trace
 

@@ -13,7 +13,7 @@ from smallcrowd.data.ids import Ids
 from smallcrowd.models.consensus import unfold
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator
-from smallcrowd.models.hierarchical.model import SWEEPS
+from smallcrowd.models.hierarchical.allowances import SWEEPS
 from smallcrowd.models.hierarchical.sparse import kernels as listing
 from smallcrowd.models.hierarchical.sparse.kernels import LISTED, SLOTS
 from smallcrowd.models.hierarchical.sparse.lists import Lists

@@ -15,8 +15,8 @@ from smallcrowd.data.arrays import Array
 from smallcrowd.data.ids import Ids
 from smallcrowd.io.rulefile import damaged, read_rule_file, write_rule_file
 from smallcrowd.io.write import atomic_path
+from smallcrowd.models.calibration import Calibration
 from smallcrowd.models.engine.counts import Counts
-from smallcrowd.stopping.calibration import Calibration
 from smallcrowd.stopping.conditions import Conditions
 from smallcrowd.stopping.evidence import Evidence, FullEvidence
 from smallcrowd.stopping.forecast import Aim, Forecast

@@ -63,10 +63,9 @@ class Counts:
 
     def weighted(self, weight: Floats) -> Floats:
         """(group, true class, given label) with each worker's counts multiplied by `weight` (worker,)."""
-        sums = np.zeros((self.n_groups, self.n_classes, self.n_classes))
-        flat = sums.reshape(-1, self.n_classes)
-        kernels.pool(self.worker, self.label, self.expected, self.group, np.asarray(weight, dtype=float), flat)
-        return sums.transpose(0, 2, 1)
+        target, by_row = self.group[self.worker] * self.n_classes + self.label, np.asarray(weight)[self.worker]
+        sums = kernels.scatter(target, self.expected, self.n_groups * self.n_classes, None, by_row)
+        return sums.reshape(self.n_groups, self.n_classes, self.n_classes).transpose(0, 2, 1)
 
     @cached_property
     def pooled(self) -> Floats:

@@ -3,10 +3,17 @@
 import inspect
 import warnings
 from collections.abc import Callable
+from typing import NamedTuple
 
 from smallcrowd.data import checks
 from smallcrowd.data.errors import ConvergenceWarning
 from smallcrowd.data.progress import steps
+
+
+class Convergence(NamedTuple):
+    n_iter: int
+    converged: bool
+    """Whether the tolerance was met."""
 
 
 class Iterations:
@@ -15,11 +22,11 @@ class Iterations:
     def __init__(self, title: str, max_iter: int, tol: float) -> None:
         self.title, self.max_iter, self.tol = title, checks.whole("max_iter", max_iter), checks.number("tol", tol)
 
-    def run(self, step: Callable[[int], float], mend: Callable[[], bool] = lambda: False) -> tuple[int, bool]:
+    def run(self, step: Callable[[int], float], mend: Callable[[], bool] = lambda: False) -> Convergence:
         """Calls `step(1)`, `step(2)` and so on, until one returns a movement below `tol`.
 
         Before the end, while an iteration is still left, `mend` may change the state and return True. The fit then
-        goes on, and `mend` is not asked again. Returns the number of iterations, and whether `tol` was met.
+        goes on, and `mend` is not asked again.
         """
         mended, converged, number = False, False, 0
         with steps(f"Fitting {self.title}, iteration", self.max_iter) as advance:
@@ -36,7 +43,7 @@ class Iterations:
                 "Raise --max-iter (max_iter) or --tol (tol)."
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=_level_of_caller())
-        return number, converged
+        return Convergence(number, converged)
 
 
 def _level_of_caller() -> int:

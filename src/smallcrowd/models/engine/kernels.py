@@ -101,21 +101,6 @@ def find_pairs(known_worker: Ints, known_label: Ints, worker: Ints, label: Ints)
 
 
 @kernel
-def vote_shares(first: int, last: int, start: Ints, label: Ints, shares: Floats) -> None:
-    """Each task's share of labels per class (task, class). A task without labels gets equal shares."""
-    n_classes = shares.shape[1]
-    votes = np.empty(n_classes)
-    for task in range(first, last):
-        n_labels = start[task + 1] - start[task]
-        for k in range(n_classes):
-            votes[k] = 0.0 if n_labels else 1.0
-        for place in range(start[task], start[task + 1]):
-            votes[label[place]] += 1.0
-        for k in range(n_classes):
-            shares[task, k] = votes[k] / (n_labels if n_labels else n_classes)
-
-
-@kernel
 def gather(
     first: int, last: int, start: Ints, member: Ints, target: Ints, rows: Floats, sums: Floats, adding: bool
 ) -> None:
@@ -157,27 +142,22 @@ def gather(
 
 
 @kernel
-def add_rows(owner: Ints, rows: Floats, sums: Floats) -> None:
-    """Adds each of `rows` to its owner's row of `sums`."""
-    for row in range(len(owner)):
+def _add_rows(target: Ints, source: Ints, weight: Floats, rows: Floats, sums: Floats) -> None:
+    for place in range(len(target)):
+        row, factor = source[place] if len(source) else place, weight[place] if len(weight) else 1.0
         for k in range(0, rows.shape[1], WIDTH):
-            store(sums, owner[row], k, load(sums, owner[row], k) + load(rows, row, k))
+            store(sums, target[place], k, load(sums, target[place], k) + factor * load(rows, row, k))
 
 
-def scatter(owner: Ints, rows: Floats, n_owners: int) -> Floats:
-    """Adds up `rows` by `owner`."""
-    sums = np.zeros((n_owners, rows.shape[1]))
-    add_rows(owner, rows, sums)
+def scatter(
+    target: Ints, rows: Floats, n_targets: int, source: Ints | None = None, weight: Floats | Ints | None = None
+) -> Floats:
+    """(target, column) Adds `weight[i] * rows[source[i]]` to row `target[i]`. By default, each row counts once."""
+    sums = np.zeros((n_targets, rows.shape[1]))
+    source = np.asarray(() if source is None else source, dtype=np.int32)
+    weight = np.asarray(() if weight is None else weight, dtype=float)
+    _add_rows(np.asarray(target, dtype=np.int32), source, weight, np.require(rows, requirements=["C", "W"]), sums)
     return sums
-
-
-@kernel
-def pool(worker: Ints, label: Ints, counts: Floats, worker_group: Ints, weight: Floats, sums: Floats) -> None:
-    """Adds each cell's `counts`, times its worker's `weight`, to `sums` (group * n_classes + given, true)."""
-    for row in range(len(worker)):
-        target = worker_group[worker[row]] * counts.shape[1] + label[row]
-        for k in range(0, counts.shape[1], WIDTH):
-            store(sums, target, k, load(sums, target, k) + weight[worker[row]] * load(counts, row, k))
 
 
 @kernel
@@ -219,26 +199,24 @@ def expect(
     """Dawid and Skene's equation 2.5: overwrites `belief` (task, state) with the posterior.
 
     `emission` is (cell, state). `prior` is (task, state), or has one row for all tasks. A task with a `gold_row` keeps
-    the class probabilities in that row of `gold`. Returns, over tasks with labels, the sum of the posteriors and then
-    how far they moved.
+    the class probabilities in that row of `gold`. Returns the sum of the posteriors of tasks with labels.
     """
     n_states, n_classes = belief.shape[1], gold.shape[1]
-    sums, moved = np.zeros((1, n_states + 1)), repeated(0.0)
+    sums = np.zeros((1, n_states))
     weight, logs = np.empty((1, n_states)), np.empty(n_states)
     for task in range(first, last):
         begin, end = start[task], start[task + 1]
         own_prior = task if len(prior) > 1 else 0
         for place in range(begin + AHEAD, min(end + AHEAD, len(cell))):
             prefetch(emission, cell[place])
-        prefetch(belief, min(task + AHEAD, last - 1))
         mass = repeated(0.0)
         for block in range(begin, max(end, begin + 1), BLOCK):
             for k in range(0, n_states, WIDTH):
-                part = load(prior, own_prior, k) if block == begin else repeated(1.0)
+                part = larger(load(prior, own_prior, k), FLOOR) if block == begin else repeated(1.0)
                 for place in range(block, min(block + BLOCK, end)):
                     part = part * larger(load(emission, cell[place], k), FLOOR)
                 store(weight, 0, k, part)
-                mass = mass + part
+                mass = mass + load(weight, 0, k)
             if end - begin > BLOCK:
                 for k in range(n_states):
                     logs[k] = np.log(weight[0, k]) + (logs[k] if block > begin else 0.0)
@@ -262,8 +240,6 @@ def expect(
         for k in range(0, n_states, WIDTH):
             value = zero_below(load(weight, 0, k) * scale, TINY)
             if end > begin:
-                moved = moved + larger(value - load(belief, task, k), 0.0)
                 store(sums, 0, k, load(sums, 0, k) + value)
             store(belief, task, k, value)
-    sums[0, n_states] = total(moved)
-    return sums.ravel()
+    return sums

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.data.codes import look_up
+from smallcrowd.data.codes import look_up, tally
 from smallcrowd.data.compiled import chunks, spread
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.engine import kernels
@@ -38,13 +38,16 @@ class _Runs(NamedTuple):
 class Layout:
     """A cell is a distinct pair of worker and given label. Cells are sorted by worker, then label.
 
-    `label` and `cell` list each task's labels from `task_start`, sorted by label.
+    `label` and `cell` list each task's labels from `task_start`, sorted by label. So does `weight`, which is
+    None unless the labels have weights.
     """
 
     def __init__(self, labels: Labels) -> None:
         self.n_tasks, self.n_workers, self.n_classes = len(labels.tasks), len(labels.workers), len(labels.classes)
         self.task_start = np.zeros(self.n_tasks + 1, dtype=np.int64)
-        np.cumsum(labels.per_task, out=self.task_start[1:])
+        np.cumsum(
+            labels.per_task if labels.weight is None else tally(labels.task, self.n_tasks), out=self.task_start[1:]
+        )
         self._size = 1 << BLOCK_BITS
         edges = np.append(self.task_start[: max(self.n_tasks, 1) : self._size], len(labels))
         # Each block is arranged in place, so `cell` holds workers until then.
@@ -60,6 +63,10 @@ class Layout:
                 self.cell[first:last], runs.cell[:] = row[self.cell[first:last]], row[runs.cell]
             self._join_rare_cells()
         self.task_chunks = chunks(self.task_start)
+        self.weight: Floats | None = None
+        if labels.weight is not None:
+            self.weight = labels.weight[np.lexsort((labels.worker, labels.label, labels.task))].astype(float)
+            self.cell_size = np.bincount(self.cell, self.weight, len(self.cell_size)).astype(np.int64)
 
     def _join_rare_cells(self) -> None:
         """Takes their runs out of the blocks, and into one more that covers all tasks."""
@@ -97,13 +104,32 @@ class Layout:
         return look_up(self.cell_worker, self.cell)
 
     def vote_shares(self) -> Floats:
-        """(task, class)"""
+        """(task, class) A task without labels gets equal shares."""
         shares = np.empty((self.n_tasks, self.n_classes), dtype=np.float32)
-        spread(kernels.vote_shares, self.task_chunks, self.task_start, self.label, shares)
+
+        def fill(first: int, last: int) -> None:
+            start, own = self.task_start[first : last + 1], shares[first:last]
+            rows, task = slice(start[0], start[-1]), _owners(start)
+            weight = None if self.weight is None else self.weight[rows]
+            total = np.bincount(task, weight, len(own))
+            own[:] = np.where(total, 0, 1 / self.n_classes)[:, None] if total.min(initial=1) == 0 else 0
+            share = ((1 if weight is None else weight) / total[task]).astype(float)
+            place = task.astype(np.intp) * self.n_classes + self.label[rows]
+            leaders = np.flatnonzero(np.diff(place, prepend=-1))
+            own.ravel()[place[leaders]] = np.add.reduceat(share, leaders)
+
+        spread(fill, self.task_chunks)
         return shares
+
+    def add_up(self, by_cell: Floats) -> Floats:
+        """(task, state) The sum over each task's labels of their rows of `by_cell`, in double precision."""
+        return kernels.scatter(_owners(self.task_start), by_cell, self.n_tasks, self.cell, self.weight)
 
     def count(self, belief: Floats) -> Floats:
         """From (task, state) probabilities, the expected number of labels (cell, state)."""
+        if self.weight is not None:
+            sums = kernels.scatter(self.cell, belief, len(self.cell_worker), _owners(self.task_start), self.weight)
+            return sums.astype(np.float32)
         adding = len(self._blocks) > 1
         counts = (np.zeros if adding else np.empty)((len(self.cell_worker), belief.shape[1]), dtype=np.float32)
         for runs in self._blocks:

@@ -1,17 +1,15 @@
 """How much memory a fit with full tables needs."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from smallcrowd.data.compiled import thread_count
 from smallcrowd.data.errors import count
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.models.engine.layout import BLOCK_BITS
-
-if TYPE_CHECKING:
-    from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.engine.problem import Problem
 
 
-class Tables(NamedTuple):
+class Footprint(NamedTuple):
     """How many rows of single-precision numbers, one for each class, a model holds at its peak. These are measured."""
 
     task: float
@@ -23,42 +21,41 @@ class Tables(NamedTuple):
     kinds: int = 1
 
 
-VOTES = Tables(task=1, cell=1, worker=1)
+VOTES = Footprint(task=1, cell=1, worker=1)
 LABEL_BYTES, TASK_BYTES = 32, 100
 """Whatever the classes: a label's codes as read and as laid out, and a task's id, counts and row of the result."""
 SORTING_BYTES = 24
 """For each label of the blocks that are being laid out."""
 
 
-def bytes_for_parameters(problem: "Problem", tables: Tables, n_cells: int) -> float:
+def bytes_for_parameters(problem: Problem, footprint: Footprint, n_cells: int) -> float:
     """What the process that runs the EM loop holds, wherever the labels are."""
     n_classes, n_workers = len(problem.labels.classes), len(problem.labels.workers)
-    rows = tables.kinds * (tables.cell * n_cells + 24 * problem.n_groups * n_classes) + tables.worker * n_workers
+    rows = (
+        footprint.kinds * (footprint.cell * n_cells + 24 * problem.n_groups * n_classes) + footprint.worker * n_workers
+    )
     return 4.0 * n_classes * rows + 32 * n_cells + TASK_BYTES * len(problem.labels.tasks)
 
 
-def bytes_for_tasks(problem: "Problem", tables: Tables) -> float:
+def bytes_for_tasks(problem: Problem, footprint: Footprint) -> float:
     """What the process that holds the labels does."""
     labels, n_tasks = problem.labels, len(problem.labels.tasks)
     n_gold, n_priors = len(problem.gold.tasks), len(problem.priors.tasks)
-    each = tables.task + (tables.prior if n_priors or problem.features else 0)
+    each = footprint.task + (footprint.prior if n_priors or problem.features else 0)
     # Gold and priors are in double precision, gold twice over.
-    rows = (tables.kinds * each + (tables.kinds > 1)) * n_tasks + 4 * n_gold + 2 * n_priors
+    rows = (footprint.kinds * each + (footprint.kinds > 1)) * n_tasks + 4 * n_gold + 2 * n_priors
     entries = sum(len(known.source.task) for known in (problem.gold, problem.priors) if known.source is not None)
     sorting = SORTING_BYTES * min(1, thread_count() * 2**BLOCK_BITS / max(n_tasks, 1))
     return 4.0 * len(labels.classes) * rows + 32 * entries + (LABEL_BYTES + sorting) * len(labels)
 
 
-def bytes_for_fit(problem: "Problem", tables: Tables) -> float:
-    """The peak of a fit with full tables on one machine, its labels and result included."""
-    return bytes_for_tasks(problem, tables) + bytes_for_parameters(problem, tables, len(problem.layout.cell_worker))
+def require_memory(problem: Problem, footprint: Footprint = VOTES) -> None:
+    """For the peak of a fit on one machine, its labels and result included."""
+    shared = bytes_for_parameters(problem, footprint, len(problem.layout.cell_worker))
+    require_room(bytes_for_tasks(problem, footprint) + shared, problem)
 
 
-def require_memory(problem: "Problem", tables: Tables = VOTES) -> None:
-    require_room(bytes_for_fit(problem, tables), problem)
-
-
-def require_room(needed: float, problem: "Problem", what: str = "A fit") -> None:
+def require_room(needed: float, problem: Problem, what: str = "A fit") -> None:
     tasks, classes = len(problem.labels.tasks), len(problem.labels.classes)
     advice = (
         "The default model and `majority` handle many classes, and --scheduler spreads many tasks over more machines. "

@@ -25,7 +25,7 @@ def count_features(problem: Problem, consensus: Floats) -> FeatureCounts:
     features = {}
     for feature in problem.features:
         value = np.where(problem.labels.per_task > 0, feature.codes_for(problem.labels.tasks), -1)
-        counts = kernels.scatter((value + 1).astype(np.int32), consensus, len(feature.values) + 1)
+        counts = kernels.scatter(value + 1, consensus, len(feature.values) + 1)
         features[feature.name] = (feature.values, counts[1:])
     return features
 
@@ -34,12 +34,6 @@ def count_features(problem: Problem, consensus: Floats) -> FeatureCounts:
 class Prior:
     prevalence: Floats
     features: FeatureCounts
-
-    @classmethod
-    def from_parts(cls, prevalence: Floats, parts: list[FeatureCounts]) -> "Prior":
-        """From `count_features` of each part of the tasks."""
-        named = parts[0].items() if parts else ()
-        return cls(prevalence, {name: (ids, np.sum([p[name][1] for p in parts], axis=0)) for name, (ids, _) in named})
 
     def of(self, problem: Problem, own: Floats | None = None) -> Floats:
         """(task, class), or a single row where all tasks are alike.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Ints
+from smallcrowd.data.arrays import Bools, Floats, Ints
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
@@ -15,6 +15,7 @@ from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.groups import read_worker_groups
 from smallcrowd.io.side.matching import near_misses
 from smallcrowd.io.side.priors import read_task_prior
+from smallcrowd.models.engine.counts import Counts
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.layout import Layout
 
@@ -26,6 +27,8 @@ class Problem:
     priors: Known
     features: tuple[Feature, ...] = ()
     groups: Feature | None = None
+    weight: Floats | None = None
+    """(task,) How much each task counts in an EM fit, as in a bootstrap. By default, each counts once."""
     _shared: dict[str, Layout] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -64,6 +67,12 @@ class Problem:
     @property
     def n_groups(self) -> int:
         return 1 if self.groups is None else len(self.groups.values) + 1
+
+    def count(self, belief: Floats) -> Counts:
+        """The counts that a belief (task, state) implies."""
+        layout = self.layout
+        by_kind = layout.count(belief).reshape(len(layout.cell_worker), -1, layout.n_classes)
+        return Counts(layout.cell_worker, layout.cell_label, layout.cell_size, by_kind, self.group, self.n_groups)
 
     def with_listed_workers(self) -> "Problem":
         """Also the workers who have a group but no labels yet, so that a rule knows their group."""

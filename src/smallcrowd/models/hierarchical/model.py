@@ -3,53 +3,48 @@
 docs/models.md states the model and gives the reason for each constant.
 """
 
+import copy
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints, normalise
 from smallcrowd.data.compiled import even_chunks, spread
-from smallcrowd.models.em import MAX_ITER, Model
-from smallcrowd.models.engine import steps
+from smallcrowd.data.ids import Ids
+from smallcrowd.models.calibration import Calibration
+from smallcrowd.models.consensus import Consensus
+from smallcrowd.models.em import MAX_ITER, Model, ModelEstimates, named_classes, natural_names
 from smallcrowd.models.engine.counts import Counts, Parameters, find_rows, vague_confusion
-from smallcrowd.models.engine.memory import Tables
+from smallcrowd.models.engine.memory import Footprint
+from smallcrowd.models.engine.partitions import Partitions
+from smallcrowd.models.engine.passes import Passes, consensus_of
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.engine.tasks import Part, Tasks, added
-from smallcrowd.models.hierarchical import allowances
+from smallcrowd.models.estimates import Stored
+from smallcrowd.models.fit import Fit
+from smallcrowd.models.hierarchical import allowances, steps
 from smallcrowd.models.hierarchical import kernels as compiled
-from smallcrowd.models.hierarchical import steps as hierarchical_steps
-from smallcrowd.models.hierarchical.sparse.switch import Switching
-from smallcrowd.models.hierarchical.steps import Scoring
-from smallcrowd.simulation.crowd import Lure
-
-if TYPE_CHECKING:
-    from smallcrowd.models.hierarchical.sparse.fit import Parts, SparseFit
-
-SKILL_POOLING = 1.0
-"""The precision of the normal prior on a worker's log-odds of being right, relative to the group."""
-HABIT_POOLING = 3.0
-"""Pseudo-labels that hold a worker's liking for each label to the group's."""
-ROW_POOLING = (2.0, 50.0)
-"""The range of pseudo-labels that hold a worker's own row to the tilted one. The data chooses within it."""
-VOICE = 200.0
-"""However many labels a worker gave, they count for at most this many in the group's matrix."""
-GROUP_POOLING = 3.0
-"""Pseudo-labels per row by which a group leans on the crowd."""
-VOUCHING = 2.0
-"""Skill and habits are judged half by the votes when a worker has this many labels, and less so with more."""
-PREVALENCE_POOLING = 50.0
-"""Pseudo-tasks that hold the prevalence to the votes'."""
-RECOGNITION, RECOGNITION_POOLING = 0.6, 3.0
-"""Any class is taken to be named rightly at this part of the crowd's rate or more, until this much gold disagrees."""
-PULL = 0.3
-"""The chance that a worker follows the lure of a misleading task."""
-SWEEPS = 8
-"""Steps of the M-step when it does not start from the answer of a moment ago."""
+from smallcrowd.models.hierarchical.allowances import (
+    GROUP_POOLING,
+    HABIT_POOLING,
+    PREVALENCE_POOLING,
+    PULL,
+    RECOGNITION,
+    RECOGNITION_POOLING,
+    ROW_POOLING,
+    SKILL_POOLING,
+    SWEEPS,
+    VOICE,
+    VOUCHING,
+)
+from smallcrowd.models.hierarchical.sparse.switch import fit_lists, refuse_weights, takes_lists
+from smallcrowd.models.hierarchical.steps import Beliefs, Scoring
+from smallcrowd.simulation.crowd import Crowd, Lure
 
 
-class Hierarchical(Switching, Model):
+class Hierarchical(Model):
     """The default. Each worker is the group's confusion matrix tilted by a skill and by habits, and then by their own
     record as it grows. Some tasks are misleading and draw workers to one label. Probabilities are tempered so that
     they can be believed on real data. It has no settings to tune.
@@ -63,9 +58,7 @@ class Hierarchical(Switching, Model):
     """
 
     name = "hierarchical"
-    parameters_: Parameters
-    n_iter_: int
-    converged_: bool
+    _many_classes = True
     misleading_: float
     _unvouched: Floats | float = 0.0
     _votes: Counts | None = None
@@ -127,77 +120,67 @@ class Hierarchical(Switching, Model):
     def prior(self, tasks: Floats) -> Floats:
         return super().prior(tasks if self._votes is None else tasks + PREVALENCE_POOLING * self._vote_shares)
 
-    def _log_evidence(self, worker: Ints, label: Ints) -> Floats:
-        return log_evidence(self.parameters_, worker, label)
-
-    def _extended(self, parameters: Parameters, n_workers: int) -> Parameters:
-        """The parameters with room for new workers, who start as typical ones."""
-        more = n_workers - len(parameters["skill"])
-        habit = np.pad(parameters["habit"], ((0, more), (0, 0)), constant_values=1)
-        return parameters | {"skill": np.pad(parameters["skill"], (0, more)), "habit": habit}
-
-    def _learn(self, counts: Counts, tasks: Floats) -> None:
+    def _learn(self, counts: Counts, tasks: Floats) -> ModelEstimates:
         for _ in range(SWEEPS):
-            super()._learn(counts, tasks)
+            estimates = super()._learn(counts, tasks)
             counts = replace(counts, previous=self.parameters_)
+        return _Estimates(**vars(estimates), misleading=allowances.MISLEADING, crowd_rates=counts.crowd(), n_checked=0)
 
-    def _tables(self) -> Tables:
-        return Tables(task=2, cell=5, worker=20, prior=1)
+    def _fit(self, partitions: Partitions) -> Fit:
+        whole, per_task = partitions.whole, partitions.per_task
+        refuse_weights(whole, f"The model {self._title()}")
+        if takes_lists(self, self.sparse, partitions):
+            return self._result(partitions, *fit_lists(partitions, self._iterations()), sparse=True)
+        passes = Passes(partitions, Footprint(task=2, cell=4, worker=20, prior=1), Beliefs)
+        parts, named, n_tasks = passes.partitions, named_classes(whole), np.count_nonzero(per_task)
+        parts.change(steps.begin)
+        votes = passes.count(steps.held)
+        self._votes, self._vote_shares, self.misleading_ = votes.counts, votes.tasks / n_tasks, allowances.MISLEADING
+        self._unvouched = RECOGNITION_POOLING / (RECOGNITION_POOLING + whole.gold.values.sum(axis=0))
+        anchor, latest, improve = allowances.anchor(int(per_task.sum())), list[ModelEstimates](), False
 
-    def _begin(self, tasks: Tasks) -> Floats:
-        self.misleading_ = allowances.MISLEADING
-        sums = super()._begin(tasks)
-        self._unvouched = RECOGNITION_POOLING / (RECOGNITION_POOLING + added(tasks.ask(hierarchical_steps.gold_tasks)))
-        self._votes = tasks.count()
-        self._n_checked = sum(tasks.ask(hierarchical_steps.n_checked))
-        self._vote_shares = sums / sum(tasks.ask(steps.n_labelled))
-        return sums
+        def step(number: int) -> float:
+            nonlocal improve
+            self.n_iter_ = number
+            statistics = votes if number == 1 else passes.count(steps.held)
+            latest[:], improve = [self._maximise(statistics, named, self.parameters_ if improve else None)], True
+            blended, (excess, room) = _blend(self.parameters_, passes.worker, passes.label)
+            # The moment estimate of a Dirichlet's weight. Counts under a consensus vary less than real ones, so it
+            # departs from the most pooling only when workers plainly differ in ways that skill and habit leave open.
+            self.parameters_["next_pooling"] = np.clip(
+                room / max(excess, 1e-9) - 1 if room > 1 else np.inf, *ROW_POOLING
+            )
+            # Two tasks that are each scored by the other's counts can swap beliefs for ever, unless steps are damped.
+            scoring = replace(self._scoring(blended), anchor=anchor, inertia=0.3 if number > 8 else 0.0)
+            moved, slope, curve = np.sum(parts.change(steps.expect, scoring, latest[0].prior), axis=0)
+            self.misleading_ = allowances.next_misleading(self.misleading_, slope, curve)
+            return float(moved / n_tasks)
 
-    def _expect(self, tasks: Tasks) -> tuple[Floats, float]:
-        fit, whole = self.parameters_, tasks.outline
-        blended, (excess, room) = _blend(fit, whole.cell_worker, whole.cell_label)
-        # The moment estimate of a Dirichlet's weight. Counts under a consensus vary less than real ones, so it
-        # departs from the most pooling only when workers plainly differ in ways that skill and habit do not explain.
-        fit["next_pooling"] = np.clip(room / max(excess, 1e-9) - 1 if room > 1 else np.inf, *ROW_POOLING)
-        # Two tasks that are each scored by the other's counts can swap beliefs for ever, unless steps are damped.
-        inertia = 0.3 if self.n_iter_ > 8 else 0.0
-        scoring = replace(self._scoring(blended), anchor=allowances.anchor(whole.n_labels), inertia=inertia)
-        sums = added(tasks.change(hierarchical_steps.expect, scoring, self._prior))
-        moved, slope, curve = sums[-3:]
-        self.misleading_ = allowances.next_misleading(self.misleading_, slope, curve)
-        return sums[:-3], float(moved)
+        def rename() -> bool:
+            nonlocal improve
+            if (order := natural_names(latest[0].counts.pooled, named)) is not None:
+                parts.change(steps.rename, order)
+                improve = False
+            return order is not None
 
-    def _finish(self, tasks: Tasks) -> None:
-        counts = replace(tasks.count(), previous=self.parameters_)
-        self._counts, self.parameters_ = replace(counts, previous=None), self.estimate(counts)
-        self._votes = None
+        convergence = self._iterations().run(step, rename)
+        last, counts = latest.pop(), passes.count(steps.held).counts
+        self.parameters_, self._votes = self.estimate(replace(counts, previous=self.parameters_)), None
+        typical = last.parameters["typical"]
+        last = replace(last, counts=counts, parameters=self.parameters_, model=copy.copy(self))
         scoring = self._scoring(_blend(self.parameters_, counts.worker, counts.label)[0])
-        tasks.change(hierarchical_steps.finish, scoring, self._prior, self._powers())
+        parts.change(steps.finish, scoring, last.prior, allowances.powers(self.misleading_, counts.n_classes))
         del scoring  # As large as the counts that come next.
-        self.confusion_ = tasks.count(plain=True).crowd()
-        tasks.change(hierarchical_steps.allow_for_unseen, self._unseen_error())
-
-    def _fit_lists(self, parts: "Parts", whole: Problem, per_task: Ints) -> "SparseFit":
-        from smallcrowd.models.hierarchical.sparse.fit import fit_hierarchy
-
-        fit, self.n_iter_, self.converged_ = fit_hierarchy(parts, whole, per_task, self._iterations())
-        self.misleading_, self.parameters_ = fit.rates.misleading, {"skill": fit.rates.skill}
-        return fit
-
-    def _keep(self, part: Part) -> Floats:
-        self._untempered = part.plain
-        return part.belief
-
-    def _infer(self, problem: Problem) -> Floats:
-        layout = problem.layout
-        emission = self._any_emission(self._worker_codes(problem)[layout.cell_worker], layout.cell_label)
-        totals = np.ones((layout.n_workers, layout.n_classes), dtype=np.float32)
-        scoring = Scoring(emission, totals, self.parameters_["lure"], PULL, self.misleading_, leave_out=False)
-        part = Part(problem)
-        part.belief = np.zeros((layout.n_tasks, layout.n_classes), dtype=np.float32)
-        hierarchical_steps.score(part, scoring, self._prior_of_new(problem), part.belief, self._powers())
-        hierarchical_steps.allow_for_unseen(part, self._unseen_error())
-        return part.belief
+        rates, n_checked = (
+            passes.count(steps.plain).counts.crowd(),
+            int(per_task.sum(where=whole.gold.checks(per_task))),
+        )
+        estimates = _Estimates(**vars(last), misleading=self.misleading_, crowd_rates=rates, n_checked=n_checked)
+        vars(estimates)["newcomers"] = _flip(typical)[:, None]
+        parts.change(steps.allow_for_unseen, estimates.unseen_error)
+        plain = None if parts.remote else parts.consensus(consensus_of, steps.plain)
+        consensus = parts.consensus(consensus_of, steps.held)
+        return self._result(partitions, estimates, consensus, convergence, plain, sparse=False)
 
     def _scoring(self, blended: Floats) -> Scoring:
         """For the tasks that were counted."""
@@ -205,22 +188,56 @@ class Hierarchical(Switching, Model):
         totals = np.add(fit["seen"], fit["pooling"], out=np.empty(fit["seen"].shape, dtype=np.float32))
         return Scoring(blended, totals, fit["lure"], PULL, self.misleading_)
 
-    def _powers(self) -> Floats:
-        return allowances.powers(self.misleading_, len(self._classes))
 
-    def _unseen_error(self) -> float:
-        if self._sparse is not None:
-            return self._sparse.kept_back
-        return allowances.unseen_error(float(np.sum(self.prevalence_ * np.diag(self.confusion_))), self._n_checked)
+@dataclass(frozen=True, eq=False)
+class _Estimates(ModelEstimates):
+    misleading: float
+    crowd_rates: Floats
+    n_checked: int
+    """The number of labels that meet gold or another label."""
 
-    def _newcomer_confusion(self, counts: Counts) -> Floats:
-        return _flip(self.parameters_["typical"])[:, None]
+    @cached_property
+    def newcomers(self) -> Floats:
+        return _flip(self.parameters["typical"])[:, None]
 
-    def _posterior_of_fit(self) -> Floats:
-        return self._untempered
+    @property
+    def powers(self) -> Floats:
+        return allowances.powers(self.misleading, self.counts.n_classes)
 
-    def _lure(self) -> Lure:
-        return Lure(self.misleading_, PULL, _flip(self.parameters_["lure"]))
+    @property
+    def unseen_error(self) -> float:
+        return allowances.unseen_error(float(np.sum(self.prevalence * np.diag(self.crowd_rates))), self.n_checked)
+
+    def confusion(self) -> Floats:
+        return self.crowd_rates
+
+    def log_evidence(self, worker: Ints, label: Ints) -> Floats:
+        return log_evidence(self.parameters, worker, label)
+
+    def calibration(self, depth: int) -> Calibration:
+        return allowances.calibration(self.powers, self.unseen_error, self.counts.n_classes, depth)
+
+    def crowd(self, classes: Ids, workers: Ids, activity: Ints) -> Crowd:
+        lure = Lure(self.misleading, PULL, _flip(self.parameters["lure"]))
+        return replace(super().crowd(classes, workers, activity), lure=lure)
+
+    def stored(self) -> Stored:
+        """A subclass may have changed the mathematics, so its evidence is tabulated."""
+        own = {f"parameters.{name}": self.parameters[name] for name in ("typical", "skill", "habit", "pooling")}
+        arrays = self._counted() | (own if type(self.model) is Hierarchical else self._tabulated())
+        numbers = {"misleading": self.misleading, "pull": PULL, "n_groups": self.counts.n_groups}
+        return Stored("v1-full", arrays | {"evidence.lure": self.parameters["lure"]}, numbers)
+
+    def predict(self, problem: Problem, worker: Ints) -> Consensus:
+        refuse_weights(problem, "The default model")
+        layout, (emission, prior, _), part = problem.layout, self.likelihood(problem, worker), Beliefs(problem)
+        assert isinstance(prior, np.ndarray)
+        totals = np.ones((layout.n_workers, layout.n_classes), dtype=np.float32)
+        scoring = Scoring(emission, totals, self.parameters["lure"], PULL, self.misleading, leave_out=False)
+        part.belief = np.zeros((layout.n_tasks, layout.n_classes), dtype=np.float32)
+        steps.score(part, scoring, prior, part.belief, self.powers)
+        steps.allow_for_unseen(part, self.unseen_error)
+        return Consensus.of(problem.labels, part.belief)
 
 
 def log_evidence(parameters: Parameters, worker: Ints, label: Ints) -> Floats:

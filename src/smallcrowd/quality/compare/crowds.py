@@ -11,7 +11,7 @@ import numpy as np
 
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids, mix
-from smallcrowd.data.labels import Labels
+from smallcrowd.data.labels import Labels, one_per_row
 from smallcrowd.data.side import Feature
 from smallcrowd.io.read import as_labels
 
@@ -69,7 +69,7 @@ def beside_reference(reference: Any, crowds: Mapping[str, Labels]) -> tuple[Labe
 
 
 def _some_labels(source: Any, what: str) -> Labels:
-    labels = as_labels(source)
+    labels = one_per_row(as_labels(source))
     if not len(labels):
         raise InputError(f"{what} has no labels.")
     return labels.compact()

@@ -12,13 +12,12 @@ from smallcrowd.data import checks
 from smallcrowd.data.arrays import Bools, Ints
 from smallcrowd.data.errors import ConvergenceWarning, InputError, count, suggest
 from smallcrowd.data.ids import mix
-from smallcrowd.data.labels import MANY_CLASSES, Labels
+from smallcrowd.data.labels import MANY_CLASSES, Labels, one_per_row
 from smallcrowd.data.progress import steps
-from smallcrowd.models.em import Model
+from smallcrowd.io.read import as_labels
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimator import Estimator
-from smallcrowd.models.hierarchical.sparse.switch import Switching
+from smallcrowd.models.estimator import Estimator, fit_model, pose, traits_of
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.evaluate.result import Curve, Evaluation, Result, SweepPoint
 from smallcrowd.quality.evaluate.scores import (
@@ -67,17 +66,17 @@ def evaluate(
     `sweep=False` leaves out the crowd-quality sweep, which takes longest on large data. Among many classes, the
     default models are those that keep short lists.
     """
-    estimators = [make_model(model)._fresh() for model in ([models] if isinstance(models, str | Estimator) else models)]
+    estimators = [make_model(model) for model in ([models] if isinstance(models, str | Estimator) else models)]
     if not estimators:
         raise InputError("Name at least one model to evaluate.")
     aim = read_aim(estimators[0], target_accuracy, confidence, None, None, None)
     own = Policy.read(policy, min_labels=min_labels, max_labels=max_labels)
-    problem = estimators[0]._pose(labels, gold, None, None)
+    problem = pose(estimators[0], one_per_row(as_labels(labels)), gold)
     table, classes = problem.labels, problem.labels.classes
     if not len(problem.gold.tasks):
         raise InputError("evaluate needs gold to score against. Give --gold FILE; without gold, try agreement or plan.")
     if models is MODELS and len(classes) > MANY_CLASSES:
-        estimators = [each for each in estimators if isinstance(each, Switching)]
+        estimators = [each for each in estimators if traits_of(each).many_classes]
     useless = np.array([each.unusable for each in own.by_code(classes)])
     for name in [unusable] if isinstance(unusable, str) else unusable:
         if (code := classes.code_of(name, loosely=True)) < 0:
@@ -156,23 +155,21 @@ class _Study:
 
     def plain_folds(self, model: Estimator) -> list[Fold]:
         most, by_margin = self.policy.max_labels, model.link == "votes"
-        return [
-            Fold(held, plain_scorer(model._fresh()._fit_problem(past), most, by_margin)) for past, held in self.splits()
-        ]
+        return [Fold(held, plain_scorer(fit_model(model, past), most, by_margin)) for past, held in self.splits()]
 
     def compare(self, models: list[Estimator], advance: Callable[[], None]) -> tuple[list[Result], list[Curve]]:
         """Naive Bayes comes last, since the paper sets its threshold to accept as much as Model 2 does."""
         results: dict[int, list[Result]] = {}
         curves = {}
         for place, model in sorted(enumerate(models), key=lambda entry: not _incremental(entry[1])):
-            if isinstance(model, Model):
+            if traits_of(model).calibrated:
                 results[place], trace = self._with_promise(model, advance)
             else:
                 match = [each.accepted for part in results.values() for each in part if each.model == "beewatch-users"]
                 results[place], trace = self._as_published(model, match[0] if match else None)
                 for _ in range(self.n_folds):
                     advance()
-            curves[place] = curve_of(model._title(), trace, *self._scoring(model))
+            curves[place] = curve_of(traits_of(model).name, trace, *self._scoring(model))
         return [each for place in sorted(results) for each in results[place]], [curves[at] for at in sorted(curves)]
 
     def _scoring(self, model: Estimator) -> tuple[Any, Any, str, bool]:
@@ -184,7 +181,7 @@ class _Study:
         aims = self.aim, replace(self.aim, kind="threshold")
         folds, conditions = [], []
         for past, held in self.splits():
-            fitting = Fitting.of(model._fresh(), past, past.gold.tasks, self.aim, self.policy, self.seed)
+            fitting = Fitting.of(model, past, past.gold.tasks, self.aim, self.policy, self.seed)
             folds.append(Fold(held, fitting.scorer))
             conditions.append([fitting.rule(aim, self.policy, advise=False)._conditions for aim in aims])
             advance()
@@ -219,7 +216,7 @@ class _Study:
         self, model: Estimator, rule: str, orders: list[list[Outcomes]], strict: Verdicts | None = None
     ) -> Result:
         verdicts = [Verdicts.of(parts, self.problem.gold.label) for parts in orders]
-        return result_of(model._title(), rule, verdicts, strict, self.problem.labels.classes, self.places())
+        return result_of(traits_of(model).name, rule, verdicts, strict, self.problem.labels.classes, self.places())
 
     def without(self, useless: Bools) -> "_Study":
         """The study without these classes: their tasks and their labels are left out."""
@@ -254,10 +251,10 @@ class _Study:
                 points = tradeoff(Trace.joined(study.traces(study.plain_folds(model), 0)), *self._scoring(model))
                 for wanted in sorted({*SWEEP_ACCURACIES, self.aim.value}):
                     most = max((each.accepted for each in points if (each.accuracy or 0) >= wanted), default=0.0)
-                    yield SweepPoint(model._title(), change, right, wanted, most)
+                    yield SweepPoint(traits_of(model).name, change, right, wanted, most)
                 advance()
 
 
 def _incremental(model: Estimator) -> bool:
     """The paper's baselines take all the labels that there are."""
-    return isinstance(model, Model) or model.link == "odds"
+    return traits_of(model).calibrated or model.link == "odds"

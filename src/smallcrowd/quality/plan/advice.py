@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from smallcrowd.data.errors import count
-from smallcrowd.models.estimator import Estimator
+from smallcrowd.models.estimator import Estimator, traits_of
 from smallcrowd.quality.plan.forecast import Forecaster, Point, StoppingPoint
 from smallcrowd.quality.wording import money, quoted, span, the_crowd
 
@@ -69,7 +69,7 @@ def find_ways(
     if ceiling >= target and all(point.accuracy < target for point in points if point.model == "majority"):
         points += more([], far)
     ways = []
-    for name, some in (("majority", []), *((model._title(), [model]) for model in models)):
+    for name, some in (("majority", []), *((traits_of(model).name, [model]) for model in models)):
         own = [point for point in points if point.model == name]
         while between := _untried(own, target):
             own += [point for point in more(some, between) if point.model == name]

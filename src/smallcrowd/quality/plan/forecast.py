@@ -15,8 +15,8 @@ from smallcrowd.data.memory import require_bytes
 from smallcrowd.models.consensus import TIE
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimator import Estimator
-from smallcrowd.models.hierarchical.model import Hierarchical
+from smallcrowd.models.estimator import Estimator, traits_of
+from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.plan.pilot import Pilot, fit_quietly
 from smallcrowd.quality.votes import middle
 from smallcrowd.stopping.conditions import Conditions, bar_for
@@ -95,12 +95,14 @@ class Forecaster:
                 if draw < n_fits and models:
                     problem = self._with_pilot(batch, counts[place])
                     for which, model in enumerate(models):
-                        shares = fit_quietly(model, problem)._consensus.matrix()[:n_tasks]
+                        shares = fit_quietly(model, problem).consensus.matrix()[:n_tasks]
                         fitted[which, draw, place] = share_right(shares, batch.truth)
             if draw < n_fits:
                 advance()
         bands = [("majority", _band(voted))]
-        bands += [(model._title(), _band_by_lead(each, quick)) for model, each in zip(models, fitted, strict=True)]
+        bands += [
+            (traits_of(model).name, _band_by_lead(each, quick)) for model, each in zip(models, fitted, strict=True)
+        ]
         return [
             Point(self.name, model, n_tasks, n_labels, *values)
             for model, band in bands
@@ -130,7 +132,7 @@ class Forecaster:
             problem = problem.with_gold(np.zeros(len(labels.tasks), dtype=bool))
         policy, aim = Policy(max_labels=most, give_up=False), Aim("threshold", THRESHOLDS[0])
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            scorer = Fitting.of(Hierarchical(), problem, problem.gold.tasks, aim, policy, self.seed).scorer
+            scorer = Fitting.of(make_model(DEFAULT), problem, problem.gold.tasks, aim, policy, self.seed).scorer
         rules = [Conditions.of(policy, labels.classes, bar_for(threshold)) for threshold in THRESHOLDS]
         found = []
         for batch in self._batches(min(max(_REPLAYED_LABELS // (n_tasks * most), 40), DRAWS), n_tasks, most):

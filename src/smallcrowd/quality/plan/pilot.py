@@ -14,8 +14,9 @@ from smallcrowd.data.progress import steps
 from smallcrowd.models.engine.counts import vague_confusion
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimator import Estimator
-from smallcrowd.models.hierarchical.model import Hierarchical
+from smallcrowd.models.estimator import Estimator, fit_model
+from smallcrowd.models.fit import Fit
+from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.compare.crowds import beside_reference, stack
 from smallcrowd.quality.compare.rates import Marker, Reference, Truth, require_room
 from smallcrowd.quality.doubts import GUESSING, UNCHECKED, agree_by_chance, depth_of_checking, unlike_the_whole
@@ -162,25 +163,25 @@ def _without_experts(crowds: Mapping[str, Labels], gold: Any) -> tuple[str, Labe
                 f"Fewer than {FEW_PAIRS} tasks have a second label, so the labels alone say too little about accuracy. "
                 "Give --gold FILE or --reference EXPERTS, or collect three labels for each task of a pilot."
             )
-        fitted = fit_quietly(Hierarchical(), replace(problem, groups=groups if len(crowds) > 1 else None))
+        fitted = fit_quietly(make_model(DEFAULT), replace(problem, groups=groups if len(crowds) > 1 else None))
         # A lone label says nothing about how often labels are wrong.
         row = np.where(whole.per_task > 1, np.arange(len(whole.tasks)), -1).astype(np.int32)
-        basis, known = "labels", Known(row, fitted._consensus.matrix())
+        basis, known = "labels", Known(row, fitted.consensus.matrix())
     parts = {name: whole.take(groups.value[whole.worker] == place) for place, name in enumerate(crowds)}
     if basis == "labels" and (lone := [name for name, part in parts.items() if (known.row[part.task] < 0).all()]):
         raise InputError(f"Nobody else labelled the tasks of the crowd {lone[0]!r}. Give --gold or --reference.")
     return basis, whole, parts, known
 
 
-def fit_quietly(model: Estimator, problem: Problem) -> Estimator:
-    """A fresh copy, fitted. The user cannot act on a warning about a fit that they never see."""
+def fit_quietly(model: Estimator, problem: Problem) -> Fit:
+    """The user cannot act on a warning about a fit that they never see."""
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return model._fresh()._fit_problem(problem)
+        return fit_model(model, problem)
 
 
 def _workers(problem: Problem) -> tuple[UnevenCrowd, Ints]:
     """The default model's view of how the workers differ."""
-    fitted, labels = fit_quietly(Hierarchical(), problem), problem.labels
+    fitted, labels = fit_quietly(make_model(DEFAULT), problem), problem.labels
     by_name = labels.workers.natural_order()
     active = by_name[labels.per_worker[by_name] > 0]
     most = max(_MOST_CELLS // len(labels.classes) ** 2, 50)
@@ -192,6 +193,6 @@ def _workers(problem: Problem) -> tuple[UnevenCrowd, Ints]:
         active, activity = active[first], np.add.reduceat(labels.per_worker[active], first)
     else:
         activity = labels.per_worker[active]
-    tables = fitted._matrices(active)[:, 0] + 1e-9
-    rates = fitted.prevalence_, normalise(activity * 1.0), lambda worker: tables[worker, None]
+    tables = fitted.confusion_of(active) + 1e-9
+    rates = fitted.prevalence, normalise(activity * 1.0), lambda worker: tables[worker, None]
     return UnevenCrowd(labels.classes, labels.workers.take(active), *rates, tables=tables), active

@@ -9,8 +9,7 @@ import numpy as np
 from smallcrowd.data import checks
 from smallcrowd.data.errors import InputError, count, some, suggest, warn
 from smallcrowd.data.progress import steps
-from smallcrowd.models.estimator import Estimator
-from smallcrowd.models.majority import MajorityVote
+from smallcrowd.models.estimator import Estimator, traits_of
 from smallcrowd.models.registry import make_model
 from smallcrowd.quality.compare.comparison import MOST_WEIGHT
 from smallcrowd.quality.compare.crowds import named_crowds
@@ -221,7 +220,7 @@ def _sizes(name: str, given: Any, least: int, most: int) -> list[int]:
 
 def _models(models: Any) -> list[Estimator]:
     made = map(make_model, [models] if isinstance(models, str | Estimator) else models)
-    return list({model._title(): model for model in made if type(model) is not MajorityVote}.values())
+    return list({traits_of(model).name: model for model in made if traits_of(model).name != "majority"}.values())
 
 
 def _costs(cost: Any, names: list[str]) -> dict[str, float]:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from smallcrowd.data.arrays import Floats, Ints, normalise
-from smallcrowd.models.hierarchical.model import RECOGNITION
+from smallcrowd.models.hierarchical.allowances import RECOGNITION
 from smallcrowd.models.hierarchical.sparse import kernels
 from smallcrowd.models.hierarchical.sparse.counts import Sparse, tidy
 from smallcrowd.models.hierarchical.sparse.kernels import CLASS_POOLING

@@ -15,9 +15,9 @@ from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.models.consensus import Consensus, lots, with_remainder
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.layout import cell_numbers
+from smallcrowd.models.engine.posterior import TaskPartition
 from smallcrowd.models.engine.prior import FEATURE_POOLING, LEAST_PRIOR
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.engine.tasks import Part
 from smallcrowd.models.hierarchical.sparse import kernels
 from smallcrowd.models.hierarchical.sparse.counts import Sparse, SparseCounts, add_rows, membership, tidy
 from smallcrowd.models.hierarchical.sparse.kernels import LISTED, SLOTS, Tables
@@ -54,7 +54,7 @@ class Lists:
     """The belief before any allowance for the model's faults."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, labels = Part(problem).problem, problem.labels
+        self.problem, labels = TaskPartition(problem).problem, problem.labels
         self.n_classes = len(labels.classes)
         order = np.argsort(labels.task.astype(np.int64) * self.n_classes + labels.label, kind="stable")
         self.worker, self.label = labels.worker[order], labels.label[order]

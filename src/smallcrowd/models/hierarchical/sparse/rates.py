@@ -10,8 +10,7 @@ from scipy.sparse import csr_array
 
 from smallcrowd.data.arrays import Array, Floats, Ints, normalise
 from smallcrowd.data.compiled import chunks, spread
-from smallcrowd.models.hierarchical.allowances import MISLEADING
-from smallcrowd.models.hierarchical.model import HABIT_POOLING, PULL, ROW_POOLING, SKILL_POOLING, VOICE
+from smallcrowd.models.hierarchical.allowances import HABIT_POOLING, MISLEADING, PULL, ROW_POOLING, SKILL_POOLING, VOICE
 from smallcrowd.models.hierarchical.sparse import kernels
 from smallcrowd.models.hierarchical.sparse.confusions import describe_crowd, look_alikes
 from smallcrowd.models.hierarchical.sparse.counts import SparseCounts, tidy
