@@ -155,8 +155,8 @@ def scatter(
     """(target, column) Adds `weight[i] * rows[source[i]]` to row `target[i]`. By default, each row counts once."""
     sums = np.zeros((n_targets, rows.shape[1]))
     source = np.asarray(() if source is None else source, dtype=np.int32)
-    weight = np.asarray(() if weight is None else weight, dtype=float)
-    _add_rows(np.asarray(target, dtype=np.int32), source, weight, np.require(rows, requirements=["C", "W"]), sums)
+    factor = np.asarray(() if weight is None else weight, dtype=np.float64)
+    _add_rows(np.asarray(target, dtype=np.int32), source, factor, np.require(rows, requirements=["C", "W"]), sums)
     return sums
 
 

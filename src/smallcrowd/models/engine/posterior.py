@@ -45,7 +45,7 @@ class Belief(NamedTuple):
 
     @classmethod
     def of(cls, problem: Problem, shares: Floats) -> "Belief":
-        return cls(shares, kernels.scatter(problem.labels.per_task > 0, shares, 2)[1])
+        return cls(shares, kernels.scatter(np.sign(problem.labels.per_task), shares, 2)[1])
 
 
 class Likelihood(NamedTuple):
