@@ -41,9 +41,9 @@ if TYPE_CHECKING:
     from smallcrowd.simulation.simulate import simulate as simulate
     from smallcrowd.stopping.decisions import decide as decide
     from smallcrowd.stopping.decisions import trace_decisions as trace_decisions
-    from smallcrowd.stopping.fitting import fit_rule as fit_rule
+    from smallcrowd.stopping.fitting.fit import fit_rule as fit_rule
     from smallcrowd.stopping.rule import Rule as Rule
-    from smallcrowd.stopping.storage import load_rule as load_rule
+    from smallcrowd.stopping.rule import load_rule as load_rule
     from smallcrowd.stopping.task import Decision as Decision
     from smallcrowd.stopping.task import Task as Task
 
@@ -71,8 +71,8 @@ _HOMES = {
     "compare": "quality.compare.comparison",
     "decide": "stopping.decisions",
     "evaluate": "quality.evaluate.evaluation",
-    "fit_rule": "stopping.fitting",
-    "load_rule": "stopping.storage",
+    "fit_rule": "stopping.fitting.fit",
+    "load_rule": "stopping.rule",
     "plan": "quality.plan.planning",
     "plot": "report.writing",
     "rate_workers": "quality.workers",

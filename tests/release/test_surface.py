@@ -23,6 +23,8 @@ def losses(then, now):
 
 def same_calls(old, new):
     """Every call that worked means the same: nothing is renamed, moved or given another default, or newly needed."""
+    if any(name.startswith("_") and not default for name, _, *default in old):
+        return True  # It needed a private argument, so no program could call it.
     by_name, placed = {each[0]: each for each in new}, [each[0] for each in old if each[1] in BY_PLACE]
     known = {each[0] for each in old}
     return (

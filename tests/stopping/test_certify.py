@@ -8,11 +8,11 @@ from scipy.stats import binom, binomtest
 from smallcrowd.models.calibration import Calibration
 from smallcrowd.models.engine.known import Known
 from smallcrowd.stopping import kernels
-from smallcrowd.stopping.calibration import Examples, calibrate
-from smallcrowd.stopping.certify import Search
 from smallcrowd.stopping.conditions import Outcomes
+from smallcrowd.stopping.fitting.calibration import Examples, calibrate
+from smallcrowd.stopping.fitting.certify import Search
+from smallcrowd.stopping.fitting.tally import Tally
 from smallcrowd.stopping.sequences import Sequences, Trace
-from smallcrowd.stopping.tally import Tally
 
 
 def tally(right, accepted, believed=0.95):

@@ -18,8 +18,9 @@ from smallcrowd import (
     simulate,
     trace_decisions,
 )
-from smallcrowd.io.rulefile import read_rule_file, write_rule_file
 from smallcrowd.models.hierarchical.sparse import switch
+from smallcrowd.stopping.file.archive import read_rule_file, write_rule_file
+from smallcrowd.stopping.parts import parts_of
 
 CLASSES = [f"c{code:03d}" for code in range(1, 301)]
 LABELS, TRUTH = as_pandas(simulate("custom", tasks=3500, workers=400, classes=300, labels_per_task=6, misleading=0.1))
@@ -105,7 +106,7 @@ def test_folds_keep_the_form_of_the_whole_fit(monkeypatch):
     labels, truth = as_pandas(simulate("custom", tasks=200, classes=35))
     monkeypatch.setattr(switch, "MANY_LABELS", len(labels) - 1)
     rule = fit_rule(labels, truth, model=Hierarchical(tol=1e-2), threshold=0.9)
-    assert len(rule._scorer.calibration.bias) == len(rule.classes) > 30
+    assert len(parts_of(rule).scorer.calibration.bias) == len(rule.classes) > 30
     assert (decide(labels, rule).label == truth.to_numpy()).mean() > 0.9
 
 

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from smallcrowd import InputError, OneCoin, decide, fit_rule, load_rule, simulate
-from smallcrowd.io.rulefile import VERSION, read_rule_file, write_rule_file
 from smallcrowd.models.registry import MODELS
+from smallcrowd.stopping.file.archive import VERSION, read_rule_file, write_rule_file
 
 FIXTURES = Path(__file__).parent / "fixtures"
 LABELS, TRUTH = as_pandas(simulate("custom", tasks=120, workers=8, classes=[1, 2, 10]))

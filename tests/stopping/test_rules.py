@@ -18,6 +18,7 @@ from smallcrowd import (
     trace_decisions,
 )
 from smallcrowd.models.registry import MODELS
+from smallcrowd.stopping.parts import parts_of
 
 LABELS, TRUTH = as_pandas(simulate("custom", tasks=3000, labels_per_task=10, classes=4, accuracy=0.68, misleading=0.2))
 PAST, GOLD = LABELS[LABELS.task <= "t0800"], TRUTH.iloc[:600]
@@ -56,7 +57,7 @@ def test_the_running_probability_is_calibrated_at_every_number_of_labels(promise
 
 def test_row_order_changes_no_rule(promised):
     again = fit_rule(PAST.sample(frac=1, random_state=0), GOLD.iloc[::-1], target_accuracy=0.93)
-    np.testing.assert_allclose(again._conditions.bar, promised._conditions.bar, atol=0.01)
+    np.testing.assert_allclose(parts_of(again).conditions.bar, parts_of(promised).conditions.bar, atol=0.01)
 
 
 def test_more_confidence_costs_labels_or_tasks(promised):
@@ -181,6 +182,19 @@ def test_a_live_task(promised):
         task.add(worker, "c3")
     assert task.decision.label == "c3"
     assert sum(task.probabilities.values()) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("missing", [None, np.nan, np.float32("nan"), pd.NA, pd.NaT, np.datetime64("NaT"), "", " "])
+def test_a_missing_worker_is_anonymous(promised, missing):
+    task = promised.start()
+    assert [task.add(missing, label).n_labels for label in ("c1", "c2", "c3")] == [1, 2, 3]
+    assert promised.rank(missing, {"t": task}) == promised.rank(None, {"t": task}) != []
+
+
+@pytest.mark.parametrize("worker", [0, np.int64(0), 0.0, False, "NA"])
+def test_any_other_worker_counts_once(promised, worker):
+    task = promised.start()
+    assert [task.add(worker, "c1").n_labels for _ in range(2)] == [1, 1]
 
 
 def test_a_blank_rule_collects_a_full_crowd_for_experts():

@@ -13,6 +13,7 @@ from smallcrowd.data.errors import InputError, count, overlap_not_needed
 
 if TYPE_CHECKING:
     from smallcrowd.stopping.decisions import Decided
+    from smallcrowd.stopping.rule import Rule
 
 
 @reads_labels
@@ -41,7 +42,7 @@ def decide(
     Example: `smallcrowd decide new.csv --rule rule.npz -o decisions.csv`
     """
     from smallcrowd.stopping.decisions import Decided
-    from smallcrowd.stopping.storage import load_rule
+    from smallcrowd.stopping.rule import load_rule
 
     for path in (output, trace):
         check_output(path, [*files, rule, gold])
@@ -50,15 +51,15 @@ def decide(
     loaded = load_rule(rule)
     with overlap_not_needed():
         decided = Decided.of(reading.read(files), loaded, stop_early)
-    summary = _summary(decided, gold)
+    summary = _summary(decided, loaded, gold)
     if trace is not None:
         emit(decided.trace(), trace)
     emit(decided.table(), output, spare=("n_labels", "probability"), wrap=("label", "reason"))
     say(summary)
 
 
-def _summary(decided: "Decided", gold: Path | None) -> str:
-    outcomes, rule, available = decided.outcomes, decided.rule, len(decided.labels)
+def _summary(decided: "Decided", rule: "Rule", gold: Path | None) -> str:
+    outcomes, available = decided.outcomes, len(decided.labels)
     used, each = int(outcomes.n_labels.sum()), outcomes.n_labels.mean()
     lines = [f"Labels used: {used:,} of {available:,} available ({used / available:.0%}), {each:.1f} a task."]
     expert = ~outcomes.accepted & ~outcomes.open

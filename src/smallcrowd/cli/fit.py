@@ -46,8 +46,8 @@ def fit(
     Example: `smallcrowd fit past.csv --gold gold.csv --target-accuracy 0.95 -o rule.npz`
     """
     from smallcrowd.models.registry import DEFAULT, make_model
-    from smallcrowd.stopping.fitting import fit_rule
-    from smallcrowd.stopping.storage import load_rule
+    from smallcrowd.stopping.fitting.fit import fit_rule
+    from smallcrowd.stopping.rule import load_rule
 
     if str(output) == "-":
         raise InputError("A rule is not text. Name a file, such as -o rule.npz.")

@@ -79,7 +79,7 @@ def create(
         raise InputError("Give either --rule, from `smallcrowd fit`, or --classes to start without gold.")
     open_site(folder)
     from smallcrowd.stopping.policy import Policy
-    from smallcrowd.stopping.storage import load_rule
+    from smallcrowd.stopping.rule import load_rule
     from smallcrowd.web.api import projects
 
     loaded = None if rule is None else load_rule(rule)

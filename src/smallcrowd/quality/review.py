@@ -18,8 +18,8 @@ from smallcrowd.quality.evaluate.result import Curve
 from smallcrowd.quality.evaluate.scores import curve_of
 from smallcrowd.quality.plan.pilot import fit_quietly
 from smallcrowd.quality.workers import worker_columns
-from smallcrowd.stopping.fitting import FEWEST_GOLD
-from smallcrowd.stopping.heldout import FOLDS, assign_folds
+from smallcrowd.stopping.fitting.fit import FEWEST_GOLD
+from smallcrowd.stopping.fitting.heldout import FOLDS, assign_folds
 from smallcrowd.stopping.sequences import Sequences, Trace
 
 N_DOUBTFUL = 12

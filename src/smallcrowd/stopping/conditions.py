@@ -1,5 +1,6 @@
 """When a scored task is accepted, asked about again, or sent to an expert."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -58,7 +59,7 @@ class Conditions:
     floor: Floats
     """(number of labels,) The score below which a task is given up. Its length is the most labels allowed."""
     own: Floats
-    """(class,) The bar that a class has of its own, or NaN."""
+    """(class, number of labels) The bar that a class has of its own, or NaN. The last column serves all more labels."""
     flags: Ints
     """(class,)"""
     least: int
@@ -76,20 +77,20 @@ class Conditions:
         ]
         floor = np.full(policy.max_labels, np.inf if policy.give_up and not possible else -np.inf)
         bars = np.full(policy.max_labels + 1, bar, dtype=float)
-        return cls(bars, floor, np.array(own), np.array(flags, dtype=np.int64), policy.min_labels)
+        return cls(bars, floor, np.array(own).reshape(-1, 1), np.array(flags, dtype=np.int64), policy.min_labels)
 
     @cached_property
-    def judging(self) -> tuple[Floats, Floats, Floats, Ints, int]:
-        """The last arguments of `kernels.judge`."""
-        return self.bar, self.floor, self.own, self.flags, self.least
+    def limits(self) -> kernels.Limits:
+        return kernels.Limits(self.bar, self.floor, self.own, self.flags, self.least)
 
     @cached_property
     def accepts_nothing(self) -> bool:
         return not np.isfinite(self.bar).any()
 
     def bar_of(self, label: int, n_labels: int) -> float:
-        return float(self.bar[min(n_labels, len(self.floor))] if np.isnan(self.own[label]) else self.own[label])
+        own = self.own.item(label, min(n_labels, self.own.shape[1] - 1))
+        return float(self.bar.item(min(n_labels, len(self.floor))) if math.isnan(own) else own)
 
     def settle(self, trace: Trace, early: bool = True) -> Outcomes:
         runs = trace.sequences
-        return Outcomes(trace, *kernels.settle(runs.start, runs.given, trace.label, trace.score, *self.judging, early))
+        return Outcomes(trace, *kernels.settle(runs.start, runs.given, trace.label, trace.score, self.limits, early))

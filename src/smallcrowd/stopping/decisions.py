@@ -12,10 +12,10 @@ from smallcrowd.data.labels import Labels
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.conditions import STATUS, Outcomes
+from smallcrowd.stopping.parts import RuleParts, parts_of
 from smallcrowd.stopping.reasons import explain
-from smallcrowd.stopping.rule import Rule
+from smallcrowd.stopping.rule import Rule, load_rule
 from smallcrowd.stopping.sequences import Sequences
-from smallcrowd.stopping.storage import load_rule
 
 
 def decide(labels: Any, rule: Any, *, stop_early: bool = False) -> Any:
@@ -33,20 +33,20 @@ def trace_decisions(labels: Any, rule: Any) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Decided:
-    rule: Rule
+    rule: RuleParts
     labels: Labels
     outcomes: Outcomes
 
     @classmethod
     def of(cls, labels: Any, source: Any, stop_early: bool) -> "Decided":
-        rule = source if isinstance(source, Rule) else load_rule(source)
-        table = rule._coded(labels)
-        scores = rule._scorer.trace(Sequences.of(table), table.workers)
-        return cls(rule, table, rule._conditions.settle(scores, stop_early))
+        rule = parts_of(source if isinstance(source, Rule) else load_rule(source))
+        table = rule.coded(labels)
+        scores = rule.scorer.trace(Sequences.of(table), table.workers)
+        return cls(rule, table, rule.conditions.settle(scores, stop_early))
 
     def table(self) -> Any:
         outcomes, scores, runs = self.outcomes, self.outcomes.trace, self.outcomes.trace.sequences
-        watched = np.flatnonzero(self.rule._conditions.flags[runs.given] & kernels.WATCHED)
+        watched = np.flatnonzero(self.rule.conditions.flags[runs.given] & kernels.WATCHED)
         named = np.append(runs.given[watched], -1)[np.searchsorted(watched, runs.start[:-1])]
         probability = scores.probability[outcomes.place]
         facts = outcomes.reason, outcomes.label, probability, scores.score[outcomes.place], outcomes.n_labels, named
@@ -81,6 +81,6 @@ class Decided:
             truth = Problem.of(self.labels, gold).gold.label[self.outcomes.trace.sequences.task]
         checked = self.outcomes.accepted & (truth >= 0)
         rows = np.isin(self.labels.task, self.outcomes.trace.sequences.task[checked])
-        if self.rule._has_counted(self.labels)[rows].sum() > rows.sum() / 4:
+        if self.rule.has_counted(self.labels)[rows].sum() > rows.sum() / 4:
             warn("The rule was fitted on this gold, so its accuracy here is too high. Go by what fit or evaluate says.")
         return int((self.outcomes.label == truth)[checked].sum()), int(checked.sum())

@@ -1,12 +1,12 @@
 """What a rule was asked for, what to expect of it, and both in plain words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from smallcrowd.data.errors import count
 from smallcrowd.stopping.conditions import Conditions, probability_of
-from smallcrowd.stopping.tally import Tally
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,13 @@ class Forecast:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, tally: Tally, n_gold: int, confidence: float) -> "Forecast":
+    def read(cls, stored: dict[str, Any]) -> "Forecast":
+        """From what `asdict` gave, after a trip through JSON."""
+        return replace(cls(**stored), notes=tuple(stored["notes"]))
+
+    @classmethod
+    def of(cls, tally: Any, n_gold: int, confidence: float) -> "Forecast":
+        """From the `Tally` of a replay."""
         known = () if np.isnan(tally.accuracy) else (tally.accuracy, *tally.bounds(confidence))
         return cls(n_gold, tally.accepted, tally.expert, tally.labels, *known)
 

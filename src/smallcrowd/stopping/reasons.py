@@ -1,18 +1,17 @@
 """Each decision's reason, in plain words."""
 
 import math
-from typing import TYPE_CHECKING
 
 from smallcrowd.data.errors import count
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.forecast import percent
-
-if TYPE_CHECKING:
-    from smallcrowd.stopping.rule import Rule
+from smallcrowd.stopping.parts import RuleParts
 
 
-def explain(rule: "Rule", reason: int, label: int, probability: float, score: float, n_labels: int, named: int) -> str:
-    conditions, names = rule._conditions, rule._scorer.evidence.classes.text
+def explain(
+    rule: RuleParts, reason: int, label: int, probability: float, score: float, n_labels: int, named: int
+) -> str:
+    conditions, names = rule.conditions, rule.scorer.evidence.classes.text
     if reason == kernels.NAMED:
         return f"Someone named '{names[named]}', which an expert always checks."
     if reason == kernels.TOO_FEW:
@@ -20,7 +19,7 @@ def explain(rule: "Rule", reason: int, label: int, probability: float, score: fl
     after = f"after {count(n_labels, 'label')}"
     if reason == kernels.RARE:
         return f"The crowd says '{names[label]}' {after}, a class that an expert always checks."
-    unusable = "" if rule._usable[label] else " The record is unusable."
+    unusable = "" if rule.usable[label] else " The record is unusable."
     if reason == kernels.AT_ONCE:
         return f"'{names[label]}' leads {after}, and that class stops a task at once.{unusable}"
     if conditions.accepts_nothing:
@@ -39,16 +38,16 @@ def explain(rule: "Rule", reason: int, label: int, probability: float, score: fl
     return f"More labels are unlikely to settle this. {standing}."
 
 
-def _measures(rule: "Rule", label: int, probability: float, score: float, bar: float) -> tuple[str, str]:
-    if rule._scorer.by_margin:
+def _measures(rule: RuleParts, label: int, probability: float, score: float, bar: float) -> tuple[str, str]:
+    if rule.scorer.by_margin:
         return f"leads by {count(round(score), 'vote')}", f"a lead of {math.floor(bar) + 1} is needed"
-    if rule._aim.kind == "odds":
+    if rule.aim.kind == "odds":
         return f"has odds of {math.exp(min(score, 700)):.3g}", f"more than {math.exp(bar):.3g} are needed"
     needed = 1 / (1 + math.exp(-bar))
     has, needs = percent(probability), percent(needed)
     if has == needs and score <= bar:
         has, needs = f"{probability:.2%}", f"{needed:.2%}"
     return (
-        f"has {has} of the votes" if rule._scorer.evidence.link == "votes" else f"is {has} likely",
+        f"has {has} of the votes" if rule.scorer.evidence.link == "votes" else f"is {has} likely",
         f"{needs} is needed",
     )

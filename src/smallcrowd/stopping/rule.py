@@ -2,28 +2,27 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Ints
 from smallcrowd.data.classes import class_list
-from smallcrowd.data.errors import InputError, count, overlap_not_needed, warn
+from smallcrowd.data.errors import InputError, count, warn
 from smallcrowd.data.ids import Ids
-from smallcrowd.data.labels import Labels, one_per_row
-from smallcrowd.io.read import as_labels
+from smallcrowd.data.labels import Labels
+from smallcrowd.io.write import atomic_path
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimator import Estimator, fit_model
+from smallcrowd.models.estimator import Estimator, fit_model, traits_of
 from smallcrowd.models.majority import MajorityVote
-from smallcrowd.stopping import routing
 from smallcrowd.stopping.conditions import Conditions
-from smallcrowd.stopping.forecast import Aim, Forecast, describe
-from smallcrowd.stopping.heldout import plain_scorer
+from smallcrowd.stopping.file.kinds import scorer_for
+from smallcrowd.stopping.file.storage import read_rule, rule_bytes
+from smallcrowd.stopping.forecast import Aim, Forecast
+from smallcrowd.stopping.parts import RuleParts, parts_of
 from smallcrowd.stopping.policy import Policy
-from smallcrowd.stopping.scorer import Scorer
-from smallcrowd.stopping.task import Task
+from smallcrowd.stopping.task import Task, rank_tasks
 
 Key = TypeVar("Key")
 
@@ -32,14 +31,7 @@ Key = TypeVar("Key")
 class Rule:
     """Made by `fit_rule` or `load_rule`. A rule never changes, so threads can share it."""
 
-    _scorer: Scorer
-    _conditions: Conditions
-    _policy: Policy
-    _aim: Aim
-    forecast: Forecast | None
-    _n_added: int = 0
-    _counted: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
-    """Fingerprints of the labels that were counted with gold."""
+    _parts: RuleParts
 
     @classmethod
     def blank(cls, classes: Sequence[Any], policy: Any = None) -> "Rule":
@@ -53,44 +45,51 @@ class Rule:
         own = Policy.read(policy, defaults={"give_up": False})
         each, nobody = np.arange(len(names)), np.zeros(len(names), dtype=np.int32)
         even = Labels(each, nobody, each, Ids(each), Ids([""]), names)
-        scorer = plain_scorer(fit_model(MajorityVote(), Problem.of(even)), own.max_labels, by_margin=False)
-        return cls(scorer, Conditions.of(own, names, np.inf), own, Aim("blank", 0.0), None)
+        fit = fit_model(MajorityVote(), Problem.of(even))
+        scorer = scorer_for(fit.evidence, fit.calibration(own.max_labels))
+        return cls(RuleParts(scorer, Conditions.of(own, names, np.inf), own, Aim("blank", 0.0), None))
 
     def __repr__(self) -> str:
-        return f"<Rule: {self.model}, {self._aim.kind} {self._aim.value:g}, {'' if self.certified else 'un'}certified>"
+        aim = self._parts.aim
+        return f"<Rule: {self.model}, {aim.kind} {aim.value:g}, {'' if self.certified else 'un'}certified>"
 
-    @cached_property
+    @property
     def classes(self) -> tuple[Any, ...]:
-        return tuple(self._scorer.evidence.classes.tolist())
+        return self._parts.classes
+
+    @property
+    def forecast(self) -> Forecast | None:
+        """What to expect of the rule. A blank rule has none."""
+        return self._parts.forecast
 
     @property
     def model(self) -> str:
-        return self._scorer.evidence.model
+        return self._parts.scorer.evidence.model
 
     @property
     def policy(self) -> dict[str, Any]:
         """The policy in force, in the shape of a policy file."""
-        return self._policy.as_mapping()
+        return self._parts.policy.as_mapping()
 
     @property
     def target_accuracy(self) -> float | None:
-        return self._aim.value if self._aim.kind == "target" else None
+        return self._parts.aim.value if self._parts.aim.kind == "target" else None
 
     @property
     def certified(self) -> bool:
         """Whether held-out gold vouches for the target accuracy."""
-        return self._aim.kind == "target" and not self._conditions.accepts_nothing and not self._n_added
+        return (
+            self._parts.aim.kind == "target" and not self._parts.conditions.accepts_nothing and not self._parts.n_added
+        )
 
     @property
     def accepts_nothing(self) -> bool:
         """True for a blank rule, and for one whose target is out of reach."""
-        return bool(self._conditions.accepts_nothing)
+        return bool(self._parts.conditions.accepts_nothing)
 
     def describe(self) -> str:
         """The promise, the rule, and what to expect, in plain words."""
-        return describe(
-            self._aim, self._conditions, self.forecast, self.model, self._scorer.evidence.link, self._n_added
-        )
+        return self._parts.describe()
 
     def start(self) -> Task:
         """A task without labels."""
@@ -101,12 +100,7 @@ class Rule:
 
         A task that is nearly settled gains little, so where new tasks keep arriving, offer only the oldest few hundred.
         """
-        if not isinstance(tasks, Mapping) or not all(self._is_like(task._rule) for task in tasks.values()):
-            raise InputError("rank needs a dict of tasks, each from the start of a rule with the same classes.")
-        return routing.rank(self._scorer, worker, tasks)
-
-    def _is_like(self, other: "Rule") -> bool:
-        return other is self or (other.classes == self.classes and type(other._scorer) is type(self._scorer))
+        return rank_tasks(self._parts, worker, tasks)
 
     def update(self, labels: Any, gold: Any = None, *, model: Estimator | None = None) -> "Rule":
         """A rule whose counts include the labels of these tasks with gold, less those that it has counted with gold.
@@ -114,52 +108,40 @@ class Rule:
         The calibration and the bar stay as they were, so the result is no longer certified. `model` is needed only for
         a model of your own.
         """
-        evidence, table = self._scorer.evidence, self._coded(labels)
+        parts = self._parts
+        evidence, table = parts.scorer.evidence, parts.coded(labels)
+        if model is not None and traits_of(model).name != evidence.model:
+            raise InputError(f"The rule's model is {evidence.model}. To change it, fit again on all labels.")
         workers = evidence.workers.union(table.workers)
         table = replace(table, worker=workers.find(table.workers)[table.worker], workers=workers, declared=True)
         problem = Problem.of(table, gold)
         if not len(problem.gold.tasks):
             raise InputError("A rule is updated from tasks with gold. Give --gold FILE.")
         known = problem.only(problem.gold.row >= 0).labels
-        again = self._has_counted(known)
+        again = parts.has_counted(known)
         if again.any():
             warn(f"The rule has already counted {again.sum():,} of these {count(len(known), 'label')} with gold.")
         if again.all():
             return self
         new = problem.with_labels(known.take(~again))
-        return replace(
-            self,
-            _scorer=replace(self._scorer, evidence=evidence.with_gold(new, model)),
-            _n_added=self._n_added + len(new.gold.tasks),
-            _counted=np.union1d(self._counted, known.fingerprints()),
-        )
-
-    def _has_counted(self, labels: Labels) -> Bools:
-        return np.isin(labels.fingerprints(), self._counted)
+        scorer = scorer_for(parts.scorer.with_gold(new, model), parts.scorer.calibration, parts.scorer.by_margin)
+        counted = np.union1d(parts.counted, known.fingerprints())
+        return Rule(replace(parts, scorer=scorer, n_added=parts.n_added + len(new.gold.tasks), counted=counted))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        from smallcrowd.stopping.storage import save_rule
-
-        save_rule(self, path)
+        with atomic_path(Path(path)) as temporary:
+            temporary.write_bytes(self.to_bytes())
 
     def to_bytes(self) -> bytes:
         """The content of the rule's file, which `load_rule` also takes."""
-        from smallcrowd.stopping.storage import rule_bytes
+        return rule_bytes(self._parts)
 
-        return rule_bytes(self)
 
-    def _coded(self, labels: Any) -> Labels:
-        with overlap_not_needed():
-            advice = " If they are real classes, fit the rule again with every class listed in --classes."
-            return one_per_row(as_labels(labels)).with_classes(
-                self._scorer.evidence.classes, "the rule's classes", advice
-            )
-
-    @cached_property
-    def _usable(self) -> list[bool]:
-        return [not each.unusable for each in self._policy.by_code(self._scorer.evidence.classes)]
+def load_rule(source: str | os.PathLike[str] | bytes) -> Rule:
+    """Opens a rule from its file, or from the file's content. Files of every earlier release open too."""
+    return Rule(read_rule(bytes(source) if isinstance(source, bytes | bytearray | memoryview) else Path(source)))
 
 
 def known_workers(rule: Rule) -> list[str]:
     """The ids of the workers that the rule was fitted on."""
-    return rule._scorer.evidence.workers.text
+    return parts_of(rule).scorer.evidence.workers.text

@@ -1,17 +1,21 @@
 """One task under a rule, label by label, and the decision on it."""
 
-import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
+
+import numpy as np
 
 from smallcrowd.data.errors import InputError, some, suggest
 from smallcrowd.data.ids import as_text
+from smallcrowd.io.names import plain_letters
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.conditions import STATUS
+from smallcrowd.stopping.parts import HasParts, RuleParts, parts_of
 from smallcrowd.stopping.reasons import explain
+from smallcrowd.stopping.scoring.scorer import STRANGER
 
-if TYPE_CHECKING:
-    from smallcrowd.stopping.rule import Rule
+Key = TypeVar("Key")
 
 CAUSES = ("unsure", "too few", "sure", "at once", "rare", "named", "limit", "hopeless")
 """By reason."""
@@ -39,10 +43,10 @@ class Task:
 
     decision: Decision
 
-    def __init__(self, rule: "Rule") -> None:
-        self._rule, self._named = rule, -1
+    def __init__(self, rule: HasParts) -> None:
+        self._rule, self._named = parts_of(rule), -1
         self._heard: set[str] = set()
-        self._memory = rule._scorer.start()
+        self._memory = self._rule.scorer.start()
         self._decide(0)
 
     def __repr__(self) -> str:
@@ -54,38 +58,66 @@ class Task:
         return dict(zip(self._rule.classes, self._memory.probabilities().tolist(), strict=True))
 
     def add(self, worker: Any, label: Any) -> Decision:
-        """Takes one label in and decides. A worker's second label is ignored; None or NaN is an anonymous worker."""
+        """Takes one label in and decides. A worker's second label is ignored; a missing or blank one is anonymous."""
         rule = self._rule
-        evidence = rule._scorer.evidence
+        evidence = rule.scorer.evidence
         given = evidence.classes.code_of(label, loosely=True)
         if given < 0:
             names = evidence.classes.text
             raise InputError(
                 f"{label!r} is not a class of this rule.{suggest(str(label), names)} It has {some(names, 30)}."
             )
-        code = -1
-        if worker is not None and not (isinstance(worker, float) and math.isnan(worker)):
-            name = as_text(worker)
+        code = STRANGER
+        if (name := _name_of(worker)) is not None:
             if name in self._heard:
                 return self.decision
             self._heard.add(name)
-            code = evidence.code_of(name)
+            code = rule.scorer.code_of(name)
         self._memory.add(code, given)
-        if self._named < 0 and rule._conditions.flags[given] & kernels.WATCHED:
+        if self._named < 0 and rule.conditions.flags[given] & kernels.WATCHED:
             self._named = given
         return self._decide(self.decision.n_labels + 1)
 
     def _decide(self, n_labels: int) -> Decision:
         rule = self._rule
         label, probability, score = self._memory.score(n_labels)
-        reason = kernels.judge(n_labels, label, score, self._named >= 0, *rule._conditions.judging)
+        reason = kernels.judge(n_labels, label, score, self._named >= 0, *rule.conditions.limits)
         self.decision = Decision(
             STATUS[reason],
             rule.classes[label] if n_labels else None,
             probability,
             n_labels,
             explain(rule, reason, label, probability, score, n_labels, self._named),
-            not n_labels or rule._usable[label],
+            not n_labels or rule.usable[label],
             CAUSES[reason],
         )
         return self.decision
+
+
+def _name_of(worker: Any) -> str | None:
+    """None for what a table holds where the worker is missing: None, NaN, NaT, pandas' NA, or blank text."""
+    if isinstance(worker, str):
+        return worker if plain_letters(worker) else None
+    # NaN and NaT differ from themselves, and NA does not say.
+    same = worker == worker
+    return as_text(worker) if worker is not None and (same is True or same is np.True_) else None
+
+
+def rank_tasks(rule: RuleParts, worker: Any, tasks: Mapping[Key, Task]) -> list[tuple[Key, float]]:
+    """As `Rule.rank`."""
+    unlike = "rank needs a dict of tasks, each from the start of a rule with the same classes."
+    if not isinstance(tasks, Mapping):
+        raise InputError(unlike)
+    name, scorer, keys, memories = _name_of(worker), rule.scorer, [], []
+    for key, task in tasks.items():
+        own, heard, memory = task._rule, task._heard, task._memory
+        if own is not rule and (own.classes != rule.classes or own.scorer.form != scorer.form):
+            raise InputError(unlike)
+        if task.decision.status == "ask" and name not in heard:
+            keys.append(key)
+            memories.append(memory)
+    if not keys:
+        return []
+    gain = scorer.gains(STRANGER if name is None else scorer.code_of(name), memories)
+    order = np.argsort(-gain, kind="stable")
+    return [(keys[place], bits) for place, bits in zip(order.tolist(), gain[order].tolist(), strict=True)]

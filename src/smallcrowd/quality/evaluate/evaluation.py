@@ -30,9 +30,9 @@ from smallcrowd.quality.evaluate.scores import (
     tradeoff,
 )
 from smallcrowd.stopping.conditions import Outcomes, probability_of
-from smallcrowd.stopping.fitting import PAPER_ODDS, Fitting, fixed_bar, read_aim
+from smallcrowd.stopping.fitting.fit import PAPER_ODDS, Fitting, fixed_bar, read_aim
+from smallcrowd.stopping.fitting.heldout import Fold, assign_folds, plain_scorer
 from smallcrowd.stopping.forecast import Aim
-from smallcrowd.stopping.heldout import Fold, assign_folds, plain_scorer
 from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.sequences import Sequences, Trace
 
@@ -69,7 +69,7 @@ def evaluate(
     estimators = [make_model(model) for model in ([models] if isinstance(models, str | Estimator) else models)]
     if not estimators:
         raise InputError("Name at least one model to evaluate.")
-    aim = read_aim(estimators[0], target_accuracy, confidence, None, None, None)
+    aim = read_aim(traits_of(estimators[0]), target_accuracy, confidence, None, None, None)
     own = Policy.read(policy, min_labels=min_labels, max_labels=max_labels)
     problem = pose(estimators[0], one_per_row(as_labels(labels)), gold)
     table, classes = problem.labels, problem.labels.classes
@@ -183,7 +183,7 @@ class _Study:
         for past, held in self.splits():
             fitting = Fitting.of(model, past, past.gold.tasks, self.aim, self.policy, self.seed)
             folds.append(Fold(held, fitting.scorer))
-            conditions.append([fitting.rule(aim, self.policy, advise=False)._conditions for aim in aims])
+            conditions.append([fitting.rule(aim, self.policy, advise=False).conditions for aim in aims])
             advance()
         orders = [self.traces(folds, order) for order in range(ORDERS + 1)]
         results = []

@@ -20,7 +20,7 @@ from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.plan.pilot import Pilot, fit_quietly
 from smallcrowd.quality.votes import middle
 from smallcrowd.stopping.conditions import Conditions, bar_for
-from smallcrowd.stopping.fitting import Fitting
+from smallcrowd.stopping.fitting.fit import Fitting
 from smallcrowd.stopping.forecast import Aim
 from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.sequences import Sequences

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
-from smallcrowd.stopping.fitting import fit_rule
+from smallcrowd.stopping.fitting.fit import fit_rule
 from smallcrowd.stopping.rule import Rule
 from smallcrowd.web.base.database import pieces
 from smallcrowd.web.base.locks import alone

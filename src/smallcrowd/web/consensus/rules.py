@@ -6,9 +6,8 @@ from functools import lru_cache
 from typing import Any
 
 from smallcrowd.data.ids import as_text
-from smallcrowd.stopping.certify import first_guess_at_gold
-from smallcrowd.stopping.rule import Rule
-from smallcrowd.stopping.storage import load_rule
+from smallcrowd.stopping.fitting.certify import first_guess_at_gold
+from smallcrowd.stopping.rule import Rule, load_rule
 from smallcrowd.web.consensus.models import Project, RuleVersion
 
 FILES_KEPT = 20

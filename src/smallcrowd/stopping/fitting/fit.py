@@ -13,18 +13,19 @@ from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.progress import steps
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimator import Estimator, fit_model, pose
-from smallcrowd.models.fit import Fit
+from smallcrowd.models.estimator import Estimator, fit_model, pose, traits_of
+from smallcrowd.models.fit import Fit, Traits
 from smallcrowd.models.registry import DEFAULT, make_model
-from smallcrowd.stopping.certify import Search, fewest_accepted, first_guess_at_gold
 from smallcrowd.stopping.conditions import ROUNDING, Conditions, bar_for
+from smallcrowd.stopping.fitting.certify import Search, fewest_accepted, first_guess_at_gold
+from smallcrowd.stopping.fitting.giving_up import SimulatedContinuations
+from smallcrowd.stopping.fitting.heldout import FOLDS, Fold, assign_folds, cross_fit, hold_out, plain_scorer, replay
+from smallcrowd.stopping.fitting.tally import Tally
 from smallcrowd.stopping.forecast import Aim, Forecast
-from smallcrowd.stopping.heldout import FOLDS, Fold, assign_folds, cross_fit, hold_out, plain_scorer, replay
-from smallcrowd.stopping.patience import Futures
+from smallcrowd.stopping.parts import RuleParts
 from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.rule import Rule
-from smallcrowd.stopping.scorer import Scorer
-from smallcrowd.stopping.tally import Tally
+from smallcrowd.stopping.scoring.scorer import Scorer
 
 FEWEST_GOLD = 2 * FOLDS
 """Fewer gold tasks than this still train the model, but are too few to hold any out."""
@@ -60,7 +61,7 @@ def fit_rule(
         certify_on: the gold tasks that are a random sample, where others were picked by hand. The others only train.
     """
     estimator = make_model(model)
-    aim = read_aim(estimator, target_accuracy, confidence, threshold, odds, margin)
+    aim = read_aim(traits_of(estimator), target_accuracy, confidence, threshold, odds, margin)
     own = Policy.read(policy, min_labels=min_labels, max_labels=max_labels)
     checks.whole("The seed", seed, least=0)
     problem = pose(estimator, labels, gold, None, worker_groups).with_listed_workers()
@@ -75,7 +76,7 @@ def fit_rule(
     if aim.kind == "target":
         _doubt_gold(problem, certify_on is None)
     rule = Fitting.of(estimator, problem, _sample(problem, certify_on), aim, own, seed).rule(aim, own)
-    return replace(rule, _counted=np.unique(problem.only(problem.gold.row >= 0).labels.fingerprints()))
+    return Rule(replace(rule, counted=np.unique(problem.only(problem.gold.row >= 0).labels.fingerprints())))
 
 
 def _doubt_gold(problem: Problem, all_certifies: bool) -> None:
@@ -87,7 +88,7 @@ def _doubt_gold(problem: Problem, all_certifies: bool) -> None:
 
 
 def read_aim(
-    model: Estimator,
+    model: Traits,
     target: float | None,
     confidence: float,
     threshold: float | None,
@@ -133,7 +134,7 @@ def _sample(problem: Problem, certify_on: Iterable[Any] | None) -> Ints:
 class Fitting:
     """A fitted model with its held-out folds, from which rules for several aims can be made."""
 
-    model: Fit
+    fit: Fit
     problem: Problem
     scorer: Scorer
     folds: list[Fold]
@@ -144,14 +145,14 @@ class Fitting:
     def of(cls, model: Estimator, problem: Problem, sample: Ints, aim: Aim, policy: Policy, seed: int) -> "Fitting":
         with steps("Fitting and checking on held-out gold, step", 1 + 2 * FOLDS) as advance:
             fit = fit_model(model, problem)
-            scorer = plain_scorer(fit, policy.max_labels, aim.by_margin(model.link))
+            scorer = plain_scorer(fit, policy.max_labels, aim.by_margin(fit.traits.link))
             folds: list[Fold] = []
             advance()
             if len(sample) >= FEWEST_GOLD:
                 scorer, folds = cross_fit(fit, scorer, problem, sample, policy.max_labels, seed, advance)
         return cls(fit, problem, scorer, folds, sample, seed)
 
-    def rule(self, aim: Aim, policy: Policy, advise: bool = True) -> Rule:
+    def rule(self, aim: Aim, policy: Policy, advise: bool = True) -> RuleParts:
         if self.scorer.by_margin and any(each.threshold for each in policy.classes.values()):
             raise InputError("The policy's thresholds are probabilities, but this rule counts votes. Use --threshold.")
         if aim.kind == "target":
@@ -160,11 +161,11 @@ class Fitting:
             policy = replace(policy, give_up=False)
         conditions = Conditions.of(policy, self.problem.labels.classes, fixed_bar(aim))
         if policy.give_up:
-            conditions = Futures.of(self.model, self.scorer, policy, self.seed).giving_up(conditions)
+            conditions = SimulatedContinuations.of(self.fit, self.scorer, policy, self.seed).giving_up(conditions)
         trace = replay(self.folds or [self._without_gold(policy)], self.seed, policy.max_labels)
         tally = Tally.of(conditions.settle(trace), self.problem.gold if self.folds else None)
         forecast = Forecast.of(tally, len(self.sample) if self.folds else 0, aim.confidence)
-        return Rule(self.scorer, conditions, policy, aim, forecast)
+        return RuleParts(self.scorer, conditions, policy, aim, forecast)
 
     def _without_gold(self, policy: Policy) -> Fold:
         """A model is surer of the tasks that it has seen, so even a forecast without gold needs some held out."""
@@ -173,31 +174,31 @@ class Fitting:
         if len(free) < FEWEST_GOLD * FOLDS:
             return Fold(labels, self.scorer)
         held = assign_folds(labels, free, FOLDS, self.seed) == 0
-        return hold_out(self.model, self.problem, held, policy.max_labels, self.scorer.by_margin)
+        return hold_out(self.fit, self.problem, held, policy.max_labels, self.scorer.by_margin)
 
-    def _promising(self, aim: Aim, policy: Policy, advise: bool) -> Rule:
+    def _promising(self, aim: Aim, policy: Policy, advise: bool) -> RuleParts:
         classes = self.problem.labels.classes
         nothing = Conditions.of(policy, classes, np.inf)
         spent = policy.min_labels if policy.give_up else policy.max_labels
         refusal = Forecast(len(self.sample), 0.0, 1.0, float(spent))
         if not self.folds:
             more = first_guess_at_gold(aim.value, aim.confidence)
-            return Rule(self.scorer, nothing, policy, aim, replace(refusal, more_gold=more))
+            return RuleParts(self.scorer, nothing, policy, aim, replace(refusal, more_gold=more))
         capped, notes = self._within_gold(policy)
-        futures, trace = (
-            Futures.of(self.model, self.scorer, capped, self.seed),
+        continuations, trace = (
+            SimulatedContinuations.of(self.fit, self.scorer, capped, self.seed),
             replay(self.folds, self.seed, capped.max_labels),
         )
-        search = Search(trace, self.problem.gold, futures, classes, self.model.traits.calibrated, aim.confidence)
+        search = Search(trace, self.problem.gold, continuations, classes, self.fit.traits.calibrated, aim.confidence)
         candidates = search.line_up(aim.value)
         tallies = [tally for _, tally in candidates]
         if (chosen := search.choose(tallies, aim.value)) is not None:
             forecast = replace(Forecast.of(tallies[chosen], len(self.sample), aim.confidence), notes=notes)
-            return Rule(self.scorer, candidates[chosen][0], capped, aim, forecast)
+            return RuleParts(self.scorer, candidates[chosen][0], capped, aim, forecast)
         if advise and (best := search.best_target(tallies, aim.value)):
             refusal = replace(refusal, best_target=best[0], best_accepted=best[1].accepted)
         refusal = replace(refusal, more_gold=search.more_gold(tallies, aim.value), notes=self._obstacles(policy))
-        return Rule(self.scorer, nothing, policy, aim, refusal)
+        return RuleParts(self.scorer, nothing, policy, aim, refusal)
 
     def _obstacles(self, policy: Policy) -> tuple[str, ...]:
         """Settings that may be to blame, rather than the crowd."""

@@ -15,9 +15,9 @@ from smallcrowd.data.arrays import Floats
 from smallcrowd.data.ids import Ids
 from smallcrowd.models.engine.known import Known
 from smallcrowd.stopping.conditions import Conditions
-from smallcrowd.stopping.patience import Futures
+from smallcrowd.stopping.fitting.giving_up import SimulatedContinuations
+from smallcrowd.stopping.fitting.tally import Tally
 from smallcrowd.stopping.sequences import Trace
-from smallcrowd.stopping.tally import Tally
 
 USEFUL_SHARE = 0.05
 """Advice is given only about rules that would accept at least this share of tasks."""
@@ -27,24 +27,24 @@ USEFUL_SHARE = 0.05
 class Search:
     held_out: Trace
     gold: Known
-    futures: Futures
+    continuations: SimulatedContinuations
     classes: Ids
     calibrated: bool
     confidence: float
 
     def line_up(self, target: float) -> list[tuple[Conditions, Tally]]:
-        policy = self.futures.policy
-        rules = [self.futures.giving_up(Conditions.of(policy, self.classes, bar)) for bar in self._bars(target)]
+        policy = self.continuations.policy
+        rules = [self.continuations.giving_up(Conditions.of(policy, self.classes, bar)) for bar in self._bars(target)]
         return [(rule, Tally.of(rule.settle(self.held_out), self.gold)) for rule in rules]
 
     def _bars(self, target: float) -> list[float | Floats]:
         if not self.calibrated:
-            scores = self.futures.trace.score
+            scores = self.continuations.trace.score
             steps = np.quantile(np.append(scores[scores > 0], 1e-6), np.linspace(0.99, 0, 60), method="lower")
             return [*(np.unique(steps)[::-1] - 1e-9).tolist()]
         # The first candidates ask for more than the target, and wait for it. The last accept any leader at once.
         errors = np.geomspace(0.4 * min(1 - target, 0.5), 0.5, 40)
-        bars = [self.futures.bars(1 - error, max(target - 1 + error, 0.3 * (1 - target))) for error in errors]
+        bars = [self.continuations.bars(1 - error, max(target - 1 + error, 0.3 * (1 - target))) for error in errors]
         return [*bars, *(bars[-1] * part for part in np.linspace(0.95, 0, 20))]
 
     def choose(self, tallies: list[Tally], target: float) -> int | None:

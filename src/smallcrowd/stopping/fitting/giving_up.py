@@ -10,22 +10,22 @@ from smallcrowd.models.fit import Fit
 from smallcrowd.simulation.crowd import generator
 from smallcrowd.stopping.conditions import ROUNDING, Conditions, bar_for, probability_of
 from smallcrowd.stopping.policy import Policy
-from smallcrowd.stopping.scorer import Scorer
+from smallcrowd.stopping.scoring.scorer import Scorer
 from smallcrowd.stopping.sequences import Sequences, Trace
 
 _LABELS, _TASKS = 40_000, (500, 4000)
 
 
 @dataclass(frozen=True, eq=False)
-class Futures:
+class SimulatedContinuations:
     """Simulated tasks, each with the most labels that the policy allows."""
 
     trace: Trace
     policy: Policy
 
     @classmethod
-    def of(cls, model: Fit, scorer: Scorer, policy: Policy, seed: int) -> "Futures":
-        crowd, random = model.crowd().in_name_order(), generator(seed)
+    def of(cls, fit: Fit, scorer: Scorer, policy: Policy, seed: int) -> "SimulatedContinuations":
+        crowd, random = fit.crowd().in_name_order(), generator(seed)
         tasks = crowd.draw_tasks(int(np.clip(_LABELS // policy.max_labels, *_TASKS)), random)
         labels = crowd.label_tasks(tasks, policy.max_labels, random)
         return cls(scorer.trace(Sequences.of(labels), labels.workers), policy)

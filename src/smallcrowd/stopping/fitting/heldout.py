@@ -13,9 +13,9 @@ from smallcrowd.data.labels import Labels
 from smallcrowd.models.consensus import with_remainder
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.fit import Fit
-from smallcrowd.stopping.calibration import DEPTH, Examples, calibrate
-from smallcrowd.stopping.evidence import FullEvidence
-from smallcrowd.stopping.scorer import FullScorer, Scorer
+from smallcrowd.stopping.file.kinds import scorer_for
+from smallcrowd.stopping.fitting.calibration import DEPTH, Examples, calibrate
+from smallcrowd.stopping.scoring.scorer import Scorer
 from smallcrowd.stopping.sequences import Sequences, Trace
 
 FOLDS = 5
@@ -34,13 +34,8 @@ def assign_folds(labels: Labels, tasks: Ints, n_folds: int, seed: int) -> Ints:
 
 
 def plain_scorer(fit: Fit, depth: int, by_margin: bool) -> Scorer:
-    calibration, given = fit.calibration(max(depth, DEPTH)), fit.evidence
-    if given.kind != "v1-short-list":
-        return FullScorer(FullEvidence.of(given), calibration, by_margin)
-    from smallcrowd.stopping.sparse import SparseEvidence, SparseScorer
-
-    named = given.model, dict(given.settings), given.link, given.classes, given.workers
-    return SparseScorer(SparseEvidence(*named, vars(fit.estimates)["rates"]), calibration, by_margin)
+    """With the calibration that the model has by itself, without gold."""
+    return scorer_for(fit.evidence, fit.calibration(max(depth, DEPTH)), by_margin)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,15 +50,15 @@ def replay(folds: list[Fold], seed: int, most: int) -> Trace:
     return Trace.joined([fold.scorer.trace(run, fold.labels.workers) for fold, run in zip(folds, runs, strict=True)])
 
 
-def hold_out(model: Fit, problem: Problem, held: Bools, depth: int, by_margin: bool) -> Fold:
+def hold_out(fit: Fit, problem: Problem, held: Bools, depth: int, by_margin: bool) -> Fold:
     """The `held` tasks, with an uncalibrated scorer from all the others."""
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        fitted = model.refit(problem.only(~held))
+        fitted = fit.refit(problem.only(~held))
     return Fold(problem.labels.take(held[problem.labels.task]), plain_scorer(fitted, depth, by_margin))
 
 
 def cross_fit(
-    fitted: Fit, scorer: Scorer, problem: Problem, tasks: Ints, depth: int, seed: int, advance: Callable[[], None]
+    fit: Fit, scorer: Scorer, problem: Problem, tasks: Ints, depth: int, seed: int, advance: Callable[[], None]
 ) -> tuple[Scorer, list[Fold]]:
     """Returns `scorer` calibrated on the gold of `tasks`, and each fold with a scorer that owes nothing to its gold.
 
@@ -72,9 +67,9 @@ def cross_fit(
     fold_of = assign_folds(problem.labels, tasks, FOLDS, seed)
     folds = []
     for fold in range(FOLDS):
-        folds.append(hold_out(fitted, problem, fold_of == fold, depth, scorer.by_margin))
+        folds.append(hold_out(fit, problem, fold_of == fold, depth, scorer.by_margin))
         advance()
-    if not fitted.traits.calibrated:
+    if not fit.traits.calibrated:
         return scorer, folds
     examples = [_examples(fold, problem, max(depth, DEPTH), seed) for fold in folds]
 

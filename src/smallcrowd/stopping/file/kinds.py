@@ -1,0 +1,14 @@
+"""The kinds of evidence that a rule can hold, each with its scorer. A new kind is one line here."""
+
+from smallcrowd.models.calibration import Calibration
+from smallcrowd.models.evidence import Evidence
+from smallcrowd.stopping.file.v1.full import FullScorer
+from smallcrowd.stopping.file.v1.short_list import SparseScorer
+from smallcrowd.stopping.scoring.scorer import Scorer
+from smallcrowd.stopping.scoring.table import TableScorer
+
+SCORERS: dict[str, type[Scorer]] = {"table": TableScorer, "v1-full": FullScorer, "v1-short-list": SparseScorer}
+
+
+def scorer_for(evidence: Evidence, calibration: Calibration, by_margin: bool = False) -> Scorer:
+    return SCORERS[evidence.kind](evidence, calibration, by_margin)

@@ -1,0 +1,63 @@
+"""What a rule is made of. Tasks, reasons and the rule file work on this, and `Rule` is its public face."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from smallcrowd.data.arrays import Bools, Ints
+from smallcrowd.data.errors import overlap_not_needed
+from smallcrowd.data.labels import Labels, one_per_row
+from smallcrowd.io.read import as_labels
+from smallcrowd.stopping.conditions import Conditions
+from smallcrowd.stopping.forecast import Aim, Forecast, describe
+from smallcrowd.stopping.policy import Policy
+from smallcrowd.stopping.scoring.scorer import Scorer
+
+
+@dataclass(frozen=True, eq=False)
+class RuleParts:
+    scorer: Scorer
+    conditions: Conditions
+    policy: Policy
+    aim: Aim
+    forecast: Forecast | None
+    n_added: int = 0
+    """The gold tasks that `update` has added since the fit."""
+    counted: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+    """Fingerprints of the labels that were counted with gold."""
+
+    @cached_property
+    def classes(self) -> tuple[Any, ...]:
+        return tuple(self.scorer.evidence.classes.tolist())
+
+    @cached_property
+    def usable(self) -> list[bool]:
+        return [not each.unusable for each in self.policy.by_code(self.scorer.evidence.classes)]
+
+    def describe(self) -> str:
+        evidence = self.scorer.evidence
+        return describe(self.aim, self.conditions, self.forecast, evidence.model, evidence.link, self.n_added)
+
+    def coded(self, labels: Any) -> Labels:
+        """The labels, read and coded by the rule's classes."""
+        with overlap_not_needed():
+            advice = " If they are real classes, fit the rule again with every class listed in --classes."
+            return one_per_row(as_labels(labels)).with_classes(
+                self.scorer.evidence.classes, "the rule's classes", advice
+            )
+
+    def has_counted(self, labels: Labels) -> Bools:
+        return np.isin(labels.fingerprints(), self.counted)
+
+
+class HasParts(Protocol):
+    """A `Rule`, as the modules below it know one."""
+
+    @property
+    def _parts(self) -> RuleParts: ...
+
+
+def parts_of(rule: HasParts) -> RuleParts:
+    return rule._parts

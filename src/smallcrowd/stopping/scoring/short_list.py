@@ -1,0 +1,103 @@
+"""Scoring a task over a short list of candidate classes, with one last slot for all the others."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from smallcrowd.data.arrays import Floats, Ints, normalise
+from smallcrowd.models.consensus import unfold
+from smallcrowd.stopping.scoring import kernels
+from smallcrowd.stopping.scoring.scorer import Memory, Scorer, entropy, information
+
+
+class ShortListScorer(Scorer):
+    """A subclass lists and weighs the candidates. Lists are padded with -1 at their end.
+
+    The calibration is by slot. Of its `bias` only the last counts, and of its `spare` only the sum.
+    """
+
+    short_lists = True
+
+    @abstractmethod
+    def follow(self, start: Ints, code: Ints, given: Ints, every: bool = True) -> tuple[Floats, Ints]:
+        """As `Scorer.follow`. Without `every`, there is one row for each run, after its last label."""
+
+    @abstractmethod
+    def prevalence(self) -> Floats:
+        """(class,)"""
+
+    @abstractmethod
+    def label_rates(self, code: int, listed: Ints) -> Floats:
+        """(task, true slot, listed class) The chance that this worker gives each listed class. Padding has none."""
+
+    @abstractmethod
+    def accuracy_of(self, code: int) -> float:
+        """The chance that this worker is right."""
+
+    @cached_property
+    def prior(self) -> Floats:
+        """(class,) What is believed of a task without labels."""
+        n_classes = len(self.evidence.classes)
+        return np.full(n_classes, 1 / n_classes) if self.evidence.link == "votes" else self.prevalence()
+
+    @cached_property
+    def scoring(self) -> tuple[int, int, Floats, Floats, float]:
+        """The last arguments of `kernels.score_lists`."""
+        link, weights, bias, spare = self.scale
+        return len(self.evidence.classes), link, weights, bias, float(spare.sum())
+
+    @cached_property
+    def empty(self) -> tuple[Ints, Floats]:
+        """The list and the shares of a task without labels."""
+        n_slots = len(self.calibration.bias)
+        return np.full(n_slots - 1, -1, dtype=np.int32), np.eye(n_slots)[-1]
+
+    def start(self) -> Memory:
+        return _ListMemory(self)
+
+    def leaders(self, features: Floats, listed: Ints | None, n_labels: Ints) -> tuple[Ints, Floats, Floats]:
+        assert listed is not None
+        return kernels.score_lists(listed, features, n_labels, *self.scoring)[:3]
+
+    def gains(self, code: int, memories: Sequence[Any]) -> Floats:
+        """A label names a listed class or another. If the class is unlisted, a right label also tells which it is."""
+        beliefs = np.array([memory.shares for memory in memories])
+        rates = self.label_rates(code, np.array([memory.listed for memory in memories]))
+        confusion = np.concatenate([rates, np.maximum(1 - rates.sum(axis=2, keepdims=True), 1e-12)], axis=2)
+        unlisted = beliefs[:, -1] * self.accuracy_of(code) * self._bits
+        return np.asarray(information(beliefs, normalise(confusion)) + unlisted)
+
+    @cached_property
+    def _bits(self) -> float:
+        return float(entropy(self.prior))
+
+
+class _ListMemory:
+    """A label can change the list, so the labels are kept and weighed afresh."""
+
+    __slots__ = ("_code", "_given", "_scorer", "listed", "shares")
+
+    def __init__(self, scorer: ShortListScorer) -> None:
+        self._scorer, self._code, self._given = scorer, list[int](), list[int]()
+        self.listed, self.shares = scorer.empty
+
+    def add(self, code: int, given: int) -> None:
+        self._code.append(code)
+        self._given.append(given)
+
+    def score(self, n_labels: int) -> tuple[int, float, float]:
+        scorer = self._scorer
+        if not n_labels:
+            return (best := int(scorer.prior.argmax())), float(scorer.prior[best]), -np.inf
+        code, given = np.array([self._code, self._given], dtype=np.int32)
+        start = np.array([0, n_labels], dtype=np.int64)
+        features, listed = scorer.follow(start, code, given, False)
+        label, probability, score, shares = kernels.score_lists(listed, features, start[1:], *scorer.scoring)
+        self.listed, self.shares = listed[0], shares[0]
+        return int(label[0]), float(probability[0]), float(score[0])
+
+    def probabilities(self) -> Floats:
+        return np.asarray(unfold(self.listed[None], self.shares[None], self._scorer.prior)[0])
