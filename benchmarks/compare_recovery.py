@@ -12,7 +12,7 @@ import smallcrowd
 from smallcrowd.simulation.scenarios import earthquake
 
 FOUR = np.array([[80, 12, 5, 3], [20, 55, 20, 5], [5, 30, 45, 20], [2, 3, 15, 80]]) / 100
-QUAKE = {name: np.array(crowd[-1]) / 100 for name, crowd in earthquake._CROWDS.items()}
+QUAKE = {name: np.array(crowd[-1]) / 100 for name, crowd in earthquake.CROWDS.items()}
 
 
 def experts_at(accuracy):

@@ -62,7 +62,7 @@ class Ids:
     def __repr__(self) -> str:
         return f"Ids({self.values!r})"
 
-    def __getstate__(self) -> dict[str, Array]:
+    def __getstate__(self) -> dict[str, Any]:
         return {"values": self.values}
 
     def __sizeof__(self) -> int:

@@ -42,6 +42,7 @@ class Labels:
     tasks: Ids
     workers: Ids
     classes: Ids
+    """`Classes`, where they have an order or parents."""
     time: Array | None = None
     """When each label was given (datetime64, UTC), where the source says so."""
     gold: ClassShares | None = None

@@ -226,7 +226,7 @@ class NotFittedError(InputError, AttributeError):
 
 def traits_of(model: Estimator) -> Traits:
     """Also refuses bad settings, before any work is done."""
-    return model._traits()
+    return model._traits()  # noqa: SLF001
 
 
 def pose(model: Estimator, labels: Any, gold: Any = None, task_prior: Any = None, worker_groups: Any = None) -> Problem:
@@ -244,7 +244,8 @@ def fit_model(model: Estimator, problem: Problem | Partitions) -> Fit:
 
 def fit_in_place(model: Estimator, problem: Problem | Partitions) -> Fit:
     """Also leaves `model` fitted, for its user to look at."""
-    return model._fit_in_place(LocalPartitions(problem) if isinstance(problem, Problem) else problem)
+    partitions = LocalPartitions(problem) if isinstance(problem, Problem) else problem
+    return model._fit_in_place(partitions)  # noqa: SLF001
 
 
 def fit_of(model: Estimator) -> Fit:
@@ -256,7 +257,7 @@ def fit_of(model: Estimator) -> Fit:
 
 def evidence_from_counts(model: Estimator, classes: Ids, workers: Ids, counts: Counts, tasks: Floats) -> Evidence:
     """What `model` learns from these counts of labels, and of tasks (state,)."""
-    return traits_of(model).evidence(classes, workers, fresh(model)._learn_afresh(counts, tasks))
+    return traits_of(model).evidence(classes, workers, fresh(model)._learn_afresh(counts, tasks))  # noqa: SLF001
 
 
 def fresh(model: Estimator) -> Estimator:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from smallcrowd.data.arrays import Bools, Floats, Ints
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.side import Feature
@@ -62,8 +63,8 @@ class Fit:
     """Fits the same model to other labels, in the same form: with full tables, or with short lists."""
 
     @property
-    def classes(self) -> Ids:
-        return self.consensus.classes
+    def classes(self) -> Classes:
+        return Classes.of(self.consensus.classes)
 
     @property
     def prevalence(self) -> Floats:

@@ -6,7 +6,6 @@ import numpy as np
 
 from smallcrowd.data.arrays import Array, Bools, Floats
 from smallcrowd.data.frames import to_frame
-from smallcrowd.data.labels import one_per_row
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_in_place, pose
 from smallcrowd.models.fit import Fit
@@ -39,12 +38,12 @@ def rate_workers(
 
 
 def worker_columns(fit: Fit, problem: Problem) -> dict[str, Array]:
-    table = one_per_row(problem.labels)
+    table = problem.labels
     n_workers = len(table.workers)
     checkable = problem.gold.checks(table.per_task)
     records = fit.records(problem, checkable)
     right = np.bincount(records.worker, records.right, n_workers).astype(float)
-    checked = np.bincount(table.worker[checkable[table.task]], minlength=n_workers)
+    checked = table.take(checkable[table.task]).per_worker
     low, high = wilson(right, checked)
     true, given = _commonest_mistakes(records, n_workers)
     names = np.append(table.classes.values.astype(object), np.array([None]))
@@ -60,10 +59,10 @@ def worker_columns(fit: Fit, problem: Problem) -> dict[str, Array]:
         "spam": _spam(records, right, checked),
     }
     if len(problem.gold.tasks):
-        rows = np.flatnonzero(problem.gold.row[table.task] >= 0)
-        hits = problem.gold.share_of(table.task[rows], table.label[rows])
-        columns["n_gold"] = np.bincount(table.worker[rows], minlength=n_workers)
-        columns["gold_accuracy"] = _ratio(np.bincount(table.worker[rows], hits, n_workers), columns["n_gold"])
+        marked = table.take(problem.gold.row[table.task] >= 0)
+        hits = problem.gold.share_of(marked.task, marked.label) * (1 if marked.weight is None else marked.weight)
+        columns["n_gold"] = marked.per_worker
+        columns["gold_accuracy"] = _ratio(np.bincount(marked.worker, hits, n_workers), marked.per_worker)
     if problem.groups is not None:
         columns["group"] = np.append(np.array([None]), problem.groups.values.values.astype(object))[problem.group]
     by_name = table.workers.natural_order()

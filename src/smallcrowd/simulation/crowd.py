@@ -68,6 +68,10 @@ class Simulation:
         return to_frame(columns, self._table.backend)
 
 
+def coded_labels(simulation: Simulation) -> Labels:
+    return simulation._table  # noqa: SLF001 (the members of an exported class are promised for ever)
+
+
 @dataclass(frozen=True, eq=False)
 class Crowd:
     classes: Ids
@@ -99,15 +103,15 @@ class Crowd:
     def draw_tasks(self, n_tasks: int, random: np.random.Generator) -> Tasks:
         require_bytes(100.0 * checks.whole("The number of tasks", n_tasks), "The simulation", "Ask for fewer tasks.")
         everyone = np.zeros(n_tasks, dtype=np.int32)
-        truth = _draw(self.prevalence[None], everyone, random)
+        truth = draw(self.prevalence[None], everyone, random)
         lure = np.full(n_tasks, -1, dtype=np.int32)
         if self.lure is not None:
             lure = np.where(random.random(n_tasks) < self.lure.share, self._draw_lures(truth, random), lure)
-        return Tasks(truth, _draw(self.kinds[None], everyone, random), lure)
+        return Tasks(truth, draw(self.kinds[None], everyone, random), lure)
 
     def _draw_lures(self, truth: Ints, random: np.random.Generator) -> Ints:
         assert self.lure is not None
-        return _draw(self.lure.table, truth, random)
+        return draw(self.lure.table, truth, random)
 
     def draw_labels(self, tasks: Tasks, task: Ints, worker: Ints, random: np.random.Generator) -> Ints:
         """The label that each `worker` gives to each `task`."""
@@ -117,7 +121,7 @@ class Crowd:
             rows = np.flatnonzero((worker >= first) & (worker < first + block))
             codes, place = np.unique(worker[rows], return_inverse=True)
             state = (place * len(self.kinds) + tasks.kind[task[rows]]) * n_classes + tasks.truth[task[rows]]
-            label[rows] = _draw(self.matrices(codes.astype(np.int32)).reshape(-1, n_classes), state, random)
+            label[rows] = draw(self.matrices(codes.astype(np.int32)).reshape(-1, n_classes), state, random)
         if self.lure is None:
             return label
         drawn = (tasks.lure[task] >= 0) & (random.random(len(task)) < self.lure.pull)
@@ -152,7 +156,7 @@ def numbered(prefix: str, how_many: int) -> Ids:
     return Ids(np.array([f"{prefix}{number:0{width}d}" for number in range(1, how_many + 1)], dtype=object))
 
 
-def _draw(shares: Floats, row: Ints, random: np.random.Generator) -> Ints:
+def draw(shares: Floats, row: Ints, random: np.random.Generator) -> Ints:
     """One class from each of the given rows of `shares`."""
     return _search(np.cumsum(shares, axis=1, dtype=float), row.astype(np.int64), random.random(len(row)))
 

@@ -11,7 +11,7 @@ from smallcrowd.data.classes import class_list
 from smallcrowd.data.errors import InputError, suggest
 from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.data.memory import require_bytes
-from smallcrowd.io.write import write_table
+from smallcrowd.io.write import write_frame
 from smallcrowd.simulation.crowd import Crowd, Simulation, generator, numbered
 from smallcrowd.simulation.scenarios import bumblebees, custom, earthquake, many
 from smallcrowd.simulation.scenarios.parts import with_spam
@@ -91,15 +91,11 @@ def _custom(
 
 def write_simulation(simulation: Simulation, folder: Path, about: str) -> list[str]:
     """Writes the tables, a file per crowd where there are several, and a note that all is simulated."""
-    table, groups = simulation._table, simulation._groups
-    tables = {
-        "labels.csv": table.columns(),
-        "truth.csv": {"task": table.tasks.values, "label": table.classes.values[simulation._truth]},
-    }
-    if groups is not None:
-        tables["groups.csv"] = {"worker": groups.owners.values, "group": groups.values.values[groups.value]}
-        for code, name in enumerate(groups.values.text):
-            tables[f"{name}.csv"] = table.take(groups.value[table.worker] == code).columns()
+    tables = {"labels.csv": simulation.labels, "truth.csv": simulation.truth}
+    if (groups := simulation.groups) is not None:
+        tables["groups.csv"] = groups
+        for (name,), members in groups.group_by("group", maintain_order=True):
+            tables[f"{name}.csv"] = simulation.labels.join(members, on="worker", how="semi", maintain_order="left")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         note = folder / "SIMULATED.txt"
@@ -108,6 +104,6 @@ def write_simulation(simulation: Simulation, folder: Path, about: str) -> list[s
         note.write_text(f"These labels are simulated. No person gave them.\n{about}\n", encoding="utf-8")
     except OSError as error:
         raise InputError(f"{folder}: the folder cannot be written ({error.strerror}).") from error
-    for name, columns in tables.items():
-        write_table(columns, folder / name)
+    for name, table in tables.items():
+        write_frame(table, folder / name)
     return list(tables)

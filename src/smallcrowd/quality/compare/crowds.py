@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.data.errors import InputError, count, some, warn
-from smallcrowd.data.ids import Ids, mix
+from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels, one_per_row
 from smallcrowd.data.side import Feature
 from smallcrowd.io.read import as_labels
@@ -60,7 +60,7 @@ def beside_reference(reference: Any, crowds: Mapping[str, Labels]) -> tuple[Labe
         _check_match(name, crowd, experts, int(np.count_nonzero(task >= 0)))
         kept = crowd.take(task[crowd.task] >= 0)
         aligned[name] = replace(kept, task=task[kept.task], tasks=experts.tasks).with_classes(classes)
-        common = np.count_nonzero(np.isin(_fingerprints(experts), _fingerprints(kept)))
+        common = np.count_nonzero(np.isin(experts.fingerprints(), kept.fingerprints()))
         if common == len(experts) == len(crowd):
             aligned[name] = reference
         elif common >= max(0.99 * len(experts), 50) and len(kept.compact().workers) > len(experts.workers):
@@ -94,11 +94,6 @@ def _check_match(name: str, crowd: Labels, experts: Labels, n_shared: int) -> No
             f"The crowd {name!r} gives {some(foreign.text)}, which the reference never does, so those labels count "
             "as wrong. If misspelt, use --rename OLD=NEW."
         )
-
-
-def _fingerprints(labels: Labels) -> Any:
-    who = mix(labels.tasks.hashes[labels.task], labels.workers.hashes[labels.worker])
-    return mix(who, labels.classes.hashes[labels.label])
 
 
 def stack(crowds: Mapping[str, Labels]) -> tuple[Labels, Feature]:

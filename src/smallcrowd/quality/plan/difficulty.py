@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints, normalise
-from smallcrowd.simulation.crowd import Crowd, Tasks, _draw
+from smallcrowd.simulation.crowd import Crowd, Tasks, draw
 
 MOST_CORRELATION = 0.98
 
@@ -57,10 +57,10 @@ class UnevenCrowd(Crowd):
         return random.choice(len(self.activity), (n_tasks, labels_per_task), p=self.activity).astype(np.int32)
 
     def draw_labels(self, tasks: Tasks, task: Ints, worker: Ints, random: np.random.Generator) -> Ints:
-        label, truth = _draw(self._impressions(tasks.truth, random), task, random), tasks.truth[task]
+        label, truth = draw(self._impressions(tasks.truth, random), task, random), tasks.truth[task]
         departs = np.flatnonzero(random.random(len(task)) >= self._keeps[worker, truth, label])
         rows = worker[departs] * len(self.classes) + truth[departs]
-        label[departs] = _draw(self._departures.reshape(-1, len(self.classes)), rows, random)
+        label[departs] = draw(self._departures.reshape(-1, len(self.classes)), rows, random)
         return label
 
     def endless_vote(self, tasks: Tasks, random: np.random.Generator) -> Floats:

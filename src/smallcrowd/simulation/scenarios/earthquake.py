@@ -21,7 +21,7 @@ CLASSES = ("irrelevant", "no-damage", "minimal", "moderate", "severe")
 PREVALENCE = (0.3361, 0.0271, 0.0218, 0.0469, 0.5681)
 
 # Each crowd has its workers' prefix, their number, labels per task, and a confusion matrix (true, given) in percent.
-_CROWDS = {
+CROWDS = {
     "experts": (
         *("expert", 10, 3),
         [[86, 6, 2, 2, 4], [32, 45, 14, 5, 4], [10, 12, 36, 35, 7], [7, 5, 20, 40, 28], [3, 1, 1, 7, 88]],
@@ -39,7 +39,7 @@ _CROWDS = {
 
 def earthquake_crowds(random: np.random.Generator) -> dict[str, Crowd]:
     crowds = {}
-    for name, (prefix, n_workers, _, percent) in _CROWDS.items():
+    for name, (prefix, n_workers, _, percent) in CROWDS.items():
         activity, skill = random.lognormal(0.0, 0.6, n_workers), random.normal(0.0, 0.3, n_workers)
         rates = normalise(np.array(PREVALENCE)), normalise(np.array(percent, dtype=float))
         crowds[name] = varied_crowd(Ids(CLASSES), numbered(prefix, n_workers), *rates, activity, skill)
@@ -53,7 +53,7 @@ def earthquake(
     crowds = earthquake_crowds(random)
     crowds["paid"] = with_spam(crowds["paid"], spam, ring)
     tasks = crowds["experts"].draw_tasks(n_tasks, random)
-    parts = [crowd.label_tasks(tasks, labels_per_task or _CROWDS[name][2], random) for name, crowd in crowds.items()]
+    parts = [crowd.label_tasks(tasks, labels_per_task or CROWDS[name][2], random) for name, crowd in crowds.items()]
     sizes = [len(part.workers) for part in parts]
     workers = Ids([name for part in parts for name in part.workers.text])
     labels: Labels = replace(
