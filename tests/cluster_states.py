@@ -6,39 +6,19 @@ import sys
 from types import SimpleNamespace
 
 
-def as_list(source, first):
-    return [source, first]
+def count_labels(problem):
+    return len(problem.labels)
 
 
-def append(state, value, padding=b""):
-    state.append(value)
-    return len(state)
-
-
-def replace_last(state, value):
-    former, state[-1] = state[-1], value
-    return former
-
-
-def append_or_die(state, value, doomed):
-    """The process `doomed` gets SIGKILL with the change half made."""
-    state.append(value)
+def same_or_die(partition, doomed, padding=b""):
+    """The process `doomed` gets SIGKILL."""
     if os.getpid() == doomed:
         os.kill(doomed, signal.SIGKILL)
-    return len(state)
+    return partition
 
 
-def process(state):
-    return os.getpid()
-
-
-def lose_connection(state):
-    raise ConnectionResetError
-
-
-def forget():
-    """As if the worker had been restarted at its address."""
-    sys.modules["smallcrowd.cluster.keeper"]._kept.clear()
+def n_partitions(dask_worker):
+    return sum(type(value).__name__ == "_Partition" for value in dask_worker.data.values())
 
 
 def pretend(version):

@@ -2,12 +2,10 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from distributed import Client
@@ -106,8 +104,3 @@ def client(cluster):
 def empty_cluster(tmp_path_factory):
     """A scheduler for one test alone, without workers."""
     yield from _running(tmp_path_factory.mktemp("cluster"))
-
-
-@pytest.fixture
-def full_disk(monkeypatch):
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))

@@ -1,5 +1,6 @@
 """What cannot work on a cluster ends in an error that names the cause."""
 
+import signal
 import socket
 import subprocess
 import sys
@@ -12,8 +13,7 @@ from distributed import Client
 
 import smallcrowd
 from smallcrowd import DawidSkene, aggregate, read_labels
-from smallcrowd.cluster import keeper
-from smallcrowd.cluster.link import Link, connect
+from smallcrowd.cluster.connection import connect
 from smallcrowd.data.errors import InputError
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "bumblebees"
@@ -21,13 +21,7 @@ LABELS = EXAMPLE / "past.csv"
 
 
 def impatient():
-    return dask.config.set({"distributed.comm.timeouts.connect": "1s"})
-
-
-def losing_patience(link):
-    """Only once connected, which can take a while on a busy machine."""
-    link.patience = 0.5
-    return link
+    return dask.config.set({"distributed.comm.timeouts.connect": "2s"})
 
 
 @pytest.fixture
@@ -107,8 +101,8 @@ def test_a_cluster_that_is_unfit_and_then_falls_apart(empty_cluster, monkeypatch
         patch.setattr(smallcrowd, "__version__", "0.0.1")
         with pytest.raises(InputError, match=r"The scheduler at .* has smallcrowd .* 0\.0\.1 there"):
             aggregate(LABELS, scheduler=cluster.address)
-    with pytest.raises(InputError, match=r"has no workers, and none came within 0\.5 seconds"):
-        Link(cluster.client, cluster.address, 0.5).check()
+    with impatient(), pytest.raises(InputError, match="has no workers, and none came within 2 seconds"):
+        aggregate(LABELS, scheduler=cluster.address)
 
     (name,) = cluster.add_workers()
     for fault, message in [(None, "cannot import smallcrowd"), ("0.0.1", r"has smallcrowd 0\.0\.1")]:
@@ -117,32 +111,30 @@ def test_a_cluster_that_is_unfit_and_then_falls_apart(empty_cluster, monkeypatch
             aggregate(LABELS, scheduler=cluster.address)
     cluster.client.run(states.pretend, "real")
 
-    with connect(cluster.address) as link:
-        cluster.client.run(states.set_status, "paused")
-        with pytest.raises(InputError, match=r"Dask has paused .* memory"):
-            losing_patience(link).watch(lambda: link.client.submit(abs, -1).result())
-        cluster.client.run(states.set_status, "running")
+    def wait_after(fault, *arguments):
+        with impatient(), connect(cluster.address) as client:
+            fault(*arguments)
+            client.submit(abs, -1).result()
+
+    with pytest.raises(InputError, match=r"Dask has paused .* memory"):
+        wait_after(cluster.client.run, states.set_status, "paused")
+    cluster.client.run(states.set_status, "running")
 
     class Deserted(DawidSkene):
-        def _fit(self, partitions):
-            self.partitions = partitions
-            return super()._fit(partitions)
-
         def estimate(self, counts):
             if self.n_iter_ == 2:
-                assert all(cluster.client.run(keeper.n_kept).values())
-                losing_patience(self.partitions._job._link)
+                assert all(cluster.client.run(states.n_partitions).values())
                 cluster.kill(name)
             return super().estimate(counts)
 
     model = Deserted(max_iter=1, tol=0).fit(LABELS).set_params(max_iter=5)
-    with connect(cluster.address) as link:
-        with pytest.raises(InputError, match="lost all its workers"):
-            aggregate(LABELS, model=model, scheduler=cluster.address)
-        assert not hasattr(model, "labels_")
-        with pytest.raises(InputError, match="lost all its workers"):
-            losing_patience(link).watch(lambda: link.client.submit(abs, -2).result())
-        cluster.scheduler.kill()
-        monkeypatch.setattr("smallcrowd.cluster.link._SILENT_SECONDS", 0.5)
+    with impatient(), pytest.raises(InputError, match="lost all its workers"):
+        aggregate(LABELS, model=model, scheduler=cluster.address)
+    assert not hasattr(model, "labels_")
+
+    cluster.add_workers()
+    monkeypatch.setattr("smallcrowd.cluster.connection._SILENT_SECONDS", 0.5)
+    for fault in (signal.SIGSTOP, signal.SIGKILL):
         with pytest.raises(InputError, match="stopped answering"):
-            link.watch(lambda: link.client.submit(abs, -3).result())
+            wait_after(cluster.scheduler.send_signal, fault)
+        cluster.scheduler.send_signal(signal.SIGCONT)

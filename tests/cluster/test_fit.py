@@ -1,5 +1,6 @@
 """A fit on two worker processes gives what one machine gives. All labels are simulated."""
 
+import cluster_states as states
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -7,7 +8,6 @@ import pytest
 from helpers import table
 
 from smallcrowd import DawidSkene, Hierarchical, MajorityVote, Model, aggregate, read_labels, simulate
-from smallcrowd.cluster import keeper
 from smallcrowd.data.errors import ConvergenceWarning, DataWarning, InputError
 from smallcrowd.models.estimator import fit_of
 
@@ -44,7 +44,7 @@ def killing(model, cluster, at):
     class Killing(model):
         def estimate(self, counts):
             if self.n_iter_ == at and not hasattr(self, "held"):
-                self.held = cluster.client.run(keeper.n_kept)
+                self.held = cluster.client.run(states.n_partitions)
                 cluster.kill(min(self.held))
             return super().estimate(counts)
 
@@ -62,20 +62,13 @@ def test_the_result_is_that_of_one_machine_and_a_killed_worker_changes_no_bit(cl
     assert_same(undisturbed, expected)
     assert spread.n_iter_ == alone.n_iter_ > at
 
-    cluster.wait_until(lambda: not any(cluster.client.run(keeper.n_kept).values()))
+    cluster.wait_until(lambda: not any(cluster.client.run(states.n_partitions).values()))
     recovered = aggregate(path, model=struck, proba=True, scheduler=cluster.address)
     assert len(struck.held) == 2
     assert min(struck.held.values()) > 0, "both workers held partitions, so neither held all labels"
     assert len(cluster.addresses()) == 1
     assert recovered.equals(undisturbed)
     assert struck.n_iter_ == alone.n_iter_
-
-
-def test_without_room_for_the_journal_a_loss_starts_the_fit_again(cluster, full_disk):
-    struck = killing(Hierarchical, cluster, at=2)(max_iter=3, tol=0)
-    result = aggregate(LABELS, model=struck, task_prior=SEASONS, scheduler=cluster.address)
-    assert min(struck.held.values()) > 0
-    assert_same(result, aggregate(LABELS, model=Hierarchical(max_iter=3, tol=0), task_prior=SEASONS))
 
 
 @pytest.mark.parametrize(

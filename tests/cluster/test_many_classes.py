@@ -1,10 +1,10 @@
 """Short lists on two worker processes. The labels are simulated."""
 
+import cluster_states as states
 import pandas as pd
 import polars as pl
 
 from smallcrowd import Hierarchical, aggregate, simulate
-from smallcrowd.cluster import keeper
 from smallcrowd.models.hierarchical.sparse import fit
 
 SIMULATION = simulate("custom", tasks=2000, labels_per_task=4, workers=400, classes=250, seed=1)
@@ -20,7 +20,7 @@ def test_the_default_is_that_of_one_machine_also_when_a_worker_is_killed(cluster
     expected = aggregate(LABELS, TRUTH[:100], model=alone, proba=True, **OBSERVED)
 
     def count_and_kill(*arguments, **settings):
-        held.append(cluster.client.run(keeper.n_kept))
+        held.append(cluster.client.run(states.n_partitions))
         if len(held) == 4:
             cluster.kill(min(held[-1]))
         return count(*arguments, **settings)

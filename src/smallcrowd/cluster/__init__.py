@@ -1,1 +1,1 @@
-"""Fits on Dask. `link`, `held`, `journal` and `keeper` know nothing of labels, and `job` nothing of models."""
+"""All that knows of Dask. `fitting` runs a fit: a `connection`, `reading` the labels, and passes over `partitions`."""

@@ -2,11 +2,8 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from smallcrowd.data.arrays import Bools, Floats, Ints
 from smallcrowd.data.errors import InputError
-from smallcrowd.data.labels import Labels
 from smallcrowd.models.consensus import Consensus
 
 
@@ -15,13 +12,6 @@ class LeadingClasses(Consensus):
     """The probabilities of all classes would often take more memory than the labels do."""
 
     leading: tuple[Ints, Floats, Bools] = field(kw_only=True)
-
-    @classmethod
-    def of_tasks(
-        cls, labels: Labels, n_labels: Ints, label: Ints, probability: Floats, tied: Bools
-    ) -> "LeadingClasses":
-        none = np.empty((len(label), 0), dtype=np.float32)
-        return cls(labels.tasks, labels.classes, none, n_labels, labels.backend, leading=(label, probability, tied))
 
     @property
     def label(self) -> Ints:

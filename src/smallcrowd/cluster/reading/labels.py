@@ -3,17 +3,17 @@
 Every step is an ordinary Dask task that goes back to the files, so Dask can make a lost part again.
 """
 
-import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import islice
 from operator import getitem
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
+from smallcrowd.cluster.futures import in_turn, upload
 from smallcrowd.cluster.reading import plans, shuffle, surveys
 from smallcrowd.cluster.reading.surveys import Survey, Tally, UnsplittableError
 from smallcrowd.data import ids
@@ -35,8 +35,6 @@ from smallcrowd.io.values import tell_missing_words
 
 PARTITION_LABELS = 5_000_000
 """Unless their number is given, there are enough parts for none to have many more."""
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,30 +93,12 @@ def _send(client: Any, labels: Labels, wanted: int | None) -> PartitionedLabels:
         own = partition == number
         part = labels.take(own[labels.task])
         task = (np.cumsum(own, dtype=np.int32) - 1)[part.task]
-        sent.append(_keep(client, replace(part, task=task, tasks=labels.tasks.take(own))))
-        order.append(_keep(client, np.flatnonzero(own)))
+        sent.append(upload(client, replace(part, task=task, tasks=labels.tasks.take(own))))
+        order.append(upload(client, np.flatnonzero(own)))
     sizes = len(labels), len(labels.tasks)
     return PartitionedLabels(
         sent, order, labels.workers, labels.classes, *sizes, labels.summary, labels.backend, labels.gold
     )
-
-
-def _keep(client: Any, value: object) -> Any:
-    """A future of a value. Unlike one that is scattered, it outlives its worker, since the scheduler has a copy."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")
-        return client.submit(_same, value, pure=False)
-
-
-def _same(value: Value) -> Value:
-    return value
-
-
-def _in_turn(futures: list[Any]) -> Iterator[Any]:
-    """The results one at a time, each let go once it is here."""
-    futures.reverse()
-    while futures:
-        yield futures.pop().result()
 
 
 class _Reading:
@@ -155,7 +135,7 @@ class _Reading:
                 pending.append(self._map(surveys.survey, [split.source] * len(firsts), firsts, split.pieces))
             for split, futures in zip(splits, pending, strict=True):
                 table = split.table
-                found.append(reduce(Survey.join, _in_turn(futures)))
+                found.append(reduce(Survey.join, in_turn(futures)))
                 plan, line = plans.plan(split, found[-1], self._request)
                 planned.append(plan)
                 lines.append(line)
@@ -172,7 +152,7 @@ class _Reading:
         codes = np.split(label.codes, np.cumsum([len(plan.label) for plan in planned[:-1]]))
         jobs: list[tuple[Any, ...]] = []
         for split, plan, own in zip(splits, planned, codes, strict=True):
-            kept = _keep(self._client, replace(plan, label=Column(own, label.ids)))
+            kept = upload(self._client, replace(plan, label=Column(own, label.ids)))
             jobs += [(kept, settings, at == 0, (len(jobs) + at) << 32, piece) for at, piece in enumerate(split.pieces)]
         pieces = self._map(shuffle.split_by_task, *zip(*jobs, strict=True))
         *shares, counted = (
@@ -181,7 +161,7 @@ class _Reading:
         blocks = self._map(shuffle.join, shares)
         del pieces, shares  # Dask frees each as soon as nothing waits for it.
 
-        counts, aside, untimed, weights = _in_turn(counted), Counter[str](), 0, np.zeros(len(label.ids), np.int64)
+        counts, aside, untimed, weights = in_turn(counted), Counter[str](), 0, np.zeros(len(label.ids), np.int64)
         for split in splits:
             cells = 0
             for count in islice(counts, len(split.pieces)):
@@ -200,7 +180,7 @@ class _Reading:
         return blocks, Tally.with_weights(label.ids, weights)
 
     def _clean(self, blocks: list[Any], label: Tally) -> tuple[list[Any], Ids, list[str]]:
-        found: list[shuffle.WorkerNames] = list(_in_turn(self._map(shuffle.worker_names, blocks)))
+        found: list[shuffle.WorkerNames] = list(in_turn(self._map(shuffle.worker_names, blocks)))
         addresses = shuffle.join([each.addresses for each in found]).rows()
         opaque = steps.hide_addresses(addresses, self._notes)
         hidden = {addresses.worker.value(row): opaque.value(row) for row in range(len(opaque))}
@@ -211,7 +191,7 @@ class _Reading:
         if self._options.declared is None:
             check_class_count(label, self._name)
         merged, merges = self._options.merge_spellings(label)
-        cleaning = _keep(self._client, shuffle.Cleaning(hidden, anonymous, merged.codes, self._options.duplicates))
+        cleaning = upload(self._client, shuffle.Cleaning(hidden, anonymous, merged.codes, self._options.duplicates))
         filled = [part for part, each in zip(blocks, found, strict=True) if each.labels]
         return self._map(shuffle.cleaned, [cleaning] * len(filled), filled), merged.ids, merges
 
@@ -219,7 +199,7 @@ class _Reading:
         self, blocks: list[Any], usable: int, spellings: Ids, lines: list[str], merges: list[str], timed: bool
     ) -> PartitionedLabels:
         n_labels, n_tasks, by_worker, by_class = 0, 0, list[shuffle.RowBlock](), list[shuffle.RowBlock]()
-        for totals in _in_turn(self._map(shuffle.count_partition, blocks)):
+        for totals in in_turn(self._map(shuffle.count_partition, blocks)):
             n_labels, n_tasks = n_labels + totals.labels, n_tasks + totals.tasks
             by_worker = [(both := shuffle.join([*by_worker, totals.workers])).firsts(both.worker)]
             by_class = [(both := shuffle.join([*by_class, totals.classes])).firsts(Column(both.label, spellings))]
@@ -238,7 +218,7 @@ class _Reading:
 
         summary = Summary(tuple(lines), dict(self._aside), (*self._notes, *merges))
         fields = self._options.remembered | {"summary": summary, "declared": declared is not None}
-        naming = _keep(self._client, shuffle.Naming(workers, classes, label, n_tasks >= ids.MANY, fields))
+        naming = upload(self._client, shuffle.Naming(workers, classes, label, n_tasks >= ids.MANY, fields))
         labels = self._map(shuffle.as_labels, [naming] * len(blocks), blocks)
         order = self._map(shuffle.first_numbers, blocks)
         if timed:

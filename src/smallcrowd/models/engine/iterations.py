@@ -9,6 +9,8 @@ from smallcrowd.data import checks
 from smallcrowd.data.errors import ConvergenceWarning
 from smallcrowd.data.progress import steps
 
+_FITTING = ("smallcrowd.models.", "smallcrowd.cluster.")
+
 
 class Convergence(NamedTuple):
     n_iter: int
@@ -49,6 +51,6 @@ class Iterations:
 def _level_of_caller() -> int:
     """The stack level of the first code outside the models, as the function that calls this one counts."""
     level, frame = 0, inspect.currentframe()
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("smallcrowd.models."):
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(_FITTING):
         level, frame = level + 1, frame.f_back
     return level

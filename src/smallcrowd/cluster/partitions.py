@@ -1,0 +1,159 @@
+"""Partitions as Dask futures. Each is a pure function of the files, so Dask computes a lost one again by itself."""
+
+import operator
+import pickle
+import sys
+from collections.abc import Callable, Iterator
+from copy import copy, deepcopy
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+
+from smallcrowd.cluster.futures import in_turn, upload
+from smallcrowd.cluster.leading import LeadingClasses
+from smallcrowd.cluster.reading.labels import PartitionedLabels
+from smallcrowd.data.arrays import Array, Ints
+from smallcrowd.data.ids import Ids
+from smallcrowd.data.labels import Labels
+from smallcrowd.data.side import ClassShares, Feature
+from smallcrowd.models.consensus import Consensus
+from smallcrowd.models.engine.known import Known
+from smallcrowd.models.engine.partitions import Partitions, Result
+from smallcrowd.models.engine.problem import Problem
+
+
+class DaskPartitions(Partitions):
+    """This process knows the ids of all tasks, workers and classes, and none of the labels.
+
+    Args:
+        pose: makes the problem of some labels, with whatever was given beside them.
+        shares: whether `consensus` fetches the probability of every class, or only each task's leading class.
+    """
+
+    remote = True
+
+    def __init__(self, client: Any, read: PartitionedLabels, pose: Callable[[Labels], Problem], shares: bool) -> None:
+        self._client, self._shares = client, shares
+        blanks, per_task, per_worker, given = zip(*client.gather(client.map(_totals, read.parts)), strict=True)
+        order = np.argsort(np.concatenate(client.gather(read.order)))
+        self._places = np.split(np.argsort(order), np.cumsum([len(each) for each in per_task])[:-1])
+        self.per_task, self.per_worker = np.concatenate(per_task)[order], np.sum(per_worker, axis=0)
+        tasks = Ids(np.concatenate([each.tasks.values for each in blanks])).take(order)
+        blank = replace(blanks[0], tasks=tasks, workers=read.workers, gold=read.gold, backend=read.backend)
+        self.whole = whole = pose(_stand_in(blank, self.per_task, np.unique(np.concatenate(given))))
+
+        make = self._call(_problem, whole.labels.classes, whole.gold.source, whole.priors.source, whole.features)
+        # Dealt out by threads, since reading may have left the labels on few of the workers.
+        slots = sorted((slot, worker) for worker, threads in client.nthreads().items() for slot in range(threads))
+        self._futures = [
+            client.submit(_first, make, labels, workers=worker, allow_other_workers=worker is not None, pure=False)
+            for labels, (_, worker) in zip(read.parts, cycle(slots or [(0, None)]), strict=False)
+        ]
+
+    def map(self, function: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
+        """Results come in the partitions' order, wherever those lie, so a loss changes no bit of their sum."""
+        return in_turn(self._submit(_result, function, *arguments))
+
+    def prepare(self, make: Callable[..., Any], *arguments: Any) -> "DaskPartitions":
+        prepared = copy(self)
+        prepared._futures = self._submit(_next, make, *arguments)
+        return prepared
+
+    def change(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
+        changed = self.prepare(_changed, function, *arguments)
+        self._futures = changed._submit(_next, operator.getitem, 0)
+        return list(changed.map(operator.getitem, 1))
+
+    def consensus(self, function: Callable[..., Consensus], *arguments: Any) -> Consensus:
+        names = ("shares", "listed", "spread") if self._shares else ("label", "probability", "tied")
+        labels, joined, spread = self.whole.labels, dict[str, Array](), None
+        for place, fields in zip(self._places, self.map(_fields, names, function, *arguments), strict=True):
+            spread = fields.pop("spread", None)
+            for name, values in fields.items():
+                if name not in joined:
+                    joined[name] = np.empty((len(labels.tasks), *values.shape[1:]), values.dtype)
+                joined[name][place] = values
+        if self._shares:
+            return replace(Consensus.of(labels, spread=spread, **joined), n_labels=self.per_task)
+        leading, none = (joined["label"], joined["probability"], joined["tied"]), np.empty((len(labels.tasks), 0))
+        return LeadingClasses(labels.tasks, labels.classes, none, self.per_task, labels.backend, leading=leading)
+
+    def _submit(self, action: Callable[..., Any], function: Callable[..., Any], *arguments: Any) -> list[Any]:
+        calls = [self._call(function, *arguments)] * len(self._futures)
+        return list(self._client.map(action, calls, self._futures, pure=False))
+
+    def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """One future, which each worker fetches once. Pickled, so that the scheduler does not import its code."""
+        return upload(self._client, partial(_apply, pickle.dumps((function, arguments), protocol=5)))
+
+
+@dataclass(frozen=True, eq=False)
+class _Partition:
+    """Dask moves the smaller input of a task to the larger. A call looks small to it, and this tells its size."""
+
+    value: Any
+    n_bytes: int
+
+    def __sizeof__(self) -> int:
+        return self.n_bytes
+
+
+def _apply(call: bytes, first: Any) -> Any:
+    function, arguments = pickle.loads(call)
+    return function(first, *arguments)
+
+
+def _first(call: Callable[[Labels], Any], labels: Labels) -> _Partition:
+    return _Partition(call(labels), sys.getsizeof(labels))
+
+
+def _next(call: Callable[[Any], Any], partition: _Partition) -> _Partition:
+    return replace(partition, value=call(partition.value))
+
+
+def _result(call: Callable[[Any], Result], partition: _Partition) -> Result:
+    return call(partition.value)
+
+
+def _changed(partition: Any, function: Callable[..., Any], *arguments: Any) -> tuple[Any, Any]:
+    partition = deepcopy(partition)
+    return partition, function(partition, *arguments)
+
+
+def _fields(partition: Any, names: list[str], function: Callable[..., Consensus], *arguments: Any) -> dict[str, Array]:
+    own = function(partition, *arguments)
+    return {name: getattr(own, name) for name in names if getattr(own, name) is not None}
+
+
+def _totals(labels: Labels) -> tuple[Labels, Ints, Ints, Ints]:
+    """The labels without their rows, the number of each task's and of each worker's, and the classes in use."""
+    blank = replace(labels.take(np.arange(0)), workers=Ids([]), time=None, gold=None)
+    return blank, labels.per_task, labels.per_worker, np.unique(labels.label)
+
+
+def _stand_in(blank: Labels, per_task: Ints, given: Ints) -> Labels:
+    """Made-up labels with the same tasks and classes in use as the real ones, so that gold is matched alike."""
+    labelled = np.flatnonzero(per_task).astype(np.int32)
+    task = np.resize(labelled, max(len(labelled), len(given)))
+    weight = None if blank.weight is None else np.ones_like(task)
+    return replace(blank, task=task, worker=np.zeros_like(task), label=np.resize(given, len(task)), weight=weight)
+
+
+def _problem(
+    labels: Labels, classes: Ids, gold: ClassShares | None, priors: ClassShares | None, features: tuple[Feature, ...]
+) -> Problem:
+    """With the gold, priors and features of these tasks alone. Workers' groups stay with the M-step."""
+    labels = labels.with_classes(classes)
+    own = tuple(Feature(each.name, labels.tasks, each.codes_for(labels.tasks), each.values) for each in features)
+    return Problem(labels, _known(gold, labels), _known(priors, labels), own)
+
+
+def _known(source: ClassShares | None, labels: Labels) -> Known:
+    if source is None or not (own := labels.tasks.find(source.tasks)[source.task] >= 0).any():
+        return Known.of(None, labels)
+    tasks, task = np.unique(source.task[own], return_inverse=True)
+    entries = task.astype(np.int32), source.label[own], source.share[own]
+    return Known.of(ClassShares(*entries, source.tasks.take(tasks), source.classes), labels)
