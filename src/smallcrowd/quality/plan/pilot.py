@@ -10,7 +10,6 @@ import numpy as np
 from smallcrowd.data.arrays import Floats, Ints, normalise
 from smallcrowd.data.errors import ConvergenceWarning, InputError
 from smallcrowd.data.labels import Labels
-from smallcrowd.data.progress import steps
 from smallcrowd.models.engine.counts import vague_confusion
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.problem import Problem
@@ -18,10 +17,10 @@ from smallcrowd.models.estimator import Estimator, fit_model
 from smallcrowd.models.fit import Fit
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.compare.crowds import beside_reference, stack
-from smallcrowd.quality.compare.rates import Marker, Reference, Truth, require_room
+from smallcrowd.quality.compare.rates import Marker, Reference, Truth, require_room, resample
 from smallcrowd.quality.doubts import GUESSING, UNCHECKED, agree_by_chance, depth_of_checking, unlike_the_whole
 from smallcrowd.quality.plan.difficulty import UnevenCrowd, rake
-from smallcrowd.quality.votes import agreeing_pairs, count_votes, task_weights
+from smallcrowd.quality.votes import agreeing_pairs, count_votes
 from smallcrowd.quality.wording import the_crowd
 
 FEW_PAIRS = 10
@@ -98,7 +97,7 @@ def study(crowds: Mapping[str, Labels], gold: Any, reference: Any, independent: 
         whole, labels = beside_reference(reference, crowds)
         require_room(whole, 1)
         basis, experts = "experts", Reference(whole)
-        truth = experts.fit(np.ones(len(whole.tasks)))[1]
+        truth = experts.truth
         known = Known(truth.row.astype(np.int32), truth.shares)
         guessing = depth_of_checking(whole) > 1 and agree_by_chance(whole)
     if basis != "labels" and np.count_nonzero((present := known.values.sum(axis=0)) > 1e-3) < 2:
@@ -115,21 +114,14 @@ def study(crowds: Mapping[str, Labels], gold: Any, reference: Any, independent: 
         )
     pairs = {name: agreeing_pairs(count_votes(marker.crowd)).sum(axis=1) for name, marker in markers.items()}
     draws: dict[str, list[Draw]] = {name: [] for name in crowds}
-    with steps("Resampling the pilot", n_draws + 1) as advance:
-        for draw in range(n_draws + 1):
-            weight = task_weights(whole, seed, draw) * (known.row >= 0)
-            own, drawn = (None, truth) if experts is None else experts.fit(weight)
-            for name, marker in markers.items():
-                paired = weight * (marker.crowd.per_task > 1) + 1e-300
-                itself = own is not None and labels[name] is whole
-                confusion = (
-                    own if own is not None and itself else marker.rates(drawn, weight, corrected=own is not None)
-                )
-                agreement = float(np.average(pairs[name], weights=paired))
-                draws[name].append(
-                    Draw(normalise(drawn.tasks(weight)), confusion, agreement, normalise(drawn.tasks(paired)))
-                )
-            advance()
+    others = [None if experts and labels[name] is whole else marker for name, marker in markers.items()]
+    for weight, drawn, rates in resample(whole, experts or truth, others, n_draws, seed, bool(experts), known.row >= 0):
+        for (name, marker), confusion in zip(markers.items(), rates, strict=True):
+            paired = weight * (marker.crowd.per_task > 1) + 1e-300
+            agreement = float(np.average(pairs[name], weights=paired))
+            draws[name].append(
+                Draw(normalise(drawn.tasks(weight)), confusion, agreement, normalise(drawn.tasks(paired)))
+            )
     pilots = {}
     for name, each in labels.items():
         problem = Problem(each, known.only(each.per_task > 0), Known.of(None, each))
