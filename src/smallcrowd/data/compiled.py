@@ -15,7 +15,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, event
+from numba.core.runtime import rtsys
 
 from smallcrowd.data.arrays import Ints
 from smallcrowd.data.errors import InputError
@@ -27,16 +28,17 @@ CHUNK = 1 << 15
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+_OPTIONS = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
 
 class _FirstRun(event.Listener):  # type: ignore[misc]
     """Explains the wait while kernels are compiled, once."""
 
     said = False
+    afterwards = "Each kind of work needs this once."
 
     def on_start(self, _event: object) -> None:
-        self.said = self.said or remark("Compiling for this machine. This takes a few seconds, the first time only.")
+        self.said = self.said or remark(f"Compiling for this machine, which can take up to a minute. {self.afterwards}")
 
     def on_end(self, _event: object) -> None:
         pass
@@ -45,15 +47,26 @@ class _FirstRun(event.Listener):  # type: ignore[misc]
 event.register("numba:run_pass", _FirstRun())
 
 
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """Compiled code needs only numba's runtime. Its own cache loads the whole compiler first, and SciPy with it."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Function, **options: Any) -> Function:
+    compiled = numba.njit(**_OPTIONS, **options)(function)
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS, **options)(function))
-    except RuntimeError:  # No cache folder is writable, so compile in each process.
-        return cast(Function, numba.njit(**_OPTIONS, **options)(function))
+        compiled._cache = _Cache(function)  # noqa: SLF001 (numba has no public way to choose the cache)
+    except RuntimeError:
+        _FirstRun.afterwards = "Set NUMBA_CACHE_DIR to a folder that can be written, or every run will need this."
+    return cast(Function, compiled)
 
 
 def step(function: Function) -> Function:
-    """A kernel that others call once per label. It makes no arrays, so it need not count references to them."""
+    """A kernel that makes no arrays. It need not count references to them, so it is quicker to compile and call."""
     return kernel(function, _nrt=False)
 
 

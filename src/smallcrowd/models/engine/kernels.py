@@ -7,7 +7,8 @@ has several kinds of task, numbered `kind * n_classes + class`.
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.data.compiled import kernel
+from smallcrowd.data.codes import tally
+from smallcrowd.data.compiled import kernel, step
 from smallcrowd.models.engine.lanes import WIDTH, larger, load, prefetch, repeated, store, total, zero_below
 
 FLOOR = 1e-15
@@ -19,24 +20,15 @@ AHEAD = 24
 """How many labels ahead their rows are fetched."""
 
 
-@kernel
 def group(key: Ints, n_keys: int, one: Ints, other: Ints) -> tuple[Ints, Ints, Ints]:
     """Sorts two columns by `key`, stably. Returns them, and where each key's run starts."""
-    start = np.zeros(n_keys + 1, np.int64)
-    for code in key:
-        start[code + 1] += 1
-    for code in range(n_keys):
-        start[code + 1] += start[code]
-    free = np.zeros(n_keys, np.int32)
-    first, second = np.empty(len(key), np.int32), np.empty(len(key), np.int32)
-    for row in range(len(key)):
-        place = start[key[row]] + free[key[row]]
-        first[place], second[place] = one[row], other[row]
-        free[key[row]] += 1
+    start = np.append(0, np.cumsum(tally(key, n_keys)))
+    rest, first, second = (np.empty(len(key), np.int32) for _ in range(3))
+    into_blocks(key, one, other, 0, start[:-1].copy(), rest, first, second)
     return first, second, start
 
 
-@kernel
+@step
 def into_blocks(
     task: Ints, worker: Ints, label: Ints, bits: int, free: Ints, new_task: Ints, new_worker: Ints, new_label: Ints
 ) -> None:
@@ -51,20 +43,14 @@ def into_blocks(
         free[block] += 1
 
 
-@kernel
 def find_runs(worker: Ints, label: Ints) -> Ints:
     """Where each run of one worker and one label starts, and where the last ends."""
-    start = np.empty(len(worker) + 1, np.int64)
-    found = 0
-    for place in range(len(worker)):
-        if place == 0 or worker[place] != worker[place - 1] or label[place] != label[place - 1]:
-            start[found] = place
-            found += 1
-    start[found] = len(worker)
-    return start[: found + 1]
+    starts = np.ones(len(worker) + 1, dtype=bool)
+    starts[1:-1] = (worker[1:] != worker[:-1]) | (label[1:] != label[:-1])
+    return np.flatnonzero(starts)
 
 
-@kernel
+@step
 def move_runs(task: Ints, start: Ints, cell: Ints, offset: int, free: Ints, moved: Ints) -> int:
     """Moves the runs of each cell that has a `free` place to `moved`, adding `offset` to their tasks.
 
@@ -141,7 +127,7 @@ def gather(
                     store(sums, to, k, part + load(sums, to, k) if adding else part)
 
 
-@kernel
+@step
 def _add_rows(target: Ints, source: Ints, weight: Floats, rows: Floats, sums: Floats) -> None:
     for place in range(len(target)):
         row, factor = source[place] if len(source) else place, weight[place] if len(weight) else 1.0
@@ -160,7 +146,7 @@ def scatter(
     return sums
 
 
-@kernel
+@step
 def blend(
     first: int,
     last: int,

@@ -86,7 +86,7 @@ class Layout:
         task, label, start = kernels.group(self.cell[rows], self.n_workers, self._task[rows], self.label[rows])
         self._task[rows], worker, start = kernels.group(label, self.n_classes, task, _owners(start))
         task, label = self._task[rows], _owners(start)
-        run_start = kernels.find_runs(worker, label).copy()
+        run_start = kernels.find_runs(worker, label)
         leaders, sizes = run_start[:-1], np.diff(run_start)
 
         runs = np.arange(len(leaders), dtype=np.int32)
