@@ -1,19 +1,15 @@
 """`smallcrowd agreement`"""
 
-from collections.abc import Iterator
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from smallcrowd.cli.nested import AsJson, Section, check_nested_output, emit_nested
+from smallcrowd.cli.nested import AsJson, check_nested_output, emit_nested
 from smallcrowd.cli.options import Seed
 from smallcrowd.cli.output import Output
 from smallcrowd.cli.reading import LabelFiles, Reading, reads_labels
 from smallcrowd.cli.report import Report, ReportFile
-
-if TYPE_CHECKING:
-    from smallcrowd.quality.agreement import Agreement
 
 
 @reads_labels
@@ -34,6 +30,7 @@ def agreement(
     Example: `smallcrowd agreement experts.csv --report agreement.html`
     """
     from smallcrowd.quality.agreement import agreement
+    from smallcrowd.quality.tables import agreement_tables
 
     check_nested_output(output, as_json, files)
     page = Report(report, files, reading)
@@ -45,12 +42,5 @@ def agreement(
         for each in result.classes
         for name in ("agreement", "kappa")
     ]
-    emit_nested(result.to_dict(), rows, lambda: _readable(result), output, as_json)
+    emit_nested(result.to_dict(), rows, [*agreement_tables(result), " ".join(result.findings())], output, as_json)
     page.write(result)
-
-
-def _readable(result: "Agreement") -> Iterator[Section | str]:
-    from smallcrowd.quality.tables import agreement_tables
-
-    yield from (Section(*table) for table in agreement_tables(result))
-    yield " ".join(result.findings())

@@ -1,12 +1,12 @@
 """`smallcrowd compare`"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from smallcrowd.cli.nested import AsJson, Section, check_nested_output, emit_nested
+from smallcrowd.cli.nested import AsJson, check_nested_output, emit_nested
 from smallcrowd.cli.options import Seed
 from smallcrowd.cli.output import Output
 from smallcrowd.cli.reading import Reading, reads_labels
@@ -14,7 +14,6 @@ from smallcrowd.cli.report import Report, ReportFile
 
 if TYPE_CHECKING:
     from smallcrowd.data.labels import Labels
-    from smallcrowd.quality.compare.comparison import Comparison
 
 CrowdFiles = Annotated[
     list[Path],
@@ -49,6 +48,7 @@ def compare(
     Example: `smallcrowd compare --reference experts.csv volunteers.csv paid.csv`
     """
     from smallcrowd.quality.compare.comparison import compare
+    from smallcrowd.quality.tables import prevalence_table, rates_table
 
     check_nested_output(output, as_json, [*files, *reference])
     page = Report(report, [*files, *reference], reading)
@@ -69,7 +69,8 @@ def compare(
         for column, given in enumerate(result.classes)
         if seen
     ]
-    emit_nested(result.to_dict(), rows, lambda: _readable(result), output, as_json)
+    rates = [rates_table(name, crowd) for name, crowd in result.rated("The experts")]
+    emit_nested(result.to_dict(), rows, [prevalence_table(result), *rates, *result.findings()], output, as_json)
     page.write(result)
 
 
@@ -77,12 +78,3 @@ def read_crowds(files: Sequence[Path], reading: Reading) -> dict[str, "Labels"]:
     from smallcrowd.quality.compare.crowds import name_files
 
     return {name: reading.read(path) for name, path in zip(name_files(files), files, strict=True)}
-
-
-def _readable(result: "Comparison") -> Iterator[Section | str]:
-    from smallcrowd.quality.tables import prevalence_table, rates_table
-
-    yield Section(*prevalence_table(result))
-    for name, crowd in result.rated("The experts"):
-        yield Section(*rates_table(name, crowd))
-    yield from result.findings()

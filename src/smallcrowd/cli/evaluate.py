@@ -65,5 +65,5 @@ def evaluate(
         sweep=not no_sweep,
         seed=seed,
     )
-    emit_nested(result.to_dict(), main_rows(result), lambda: sections(result), output, as_json)
+    emit_nested(result.to_dict(), main_rows(result), sections(result), output, as_json)
     page.write(result)

@@ -1,10 +1,9 @@
 """Output of commands whose result is more than one table."""
 
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,21 +11,10 @@ from smallcrowd.cli.console import printable, say
 from smallcrowd.cli.output import check_output, emit
 from smallcrowd.io.suffixes import SUFFIXES
 
+if TYPE_CHECKING:
+    from smallcrowd.quality.tables import Table
+
 AsJson = Annotated[bool, typer.Option("--json", help="Write the whole result as JSON. So does `-o FILE.json`.")]
-
-
-@dataclass(frozen=True)
-class Section:
-    """A titled table for people. Cells are text already; the first `n_names` columns are set to the left."""
-
-    title: str
-    header: Sequence[str]
-    rows: Iterable[Sequence[str]]
-    n_names: int = 1
-
-
-def percent(share: float | None, places: int = 0) -> str:
-    return "-" if share is None or share != share else f"{share:.{places}%}"
 
 
 def check_nested_output(path: Path | None, as_json: bool, inputs: Iterable[Path | None]) -> None:
@@ -36,7 +24,7 @@ def check_nested_output(path: Path | None, as_json: bool, inputs: Iterable[Path 
 def emit_nested(
     whole: Mapping[str, Any],
     main_rows: Sequence[Mapping[str, Any]],
-    readable: Callable[[], Iterable[Section | str]],
+    readable: Iterable["Table | str"],
     path: Path | None,
     as_json: bool,
 ) -> None:
@@ -52,15 +40,15 @@ def emit_nested(
             say(f"Wrote {path}.")
         return
     on_terminal = path is None and sys.stdout.isatty()
-    _show(readable(), stderr=not on_terminal)
+    _show(readable, stderr=not on_terminal)
     if not on_terminal:
         emit(pl.DataFrame(main_rows, infer_schema_length=None), path)
 
 
-def _show(parts: Iterable[Section | str], stderr: bool) -> None:
+def _show(parts: Iterable["Table | str"], stderr: bool) -> None:
     from rich import box
     from rich.console import Console
-    from rich.table import Table
+    from rich.table import Table as RichTable
 
     console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
@@ -71,7 +59,7 @@ def _show(parts: Iterable[Section | str], stderr: bool) -> None:
             console.print(printable(part))
             continue
         console.print(printable(part.title), style="bold")
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for place, name in enumerate(part.header):
             table.add_column(printable(name), justify="left" if place < part.n_names else "right", overflow="fold")
         for row in part.rows:

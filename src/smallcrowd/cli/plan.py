@@ -1,23 +1,19 @@
 """`smallcrowd plan`"""
 
 import re
-from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from smallcrowd.cli.compare import REFERENCE, CrowdFiles, read_crowds
-from smallcrowd.cli.nested import AsJson, Section, check_nested_output, emit_nested
+from smallcrowd.cli.nested import AsJson, check_nested_output, emit_nested
 from smallcrowd.cli.options import Seed
 from smallcrowd.cli.output import Output
 from smallcrowd.cli.reading import GoldFile, Reading, reads_labels
 from smallcrowd.cli.report import Report, ReportFile
 from smallcrowd.data.errors import InputError
-
-if TYPE_CHECKING:
-    from smallcrowd.quality.plan.planning import Plan
 
 
 @reads_labels
@@ -60,6 +56,7 @@ def plan(
     Example: `smallcrowd plan pilot.csv --gold gold.csv --target-accuracy 0.9 --cost 0.05`
     """
     from smallcrowd.quality.plan.planning import plan
+    from smallcrowd.quality.tables import forecast_tables, ways_table
 
     inputs = [*files, gold, *(reference or ())]
     check_nested_output(output, as_json, inputs)
@@ -80,7 +77,9 @@ def plan(
         seed=seed,
         **{name: value for name, value in settings.items() if value is not None},
     )
-    emit_nested(result.to_dict(), [*map(asdict, result.curves)], lambda: _readable(result), output, as_json)
+    tables = [table for name in result.crowds for table in forecast_tables(result, name)]
+    tables += [ways_table(result)] if result.ways else []
+    emit_nested(result.to_dict(), [*map(asdict, result.curves)], [*tables, *result.findings()], output, as_json)
     page.write(result)
 
 
@@ -117,13 +116,3 @@ def _costs(texts: list[str]) -> list[float] | dict[str, float]:
     if not all(names) or len(set(names)) < len(names):
         raise InputError("--cost needs each crowd's name once, as in volunteers=0,paid=0.05, or no names at all.")
     return dict(zip(names, values, strict=True))
-
-
-def _readable(result: "Plan") -> Iterator[Section | str]:
-    from smallcrowd.quality.tables import forecast_tables, ways_table
-
-    for name in result.crowds:
-        yield from (Section(*table) for table in forecast_tables(result, name))
-    if result.ways:
-        yield Section(*ways_table(result))
-    yield from result.findings()

@@ -44,7 +44,8 @@ def encode_polars(series: Any) -> tuple[Ints, Ids]:
     if series.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):
         coded = series.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
         codes = coded.to_physical().cast(pl.Int32)
-        distinct = coded.dtype.categories.to_series().head((codes.max() or 0) + bool(codes.count()))
+        present = coded.drop_nulls().unique()
+        distinct = present.gather(present.to_physical().arg_sort()).cast(pl.String)
     else:
         series = series.fill_nan(None) if series.dtype.is_float() else series
         distinct = series.drop_nulls().unique(maintain_order=True)

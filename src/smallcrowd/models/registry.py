@@ -5,31 +5,27 @@ import importlib.util
 import inspect
 import sys
 from pathlib import Path
+from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
 from smallcrowd.data.errors import InputError, suggest
-from smallcrowd.models.beewatch import BeeWatchSpecies, BeeWatchUsers
-from smallcrowd.models.dawid_skene import DawidSkene
 from smallcrowd.models.estimator import Estimator
-from smallcrowd.models.hierarchical.model import Hierarchical
-from smallcrowd.models.majority import MajorityVote
-from smallcrowd.models.multinomial import Multinomial
-from smallcrowd.models.naive_bayes import NaiveBayes
-from smallcrowd.models.one_coin import OneCoin
 
-_BUILT_IN: tuple[type[Estimator], ...] = (
-    Hierarchical,
-    MajorityVote,
-    Multinomial,
-    DawidSkene,
-    OneCoin,
-    NaiveBayes,
-    BeeWatchSpecies,
-    BeeWatchUsers,
+_BUILT_IN = (
+    "hierarchical.model:Hierarchical",
+    "majority:MajorityVote",
+    "multinomial:Multinomial",
+    "dawid_skene:DawidSkene",
+    "one_coin:OneCoin",
+    "naive_bayes:NaiveBayes",
+    "beewatch:BeeWatchSpecies",
+    "beewatch:BeeWatchUsers",
 )
-MODELS = {model.name: model for model in _BUILT_IN}
-DEFAULT = Hierarchical.name
+MODELS: dict[str, type[Estimator]] = {
+    model.name: model for model in (resolve_name(f"smallcrowd.models.{place}") for place in _BUILT_IN)
+}
+DEFAULT = "hierarchical"
 
 
 def make_model(model: str | Estimator, **settings: Any) -> Estimator:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from smallcrowd.data.labels import MANY_CLASSES
-from smallcrowd.quality.wording import inline, money, span
+from smallcrowd.quality.wording import inline, money, percent, span
 
 if TYPE_CHECKING:
     from smallcrowd.quality.agreement import Agreement
@@ -92,7 +92,7 @@ def _stopping_table(result: "Plan", crowd: str) -> Table:
             f"{point.labels_per_task:.1f}",
             span(point.accuracy, point.low, point.high, ".1%"),
             f"{point.accepted:.0%}",
-            "-" if point.accepted_accuracy is None else f"{point.accepted_accuracy:.1%}",
+            percent(point.accepted_accuracy, 1),
         )
         for point in points
     ]

@@ -10,6 +10,10 @@ def span(value: float, low: float, high: float, form: str = ".0%") -> str:
     return f"{value:z{form}} ({low:z{form}} to {high:z{form}})"
 
 
+def percent(share: float | None, places: int = 0) -> str:
+    return "-" if share is None or math.isnan(share) else f"{share:.{places}%}"
+
+
 def money(amount: float) -> str:
     """`1,474`, `0.45` or `0.00031`: a small cost is never rounded to nothing."""
     if 0 < amount < 0.1:

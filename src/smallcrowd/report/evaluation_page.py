@@ -9,7 +9,7 @@ from smallcrowd.data.errors import count
 from smallcrowd.quality.evaluate.result import Curve, Evaluation, Matrix, Result
 from smallcrowd.quality.plan.advice import method
 from smallcrowd.quality.tables import Table, by_class
-from smallcrowd.quality.wording import listed, quoted, span
+from smallcrowd.quality.wording import listed, percent, quoted, span
 from smallcrowd.report import plots
 from smallcrowd.report.page import Chart, Page, Part, heat_map_caption
 
@@ -68,12 +68,12 @@ def evaluation_page(result: Evaluation) -> Page:
     ranked = sorted(main.classes, key=lambda each: -each.n_tasks)
     ranked = [each for each in ranked if each.n_tasks or each.precision is not None]
     rows = [
-        (str(each.label), f"{each.n_tasks:,}", f"{each.n_accepted:,}", _percent(each.recall), _percent(each.precision))
+        (str(each.label), f"{each.n_tasks:,}", f"{each.n_accepted:,}", percent(each.recall), percent(each.precision))
         for each in ranked
     ]
     classes = Table(_name(main), ("Class", "Tasks", "Accepted", "Recall", "Precision"), rows)
     figures = [
-        (_percent(main.accuracy), "of accepted tasks are right"),
+        (percent(main.accuracy), "of accepted tasks are right"),
         (f"{main.accepted:.0%}", "of tasks are accepted"),
         (f"{main.labels_per_task:.1f}", f"labels per task, of {result.labels_available:.1f} available"),
         (f"{result.label_accuracy:.0%}", "of single labels are right"),
@@ -114,10 +114,6 @@ def _name(result: Result) -> str:
     return f"{result.model}, {result.rule}"
 
 
-def _percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.0%}"
-
-
 def _accuracy(result: Result, form: str = ".1%") -> str:
     if result.accuracy is None or result.low is None or result.high is None:
         return "-"
@@ -144,7 +140,7 @@ def _findings(result: Evaluation, main: Result) -> list[str]:
     for vote in (each for each in result.results if each.model == "majority" and each is not main and each.accepted):
         said[-1] += (
             f" Majority vote over all the labels accepts {vote.accepted:.0%} of tasks, "
-            f"and gets {_percent(vote.accuracy)} of them right."
+            f"and gets {percent(vote.accuracy)} of them right."
         )
     if len(result.curves) > 1:
         best, *_, worst = sorted(result.curves, key=lambda curve: curve.calibration_error)
@@ -159,7 +155,7 @@ def _findings(result: Evaluation, main: Result) -> list[str]:
     if weak is not None and (weak.recall or 0.0) < target:
         said.append(
             f"Accuracy is an average, and some classes fare worse: of {weak.n_accepted:,} accepted tasks that were "
-            f"really {quoted(weak.label)}, {_percent(weak.recall)} were right."
+            f"really {quoted(weak.label)}, {percent(weak.recall)} were right."
         )
     return said
 

@@ -92,7 +92,7 @@ class Reference:
     def fit(self, weights: Floats) -> tuple[Floats, list[Truth]]:
         """For each row of `weights` (draw, task), starting from the estimate."""
         row = self.patterns.of_task
-        times = np.array([np.bincount(row, weight) for weight in weights])
+        times = np.array([np.bincount(row, weight) for weight in weights], dtype=float)
         prior, start = np.tile(self.prevalence, (*times.shape, 1)), np.tile(self.confusion, (len(times), 1, 1))
         confusion, shares = _fit_each(*self.votes, times, prior, start, self.pseudo, self.spare)
         return confusion, [Truth(row, each) for each in shares]
@@ -113,7 +113,7 @@ class Marker:
         likelihood of each label, taken alone, given those probabilities; so the crowd's labels never vouch for one
         another, however much they agree.
         """
-        times = np.array([np.bincount(self.cell, weight[self.crowd.task]) for weight in weights])
+        times = np.array([np.bincount(self.cell, weight[self.crowd.task]) for weight in weights], dtype=float)
         prior = np.array([truth.shares[self.row] for truth in truths])
         counts = [scatter(self.label, own, prior.shape[2], None, n) for own, n in zip(prior, times, strict=True)]
         plain = np.array([_plain_rates(each) for each in counts])
