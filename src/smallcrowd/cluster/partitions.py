@@ -59,12 +59,12 @@ class DaskPartitions(Partitions):
 
     def prepare(self, make: Callable[..., Any], *arguments: Any) -> "DaskPartitions":
         prepared = copy(self)
-        prepared._futures = self._submit(_next, make, *arguments)
+        prepared._futures = self._submit(_next, make, *arguments)  # noqa: SLF001 (of its own class)
         return prepared
 
     def change(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
         changed = self.prepare(_changed, function, *arguments)
-        self._futures = changed._submit(_next, operator.getitem, 0)
+        self._futures = changed._submit(_next, operator.getitem, 0)  # noqa: SLF001 (of its own class)
         return list(changed.map(operator.getitem, 1))
 
     def consensus(self, function: Callable[..., Consensus], *arguments: Any) -> Consensus:

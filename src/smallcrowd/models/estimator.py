@@ -221,7 +221,8 @@ class NotFittedError(InputError, AttributeError):
     """Also an AttributeError, so that `hasattr(model, "classes_")` tells whether a model is fitted."""
 
 
-# The rest of the package reaches a model through these functions alone, so that models need no public members for it.
+# The rest of the package reaches a model through these functions alone. They use its private members, because
+# public ones are promised for ever.
 
 
 def traits_of(model: Estimator) -> Traits:

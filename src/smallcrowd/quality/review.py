@@ -85,7 +85,7 @@ def review(
 
 
 def details_of(review: Review) -> Details:
-    return review._details  # noqa: SLF001 (the members of an exported class are promised for ever)
+    return review._details  # noqa: SLF001 (public members are promised for ever)
 
 
 def _doubtful(consensus: Consensus, problem: Problem) -> tuple[Doubt, ...]:

@@ -69,7 +69,7 @@ class Simulation:
 
 
 def coded_labels(simulation: Simulation) -> Labels:
-    return simulation._table  # noqa: SLF001 (the members of an exported class are promised for ever)
+    return simulation._table  # noqa: SLF001 (public members are promised for ever)
 
 
 @dataclass(frozen=True, eq=False)

@@ -60,4 +60,4 @@ class HasParts(Protocol):
 
 
 def parts_of(rule: HasParts) -> RuleParts:
-    return rule._parts
+    return rule._parts  # noqa: SLF001 (public members are promised for ever)

@@ -110,7 +110,7 @@ def rank_tasks(rule: RuleParts, worker: Any, tasks: Mapping[Key, Task]) -> list[
         raise InputError(unlike)
     name, scorer, keys, memories = _name_of(worker), rule.scorer, [], []
     for key, task in tasks.items():
-        own, heard, memory = task._rule, task._heard, task._memory
+        own, heard, memory = task._rule, task._heard, task._memory  # noqa: SLF001 (public members are promised for ever)
         if own is not rule and (own.classes != rule.classes or own.scorer.form != scorer.form):
             raise InputError(unlike)
         if task.decision.status == "ask" and name not in heard:
