@@ -55,11 +55,11 @@ class Labels:
     """The folded names of the classes that were left out, so that gold can do without them too."""
     headings: Mapping[str, str] = field(default_factory=dict)
     """The names that the user gave for the `task` and `label` columns, which gold may share."""
-    encoding: str | None = None
-    """The encoding that the user gave, in which gold and priors are read too."""
     summary: Summary = field(default_factory=Summary)
     backend: Backend = "polars"
     """The kind of frame that results come back as."""
+    encoding: str | None = None
+    """The encoding that the user gave, in which gold and priors are read too."""
     weight: Ints | None = None
     """How many identical votes each row stands for, where the source gives only counts."""
 

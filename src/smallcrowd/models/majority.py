@@ -31,6 +31,7 @@ class MajorityVote(Estimator):
     name = "majority"
     link = "votes"
     _many_classes = True
+    sparse: bool | None = None
 
     def __init__(self, *, classes: Sequence[Any] | None = None, sparse: bool | None = None) -> None:
         super().__init__(classes=classes)
