@@ -5,7 +5,10 @@ EXAMPLE := examples/bumblebees
 BROWSER_TESTS := tests/web/test_browser.py tests/web/guide/test_guide_browser.py
 SLOW := $(BROWSER_TESTS) tests/web/test_durability.py tests/web/test_season.py tests/web/test_commands.py tests/web/api/test_served.py
 
-.PHONY: test-slow test-cluster test-machines label-studio test-platforms site test-browser test-postgres benchmark run test lint install-check install clean
+CORE_TESTS := tests/io tests/cli tests/report tests/quality/test_agreement.py tests/stopping/test_policy.py tests/stopping/test_rule_file.py
+CORE_TEST_TOOLS := hypothesis pandas pyarrow pytest pytest-xdist scikit-learn
+
+.PHONY: test-lowest test-slow test-cluster test-machines label-studio test-platforms site test-browser test-postgres benchmark run test lint install-check install clean
 
 run: install
 	@mkdir -p out
@@ -29,6 +32,13 @@ test-slow: install
 # A real Dask scheduler and two workers, through kills.
 test-cluster: install
 	$(BIN)/pytest -q tests/cluster
+
+# The core tests, with each core dependency at the lowest version that pyproject.toml allows.
+test-lowest:
+	test -x .venv-lowest/bin/python || $(PYTHON) -m venv .venv-lowest
+	sed -n '/^dependencies/,/^]/s/^ *"\(.*\)>=\(.*\)",/\1==\2/p' pyproject.toml > .venv-lowest/lowest.txt
+	.venv-lowest/bin/python -m pip install --quiet --requirement .venv-lowest/lowest.txt --editable . $(CORE_TEST_TOOLS)
+	.venv-lowest/bin/pytest -n 2 --dist loadfile -q $(CORE_TESTS)
 
 # A throw-away site with simulated records.
 site: install

@@ -11,6 +11,7 @@ import typer
 
 from smallcrowd.cli.console import say
 from smallcrowd.data.errors import InputError
+from smallcrowd.io.formats import FORMATS
 
 if TYPE_CHECKING:
     from smallcrowd.data.labels import Labels, Summary
@@ -40,10 +41,7 @@ def _option(flag: str, metavar: str, text: str) -> Any:
 class Reading:
     """Each field is one of the shared options."""
 
-    format: Annotated[
-        str | None,
-        _option("--format", "NAME", "long, wide, zooniverse, pybossa, mturk, labelstudio or toloka. Else detected."),
-    ] = None
+    format: Annotated[str | None, _option("--format", "NAME", f"{', '.join(FORMATS)}. Else detected.")] = None
     task: Annotated[
         str | None,
         _option(

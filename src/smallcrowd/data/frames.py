@@ -39,7 +39,7 @@ def encode_polars(series: Any) -> tuple[Ints, Ids]:
     """As `encode_pandas`."""
     import polars as pl
 
-    if series.dtype == pl.Object or series.dtype.is_nested():
+    if series.dtype == pl.Object:
         return encode_values(series.to_list())
     if series.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):
         coded = series.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))

@@ -114,15 +114,11 @@ class Column:
         """Without the spaces around text. Text of spaces alone is empty."""
         if not self.ids.may_be_text:
             return self
-        if self.ids.packed:
-            tidy = all(list(map(str.strip, old)) == old and all(old) for old in self.ids.batches())
-            return self if tidy else self.map(lambda text: text.strip() or None)
-        old = self.ids.values.tolist()
+        batches = self.ids.batches() if self.ids.packed else [self.ids.values.tolist()]
         with suppress(TypeError):
-            if list(map(str.strip, old)) == old and all(old):
+            if all(list(map(str.strip, old)) == old and all(old) for old in batches):
                 return self
-        new = [value.strip() or None if isinstance(value, str) else value for value in old]
-        return self if new == old else self.with_values(old, new)
+        return self.map(lambda value: value.strip() or None if isinstance(value, str) else value)
 
     def where(self, test: Callable[[str], object]) -> Bools:
         """The rows whose text passes the test."""

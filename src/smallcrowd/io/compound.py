@@ -70,9 +70,6 @@ class Keyed(Table):
         self.owner, self.notes = table.owner, table.notes
         self.beneath, self.parts = table, parts
 
-    def _load(self, places: Sequence[int]) -> list[Column]:
-        return list(self.columns(places).values())
-
     def columns(
         self,
         places: Iterable[int | None],

@@ -8,13 +8,9 @@ from smallcrowd.data.errors import InputError, suggest
 from smallcrowd.data.ids import Ids, as_text, fold
 from smallcrowd.io.cleaning.classes import declare, merge_spellings, rename_classes, whole_numbers
 from smallcrowd.io.columns import Column
-from smallcrowd.io.formats import FORMATS
-from smallcrowd.io.names import key
 from smallcrowd.io.rows import Format, Request
 from smallcrowd.io.sources.encoding import check_encoding
 from smallcrowd.io.table import Table
-
-BY_NAME = {entry.name: entry for entry in FORMATS}
 
 
 @dataclass(frozen=True)
@@ -44,10 +40,6 @@ class Options:
     ) -> "Options":
         if duplicates not in ("first", "last", "all"):
             raise InputError(f"--duplicates must be first, last or all, not {duplicates!r}.")
-        if format is not None and key(format) not in BY_NAME:
-            raise InputError(
-                f"There is no format {format!r}.{suggest(format, BY_NAME)} Choose from {', '.join(BY_NAME)}."
-            )
         declared = None if classes is None else declare(classes)
         renamed = {as_text(old).strip(): new for old, new in (rename or {}).items()}
         unwanted = (
@@ -59,7 +51,7 @@ class Options:
             None if value is None else as_text(value) for value in (task, worker, label, question, workflow)
         ]
         asked = Request(task, worker, label, question, workflow, keep, ignored, format is not None)
-        forced = None if format is None else BY_NAME[key(format)]
+        forced = None if format is None else Format.named(format)
         return cls(forced, asked, declared, renamed, duplicates, None if encoding is None else check_encoding(encoding))
 
     def request(self, tables: Sequence[Table]) -> Request:

@@ -19,7 +19,7 @@ from smallcrowd.io.cleaning.classes import check_class_count, in_natural_order, 
 from smallcrowd.io.columns import Column
 from smallcrowd.io.formats import FORMATS
 from smallcrowd.io.heap import give_back
-from smallcrowd.io.options import BY_NAME, Options
+from smallcrowd.io.options import Options
 from smallcrowd.io.rows import Format, Request, Rows
 from smallcrowd.io.sources.opening import open_tables
 from smallcrowd.io.table import Table
@@ -50,7 +50,7 @@ def read_labels(
     Args:
         source, more: Paths of files or folders, `-` for standard input, pandas, polars or Arrow frames, or lists
             of these.
-        format: `long`, `wide`, `zooniverse`, `pybossa`, `mturk`, `labelstudio` or `toloka`; detected by default.
+        format: A name that `--format` takes, such as `long`, `wide` or `zooniverse`; detected by default.
         task, worker, label: The columns or fields that hold them. `"a,b"` means whichever a file has.
         question, workflow: Which to read, where a file holds several.
         classes: All the classes, in order. Any other label is then an error.
@@ -219,11 +219,11 @@ def detect(table: Table, request: Request, forced: Format | None) -> tuple[Forma
     if not table.header:
         raise table.error("there are no labels to read.")
     keyed = compound.keyed(table, request.task)
-    for entry in [forced] if forced else FORMATS:
+    for entry in [forced] if forced else map(Format.named, FORMATS):
         seen = keyed if entry.name in _PLAIN else table
         if forced or entry.matches(seen, request):
             return entry, seen
-    return BY_NAME["long"], keyed
+    return Format.named("long"), keyed
 
 
 def _read_export(entry: Format, table: Table, request: Request) -> Rows | None:

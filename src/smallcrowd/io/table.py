@@ -1,6 +1,5 @@
 """What every source becomes before a format reads it: named columns that are loaded on demand."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -18,7 +17,7 @@ from smallcrowd.io.names import key, plain_letters, roles
 from smallcrowd.io.pieces import Gatherer, Piece
 
 
-class Table(ABC):
+class Table:
     typed = False
     """Whether the source has missing values and numbers of its own, so that the text `NA` or `3.0` is meant."""
     in_memory = False
@@ -36,12 +35,13 @@ class Table(ABC):
         self._warned: set[str] = set()
         check_width(name, len(header))
 
-    @abstractmethod
-    def _load(self, places: Sequence[int]) -> list[Column]: ...
+    def _load(self, places: Sequence[int]) -> list[Column]:
+        raise NotImplementedError
 
     def _load_lean(
         self, places: Sequence[int], trims: Mapping[int, str], special: Mapping[int, Gatherer]
     ) -> list[Column]:
+        """For a table that can make use of what `columns` offers. Others define `_load`."""
         return self._load(places)
 
     def shared_pieces(self) -> Sequence[Piece] | None:
@@ -60,9 +60,8 @@ class Table(ABC):
         fewer distinct values remain. One that is read in pieces leaves the columns in `special` to those gatherers.
         """
         wanted = [place for place in dict.fromkeys(places) if place is not None]
-        columns = (
-            [column.stripped() for column in self._load_lean(wanted, trims or {}, special or {})] if wanted else []
-        )
+        loaded = self._load_lean(wanted, trims or {}, special or {}) if wanted else []
+        columns = [column.stripped() for column in loaded]
         columns = columns if self.in_memory else [self._in_plain_letters(column) for column in columns]
         return dict(zip(wanted, self._without_repeated_header(wanted, self._without_rule(columns)), strict=True))
 
@@ -105,12 +104,8 @@ class Table(ABC):
 
     def _without_repeated_header(self, places: list[int], columns: list[Column]) -> list[Column]:
         """Files that were pasted together hold their header more than once."""
-        if (
-            self.typed
-            or len(columns) < 2
-            or not any(self.header[place] for place in places)
-            or not self.header_is_certain
-        ):
+        named = self.header_is_certain and any(self.header[place] for place in places)
+        if self.typed or len(columns) < 2 or not named:
             return columns
         repeats = np.ones(len(columns[0]), dtype=bool)
         for place, column in sorted(zip(places, columns, strict=True), key=lambda pair: len(pair[1].ids)):

@@ -14,7 +14,7 @@ from smallcrowd.data.arrays import Bools
 from smallcrowd.data.errors import count, some, warn
 from smallcrowd.data.ids import Ids, fold
 from smallcrowd.io.columns import Aside, Column
-from smallcrowd.io.sources.records import parse_cell
+from smallcrowd.io.sources.records import as_cell, parse_cell
 from smallcrowd.io.table import Table
 
 MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "None", "\\N"})
@@ -229,3 +229,10 @@ def answers(table: Table, column: Column) -> Column:
         return value if parsed is value else one_answer(parsed)
 
     return column.map(answer) if column.ids.may_be_text else column
+
+
+def fields_of(cells: Column, objects: list[dict[str, Any]]) -> dict[str, Column]:
+    """A column for each field, given the object that each distinct cell holds."""
+    names = dict.fromkeys(name for fields in objects for name in fields)
+    found = {name: Column.of(as_cell(fields.get(name)) for fields in objects) for name in names}
+    return {name: cells.recode(field.codes, field.ids) for name, field in found.items()}

@@ -10,8 +10,8 @@ from smallcrowd.io import times
 from smallcrowd.io.clock import UnsettledError
 from smallcrowd.io.columns import Column
 from smallcrowd.io.compound import Keyed
-from smallcrowd.io.formats import long
-from smallcrowd.io.options import BY_NAME, Options
+from smallcrowd.io.formats import FORMATS, long
+from smallcrowd.io.options import Options
 from smallcrowd.io.pieces import Piece
 from smallcrowd.io.read import detect
 from smallcrowd.io.rows import Request, choose_question
@@ -92,7 +92,7 @@ def plan(whole: SplitTable, found: Survey, request: Request) -> tuple[Plan, str]
         found.styles[0].tell(table, "task")
     found.styles[-1].tell(table, "worker")
     detail = layout.detail(table, headless=layout.headless, timed=clock is not None)
-    line = f"{table.name}: {BY_NAME['long'].title} ({detail})"
+    line = f"{table.name}: {FORMATS['long']} ({detail})"
     return Plan(source, found.styles, given.ids, label, frozenset(others), question, clock), line
 
 

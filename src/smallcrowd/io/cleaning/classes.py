@@ -62,10 +62,12 @@ def merge_spellings(label: Column, preferred: Collection[str] = ()) -> tuple[Col
 
 def whole_numbers(label: Column) -> Column:
     """For files, in which a gap in a column makes its whole numbers into decimals."""
-    return label.map(lambda value: whole(value) if isinstance(value, str) else _whole_number(value))
+    return label.map(_whole_number)
 
 
 def _whole_number(value: Any) -> Any:
+    if isinstance(value, str):
+        return whole(value)
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
 
 

@@ -1,14 +1,12 @@
-"""A file per format. Detection tries them in this order, so the platforms come before the plain tables."""
+"""A file per format, each with `matches(table, request)` and `read(table, request)`. See `rows.Format`."""
 
-from smallcrowd.io.formats import labelstudio, long, mturk, pybossa, toloka, wide, zooniverse
-from smallcrowd.io.rows import Format
-
-FORMATS = (
-    Format("zooniverse", "Zooniverse classifications", zooniverse.matches, zooniverse.read),
-    Format("mturk", "Mechanical Turk batch results", mturk.matches, mturk.read),
-    Format("toloka", "Toloka results", toloka.matches, toloka.read),
-    Format("labelstudio", "a Label Studio export", labelstudio.matches, labelstudio.read),
-    Format("pybossa", "a PyBossa export", pybossa.matches, pybossa.read),
-    Format("long", "a row per label", long.matches, long.read),
-    Format("wide", "a wide table", wide.matches, wide.read),
-)
+FORMATS = {
+    "zooniverse": "Zooniverse classifications",
+    "mturk": "Mechanical Turk batch results",
+    "toloka": "Toloka results",
+    "labelstudio": "a Label Studio export",
+    "pybossa": "a PyBossa export",
+    "long": "a row per label",
+    "wide": "a wide table",
+}
+"""The name of each file, which `--format` takes, and what it reads. Detection tries them in this order."""

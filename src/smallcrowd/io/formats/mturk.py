@@ -9,10 +9,9 @@ from smallcrowd.data.errors import count, some
 from smallcrowd.data.ids import fold
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.rows import Request, Rows, choose_question, matching, require
-from smallcrowd.io.sources.records import as_cell
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.times import read_times
-from smallcrowd.io.values import answers, structure, without_missing
+from smallcrowd.io.values import answers, fields_of, structure, without_missing
 
 
 def matches(table: Table, request: Request) -> bool:
@@ -52,10 +51,7 @@ def _questions(table: Table, request: Request, columns: dict[str, Column]) -> di
     packed = match("taskAnswers", columns)
     if packed is not None:
         cells = columns.pop(packed)
-        forms = [_form(table, text) for text in cells.ids.tolist()]
-        for name in dict.fromkeys(name for form in forms for name in form):
-            field = Column.of(as_cell(form.get(name)) for form in forms)
-            columns[name] = cells.recode(field.codes, field.ids)
+        columns |= fields_of(cells, [_form(table, text) for text in cells.ids.tolist()])
     buttons: dict[str, dict[str, Column]] = {}
     for name, column in columns.items():
         if "." in name and set(map(fold, column.ids.text)) <= {"true", "false"}:
@@ -115,9 +111,7 @@ def _paired_tasks(
     if len(set(found)) == len(chosen):
         columns = table.columns(inputs[name] for name in found)
         tasks = [columns[inputs[name]] for name in found]
-        return Column.stack(
-            tasks, across=True
-        ), f"{detail}, named by {some([table.header[inputs[n]] for n in found], 2)}"
+        return Column.stack(tasks, across=True), f"{detail}, named by {some([f'Input.{name}' for name in found], 2)}"
     if request.task is not None:
         raise table.error(
             f"the inputs {some(offered)} cannot be paired with the answers {some(chosen)}, by name or by number. "

@@ -11,10 +11,10 @@ from smallcrowd.data.errors import some, suggest
 from smallcrowd.data.ids import as_text
 from smallcrowd.io.columns import Column
 from smallcrowd.io.rows import Request, Rows, choose_question
-from smallcrowd.io.sources.records import as_cell, flatten
+from smallcrowd.io.sources.records import flatten
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.times import read_times
-from smallcrowd.io.values import answers, structure, whole, without_missing
+from smallcrowd.io.values import answers, fields_of, structure, whole, without_missing
 
 _INFO = ("task_runinfo__", "task_run__info__", "taskinfo__", "task__info__", "info.", "info_")
 
@@ -78,10 +78,8 @@ def _info(table: Table, request: Request) -> dict[str, Column]:
     fields = {name: request.without_missing(table, columns[place]) for name, place in spread.items()}
     if whole_info is not None:
         cells = request.without_missing(table, columns[whole_info])
-        infos = [_fields(table, value) for value in cells.ids.tolist()]
-        for name in dict.fromkeys(name for info in infos for name in info):
-            field = Column.of(as_cell(info.get(name)) for info in infos)
-            inside = cells.recode(field.codes, field.ids).stripped()
+        for name, field in fields_of(cells, [_fields(table, value) for value in cells.ids.tolist()]).items():
+            inside = field.stripped()
             fields[name] = inside.otherwise(fields[name]) if name in fields else inside
     return {name: answers(table, column) for name, column in fields.items()}
 

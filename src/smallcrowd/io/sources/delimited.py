@@ -93,9 +93,6 @@ class DelimitedTable(Table):
                 raise _too_long(f"{self.name}, line {done + 1:,}") from error
             raise _QuoteError(self.name, done + 1) from error
 
-    def _load(self, places: Sequence[int]) -> list[Column]:
-        return self._load_lean(places, {}, {})
-
     def _load_lean(
         self, places: Sequence[int], trims: Mapping[int, str], special: Mapping[int, Gatherer]
     ) -> list[Column]:

@@ -93,4 +93,10 @@ class PolarsTable(Table):
 
 def column_of(series: "pl.Series") -> Column:
     """For a table that is in memory whole. `pieces.gather` takes the others."""
-    return Column.of(map(as_cell, series.to_list())) if series.dtype.is_nested() else Column(*encode_polars(series))
+    return Column(*encode_polars(nested_as_text(series)))
+
+
+def nested_as_text(series: "pl.Series") -> "pl.Series":
+    import polars as pl
+
+    return pl.Series(series.name, map(as_cell, series.to_list()), pl.String) if series.dtype.is_nested() else series

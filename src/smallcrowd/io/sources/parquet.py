@@ -13,7 +13,7 @@ from smallcrowd.data.forks import check_polars
 from smallcrowd.data.ids import natural_key
 from smallcrowd.io.columns import Column
 from smallcrowd.io.pieces import Gatherer, gather
-from smallcrowd.io.sources.frames import column_of
+from smallcrowd.io.sources.frames import column_of, nested_as_text
 from smallcrowd.io.table import Table
 
 if TYPE_CHECKING:
@@ -103,30 +103,16 @@ class ParquetTable(Table):
                 room -= stop - start
         return [Stretches(group, self._types) for group in groups]
 
-    def _load(self, places: Sequence[int]) -> list[Column]:
-        return self._load_lean(places, {}, {})
-
     def _load_lean(
         self, places: Sequence[int], trims: Mapping[int, str], special: Mapping[int, Gatherer]
     ) -> list[Column]:
-        pieces, types = self._pieces(), list(self._types.values())
+        import polars as pl
+
+        pieces = self._pieces()
         if len(pieces) == 1:
             return list(map(column_of, pieces[0].load(places)))
-        nested = {place: _Lists() for place in places if types[place].is_nested()}
-        return gather(self.name, (piece.load(places) for piece in pieces), places, {**special, **nested})
-
-
-class _Lists:
-    """Gathers a column of lists or objects."""
-
-    def begin(self) -> None:
-        self._parts: list[Column] = []
-
-    def add(self, series: "pl.Series") -> None:
-        self._parts.append(column_of(series))
-
-    def finish(self) -> Column:
-        return Column.stack(self._parts)
+        frames = (pl.DataFrame(list(map(nested_as_text, piece.load(places)))) for piece in pieces)
+        return gather(self.name, frames, places, special)
 
 
 def parts_of(folder: Path) -> list[Path]:
