@@ -1,11 +1,12 @@
-# Needs only Python 3.11 to 3.13 and make. Everything else is installed into .venv.
+# Needs only Python 3.11 to 3.14 and make. Everything else is installed into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
 EXAMPLE := examples/bumblebees
 BROWSER_TESTS := tests/web/test_browser.py tests/web/guide/test_guide_browser.py
 SLOW := $(BROWSER_TESTS) tests/web/test_durability.py tests/web/test_season.py tests/web/test_commands.py tests/web/api/test_served.py
 
-CORE_TESTS := tests/io tests/cli tests/report tests/quality/test_agreement.py tests/stopping/test_policy.py tests/stopping/test_rule_file.py
+CORE_TESTS := tests/io/test_streaming.py tests/io/test_encodings.py tests/io/test_output.py tests/io/test_tables.py \
+	tests/cli/test_aggregate.py tests/stopping/test_policy.py tests/stopping/test_rule_file.py
 CORE_TEST_TOOLS := hypothesis pandas pyarrow pytest pytest-xdist scikit-learn
 
 .PHONY: test-lowest test-slow test-cluster test-machines label-studio test-platforms site test-browser test-postgres benchmark run test lint install-check install clean

@@ -58,7 +58,7 @@ def test_workers_read_the_pieces(client, tmp_path, monkeypatch, case):
     texts, options = IN_PIECES[case]
     paths = save_all(texts, tmp_path)
     expected = outcome(lambda: on_one_machine(paths, **options))
-    monkeypatch.setattr("smallcrowd.io.sources.delimited.DelimitedTable._load_lean", None)
+    monkeypatch.setattr("smallcrowd.io.sources.delimited.DelimitedTable._load_streaming", None)
     assert outcome(lambda: gathered(client, read_partitions(client, paths, n_partitions=3, **options))) == expected
 
 

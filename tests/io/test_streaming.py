@@ -18,7 +18,7 @@ from messy_tables import AS_A_WHOLE, IN_PIECES, ISO, cut_small, outcome, save_al
 from smallcrowd import InputError, read_gold, read_labels
 from smallcrowd.data.frames import to_frame
 from smallcrowd.data.ids import PACKED, Ids
-from smallcrowd.io.pool import Pool
+from smallcrowd.io.dictionary import DictionaryEncoder
 from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.priors import read_task_prior
 from smallcrowd.io.write import write_frame
@@ -83,7 +83,7 @@ def test_too_many_rows_are_refused(save, shrink, monkeypatch):
 
 @given(st.lists(st.lists(st.none() | st.text("ab\0é", max_size=3), max_size=40), max_size=4))
 def test_a_pool_numbers_values_as_they_first_appear(pieces):
-    pool, known = Pool(), {}
+    pool, known = DictionaryEncoder(), {}
     for piece in pieces:
         expected = [-1 if value is None else known.setdefault(value, len(known)) for value in piece]
         assert pool.add(pl.Series(piece, dtype=pl.String)).tolist() == expected

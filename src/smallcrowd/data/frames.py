@@ -41,16 +41,24 @@ def encode_polars(series: Any) -> tuple[Ints, Ids]:
 
     if series.dtype == pl.Object:
         return encode_values(series.to_list())
-    if series.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):
-        coded = series.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
-        codes = coded.to_physical().cast(pl.Int32)
-        present = coded.drop_nulls().unique()
-        distinct = present.gather(present.to_physical().arg_sort()).cast(pl.String)
-    else:
-        series = series.fill_nan(None) if series.dtype.is_float() else series
-        distinct = series.drop_nulls().unique(maintain_order=True)
-        codes = series.replace_strict(distinct, np.arange(len(distinct)), default=None, return_dtype=pl.Int32)
-    return codes.fill_null(-1).to_numpy(writable=True), Ids(to_array(distinct))
+    series = plain_series(series)
+    for keys in (series.hash(), series):  # Grouping by hash takes half the time, and is right but for collisions.
+        rows = pl.DataFrame({"key": keys}).with_row_index()
+        first = rows.select(pl.col("index").first().over("key")).to_series().to_numpy()
+        if series.gather(first).equals(series):
+            break
+    known = series.is_not_null().to_numpy()
+    new = known & (first == np.arange(len(first), dtype=first.dtype))
+    return np.cumsum(new, dtype=np.int32).take(first) * known - np.int32(1), Ids(to_array(series.filter(new)))
+
+
+def plain_series(series: Any) -> Any:
+    """With text as strings, and null for NaN."""
+    import polars as pl
+
+    if series.dtype in (pl.Categorical, pl.Enum, pl.Null):
+        return series.cast(pl.String)
+    return series.fill_nan(None) if series.dtype.is_float() else series
 
 
 def to_array(series: Any, *, pack: bool = False) -> Array:

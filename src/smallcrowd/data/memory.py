@@ -1,6 +1,8 @@
-"""Refusing work that cannot be held in memory, before it starts."""
+"""Refusing work that cannot be held in memory, and handing freed memory back to the system."""
 
+import ctypes
 import os
+import sys
 from pathlib import Path
 
 from smallcrowd.data.errors import InputError
@@ -24,3 +26,9 @@ def require_bytes(needed: float, what: str, advice: str) -> None:
             f"{what} needs about {needed / 2**30:,.1f} GiB of memory, and this machine has "
             f"{available_memory() / 2**30:,.1f} GiB. {advice}"
         )
+
+
+def release_freed_memory() -> None:
+    """glibc keeps what the threads of a long read have freed, and the large arrays of a fit cannot reuse it."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)) is not None:
+        trim(0)

@@ -11,7 +11,7 @@ import numpy as np
 from smallcrowd.data.arrays import Array, Bools, Ints
 from smallcrowd.data.codes import blocks, look_up, tally
 from smallcrowd.data.ids import Ids, as_text, encode_values
-from smallcrowd.io.pool import Pool
+from smallcrowd.io.dictionary import DictionaryEncoder
 
 
 class Aside(IntEnum):
@@ -96,13 +96,13 @@ class Column:
         """A batch at a time; `None` if a value becomes something other than text."""
         if all(list(map(change, old)) == old for old in self.ids.batches()):
             return self
-        pool, lookups = Pool(), []
+        encoder, lookups = DictionaryEncoder(), []
         for old in self.ids.batches():
             new = Column.of(map(change, old))
             if not is_text(new.ids):
                 return None
-            lookups.append(new.recode(pool.add_ids(new.ids), new.ids).codes)
-        return self.recode(np.concatenate(lookups), pool.finish())
+            lookups.append(new.recode(encoder.add_ids(new.ids), new.ids).codes)
+        return self.recode(np.concatenate(lookups), encoder.finish())
 
     def with_values(self, old: list[Any], new: list[Any]) -> "Column":
         if new == old and Aside not in set(map(type, new)) and set(map(type, new)) == set(map(type, old)):
@@ -178,8 +178,8 @@ def _merged(lists: list[Ids]) -> tuple[dict[int, Ints], Ids]:
     if len(lists) == 1:
         return {}, lists[0]
     if any(ids.packed for ids in lists) and all(map(is_text, lists)):
-        pool = Pool()
-        return {id(ids): pool.add_ids(ids) for ids in lists}, pool.finish()
+        encoder = DictionaryEncoder()
+        return {id(ids): encoder.add_ids(ids) for ids in lists}, encoder.finish()
     lookup, merged = encode_values(value for ids in lists for value in ids.tolist())
     lookups = np.split(lookup, np.cumsum([len(ids) for ids in lists[:-1]]))
     return dict(zip(map(id, lists), lookups, strict=True)), merged

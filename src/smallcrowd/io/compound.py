@@ -8,8 +8,8 @@ from smallcrowd.data import ids
 from smallcrowd.data.arrays import Ints
 from smallcrowd.data.ids import Ids
 from smallcrowd.io.columns import Aside, Column
+from smallcrowd.io.dictionary import DictionaryEncoder
 from smallcrowd.io.pieces import Gatherer
-from smallcrowd.io.pool import Pool
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.values import tidy_ids
 
@@ -42,9 +42,9 @@ def _pair_names(left: Ids, right: Ids, one: Ints, other: Ints, pack: bool) -> Co
 
     if len(one) <= ids.MANY or not pack:
         return names(slice(None))
-    pool = Pool()
+    encoder = DictionaryEncoder()
     parts = (names(slice(start, start + ids.BATCH)) for start in range(0, len(one), ids.BATCH))
-    return Column(np.concatenate([pool.add_ids(part.ids)[part.codes] for part in parts]), pool.finish())
+    return Column(np.concatenate([encoder.add_ids(part.ids)[part.codes] for part in parts]), encoder.finish())
 
 
 def keyed(table: Table, task: str | None) -> Table:
@@ -55,11 +55,11 @@ def keyed(table: Table, task: str | None) -> Table:
         found = [match(part, table.header) for part in parts_of(choice)]
         places = [table.header.index(name) for name in found if name is not None]
         if len(places) == len(found):
-            return Keyed(table, choice.strip(), places) if len(set(places)) > 1 else table
+            return CompoundKeyTable(table, choice.strip(), places) if len(set(places)) > 1 else table
     return table
 
 
-class Keyed(Table):
+class CompoundKeyTable(Table):
     """The joined column takes the place of its first part, and the other parts are blank, so column numbers hold."""
 
     def __init__(self, table: Table, name: str, parts: list[int]) -> None:

@@ -10,7 +10,7 @@ from smallcrowd.data.errors import InputError
 from smallcrowd.data.forks import check_polars
 from smallcrowd.io import limits
 from smallcrowd.io.columns import Column
-from smallcrowd.io.pool import Pool, extend
+from smallcrowd.io.dictionary import DictionaryEncoder, extend
 
 if TYPE_CHECKING:
     import polars as pl
@@ -36,17 +36,17 @@ class Gatherer(Protocol):
     def finish(self) -> Column: ...
 
 
-class Coder:
+class CodeGatherer:
     """The usual gatherer: a code per row, and each distinct value once."""
 
     def begin(self) -> None:
-        self._pool, self._codes = Pool(), np.empty(0, dtype=np.int32)
+        self._encoder, self._codes = DictionaryEncoder(), np.empty(0, dtype=np.int32)
 
     def add(self, series: "pl.Series") -> None:
-        extend(self._codes, self._pool.add(series))
+        extend(self._codes, self._encoder.add(series))
 
     def finish(self) -> Column:
-        return Column(self._codes, self._pool.finish())
+        return Column(self._codes, self._encoder.finish())
 
 
 def gather(
@@ -54,7 +54,7 @@ def gather(
 ) -> list[Column]:
     """Each frame holds the columns of `places`, in that order."""
     check_polars()
-    gatherers = [special.get(place) or Coder() for place in places]
+    gatherers = [special.get(place) or CodeGatherer() for place in places]
     for gatherer in gatherers:
         gatherer.begin()
     rows = 0

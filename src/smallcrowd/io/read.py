@@ -13,12 +13,12 @@ import numpy as np
 from smallcrowd.data.errors import DataWarning, InputError, NoOverlapWarning, count, some, warn
 from smallcrowd.data.ids import Ids, as_text
 from smallcrowd.data.labels import Labels, Summary
+from smallcrowd.data.memory import release_freed_memory
 from smallcrowd.io import compound
 from smallcrowd.io.cleaning import steps, workers
 from smallcrowd.io.cleaning.classes import check_class_count, in_natural_order, merge_spellings
 from smallcrowd.io.columns import Column
 from smallcrowd.io.formats import FORMATS
-from smallcrowd.io.heap import give_back
 from smallcrowd.io.options import Options
 from smallcrowd.io.rows import Format, Request, Rows
 from smallcrowd.io.sources.opening import open_tables
@@ -120,7 +120,7 @@ def read_tables(tables: Sequence[Table], options: Options) -> Labels:
     summary = Summary(tuple(sources), dict(aside), (*notes, *merges))
     labels = labels_of(rows, gold=gold, summary=summary, backend=tables[0].backend, **options.remembered)
     if len(labels) > _LONG_READ:
-        give_back()
+        release_freed_memory()
     check_overlap(name, len(labels), len(labels.tasks))
     return labels if options.declared is None else with_declared(labels, options.declared, name)
 

@@ -38,7 +38,7 @@ class Table:
     def _load(self, places: Sequence[int]) -> list[Column]:
         raise NotImplementedError
 
-    def _load_lean(
+    def _load_streaming(
         self, places: Sequence[int], trims: Mapping[int, str], special: Mapping[int, Gatherer]
     ) -> list[Column]:
         """For a table that can make use of what `columns` offers. Others define `_load`."""
@@ -60,7 +60,7 @@ class Table:
         fewer distinct values remain. One that is read in pieces leaves the columns in `special` to those gatherers.
         """
         wanted = [place for place in dict.fromkeys(places) if place is not None]
-        loaded = self._load_lean(wanted, trims or {}, special or {}) if wanted else []
+        loaded = self._load_streaming(wanted, trims or {}, special or {}) if wanted else []
         columns = [column.stripped() for column in loaded]
         columns = columns if self.in_memory else [self._in_plain_letters(column) for column in columns]
         return dict(zip(wanted, self._without_repeated_header(wanted, self._without_rule(columns)), strict=True))

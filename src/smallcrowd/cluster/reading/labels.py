@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.cluster.futures import in_turn, upload
-from smallcrowd.cluster.reading import plans, shuffle, surveys
-from smallcrowd.cluster.reading.surveys import Survey, Tally, UnsplittableError
+from smallcrowd.cluster.reading import plans, profiles, shuffle
+from smallcrowd.cluster.reading.profiles import Profile, UnsplittableError, ValueCounts
 from smallcrowd.data import ids
 from smallcrowd.data.checks import whole
 from smallcrowd.data.errors import InputError, collecting_warnings, warn
@@ -117,7 +117,7 @@ class _Reading:
             warn(message)
         chosen = {option for split in splits for option in split.source.layout.chosen(split.table, self._request)}
         read.check_choices(self._request, chosen)
-        n_partitions = _how_many(self._client, wanted, sum(survey.rows for survey in found))
+        n_partitions = _how_many(self._client, wanted, sum(profile.rows for profile in found))
         blocks, label = self._shuffle(splits, planned, _settings(found, planned, n_partitions))
         blocks, classes, merges = self._clean(blocks, label)
         return self._finish(blocks, int(label.weights.sum()), classes, lines, merges, _is_timed(planned))
@@ -125,17 +125,17 @@ class _Reading:
     def _map(self, function: Any, *each: Any) -> list[Any]:
         return list(self._client.map(function, *each, pure=False))
 
-    def _plan(self) -> tuple[list[plans.SplitTable], list[Survey], list[plans.Plan], list[str]]:
+    def _plan(self) -> tuple[list[plans.SplitTable], list[Profile], list[plans.Plan], list[str]]:
         splits, pending, found, planned, lines = [], [], [], [], []
         try:
             for table in self._tables:
                 splits.append(plans.split(table, self._request, self._options))
             for split in splits:
                 firsts = [number == 0 for number in range(len(split.pieces))]
-                pending.append(self._map(surveys.survey, [split.source] * len(firsts), firsts, split.pieces))
+                pending.append(self._map(profiles.profile, [split.source] * len(firsts), firsts, split.pieces))
             for split, futures in zip(splits, pending, strict=True):
                 table = split.table
-                found.append(reduce(Survey.join, in_turn(futures)))
+                found.append(reduce(Profile.join, in_turn(futures)))
                 plan, line = plans.plan(split, found[-1], self._request)
                 planned.append(plan)
                 lines.append(line)
@@ -145,7 +145,7 @@ class _Reading:
 
     def _shuffle(
         self, splits: list[plans.SplitTable], planned: list[plans.Plan], settings: shuffle.ShuffleSettings
-    ) -> tuple[list[Any], Tally]:
+    ) -> tuple[list[Any], ValueCounts]:
         """Futures of the parts, and how often each label occurs in them."""
         given = Column.stack([plan.label for plan in planned])
         label = self._options.rename(given)
@@ -177,9 +177,9 @@ class _Reading:
         self._options.note_unused_names(given.ids, self._notes)
         steps.note_untimed(untimed, self._notes)
         read.check_usable(self._name, int(weights.sum()), self._aside, self._notes)
-        return blocks, Tally.with_weights(label.ids, weights)
+        return blocks, ValueCounts.with_weights(label.ids, weights)
 
-    def _clean(self, blocks: list[Any], label: Tally) -> tuple[list[Any], Ids, list[str]]:
+    def _clean(self, blocks: list[Any], label: ValueCounts) -> tuple[list[Any], Ids, list[str]]:
         found: list[shuffle.WorkerNames] = list(in_turn(self._map(shuffle.worker_names, blocks)))
         addresses = shuffle.join([each.addresses for each in found]).rows()
         opaque = steps.hide_addresses(addresses, self._notes)
@@ -231,9 +231,9 @@ def _is_timed(planned: list[plans.Plan]) -> bool:
     return any(plan.clock is not None for plan in planned)
 
 
-def _settings(found: list[Survey], planned: list[plans.Plan], n_partitions: int) -> shuffle.ShuffleSettings:
+def _settings(found: list[Profile], planned: list[plans.Plan], n_partitions: int) -> shuffle.ShuffleSettings:
     def mixed(place: int) -> bool:
-        kinds = {kind for survey in found for kind in survey.kinds[place]}
+        kinds = {kind for profile in found for kind in profile.kinds[place]}
         return len(kinds) > 1 and not kinds <= set("iuf")
 
     return shuffle.ShuffleSettings(n_partitions, _is_timed(planned), (mixed(0), mixed(-1)))

@@ -1,15 +1,14 @@
-"""The caller's side: which tables can be read in pieces, and from their surveys, how."""
+"""The caller's side: which tables can be read in pieces, and from their profiles, how."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from smallcrowd.cluster.reading.surveys import Source, Survey, UnsplittableError
+from smallcrowd.cluster.reading.profiles import Profile, Source, UnsplittableError
 from smallcrowd.data.errors import InputError
 from smallcrowd.data.ids import Ids
 from smallcrowd.io import times
-from smallcrowd.io.clock import UnsettledError
 from smallcrowd.io.columns import Column
-from smallcrowd.io.compound import Keyed
+from smallcrowd.io.compound import CompoundKeyTable
 from smallcrowd.io.formats import FORMATS, long
 from smallcrowd.io.options import Options
 from smallcrowd.io.pieces import Piece
@@ -17,6 +16,7 @@ from smallcrowd.io.read import detect
 from smallcrowd.io.rows import Request, choose_question
 from smallcrowd.io.sources.delimited import DelimitedTable
 from smallcrowd.io.table import Table
+from smallcrowd.io.time_pieces import UnclearTimesError
 from smallcrowd.io.values import IdStyle, answers
 
 
@@ -49,7 +49,7 @@ def split(opened: Table, request: Request, options: Options) -> SplitTable:
     layout = long.lay_out(table, request)
     if "worker" not in layout.places:
         raise UnsplittableError("no column names the worker")
-    task = table.parts if isinstance(table, Keyed) else [layout.places["task"]]
+    task = table.parts if isinstance(table, CompoundKeyTable) else [layout.places["task"]]
     guarded = isinstance(opened, DelimitedTable) and opened.for_spreadsheets
     return SplitTable(table, Source(opened.name, opened.header, opened.typed, guarded, layout, task), pieces)
 
@@ -70,11 +70,11 @@ class Plan:
     """The column of times, or of dates beside times of day, and the way to read it."""
 
 
-def plan(whole: SplitTable, found: Survey, request: Request) -> tuple[Plan, str]:
+def plan(whole: SplitTable, found: Profile, request: Request) -> tuple[Plan, str]:
     """Follows `long.read`, and says the same in the same order. Also gives the table's line in the summary."""
     table, source, layout = whole.table, whole.source, whole.source.layout
     table.notes += sorted(found.notes)  # The note on invisible characters comes before that on the header.
-    if isinstance(table, Keyed):
+    if isinstance(table, CompoundKeyTable):
         for style in found.styles[:-1]:
             style.tell(table, "task")
     if layout.headless and long.names_itself(table, layout, found.again):
@@ -88,7 +88,7 @@ def plan(whole: SplitTable, found: Survey, request: Request) -> tuple[Plan, str]
     question = None if layout.question is None else _question(table, request, found.values[layout.question].ids)
     clock = _clock(table, layout, found)
     long.note_rivals(table, request, layout.spare)
-    if not isinstance(table, Keyed):
+    if not isinstance(table, CompoundKeyTable):
         found.styles[0].tell(table, "task")
     found.styles[-1].tell(table, "worker")
     detail = layout.detail(table, headless=layout.headless, timed=clock is not None)
@@ -107,7 +107,7 @@ def _question(table: Table, request: Request, questions: Ids) -> str | None:
     raise UnsplittableError("it has several questions, and --question names none")
 
 
-def _clock(table: Table, layout: long.Layout, found: Survey) -> tuple[int, str] | None:
+def _clock(table: Table, layout: long.Layout, found: Profile) -> tuple[int, str] | None:
     if layout.time is None:
         return None
     place = layout.date if layout.date is not None and found.times[layout.time].of_day else layout.time
@@ -120,5 +120,5 @@ def _clock(table: Table, layout: long.Layout, found: Survey) -> tuple[int, str] 
         return None
     try:
         return place, seen.ways.choose()
-    except UnsettledError:
+    except UnclearTimesError:
         raise UnsplittableError(f"the times in {table.header[place]!r} are ambiguous or irregular") from None

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from smallcrowd.cluster.reading.plans import Plan
-from smallcrowd.cluster.reading.surveys import PieceTable
+from smallcrowd.cluster.reading.profiles import PieceTable
 from smallcrowd.data.arrays import Array, Bools, Ints
 from smallcrowd.data.ids import PACKED, Ids, as_text, mix
 from smallcrowd.data.labels import Labels

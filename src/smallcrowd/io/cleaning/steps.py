@@ -15,8 +15,8 @@ from smallcrowd.data.errors import count, warn
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.side import ClassShares
 from smallcrowd.io.columns import Aside, Column, is_text
+from smallcrowd.io.dictionary import DictionaryEncoder, extend
 from smallcrowd.io.pieces import check_length
-from smallcrowd.io.pool import Pool, extend
 from smallcrowd.io.rows import Rows
 from smallcrowd.io.times import NO_TIME, TIME
 
@@ -29,7 +29,7 @@ class SharedIds:
     def __init__(self) -> None:
         self._waiting: list[Rows] = []
         self._seen = 0
-        self._pools: dict[tuple[str, str], tuple[Pool, Ids]] = {}
+        self._encoders: dict[tuple[str, str], tuple[DictionaryEncoder, Ids]] = {}
 
     def add(self, rows: Rows) -> None:
         """The rows may be without their ids until `finish`."""
@@ -37,18 +37,18 @@ class SharedIds:
         self._seen += len(rows.task.ids) + len(rows.worker.ids)
         while self._seen >= ids.MANY and self._waiting:
             rows = self._waiting.pop(0)
-            rows.task, rows.worker = self._pooled("task", rows.task), self._pooled("worker", rows.worker)
+            rows.task, rows.worker = self._shared("task", rows.task), self._shared("worker", rows.worker)
 
-    def _pooled(self, role: str, column: Column) -> Column:
+    def _shared(self, role: str, column: Column) -> Column:
         kind = "text" if is_text(column.ids) else column.ids.values.dtype.name
         if kind != "text" and column.ids.values.dtype.kind not in "iu":
             return column
-        pool, shared = self._pools.setdefault((role, kind), (Pool(), Ids([])))
-        return column.recode(pool.add_ids(column.ids), shared)
+        encoder, shared = self._encoders.setdefault((role, kind), (DictionaryEncoder(), Ids([])))
+        return column.recode(encoder.add_ids(column.ids), shared)
 
     def finish(self) -> None:
-        for pool, shared in self._pools.values():
-            shared.values = pool.finish().values
+        for encoder, shared in self._encoders.values():
+            shared.values = encoder.finish().values
 
 
 def join(parts: Sequence[Rows], name: str) -> Rows:

@@ -10,11 +10,11 @@ from smallcrowd.data.arrays import Array
 from smallcrowd.data.errors import count, some, suggest
 from smallcrowd.io import names
 from smallcrowd.io.cleaning.workers import ANONYMOUS
-from smallcrowd.io.clock import Clock, UnsettledError
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.formats import form
 from smallcrowd.io.rows import Request, Rows, choose_question
 from smallcrowd.io.table import Table, match
+from smallcrowd.io.time_pieces import TimeGatherer, UnclearTimesError
 from smallcrowd.io.times import read_times
 from smallcrowd.io.values import answers
 
@@ -124,8 +124,8 @@ def read(table: Table, request: Request) -> Rows:
 def _load(table: Table, layout: Layout) -> tuple[dict[int, Column], list[Array | None]]:
     """The columns and, if they were read on the way, the times."""
     if layout.time is not None and layout.date is None and not layout.headless:
-        clock = Clock(table.header[layout.time])
-        with suppress(UnsettledError):
+        clock = TimeGatherer(table.header[layout.time])
+        with suppress(UnclearTimesError):
             columns = table.columns(layout.wanted, special={layout.time: clock})
             return columns, [clock.times(columns[layout.time])] if clock.used else []
     return table.columns(layout.wanted), []

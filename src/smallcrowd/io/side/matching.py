@@ -62,7 +62,7 @@ def overlay(top: ClassShares, below: ClassShares) -> ClassShares:
     kept = (top.tasks.find(below.tasks) < 0)[below.task]
     task = Column.stack([Column(top.task, top.tasks), Column(below.task[kept], below.tasks)])
     label = Column.stack([Column(top.label, top.classes), Column(below.label[kept], below.classes)])
-    both = probabilities.gather(task, label, np.concatenate([top.share, below.share[kept]]))
+    both = probabilities.sum_shares(task, label, np.concatenate([top.share, below.share[kept]]))
     return replace(both, from_consensus=top.from_consensus, from_export=top.from_export or bool(kept.any()))
 
 

@@ -81,7 +81,7 @@ def _with_classes(prior: ClassShares, classes: Ids, name: str, listed: bool = Fa
         return prior
     if not listed and (absent := np.setdiff1d(np.arange(len(classes)), codes).tolist()):
         warn(f"{name}: there is no probability for {some([classes.text[code] for code in absent])}, so it counts as 0.")
-    return probabilities.gather(Column(prior.task, prior.tasks), Column(codes[prior.label], classes), prior.share)
+    return probabilities.sum_shares(Column(prior.task, prior.tasks), Column(codes[prior.label], classes), prior.share)
 
 
 def _task_feature(table: Table, task: Column, columns: dict[int, Column], place: int, classes: Ids) -> Feature:

@@ -76,7 +76,7 @@ def from_matrix(table: Table, task: Column, columns: Mapping[str, Column]) -> Cl
     note_scaling(table, totals, rows)
     kept = np.argsort(row, kind="stable")
     kept = kept[said[row[kept]]]
-    return gather(task.take(row[kept]), Column(label[kept], Ids(list(columns))), share[kept])
+    return sum_shares(task.take(row[kept]), Column(label[kept], Ids(list(columns))), share[kept])
 
 
 def from_entries(table: Table, task: Column, label: Column, share: Floats, partial: bool = False) -> ClassShares:
@@ -95,7 +95,7 @@ def from_entries(table: Table, task: Column, label: Column, share: Floats, parti
     firsts = rows[task.take(rows).compact().first_rows()]
     note_scaling(table, np.maximum(totals[task.codes[firsts]], float(partial)), firsts)
     rows = rows[share[rows] > 0]
-    return gather(task.take(rows), label.take(rows), share[rows])
+    return sum_shares(task.take(rows), label.take(rows), share[rows])
 
 
 def as_stated(scaled: ClassShares, task: Column, label: Column, share: Floats, n_classes: int) -> ClassShares:
@@ -142,7 +142,7 @@ def conflict(table: Table, owner: Column, earlier: int, row: int, what: str) -> 
     return table.error(cause, row)
 
 
-def gather(task: Column, label: Column, share: Floats) -> ClassShares:
+def sum_shares(task: Column, label: Column, share: Floats) -> ClassShares:
     """Adds up the entries for each task and class, and scales each task's to sum to 1."""
     kept = task.filled & label.filled
     task, width = task.take(kept).compact(), max(len(label.ids), 1)
@@ -160,7 +160,7 @@ def renamed(shares: ClassShares, names: Mapping[str, Any]) -> ClassShares:
 
 def relabelled(shares: ClassShares, label: Column) -> ClassShares:
     """With another class, or none, for each entry."""
-    gathered = gather(Column(shares.task, shares.tasks), label, shares.share)
+    gathered = sum_shares(Column(shares.task, shares.tasks), label, shares.share)
     return replace(gathered, from_consensus=shares.from_consensus, from_export=shares.from_export)
 
 

@@ -93,7 +93,7 @@ class DelimitedTable(Table):
                 raise _too_long(f"{self.name}, line {done + 1:,}") from error
             raise _QuoteError(self.name, done + 1) from error
 
-    def _load_lean(
+    def _load_streaming(
         self, places: Sequence[int], trims: Mapping[int, str], special: Mapping[int, Gatherer]
     ) -> list[Column]:
         columns = self._load_fast(places, trims, special) if self._fast else None
@@ -105,23 +105,21 @@ class DelimitedTable(Table):
             columns = self._load_slowly(places, special, strict=False)
         return [column.map(unguard) for column in columns] if self.for_spreadsheets else columns
 
-    def shared_pieces(self) -> list[spans.Span] | None:
+    def shared_pieces(self) -> list[spans.TextPiece] | None:
         if self.origin is None or self._odd:
             return None
         path, unpack = self.origin
         # A packed file is unpacked from its start for every span, so it gets fewer.
         cuts = spans.cuts(self._path, self._lines_above, spans.PIECE_BYTES * (4 if unpack else 1))
         size, width = path.stat().st_size, len(self.header)
-        return [spans.Span(path, size, *ends, self._separator, width, unpack=unpack) for ends in pairwise(cuts)]
+        return [spans.TextPiece(path, size, *ends, self._separator, width, unpack=unpack) for ends in pairwise(cuts)]
 
     def _load_fast(
         self, places: Sequence[int], trims: Mapping[int, str], special: Mapping[int, Gatherer]
     ) -> list[Column] | None:
-        size = self._path.stat().st_size
+        size, width = self._path.stat().st_size, len(self.header)
         cuts = spans.cuts(self._path, self._lines_above, spans.PIECE_BYTES)
-        pieces = (
-            spans.Span(self._path, size, *ends, self._separator, len(self.header), trims) for ends in pairwise(cuts)
-        )
+        pieces = (spans.TextPiece(self._path, size, *ends, self._separator, width, trims) for ends in pairwise(cuts))
         try:
             if size > spans.PIECE_BYTES:
                 return gather(self.name, (piece.load(places) for piece in pieces), places, special)

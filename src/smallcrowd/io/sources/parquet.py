@@ -27,7 +27,7 @@ _INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
 
 
 @dataclass(frozen=True)
-class _Stretch:
+class _RowRange:
     """Rows of one file."""
 
     name: str
@@ -40,23 +40,23 @@ class _Stretch:
 
 
 @dataclass(frozen=True)
-class Stretches:
-    stretches: Sequence[_Stretch]
+class ParquetPiece:
+    ranges: Sequence[_RowRange]
     types: Mapping[str, Any]
 
     @property
     def files(self) -> Mapping[str, int]:
-        return {str(stretch.path): stretch.size for stretch in self.stretches}
+        return {str(part.path): part.size for part in self.ranges}
 
     def load(self, places: Sequence[int]) -> "pl.DataFrame":
         import polars as pl
 
         names = list(self.types)
         frames = []
-        for stretch in self.stretches:
-            with _naming(stretch.name, "it cannot be read"):
-                rows = _scan(stretch.path).slice(stretch.start, stretch.stop - stretch.start)
-                rows = rows.with_columns(pl.lit(value, pl.String).alias(key) for key, value in stretch.keys.items())
+        for part in self.ranges:
+            with _naming(part.name, "it cannot be read"):
+                rows = _scan(part.path).slice(part.start, part.stop - part.start)
+                rows = rows.with_columns(pl.lit(value, pl.String).alias(key) for key, value in part.keys.items())
                 present = rows.collect_schema().names()
                 wanted = [names[place] for place in places]
                 cells = (pl.nth(present.index(name)).cast(self.types[name]) for name in wanted)
@@ -80,18 +80,18 @@ class ParquetTable(Table):
                 schemas.append(_scan(file).collect_schema())
                 rows = _scan(file).select(pl.len()).collect().item()
             keys = {key: value for key, value in _keys(part).items() if key not in schemas[-1]}
-            files.append(_Stretch(title, file, file.stat().st_size, 0, rows, keys))
+            files.append(_RowRange(title, file, file.stat().st_size, 0, rows, keys))
         # A writer may leave a part without rows at the top, outside the folders of the others.
         filled = [place for place, file in enumerate(files) if file.stop] or [0]
         self._files = [files[place] for place in filled]
         self._types = _common_types(self._files, [schemas[place] for place in filled])
         super().__init__(name, list(self._types))
 
-    def shared_pieces(self) -> list[Stretches] | None:
+    def shared_pieces(self) -> list[ParquetPiece] | None:
         return None if self.is_copy else self._pieces()
 
-    def _pieces(self) -> list[Stretches]:
-        groups: list[list[_Stretch]] = []
+    def _pieces(self) -> list[ParquetPiece]:
+        groups: list[list[_RowRange]] = []
         room = -1
         for file in self._files:
             for start in range(0, max(file.stop, 1), PIECE_ROWS):
@@ -101,9 +101,9 @@ class ParquetTable(Table):
                     room = PIECE_ROWS
                 groups[-1].append(replace(file, start=start, stop=stop))
                 room -= stop - start
-        return [Stretches(group, self._types) for group in groups]
+        return [ParquetPiece(group, self._types) for group in groups]
 
-    def _load_lean(
+    def _load_streaming(
         self, places: Sequence[int], trims: Mapping[int, str], special: Mapping[int, Gatherer]
     ) -> list[Column]:
         import polars as pl
@@ -152,7 +152,7 @@ def _keys(part: Path) -> dict[str, str | None]:
     return {unquote(key): None if value == _NO_VALUE else unquote(value) for key, value in pairs}
 
 
-def _common_types(files: Sequence[_Stretch], schemas: Sequence["pl.Schema"]) -> dict[str, Any]:
+def _common_types(files: Sequence[_RowRange], schemas: Sequence["pl.Schema"]) -> dict[str, Any]:
     """Parts may differ in the order of their columns, and in their types so long as one type holds them all."""
     import polars as pl
 

@@ -21,7 +21,7 @@ class IrregularError(Exception):
 
 
 @dataclass(frozen=True)
-class Span:
+class TextPiece:
     path: Path
     size: int
     """Of the whole file."""

@@ -10,7 +10,7 @@ import numpy as np
 from smallcrowd.data.arrays import Array
 from smallcrowd.data.ids import Ids
 from smallcrowd.io.columns import Column
-from smallcrowd.io.pool import extend
+from smallcrowd.io.dictionary import extend
 from smallcrowd.io.sources.frames import column_of
 from smallcrowd.io.times import NO_TIME, TIME, WAYS, plain_readings, readings
 
@@ -21,12 +21,12 @@ _ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]{1,6
 _READ = "a time"
 
 
-class UnsettledError(Exception):
+class UnclearTimesError(Exception):
     """The pieces do not tell how to read the times, or there is something to say of them. The whole column will."""
 
 
 @dataclass(frozen=True)
-class Ways:
+class TimeFormats:
     """The ways that read every piece so far."""
 
     left: tuple[str, ...] = WAYS
@@ -34,20 +34,20 @@ class Ways:
     """Whether the day first and the month first gave different times."""
 
     @classmethod
-    def of(cls, found: Mapping[str, Array]) -> "Ways":
+    def of(cls, found: Mapping[str, Array]) -> "TimeFormats":
         differ = any(a is not b and a.tobytes() != b.tobytes() for a, b in pairwise(found.values()))
         return cls(tuple(way for way in WAYS if way in found), differ)
 
-    def join(self, other: "Ways") -> "Ways":
-        return Ways(tuple(way for way in self.left if way in other.left), self.differ or other.differ)
+    def join(self, other: "TimeFormats") -> "TimeFormats":
+        return TimeFormats(tuple(way for way in self.left if way in other.left), self.differ or other.differ)
 
     def choose(self) -> str:
         if not self.left or (self.differ and len(self.left) > 1):
-            raise UnsettledError
+            raise UnclearTimesError
         return self.left[0]
 
 
-class Clock:
+class TimeGatherer:
     """Gathers times, and gives the table a column that only tells them from gaps and from the heading."""
 
     def __init__(self, heading: str) -> None:
@@ -55,7 +55,7 @@ class Clock:
         self.used = False
 
     def begin(self) -> None:
-        self.used, self._ways = True, Ways()
+        self.used, self._ways = True, TimeFormats()
         self._codes = np.empty(0, dtype=np.int32)
         self._times = np.empty(0, dtype=TIME)
         self._month_first: list[tuple[int, Array]] = []
@@ -69,9 +69,9 @@ class Clock:
             codes[heading.to_numpy()] = 1
             series = series.set(heading, None) if heading.any() else series
         found = _quickly(series) or _by_value(series)
-        self._ways = self._ways.join(ways := Ways.of(found))
+        self._ways = self._ways.join(ways := TimeFormats.of(found))
         if not self._ways.left:
-            raise UnsettledError
+            raise UnclearTimesError
         if ways.differ and self._ways.left[0] != "month first":
             self._month_first.append((len(self._times), found["month first"]))
         extend(self._times, found[self._ways.left[0]])
@@ -88,7 +88,7 @@ class Clock:
     def times(self, column: Column) -> Array | None:
         """`column` is what the table made of this one's, in which a repeated header has become a blank row."""
         if column.where(_READ.__ne__).any():
-            raise UnsettledError
+            raise UnclearTimesError
         self._times[~column.filled] = NO_TIME
         return None if np.isnat(self._times).all() else self._times
 
@@ -108,7 +108,7 @@ def _quickly(series: "pl.Series") -> dict[str, Array] | None:
 def _by_value(series: "pl.Series") -> dict[str, Array]:
     column = column_of(series).stripped()
     if column.ids.may_be_text and not all(text.isascii() and "\0" not in text for text in column.ids.each()):
-        raise UnsettledError
+        raise UnclearTimesError
     found = readings(column.ids)
     spread = {
         id(times): column.spread(times, NO_TIME) for times in {id(times): times for times in found.values()}.values()

@@ -9,13 +9,13 @@ import numpy as np
 from smallcrowd.data.arrays import Ints
 from smallcrowd.data.ids import Ids
 from smallcrowd.io import times
-from smallcrowd.io.clock import Ways
 from smallcrowd.io.columns import Column, is_text
 from smallcrowd.io.formats.long import Layout, recurs
 from smallcrowd.io.pieces import Piece
 from smallcrowd.io.sources.delimited import unguard
 from smallcrowd.io.sources.frames import column_of
 from smallcrowd.io.table import Table
+from smallcrowd.io.time_pieces import TimeFormats
 from smallcrowd.io.values import MISSING, IdStyle
 
 
@@ -24,23 +24,23 @@ class UnsplittableError(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Tally(Column):
+class ValueCounts(Column):
     """A row for each value, which stands for `weights` rows."""
 
     weights: Ints
 
     @classmethod
-    def with_weights(cls, ids: Ids, weights: Ints) -> "Tally":
+    def with_weights(cls, ids: Ids, weights: Ints) -> "ValueCounts":
         return cls(np.arange(len(ids), dtype=np.int32), ids, weights)
 
     def counts(self) -> Ints:
         return self.weights
 
-    def join(self, later: "Tally") -> "Tally":
+    def join(self, later: "ValueCounts") -> "ValueCounts":
         both = Column.stack([self, later])
         weights = np.zeros(len(both.ids), dtype=np.int64)
         np.add.at(weights, both.codes, np.concatenate([self.weights, later.weights]))
-        return Tally.with_weights(both.ids, weights)
+        return ValueCounts.with_weights(both.ids, weights)
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class PieceTable(Table):
 
 @dataclass(frozen=True)
 class Times:
-    ways: Ways
+    ways: TimeFormats
     known: bool
     """Whether any row has one."""
     first: list[str]
@@ -111,7 +111,7 @@ class Times:
         ids = column.ids
         known = ids.values.dtype.kind == "M" or not MISSING.issuperset(ids.each())
         of_day = dated and ids.values.dtype.kind != "M" and times.since_midnight(column) is not None
-        return cls(Ways.of(times.readings(ids)), known, ids.head(times.SAMPLE), of_day)
+        return cls(TimeFormats.of(times.readings(ids)), known, ids.head(times.SAMPLE), of_day)
 
     def join(self, later: "Times") -> "Times":
         first = list(dict.fromkeys(self.first + later.first))[: times.SAMPLE]
@@ -119,7 +119,7 @@ class Times:
 
 
 @dataclass(frozen=True)
-class Survey:
+class Profile:
     """Those of consecutive pieces join into that of both."""
 
     rows: int
@@ -129,12 +129,12 @@ class Survey:
     """For `Source.named`."""
     kinds: list[frozenset[str]]
     """The types of those ids."""
-    values: dict[int, Tally]
+    values: dict[int, ValueCounts]
     """Of the label, the question and the workflow, by place."""
     times: dict[int, Times]
 
-    def join(self, later: "Survey") -> "Survey":
-        return Survey(
+    def join(self, later: "Profile") -> "Profile":
+        return Profile(
             self.rows + later.rows,
             self.notes | later.notes,
             self.again or later.again,
@@ -145,18 +145,18 @@ class Survey:
         )
 
 
-def survey(source: Source, first: bool, piece: Piece) -> Survey:
+def profile(source: Source, first: bool, piece: Piece) -> Profile:
     table, layout = PieceTable(source, piece, first=first), source.layout
     columns, again = table.read()
     named = [columns[place].ids for place in source.named]
     listed = [place for place in (layout.places["label"], layout.question, layout.workflow) if place is not None]
     timed = [place for place in (layout.time, layout.date) if place is not None]
-    return Survey(
+    return Profile(
         len(columns[source.task[0]]),
         frozenset(table.notes),
         again,
         [IdStyle.of(table, ids) for ids in named],
         [frozenset(["text" if is_text(ids) else ids.values.dtype.kind] if len(ids) else []) for ids in named],
-        {place: Tally.with_weights(columns[place].ids, columns[place].counts()) for place in listed},
+        {place: ValueCounts.with_weights(columns[place].ids, columns[place].counts()) for place in listed},
         {place: Times.of(columns[place], dated=place == layout.time and layout.date is not None) for place in timed},
     )

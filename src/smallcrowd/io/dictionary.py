@@ -1,6 +1,7 @@
-"""Codes for the values of a column that arrives in pieces.
+"""Dictionary encoding of a column that arrives in pieces.
 
-The categoricals of polars could do this, but take half as long again once there are millions of distinct values.
+The categoricals of polars could do this, but with 3 million distinct values the read takes twice as long, in the
+same memory.
 """
 
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ import numpy as np
 from smallcrowd.data import ids
 from smallcrowd.data.arrays import Array, Ints
 from smallcrowd.data.codes import blocks
-from smallcrowd.data.frames import to_array, to_series
+from smallcrowd.data.frames import plain_series, to_array, to_series
 from smallcrowd.data.ids import Ids
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ def extend(array: Array, more: Array) -> None:
     array[start:] = more
 
 
-class Pool:
+class DictionaryEncoder:
     """Numbers values of one type in order of first appearance.
 
     Values count as equal if 128 bits of hash are: among a billion, the odds of a false match are below 1e-20.
@@ -40,12 +41,7 @@ class Pool:
 
     def add(self, series: "pl.Series") -> Ints:
         """The code of each row, or -1 for a null."""
-        import polars as pl
-
-        if series.dtype.is_float():
-            series = series.fill_nan(None)
-        if series.dtype in (pl.Categorical, pl.Enum, pl.Null):
-            series = series.cast(pl.String)
+        series = plain_series(series)
         if self._values is None:
             self._values = to_array(series.clear(), pack=True).copy()
         if series.has_nulls():
@@ -61,9 +57,9 @@ class Pool:
         return np.concatenate([np.empty(0, dtype=np.int32), *parts])
 
     def finish(self) -> Ids:
-        """The values by code. The pool is empty afterwards."""
+        """The values by code. The encoder is empty afterwards."""
         values = np.empty(0, dtype=object) if self._values is None else self._values
-        Pool.__init__(self)
+        DictionaryEncoder.__init__(self)
         return Ids(values.astype(object) if values.dtype.kind == "T" and len(values) < ids.MANY else values)
 
     def _number(self, keys: Array) -> tuple[Ints, Ints]:
