@@ -48,8 +48,8 @@ def test_intervals_cover():
 
 
 def test_uncorrected_is_the_papers_count(monkeypatch):
-    monkeypatch.setattr(rates, "EXPERT_LEANING", 1e-9)
-    monkeypatch.setattr(rates, "PREVALENCE_LEANING", 0.0)
+    monkeypatch.setattr(rates, "EXPERT_PSEUDO_LABELS", 1e-9)
+    monkeypatch.setattr(rates, "PREVALENCE_PSEUDO_TASKS", 0.0)
     experts, crowd = study(500)
     model = Multinomial(smoothing=0, tol=1e-7).fit(experts)
     counts = model.probas_.loc[crowd.task].to_numpy().T @ np.eye(3)[crowd.label]

@@ -8,7 +8,7 @@ import numpy as np
 from smallcrowd.data.errors import count
 from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.quality.evaluate.result import Curve, Evaluation, Result
-from smallcrowd.quality.tables import Table, by_class
+from smallcrowd.quality.tables import TextTable, by_class
 from smallcrowd.quality.wording import percent
 
 _ACCURACIES = (0.8, 0.85, 0.9, 0.95, 0.99)
@@ -23,7 +23,7 @@ def main_rows(evaluation: Evaluation) -> list[dict[str, Any]]:
     ]
 
 
-def sections(evaluation: Evaluation) -> Iterator[Table | str]:
+def sections(evaluation: Evaluation) -> Iterator[TextTable | str]:
     settings = evaluation.settings
     yield (
         f"{settings['folds']}-fold cross-validation of the {count(evaluation.n_tested, 'gold task')} with "
@@ -61,7 +61,7 @@ def _first_rules(results: Sequence[Result]) -> list[Result]:
     return list(chosen.values())
 
 
-def _overall(title: str, results: Sequence[Result]) -> Table:
+def _overall(title: str, results: Sequence[Result]) -> TextTable:
     rows = [
         [
             *(each.model, each.rule, percent(each.accuracy, 1)),
@@ -70,10 +70,10 @@ def _overall(title: str, results: Sequence[Result]) -> Table:
         ]
         for each in results
     ]
-    return Table(title, ["model", "rule", "accuracy", "95% interval", "accepted", "labels"], rows, 2)
+    return TextTable(title, ["model", "rule", "accuracy", "95% interval", "accepted", "labels"], rows, 2)
 
 
-def _by_class(title: str, results: Sequence[Result]) -> Table:
+def _by_class(title: str, results: Sequence[Result]) -> TextTable:
     shown = _first_rules(results)
     ranked = sorted(zip(*(each.classes for each in shown), strict=True), key=lambda row: -row[0].n_tasks)
     ranked = [scores for scores in ranked if scores[0].n_tasks or any(each.precision is not None for each in scores)]
@@ -82,11 +82,11 @@ def _by_class(title: str, results: Sequence[Result]) -> Table:
         + [f"{percent(each.recall).rstrip('%'):>3} {percent(each.precision).rstrip('%'):>3}" for each in scores]
         for scores in ranked
     ]
-    table = Table(title, ["class", "tasks", *(_heading(each.model) for each in shown)], rows)
+    table = TextTable(title, ["class", "tasks", *(_heading(each.model) for each in shown)], rows)
     return by_class(table, [scores[0].n_tasks for scores in ranked])
 
 
-def _mistakes(evaluation: Evaluation) -> Table:
+def _mistakes(evaluation: Evaluation) -> TextTable:
     shown, before = _first_rules(evaluation.results), np.array(evaluation.label_confusion)
     tables = [
         counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
@@ -104,20 +104,20 @@ def _mistakes(evaluation: Evaluation) -> Table:
         if wrong[true, given]
     ]
     header = ["mistake", "single\nlabels", *(_heading(each.model) for each in shown)]
-    return Table("The commonest mistakes before and after consensus, as a share of the class", header, rows)
+    return TextTable("The commonest mistakes before and after consensus, as a share of the class", header, rows)
 
 
-def _orders(results: Sequence[Result]) -> Table:
+def _orders(results: Sequence[Result]) -> TextTable:
     def span(result: Result, name: str, form: str) -> str:
         values = [value for each in result.orders if (value := getattr(each, name)) is not None]
         return f"{min(values):{form}} to {max(values):{form}}" if values else "-"
 
     forms = {"accuracy": ".0%", "accepted": ".0%", "labels_per_task": ".1f"}
     rows = [[each.model, each.rule, *(span(each, *form) for form in forms.items())] for each in results]
-    return Table("Ten shuffled orders of the labels", ["model", "rule", "accuracy", "accepted", "labels"], rows, 2)
+    return TextTable("Ten shuffled orders of the labels", ["model", "rule", "accuracy", "accepted", "labels"], rows, 2)
 
 
-def _tradeoff(curves: Sequence[Curve]) -> Table:
+def _tradeoff(curves: Sequence[Curve]) -> TextTable:
     def best(curve: Curve, accuracy: float) -> str:
         points = [point for point in curve.tradeoff if (point.accuracy or 0) >= accuracy]
         top = max(points, key=lambda point: (round(point.accepted, 2), -point.labels_per_task), default=None)
@@ -125,10 +125,10 @@ def _tradeoff(curves: Sequence[Curve]) -> Table:
 
     rows = [[percent(accuracy), *(best(curve, accuracy) for curve in curves)] for accuracy in _ACCURACIES]
     title = "Share accepted (and labels a task) at each accuracy, with the threshold chosen in hindsight"
-    return Table(title, ["accuracy", *(_heading(curve.model) for curve in curves)], rows)
+    return TextTable(title, ["accuracy", *(_heading(curve.model) for curve in curves)], rows)
 
 
-def _sweep(evaluation: Evaluation) -> Table:
+def _sweep(evaluation: Evaluation) -> TextTable:
     target, rows = evaluation.settings["target_accuracy"], dict[float, list[str]]()
     for point in evaluation.sweep:
         if point.accuracy == target and round(point.change * 20) % 2 == 0:
@@ -136,10 +136,10 @@ def _sweep(evaluation: Evaluation) -> Table:
             rows.setdefault(point.change, start).append(percent(point.accepted))
     title = f"Share accepted at {target:.0%} accuracy with a simulated worse or better crowd"
     header = ["change", "labels\nright", *(_heading(curve.model) for curve in evaluation.curves)]
-    return Table(title, header, list(rows.values()))
+    return TextTable(title, header, list(rows.values()))
 
 
-def _reliability(curves: Sequence[Curve]) -> Table:
+def _reliability(curves: Sequence[Curve]) -> TextTable:
     def within(curve: Curve, tenth: int) -> str:
         found = [
             each.accuracy for each in curve.reliability if min(int(each.probability * 10), 9) == tenth and each.n >= 10
@@ -153,4 +153,4 @@ def _reliability(curves: Sequence[Curve]) -> Table:
     rows = [row for row in rows if set(row[1:]) != {"-"}]
     rows.append(["mean error", *(f"{curve.calibration_error:.3f}" for curve in curves)])
     header = ["probability", *(_heading(curve.model) for curve in curves)]
-    return Table("Reliability: how often the best guess is right, by its stated probability", header, rows)
+    return TextTable("Reliability: how often the best guess is right, by its stated probability", header, rows)

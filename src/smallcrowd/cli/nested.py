@@ -12,7 +12,7 @@ from smallcrowd.cli.output import check_output, emit
 from smallcrowd.io.suffixes import SUFFIXES
 
 if TYPE_CHECKING:
-    from smallcrowd.quality.tables import Table
+    from smallcrowd.quality.tables import TextTable
 
 AsJson = Annotated[bool, typer.Option("--json", help="Write the whole result as JSON. So does `-o FILE.json`.")]
 
@@ -24,7 +24,7 @@ def check_nested_output(path: Path | None, as_json: bool, inputs: Iterable[Path 
 def emit_nested(
     whole: Mapping[str, Any],
     main_rows: Sequence[Mapping[str, Any]],
-    readable: Iterable["Table | str"],
+    readable: Iterable["TextTable | str"],
     path: Path | None,
     as_json: bool,
 ) -> None:
@@ -45,10 +45,10 @@ def emit_nested(
         emit(pl.DataFrame(main_rows, infer_schema_length=None), path)
 
 
-def _show(parts: Iterable["Table | str"], stderr: bool) -> None:
+def _show(parts: Iterable["TextTable | str"], stderr: bool) -> None:
     from rich import box
     from rich.console import Console
-    from rich.table import Table as RichTable
+    from rich.table import Table
 
     console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
@@ -59,7 +59,7 @@ def _show(parts: Iterable["Table | str"], stderr: bool) -> None:
             console.print(printable(part))
             continue
         console.print(printable(part.title), style="bold")
-        table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for place, name in enumerate(part.header):
             table.add_column(printable(name), justify="left" if place < part.n_names else "right", overflow="fold")
         for row in part.rows:

@@ -14,3 +14,8 @@ Ints = NDArray[np.signedinteger[Any]]
 def normalise(weights: Floats) -> Floats:
     """Scales the last axis to sum to 1."""
     return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
+
+
+def softmax(logs: Floats) -> Floats:
+    """From logarithms of weights to probabilities, along the last axis."""
+    return normalise(np.exp(logs - logs.max(axis=-1, keepdims=True)))

@@ -6,7 +6,7 @@ them as they are. Only `aggregate` and `predict_proba`, which promise rows that 
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints, normalise
+from smallcrowd.data.arrays import Floats, Ints, normalise, softmax
 from smallcrowd.models.engine.counts import find_rows
 from smallcrowd.models.estimates import every_label
 from smallcrowd.models.supervised import GoldEstimates, Supervised
@@ -28,8 +28,7 @@ class _SpeciesEstimates(GoldEstimates):
         return _ratio(table.T, table.sum(axis=1)[None])[label]
 
     def shares(self, scores: Floats) -> Floats:
-        logs = -np.logaddexp(0, -scores)
-        return np.asarray(np.exp(logs - logs.max(axis=1, keepdims=True)))
+        return softmax(-np.logaddexp(0, -scores))
 
 
 class _UsersEstimates(_SpeciesEstimates):

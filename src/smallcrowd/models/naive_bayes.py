@@ -10,9 +10,6 @@ class _Estimates(GoldEstimates):
     def log_evidence(self, worker: Ints, label: Ints) -> Floats:
         return np.asarray(np.log(self.confusion()).T[label])
 
-    def shares(self, scores: Floats) -> Floats:
-        return np.asarray(np.exp(scores - scores.max(axis=1, keepdims=True)))
-
 
 class NaiveBayes(Supervised):
     """A task is a bag of labels. Class priors and label rates are counted on gold, with add-one smoothing."""

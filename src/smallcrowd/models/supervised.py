@@ -1,11 +1,10 @@
 """Models that learn from gold alone, by counting."""
 
-from abc import abstractmethod
 from typing import ClassVar
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints, normalise
+from smallcrowd.data.arrays import Floats, Ints, normalise, softmax
 from smallcrowd.data.errors import InputError
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.counts import Counts
@@ -18,9 +17,9 @@ from smallcrowd.models.fit import Fit
 
 
 class GoldEstimates(TableEstimates):
-    @abstractmethod
     def shares(self, scores: Floats) -> Floats:
-        """From summed log evidence (task, class) to weights that are then normalised."""
+        """From summed log evidence (task, class) to probabilities."""
+        return softmax(scores)
 
     def confusion(self) -> Floats:
         return normalise(self.counts.pooled + 1)
@@ -28,7 +27,7 @@ class GoldEstimates(TableEstimates):
     def predict(self, problem: Problem, worker: Ints) -> Consensus:
         layout = problem.layout
         scores = layout.add_up(self.log_evidence(worker[layout.cell_worker], layout.cell_label))
-        shares = normalise(self.shares(scores + self.log_prior()))
+        shares = self.shares(scores + self.log_prior())
         shares[problem.gold.tasks] = problem.gold.values
         return Consensus.of(problem.labels, shares)
 

@@ -15,7 +15,7 @@ _SHOWN_THRESHOLDS = (0.6, 0.8, 0.9, 0.95, 0.99)
 _SHOWN_CLASSES = 30
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -23,7 +23,7 @@ class Table(NamedTuple):
     """The number of columns, from the left, that hold words."""
 
 
-def by_class(table: Table, sizes: Sequence[float]) -> Table:
+def by_class(table: TextTable, sizes: Sequence[float]) -> TextTable:
     """A table with a row for each class, cut down to the largest of `sizes` where the classes are many."""
     if len(sizes) <= MANY_CLASSES:
         return table
@@ -32,7 +32,7 @@ def by_class(table: Table, sizes: Sequence[float]) -> Table:
     return table._replace(title=title, rows=[table.rows[place] for place in shown])
 
 
-def agreement_tables(result: "Agreement") -> tuple[Table, Table]:
+def agreement_tables(result: "Agreement") -> tuple[TextTable, TextTable]:
     overall = [
         ("All labels of a task agree", result.full_agreement.text(".1%")),
         ("Two labels of a task agree", result.pair_agreement.text(".1%")),
@@ -44,19 +44,19 @@ def agreement_tables(result: "Agreement") -> tuple[Table, Table]:
         (each.label, f"{each.n_tasks:,}{' (few)' * each.few_tasks}", each.agreement.text(".0%"), each.kappa.text())
         for each in result.classes
     ]
-    classes = Table("Agreement by class", ("Class", "Tasks", "Another worker agrees", "Kappa"), rows)
+    classes = TextTable("Agreement by class", ("Class", "Tasks", "Another worker agrees", "Kappa"), rows)
     sizes = [each.n_labels for each in result.classes]
-    return Table("Agreement", ("Measure", "Value (95% interval)"), overall), by_class(classes, sizes)
+    return TextTable("Agreement", ("Measure", "Value (95% interval)"), overall), by_class(classes, sizes)
 
 
-def prevalence_table(result: "Comparison") -> Table:
+def prevalence_table(result: "Comparison") -> TextTable:
     shares = zip(result.classes, result.prevalence, result.prevalence_low, result.prevalence_high, strict=True)
     rows = [(name, span(share, low, high, ".1%")) for name, share, low, high in shares]
-    table = Table("Prevalence, by the experts' consensus", ("Class", "Share of tasks (95% interval)"), rows)
+    table = TextTable("Prevalence, by the experts' consensus", ("Class", "Share of tasks (95% interval)"), rows)
     return by_class(table, result.prevalence.tolist())
 
 
-def rates_table(name: str, crowd: "CrowdRates") -> Table:
+def rates_table(name: str, crowd: "CrowdRates") -> TextTable:
     def rate(true: int, given: int) -> str:
         return span(crowd.confusion[true, given], crowd.confusion_low[true, given], crowd.confusion_high[true, given])
 
@@ -68,10 +68,12 @@ def rates_table(name: str, crowd: "CrowdRates") -> Table:
         rates = (rate(true, true), mistake) if seen else ("no tasks", "")
         rows.append((label, f"{crowd.tasks[true]:,.0f}{' (rough)' * bool(few and seen)}", *rates))
     title = f"{inline(name)}: {span(crowd.accuracy, crowd.low, crowd.high, '.1%')} of labels are right"
-    return by_class(Table(title, ("True class", "Tasks", "Right", "Commonest wrong label"), rows), crowd.tasks.tolist())
+    return by_class(
+        TextTable(title, ("True class", "Tasks", "Right", "Commonest wrong label"), rows), crowd.tasks.tolist()
+    )
 
 
-def forecast_tables(result: "Plan", crowd: str) -> list[Table]:
+def forecast_tables(result: "Plan", crowd: str) -> list[TextTable]:
     tables = []
     for size in dict.fromkeys(point.tasks for point in result.curves):
         points = [point for point in result.curves if (point.crowd, point.tasks) == (crowd, size)]
@@ -80,11 +82,11 @@ def forecast_tables(result: "Plan", crowd: str) -> list[Table]:
             row = rows.setdefault(point.labels_per_task, [str(point.labels_per_task)])
             row.append(span(point.accuracy, point.low, point.high, ".1%"))
         header = ("Labels", *dict.fromkeys(point.model for point in points))
-        tables.append(Table(f"{crowd}: simulated accuracy on {size:,} tasks", header, list(rows.values()), 0))
+        tables.append(TextTable(f"{crowd}: simulated accuracy on {size:,} tasks", header, list(rows.values()), 0))
     return [*tables, _stopping_table(result, crowd)] if result.stopping else tables
 
 
-def _stopping_table(result: "Plan", crowd: str) -> Table:
+def _stopping_table(result: "Plan", crowd: str) -> TextTable:
     points = [point for point in result.stopping if point.crowd == crowd and point.threshold in _SHOWN_THRESHOLDS]
     rows = [
         (
@@ -97,10 +99,10 @@ def _stopping_table(result: "Plan", crowd: str) -> Table:
         for point in points
     ]
     header = ("Threshold", "Labels", "Right, of all tasks", "Accepted", "Right, of accepted")
-    return Table(f"{crowd}: the stopping rule, with at most {points[0].max_labels} labels", header, rows, 0)
+    return TextTable(f"{crowd}: the stopping rule, with at most {points[0].max_labels} labels", header, rows, 0)
 
 
-def ways_table(result: "Plan") -> Table:
+def ways_table(result: "Plan") -> TextTable:
     priced = any(crowd.cost is not None for crowd in result.crowds.values())
     ways = sorted(result.ways, key=lambda way: (0, way.cost_per_task) if way.reached else (1, -way.accuracy))
     rows = [
@@ -114,4 +116,4 @@ def ways_table(result: "Plan") -> Table:
         for way in ways
     ]
     header = ("Crowd", "Method", "Labels per task", *["Cost per task"] * priced, "Accuracy")
-    return Table("Ways to reach the target, the cheapest first", header, rows, 2)
+    return TextTable("Ways to reach the target, the cheapest first", header, rows, 2)

@@ -12,12 +12,12 @@ from smallcrowd.quality.doubts import FEW_TASKS, GUESSING, agree_by_chance, unli
 from smallcrowd.quality.intervals import wilson
 from smallcrowd.quality.plan.advice import method
 from smallcrowd.quality.review import Details, Review, details_of
-from smallcrowd.quality.tables import Table
+from smallcrowd.quality.tables import TextTable
 from smallcrowd.quality.votes import Sparse
 from smallcrowd.quality.wording import inline, part, quoted, span
 from smallcrowd.report import plots
 from smallcrowd.report.evaluation_page import reliability_chart, tradeoff_chart
-from smallcrowd.report.page import Chart, Page, Part, heat_map_caption, of_classes
+from smallcrowd.report.page import Chart, Page, Section, heat_map_caption, of_classes
 
 SURE = 0.9
 _MOST_WORKERS, _MOST_MISTAKES = 12, 15
@@ -92,7 +92,7 @@ class _View:
         figures = [(f"{len(n_labels):,}", "took part"), (f"{self.details.workers['spam'].sum():,}", "flagged as spam")]
         return figures + [(f"{busiest:.0%}", "of labels came from the busiest tenth")] * (len(n_labels) >= 10)
 
-    def page(self, title: str, figures: list[tuple[str, str]], findings: list[str], parts: list[Part]) -> Page:
+    def page(self, title: str, figures: list[tuple[str, str]], findings: list[str], parts: list[Section]) -> Page:
         review, problem, model = self.review, self.details.problem, self.details.fit.traits.name
         if self.label_accuracy is not None:
             figures = [*figures, (f"{self.label_accuracy:.0%}", "of single labels are right")]
@@ -191,7 +191,7 @@ class _View:
             f"{part(n_labels[spam].sum() / n_labels.sum())} of the labels. They may be careless, or new to the task."
         )
 
-    def task_parts(self) -> list[Part]:
+    def task_parts(self) -> list[Section]:
         consensus = self.details.fit.consensus
         shown = sorted(plots.commonest(self.sizes), key=lambda code: -self.sizes[code])
         sure = np.bincount(consensus.label[self.sure], minlength=len(self.classes))[shown]
@@ -213,33 +213,35 @@ class _View:
             draw = partial(plots.histogram, consensus.probability[self.open], self.measure.capitalize(), SURE)
             caption = f"The {self.measure} of the most likely class, for tasks without gold. Blue is 90% or more."
             charts.append(Chart("certainty", "How sure the consensus is", caption, draw))
-        parts = [Part("The consensus", "", charts)]
+        parts = [Section("The consensus", "", charts)]
         if curve := self.review.held_out:
             stated, right, size = np.array([(each.probability, each.accuracy, each.n) for each in curve.reliability]).T
             line = plots.Line(curve.model, stated, right, *wilson(right * size, size))
-            parts.append(Part("Checked against hidden gold", "", [reliability_chart([line]), tradeoff_chart([curve])]))
+            parts.append(
+                Section("Checked against hidden gold", "", [reliability_chart([line]), tradeoff_chart([curve])])
+            )
         rows = [
             (each.task, _tally(each.votes), f"{inline(each.label)} ({each.probability:.0%})")
             for each in self.review.doubtful
         ]
-        table = Table("The least sure first", ("Task", "Labels given", f"Best guess ({self.measure})"), rows, 2)
+        table = TextTable("The least sure first", ("Task", "Labels given", f"Best guess ({self.measure})"), rows, 2)
         return (
-            [*parts, Part("The most doubtful tasks", "Show these to an expert first.", tables=[table])]
+            [*parts, Section("The most doubtful tasks", "Show these to an expert first.", tables=[table])]
             if rows
             else parts
         )
 
-    def confusion_part(self) -> Part:
+    def confusion_part(self) -> Section:
         if self.label_accuracy is None:
-            return Part("Which classes get confused", "This needs gold, or tasks with more than one label.")
+            return Section("Which classes get confused", "This needs gold, or tasks with more than one label.")
         rough = (self.sizes < FEW_TASKS) & (self.sizes > 0)
         caption = heat_map_caption(len(self.classes))
         caption += f" A row marked * rests on fewer than {FEW_TASKS} tasks." * bool(rough.any())
         draw = partial(plots.heat_map, self.classes, self.confusion, self.sizes, rough)
         tables = [self._mistakes_table()] if len(self.classes) > plots.MOST_CLASSES else []
-        return Part("Which classes get confused", "", [Chart("confusion", "Single labels", caption, draw)], tables)
+        return Section("Which classes get confused", "", [Chart("confusion", "Single labels", caption, draw)], tables)
 
-    def _mistakes_table(self) -> Table:
+    def _mistakes_table(self) -> TextTable:
         """The look-alikes of common classes are often too rare for the heat map."""
         rates = self.confusion.tocoo()
         weight = rates.data * (rates.row != rates.col) * self.sizes[rates.row]
@@ -248,9 +250,9 @@ class _View:
             (self.classes[true], self.classes[given], f"{self.sizes[true]:,}", part(rate))
             for true, given, rate in zip(rates.row[worst], rates.col[worst], rates.data[worst], strict=True)
         ]
-        return Table("The commonest mistakes", ("True class", "Label given", "Tasks", "Of their labels"), rows, 2)
+        return TextTable("The commonest mistakes", ("True class", "Label given", "Tasks", "Of their labels"), rows, 2)
 
-    def worker_part(self) -> Part:
+    def worker_part(self) -> Section:
         workers, charts = self.details.workers, []
         if self.label_accuracy is not None:
             draw = partial(
@@ -267,9 +269,9 @@ class _View:
             ("The most active workers", np.arange(len(workers["spam"]))),
             ("Flagged as spam", np.flatnonzero(workers["spam"])),
         )
-        return Part("The workers", "", charts, [self._worker_table(title, rows) for title, rows in lists])
+        return Section("The workers", "", charts, [self._worker_table(title, rows) for title, rows in lists])
 
-    def _worker_table(self, title: str, places: Array) -> Table:
+    def _worker_table(self, title: str, places: Array) -> TextTable:
         rows = []
         for place in places[:_MOST_WORKERS]:
             own = {name: values[place] for name, values in self.details.workers.items()}
@@ -277,7 +279,9 @@ class _View:
             accuracy = span(own["accuracy"], own["low"], own["high"]) if own["n_checked"] else "not checked"
             rows.append((str(own["worker"]), mistake, f"{own['n_labels']:,}", accuracy))
         more = f" ({len(rows)} of {len(places):,})" * (len(places) > len(rows))
-        return Table(title + more, ("Worker", "Commonest mistake (true \u2192 given)", "Labels", "Accuracy"), rows, 2)
+        return TextTable(
+            title + more, ("Worker", "Commonest mistake (true \u2192 given)", "Labels", "Accuracy"), rows, 2
+        )
 
 
 def _tally(votes: Mapping[str, int]) -> str:

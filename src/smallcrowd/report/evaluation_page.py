@@ -8,10 +8,10 @@ import numpy as np
 from smallcrowd.data.errors import count
 from smallcrowd.quality.evaluate.result import Curve, Evaluation, Matrix, Result
 from smallcrowd.quality.plan.advice import method
-from smallcrowd.quality.tables import Table, by_class
+from smallcrowd.quality.tables import TextTable, by_class
 from smallcrowd.quality.wording import listed, percent, quoted, span
 from smallcrowd.report import plots
-from smallcrowd.report.page import Chart, Page, Part, heat_map_caption
+from smallcrowd.report.page import Chart, Page, Section, heat_map_caption
 
 _FEW = 10
 """Tasks in a row of a heat map, or guesses in a bin, below which the figure is mostly noise."""
@@ -71,7 +71,7 @@ def evaluation_page(result: Evaluation) -> Page:
         (str(each.label), f"{each.n_tasks:,}", f"{each.n_accepted:,}", percent(each.recall), percent(each.precision))
         for each in ranked
     ]
-    classes = Table(_name(main), ("Class", "Tasks", "Accepted", "Recall", "Precision"), rows)
+    classes = TextTable(_name(main), ("Class", "Tasks", "Accepted", "Recall", "Precision"), rows)
     figures = [
         (percent(main.accuracy), "of accepted tasks are right"),
         (f"{main.accepted:.0%}", "of tasks are accepted"),
@@ -84,10 +84,10 @@ def evaluation_page(result: Evaluation) -> Page:
         figures[main.accuracy is None :],
         _findings(result, main),
         [
-            Part("Models and rules", "Each task was decided by a rule that had never seen it.", tables=overall),
-            Part("What a stricter rule buys", "", charts),
-            Part("Mistakes before and after", heat_map_caption(len(result.classes)), _heat_maps(result, main)),
-            Part(
+            Section("Models and rules", "Each task was decided by a rule that had never seen it.", tables=overall),
+            Section("What a stricter rule buys", "", charts),
+            Section("Mistakes before and after", heat_map_caption(len(result.classes)), _heat_maps(result, main)),
+            Section(
                 "Class by class",
                 "Recall is the share of a class's accepted tasks that got that class. Precision is the share of tasks "
                 "accepted as a class that belong to it.",
@@ -160,9 +160,9 @@ def _findings(result: Evaluation, main: Result) -> list[str]:
     return said
 
 
-def _results_table(title: str, results: Sequence[Result]) -> Table:
+def _results_table(title: str, results: Sequence[Result]) -> TextTable:
     rows = [(_name(each), _accuracy(each), f"{each.accepted:.0%}", f"{each.labels_per_task:.1f}") for each in results]
-    return Table(title, ("Model and rule", "Right, of accepted", "Accepted", "Labels per task"), rows)
+    return TextTable(title, ("Model and rule", "Right, of accepted", "Accepted", "Labels per task"), rows)
 
 
 def _sweep_charts(result: Evaluation) -> list[Chart]:

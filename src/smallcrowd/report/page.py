@@ -7,7 +7,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from smallcrowd.quality.tables import Table
+from smallcrowd.quality.tables import TextTable
 from smallcrowd.report.plots import MOST_CLASSES
 
 
@@ -21,11 +21,11 @@ class Chart:
 
 
 @dataclass(frozen=True)
-class Part:
+class Section:
     heading: str
     text: str = ""
     charts: Sequence[Chart] = ()
-    tables: Sequence[Table] = ()
+    tables: Sequence[TextTable] = ()
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Page:
     figures: Sequence[tuple[str, str]]
     """A few headline numbers, each with what it is."""
     findings: Sequence[str]
-    parts: Sequence[Part]
+    parts: Sequence[Section]
     methods: str
     settings: Mapping[str, Any]
 

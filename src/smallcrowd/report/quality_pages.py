@@ -15,7 +15,7 @@ from smallcrowd.quality.plan.advice import method
 from smallcrowd.quality.plan.planning import Plan
 from smallcrowd.quality.wording import listed, money, quoted
 from smallcrowd.report import plots
-from smallcrowd.report.page import Chart, Page, Part, heat_map_caption, of_classes
+from smallcrowd.report.page import Chart, Page, Section, heat_map_caption, of_classes
 
 _ABOUT_STOPPING = (
     " The stopping rule asks more people about hard tasks and fewer about easy ones, so its number of labels is an "
@@ -62,8 +62,8 @@ def agreement_page(result: Agreement) -> Page:
         [(f"{each.value:{form}}", meaning) for each, form, meaning in headlines if each.value is not None],
         result.findings(),
         [
-            Part("Class by class", "", [] if result.nominal_alpha.value is None else charts, [by_class]),
-            Part("Overall", caution, [], [overall]),
+            Section("Class by class", "", [] if result.nominal_alpha.value is None else charts, [by_class]),
+            Section("Overall", caution, [], [overall]),
         ],
         "Agreement was measured on tasks with two labels or more. Kappa is Fleiss's, in Gwet's form for unequal "
         "numbers of labels, and is put into words on the scale of Landis and Koch. Alpha is Krippendorff's. Intervals "
@@ -114,9 +114,9 @@ def comparison_page(result: Comparison) -> Page:
         [(f"{crowd.accuracy:.0%}", f"of labels from {quoted(name)} are right") for name, crowd in everyone[:4]],
         result.findings(),
         [
-            Part("Accuracy and prevalence", "", overview),
-            Part("Where each crowd goes wrong", heat_map_caption(len(result.classes)) + rough, maps),
-            Part(
+            Section("Accuracy and prevalence", "", overview),
+            Section("Where each crowd goes wrong", heat_map_caption(len(result.classes)) + rough, maps),
+            Section(
                 "The figures",
                 "Intervals are 95%.",
                 tables=[*(tables.rates_table(*each) for each in everyone), tables.prevalence_table(result)],
@@ -147,7 +147,7 @@ def plan_page(result: Plan) -> Page:
         for size in sizes
     ]
     parts = [
-        Part(
+        Section(
             "Accuracy by number of labels",
             "The share of all tasks that would get the right class, in simulation. Bands hold 95% of what the pilot "
             "and chance allow." + _ABOUT_STOPPING * bool(result.stopping),
@@ -157,7 +157,7 @@ def plan_page(result: Plan) -> Page:
     ]
     for name, crowd in result.crowds.items():
         own = tables.forecast_tables(result, name)
-        parts.append(Part(f"The figures for {quoted(name)}", f"From a pilot of {crowd.data}.", tables=own))
+        parts.append(Section(f"The figures for {quoted(name)}", f"From a pilot of {crowd.data}.", tables=own))
     return Page(
         "How many labels are needed?",
         f"A forecast by simulation, from a pilot of {listed([*map(quoted, result.crowds)])}",

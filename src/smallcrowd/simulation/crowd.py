@@ -9,7 +9,7 @@ import numpy as np
 
 from smallcrowd.data import checks
 from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.data.compiled import kernel
+from smallcrowd.data.compiled import kernel, step
 from smallcrowd.data.frames import Backend, to_frame
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels, Summary
@@ -161,16 +161,22 @@ def draw(shares: Floats, row: Ints, random: np.random.Generator) -> Ints:
     return _search(np.cumsum(shares, axis=1, dtype=float), row.astype(np.int64), random.random(len(row)))
 
 
+@step
+def _bisect(cumulative: Floats, target: float) -> int:
+    """The first place whose sum exceeds `target`, or else the last."""
+    low, high = 0, len(cumulative) - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if cumulative[middle] <= target else (low, middle)
+    return low
+
+
 @kernel
 def _search(cumulative: Floats, row: Ints, uniform: Floats) -> Ints:
     drawn = np.zeros(len(row), np.int32)
     for place in range(len(row)):
         spans = cumulative[row[place]]
-        target, low, high = uniform[place] * spans[-1], 0, len(spans) - 1
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (middle + 1, high) if spans[middle] <= target else (low, middle)
-        drawn[place] = low
+        drawn[place] = _bisect(spans, uniform[place] * spans[-1])
     return drawn
 
 
@@ -186,11 +192,7 @@ def _choose_distinct(cumulative: Floats, weight: Floats, uniform: Floats) -> Int
             for place in range(turn):
                 if target >= cumulative[taken[place]] - weight[taken[place]]:
                     target += weight[taken[place]]
-            low, high = 0, len(weight) - 1
-            while low < high:
-                middle = (low + high) // 2
-                low, high = (middle + 1, high) if cumulative[middle] <= target else (low, middle)
-            chosen[row, turn] = low
+            chosen[row, turn] = low = _bisect(cumulative, target)
             left -= weight[low]
             place = turn
             while place > 0 and taken[place - 1] > low:

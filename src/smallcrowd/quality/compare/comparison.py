@@ -11,7 +11,7 @@ from smallcrowd.data import checks
 from smallcrowd.data.arrays import Bools, Floats
 from smallcrowd.data.labels import Labels
 from smallcrowd.quality.compare.crowds import beside_reference, named_crowds
-from smallcrowd.quality.compare.rates import Rates, against_reference
+from smallcrowd.quality.compare.rates import ResampledRates, against_reference
 from smallcrowd.quality.doubts import FEW_TASKS, GUESSING, UNCHECKED, agree_by_chance, depth_of_checking
 from smallcrowd.quality.intervals import wilson
 from smallcrowd.quality.votes import middle
@@ -212,14 +212,14 @@ def compare(reference: Any, crowds: Any, *, corrected: bool = True, seed: int = 
     )
 
 
-def _counted(prevalence: Floats, rates: Rates) -> Bools:
+def _counted(prevalence: Floats, rates: ResampledRates) -> Bools:
     """(class,) The experts' doubt gives a crowd a sliver of a class that it never met, with rates that mean nothing."""
     sliver = (rates.tasks < FEW_TASKS) & (MOST_WEIGHT * rates.tasks / rates.tasks.sum() < prevalence)
     counted = (rates.tasks >= min(0.5, rates.tasks.max())) & ~sliver
     return np.asarray(counted if counted.any() else rates.tasks == rates.tasks.max())
 
 
-def _accuracy(prevalence: Floats, rates: Rates, counted: Bools) -> Floats:
+def _accuracy(prevalence: Floats, rates: ResampledRates, counted: Bools) -> Floats:
     """(draw,) At the reference's prevalence, so that crowds compare fairly."""
     met = prevalence * counted
     return np.asarray(np.einsum("dk,dkk->d", met, rates.confusion) / met.sum(axis=1))
@@ -232,7 +232,7 @@ def _with_interval(draws: Floats, trials: Any = None) -> tuple[Floats, Floats, F
     return value, np.minimum(low, np.minimum(least, value)), np.maximum(high, np.maximum(most, value))
 
 
-def _describe(labels: Labels, rates: Rates, prevalence: Floats, is_reference: bool) -> CrowdRates:
+def _describe(labels: Labels, rates: ResampledRates, prevalence: Floats, is_reference: bool) -> CrowdRates:
     counted = _counted(prevalence[0], rates)
     accuracy, low, high = map(float, _with_interval(_accuracy(prevalence, rates, counted), len(labels)))
     # Where the experts leave a class in doubt, resamplings stray to the same side as the estimate itself has.

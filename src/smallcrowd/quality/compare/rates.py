@@ -29,12 +29,12 @@ from smallcrowd.models.engine.posterior import Likelihood
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.quality.votes import Patterns, task_weights
 
-EXPERT_LEANING, CROWD_LEANING = 10.0, 1.0
+EXPERT_PSEUDO_LABELS, CROWD_PSEUDO_LABELS = 10.0, 1.0
 """Pseudo-labels per row that hold a fit to the plain count, which decides where the data cannot.
 
 The experts need more: nothing else stops a rare class from taking over part of a common one.
 """
-PREVALENCE_LEANING = 30.0
+PREVALENCE_PSEUDO_TASKS = 30.0
 """Pseudo-tasks, spread as the experts' votes are, so that a class on which they seldom agree is not explained away."""
 MOST_CLASSES = 500
 _ITERATIONS = Iterations("error rates", max_iter=3000, tol=1e-7)
@@ -55,7 +55,7 @@ class Truth:
 
 
 @dataclass(frozen=True, eq=False)
-class Rates:
+class ResampledRates:
     """Draw 0 is the estimate, and the others are its resamplings."""
 
     confusion: Floats
@@ -84,8 +84,8 @@ class Reference:
         shares = normalise(votes.toarray())
         # With one label a task this is the identity, so experts who were never checked are taken at their word.
         self.confusion = _plain_rates(votes.T @ (shares * self.patterns.times[:, None]))
-        self.pseudo, self.prevalence = EXPERT_LEANING * self.confusion, normalise(self.patterns.times @ shares)
-        self.spare = PREVALENCE_LEANING * self.prevalence
+        self.pseudo, self.prevalence = EXPERT_PSEUDO_LABELS * self.confusion, normalise(self.patterns.times @ shares)
+        self.spare = PREVALENCE_PSEUDO_TASKS * self.prevalence
         (self.confusion,), (self.truth,) = self.fit(np.ones((1, len(row))))
         self.prevalence = normalise(self.patterns.times @ self.truth.shares + self.spare)
 
@@ -119,7 +119,7 @@ class Marker:
         plain = np.array([_plain_rates(each) for each in counts])
         if not corrected:
             return plain
-        return _fit_each(np.arange(len(self.label)), self.label, times, prior, plain, CROWD_LEANING * plain)[0]
+        return _fit_each(np.arange(len(self.label)), self.label, times, prior, plain, CROWD_PSEUDO_LABELS * plain)[0]
 
     def support(self, truth: Truth) -> tuple[Floats, Floats]:
         return truth.tasks((self.crowd.per_task > 0) * 1.0), truth.tasks(self.crowd.per_task * 1.0)
@@ -151,7 +151,7 @@ def resample(
 
 def against_reference(
     experts: Labels, crowds: Mapping[str, Labels], n_draws: int, seed: int, corrected: bool = True
-) -> tuple[Floats, Rates, dict[str, Rates]]:
+) -> tuple[Floats, ResampledRates, dict[str, ResampledRates]]:
     """The prevalence (draw, class), the experts' own rates, and each crowd's. All share the experts' task codes."""
     require_room(experts, (len(crowds) + 1) * (n_draws + 1))
     reference = Reference(experts)
@@ -162,7 +162,9 @@ def against_reference(
     for drawn in resample(experts, reference, others, n_draws, seed, corrected):
         prevalence.append(normalise(drawn.truth.tasks(drawn.weight)))
         confusions.append(drawn.confusions)
-    first, *rates = (Rates(each, *more) for each, more in zip(np.swapaxes(confusions, 0, 1), supports, strict=True))
+    first, *rates = (
+        ResampledRates(each, *more) for each, more in zip(np.swapaxes(confusions, 0, 1), supports, strict=True)
+    )
     return np.array(prevalence), first, dict(zip(crowds, rates, strict=True))
 
 

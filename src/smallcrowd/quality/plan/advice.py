@@ -7,7 +7,7 @@ import numpy as np
 
 from smallcrowd.data.errors import count
 from smallcrowd.models.estimator import Estimator, traits_of
-from smallcrowd.quality.plan.forecast import Forecaster, Point, StoppingPoint
+from smallcrowd.quality.plan.forecast import Forecaster, ForecastPoint, StoppingPoint
 from smallcrowd.quality.wording import money, quoted, span, the_crowd
 
 FAR = (30, 100)
@@ -50,7 +50,7 @@ def method(model: str) -> str:
 def find_ways(
     forecaster: Forecaster,
     models: Sequence[Estimator],
-    curves: Sequence[Point],
+    curves: Sequence[ForecastPoint],
     stopping: Sequence[StoppingPoint],
     ceiling: float,
     target: float,
@@ -59,7 +59,7 @@ def find_ways(
     """Searches beyond and between the numbers of labels in `curves`, which are one crowd's at one number of tasks."""
     n_tasks, points = curves[0].tasks, list(curves)
 
-    def more(some: Sequence[Estimator], counts: Sequence[int]) -> list[Point]:
+    def more(some: Sequence[Estimator], counts: Sequence[int]) -> list[ForecastPoint]:
         return forecaster.curves(some, n_tasks, counts, lambda: None) if counts else []
 
     far = [n_labels for n_labels in FAR if n_labels > max(point.labels_per_task for point in curves)]
@@ -77,7 +77,7 @@ def find_ways(
     return [*ways, _best(STOPPING, stopping, target, cost)] if stopping else ways
 
 
-def _untried(points: Sequence[Point], target: float) -> list[int]:
+def _untried(points: Sequence[ForecastPoint], target: float) -> list[int]:
     """A few counts below the fewest known to be enough. Among many labels, a tenth is as fine as a forecast can cut."""
     enough = min((point.labels_per_task for point in points if point.accuracy >= target), default=0)
     short = max((point.labels_per_task for point in points if point.labels_per_task < enough), default=0)
@@ -86,7 +86,7 @@ def _untried(points: Sequence[Point], target: float) -> list[int]:
     return [*np.unique(np.linspace(short, enough, _MOST_BETWEEN + 2).round().astype(int))[1:-1].tolist()]
 
 
-def _best(model: str, points: Sequence[Point | StoppingPoint], target: float, cost: float) -> Way:
+def _best(model: str, points: Sequence[ForecastPoint | StoppingPoint], target: float, cost: float) -> Way:
     enough = [point for point in points if point.accuracy >= target]
     best = min(enough, key=lambda at: at.labels_per_task) if enough else max(points, key=lambda at: at.accuracy)
     spent, threshold = best.labels_per_task, best.threshold if isinstance(best, StoppingPoint) else None

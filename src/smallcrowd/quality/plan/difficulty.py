@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints, normalise
+from smallcrowd.data.arrays import Floats, Ints, normalise, softmax
 from smallcrowd.simulation.crowd import Crowd, Tasks, draw
 
 MOST_CORRELATION = 0.98
@@ -77,7 +77,7 @@ class UnevenCrowd(Crowd):
         weight = self.pooled[truth] * (1 / self.correlation - 1)
         # In logarithms, since gamma draws of a small shape underflow to zero.
         logs = np.log(random.gamma(weight + 1)) - random.exponential(size=weight.shape) / weight
-        return normalise(np.exp(logs - logs.max(axis=1, keepdims=True)))
+        return softmax(logs)
 
 
 def rake(tables: Floats, activity: Floats, pooled: Floats) -> Floats:

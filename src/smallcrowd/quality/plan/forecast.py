@@ -34,7 +34,7 @@ _ANCHOR_LABELS = 20_000
 
 
 @dataclass(frozen=True)
-class Point:
+class ForecastPoint:
     """The share of tasks labelled rightly. The band holds 95% of what the pilot and chance allow."""
 
     crowd: str
@@ -77,7 +77,7 @@ class Forecaster:
 
     def curves(
         self, models: Sequence[Estimator], n_tasks: int, counts: Sequence[int], advance: Callable[[], None]
-    ) -> list[Point]:
+    ) -> list[ForecastPoint]:
         """Majority vote and each model, at each of `counts` labels per task.
 
         A model is fitted on the first few draws only. On every draw, the pilot's own error rates classify the tasks,
@@ -104,7 +104,7 @@ class Forecaster:
             (traits_of(model).name, _band_by_lead(each, quick)) for model, each in zip(models, fitted, strict=True)
         ]
         return [
-            Point(self.name, model, n_tasks, n_labels, *values)
+            ForecastPoint(self.name, model, n_tasks, n_labels, *values)
             for model, band in bands
             for n_labels, values in zip(counts, band.T.tolist(), strict=True)
         ]

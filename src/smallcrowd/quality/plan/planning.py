@@ -15,7 +15,7 @@ from smallcrowd.quality.compare.comparison import MOST_WEIGHT
 from smallcrowd.quality.compare.crowds import named_crowds
 from smallcrowd.quality.doubts import FEW_TASKS
 from smallcrowd.quality.plan.advice import Way, advise, cheapest, find_ways, method
-from smallcrowd.quality.plan.forecast import DRAWS, Forecaster, Point, StoppingPoint
+from smallcrowd.quality.plan.forecast import DRAWS, Forecaster, ForecastPoint, StoppingPoint
 from smallcrowd.quality.plan.pilot import Pilot, study
 from smallcrowd.quality.wording import listed, quoted, span, the_crowd
 from smallcrowd.stopping.policy import MOST_LABELS, Policy
@@ -56,7 +56,7 @@ class PlannedCrowd:
 class Plan:
     """What `plan` returns. Every accuracy in it is simulated."""
 
-    curves: tuple[Point, ...]
+    curves: tuple[ForecastPoint, ...]
     stopping: tuple[StoppingPoint, ...]
     crowds: Mapping[str, PlannedCrowd]
     target_accuracy: float | None
@@ -170,7 +170,7 @@ def plan(
         warn("The cost is used only to find the cheapest way to a target. Add --target-accuracy.")
     found = study(labels, gold, reference, independent, DRAWS, seed)
     basis, pilots, doubts = found.basis, found.pilots, [*found.doubts]
-    curves: list[Point] = []
+    curves: list[ForecastPoint] = []
     stopped: list[StoppingPoint] = []
     ways: list[Way] = []
     planned = {}
