@@ -1,16 +1,35 @@
 """The options of `read_labels`, checked, and what they do to the classes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any
 
 from smallcrowd.data.errors import InputError, suggest
 from smallcrowd.data.ids import Ids, as_text, fold
 from smallcrowd.io.cleaning.classes import declare, merge_spellings, rename_classes, whole_numbers
 from smallcrowd.io.columns import Column
-from smallcrowd.io.rows import Format, Request
+from smallcrowd.io.formats import FORMATS
+from smallcrowd.io.names import key
+from smallcrowd.io.rows import Request, Rows
 from smallcrowd.io.sources.encoding import check_encoding
 from smallcrowd.io.table import Table
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    title: str
+    matches: Callable[[Table, Request], bool]
+    read: Callable[[Table, Request], Rows | None]
+    """Gives `None` for a file that only accompanies another."""
+
+    @classmethod
+    def named(cls, name: str) -> "Format":
+        if key(name) not in FORMATS:
+            raise InputError(f"There is no format {name!r}.{suggest(name, FORMATS)} Choose from {', '.join(FORMATS)}.")
+        module = import_module(f"smallcrowd.io.formats.{key(name)}")
+        return cls(key(name), FORMATS[key(name)], module.matches, module.read)
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ from smallcrowd.io.cleaning import steps, workers
 from smallcrowd.io.cleaning.classes import check_class_count, in_natural_order, merge_spellings
 from smallcrowd.io.columns import Column
 from smallcrowd.io.formats import FORMATS
-from smallcrowd.io.options import Options
-from smallcrowd.io.rows import Format, Request, Rows
+from smallcrowd.io.options import Format, Options
+from smallcrowd.io.rows import Request, Rows
 from smallcrowd.io.sources.opening import open_tables
 from smallcrowd.io.table import Table
 from smallcrowd.io.values import note_missing_words, tidy_ids

@@ -1,18 +1,16 @@
 """What passes between `read_labels` and a format: the user's request one way, uncleaned rows the other."""
 
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from importlib import import_module
 
 import numpy as np
 
 from smallcrowd.data.arrays import Array
-from smallcrowd.data.errors import InputError, count, some, suggest
+from smallcrowd.data.errors import count, some, suggest
 from smallcrowd.data.ids import fold
 from smallcrowd.io.columns import Aside, Column
-from smallcrowd.io.formats import FORMATS
 from smallcrowd.io.names import key
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.values import drop_missing_words
@@ -69,22 +67,6 @@ class Rows:
         if verdicts.any():
             self.gold = self.label.mark(~verdicts, Aside.EMPTY)
             self.label = self.label.mark(verdicts, Aside.USED_AS_GOLD)
-
-
-@dataclass(frozen=True)
-class Format:
-    name: str
-    title: str
-    matches: Callable[[Table, Request], bool]
-    read: Callable[[Table, Request], Rows | None]
-    """Gives `None` for a file that only accompanies another."""
-
-    @classmethod
-    def named(cls, name: str) -> "Format":
-        if key(name) not in FORMATS:
-            raise InputError(f"There is no format {name!r}.{suggest(name, FORMATS)} Choose from {', '.join(FORMATS)}.")
-        module = import_module(f"smallcrowd.io.formats.{key(name)}")
-        return cls(key(name), FORMATS[key(name)], module.matches, module.read)
 
 
 def require(table: Table, what: str, *names: str) -> list[int]:

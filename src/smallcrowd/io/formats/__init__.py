@@ -1,4 +1,4 @@
-"""A file per format, each with `matches(table, request)` and `read(table, request)`. See `rows.Format`."""
+"""A file per format, each with `matches(table, request)` and `read(table, request)`. See `options.Format`."""
 
 FORMATS = {
     "zooniverse": "Zooniverse classifications",
