@@ -217,7 +217,11 @@ def _has_row_name(row: list[str], header: list[str]) -> bool:
 
 
 def _find_separator(sample: str) -> str:
-    """The separator that reveals known column names or else, splits the most rows alike."""
+    """The separator that reveals known column names or else, splits the most rows alike.
+
+    csv.Sniffer and CleverCSV pay no heed to the header, and each takes the wrong one for about 5% of simulated tables
+    whose cells hold commas or spaces.
+    """
 
     def merit(separator: str) -> tuple[bool, bool, float, int]:
         rows: list[list[str]] = []
