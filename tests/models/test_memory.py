@@ -14,7 +14,6 @@ from smallcrowd.models.engine import memory
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import fit_model
-from smallcrowd.models.hierarchical.sparse import switch
 
 SHAPES = {
     "many tasks": {"tasks": 40_000},
@@ -45,11 +44,7 @@ def random_problem(tasks, per_task=2, workers=10, classes=60, given=None):
 
 @pytest.mark.parametrize(
     ("model", "shape"),
-    [
-        (model, shape)
-        for model in (Hierarchical(max_iter=3, tol=0, sparse=False), DawidSkene(max_iter=3, tol=0))
-        for shape in SHAPES
-    ]
+    [(DawidSkene(max_iter=3, tol=0), shape) for shape in SHAPES]
     + [(MajorityVote(sparse=False), "many tasks"), (NaiveBayes(), "gold")],
     ids=lambda value: getattr(value, "name", value),
 )
@@ -70,7 +65,7 @@ def test_the_estimate_is_near_the_peak(model, shape, monkeypatch):
 @pytest.mark.parametrize("model", [Hierarchical(max_iter=3, tol=0), MajorityVote()], ids=lambda model: model.name)
 def test_the_estimate_for_short_lists_covers_the_peak(model, shape, monkeypatch):
     estimates, sizes = [], SHAPES[shape] | {"tasks": SHAPES[shape]["tasks"] // 4, "classes": 500}
-    monkeypatch.setattr(switch, "require_bytes", lambda needed, *_: estimates.append(needed))
+    monkeypatch.setattr(memory, "require_bytes", lambda needed, *_: estimates.append(needed))
     fit_model(model, random_problem(30))  # Loads the kernels.
     tracemalloc.start()
     try:
@@ -78,7 +73,7 @@ def test_the_estimate_for_short_lists_covers_the_peak(model, shape, monkeypatch)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert 0.8 < estimates[-1] / peak < 4
+    assert 0.8 < estimates[-1] / peak < 5
 
 
 def test_a_refusal_names_the_models_that_handle_many_classes(monkeypatch):

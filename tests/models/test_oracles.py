@@ -1,21 +1,16 @@
 """Each compiled kernel against a slow, obvious version."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 import pytest
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
-from smallcrowd import DawidSkene, Hierarchical, Multinomial, OneCoin, read_labels
+from smallcrowd import DawidSkene, Multinomial, OneCoin, read_labels
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.engine import kernels
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import fit_in_place, fit_of
-from smallcrowd.models.hierarchical import kernels as hierarchical_kernels
-from smallcrowd.models.hierarchical import model as hierarchical
-from smallcrowd.models.hierarchical import steps as hierarchical_steps
 from smallcrowd.simulation import crowd
 
 # Widths below, at and past a whole number of vector lanes.
@@ -112,81 +107,6 @@ def test_gather_over_runs_longer_than_a_block():
     sums = np.zeros((3, 11), np.float32)
     kernels.gather(0, 3, start, member, np.array([2, 0, 1], np.int32), values.astype(np.float32), sums, False)
     np.testing.assert_allclose(sums[[2, 0, 1]], np.add.reduceat(values[member], start[:-1]), rtol=1e-6)
-
-
-def tilted(fit):
-    typical = fit["typical"].transpose(0, 2, 1)[fit["group"]]
-    return rows(typical * fit["habit"][:, None] * np.exp(fit["skill"][:, None, None] * np.eye(typical.shape[1])))
-
-
-@widths
-def test_hierarchical_posterior(n_classes):
-    problem = posed(n_classes, groups=True)
-    model, labels = Hierarchical(max_iter=3, tol=0), problem.labels
-    powers = fit_in_place(model, problem).estimates.powers
-    before = np.random.default_rng(2).dirichlet(np.ones(n_classes), len(labels.tasks)).astype(np.float32)
-    fit = model.parameters_ = model.estimate(problem.count(before))
-    counts = dense_counts(labels, before) + fit["pooling"] * tilted(fit)
-    pull, share, prior = hierarchical.PULL, model.misleading_, rows(np.arange(1.0, n_classes + 1))
-    expected, suspect = np.empty(before.shape), np.empty(len(before))
-    for task, own in enumerate(before):
-        worker, label = labels.worker[labels.task == task], labels.label[labels.task == task]
-        rate = (counts[worker, :, label] - own) / (counts[worker].sum(axis=2) - own)
-        by_lure = [np.log((1 - pull) * rate + pull * (label == lure)[:, None]).sum(axis=0) for lure in range(n_classes)]
-        misled = np.log(share) + logsumexp(by_lure + np.log(fit["lure"]), axis=0)
-        either = np.logaddexp(misled, np.log(1 - share) + np.log(rate).sum(axis=0))
-        known = problem.gold.row[task]
-        expected[task] = problem.gold.shares[known] if known >= 0 else softmax(either + np.log(prior))
-        suspect[task] = expected[task] @ np.exp(misled - either)
-    free = problem.gold.row < 0
-
-    def run(power=None, **settings):
-        belief, (blended, _) = before.copy(), hierarchical._blend(fit, fit["worker"], fit["label"])
-        scoring = replace(model._scoring(blended), **settings)
-        return belief, hierarchical_steps.score(
-            hierarchical_steps.Beliefs(problem), scoring, prior[None], belief, power
-        )
-
-    belief, sums = run()
-    np.testing.assert_allclose(belief, expected, atol=1e-5)
-    stats = [np.abs(expected - before).sum() / 2, (suspect - share).sum(), ((suspect - share) ** 2).sum()]
-    np.testing.assert_allclose(sums, [*expected.sum(axis=0), *stats], atol=1e-3)
-    mixed = 0.3 * before + 0.7 * (0.8 * expected + 0.2 * votes(labels))
-    np.testing.assert_allclose(run(anchor=0.2, inertia=0.3)[0][free], mixed[free], atol=1e-5)
-    power = powers[np.minimum(labels.per_task, 10), None]
-    np.testing.assert_allclose(run(powers)[0][free], rows(expected**power)[free], atol=1e-5)
-
-
-@widths
-def test_hierarchical_tilt_reaches_the_stationary_point(n_classes):
-    problem = posed(n_classes, groups=True)
-    belief = problem.layout.vote_shares()
-    counts, dense = problem.count(belief), dense_counts(problem.labels, belief)
-    fit = Hierarchical().estimate(counts)
-    weight, given = np.linspace(0.5, 1, counts.n_workers), dense.sum(axis=1)
-    for _ in range(300):
-        predicted = hierarchical_kernels.tilt(
-            *(0, counts.n_workers, counts.seen, counts.right, given, weight[:, None] * counts.seen, counts.group),
-            *(*hierarchical._rows(fit["typical"]), 1.0, 3.0, fit["skill"], fit["habit"]),
-        )
-    implied = dense.sum(axis=2, keepdims=True) * tilted(fit)
-    np.testing.assert_allclose(np.einsum("wkk->w", dense - implied), fit["skill"], atol=1e-4)
-    np.testing.assert_allclose(given + 3, implied.sum(axis=1) + 3 * fit["habit"], atol=1e-4)
-    by_group = [(weight[:, None, None] * implied)[counts.group == g].sum(axis=0).T for g in range(3)]
-    np.testing.assert_allclose(predicted, np.concatenate(by_group), atol=1e-4)
-
-
-def test_hierarchical_moments():
-    problem = posed(5)
-    belief = problem.layout.vote_shares()
-    fit, dense = Hierarchical().estimate(problem.count(belief)), dense_counts(problem.labels, belief)
-    size, rate = dense.sum(axis=2, keepdims=True), tilted(fit)
-    spread, occurs = size * rate * (1 - rate), (dense.sum(axis=1, keepdims=True) > 0) / (size + 10)
-    expected = [
-        (((dense - size * rate) ** 2 - spread) * occurs).sum(),
-        (spread * np.maximum(size - 1, 0) * occurs).sum(),
-    ]
-    np.testing.assert_allclose(hierarchical._blend(fit, fit["worker"], fit["label"])[1], expected, rtol=1e-4)
 
 
 def test_drawing_classes_and_distinct_workers():

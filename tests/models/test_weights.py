@@ -17,7 +17,7 @@ COUNTED = replace(PLAIN, weight=np.random.default_rng(0).integers(1, 4, len(PLAI
 GOLD = SIMULATED.truth[:40]
 
 
-@pytest.mark.parametrize("model", [name for name in MODELS if name != "hierarchical"])
+@pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("function", [aggregate, rate_workers])
 def test_counts_give_the_result_of_single_labels(function, model):
     expected = function(one_per_row(COUNTED), GOLD, model=model)

@@ -56,7 +56,8 @@ def examples(size):
     logs = random.normal(size=(size, 3)) * 1.5
     truth = (logs + random.gumbel(size=logs.shape)).argmax(axis=1)
     features = np.stack([2 * logs, np.zeros_like(logs), random.integers(0, 3, logs.shape)], axis=1).astype(np.float32)
-    return Examples(features, random.integers(1, 6, size), np.eye(3)[truth], np.ones(size), np.full((size, 3), 1 / 3))
+    even, classes = np.full((size, 3), 1 / 3), np.tile(np.arange(3), (size, 1))
+    return Examples(features, random.integers(1, 6, size), np.eye(3)[truth], np.ones(size), even, classes)
 
 
 START = Calibration(np.array([[1.0, 1.0, 0.0]]), np.zeros(3), np.zeros(3))

@@ -1,6 +1,7 @@
 """Rules over short lists, on simulated labels."""
 
 import io
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,9 +19,7 @@ from smallcrowd import (
     simulate,
     trace_decisions,
 )
-from smallcrowd.models.hierarchical.sparse import switch
 from smallcrowd.stopping.file.archive import read_rule_file, write_rule_file
-from smallcrowd.stopping.parts import parts_of
 
 CLASSES = [f"c{code:03d}" for code in range(1, 301)]
 LABELS, TRUTH = as_pandas(simulate("custom", tasks=3500, workers=400, classes=300, labels_per_task=6, misleading=0.1))
@@ -89,27 +88,6 @@ def test_a_vote_decides_as_with_full_tables(aim):
     pd.testing.assert_frame_equal(full.drop(columns="label"), short.drop(columns="label"))
 
 
-def test_the_default_decides_much_as_with_full_tables():
-    labels, truth = as_pandas(simulate("bumblebees", tasks=1500))
-    past, new = labels[labels.task <= "t1000"], labels[labels.task > "t1000"]
-    full, short = (
-        decide(new, fit_rule(past, truth.iloc[:1000], model=Hierarchical(sparse=each), threshold=0.9), stop_early=True)
-        for each in (False, True)
-    )
-    both = (full.status == "accepted") & (short.status == "accepted")
-    assert (full.status == short.status).mean() > 0.88
-    assert (full.label == short.label)[both].mean() > 0.99
-    assert short.n_labels.mean() == pytest.approx(full.n_labels.mean(), rel=0.1)
-
-
-def test_folds_keep_the_form_of_the_whole_fit(monkeypatch):
-    labels, truth = as_pandas(simulate("custom", tasks=200, classes=35))
-    monkeypatch.setattr(switch, "MANY_LABELS", len(labels) - 1)
-    rule = fit_rule(labels, truth, model=Hierarchical(tol=1e-2), threshold=0.9)
-    assert len(parts_of(rule).scorer.calibration.bias) == len(rule.classes) > 30
-    assert (decide(labels, rule).label == truth.to_numpy()).mean() > 0.9
-
-
 def test_routing_prefers_open_questions_and_good_workers(rule):
     right = (PAST.label == PAST.task.map(TRUTH)).groupby(PAST.worker).agg(["mean", "size"]).query("size > 40")["mean"]
     common = PAST.label.value_counts().index
@@ -158,10 +136,21 @@ def test_a_blank_rule_of_50000_classes_tallies_votes():
         ("sparse.count", lambda array: -array),
         ("sparse.habit", lambda array: array[1:]),
         ("calibration.bias", lambda array: array[1:]),
+        ("hierarchical.tables.start", lambda array: array[::-1]),
+        ("hierarchical.tables.start", lambda array: array[:-1]),
+        ("hierarchical.tables.share", lambda array: array[1:]),
+        ("hierarchical.tables.group", lambda array: array + 1),
+        ("hierarchical.tables.mix", lambda array: array[1:]),
+        ("hierarchical.listing.alike", lambda array: array - 1),
+        ("hierarchical.listing.commonest", lambda array: array + 300),
+        ("hierarchical.listing.commonest", lambda array: array[:0]),
+        ("hierarchical.listing.likeness", lambda array: -array),
+        ("hierarchical.counts.key", lambda array: array * 2),
     ],
 )
 def test_a_spoilt_file_never_reaches_a_kernel(rule, name, spoil):
-    header, arrays = read_rule_file(rule.to_bytes())
+    old = Path(__file__).parent / "fixtures" / "v1-recorded-short-list.npz"
+    header, arrays = read_rule_file(old if name.startswith("sparse") else rule.to_bytes())
     write_rule_file(file := io.BytesIO(), header, arrays | {name: spoil(arrays[name])})
     with pytest.raises(InputError, match="damaged"):
         load_rule(file.getvalue())

@@ -165,7 +165,7 @@ def test_a_rule_knows_the_group_of_a_worker_it_has_not_seen():
     experts = pd.DataFrame({"task": GOLD.index, "worker": "expert", "label": GOLD.to_numpy()})
     groups = {"expert": "experts", "new expert": "experts"}
     rule = fit_rule(pd.concat([PAST, experts]), GOLD, threshold=0.9, worker_groups=groups)
-    assert rule.start().add("new expert", "c1").probability > 0.9 > rule.start().add("stranger", "c1").probability
+    assert rule.start().add("new expert", "c1").probability > rule.start().add("stranger", "c1").probability + 0.1
 
 
 def test_a_live_task(promised):

@@ -55,14 +55,13 @@ def test_no_model_has_a_say_in_it(name, monkeypatch):
         sys.setprofile(None)
     assert "smallcrowd.stopping.task" in ran
     inside = {module.removeprefix("smallcrowd.models.") for module in ran if module.startswith("smallcrowd.models")}
-    assert inside <= {"evidence", "calibration", "engine.counts", "engine.kernels", "consensus"}
+    assert inside <= {"evidence", "calibration", "engine.counts", "engine.kernels", "engine.scores", "consensus"}
 
 
 @pytest.mark.parametrize("name", CLASSES)
 def test_saving_it_again_loses_nothing(name):
-    (header, arrays), (again, saved) = map(read_rule_file, (path_of(name), load_rule(path_of(name)).to_bytes()))
-    assert again | {"written_by": ""} == header | {"written_by": ""}
-    np.testing.assert_equal(saved, arrays)
+    expected = json.loads(path_of(name).with_suffix(".json").read_text())
+    assert_same(record(load_rule(load_rule(path_of(name)).to_bytes()), labels_of(name)), expected)
 
 
 def two_newcomers(classes):
@@ -72,7 +71,7 @@ def two_newcomers(classes):
 
 
 @pytest.mark.parametrize("name", ["full", "short-list", "dawid-skene"])
-def test_an_update_learns_new_workers_and_stays_in_version_1(name):
+def test_an_update_learns_new_workers_and_keeps_the_kind_of_evidence(name):
     rule = load_rule(path_of(name))
     content = rule.update(*two_newcomers(rule.classes)).to_bytes()
     updated, label = load_rule(content), rule.classes[0]
@@ -80,7 +79,7 @@ def test_an_update_learns_new_workers_and_stays_in_version_1(name):
     sure, stranger, lost = (task.add(who, label) and task.probabilities[label] for who, task in tasks.items())
     assert sure > stranger > lost
     assert sure > lost + 0.3
-    assert read_rule_file(content)[0]["version"] == 1
+    assert read_rule_file(content)[0]["kind"] == read_rule_file(rule.to_bytes())[0]["kind"] != "hierarchical"
     assert not updated.certified
     before, after = (trace_decisions(labels_of(name), each) for each in (rule, updated))
     assert (before.label == after.label).mean() > 0.9

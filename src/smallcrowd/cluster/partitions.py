@@ -1,10 +1,9 @@
 """Partitions as Dask futures. Each is a pure function of the files, so Dask computes a lost one again by itself."""
 
-import operator
 import pickle
 import sys
 from collections.abc import Callable, Iterator
-from copy import copy, deepcopy
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import cycle
@@ -62,11 +61,6 @@ class DaskPartitions(Partitions):
         prepared._futures = self._submit(_next, make, *arguments)  # noqa: SLF001 (of its own class)
         return prepared
 
-    def change(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
-        changed = self.prepare(_changed, function, *arguments)
-        self._futures = changed._submit(_next, operator.getitem, 0)  # noqa: SLF001 (of its own class)
-        return list(changed.map(operator.getitem, 1))
-
     def consensus(self, function: Callable[..., Consensus], *arguments: Any) -> Consensus:
         names = ("shares", "listed", "spread") if self._shares else ("label", "probability", "tied")
         labels, joined, spread = self.whole.labels, dict[str, Array](), None
@@ -116,11 +110,6 @@ def _next(call: Callable[[Any], Any], partition: _Partition) -> _Partition:
 
 def _result(call: Callable[[Any], Result], partition: _Partition) -> Result:
     return call(partition.value)
-
-
-def _changed(partition: Any, function: Callable[..., Any], *arguments: Any) -> tuple[Any, Any]:
-    partition = deepcopy(partition)
-    return partition, function(partition, *arguments)
 
 
 def _fields(partition: Any, names: list[str], function: Callable[..., Consensus], *arguments: Any) -> dict[str, Array]:

@@ -1,10 +1,10 @@
 """Work on long arrays of codes without the 8-byte copy that numpy makes of an index."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Ints
+from smallcrowd.data.arrays import Array, Floats, Ints
 
 BLOCK = 2**20
 
@@ -27,3 +27,29 @@ def look_up(table: Array, codes: Ints) -> Array:
     for block in blocks(len(codes)):
         found[block] = table.take(codes[block])
     return found
+
+
+def owners(start: Ints) -> Ints:
+    """The key of each row, from where each key's run starts."""
+    return np.repeat(np.arange(len(start) - 1, dtype=np.int32), np.diff(start))
+
+
+def distinct(parts: Sequence[Ints], size: int) -> tuple[Ints, list[Ints]]:
+    """The distinct codes in all `parts`, sorted, and for each part the place of its codes among them.
+
+    Codes lie below `size`. Unless they are sparse there, marking them is far quicker than sorting.
+    """
+    if size > 8 * sum(map(len, parts)):
+        codes, place = np.unique(np.concatenate(parts), return_inverse=True)
+        return codes.astype(np.int64), np.split(place.astype(np.int32), np.cumsum([len(part) for part in parts[:-1]]))
+    occurs = np.zeros(size, dtype=bool)
+    for part in parts:
+        occurs[part] = True
+    place = np.cumsum(occurs, dtype=np.int32)
+    place -= 1
+    return np.flatnonzero(occurs), [look_up(place, part) for part in parts]
+
+
+def sums(codes: Ints, weight: Array, size: int) -> Floats:
+    """The sum of `weight` for each code below `size`."""
+    return np.asarray(np.bincount(codes, weight, size), dtype=float)

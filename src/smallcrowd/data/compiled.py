@@ -28,6 +28,9 @@ CHUNK = 1 << 15
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
 
+int64: Callable[[Any], int] = cast(Any, np.int64)
+"""A callee is compiled once for each type of integer that it is given, constants included. This makes them one type."""
+
 _OPTIONS = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
 

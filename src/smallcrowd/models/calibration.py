@@ -9,10 +9,13 @@ from smallcrowd.data.arrays import Floats
 class Calibration:
     """After n labels, the log score of a class is `weights[n]` times (log likelihood, log prior, votes), plus `bias`.
 
-    After normalising, `spare` is kept back for each class, since some tasks fool everyone.
+    After normalising, the sum of `spare` is kept back, since some tasks fool everyone. It is shared as if each class
+    had an equal part of one vote, and each label were worth `vote_weight` votes.
     """
 
     weights: Floats
     """(number of labels, 3) The last row holds for any more labels."""
     bias: Floats
+    """(class,) With short lists, one more for the unlisted classes."""
     spare: Floats
+    vote_weight: float = 0.0

@@ -82,7 +82,7 @@ class Model(Estimator):
 
     def _fit(self, partitions: Partitions) -> Fit:
         passes = Passes(partitions, Footprint(task=1, cell=3, worker=7, prior=3, kinds=self.task_kinds))
-        named, latest = named_classes(partitions.whole), list[ModelEstimates]()
+        named, latest = partitions.whole.gold.named | partitions.whole.priors.named, list[ModelEstimates]()
         self.n_iter_, improve = 0, False
 
         def maximise(statistics: Statistics) -> Likelihood:
@@ -176,15 +176,6 @@ class ModelEstimates(TableEstimates):
 
     def predict(self, problem: Problem, worker: Ints) -> Consensus:
         return consensus_of(TaskPartition(problem), posterior.expect, self.likelihood(problem, worker))
-
-
-def named_classes(problem: Problem) -> Bools:
-    """(class,) Whether gold or a prior names it."""
-    named = np.zeros(len(problem.labels.classes), dtype=bool)
-    for known in (problem.gold, problem.priors):
-        used = np.bincount(known.row[known.tasks], minlength=len(known.shares)) > 0
-        named |= known.shares.any(axis=0, where=used[:, None])
-    return named
 
 
 def natural_names(pooled: Floats, named: Bools) -> Ints | None:

@@ -52,6 +52,14 @@ class Estimates(ABC):
     def stored(self) -> Stored:
         """What a rule keeps."""
 
+    def posterior(self, problem: Problem) -> Consensus | None:
+        """For the fitted tasks, what the model believes before it allows for its own faults. None if it does not."""
+        return None
+
+    def copiers(self) -> Ints | None:
+        """(worker,) The same number for workers who copy each other, and -1 for the others. None if there are none."""
+        return None
+
     def sparse_confusion(self) -> Any:
         """`confusion` as a SciPy sparse array, which may leave out the mistakes that were never seen."""
         from scipy.sparse import csr_array

@@ -1,9 +1,8 @@
 """What every model offers its users, in the manner of scikit-learn. The mathematics is in the subclasses."""
 
-import copy
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, Self
@@ -192,18 +191,10 @@ class Estimator(ABC):
         return fit
 
     def _result(
-        self,
-        partitions: Partitions,
-        estimates: Estimates,
-        consensus: Consensus,
-        convergence: Convergence | None = None,
-        posterior: Consensus | None = None,
-        **form: Any,
+        self, partitions: Partitions, estimates: Estimates, consensus: Consensus, convergence: Convergence | None = None
     ) -> Fit:
-        """`form` has the settings that the data decided, and that a refit must keep."""
-        refit = partial(_refit, copy.copy(self), {name: form[name] for name in form if name in self._settings()})
         workers = partitions.whole.labels.workers, partitions.whole.groups, partitions.per_worker
-        return Fit(self._traits(), *workers, estimates, consensus, posterior or consensus, convergence, refit)
+        return Fit(self._traits(), *workers, estimates, consensus, convergence, partial(fit_model, fresh(self)))
 
     def _learn_afresh(self, counts: Counts, tasks: Floats) -> Estimates:
         self._n_classes = counts.n_classes
@@ -264,10 +255,6 @@ def evidence_from_counts(model: Estimator, classes: Ids, workers: Ids, counts: C
 def fresh(model: Estimator) -> Estimator:
     """An unfitted model with the same settings."""
     return type(model)(**model.get_params())
-
-
-def _refit(model: Estimator, form: Mapping[str, Any], problem: Problem) -> Fit:
-    return fit_in_place(fresh(model).set_params(**form), problem)
 
 
 def _checked(traits: Traits, problem: Problem) -> Problem:

@@ -55,12 +55,10 @@ class Fit:
     """(worker,) The number of labels."""
     estimates: Estimates
     consensus: Consensus
-    posterior: Consensus
-    """The consensus as the model itself believes it, before any allowance for its faults."""
     convergence: Convergence | None
     """None for a model without iterations."""
     refit: Callable[[Problem], "Fit"]
-    """Fits the same model to other labels, in the same form: with full tables, or with short lists."""
+    """Fits the same model to other labels."""
 
     @property
     def classes(self) -> Classes:
@@ -85,13 +83,13 @@ class Fit:
 
     def calibration(self, depth: int) -> Calibration:
         """What the model reports by itself, without gold, for up to `depth` labels."""
-        nothing, votes = np.zeros(self.consensus.shares.shape[1]), self.traits.link == "votes"
+        nothing, votes = np.zeros(len(self.classes)), self.traits.link == "votes"
         plain = Calibration(np.array([[0.0, 0.0, 1.0] if votes else [1.0, 1.0, 0.0]]), nothing, nothing)
         return self.estimates.calibration(depth) or plain
 
     def records(self, problem: Problem, tasks: Bools) -> WorkerRecords:
         """How the workers did on these `tasks` of the problem that was fitted."""
-        return WorkerRecords.of(problem, self.posterior, tasks)
+        return WorkerRecords.of(problem, self.estimates.posterior(problem) or self.consensus, tasks)
 
     def crowd(self) -> Crowd:
         """The fitted workers, to simulate from."""

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from smallcrowd.data import checks
 from smallcrowd.data.arrays import Floats, Ints, normalise
+from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine import posterior
 from smallcrowd.models.engine.counts import Counts
@@ -15,8 +17,10 @@ from smallcrowd.models.engine.passes import Passes, consensus_of
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimates import TableEstimates
 from smallcrowd.models.estimator import Estimator
-from smallcrowd.models.fit import Fit
-from smallcrowd.models.hierarchical.sparse.switch import fit_lists, takes_lists
+from smallcrowd.models.fit import Fit, Traits
+from smallcrowd.models.hierarchical.candidates import votes_of
+from smallcrowd.models.hierarchical.estimates import VoteEstimates
+from smallcrowd.models.hierarchical.learning import count_leaders
 
 
 class MajorityVote(Estimator):
@@ -37,13 +41,19 @@ class MajorityVote(Estimator):
         super().__init__(classes=classes)
         self.sparse = sparse
 
+    def _traits(self) -> Traits:
+        checks.switch("sparse", self.sparse)
+        return super()._traits()
+
     def _fit(self, partitions: Partitions) -> Fit:
-        if takes_lists(self, self.sparse, partitions):
-            return self._result(partitions, *fit_lists(partitions, None), sparse=True)
+        labels = partitions.whole.labels
+        if len(labels.classes) > MANY_CLASSES if self.sparse is None else self.sparse:
+            estimates = VoteEstimates(count_leaders(partitions, None)[0], labels.classes.hashes, len(labels.workers))
+            return self._result(partitions, estimates, partitions.consensus(votes_of, estimates.prevalence))
         passes = Passes(partitions, VOTES)
         votes = passes.from_votes()
         consensus = passes.partitions.consensus(consensus_of, posterior.from_votes)
-        return self._result(partitions, self._learn(votes.counts, votes.tasks), consensus, sparse=False)
+        return self._result(partitions, self._learn(votes.counts, votes.tasks), consensus)
 
     def _learn(self, counts: Counts, tasks: Floats) -> TableEstimates:
         return _Estimates(counts, tasks, normalise(tasks))

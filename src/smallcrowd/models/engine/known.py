@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from smallcrowd.data.arrays import Bools, Floats, Ints
+from smallcrowd.data.codes import sums
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.side import ClassShares
 
@@ -31,6 +32,11 @@ class Entries:
         row, share, label, n_classes = row[kept[label]], self.share[kept[label]], label[kept[label]], int(kept.sum())
         key = row * n_classes + (np.cumsum(kept) - 1)[label]
         return Entries(key, share / np.bincount(row, share)[row], self.n_rows, n_classes)
+
+    @cached_property
+    def totals(self) -> Floats:
+        """(row,)"""
+        return sums(self.key // self.n_classes, self.share, self.n_rows)
 
     @cached_property
     def ranked(self) -> tuple[Ints, Ints, Floats]:
@@ -87,6 +93,13 @@ class Known:
         start, label, _ = self.entries.ranked
         return np.append(np.append(label, 0)[start[:-1]], -1).astype(np.int32)[self.row]
 
+    @cached_property
+    def named(self) -> Bools:
+        """(class,) Whether some task has a probability for it."""
+        entries = self.entries
+        row, label = np.divmod(entries.key, entries.n_classes)
+        return np.bincount(label[np.isin(row, self.row[self.tasks])], minlength=entries.n_classes) > 0
+
     def share_of(self, task: Ints, label: Ints) -> Floats:
         """The probability of each `label` for its `task`, which must be a known one. A label of -1 has none."""
         entries = self.entries
@@ -94,6 +107,14 @@ class Known:
         place = np.searchsorted(entries.key, wanted)
         found = (np.append(entries.key, -2)[place] == wanted) & (label >= 0)
         return np.where(found, np.append(entries.share, 0)[place], 0.0)
+
+    def top(self, tasks: slice, most: int) -> tuple[Ints, Floats]:
+        """The likeliest classes (task, rank), padded with -1, and their probabilities."""
+        row, (start, label, share) = self.row[tasks], self.entries.ranked
+        size = np.where(row >= 0, np.minimum(start[row + 1] - start[row], most), 0)
+        held = np.arange(size.max(initial=0)) < size[:, None]
+        place = np.where(held, start[row][:, None] + np.arange(held.shape[1]), 0)
+        return np.where(held, label[place], np.int32(-1)), held * share[place]
 
     def checks(self, per_task: Ints) -> Bools:
         """(task,) For gold: whether a task's labels meet it, or each other."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.data.codes import look_up, tally
+from smallcrowd.data.codes import look_up, owners, tally
 from smallcrowd.data.compiled import chunks, spread
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.engine import kernels
@@ -84,8 +84,8 @@ class Layout:
         """Sorts the labels of one block. Returns its runs, and the numbers and sizes of its own cells."""
         rows = slice(first, last)
         task, label, start = kernels.group(self.cell[rows], self.n_workers, self._task[rows], self.label[rows])
-        self._task[rows], worker, start = kernels.group(label, self.n_classes, task, _owners(start))
-        task, label = self._task[rows], _owners(start)
+        self._task[rows], worker, start = kernels.group(label, self.n_classes, task, owners(start))
+        task, label = self._task[rows], owners(start)
         run_start = kernels.find_runs(worker, label)
         leaders, sizes = run_start[:-1], np.diff(run_start)
 
@@ -95,7 +95,7 @@ class Layout:
         run_cell[order] = runs
         n_tasks = min(self._size, self.n_tasks)
         self.label[rows], self.cell[rows], _ = kernels.group(task, n_tasks, label, np.repeat(run_cell, sizes))
-        cells = cell_numbers(_owners(start), cell_label, self.n_classes)
+        cells = cell_numbers(owners(start), cell_label, self.n_classes)
         return _Runs.of(0, task, run_start, run_cell), cells, sizes[order]
 
     @cached_property
@@ -109,7 +109,7 @@ class Layout:
 
         def fill(first: int, last: int) -> None:
             start, own = self.task_start[first : last + 1], shares[first:last]
-            rows, task = slice(start[0], start[-1]), _owners(start)
+            rows, task = slice(start[0], start[-1]), owners(start)
             weight = None if self.weight is None else self.weight[rows]
             total = np.bincount(task, weight, len(own))
             own[:] = np.where(total, 0, 1 / self.n_classes)[:, None] if total.min(initial=1) == 0 else 0
@@ -123,12 +123,12 @@ class Layout:
 
     def add_up(self, by_cell: Floats) -> Floats:
         """(task, state) The sum over each task's labels of their rows of `by_cell`, in double precision."""
-        return kernels.scatter(_owners(self.task_start), by_cell, self.n_tasks, self.cell, self.weight)
+        return kernels.scatter(owners(self.task_start), by_cell, self.n_tasks, self.cell, self.weight)
 
     def count(self, belief: Floats) -> Floats:
         """From (task, state) probabilities, the expected number of labels (cell, state)."""
         if self.weight is not None:
-            sums = kernels.scatter(self.cell, belief, len(self.cell_worker), _owners(self.task_start), self.weight)
+            sums = kernels.scatter(self.cell, belief, len(self.cell_worker), owners(self.task_start), self.weight)
             return sums.astype(np.float32)
         adding = len(self._blocks) > 1
         counts = (np.zeros if adding else np.empty)((len(self.cell_worker), belief.shape[1]), dtype=np.float32)
@@ -157,8 +157,3 @@ def merge_cells(numbers: Sequence[Ints], sizes: Sequence[Ints], n_classes: int) 
             size[row] += own_sizes
     worker, label = np.divmod(cells, max(n_classes, 1))
     return worker.astype(np.int32), label.astype(np.int32), size, rows
-
-
-def _owners(start: Ints) -> Ints:
-    """The key of each row, from where each key's run starts."""
-    return np.repeat(np.arange(len(start) - 1, dtype=np.int32), np.diff(start))

@@ -42,8 +42,8 @@ def bytes_for_tasks(problem: Problem, footprint: Footprint) -> float:
     labels, n_tasks = problem.labels, len(problem.labels.tasks)
     n_gold, n_priors = len(problem.gold.tasks), len(problem.priors.tasks)
     each = footprint.task + (footprint.prior if n_priors or problem.features else 0)
-    # Gold and priors are in double precision, gold twice over.
-    rows = (footprint.kinds * each + (footprint.kinds > 1)) * n_tasks + 4 * n_gold + 2 * n_priors
+    # Gold is in double precision, twice over.
+    rows = (footprint.kinds * each + (footprint.kinds > 1)) * n_tasks + 4 * n_gold
     entries = sum(len(known.source.task) for known in (problem.gold, problem.priors) if known.source is not None)
     sorting = SORTING_BYTES * min(1, thread_count() * 2**BLOCK_BITS / max(n_tasks, 1))
     return 4.0 * len(labels.classes) * rows + 32 * entries + (LABEL_BYTES + sorting) * len(labels)

@@ -38,10 +38,6 @@ class Partitions(ABC):
     def consensus(self, function: Callable[..., Consensus], *arguments: Any) -> Consensus:
         """The consensus of all tasks, from that which `function` gives for each partition."""
 
-    def change(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
-        """As `map`, for a function that changes the partition. Only `models.hierarchical` has such."""
-        return list(self.map(function, *arguments))
-
 
 class LocalPartitions(Partitions):
     def __init__(self, problem: Problem) -> None:

@@ -1,13 +1,11 @@
 """What is believed of the tasks of one partition: at first from the votes, and then by the E-step."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints, normalise
 from smallcrowd.data.compiled import spread
-from smallcrowd.data.side import Feature
 from smallcrowd.models.engine import kernels
 from smallcrowd.models.engine.layout import cell_numbers
 from smallcrowd.models.engine.prior import Prior
@@ -25,10 +23,7 @@ class TaskPartition:
     """
 
     def __init__(self, problem: Problem, cells: Ints | None = None) -> None:
-        tasks, layout = problem.labels.tasks, problem.layout
-        # Matched to the tasks once, rather than in every pass.
-        features = tuple(Feature(each.name, tasks, each.codes_for(tasks), each.values) for each in problem.features)
-        self.problem, self._rows = replace(problem, features=features), None
+        self.problem, self._rows, layout = problem, None, problem.layout
         if cells is not None:
             self._rows = np.searchsorted(cells, cell_numbers(layout.cell_worker, layout.cell_label, layout.n_classes))
 

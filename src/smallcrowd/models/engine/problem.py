@@ -64,6 +64,11 @@ class Problem:
             return np.zeros(len(self.labels.workers), dtype=np.int32)
         return self.groups.codes_for(self.labels.workers) + 1
 
+    @cached_property
+    def feature_codes(self) -> list[Ints]:
+        """For each feature, the code of each task's value, or -1."""
+        return [feature.codes_for(self.labels.tasks) for feature in self.features]
+
     @property
     def n_groups(self) -> int:
         return 1 if self.groups is None else len(self.groups.values) + 1

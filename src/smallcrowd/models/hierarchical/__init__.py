@@ -1,1 +1,1 @@
-"""The default model."""
+"""The default model. docs/models.md states it on one page."""

@@ -1,260 +1,327 @@
-"""The compiled loops of the default model. `hierarchical.py` states the model."""
+"""The default model's compiled loops: the workers' M-step, and the likelihood of a task's labels."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.data.compiled import kernel
-from smallcrowd.models.engine.kernels import AHEAD, TINY
-from smallcrowd.models.engine.lanes import WIDTH, larger, load, prefetch, repeated, store, total, zero_below
+from smallcrowd.data.compiled import int64, step
+from smallcrowd.models.engine.scores import LIKELIHOOD, PRIOR, VOTES
 
-FLOOR = 1e-9
-"""The least probability of any label. A block of such factors still fits a double."""
-BLOCK = 24
-
-
-@kernel
-def _row_sums(
-    typical: Floats, diagonal: Floats, among: int, habit: Floats, who: int, edge: float, sums: Floats
-) -> None:
-    """What each row of a worker's tilted matrix sums to before it is normalised, into `sums[0]`."""
-    n_classes = habit.shape[1]
-    for k in range(0, n_classes, WIDTH):
-        part = load(diagonal, among, k) * load(habit, who, k) * (edge - 1.0)
-        for given in range(n_classes):
-            part = part + load(typical, among * n_classes + given, k) * habit[who, given]
-        store(sums, 0, k, part)
+KNOWS, ERRS, GUESSES = range(3)
+"""The ways in which a label arises: the worker knows the class, errs as the crowd does, or guesses by habit."""
+IMPOSSIBLE = -1e30
+"""The logarithm of zero, kept finite so that it can be weighted."""
+SPARE = -1
+"""In place of a label, the record of what a row leaves to the level below."""
 
 
-@kernel
-def tilt(
-    first: int,
-    last: int,
-    seen: Floats,
-    right: Floats,
-    given: Floats,
-    counted: Floats,
-    group: Ints,
-    typical: Floats,
-    diagonal: Floats,
-    skill_pooling: float,
-    habit_pooling: float,
-    skill: Floats,
-    habit: Floats,
-) -> Floats:
-    """Improves each worker's `skill` by a Newton step and `habit` by a scaling step, in place.
+class Tables(NamedTuple):
+    """All that gives `rate`. The class after the last stands for any class without a record.
 
-    `seen` is (worker, true) and `given` is (worker, label). `typical` is (group * n_classes + given, true), with its
-    `diagonal` (group, class). Returns the labels that the tilted matrices then predict for the `counted` tasks
-    (worker, true), shaped as `typical`.
+    The records are those of `rates.Rows`. Their owners are the workers, a newcomer to each group, and then each class
+    of the crowd and of each group. A worker has a row for each class and, two places on, one for their guesses.
     """
-    n_classes = seen.shape[1]
-    predicted = np.zeros(typical.shape)
-    sums, scaled = np.empty((1, n_classes)), np.empty((1, n_classes))
-    for who in range(first, last):
-        among, edge = group[who], np.exp(skill[who])
-        _row_sums(typical, diagonal, among, habit, who, edge, sums)
-        slope, curve = right[who] - skill_pooling * skill[who], skill_pooling
-        for k in range(n_classes):
-            chance = diagonal[among, k] * habit[who, k] * edge / sums[0, k]
-            slope -= seen[who, k] * chance
-            curve += seen[who, k] * chance * (1.0 - chance)
-        skill[who] += min(max(slope / curve, -1.0), 1.0)
-        former, edge = edge, np.exp(skill[who])
-        for k in range(n_classes):
-            scaled[0, k] = seen[who, k] / (sums[0, k] + diagonal[among, k] * habit[who, k] * (edge - former))
-        for label in range(n_classes):
-            part = repeated(0.0)
-            for k in range(0, n_classes, WIDTH):
-                part = part + load(scaled, 0, k) * load(typical, among * n_classes + label, k)
-            rate = total(part) + scaled[0, label] * diagonal[among, label] * (edge - 1.0)
-            habit[who, label] = (given[who, label] + habit_pooling) / (rate + habit_pooling)
-        _row_sums(typical, diagonal, among, habit, who, edge, sums)
-        for k in range(n_classes):
-            scaled[0, k] = counted[who, k] / sums[0, k]
-        for label in range(n_classes):
-            row = among * n_classes + label
-            for k in range(0, n_classes, WIDTH):
-                added = load(scaled, 0, k) * load(typical, row, k) * habit[who, label]
-                store(predicted, row, k, load(predicted, row, k) + added)
-            predicted[row, label] += scaled[0, label] * diagonal[among, label] * habit[who, label] * (edge - 1.0)
-    return predicted
+
+    start: Ints
+    """(owner + 1,)"""
+    key: Ints
+    """(record,) `row * (n_classes + 1) + label + 1`, rising within an owner."""
+    share: Floats
+    mix: Floats
+    """(worker or newcomer, way)"""
+    group: Ints
+    """(worker or newcomer,)"""
+    guess: Floats
+    """(label,) The crowd's guesses."""
+    knows: float
+    """How often the crowd names a class of which there is no record."""
 
 
-@kernel
-def pseudo_counts(
-    first: int,
-    last: int,
-    worker: Ints,
-    label: Ints,
-    pair: Ints,
-    counts: Floats,
-    seen: Floats,
-    group: Ints,
-    typical: Floats,
-    diagonal: Floats,
-    skill: Floats,
-    habit: Floats,
-    pooling: float,
-    blended: Floats,
-) -> tuple[float, float]:
-    """Writes count + `pooling` * tilted rate into `blended` (pair, true). `pair` is a row of `counts`, or -1.
+class Entries(NamedTuple):
+    """The triples of worker, label and true class that EM counts, in that order. A cell is a worker's label."""
 
-    Returns two sums whose ratio is the correlation of labels within a worker's row, beyond what the tilt explains.
+    first_cell: Ints
+    """(worker + 1,)"""
+    label: Ints
+    """(cell,)"""
+    first_entry: Ints
+    """(cell + 1,)"""
+    true: Ints
+    pair: Ints
+    """(entry,) The number of its triple of group, true class and label."""
+
+
+class Workers(NamedTuple):
+    """What `update_workers` overwrites."""
+
+    mix: Floats
+    """(worker, way)"""
+    habit: Floats
+    """(cell,) The chance of the label when the worker guesses."""
+    rate: Floats
+    """(entry,)"""
+    ways: Floats
+    """(worker, way) The expected number of labels that arose in each way."""
+    guessed: Floats
+    """(cell,) The expected number of guesses."""
+    erred: Floats
+    """(entry,) The expected number of labels that followed the crowd."""
+
+
+class Shared(NamedTuple):
+    """What all workers lean on."""
+
+    crowd: Floats
+    """(pair,) The rate of the worker's group."""
+    accuracy: Floats
+    """(group, class) The same for a right label."""
+    guess: Floats
+    group: Ints
+    """(worker,)"""
+    prior: Floats
+    """(group, way) Pseudo-labels."""
+    habit_pooling: float
+    row_pooling: float
+    most_per_row: float
+
+
+@step
+def update_workers(
+    first: int, last: int, entries: Entries, counts: Floats, shared: Shared, workers: Workers, by_class: Floats
+) -> float:
+    """One EM step for each worker's mix and habit, and then their rates. Returns how far those moved, by `counts`.
+
+    `by_class` is room for four rows of zeros. The rates are those of `rates.Rows`.
     """
-    n_classes = seen.shape[1]
-    sums, boost = np.empty((1, n_classes)), np.ones((1, n_classes))
-    excess, room = repeated(0.0), repeated(0.0)
-    current, edge = -1, 1.0
-    for row in range(first, last):
-        who, given = worker[row], label[row]
-        if who != current:
-            current, edge = who, np.exp(skill[who])
-            _row_sums(typical, diagonal, group[who], habit, current, edge, sums)
-        boost[0, given] = edge
-        for k in range(0, n_classes, WIDTH):
-            tilted = load(typical, group[who] * n_classes + given, k) * load(boost, 0, k) * habit[who, given]
-            rate, size = tilted / larger(load(sums, 0, k), TINY), load(seen, who, k)
-            count = load(counts, pair[row], k) if pair[row] >= 0 else repeated(0.0)
-            store(blended, row, k, count + pooling * rate)
-            gap, spread, trust = count - size * rate, size * rate * (1.0 - rate), 1.0 / (size + 10.0)
-            excess = excess + (gap * gap - spread) * trust
-            room = room + spread * larger(size - 1.0, 0.0) * trust
-        boost[0, given] = 1.0
-    return total(excess), total(room)
+    first_cell, label, first_entry, true, pair = entries
+    mix, habit, rate, ways, guessed, erred = workers
+    seen, right, repeated, guessed_as, moved = by_class[0], by_class[1], by_class[2], by_class[3], 0.0
+    for worker in range(first, last):
+        cells, group = range(first_cell[worker], first_cell[worker + 1]), shared.group[worker]
+        for cell in cells:
+            for entry in range(first_entry[cell], first_entry[cell + 1]):
+                k, count = true[entry], counts[entry]
+                seen[k] += count
+                right[k] += count * (k == label[cell])
+                repeated[k] += (count - 1.0) * (k != label[cell] and count > 1.0)
+
+        knows, errs, guesses = mix[worker, KNOWS], mix[worker, ERRS], mix[worker, GUESSES]
+        n_known, n_erred, n_guessed = 0.0, 0.0, 0.0
+        for cell in cells:
+            own_guesses, by_habit = 0.0, guesses * habit[cell]
+            for entry in range(first_entry[cell], first_entry[cell + 1]):
+                k = true[entry]
+                known, followed = knows * (k == label[cell]), errs * shared.crowd[pair[entry]]
+                scale = counts[entry] / ((1.0 + seen[k] / shared.most_per_row) * (known + followed + by_habit))
+                erred[entry] = scale * followed
+                n_known += scale * known
+                n_erred += scale * followed
+                own_guesses += scale * by_habit
+            guessed[cell], guessed_as[label[cell]] = own_guesses, own_guesses
+            n_guessed += own_guesses
+        ways[worker, KNOWS], ways[worker, ERRS], ways[worker, GUESSES] = n_known, n_erred, n_guessed
+        knows, errs = n_known + shared.prior[group, KNOWS], n_erred + shared.prior[group, ERRS]
+        guesses = n_guessed + shared.prior[group, GUESSES]
+        total, per_guess = knows + errs + guesses, 1.0 / (n_guessed + shared.habit_pooling)
+        knows, errs, guesses = knows / total, errs / total, guesses / total
+        mix[worker, KNOWS], mix[worker, ERRS], mix[worker, GUESSES] = knows, errs, guesses
+
+        for cell in cells:
+            habit[cell] = (guessed[cell] + shared.habit_pooling * shared.guess[label[cell]]) * per_guess
+            for entry in range(first_entry[cell], first_entry[cell + 1]):
+                k, count = true[entry], counts[entry]
+                lucky = (guessed_as[k] + shared.habit_pooling * shared.guess[k]) * per_guess
+                usual = knows + errs * shared.accuracy[group, k] + guesses * lucky
+                own = seen[k] if seen[k] > 1.0 else 1.0
+                new, whole = right[k] - right[k] / own + shared.row_pooling * usual, own - 1.0 + shared.row_pooling
+                if k != label[cell]:
+                    below = errs * shared.crowd[pair[entry]] + guesses * habit[cell]
+                    new = (count - 1.0) * (count > 1.0) + below * (whole - new - repeated[k]) / (1.0 + 1e-12 - usual)
+                new /= whole
+                moved += count * abs(new - rate[entry])
+                rate[entry] = new
+        for cell in cells:
+            guessed_as[label[cell]] = 0.0
+            for entry in range(first_entry[cell], first_entry[cell + 1]):
+                seen[true[entry]], right[true[entry]], repeated[true[entry]] = 0.0, 0.0, 0.0
+    return moved
 
 
-@kernel
-def _long_task(
-    begin: int,
-    end: int,
-    cell: Ints,
-    label: Ints,
-    worker: Ints,
-    blended: Floats,
-    totals: Floats,
-    belief: Floats,
-    task: int,
-    leave_out: float,
-    lure: Floats,
-    pull: float,
-    both: Floats,
-) -> None:
-    """The likelihoods that `expect` forms as products, for a task with too many labels for that."""
-    n_classes = belief.shape[1]
-    odds = pull / (1.0 - pull)
-    logs, gain, total_gain = np.zeros(n_classes), np.zeros(n_classes), np.zeros(n_classes)
-    alone, drawn = np.ones(n_classes), np.ones(n_classes)
-    for place in range(begin, end):
-        row = cell[place]
-        for k in range(n_classes):
-            own = leave_out * belief[task, k]
-            rate = max((blended[row, k] - own) / (totals[worker[place], k] - own), FLOOR)
-            alone[k] *= rate
-            drawn[k] *= rate + odds
-        closes = place == end - 1 or label[place + 1] != label[place]
-        if closes or (place - begin) % BLOCK == BLOCK - 1:
-            for k in range(n_classes):
-                logs[k] += np.log(alone[k])
-                gain[k] += np.log(drawn[k] / alone[k])
-                alone[k], drawn[k] = 1.0, 1.0
-        if closes:
-            for k in range(n_classes):
-                top = max(total_gain[k], gain[k])
-                added = lure[label[place], k] * (np.exp(gain[k] - top) - np.exp(-top))
-                total_gain[k], gain[k] = top + np.log(np.exp(total_gain[k] - top) + added), 0.0
-    top = -np.inf
-    for k in range(n_classes):
-        total_gain[k] += logs[k] + (end - begin) * np.log(1.0 - pull)
-        top = max(top, logs[k], total_gain[k])
-    for k in range(n_classes):
-        both[0, k], both[1, k] = np.exp(max(logs[k] - top, -600.0)), np.exp(max(total_gain[k] - top, -600.0))
+@step
+def _back_off(tables: Tables, owner: int, row: int, label: int, below: float) -> float:
+    """The owner's rate of `label` in a row, from that of the level `below`."""
+    n_keys, low, end = len(tables.guess) + 1, tables.start[owner], tables.start[owner + 1]
+    wanted, rate = row * n_keys + (label + 1) * (row == label), below
+    while True:
+        high = end
+        while low < high:
+            middle = (low + high) >> 1
+            low, high = (middle + 1, high) if tables.key[middle] < wanted else (low, middle)
+        if low == end or tables.key[low] != wanted:
+            return rate
+        if wanted > row * n_keys:
+            return float(tables.share[low] + rate * (row != label))
+        wanted, rate, end = wanted + label + 1, tables.share[low] * below, end if end < low + n_keys else low + n_keys
 
 
-@kernel
-def expect(
-    first: int,
-    last: int,
-    start: Ints,
-    cell: Ints,
-    label: Ints,
-    worker: Ints,
-    blended: Floats,
-    totals: Floats,
-    leave_out: float,
-    lure: Floats,
-    pull: float,
+@step
+def rate(tables: Tables, worker: int, true: int, label: int) -> float:
+    """The chance that `worker` gives `label` to a plain task of the class `true`."""
+    n_classes, guess = len(tables.guess), tables.guess[label]
+    crowd, owner = tables.knows * (true == label) + (1.0 - tables.knows) * guess, len(tables.mix) + true
+    crowd = _back_off(tables, owner, true, label, crowd)
+    crowd = _back_off(tables, owner + (1 + tables.group[worker]) * (n_classes + 1), true, label, crowd)
+    habit = _back_off(tables, worker, n_classes + 1, label, guess)
+    mix = tables.mix
+    mixed = mix[worker, KNOWS] * (true == label) + mix[worker, ERRS] * crowd + mix[worker, GUESSES] * habit
+    return _back_off(tables, worker, true, label, mixed)
+
+
+@step
+def fill_rates(tables: Tables, worker: Ints, true: Ints, label: Ints, rates: Floats) -> None:
+    for place in range(len(worker)):
+        rates[place] = rate(tables, worker[place], true[place], label[place])
+
+
+class Listing(NamedTuple):
+    """What puts a class on a task's list, beside a label."""
+
+    commonest: Ints
+    """(slot,) The list of a task without labels, padded with -1."""
+    prevalence: Floats
+    """(2, class + 1) As `Prior.by_slot`."""
+    standing: Floats
+    """(class,) Far below 1. It is higher for commoner classes, and breaks ties."""
+    alike: Ints
+    """(label, rank) The classes that are most often given that label by mistake, padded with -1."""
+    likeness: Floats
+
+
+class Runs(NamedTuple):
+    """The labels of each task, from its `start`."""
+
+    start: Ints
+    worker: Ints
+    label: Ints
+    weight: Floats
+    urged: Ints
+    """(task, rank) Classes that must be listed, padded with -1."""
+
+
+@step
+def _nominate(points: Floats, nominees: Ints, n_nominees: int, k: int, worth: float) -> int:
+    if k < 0:
+        return n_nominees
+    if points[k] == 0.0:
+        points[k], nominees[n_nominees] = 1.0, k
+        n_nominees += 1
+    points[k] += worth
+    return n_nominees
+
+
+@step
+def _shortlist(points: Floats, standing: Floats, nominees: Ints, n_nominees: int, slots: Ints) -> bool:
+    """Lists the nominees with most points, in the order of nomination. Returns whether the list changed."""
+    width, n_listed, changed = len(slots) - 1, 0, False
+    for place in range(n_nominees):
+        k, better = nominees[place], 0
+        for other in range(n_nominees if n_nominees > width else 0):
+            better += points[nominees[other]] - points[k] > standing[k] - standing[nominees[other]]
+        if better < width and n_listed < width:
+            changed, slots[n_listed] = changed or slots[n_listed] != k, k
+            n_listed += 1
+    for slot in range(n_listed, width):
+        slots[slot] = -1
+    return changed
+
+
+@step
+def follow(
+    tables: Tables,
+    listing: Listing,
+    runs: Runs,
     misleading: float,
-    prior: Floats,
-    gold_row: Ints,
-    gold: Floats,
-    anchor: float,
-    inertia: float,
-    power: Floats,
-    belief: Floats,
-) -> Floats:
-    """Overwrites `belief` (task, class) with the posterior, mixed with the vote shares by `anchor` and with its
-    former self by `inertia`.
+    pull: float,
+    every: bool,
+    room: tuple[Floats, Ints, Floats, Ints],
+    listed: Ints,
+    features: Floats,
+) -> None:
+    """Lists each task's likeliest classes, and fills in their features (row, feature, slot).
 
-    A label's probability is `blended` (cell, true) over `totals` (worker, true), with `leave_out` times the task's
-    present belief taken from both. Each task's labels are sorted by label. `lure` is (given, true). The posterior of a
-    task with n labels is raised to `power[n]`, the last of which serves all larger n.
-
-    Returns the sum of the posteriors; how far the belief moved; and the sums of r - `misleading` and of its square,
-    where r is the probability that a task is misleading.
+    There is a row for each task, or with `every` for each label. The last slot stands for all unlisted classes.
+    A share `misleading` of tasks looks like a class drawn from a newcomer's rates, and each worker then gives that
+    class with the chance `pull`. `room` is from `make_room`.
     """
-    n_classes = belief.shape[1]
-    sums, moved, slope, curve = np.zeros((1, n_classes + 3)), repeated(0.0), 0.0, 0.0
-    both, votes = np.empty((2, n_classes)), np.zeros((1, n_classes))
-    odds = pull / (1.0 - pull)
-    for task in range(first, last):
-        begin, end = start[task], start[task + 1]
-        own_prior, known = task if len(prior) > 1 else 0, gold_row[task]
-        for place in range(begin + AHEAD, min(end + AHEAD, len(cell))):
-            prefetch(blended, cell[place])
-            prefetch(totals, worker[place])
-        prefetch(belief, min(task + AHEAD, last - 1))
-        voted, resist = anchor if known < 0 and end > begin else 0.0, 1.0
-        for place in range(begin, end):
-            votes[0, label[place]] += voted / (end - begin)
-            resist *= 1.0 - pull
-        if end - begin > BLOCK:
-            _long_task(begin, end, cell, label, worker, blended, totals, belief, task, leave_out, lure, pull, both)
-        mass, suspect = repeated(0.0), repeated(0.0)
-        for k in range(0, n_classes, WIDTH):
-            if end - begin > BLOCK:
-                plain, misled = load(both, 0, k), load(both, 1, k)
-            else:
-                own = load(belief, task, k) * leave_out
-                plain, misled, gain = repeated(1.0), repeated(1.0), repeated(1.0)
-                for place in range(begin, end):
-                    rate = (load(blended, cell[place], k) - own) / (load(totals, worker[place], k) - own)
-                    rate = larger(rate, FLOOR)
-                    plain, gain = plain * rate, gain * (1.0 + odds / rate)
-                    if place == end - 1 or label[place + 1] != label[place]:
-                        misled, gain = misled + load(lure, label[place], k) * (gain - 1.0), repeated(1.0)
-                misled = misled * plain * resist
-            either = misled * misleading + plain * (1.0 - misleading)
-            weight = load(prior, own_prior, k) if known < 0 else load(gold, known, k) / larger(either, 1e-300)
-            store(both, 0, k, weight * either)
-            mass, suspect = mass + weight * either, suspect + weight * misled * misleading
-        scale = 1.0 / total(mass)
-        surprise = total(suspect) * scale - misleading
-        slope, curve = slope + surprise, curve + surprise * surprise
-        exponent = power[min(end - begin, len(power) - 1)]
-        if exponent != 1.0 and known < 0:
-            summed = 0.0
-            for k in range(n_classes):
-                both[0, k] = np.exp(exponent * np.log(both[0, k] * scale + 1e-300))
-                summed += both[0, k]
-            scale = 1.0 / summed
-        for k in range(0, n_classes, WIDTH):
-            posterior, before = load(both, 0, k) * scale, load(belief, task, k)
-            value = posterior * (1.0 - voted) + load(votes, 0, k)
-            value = zero_below(value + (before - value) * inertia, TINY)
-            if end > begin:
-                moved = moved + larger(value - before, 0.0)
-                store(sums, 0, k, load(sums, 0, k) + posterior)
-            store(belief, task, k, value)
-            store(votes, 0, k, 0.0)
-    sums[0, n_classes], sums[0, n_classes + 1], sums[0, n_classes + 2] = total(moved), slope, curve
-    return sums.ravel()
+    points, nominees, sums, slots = room
+    width, newcomer = len(slots) - 1, int64(len(tables.mix) - 1)
+    plain, votes = sums[width], sums[width + 1]  # Above them, by lure and slot, the log of what following it adds.
+    slots[width] = len(points)
+    for run in range(len(runs.start) - 1):
+        n_nominees, first, last = int64(0), runs.start[run], runs.start[run + 1]
+        for slot in range(width):
+            n_nominees = _nominate(points, nominees, n_nominees, int64(listing.commonest[slot]), 0.0)
+        for rank in range(runs.urged.shape[1]):
+            n_nominees = _nominate(points, nominees, n_nominees, int64(runs.urged[run, rank]), 1e15)
+        heard, n_labels = first, 0.0
+        for end in range(first + 1 if every else last, last + 1):
+            for place in range(heard, end):
+                given, weight = int64(runs.label[place]), runs.weight[place]
+                n_nominees = _nominate(points, nominees, n_nominees, given, weight)
+                for rank in range(listing.alike.shape[1]):
+                    worth = weight * listing.likeness[given, rank]
+                    n_nominees = _nominate(points, nominees, n_nominees, int64(listing.alike[given, rank]), worth)
+            if _shortlist(points, listing.standing, nominees, n_nominees, slots) or heard == first:
+                heard, n_labels = first, 0.0
+                for slot in range(width + 1):
+                    plain[slot], votes[slot] = 0.0, 0.0
+
+            for place in range(heard, end):
+                worker, given, weight = int64(runs.worker[place]), int64(runs.label[place]), runs.weight[place]
+                worker, lure = worker + len(tables.mix) * (worker < 0), width
+                for slot in range(width):
+                    lure = slot if slots[slot] == given else lure
+                for slot in range(width + 1):
+                    if slots[slot] >= 0:
+                        chance = rate(tables, worker, slots[slot], given)
+                        plain[slot] += weight * np.log(chance)
+                        if lure < width:
+                            before = sums[lure, slot] if votes[lure] else 0.0
+                            sums[lure, slot] = before + weight * np.log(1.0 + pull / ((1.0 - pull) * chance))
+                votes[lure] += weight
+                n_labels += weight
+            heard = end
+
+            row, resisting = end - 1 if every else run, np.log(misleading) + n_labels * np.log(1.0 - pull)
+            rest = 1.0
+            for slot in range(width + 1):
+                k = slots[slot]
+                prior, rest = listing.prevalence[0, k] if slot < width else rest, rest - listing.prevalence[1, k]
+                if slot < width:
+                    listed[row, slot] = k
+                features[row, VOTES, slot] = votes[slot]
+                features[row, LIKELIHOOD, slot], features[row, PRIOR, slot] = IMPOSSIBLE, IMPOSSIBLE
+                if prior < 1e-12:
+                    continue
+                # The sum over lures is kept as `total` times the exponential of `top`, which cannot overflow.
+                top, total, unnamed = 0.0, 1.0 - misleading, 1.0
+                for lure in range(width):
+                    if votes[lure]:
+                        chance, power = rate(tables, newcomer, k, slots[lure]), resisting + sums[lure, slot]
+                        unnamed -= chance
+                        if power > top:
+                            top, total = power, total * np.exp(top - power) + chance
+                        else:
+                            total += chance * np.exp(power - top)
+                total += unnamed * (unnamed > 0.0) * np.exp(resisting - top)
+                features[row, LIKELIHOOD, slot] = plain[slot] + top + np.log(total)
+                features[row, PRIOR, slot] = np.log(prior)
+        for place in range(n_nominees):
+            points[nominees[place]] = 0.0
+
+
+def make_room(n_classes: int, width: int) -> tuple[Floats, Ints, Floats, Ints]:
+    """Each class's points for a place, the classes that have any, sums by slot, and each slot's class."""
+    sums, slots = np.empty((width + 2, width + 1)), np.empty(width + 1, np.int64)
+    return np.zeros(n_classes), np.empty(n_classes, np.int64), sums, slots

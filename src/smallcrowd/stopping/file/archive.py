@@ -14,7 +14,7 @@ import numpy as np
 from smallcrowd.data.arrays import Array
 from smallcrowd.data.errors import InputError
 
-FORMAT, VERSION = "smallcrowd rule", 1
+FORMAT, VERSION = "smallcrowd rule", 2
 MOST_BYTES = 16 << 30
 
 

@@ -4,10 +4,16 @@ from smallcrowd.models.calibration import Calibration
 from smallcrowd.models.evidence import Evidence
 from smallcrowd.stopping.file.v1.full import FullScorer
 from smallcrowd.stopping.file.v1.short_list import SparseScorer
+from smallcrowd.stopping.scoring.hierarchical import HierarchicalScorer
 from smallcrowd.stopping.scoring.scorer import Scorer
 from smallcrowd.stopping.scoring.table import TableScorer
 
-SCORERS: dict[str, type[Scorer]] = {"table": TableScorer, "v1-full": FullScorer, "v1-short-list": SparseScorer}
+SCORERS: dict[str, type[Scorer]] = {
+    "hierarchical": HierarchicalScorer,
+    "table": TableScorer,
+    "v1-full": FullScorer,
+    "v1-short-list": SparseScorer,
+}
 
 
 def scorer_for(evidence: Evidence, calibration: Calibration, by_margin: bool = False) -> Scorer:

@@ -1,6 +1,6 @@
 """Turning a model's evidence into probabilities that hold on held-out gold, for every number of labels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -28,14 +28,13 @@ class Examples:
     """(example,) The examples of one task share its weight, since they are no independent evidence."""
     spread: Floats
     """(example, class) How the probability that is kept back is shared."""
-    by_slot: bool = False
-    """Whether the classes are the slots of short lists. Only the last means the same in every list, and gets a bias."""
+    classes: Ints
+    """(example, class) The place of each one's bias. With short lists, the classes are a list's slots."""
 
     @classmethod
     def joined(cls, parts: list["Examples"]) -> "Examples":
-        names = ("features", "n_labels", "gold", "weight", "spread")
-        joined: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
-        return replace(parts[0], **joined)
+        names = ("features", "n_labels", "gold", "weight", "spread", "classes")
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
 
 
 def calibrate(examples: Examples, start: Calibration) -> Calibration:
@@ -53,17 +52,17 @@ def calibrate(examples: Examples, start: Calibration) -> Calibration:
         change = np.einsum("nb,fb->nf", shape, values[:6].reshape(3, 2))
         weights = np.column_stack([base[:, :2] * np.exp(change[:, :2]), change[:, 2] / np.sqrt(labels)])
         kept = 1 / (1 + (1 - spare) / spare * np.exp(-values[-1]))
-        return Calibration(weights, values[6:-1].copy(), np.full(n_classes, kept / n_classes))
+        return Calibration(weights, values[6:-1].copy(), np.full(n_classes, kept / n_classes), start.vote_weight)
 
     # With examples on the last axis, sums over a few classes run at the speed of long vectors.
     features, rows = np.ascontiguousarray(examples.features.transpose(1, 2, 0), dtype=float), examples.n_labels
-    example, true = np.nonzero(examples.gold)
+    (example, true), classes = np.nonzero(examples.gold), np.ascontiguousarray(examples.classes.T) % n_classes
     weight, spread = examples.gold[example, true] * examples.weight[example], examples.spread[example, true]
 
     def loss(values: Floats) -> tuple[float, Floats]:
         trial = unpack(values)
         shares = np.einsum("fke,fe->ke", features, trial.weights.T.take(rows, axis=1))
-        shares += trial.bias[:, None]
+        shares += trial.bias[classes]
         shares -= shares.max(axis=0)
         np.exp(shares, out=shares)
         shares /= shares.sum(axis=0)
@@ -76,13 +75,12 @@ def calibrate(examples: Examples, start: Calibration) -> Calibration:
         by_weight = np.column_stack([np.bincount(rows, each, depth + 1) for each in by_feature])
         by_change = by_weight * np.column_stack([trial.weights[:, :2], 1 / np.sqrt(labels)])
         by_spare = kept * (1 - kept) * np.sum(weight * (spread - of_gold) / final)
-        slope = np.concatenate([np.einsum("nf,nb->fb", by_change, shape).ravel(), by_score.sum(axis=1), [by_spare]])
+        by_bias = np.bincount(classes.ravel(), by_score.ravel(), n_classes)
+        slope = np.concatenate([np.einsum("nf,nb->fb", by_change, shape).ravel(), by_bias, [by_spare]])
         penalty = float(np.sum(precision * values**2)) / 2
         return penalty - float(np.sum(weight * np.log(final))), precision * values - slope
 
     bounds = [(-6.0, 6.0)] * len(precision)
-    if examples.by_slot:
-        bounds[6:-2] = [(0.0, 0.0)] * (n_classes - 1)
     with _one_blas_thread():
         best = minimize(loss, 0 * precision, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-7})
     return unpack(best.x)

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Floats, Ints
+from smallcrowd.data.arrays import Bools, Floats, Ints, normalise
 from smallcrowd.data.errors import ConvergenceWarning
 from smallcrowd.data.ids import mix
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.consensus import with_remainder
 from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.engine.scores import VOTES
 from smallcrowd.models.fit import Fit
 from smallcrowd.stopping.file.kinds import scorer_for
 from smallcrowd.stopping.fitting.calibration import DEPTH, Examples, calibrate
@@ -83,7 +84,7 @@ def cross_fit(
 
 
 def _examples(fold: Fold, problem: Problem, depth: int, seed: int) -> Examples:
-    labels, width = fold.labels, len(fold.scorer.calibration.bias)
+    labels, width = fold.labels, fold.scorer.n_slots
     room = _EXAMPLE_CELLS / FOLDS / max(width, 8) / np.minimum(labels.per_task, depth).sum()
     if room < 1:
         lots = mix(labels.tasks.hashes, seed + 1)
@@ -98,9 +99,9 @@ def _examples(fold: Fold, problem: Problem, depth: int, seed: int) -> Examples:
     task = runs.each(runs.task)
     if listed is None:
         gold = problem.gold.shares[problem.gold.row[task]]
-        return Examples(features, runs.n_labels, gold, weight, np.full(gold.shape, 1 / width))
-    gold, spread = (
-        with_remainder(part)
-        for part in (problem.gold.share_of(task[:, None], listed), (listed >= 0) / len(labels.classes))
-    )
-    return Examples(features, runs.n_labels, gold, weight, spread, by_slot=True)
+        classes = np.broadcast_to(np.arange(width), gold.shape)
+        return Examples(features, runs.n_labels, gold, weight, np.full(gold.shape, 1 / width), classes)
+    gold = with_remainder(problem.gold.share_of(task[:, None], listed))
+    even = with_remainder((listed >= 0) / np.count_nonzero(fold.scorer.prevalence()))
+    spread = normalise(even + fold.scorer.calibration.vote_weight * features[:, VOTES])
+    return Examples(features, runs.n_labels, gold, weight, spread, np.pad(listed, ((0, 0), (0, 1)), constant_values=-1))

@@ -12,10 +12,10 @@ from smallcrowd.data.arrays import Floats, Ints
 from smallcrowd.data.compiled import chunks, spread
 from smallcrowd.data.ids import Ids
 from smallcrowd.models.calibration import Calibration
+from smallcrowd.models.engine import scores
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator
 from smallcrowd.models.evidence import Evidence
-from smallcrowd.stopping.scoring import kernels
 from smallcrowd.stopping.sequences import Sequences, Trace
 
 STRANGER = -1
@@ -30,7 +30,7 @@ class Memory(Protocol):
     def add(self, code: int, given: int) -> None: ...
 
     def score(self, n_labels: int) -> tuple[int, float, float]:
-        """The leading class, its probability and its score, as `kernels.score` defines it."""
+        """The leading class, its probability and its score, as `scores.score` defines it."""
 
     def probabilities(self) -> Floats:
         """(class,) As last scored."""
@@ -50,6 +50,10 @@ class Scorer(ABC):
     @abstractmethod
     def members(self) -> tuple[Ints, Ints]:
         """The workers who have labels, and each worker's group."""
+
+    @abstractmethod
+    def prevalence(self) -> Floats:
+        """(class,)"""
 
     @abstractmethod
     def start(self) -> Memory: ...
@@ -72,15 +76,19 @@ class Scorer(ABC):
         """The evidence after counting a problem whose tasks all have gold, and whose workers begin with its own."""
 
     @property
+    def n_slots(self) -> int:
+        return len(self.evidence.classes)
+
+    @property
     def form(self) -> tuple[bool, int]:
         """Scorers of one form can read each other's live tasks."""
-        return self.short_lists, len(self.calibration.bias)
+        return self.short_lists, self.n_slots
 
     @cached_property
-    def scale(self) -> kernels.Scale:
-        votes = kernels.VOTE_MARGIN if self.by_margin else kernels.VOTE_SHARE
-        link = {"shares": kernels.SHARES, "odds": kernels.ODDS, "votes": votes}[self.evidence.link]
-        return kernels.Scale(link, self.calibration.weights, self.calibration.bias, self.calibration.spare)
+    def scale(self) -> scores.Scale:
+        votes = scores.VOTE_MARGIN if self.by_margin else scores.VOTE_SHARE
+        link = {"shares": scores.SHARES, "odds": scores.ODDS, "votes": votes}[self.evidence.link]
+        return scores.Scale(link, self.calibration.weights, self.calibration.bias, self.calibration.spare)
 
     @cached_property
     def _codes(self) -> Ints:
@@ -103,7 +111,7 @@ class Scorer(ABC):
             rows = slice(start[0], start[-1])
             return self.leaders(*self.follow(start - start[0], code[rows], sequences.given[rows]), n_labels[rows])
 
-        size = max(min(_CHUNK_LABELS, _CHUNK_SLOTS // len(self.calibration.bias)), 1)
+        size = max(min(_CHUNK_LABELS, _CHUNK_SLOTS // self.n_slots), 1)
         first, *others = chunks(sequences.start, size)
         # The first chunk goes alone, so that tables made on first use are not made by every thread.
         parts = [of_runs(*first), *spread(of_runs, others)]
@@ -112,7 +120,7 @@ class Scorer(ABC):
     def features(self, sequences: Sequences, workers: Ids) -> tuple[Floats, Ints | None]:
         """What `follow` gives, in single precision, for a calibration to weigh."""
         features, listed = self.follow(sequences.start, self.codes_for(workers)[sequences.worker], sequences.given)
-        features[:, kernels.LIKELIHOOD] -= features[:, kernels.LIKELIHOOD].max(axis=1, keepdims=True)
+        features[:, scores.LIKELIHOOD] -= features[:, scores.LIKELIHOOD].max(axis=1, keepdims=True)
         return features.astype(np.float32), listed
 
 

@@ -9,25 +9,18 @@ import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints, normalise
 from smallcrowd.models.consensus import unfold
-from smallcrowd.stopping.scoring import kernels
+from smallcrowd.models.engine import scores
 from smallcrowd.stopping.scoring.scorer import Memory, Scorer, entropy, information
 
 
 class ShortListScorer(Scorer):
-    """A subclass lists and weighs the candidates. Lists are padded with -1 at their end.
-
-    The calibration is by slot. Of its `bias` only the last counts, and of its `spare` only the sum.
-    """
+    """A subclass lists and weighs the candidates. Lists are padded with -1 at their end."""
 
     short_lists = True
 
     @abstractmethod
     def follow(self, start: Ints, code: Ints, given: Ints, every: bool = True) -> tuple[Floats, Ints]:
         """As `Scorer.follow`. Without `every`, there is one row for each run, after its last label."""
-
-    @abstractmethod
-    def prevalence(self) -> Floats:
-        """(class,)"""
 
     @abstractmethod
     def label_rates(self, code: int, listed: Ints) -> Floats:
@@ -44,23 +37,22 @@ class ShortListScorer(Scorer):
         return np.full(n_classes, 1 / n_classes) if self.evidence.link == "votes" else self.prevalence()
 
     @cached_property
-    def scoring(self) -> tuple[int, int, Floats, Floats, float]:
-        """The last arguments of `kernels.score_lists`."""
+    def list_scale(self) -> scores.ListScale:
         link, weights, bias, spare = self.scale
-        return len(self.evidence.classes), link, weights, bias, float(spare.sum())
+        n_classes = int(np.count_nonzero(self.prevalence()))
+        return scores.ListScale(link, weights, bias, float(spare.sum()), self.calibration.vote_weight, n_classes)
 
     @cached_property
     def empty(self) -> tuple[Ints, Floats]:
         """The list and the shares of a task without labels."""
-        n_slots = len(self.calibration.bias)
-        return np.full(n_slots - 1, -1, dtype=np.int32), np.eye(n_slots)[-1]
+        return np.full(self.n_slots - 1, -1, dtype=np.int32), np.append(np.zeros(self.n_slots - 1), 1.0)
 
     def start(self) -> Memory:
         return _ListMemory(self)
 
     def leaders(self, features: Floats, listed: Ints | None, n_labels: Ints) -> tuple[Ints, Floats, Floats]:
         assert listed is not None
-        return kernels.score_lists(listed, features, n_labels, *self.scoring)[:3]
+        return scores.of_lists(listed, features, n_labels, self.list_scale)[:3]
 
     def gains(self, code: int, memories: Sequence[Any]) -> Floats:
         """A label names a listed class or another. If the class is unlisted, a right label also tells which it is."""
@@ -95,7 +87,7 @@ class _ListMemory:
         code, given = np.array([self._code, self._given], dtype=np.int32)
         start = np.array([0, n_labels], dtype=np.int64)
         features, listed = scorer.follow(start, code, given, False)
-        label, probability, score, shares = kernels.score_lists(listed, features, start[1:], *scorer.scoring)
+        label, probability, score, shares = scores.of_lists(listed, features, start[1:], scorer.list_scale)
         self.listed, self.shares = listed[0], shares[0]
         return int(label[0]), float(probability[0]), float(score[0])
 

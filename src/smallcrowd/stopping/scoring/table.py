@@ -9,13 +9,13 @@ import numpy as np
 
 from smallcrowd.data.arrays import Array, Floats, Ints, normalise
 from smallcrowd.data.errors import InputError
+from smallcrowd.models.engine import scores
 from smallcrowd.models.engine.counts import Counts
 from smallcrowd.models.engine.kernels import scatter
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, evidence_from_counts
 from smallcrowd.models.evidence import Evidence
 from smallcrowd.models.registry import MODELS
-from smallcrowd.stopping.scoring import kernels
 from smallcrowd.stopping.scoring.scorer import Memory, Scorer, information
 
 _COUNTS = ("worker", "label", "times", "by_kind", "group")
@@ -36,10 +36,10 @@ class TableScorer(Scorer):
 
     @cached_property
     def blank_memory(self) -> Floats:
-        """(row of `kernels`, state) For a task without labels."""
+        """(row of `scores`, state) For a task without labels."""
         prior = self.evidence.arrays["evidence.log_prior"]
-        memory = np.zeros((kernels.EVIDENCE + 1, len(self.log_kinds) * len(prior)))
-        memory[kernels.PRIOR, : len(prior)] = prior
+        memory = np.zeros((scores.EVIDENCE + 1, len(self.log_kinds) * len(prior)))
+        memory[scores.PRIOR, : len(prior)] = prior
         return memory
 
     @cached_property
@@ -48,6 +48,9 @@ class TableScorer(Scorer):
 
     def members(self) -> tuple[Ints, Ints]:
         return self.counts.worker, self.counts.group
+
+    def prevalence(self) -> Floats:
+        return normalise(np.exp(self.evidence.arrays["evidence.log_prior"]))
 
     def of_labels(self, code: Ints, given: Ints) -> Floats:
         """(pair, state) Log evidence."""
@@ -67,10 +70,10 @@ class TableScorer(Scorer):
 
     def added_up(self, start: Ints, given: Ints, log_evidence: Floats) -> Floats:
         """The features after each label, from each label's log evidence (label, state)."""
-        return kernels.follow(start, given, log_evidence, self.log_kinds, self.evidence.arrays["evidence.log_prior"])
+        return scores.follow(start, given, log_evidence, self.log_kinds, self.evidence.arrays["evidence.log_prior"])
 
     def leaders(self, features: Floats, listed: Ints | None, n_labels: Ints) -> tuple[Ints, Floats, Floats]:
-        return kernels.score_rows(features, n_labels, self.scale)
+        return scores.score_rows(features, n_labels, self.scale)
 
     def gains(self, code: int, memories: Sequence[Any]) -> Floats:
         beliefs = normalise(np.array([memory.probabilities() for memory in memories]) + 1e-300)
@@ -110,10 +113,10 @@ class TableMemory:
         self._shares = np.empty(len(scorer.calibration.bias))
 
     def add(self, code: int, given: int) -> None:
-        kernels.absorb(self.rows, self._scorer.of_worker(code)[given], given, self._scorer.log_kinds)
+        scores.absorb(self.rows, self._scorer.of_worker(code)[given], given, self._scorer.log_kinds)
 
     def score(self, n_labels: int) -> tuple[int, float, float]:
-        return kernels.score(self.rows, n_labels, *self._scorer.scale, len(self._shares), self._shares)
+        return scores.score(self.rows, n_labels, *self._scorer.scale, len(self._shares), self._shares)
 
     def probabilities(self) -> Floats:
         return self._shares

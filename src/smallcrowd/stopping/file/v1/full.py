@@ -13,11 +13,11 @@ import numpy as np
 from smallcrowd.data.arrays import Floats, Ints, normalise
 from smallcrowd.models.engine.counts import find_rows
 from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.engine.scores import absorb
 from smallcrowd.models.estimator import Estimator
 from smallcrowd.models.evidence import Evidence
 from smallcrowd.stopping.file.v1 import kernels
 from smallcrowd.stopping.file.v1.skill import refit_skill
-from smallcrowd.stopping.scoring.kernels import absorb
 from smallcrowd.stopping.scoring.scorer import STRANGER, Memory
 from smallcrowd.stopping.scoring.table import TableMemory, TableScorer, count_arrays
 

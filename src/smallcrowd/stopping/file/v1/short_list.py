@@ -7,6 +7,7 @@ import numpy as np
 
 from smallcrowd.data.arrays import Array, Floats, Ints
 from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.engine.scores import ListScale
 from smallcrowd.models.estimator import Estimator
 from smallcrowd.models.evidence import Evidence
 from smallcrowd.stopping.file.v1 import kernels
@@ -27,6 +28,16 @@ class SparseScorer(ShortListScorer):
 
         tables = make_tables(self._stored, float(self.evidence.numbers["misleading"]))
         return tables._replace(alike=tables.alike[:, :0].copy()) if self.evidence.link == "votes" else tables
+
+    @property
+    def n_slots(self) -> int:
+        return kernels.LISTED + 1
+
+    @cached_property
+    def list_scale(self) -> ListScale:
+        """The calibration is by slot, and only the last slot has a bias."""
+        (link, weights, bias, spare), n_classes = self.scale, len(self.evidence.classes)
+        return ListScale(link, weights, np.append(np.zeros(n_classes), bias[-1]), float(spare.sum()), 0.0, n_classes)
 
     def members(self) -> tuple[Ints, Ints]:
         return self._stored["worker"], self._stored["group"]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.data.compiled import kernel, step
+from smallcrowd.data.compiled import int64, kernel, step
 
 LIKELIHOOD, PRIOR, VOTES, EVIDENCE = range(4)
 """Rows. The last is no feature: it is where `absorb` sums the log evidence of each state."""
@@ -96,9 +96,12 @@ def score(
             shares[k] = features[VOTES, k] if n_labels else 1.0
         summed += shares[k]
         kept -= spare[k]
-    rest = 0.0
     for k in range(n_slots):
         shares[k] = kept * shares[k] / summed + spare[k]
+    for k in range(n_eligible):
+        best = k if shares[k] > shares[best] * (1.0 + 1e-9) else best
+    rest = 0.0
+    for k in range(n_slots):
         rest += shares[k] if k != best else 0.0
     if top - second <= 1e-9:
         return best, shares[best], -np.inf
@@ -119,30 +122,46 @@ def score_rows(features: Floats, n_labels: Ints, scale: Scale) -> tuple[Ints, Fl
     return label, probability, value
 
 
-@kernel
-def score_lists(
-    listed: Ints,
-    features: Floats,
-    n_labels: Ints,
-    n_classes: int,
-    link: int,
-    weights: Floats,
-    bias: Floats,
-    kept: float,
-) -> tuple[Ints, Floats, Floats, Floats]:
-    """`score` for rows of short lists. Also returns the shares (row, slot).
+class ListScale(NamedTuple):
+    """As `Scale`, for short lists. `Calibration` explains the fields."""
 
-    The last slot holds all unlisted classes, so it cannot lead, and has their part of what is `kept` back.
+    link: int
+    weights: Floats
+    bias: Floats
+    kept: float
+    vote_weight: float
+    n_classes: int
+    """Those among which probability is kept back."""
+
+
+@step
+def score_lists(listed: Ints, features: Floats, n_labels: Ints, scale: ListScale, room: Floats, out: Floats) -> None:
+    """`score` for rows of short lists. Each row of `out` gets the shares, and then the leading class, its probability
+    and its score. `room` has two rows of slots.
+
+    The last slot holds all unlisted classes, so it cannot lead.
     """
-    n_rows, n_slots = len(listed), features.shape[2]
-    label, probability, value = np.empty(n_rows, np.int32), np.empty(n_rows), np.empty(n_rows)
-    spare, shares = np.empty(n_slots), np.empty((n_rows, n_slots))
-    for row in range(n_rows):
-        n_listed = 0
-        for slot in range(n_slots - 1):
-            n_listed += listed[row, slot] >= 0
-            spare[slot] = kept / n_classes if slot < n_listed else 0.0
-        spare[-1] = kept * (n_classes - n_listed) / n_classes
-        best, chance, odds = score(features[row], n_labels[row], link, weights, bias, spare, n_listed, shares[row])
-        label[row], probability[row], value[row] = listed[row, best], chance, odds
-    return label, probability, value, shares
+    n_slots, bias, spare = features.shape[2], room[0], room[1]
+    for row in range(len(listed)):
+        n_listed, n_votes = int64(0), 0.0
+        for slot in range(n_slots):
+            n_listed += slot < n_slots - 1 and listed[row, slot] >= 0
+            n_votes += features[row, VOTES, slot]
+        even = 1.0 / (scale.n_classes if scale.n_classes > n_listed else n_listed)
+        for slot in range(n_slots):
+            bias[slot] = scale.bias[listed[row, slot] if slot < n_listed else -1]
+            share = even * (slot < n_listed) if slot < n_slots - 1 else 1.0 - even * n_listed
+            share += scale.vote_weight * features[row, VOTES, slot]
+            spare[slot] = scale.kept * share / (1.0 + scale.vote_weight * n_votes)
+        shares = out[row, :n_slots]
+        best, chance, odds = score(
+            features[row], n_labels[row], scale.link, scale.weights, bias, spare, n_listed, shares
+        )
+        out[row, n_slots], out[row, n_slots + 1], out[row, n_slots + 2] = listed[row, best], chance, odds
+
+
+def of_lists(listed: Ints, features: Floats, n_labels: Ints, scale: ListScale) -> tuple[Ints, Floats, Floats, Floats]:
+    """For each row: the leading class, its probability, its score, and the shares of the slots."""
+    n_slots = features.shape[2]
+    score_lists(listed, features, n_labels, scale, np.empty((2, n_slots)), out := np.empty((len(listed), n_slots + 3)))
+    return out[:, -3].astype(np.int32), out[:, -2], out[:, -1], out[:, :-3]
