@@ -79,10 +79,8 @@ def load_labels(project: Project, ids: Sequence[int]) -> dict[int, list[tuple[st
 
 
 def request_refit(project: Project) -> None:
-    from smallcrowd.web.consensus.jobs import refit_project
-
     # One key for all projects, so that workers do other jobs and do not stand in line for the refit's lock.
-    enqueue(refit_project, key="refit", project=project.pk)
+    enqueue("refit_project", key="refit", project=project.pk)
 
 
 @contextmanager

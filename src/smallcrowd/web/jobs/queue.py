@@ -42,16 +42,21 @@ def every(period: timedelta) -> Callable[[F], F]:
     return register
 
 
-def enqueue(function: Callable[..., object], *, key: str = "", delay: timedelta = timedelta(), **arguments: Any) -> int:
-    """Returns the job's id. Jobs with one `key` never run at the same time, and one waiting twin is enough."""
-    due = shared_now() + delay
+def enqueue(
+    function: Callable[..., object] | str, *, key: str = "", delay: timedelta = timedelta(), **arguments: Any
+) -> int:
+    """Returns the job's id. Jobs with one `key` never run at the same time, and one waiting twin is enough.
+
+    Code that the job itself is built on gives the function's name, since it cannot import the function.
+    """
+    name, due = function if isinstance(function, str) else function.__name__, shared_now() + delay
     with writing() if key else nullcontext():
         if key:
-            twins = Job.objects.filter(key=key, name=function.__name__, arguments=arguments, due_at__lte=due)
+            twins = Job.objects.filter(key=key, name=name, arguments=arguments, due_at__lte=due)
             # The lock keeps the twin from starting before the caller's change is committed, and so from missing it.
             for twin in twins.filter(state=Job.State.WAITING).select_for_update().order_by("pk")[:1]:
                 return twin.pk
-        new = Job.objects.create(name=function.__name__, arguments=arguments, key=key, due_at=due)
+        new = Job.objects.create(name=name, arguments=arguments, key=key, due_at=due)
         if not delay:
             transaction.on_commit(added.set)
     return new.pk
@@ -66,7 +71,7 @@ def schedule_periodic() -> None:
     with alone("periodic"):
         for name in _periods:
             if not Job.objects.filter(name=name).exclude(state=Job.State.FAILED).exists():
-                enqueue(_functions[name], key=name)
+                enqueue(name, key=name)
 
 
 def retry_failed() -> int:
@@ -103,7 +108,7 @@ def run_one(only: Callable[..., object] | None = None) -> bool:
     else:
         with writing():
             if mine.delete()[0] and claimed.name in _periods:
-                enqueue(_functions[claimed.name], key=claimed.name, delay=_periods[claimed.name])
+                enqueue(claimed.name, key=claimed.name, delay=_periods[claimed.name])
     return True
 
 
