@@ -11,6 +11,7 @@ from smallcrowd.web.records import actions
 from smallcrowd.web.records.photos import add_photo
 from smallcrowd.web.records.public import public_records
 from smallcrowd.web.records.scheme import current_scheme, update_scheme
+from smallcrowd.web.verification import verdicts
 
 
 def public(record):
@@ -49,7 +50,7 @@ def test_neighbours_share_a_cell_so_nothing_averages_out(cast):
 def test_one_sensitive_vote_blurs_for_good(cast):
     record = cast.record(label="cat")
     voter = cast.identify(record, "otter")
-    actions.give_verdict(cast.expert, record.id, "cat")
+    verdicts.give_verdict(cast.expert, record.id, "cat")
     withdraw_label(cast.project, record.key, voter.worker, by="c")
     row = public(record)
     assert (row["settled"], row["blur_km"], row["day"], row["credit"]) == (True, 10, None, "")
@@ -61,7 +62,7 @@ def test_one_sensitive_vote_blurs_for_good(cast):
 
 def test_a_class_made_sensitive_later_blurs_old_records(cast):
     record = cast.record(label="fox")
-    actions.give_verdict(cast.expert, record.id, "cat")
+    verdicts.give_verdict(cast.expert, record.id, "cat")
     assert public(record)["blur_km"] == 1
     update_scheme(SCHEME.replace('"fox"', '"fox"\nsensitive = true'), by="c")
     assert public(record)["blur_km"] == 10
@@ -69,9 +70,9 @@ def test_a_class_made_sensitive_later_blurs_old_records(cast):
 
 def test_a_verdict_of_a_class_made_sensitive_later_is_remembered(cast):
     record = cast.record()
-    actions.give_verdict(cast.expert, record.id, "fox")
+    verdicts.give_verdict(cast.expert, record.id, "fox")
     update_scheme(SCHEME.replace('"fox"', '"fox"\nsensitive = true'), by="c")
-    actions.give_verdict(cast.expert, record.id, "cat", seen="fox")
+    verdicts.give_verdict(cast.expert, record.id, "cat", seen="fox")
     assert public(record)["blur_km"] == 10
 
 
@@ -79,7 +80,7 @@ def test_another_record_of_the_same_photo_is_blurred_too(cast):
     def send(shade, verdict, user=cast.recorder):
         draft = add_photo(user, photo(shade))
         record = actions.submit_record(user, [draft.id], seen_on=date(2024, 6, 17), place="57.165, -2.101")
-        actions.give_verdict(cast.expert, record.id, verdict)
+        verdicts.give_verdict(cast.expert, record.id, verdict)
         return record
 
     records = send(1, "cat"), send(1, "otter"), send(1, "dog"), send(2, "cat"), send(1, "cat", cast.other)
@@ -90,7 +91,7 @@ def test_a_coarse_record_is_not_known_by_its_recorders_uncertainty(cast):
     vagueness = []
     for label, radius in (("cat", 1234), ("otter", 1234), ("otter", 30), ("otter", 21000)):
         record = cast.record(place=f"57.165, -2.101 ±{radius} m")
-        actions.give_verdict(cast.expert, record.id, label)
+        verdicts.give_verdict(cast.expert, record.id, label)
         vagueness.append(public(record)["vagueness"])
     assert vagueness == [1200, 0, 0, 20000]
 
@@ -105,7 +106,7 @@ def test_an_open_record_is_coarse_and_not_for_visitors(cast):
 def test_a_verdict_stays_hidden_while_the_audit_still_wants_answers(cast):
     Project.objects.update(audit_share=1)
     record = cast.record()
-    actions.give_verdict(cast.expert, record.id, "fox")
+    verdicts.give_verdict(cast.expert, record.id, "fox")
     url = f"/records/{record.id}/"
     assertContains(cast.recorder.client.get(url), "Fox")
     for person in (cast.other, cast.coordinator):

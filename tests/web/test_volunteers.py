@@ -18,6 +18,7 @@ from smallcrowd.web.jobs.models import Job
 from smallcrowd.web.jobs.queue import run_due
 from smallcrowd.web.records import actions
 from smallcrowd.web.records.models import Photo, Record
+from smallcrowd.web.verification import verdicts
 
 DETAILS = {"seen_on": "2024-06-17", "place": PLACE, "licence": "CC0-1.0"}
 
@@ -121,7 +122,7 @@ def test_only_an_offered_record_can_be_identified(cast):
 def test_a_late_label_counts_and_a_removed_record_is_explained(cast):
     late, gone = cast.record(), cast.record()
     assert (actions.next_record(cast.other), actions.next_record(cast.coordinator)) == (late.id, late.id)
-    actions.give_verdict(cast.expert, late.id, "dog")
+    verdicts.give_verdict(cast.expert, late.id, "dog")
     cast.other.client.post(f"/identify/{late.id}/", {"label": "cat"})
     late.task.refresh_from_db()
     assert (late.task.n_labels, late.task.answer) == (1, 1)
@@ -134,7 +135,7 @@ def test_a_new_place_reopens_an_accepted_record_but_never_a_verified_one(cast):
     url = f"/records/{record.id}/edit/"
     assertContains(client.post(url, {**DETAILS, "notes": "More"}, follow=True), "Accepted by volunteers")
     assertContains(client.post(url, {**DETAILS, "place": "TQ3080"}, follow=True), "reopened for a fresh look")
-    actions.give_verdict(cast.expert, record.id, "cat")
+    verdicts.give_verdict(cast.expert, record.id, "cat")
     assertContains(client.post(url, DETAILS), "An expert has verified", status_code=400)
     assert Record.objects.get().place == "TQ3080"
 

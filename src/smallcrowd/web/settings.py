@@ -28,6 +28,7 @@ INSTALLED_APPS = [
     "smallcrowd.web.labelstudio",
     "smallcrowd.web.api",
     "smallcrowd.web.guide",
+    "smallcrowd.web.verification",
     "smallcrowd.web.learning",
     "smallcrowd.web.records",
     "smallcrowd.web.accounts",

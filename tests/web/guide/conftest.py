@@ -13,12 +13,12 @@ def cast(cast):
     """The usual cast, with features for its animals, and two more things that it can do."""
     from guide_helpers import FEATURED
 
-    from smallcrowd.web.records import actions
     from smallcrowd.web.records.scheme import update_scheme
+    from smallcrowd.web.verification import verdicts
 
     def verified(label, guess="", **details):
         record = cast.record(label=guess, **details)
-        actions.give_verdict(cast.expert, record.id, label)
+        verdicts.give_verdict(cast.expert, record.id, label)
         record.task.refresh_from_db()
         return record
 

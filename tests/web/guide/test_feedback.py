@@ -16,9 +16,9 @@ from smallcrowd.web.jobs.models import Job
 from smallcrowd.web.jobs.queue import run_due
 from smallcrowd.web.learning.feedback import write_feedback
 from smallcrowd.web.learning.outcomes import gather_summaries
-from smallcrowd.web.records import actions
 from smallcrowd.web.records.personal import delete_account, write_download
 from smallcrowd.web.records.scheme import update_scheme
+from smallcrowd.web.verification import moderation, verdicts
 
 
 class Post:
@@ -79,12 +79,12 @@ def test_a_changed_verdict_is_corrected_and_a_confirmed_one_confirmed(cast, post
     record = cast.accepted("cat")
     run_due()
     assert re.search(r"Volunteers have identified it as a cat \(Felis catus\)\. After \d", post[0].get_content())
-    actions.give_verdict(cast.expert, record.id, "cat")
+    verdicts.give_verdict(cast.expert, record.id, "cat")
     run_jobs()
-    actions.reopen(cast.expert, record.id)
-    actions.give_verdict(cast.expert, record.id, "cat")
+    verdicts.reopen(cast.expert, record.id)
+    verdicts.give_verdict(cast.expert, record.id, "cat")
     run_jobs()
-    actions.give_verdict(cast.expert, record.id, "too blurred", seen="cat")
+    verdicts.give_verdict(cast.expert, record.id, "too blurred", seen="cat")
     run_jobs()
     assert subjects(post) == ["Your record: cat", "Confirmed: cat", "A correction: too blurred"]
     assert "we told you that your record was a cat. An expert has marked it as “too blurred”." in post[2].get_content()
@@ -92,7 +92,7 @@ def test_a_changed_verdict_is_corrected_and_a_confirmed_one_confirmed(cast, post
 
 def test_a_slip_that_is_mended_in_time_is_never_told(cast, post):
     record = cast.verified("dog")
-    actions.give_verdict(cast.expert, record.id, "fox", seen="dog")
+    verdicts.give_verdict(cast.expert, record.id, "fox", seen="dog")
     run_jobs()
     assert subjects(post) == ["Your record: fox"]
 
@@ -105,7 +105,7 @@ def test_mail_waits_for_a_server_that_is_down(cast, down):
         run_jobs()
     assert [job.attempts for job in Job.objects.filter(name="mail_feedback")] == [2, 2, 2]
     assertContains(first.client.get(f"/records/{kept.id}/"), "identified it as a fox")
-    actions.give_verdict(cast.expert, corrected.id, "dog", seen="cat")
+    verdicts.give_verdict(cast.expert, corrected.id, "dog", seen="cat")
     run_jobs()
     delete_account(cast.recorder)
     down.server.start()
@@ -118,7 +118,7 @@ def test_mail_that_waited_keeps_its_order_and_goes_once(cast, down):
     record = cast.accepted("cat")
     run_due()
     down.server.start()
-    actions.give_verdict(cast.expert, record.id, "cat")
+    verdicts.give_verdict(cast.expert, record.id, "cat")
     write_feedback(record.task_id, "cat", True)
     run_due()
     assert subjects(down.received) == ["Your record: cat", "Confirmed: cat"]
@@ -129,7 +129,7 @@ def test_mail_that_waited_keeps_its_order_and_goes_once(cast, down):
 def test_a_record_that_was_hidden_meanwhile_is_told_once_it_is_shown_again(cast, post):
     record = cast.verified("fox")
     for hidden, expected in ((True, []), (False, ["Your record: fox"]), (False, ["Your record: fox"])):
-        actions.hide_records(cast.coordinator, cast.recorder.records.all(), hidden)
+        moderation.hide_records(cast.coordinator, cast.recorder.records.all(), hidden)
         run_jobs()
         assert subjects(post) == expected
     assertNotContains(cast.recorder.client.get(f"/records/{record.id}/"), "on its way")
@@ -148,13 +148,13 @@ def test_identifiers_get_one_summary_a_week_unless_they_decline(cast, post):
         for person in (cast.other, declines):
             add_label(cast.project, record.key, person.worker, "cat" if person is cast.other else "fox")
     for record, label in zip(records, ("fox", "cat"), strict=False):
-        actions.give_verdict(cast.expert, record.id, label)
+        verdicts.give_verdict(cast.expert, record.id, label)
     (mail,) = summaries()
     assert (mail["To"], "/mail/stop/" in mail["List-Unsubscribe"]) == (cast.other.email, True)
     for text in ("news of 2 records", "same answer for 1 and a different one for 1", "whereas a cat has a thin tail"):
         assert text in mail.get_content()
     assert summaries() == []
-    actions.give_verdict(cast.expert, records[0].id, "cat", seen="fox")
+    verdicts.give_verdict(cast.expert, records[0].id, "cat", seen="fox")
     assert "1 record that you identified. You gave the same answer for 1" in summaries()[0].get_content()
 
 
@@ -197,7 +197,7 @@ def test_an_expert_edits_the_message_first(cast, post, tmp_path):
     assert mail["Bcc"] is None
     assertContains(cast.recorder.client.get("/learn/feedback/"), "&lt;b&gt;Fine")
 
-    actions.give_verdict(cast.coordinator, record.id, "dog", seen="fox")
+    verdicts.give_verdict(cast.coordinator, record.id, "dog", seen="fox")
     stale = cast.expert.client.post(url, {**data, "body": "My careful words", "token": uuid.uuid4()})
     for kept in ("My careful words", "has changed since you began"):
         assertContains(stale, kept, status_code=400)
@@ -212,11 +212,11 @@ def test_identifiers_see_their_outcomes_and_nobody_sees_one_early(cast):
     record = cast.record()
     cast.identify(record, "cat", cast.other)
     assertContains(cast.other.client.get("/learn/identifications/"), "No answer yet")
-    actions.give_verdict(cast.expert, record.id, "fox")
+    verdicts.give_verdict(cast.expert, record.id, "fox")
     for url in ("/learn/identifications/", f"/records/{record.id}/", f"/identify/{record.id}/tally/"):
         assertContains(cast.other.client.get(url), "whereas a cat has a thin tail")
     assertNotContains(cast.person().client.get("/learn/identifications/"), "fox")
-    actions.give_verdict(cast.expert, record.id, "cat", seen="fox")
+    verdicts.give_verdict(cast.expert, record.id, "cat", seen="fox")
     assertContains(cast.other.client.get("/learn/identifications/"), "you were right")
 
 

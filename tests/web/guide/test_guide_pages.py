@@ -21,6 +21,7 @@ from smallcrowd.web.records import actions
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.photos import add_photo
 from smallcrowd.web.records.scheme import current_scheme, update_scheme
+from smallcrowd.web.verification import verdicts
 
 PEOPLE = ("visitor", "other", "recorder", "expert", "coordinator")
 ALLOWED = {
@@ -135,7 +136,7 @@ def test_nothing_public_changes_when_a_sensitive_record_moves_within_its_cell(ca
     draft = add_photo(cast.recorder, photo(tagged=True))
     record = actions.submit_record(cast.recorder, [draft.id], seen_on=date(2024, 6, 17), place="57.165, -2.101")
     cast.identify(record, guess, cast.other)
-    actions.give_verdict(cast.expert, record.id, answer)
+    verdicts.give_verdict(cast.expert, record.id, answer)
     run_jobs()
     probes = {"attempt": practice.next_attempt(cast.other).pk}
     probes["records"] = [cast.record(label=label, place="57.36, -2.1") for label in ("fox", "otter", "")]

@@ -6,9 +6,9 @@ from pytest_django.asserts import assertContains
 from smallcrowd.web.consensus.models import Decision, Event, Label, Lease, Task
 from smallcrowd.web.learning import practice
 from smallcrowd.web.learning.models import Attempt
-from smallcrowd.web.records import actions
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.scheme import current_scheme
+from smallcrowd.web.verification import verdicts
 
 
 def test_a_round_uses_only_experts_verdicts_and_changes_no_record(cast):
@@ -61,12 +61,12 @@ def test_the_lean_fades_with_right_answers():
 def test_practice_follows_a_corrected_or_withdrawn_verdict(cast):
     record = cast.verified("fox")
     practice.answer(cast.other, practice.next_attempt(cast.other).pk, "dog")
-    actions.give_verdict(cast.expert, record.id, "dog", seen="fox")
+    verdicts.give_verdict(cast.expert, record.id, "dog", seen="fox")
     assert [(row.of.name, row.practice) for row in practice.progress_of(current_scheme(), cast.other)] == [
         ("dog", [True])
     ]
     url = cast.other.client.post("/learn/practice/")["Location"]
-    actions.reopen(cast.expert, record.id)
+    verdicts.reopen(cast.expert, record.id)
     assertContains(cast.other.client.post(url, {"label": "dog"}, follow=True), "no longer used for practice")
     other = cast.verified("cat")
     assert practice.next_attempt(cast.other).record_id == other.id

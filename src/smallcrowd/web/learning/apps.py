@@ -6,9 +6,8 @@ class LearningConfig(AppConfig):
     name = "smallcrowd.web.learning"
 
     def ready(self) -> None:
-        from smallcrowd.web.consensus.events import answered
+        from smallcrowd.web.consensus.events import answered, shown_again
         from smallcrowd.web.learning import feedback, outcomes, practice
-        from smallcrowd.web.records.actions import shown_again
 
         answered.connect(feedback.on_answered)
         shown_again.connect(feedback.on_answered)

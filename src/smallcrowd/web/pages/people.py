@@ -16,10 +16,10 @@ from smallcrowd.web.jobs.models import Job
 from smallcrowd.web.jobs.queue import retry_failed
 from smallcrowd.web.pages.history import describe_events
 from smallcrowd.web.pages.showing import find_record, page_of
-from smallcrowd.web.records import actions
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.public import cover_photos
 from smallcrowd.web.records.scheme import current_scheme
+from smallcrowd.web.verification import moderation
 
 
 def _with_work(users: list[User]) -> list[dict[str, object]]:
@@ -65,12 +65,12 @@ def _act_on(request: SignedIn, found: User) -> str:
         accounts.set_role(request.user, found, Role(int(role)))
         return "The role is changed."
     if action in ("discount", "count"):
-        return f"{count(actions.discount(request.user, found, action == 'discount'), 'record')} decided again."
+        return f"{count(moderation.discount(request.user, found, action == 'discount'), 'record')} decided again."
     if action in ("suspend", "restore"):
         accounts.set_active(request.user, found, action == "restore")
         return "The account is restored." if action == "restore" else "The account is suspended."
     if action == "hide":
-        actions.hide_records(request.user, found.records.all())
+        moderation.hide_records(request.user, found.records.all())
         return "Their records are hidden."
     raise InputError("Choose one of the actions on this page.")
 
@@ -89,7 +89,7 @@ def reports(request: SignedIn) -> HttpResponse:
 @allow(Role.COORDINATOR, "POST")
 def hide(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
     hidden = request.POST.get("action") == "hide"
-    actions.hide_records(request.user, Record.objects.filter(pk=find_record(record_id, request.user).id), hidden)
+    moderation.hide_records(request.user, Record.objects.filter(pk=find_record(record_id, request.user).id), hidden)
     messages.success(request, "The record is hidden." if hidden else "The record is shown.")
     return redirect("reports")
 

@@ -20,12 +20,13 @@ from smallcrowd.web.records import actions
 from smallcrowd.web.records.public import cover_photos
 from smallcrowd.web.records.scheme import current_scheme
 from smallcrowd.web.records.stages import QUEUE_REASONS, stage_of
+from smallcrowd.web.verification import verdicts
 
 
 @allow(Role.EXPERT)
 def queue(request: SignedIn) -> HttpResponse:
     scheme, answered = current_scheme(), "answered" in request.GET
-    tasks = actions.queue_for(request.user)
+    tasks = verdicts.queue_for(request.user)
     if answered:
         known = Q(wants_labels=False) | Q(gold_by=request.user.worker)
         tasks = scheme.project.tasks.filter(known, answer__isnull=False, past=False, paused=False).order_by(
@@ -53,7 +54,7 @@ def review(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
             return _next_after(request.user, task)
         label = request.POST.get("label", "")
         try:
-            actions.give_verdict(request.user, record_id, label, request.POST.get("seen", ""))
+            verdicts.give_verdict(request.user, record_id, label, request.POST.get("seen", ""))
         except InputError as error:
             messages.error(request, str(error))
             return redirect("review", record_id)
@@ -66,7 +67,7 @@ def review(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
         # They are about to see the notes, and perhaps the answer, so they cannot be one of its crowd.
         actions.skip(request.user, record_id)
     shown = {"record": record, "photos": photos_of(record_id), "reason": _reason(task), "reopen": ReopenForm()}
-    shown["barred"] = record.recorder_id == request.user.pk and not actions.may_judge_own(request.user)
+    shown["barred"] = record.recorder_id == request.user.pk and not verdicts.may_judge_own(request.user)
     if task.answer is not None:
         votes, _ = votes_on(scheme, task.pk, request.user)
         shown |= {"stage": stage_of(task, scheme), "votes": votes, "chosen": scheme.project.classes[task.answer]}
@@ -80,7 +81,7 @@ def _next_after(user: User, task: Task) -> HttpResponse:
     """Onwards rather than back to the head, so that a skipped record does not come round again at once."""
     priority = -1 if task.priority is None else task.priority
     later = Q(priority__gt=priority) | Q(priority=priority, pk__gt=task.pk)
-    key = actions.queue_for(user).filter(later).exclude(pk=task.pk).values_list("key", flat=True).first()
+    key = verdicts.queue_for(user).filter(later).exclude(pk=task.pk).values_list("key", flat=True).first()
     return redirect("queue") if key is None else redirect("review", key)
 
 
@@ -90,6 +91,6 @@ def reopen(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
     if not form.is_valid():
         messages.error(request, "The note must be plain text of up to 500 characters.")
         return redirect("review", record_id)
-    actions.reopen(request.user, record.id, form.cleaned_data["note"])
+    verdicts.reopen(request.user, record.id, form.cleaned_data["note"])
     messages.success(request, "The record is reopened, and is at the head of the queue.")
     return redirect("queue")

@@ -23,6 +23,7 @@ from smallcrowd.web.records.models import SIZES, Photo, Record
 from smallcrowd.web.records.public import cover_photos, public_records, verified_records
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
 from smallcrowd.web.records.stages import stage_of
+from smallcrowd.web.verification import moderation
 
 
 @allow(ANYONE)
@@ -129,6 +130,6 @@ def report(request: SignedIn, record_id: uuid.UUID) -> HttpResponseBase:
         return render(request, "pages/report.html", {"form": form, "back": back})
     if not within_rate(request, "report"):
         return render(request, "429.html", status=429)
-    actions.report_record(request.user, found, form.cleaned_data["reason"])
+    moderation.report_record(request.user, found, form.cleaned_data["reason"])
     messages.success(request, "Thank you. A coordinator will look at it.")
     return redirect("identify")

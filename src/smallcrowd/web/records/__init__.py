@@ -1,7 +1,7 @@
 """Records: photos with a date and a place, each with a task in the site's project.
 
 scheme    current_scheme(), and changing it
-actions   each thing that a volunteer, expert or coordinator can do to a record
+actions   each thing that a volunteer can do to a record
 photos    storing photos, once `images` has checked and cleaned them
 mark      checking that the photo store is this site's own
 places    reading coordinates and grid references

@@ -6,26 +6,21 @@ from datetime import date, timedelta
 
 from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
-from django.dispatch import Signal
 from django.utils import timezone
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import require
 from smallcrowd.web.accounts.models import Role, User
-from smallcrowd.web.base.database import writing
 from smallcrowd.web.consensus import gold, labels, leases, tasks
 from smallcrowd.web.consensus.errors import Conflict, NotFound
 from smallcrowd.web.consensus.events import record_event
-from smallcrowd.web.consensus.models import Label, Task
+from smallcrowd.web.consensus.models import Label
 from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.records import sensitivity
-from smallcrowd.web.records.models import Licence, Photo, Record, Report
+from smallcrowd.web.records.models import Licence, Photo, Record
 from smallcrowd.web.records.photos import drafts_of, remove_photos
 from smallcrowd.web.records.places import read_place
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
-
-shown_again = Signal()
-"""Sent inside the transaction, with the `project` and `states` of records that are no longer hidden."""
 
 
 def check_date(seen_on: date) -> None:
@@ -116,7 +111,7 @@ def identify(user: User, record_id: uuid.UUID, label: str) -> None:
     """Only a record that was offered can be identified, so nobody picks one whose answers they have seen."""
     require(user, Role.VOLUNTEER)
     scheme = current_scheme()
-    _check_offered(scheme, label)
+    check_offered(scheme, label)
     with changing(scheme.project) as change:
         state = change.one(str(record_id))
         if state.paused:
@@ -126,7 +121,7 @@ def identify(user: User, record_id: uuid.UUID, label: str) -> None:
                 return  # A second click. The first answer stands.
             raise PermissionDenied("This record was not offered to you.")
         labels.store_rows(change, {state.key: state}, [(state.key, user.worker, label)], [scheme.codes[label]])
-        _note_sensitive(scheme, record_id, label)
+        note_sensitive(scheme, record_id, label)
 
 
 def skip(user: User, record_id: uuid.UUID) -> None:
@@ -134,65 +129,11 @@ def skip(user: User, record_id: uuid.UUID) -> None:
     leases.skip_task(current_scheme().project, str(record_id), user.worker)
 
 
-def may_judge_own(user: User) -> bool:
-    """Only a site's one expert may, since their records would otherwise wait for ever."""
-    return not User.objects.filter(role__gte=Role.EXPERT, is_active=True).exclude(pk=user.pk).exists()
-
-
-def queue_for(user: User) -> QuerySet[Task]:
-    """The experts' queue, less the records of suspended people and this expert's own."""
-    require(user, Role.EXPERT)
-    waiting = gold.expert_queue(current_scheme().project).filter(record__recorder__is_active=True)
-    return waiting if may_judge_own(user) else waiting.exclude(owner=user.worker)
-
-
-def give_verdict(user: User, record_id: uuid.UUID, label: str, seen: str = "") -> None:
-    """`seen` is the verdict that the expert was shown, if any."""
-    require(user, Role.EXPERT)
-    scheme = current_scheme()
-    _check_offered(scheme, label)
-    if user.records.filter(pk=record_id).exists() and not may_judge_own(user):
-        raise InputError("This record is your own, so another expert must give its verdict.")
-    with writing():
-        gold.give_verdict(scheme.project, str(record_id), label, by=user.worker, seen=seen)
-        _note_sensitive(scheme, record_id, label)
-        skip(user, record_id)
-
-
-def reopen(user: User, record_id: uuid.UUID, note: str = "") -> None:
-    require(user, Role.EXPERT)
-    gold.reopen_task(current_scheme().project, str(record_id), by=user.worker, note=note)
-
-
-def _check_offered(scheme: LiveScheme, label: str) -> None:
+def check_offered(scheme: LiveScheme, label: str) -> None:
     if label not in scheme.offered:
         raise InputError("Choose one of the answers listed.")
 
 
-def _note_sensitive(scheme: LiveScheme, record_id: uuid.UUID, label: str) -> None:
+def note_sensitive(scheme: LiveScheme, record_id: uuid.UUID, label: str) -> None:
     if scheme.classes[label].sensitive:
         sensitivity.mark(Q(pk=record_id))
-
-
-def report_record(user: User, record: Record, reason: str) -> None:
-    require(user, Role.VOLUNTEER)
-    with writing():
-        skip(user, record.id)
-        Report.objects.update_or_create(record=record, reporter=user, defaults={"reason": reason})
-
-
-def hide_records(user: User, records: QuerySet[Record], hidden: bool = True) -> None:
-    """Either way, the reports about them have been dealt with."""
-    require(user, Role.COORDINATOR)
-    project = current_scheme().project
-    with writing():
-        for record in list(records):
-            state = tasks.pause_task(project, record.key, hidden, by=user.worker)
-            if not hidden:
-                shown_again.send(Record, project=project, states=[state])
-            record.reports.all().delete()
-
-
-def discount(user: User, volunteer: User, discounted: bool = True) -> int:
-    require(user, Role.COORDINATOR)
-    return labels.discount_worker(current_scheme().project, volunteer.worker, discounted, by=user.worker)

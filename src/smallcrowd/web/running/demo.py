@@ -17,9 +17,9 @@ from smallcrowd.web.consensus.past import import_past
 from smallcrowd.web.jobs.models import Job
 from smallcrowd.web.jobs.queue import run_due
 from smallcrowd.web.learning.feedback import write_feedback
-from smallcrowd.web.records.actions import reopen
 from smallcrowd.web.records.scheme import current_scheme
 from smallcrowd.web.running.season import Season
+from smallcrowd.web.verification.verdicts import reopen
 
 PAST_TASKS, DAYS, RECORDS_A_DAY = 500, 10, 12
 

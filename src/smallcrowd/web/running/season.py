@@ -18,6 +18,7 @@ from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.photos import add_photo
 from smallcrowd.web.records.scheme import current_scheme
 from smallcrowd.web.running.drawings import draw
+from smallcrowd.web.verification import verdicts
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class Season:
 
     def review(self, most: int) -> None:
         for key in list(expert_queue(current_scheme().project).values_list("key", flat=True)[:most]):
-            actions.give_verdict(self.expert, uuid.UUID(key), self.truth(uuid.UUID(key)))
+            verdicts.give_verdict(self.expert, uuid.UUID(key), self.truth(uuid.UUID(key)))
 
     def day(self, records: int, labels: int, verdicts: int) -> None:
         for _ in range(records):
