@@ -17,9 +17,11 @@ ALLOWED = {
     **dict.fromkeys(["home", "tile", "record", "photo"], PEOPLE),
     **dict.fromkeys(["submit", "drafts", "identify", "answer", "tally", "my_records", "report"], SIGNED_IN),
     **dict.fromkeys(["account", "download", "leave"], SIGNED_IN),
+    "discussion": ("recorder", "expert", "coordinator"),
+    "reply": PEOPLE,
     "edit": ("recorder",),
     "delete": ("recorder", "coordinator"),
-    **dict.fromkeys(["queue", "review", "reopen"], EXPERTS),
+    **dict.fromkeys(["queue", "confirm", "review", "reopen"], EXPERTS),
     **dict.fromkeys(["dashboard", "project", "policy", "preview", "scheme", "import"], COORDINATORS),
     **dict.fromkeys(["people", "person", "reports", "hide", "log"], COORDINATORS),
 }
@@ -38,7 +40,7 @@ def test_each_route_lets_in_only_those_it_should(cast, who):
         if route.name in ("home", "delete", "review", "dashboard"):
             record = cast.accepted()
         values = {"record_id": record.id, "photo_id": record.photos.get().id, "size": "small", "slug": "site"}
-        values |= {"user_id": cast.other.pk, "preview_id": preview.pk, "zoom": 4, "x": 7, "y": 5}
+        values |= {"user_id": cast.other.pk, "preview_id": preview.pk, "zoom": 4, "x": 7, "y": 5, "token": "a:b:c"}
         url = reverse(route.name, kwargs={name: values[name] for name in route.pattern.converters})
         got = client.get(url)
         if route.name == "delete":
@@ -101,7 +103,7 @@ def test_a_crash_while_counting_an_upload_does_not_refuse_the_next(cast, monkeyp
     assert cast.recorder.client.post("/submit/photos/", {"files": photo()}).status_code == 200
 
 
-@pytest.mark.parametrize(("name", "most"), [("my_records", 9), ("queue", 9), ("people", 10), ("home", 8), ("log", 9)])
+@pytest.mark.parametrize(("name", "most"), [("my_records", 10), ("queue", 9), ("people", 11), ("home", 8), ("log", 9)])
 def test_lists_take_a_fixed_number_of_queries(cast, django_assert_max_num_queries, name, most):
     cast.recorder = cast.coordinator
     for _ in range(5):

@@ -8,10 +8,11 @@ from django.utils import timezone
 
 from smallcrowd import InputError, decide, fit_rule
 from smallcrowd.web.consensus import refitting
+from smallcrowd.web.consensus.discounts import discount_worker
 from smallcrowd.web.consensus.errors import Conflict, NotFound
 from smallcrowd.web.consensus.figures import figures
 from smallcrowd.web.consensus.gold import expert_queue, give_verdict, reopen_task
-from smallcrowd.web.consensus.labels import add_label, add_labels, discount_worker, replace_label, withdraw_label
+from smallcrowd.web.consensus.labels import add_label, add_labels, replace_label, withdraw_label
 from smallcrowd.web.consensus.leases import lease_next, skip_task
 from smallcrowd.web.consensus.models import Decision, Label, Lease, Task
 from smallcrowd.web.consensus.past import import_past

@@ -5,6 +5,7 @@ import pytest
 from pytest_django.asserts import assertContains, assertNotContains
 from site_helpers import SCHEME, photo
 
+from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.consensus.labels import withdraw_label
 from smallcrowd.web.consensus.models import Project
 from smallcrowd.web.records import actions
@@ -103,16 +104,19 @@ def test_an_open_record_is_coarse_and_not_for_visitors(cast):
         assert (cast.visitor.get(url).status_code, cast.other.client.get(url).status_code) == (404, 200)
 
 
-def test_a_verdict_stays_hidden_while_the_audit_still_wants_answers(cast):
+def test_whoever_has_seen_a_verdict_is_not_asked_for_the_audit(cast):
     Project.objects.update(audit_share=1)
     record = cast.record()
     verdicts.give_verdict(cast.expert, record.id, "fox")
-    url = f"/records/{record.id}/"
-    assertContains(cast.recorder.client.get(url), "Fox")
-    for person in (cast.other, cast.coordinator):
-        assertNotContains(person.client.get(url), "Fox")
-    cast.coordinator.client.get(f"/review/{record.id}/")
-    assert (actions.next_record(cast.coordinator), actions.next_record(cast.other)) == (None, record.id)
+    pages = [f"/records/{record.id}/", f"/review/{record.id}/", "/explore/", "/explore/species/2/", "/review/?answered"]
+    pages += ["/review/?answered&photos", "/manage/log/", f"/manage/people/{cast.recorder.pk}/"]
+    for url in pages:
+        person = cast.person(Role.COORDINATOR)
+        assert actions.next_record(person) == record.id
+        assert "fox" in person.client.get(url).text.lower()
+        assert actions.next_record(person) is None, url
+    assertNotContains(cast.other.client.get("/"), record.key)
+    assert actions.next_record(cast.other) == record.id
 
 
 def test_users_text_stays_text(cast):

@@ -14,7 +14,7 @@ def test_an_expert_judges_their_own_record_only_if_nobody_else_can(cast):
     cast.recorder = cast.coordinator
     url = f"/review/{(record := cast.record(label='otter')).id}/"
     assert (waiting(cast.coordinator), waiting(cast.expert)) == ([], [record.key])
-    assertContains(cast.coordinator.client.post(url, {"label": "otter"}, follow=True), "another expert must", 2)
+    assertContains(cast.coordinator.client.post(url, {"label": "otter"}), "another expert must", 2, 400)
     assert Task.objects.get().gold is None
     set_active(cast.coordinator, cast.expert, False)
     assert waiting(cast.coordinator) == [record.key]

@@ -59,7 +59,7 @@ def test_verdicts_lead_on_through_the_queue_and_can_be_corrected_and_reopened(ca
     assertContains(client.get("/review/"), "May be rare or difficult", 2)
     url = f"/review/{first.id}/"
     assert client.post(url, {"label": "cat"}).url == f"/review/{second.id}/"
-    assertContains(cast.coordinator.client.post(url, {"label": "dog"}, follow=True), "Another expert has just")
+    assertContains(cast.coordinator.client.post(url, {"label": "dog"}), "Another expert has just", status_code=409)
     corrected = client.post(url, {"label": "fox", "seen": "cat"}, follow=True)
     assertContains(corrected, "verdict corrected: fox, was cat")
     assertContains(client.post(f"{url}reopen/", {"note": "Look at the tail"}, follow=True), "Reopened")
@@ -98,7 +98,7 @@ def test_cancelling_a_report_leads_back_to_the_question_and_not_to_the_answer(ca
 def test_roles_suspension_and_discounting(cast):
     record, client = cast.accepted(), cast.coordinator.client
     url, before = f"/manage/people/{cast.recorder.pk}/", record.task.n_labels
-    assertContains(client.post(url, {"action": "discount"}, follow=True), "1 record decided again")
+    assertContains(client.post(url, {"action": "discount", "confirmed": ""}, follow=True), "discounted, on 1 record")
     record.task.refresh_from_db()
     assert (record.task.n_labels, Label.objects.count()) == (before - 1, before)
     client.post(url, {"action": "role", "role": Role.EXPERT})

@@ -140,6 +140,8 @@ ACCOUNT_RATE_LIMITS = {
     "signup": f"{SITE.limits.sign_ups_per_hour}/h/ip",
     "upload": f"{SITE.limits.uploads_per_hour}/h/user",
     "report": "30/h/user",
+    "message": "30/h/user",
+    "reply": "30/h/ip",
     "download": "10/h/user",
 }
 

@@ -209,4 +209,4 @@ def test_the_command(new_site, tmp_path):
     with DwCAReader(str(path)) as archive:
         assert (archive.rows, archive.metadata.find("dataset/title").text) == ([], "Bumblebee Records")
     piped = site.run("export", site.folder, "--format", "labels", "--full")
-    assert piped.stdout == "\ufeff" + ",".join([*labels.COLUMNS, "time"]) + "\n"
+    assert piped.stdout == "\ufeff" + ",".join([*labels.COLUMNS, "time", *labels.VERDICT_COLUMNS]) + "\n"

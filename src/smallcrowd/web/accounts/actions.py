@@ -10,6 +10,7 @@ from smallcrowd.web.accounts.access import require
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.base.database import writing
 from smallcrowd.web.consensus.events import record_event
+from smallcrowd.web.consensus.tasks import suspend_owner
 
 
 def check_login(email: str, password: str | None) -> None:
@@ -36,27 +37,33 @@ def put_user(email: str, role: Role, password: str | None = None, name: str = ""
             keep_a_coordinator(user)
         user.role, user.is_active = role, True
         user.save()
+        suspend_owner(user.worker, False)
         EmailAddress.objects.update_or_create(user=user, email=email, defaults={"verified": True, "primary": True})
     return user
 
 
-def set_role(actor: User, user: User, role: Role) -> None:
+def set_role(actor: User, user: User, role: Role, note: str = "") -> None:
     require(actor, Role.COORDINATOR)
     with writing():
         if role != Role.COORDINATOR:
             keep_a_coordinator(user)
-        User.objects.filter(pk=user.pk).update(role=role)
-        record_event(None, actor.worker, "role changed", worker=user.worker, role=role.label.lower())
+        before = Role(User.objects.get(pk=user.pk).role)
+        if role != before:
+            User.objects.filter(pk=user.pk).update(role=role)
+            changes = {"role": [before.label.lower(), role.label.lower()]}
+            record_event(None, actor.worker, "role changed", worker=user.worker, changes=changes, note=note)
 
 
-def set_active(actor: User, user: User, active: bool) -> None:
-    """A suspended person is signed out, and their records leave the public pages."""
+def set_active(actor: User, user: User, active: bool, note: str = "") -> None:
+    """A suspended person is signed out, and their records leave the public pages and both queues."""
     require(actor, Role.COORDINATOR)
     with writing():
+        suspend_owner(user.worker, not active)
         if not active:
             keep_a_coordinator(user)
-        User.objects.filter(pk=user.pk).update(is_active=active)
-        record_event(None, actor.worker, "account restored" if active else "account suspended", worker=user.worker)
+        if User.objects.filter(pk=user.pk, is_active=not active).update(is_active=active):
+            action = "account restored" if active else "account suspended"
+            record_event(None, actor.worker, action, worker=user.worker, note=note)
 
 
 def keep_a_coordinator(leaving: User) -> None:

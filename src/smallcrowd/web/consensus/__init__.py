@@ -6,14 +6,16 @@ Bad input raises `InputError` (or `NotFound`, `Conflict` from `errors`) and chan
 Whether they may is for the caller to check. All deciding is `smallcrowd.stopping`'s.
 
 projects   create_project(slug, classes= | rule=, **fields of settings.Settings), change_settings, add_classes
-tasks      add_tasks, read_states(project, keys), states_of(project, queryset), tally, pause_task, delete_tasks
-labels     add_label, add_labels (all or nothing, safe to repeat), replace_label, withdraw_label, withdraw_worker,
-           discount_worker
-gold       give_verdict, reopen_task, expert_queue
-leases     lease_next(project, worker), skip_task, was_offered
+tasks      add_tasks, read_states(project, keys), states_of(project, queryset), tally, pause_task,
+           suspend_owner, delete_tasks
+labels     add_label, add_labels (all or nothing, safe to repeat), replace_label, withdraw_label, withdraw_worker
+discounts  discount_worker, which can be undone exactly, and effect_of_discounting
+gold       give_verdict, confirm_verdict, reopen_task, query_task, expert_queue
+leases     lease_next(project, worker), skip_task, note_seen, was_offered
 past       import_past: labels and gold from before, to start warm
 refitting  refit, preview, redecide_open; `jobs` runs them in the background, and request_refit queues one
 figures    figures(project): all that the dashboard plots
+snapshots  such summaries, kept for the pages of a large site
 events     record_event for the log, and the signal `answered`
 
 Most return a `state.State`, which holds two things. The rule's decision on all of the task's labels is `status`,

@@ -13,4 +13,15 @@ shown_again = Signal()
 
 
 def record_event(project: Project | None, by: str, action: str, task_id: int | None = None, **detail: Any) -> None:
+    """In `detail`, `note` says why, `worker` whom it concerns, and `changes` is from `differences`."""
     Event.objects.create(project=project, task_id=task_id, by=by, action=action, detail=detail)
+
+
+def differences(old: Any, new: Any, path: str = "") -> dict[str, list[Any]]:
+    """The old and new value of everything that differs between two nested dictionaries, by its dotted path."""
+    if not isinstance(old, dict) or not isinstance(new, dict):
+        return {} if old == new else {path: [old, new]}
+    found: dict[str, list[Any]] = {}
+    for key in old | new:
+        found |= differences(old.get(key), new.get(key), f"{path}.{key}" if path else key)
+    return found

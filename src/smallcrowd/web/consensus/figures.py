@@ -1,14 +1,16 @@
-"""How a project is doing. Past and paused tasks are left out."""
+"""How a project is doing. Past, paused and suspended tasks are left out."""
 
 from collections import Counter
 from dataclasses import dataclass
 from datetime import date, timedelta
 from statistics import median
 
+from django.db.models import Q
 from django.utils import timezone
 
 from smallcrowd.quality.intervals import wilson
 from smallcrowd.web.consensus.models import Project
+from smallcrowd.web.consensus.snapshots import summary
 
 MOST_PERIODS = 26
 
@@ -56,6 +58,8 @@ class Figures:
     audited: int
     """Audited tasks with gold and a complete crowd: what a rule can be certified on. Past ones count here."""
     audit_pending: int
+    audit_unsure: int
+    """Audited tasks that the rule would have accepted, but on which the expert was unsure. No accuracy counts them."""
     overall: Period
     periods: list[Period]
     days_per_period: int
@@ -72,12 +76,14 @@ class _Answer:
     right: bool | None
 
 
+@summary
 def figures(project: Project) -> Figures:
-    live = project.tasks.filter(past=False, paused=False)
+    live = project.tasks.filter(past=False, paused=False, suspended=False)
     zone, answers, arrivals = timezone.get_current_timezone(), [], Counter[date]()
     confusion, waiting, n_labels = Counter[tuple[str, str]](), Counter[bool](), 0
     columns = "created_at", "answered_at", "n_labels", "gold", "audit", "label", "stop_status", "stop_label", "priority"
-    for created, answered, n, gold, audit, label, stop, stop_label, priority in live.values_list(*columns).iterator():
+    for row in live.values_list(*columns, "verdict_status").iterator():
+        created, answered, n, gold, audit, label, stop, stop_label, priority, judged = row
         arrivals[created.astimezone(zone).date()] += 1
         n_labels += n
         if answered is None:
@@ -86,7 +92,7 @@ def figures(project: Project) -> Figures:
         checked = audit and gold is not None
         right = stop_label == gold if checked and stop == "accepted" else None
         hours = (answered - created).total_seconds() / 3600
-        answers.append(_Answer(answered.astimezone(zone).date(), hours, n, gold is None, right))
+        answers.append(_Answer(answered.astimezone(zone).date(), hours, n, not judged, right))
         if checked and label is not None:
             confusion[project.classes[gold], project.classes[label]] += 1
     today = timezone.localdate()
@@ -95,12 +101,23 @@ def figures(project: Project) -> Figures:
     days = 1 if span <= MOST_PERIODS else 7 * -(-span // (7 * MOST_PERIODS))
     starts = [first + timedelta(offset) for offset in range(0, span, days)]
     periods = [_period(start, start + timedelta(days), answers, arrivals) for start in starts]
-    audit = project.tasks.filter(audit=True, paused=False)
+    audit = project.tasks.filter(audit=True, paused=False, suspended=False)
     audited = audit.filter(gold__isnull=False, wants_labels=False, n_labels__gt=0).count()
-    pending = (audit.filter(gold__isnull=True) | audit.filter(wants_labels=True)).count()
+    pending = audit.filter(Q(gold__isnull=True, verdict_status="") | Q(gold__isnull=False, wants_labels=True)).count()
+    unsure = audit.filter(gold__isnull=True, stop_status="accepted").exclude(verdict_status="").count()
     overall = _period(first, date.max, answers, arrivals)
     return Figures(
-        arrivals.total(), n_labels, waiting[False], waiting[True], audited, pending, overall, periods, days, confusion
+        arrivals.total(),
+        n_labels,
+        waiting[False],
+        waiting[True],
+        audited,
+        pending,
+        unsure,
+        overall,
+        periods,
+        days,
+        confusion,
     )
 
 

@@ -2,31 +2,61 @@
 
 from django.db.models import QuerySet
 
+from smallcrowd.data.errors import InputError
 from smallcrowd.web.consensus.errors import Conflict
 from smallcrowd.web.consensus.events import record_event
-from smallcrowd.web.consensus.models import Project, Task
+from smallcrowd.web.consensus.models import SURE, Confirmation, Project, Task, VerdictStatus
 from smallcrowd.web.consensus.state import State
 from smallcrowd.web.consensus.store import changing, check_key, class_finder
 
 
-def give_verdict(project: Project, task: str, label: str, *, by: str, seen: str | None = None) -> State:
-    """Gives or corrects a task's gold. Giving the same again changes nothing.
+def give_verdict(
+    project: Project,
+    task: str,
+    label: str,
+    *,
+    by: str,
+    seen: str | None = None,
+    status: VerdictStatus = VerdictStatus.CORRECT,
+    comment: str = "",
+) -> State:
+    """Gives or corrects a task's verdict, which is gold if its status is sure. Giving the same again changes nothing.
 
-    `seen` is the gold that the expert had before them, or empty for none. If there is other gold by now, this raises
-    `Conflict`, so that of two experts at work on one task neither undoes the other unawares. None skips that check.
+    `label` is ignored where the expert is unable to verify. `seen` is the gold that the expert had before them, or
+    empty for none. If this would replace other gold, it raises `Conflict`. None skips that check.
     """
     with changing(project) as change:
         state = change.one(task)
-        gold = change.project.classes[class_finder(change.project)(label)]
-        if state.gold == gold:
+        unable = status == VerdictStatus.UNABLE_TO_VERIFY
+        named = None if unable else change.project.classes[class_finder(change.project)(label)]
+        gold = named if status in SURE else None
+        if (state.verdict, state.verdict_status, state.verdict_comment) == (named, status, comment):
             return state
-        if seen is not None and state.gold not in (None, seen):
+        if seen is not None and state.gold not in (None, seen, gold):
             raise Conflict("Another expert has just given a different verdict, which still stands.")
-        action = "verdict given" if state.gold is None else "verdict corrected"
-        record_event(project, by, action, state.id, label=gold, before=state.answer)
-        state.gold, state.gold_by, state.reopened = gold, check_key("worker", by), False
+        action = "verdict corrected" if state.verdict_status else "verdict given"
+        record_event(project, by, action, state.id, label=named, status=status.value, note=comment, **_before(state))
+        if gold != state.gold:
+            Confirmation.objects.filter(task_id=state.id).delete()
+        state.gold, state.plausible_label = gold, named if gold is None else None
+        state.gold_by, state.verdict_status, state.verdict_comment = check_key("worker", by), status.value, comment
+        state.reopened = state.queried = False
         change.save([state])
     return state
+
+
+def confirm_verdict(project: Project, task: str, *, by: str, status: VerdictStatus, comment: str = "") -> None:
+    """Stores that another expert agrees with the task's gold. The first verdict stands as it is."""
+    with changing(project) as change:
+        state = change.one(task)
+        if state.gold is None or state.gold_by == by or status not in SURE:
+            raise InputError("Only another expert's sure verdict can be confirmed, and only by one who is sure too.")
+        said = {"status": status.value, "comment": comment}
+        if not Confirmation.objects.filter(task_id=state.id, by=by, **said).exists():
+            Confirmation.objects.update_or_create(task_id=state.id, by=by, defaults=said)
+            record_event(
+                project, by, "verdict confirmed", state.id, label=state.gold, status=status.value, note=comment
+            )
 
 
 def reopen_task(project: Project, task: str, *, by: str, note: str = "") -> State:
@@ -34,10 +64,25 @@ def reopen_task(project: Project, task: str, *, by: str, note: str = "") -> Stat
     with changing(project) as change:
         state = change.one(task)
         if not state.reopened:
-            record_event(project, by, "reopened", state.id, before=state.answer, note=note)
-            state.gold, state.gold_by, state.reopened = None, "", True
+            record_event(project, by, "reopened", state.id, note=note, **_before(state))
+            Confirmation.objects.filter(task_id=state.id).delete()
+            state.gold = state.plausible_label = None
+            state.gold_by = state.verdict_status = state.verdict_comment = ""
+            state.reopened = True
             change.save([state])
     return state
+
+
+def _before(state: State) -> dict[str, str | None]:
+    return {"before": state.verdict or state.answer, "status_before": state.verdict_status}
+
+
+def query_task(project: Project, task: str, queried: bool = True) -> None:
+    """Puts a task before the experts, or takes it away again, and leaves its answer as it is."""
+    with changing(project) as change:
+        state = change.one(task)
+        state.queried = queried
+        change.save([state])
 
 
 def expert_queue(project: Project) -> QuerySet[Task]:

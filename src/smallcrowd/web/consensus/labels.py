@@ -8,7 +8,7 @@ from smallcrowd.web.base.database import execute, insert, pieces, select, stamp
 from smallcrowd.web.consensus.errors import NotFound
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import Label, Lease, Project
-from smallcrowd.web.consensus.state import State
+from smallcrowd.web.consensus.state import State, WaitCause
 from smallcrowd.web.consensus.store import Change, changing, check_key, class_finder, load_labels, request_refit
 
 Row = tuple[str, str, str]
@@ -60,6 +60,8 @@ def store_rows(change: Change, states: dict[str, State], rows: Sequence[Row], co
             labels[state.id].append((worker, project.classes[code], worker not in discounted))
             new.append((state.id, worker, code, worker not in discounted, now))
             touched[key] = state
+            if state.answer is not None:
+                state.wait_cause = WaitCause.LATE_LABEL.value
     insert(Label, ("task_id", "worker", "label", "counted", "created_at"), new)
     leasable = {state.id for state in touched.values() if state.rule_version}
     execute("DELETE FROM consensus_lease WHERE task_id = %s AND worker = %s", (r[:2] for r in new if r[0] in leasable))
@@ -93,30 +95,21 @@ def withdraw_worker(project: Project, worker: str, *, by: str) -> int:
         keys = list(labels.values_list("task__key", flat=True))
         labels.delete()
         Lease.objects.filter(task__project=project, worker=worker).delete()
-        _decide_again(change, keys)
+        for part in pieces(keys):
+            decide_again(change, change.load(part).values())
+        if keys:
+            request_refit(project)
         record_event(project, by, "labels withdrawn", number=len(keys))
     return len(keys)
 
 
-def discount_worker(project: Project, worker: str, discounted: bool = True, *, by: str) -> int:
-    """Keeps a worker's labels, past and future, but gives them no weight. Returns the number of tasks decided again."""
-    with changing(project) as change:
-        check_key("worker", worker)
-        if discounted:
-            project.discounts.get_or_create(worker=worker)
-        else:
-            project.discounts.filter(worker=worker).delete()
-        labels = Label.objects.filter(task__project=project, worker=worker, counted=discounted)
-        keys = list(labels.values_list("task__key", flat=True))
-        labels.update(counted=not discounted)
-        _decide_again(change, keys)
-        record_event(project, by, "labels discounted" if discounted else "labels counted again", worker=worker)
-    return len(keys)
-
-
-def _decide_again(change: Change, keys: Iterable[str]) -> None:
-    keys = list(keys)
-    for part in pieces(keys):
-        change.decide(change.load(part).values())
-    if keys:
-        request_refit(change.project)
+def decide_again(change: Change, states: Iterable[State]) -> None:
+    """After labels were taken away or given back."""
+    states = list(states)
+    for state in states:
+        if state.answer is not None:
+            state.wait_cause = WaitCause.LABELS_CHANGED.value
+        if state.audit and state.gold is not None and not state.wants_labels and not (state.paused or state.suspended):
+            # Its verdict has been open to all, so no more independent labels can be had.
+            state.overdue = True
+    change.decide(states)

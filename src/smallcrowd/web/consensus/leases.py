@@ -2,10 +2,11 @@
 
 from datetime import timedelta
 
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
-from smallcrowd.web.base.database import execute, not_waiting_for_disk, select, stamp
-from smallcrowd.web.consensus.models import Lease, Project
+from smallcrowd.web.base.database import execute, not_waiting_for_disk, select, stamp, writing
+from smallcrowd.web.consensus.models import Lease, Project, Task
 from smallcrowd.web.consensus.rules import class_keys, rule_of
 from smallcrowd.web.consensus.store import changing, check_key, load_labels
 
@@ -75,6 +76,14 @@ def skip_task(project: Project, task: str, worker: str) -> None:
     """The task is free for others, and is not offered to this worker again."""
     with changing(project) as change:
         execute(_PUT, [(change.one(task).id, check_key("worker", worker), stamp(change.now), True)])
+
+
+def note_seen(worker: str, tasks: QuerySet[Task]) -> None:
+    """The worker is being shown these tasks' answers, so those that still want labels must get them from others."""
+    known = Lease.objects.filter(task=OuterRef("pk"), worker=worker, skipped=True)
+    if fresh := list(tasks.filter(~Exists(known), wants_labels=True).order_by("pk").values_list("pk", flat=True)):
+        with writing():
+            execute(_PUT, [(task, worker, stamp(timezone.now()), True) for task in fresh])
 
 
 def was_offered(task_id: int, worker: str) -> bool:

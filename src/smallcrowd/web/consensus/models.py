@@ -7,6 +7,19 @@ from django.utils import timezone
 KEY_LENGTH = 200
 
 
+class VerdictStatus(models.TextChoices):
+    """How sure an expert is, in the words of UK recording schemes."""
+
+    CORRECT = "correct"
+    CONSIDERED_CORRECT = "considered correct", "Considered correct"
+    PLAUSIBLE = "plausible"
+    UNABLE_TO_VERIFY = "unable to verify", "Unable to verify"
+
+
+SURE = (VerdictStatus.CORRECT, VerdictStatus.CONSIDERED_CORRECT)
+"""Only these verdicts are gold."""
+
+
 class Project(models.Model):
     slug = models.SlugField(unique=True)
     classes = models.JSONField()
@@ -66,6 +79,8 @@ class Task(models.Model):
     audit = models.BooleanField()
     past = models.BooleanField()
     paused = models.BooleanField(db_default=False)
+    suspended = models.BooleanField(db_default=False)
+    queried = models.BooleanField(db_default=False)
     reopened = models.BooleanField(db_default=False)
     overdue = models.BooleanField(db_default=False)
 
@@ -81,7 +96,11 @@ class Task(models.Model):
 
     gold = models.IntegerField(null=True)
     gold_by = models.CharField(max_length=KEY_LENGTH, db_default="")
+    verdict_status = models.CharField(max_length=20, choices=VerdictStatus, db_default="")
+    verdict_comment = models.TextField(db_default="")
+    plausible_label = models.IntegerField(null=True)
 
+    wait_cause = models.CharField(max_length=16, db_default="")
     wants_labels = models.BooleanField(db_default=False)
     priority = models.SmallIntegerField(null=True)
     answer = models.IntegerField(null=True)
@@ -95,13 +114,25 @@ class Task(models.Model):
                 condition=Q(gold__isnull=True) | Q(answer__isnull=False, answer=models.F("gold")),
                 name="gold_is_the_answer",
             ),
+            models.CheckConstraint(
+                condition=Q(verdict_status__in=["", *(each.value for each in SURE)]) | Q(answer__isnull=True),
+                name="only_a_sure_verdict_is_an_answer",
+            ),
         )
         indexes = (
             models.Index(fields=["project", "id"], condition=Q(wants_labels=True), name="tasks_for_the_crowd"),
             models.Index(
                 fields=["project", "priority", "id"], condition=Q(priority__isnull=False), name="tasks_for_experts"
             ),
+            models.Index(
+                fields=["project", "answered_at", "id"], condition=Q(answered_at__isnull=False), name="answered_tasks"
+            ),
         )
+
+    @property
+    def verdict(self) -> int | None:
+        """The class that an expert named, sure or not."""
+        return self.plausible_label if self.gold is None else self.gold
 
 
 class Label(models.Model):
@@ -127,6 +158,28 @@ class Decision(models.Model):
     n_labels = models.IntegerField()
     rule_version = models.IntegerField()
     created_at = models.DateTimeField()
+
+
+class Confirmation(models.Model):
+    """Another expert's agreement with a task's gold. It goes when the gold does."""
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="confirmations", db_index=False)
+    by = models.CharField(max_length=KEY_LENGTH)
+    status = models.CharField(max_length=20, choices=VerdictStatus)
+    comment = models.TextField()
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["task", "by"], name="one_confirmation_per_expert"),)
+
+
+class SavedDecision(models.Model):
+    """An answered task's decision from before a worker was discounted, for when the same labels count again."""
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="saved_decisions")
+    labels_digest = models.CharField(max_length=64)
+    fields = models.JSONField()
+    answered_at = models.DateTimeField()
 
 
 class Lease(models.Model):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from smallcrowd.data.errors import InputError, count, some
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.labels import Row, check_rows, store_rows
-from smallcrowd.web.consensus.models import Project
+from smallcrowd.web.consensus.models import Project, VerdictStatus
 from smallcrowd.web.consensus.state import State
 from smallcrowd.web.consensus.store import changing, class_finder, load_labels, request_refit
 
@@ -44,7 +44,7 @@ def import_past(
         known = [state for key, state in states.items() if key in gold]
         fresh = [state for state in known if state.gold is None]
         for state in fresh:
-            state.gold, state.gold_by = gold[state.key], by
+            state.gold, state.gold_by, state.verdict_status = gold[state.key], by, VerdictStatus.CORRECT.value
         if random_sample:
             change.add_to_sample([state for state in known if state.gold == gold[state.key]])
         change.save(fresh)

@@ -13,7 +13,7 @@ from smallcrowd.data.ids import as_text, fold
 from smallcrowd.stopping.rule import Rule
 from smallcrowd.web.base.database import writing
 from smallcrowd.web.consensus.errors import Conflict
-from smallcrowd.web.consensus.events import record_event
+from smallcrowd.web.consensus.events import differences, record_event
 from smallcrowd.web.consensus.models import Project, RuleVersion
 from smallcrowd.web.consensus.rules import forecast_of, install
 from smallcrowd.web.consensus.settings import Settings
@@ -53,9 +53,11 @@ def create_project(
     return project
 
 
-def change_settings(project: Project, settings: Settings, *, by: str) -> Project:
+def change_settings(project: Project, settings: Settings, *, by: str | None) -> Project:
     """A rule vouches only for the policy and target that it was fitted with, so after a change to those nothing is
     accepted until the refit that this queues has run. That job also decides the open tasks again.
+
+    `by` is None for a caller that logs the change in its own terms.
     """
     with changing(project) as change:
         project = change.project
@@ -72,7 +74,8 @@ def change_settings(project: Project, settings: Settings, *, by: str) -> Project
             install(project, Rule.blank(project.classes, project.policy), RuleVersion.Origin.BLANK)
             request_refit(project)
         project.save()
-        record_event(project, by, "settings changed", **{name: new[name] for name in changed})
+        if by is not None:
+            record_event(project, by, "settings changed", changes=differences(old, new))
     return project
 
 

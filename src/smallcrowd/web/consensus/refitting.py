@@ -48,7 +48,7 @@ def gather(project: Project) -> Gathered:
     ids, worker, label = np.concatenate(blocks).T
     tasks, task = np.unique(ids, return_inverse=True)
     labels = Labels(task, worker, label, Ids(tasks), Ids(list(workers)), Ids(project.classes), declared=True)
-    verified = project.tasks.filter(gold__lt=len(project.classes), paused=False)
+    verified = project.tasks.filter(gold__lt=len(project.classes), paused=False, suspended=False)
     labelled, gold, sample = set(tasks.tolist()), {}, []
     for pk, code, audit, filling in verified.order_by("pk").values_list("pk", "gold", "audit", "wants_labels"):
         if pk in labelled:
@@ -134,7 +134,8 @@ def preview(project: Project, settings: Settings) -> dict[str, Any]:
     rule = fit(gather(project), settings) or Rule.blank(project.classes, settings.policy)
     proposed = Project(classes=project.classes, policy=settings.policy, accepts=not rule.accepts_nothing)
     before, after = Counter[str](), Counter[str]()
-    keys = project.tasks.filter(past=False, paused=False, answer__isnull=True).values_list("key", flat=True)
+    waiting = project.tasks.filter(past=False, paused=False, suspended=False, answered_at__isnull=True)
+    keys = waiting.values_list("key", flat=True)
     for part in pieces(list(keys)):
         states = load_states(project, part).values()
         labels = load_labels(project, [state.id for state in states])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 
 from smallcrowd.data.ids import as_text
 from smallcrowd.stopping.rule import Rule
@@ -14,9 +14,18 @@ from smallcrowd.web.consensus.rules import class_keys
 class Priority(IntEnum):
     """Why a task is in the experts' queue, the most urgent first. The audit hides among the last."""
 
+    QUERIED = -1
     REOPENED = 0
     FLAGGED_CLASS = 1
     ROUTINE = 2
+
+
+class WaitCause(StrEnum):
+    """Why a task is open, where that is more than a lack of agreement."""
+
+    WARMING_UP = "warming up"
+    LATE_LABEL = "late label"
+    LABELS_CHANGED = "labels changed"
 
 
 @dataclass(slots=True)
@@ -32,6 +41,10 @@ class State:
     past: bool
     """Imported to learn from. Nobody is asked about it."""
     paused: bool
+    suspended: bool
+    """Its owner is suspended, so nobody is asked about it for now."""
+    queried: bool
+    """Its owner has written to the experts, who are to look at it whatever its answer."""
     reopened: bool
     overdue: bool
     """Whether the project's patience with the crowd has run out."""
@@ -47,6 +60,12 @@ class State:
     stop_label: str | None
     gold: str | None
     gold_by: str
+    """The expert who gave the verdict, also where it is too unsure to be gold."""
+    verdict_status: str
+    """A `VerdictStatus`, or empty without a verdict. An unsure verdict closes the task without an answer."""
+    verdict_comment: str
+    plausible_label: str | None
+    wait_cause: str
     wants_labels: bool
     priority: int | None
     answer: str | None
@@ -54,6 +73,14 @@ class State:
     @property
     def wants_expert(self) -> bool:
         return self.priority is not None
+
+    @property
+    def verdict(self) -> str | None:
+        return self.plausible_label if self.gold is None else self.gold
+
+    @property
+    def closed(self) -> bool:
+        return self.answer is not None or self.verdict_status != ""
 
     @property
     def outcome(self) -> Decision:
@@ -84,15 +111,21 @@ class State:
 
     def route(self, project: Project) -> None:
         accepted = self.status == "accepted"
-        trusted = accepted and not self.audit and not self.reopened
+        trusted = accepted and not self.audit and not self.reopened and not self.verdict_status
         self.answer = self.gold if self.gold is not None else self.label if trusted else None
-        live, unanswered = not self.past and not self.paused, self.answer is None
+        live, unanswered = not (self.past or self.paused or self.suspended), not self.closed
+        if self.closed or self.reopened or self.past:
+            self.wait_cause = ""
+        elif self.wait_cause in ("", WaitCause.WARMING_UP):
+            self.wait_cause = "" if project.accepts else WaitCause.WARMING_UP.value
         # While nothing can be accepted, labels are still wanted: they are what the first real rule learns from.
         filling = (self.audit or (unanswered and not project.accepts)) and self.n_labels < project.policy["max_labels"]
         asking = unanswered and self.status == "ask" and not self.reopened
         self.wants_labels = live and not self.overdue and (filling or asking)
         stopped = self.status != "ask" or (self.audit and self.stop_status != "")
-        if not (live and unanswered and (stopped or self.reopened or self.overdue or not project.accepts)):
+        if live and self.queried:
+            self.priority = Priority.QUERIED.value
+        elif not (live and unanswered and (stopped or self.reopened or self.overdue or not project.accepts)):
             self.priority = None
         elif self.reopened:
             self.priority = Priority.REOPENED.value

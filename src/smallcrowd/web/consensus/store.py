@@ -22,7 +22,7 @@ from smallcrowd.web.consensus.state import State
 from smallcrowd.web.jobs.queue import enqueue
 
 COLUMNS = [field.name for field in fields(State)]
-_CLASS_PLACES = [COLUMNS.index(name) for name in ("label", "stop_label", "gold", "answer")]
+_CLASS_PLACES = [COLUMNS.index(name) for name in ("label", "stop_label", "gold", "plausible_label", "answer")]
 _FIXED = COLUMNS.index("paused")
 _values = attrgetter(*COLUMNS)
 _UPDATE = (
@@ -155,7 +155,7 @@ class Change:
             self._before[state.id] = State(*row)
             for place in _CLASS_PLACES:
                 row[place] = code[row[place]]
-            updates.append((*row[_FIXED:], state.answer is not None, now, state.id))
+            updates.append((*row[_FIXED:], state.closed, now, state.id))
             if state.past:
                 continue
             if state.status != before.status or (state.status == "accepted" and state.label != before.label):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from django.db.models import QuerySet
 
 from smallcrowd.web.base.database import pieces
-from smallcrowd.web.consensus.events import record_event
+from smallcrowd.web.consensus.events import record_event, shown_again
 from smallcrowd.web.consensus.models import Project, Task
 from smallcrowd.web.consensus.state import State
 from smallcrowd.web.consensus.store import COLUMNS, changing, check_key, load_labels, load_states, state_from
@@ -35,15 +35,29 @@ def tally(project: Project, task_id: int) -> Counter[str]:
     return Counter(label for _, label, counted in load_labels(project, [task_id])[task_id] if counted)
 
 
-def pause_task(project: Project, key: str, paused: bool = True, *, by: str) -> State:
+def pause_task(project: Project, key: str, paused: bool = True, *, by: str, note: str = "") -> State:
     """A paused task is offered to nobody."""
     with changing(project) as change:
         state = change.one(key)
         if state.paused != paused:
             state.paused = paused
             change.save([state])
-            record_event(project, by, "hidden" if paused else "shown again", state.id)
+            record_event(project, by, "hidden" if paused else "shown again", state.id, note=note)
+            if not paused:
+                shown_again.send(Project, project=change.project, states=[state])
     return state
+
+
+def suspend_owner(worker: str, suspended: bool = True) -> None:
+    """In every project. Nobody is asked about their tasks until this is undone."""
+    owned = Task.objects.filter(owner=check_key("worker", worker), suspended=not suspended)
+    for project in Project.objects.filter(pk__in=owned.values("project")).order_by("pk"):
+        with changing(project) as change:
+            for part in pieces(list(owned.filter(project=project).values_list("key", flat=True))):
+                states = change.load(part).values()
+                for state in states:
+                    state.suspended = suspended
+                change.save(states)
 
 
 def delete_tasks(project: Project, keys: Sequence[str], *, by: str) -> None:

@@ -12,7 +12,7 @@ from smallcrowd.web.accounts.access import ANYONE, allow
 from smallcrowd.web.pages.forms import checked
 from smallcrowd.web.pages.showing import map_of, page_of
 from smallcrowd.web.records.places import read_place
-from smallcrowd.web.records.public import Rows, cover_photos, verified_records
+from smallcrowd.web.records.public import Rows, cover_photos, note_shown, verified_records
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
 from smallcrowd.web.records.searching import near, newest_first
 
@@ -66,11 +66,12 @@ def explore(request: HttpRequest) -> HttpResponse:
     form = Filters(scheme, request.GET)
     rows = form.apply(verified_records(scheme))
     page = page_of(request, newest_first(rows), 24)
-    shown = {"form": form, "page": page, "cards": cards_of(scheme, list(page)), "map": cells_of(scheme, rows)}
+    shown = {"form": form, "page": page, "cards": cards_of(request, scheme, list(page)), "map": cells_of(scheme, rows)}
     return render(request, "guide/explore.html", shown, status=400 if form.errors else 200)
 
 
-def cards_of(scheme: LiveScheme, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def cards_of(request: HttpRequest, scheme: LiveScheme, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    note_shown(request.user, rows)
     covers = cover_photos(row["id"] for row in rows)
     return [{**row, "photo": covers.get(row["id"]), "answer": scheme.of_code(row["answer"])} for row in rows]
 

@@ -7,7 +7,7 @@ from django.utils.http import content_disposition_header
 from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.publishing.formats import FORMATS, export, file_name, shortcomings
-from smallcrowd.web.records.public import verified_records
+from smallcrowd.web.records.public import note_shown, published_records
 from smallcrowd.web.records.scheme import current_scheme
 
 
@@ -17,9 +17,10 @@ def page(request: SignedIn) -> HttpResponseBase:
     if name in FORMATS:
         disposition = content_disposition_header(True, file_name(name, full=full))
         headers = {"Content-Disposition": disposition or "", "Cache-Control": "no-store"}
+        note_shown(request.user, published_records(current_scheme()).filter(collecting=True))
         stream = export(name, full=full, by=request.user.worker)
         return StreamingHttpResponse(stream, content_type=FORMATS[name].media_type, headers=headers)
     scheme, refused = current_scheme(), request.method == "POST"
     remarks = list(dict.fromkeys(remark for each in FORMATS for remark in shortcomings(scheme, each)))
-    shown = {"formats": FORMATS, "records": verified_records(scheme).count(), "remarks": remarks}
+    shown = {"formats": FORMATS, "records": published_records(scheme).count(), "remarks": remarks}
     return render(request, "guide/export.html", {**shown, "refused": refused}, status=400 if refused else 200)

@@ -73,7 +73,7 @@ def _page(request: HttpRequest, scheme: LiveScheme, code: int, form: PictureForm
     ]
     shown = {"of": each, "code": code, "drawn": drawings_of(scheme, code), "table": table, "form": form}
     shown |= {"pictures": pictures().filter(label=code), "alikes": _look_alikes(scheme, code), **_season(rows)}
-    shown |= {"cards": cards_of(scheme, list(newest_first(rows)[:8])), "map": cells_of(scheme, rows)}
+    shown |= {"cards": cards_of(request, scheme, list(newest_first(rows)[:8])), "map": cells_of(scheme, rows)}
     return render(request, "guide/species.html", shown, status=400 if form.errors else 200)
 
 

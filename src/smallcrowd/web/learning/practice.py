@@ -30,7 +30,7 @@ Pair = tuple[int, int]
 def pool(scheme: LiveScheme) -> Rows:
     """Only what the public can see already, so that practice gives away no answer that is still being asked for."""
     retired = scheme.codes_where("retired")
-    return verified_records(scheme).filter(by_expert=True).exclude(task__answer__in=retired)
+    return verified_records(scheme).filter(by_expert=True, collecting=False).exclude(task__answer__in=retired)
 
 
 def weights(history: Iterable[Pair], classes: Sequence[int]) -> list[float]:

@@ -7,15 +7,18 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from smallcrowd.web.accounts.access import SignedIn, allow
-from smallcrowd.web.accounts.models import Role
+from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.consensus.figures import Figures, figures
+from smallcrowd.web.consensus.gold import expert_queue
 from smallcrowd.web.consensus.jobs import is_refitting
 from smallcrowd.web.consensus.models import Project
 from smallcrowd.web.consensus.rules import gold_still_needed
+from smallcrowd.web.consensus.snapshots import snapshot
 from smallcrowd.web.jobs.models import Job
 from smallcrowd.web.pages.charts import Chart, line_chart
 from smallcrowd.web.pages.templatetags.site import duration
 from smallcrowd.web.records.scheme import SITE_SLUG, current_scheme
+from smallcrowd.web.verification.queue import waiting_for
 
 MOST_CLASSES_SHOWN = 25
 
@@ -23,7 +26,8 @@ MOST_CLASSES_SHOWN = 25
 @allow(Role.COORDINATOR)
 def dashboard(request: SignedIn, slug: str = SITE_SLUG) -> HttpResponse:
     project, scheme = get_object_or_404(Project, slug=slug), current_scheme()
-    seen, more = figures(project), gold_still_needed(project)
+    kept, more = snapshot(figures, project), gold_still_needed(project)
+    seen = kept.value
     name: Callable[[str], str] = (lambda key: scheme.classes[key].title) if slug == SITE_SLUG else str
     target, accuracy = project.target_accuracy, seen.overall.accuracy
     shown = {
@@ -33,13 +37,23 @@ def dashboard(request: SignedIn, slug: str = SITE_SLUG) -> HttpResponse:
         "fitting": is_refitting(project),
         "failed_jobs": Job.objects.filter(state=Job.State.FAILED).count(),
         "figures": seen,
+        "taken_at": kept.taken_at,
+        **_waiting(request.user, project),
         "more": more,
         "goal": seen.audited + (more or 0),
         "below_target": target is not None and accuracy.checked > 0 and accuracy.interval[1] < target,
+        "worst_accuracy": accuracy.right / max(accuracy.checked + seen.audit_unsure, 1),
         "charts": _charts(seen, target),
         "confusion": _confusion(seen, name),
     }
     return render(request, "manage/dashboard.html", shown)
+
+
+def _waiting(user: User, project: Project) -> dict[str, int]:
+    """Counted now and as the queue does, however old the other figures are."""
+    listed = waiting_for(user, project).count()
+    with_crowd = project.tasks.filter(wants_labels=True, priority__isnull=True, answered_at__isnull=True)
+    return {"with_experts": listed, "own": expert_queue(project).count() - listed, "with_crowd": with_crowd.count()}
 
 
 def _charts(seen: Figures, target: float | None) -> list[Chart]:

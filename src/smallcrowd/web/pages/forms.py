@@ -72,10 +72,6 @@ class ReportForm(forms.Form):
     reason = forms.CharField(max_length=500, label="What is wrong with it?", widget=forms.Textarea({"rows": 3}))
 
 
-class ReopenForm(forms.Form):
-    note = forms.CharField(required=False, max_length=500, label="Why?")
-
-
 class NameForm(forms.ModelForm[User]):
     class Meta:
         model = User

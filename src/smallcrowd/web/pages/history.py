@@ -4,11 +4,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
+from django.db.models import QuerySet
+from django.utils.text import Truncator
+
 from smallcrowd.data.errors import count
 from smallcrowd.stopping.forecast import percent
 from smallcrowd.web.accounts.models import User
-from smallcrowd.web.consensus.models import Event, Task
+from smallcrowd.web.consensus.models import Event, Task, VerdictStatus
 from smallcrowd.web.records.scheme import SITE_SLUG, LiveScheme
+from smallcrowd.web.verification.moderation import DISMISSED, REPORTED
+
+MOST_CHANGES = 12
+_SHARES = ("target_accuracy", "confidence", "_share", "threshold")
 
 
 @dataclass(frozen=True)
@@ -19,10 +26,15 @@ class Entry:
     record: str = ""
 
 
+def events_for_experts(task_id: int) -> QuerySet[Event]:
+    """Who reported a record is for coordinators alone."""
+    return Event.objects.filter(task=task_id).exclude(action__in=(REPORTED, DISMISSED))
+
+
 def history_of(scheme: LiveScheme, task: Task) -> list[Entry]:
-    entries = describe_events(scheme, task.events.select_related("project", "task"), answers=True)
-    for each in task.decisions.exclude(status="ask"):
-        what = "sent to an expert"
+    entries = describe_events(scheme, events_for_experts(task.pk).select_related("project", "task"))
+    for each in task.decisions.order_by("pk"):
+        what = "sent to an expert" if each.status == "expert" else "sent back to volunteers"
         if each.status == "accepted" and each.label is not None:
             what = f"{scheme.of_code(each.label).name} is {percent(each.probability)} likely"
         what += f" after {count(each.n_labels, 'identification')}"
@@ -30,32 +42,56 @@ def history_of(scheme: LiveScheme, task: Task) -> list[Entry]:
     return sorted(entries, key=lambda entry: entry.when)
 
 
-def describe_events(scheme: LiveScheme, events: Iterable[Event], *, answers: bool = False) -> list[Entry]:
-    """Without `answers` no class is named, since the reader may yet be asked for their own."""
+def describe_events(scheme: LiveScheme, events: Iterable[Event]) -> list[Entry]:
+    """What changed, from what, and why. This names verdicts, so the reader can no longer be one of the crowd."""
     events, entries = list(events), []
     keys = {key for each in events for key in (each.by, each.detail.get("worker")) if key}
     names = dict(User.objects.filter(worker__in=keys).values_list("worker", "name"))
     for each in events:
         ours, detail = each.project is None or each.project.slug == SITE_SLUG, dict(each.detail)
-        label, before = detail.pop("label", None), detail.pop("before", None)
         parts = [] if ours else [f"project {each.project}"]
         if worker := detail.pop("worker", None):
             parts.append(names.get(worker, "a former member") if ours else worker)
-        if answers:
-            parts += [f"{word}{scheme.classes[key].name}" for word, key in (("", label), ("was ", before)) if key]
-        note = detail.pop("note", "")
-        parts += [note] * bool(answers and note)
+        for word, label, status in (("", "label", "status"), ("was ", "before", "status_before")):
+            key, sureness = detail.pop(label, None), detail.pop(status, "")
+            if verdict := _verdict(scheme.classes[key].name if key and ours else key, sureness):
+                parts.append(word + verdict)
+        changes, note = detail.pop("changes", {}), detail.pop("note", "")
+        parts += [_change(path, *pair) for path, pair in list(changes.items())[:MOST_CHANGES]]
+        parts += [f"and {len(changes) - MOST_CHANGES:,} more"] * (len(changes) > MOST_CHANGES)
         parts += [_in_words(key, value) for key, value in detail.items()]
         who = names.get(each.by, "A former member" if ours else each.by) if each.by else "The site"
-        what = each.action + (f": {', '.join(parts)}" if parts else "")
+        what = each.action + (f": {', '.join(parts)}" if parts else "") + (f" (\u201c{note}\u201d)" if note else "")
         entries.append(Entry(each.created_at, who, what, each.task.key if each.task and ours else ""))
     return entries
 
 
+def _verdict(name: str | None, status: str) -> str:
+    if name and status not in ("", VerdictStatus.CORRECT):
+        return f"{name} ({status})"
+    return name or status
+
+
+def _change(path: str, old: object, new: object) -> str:
+    name = path.removeprefix("policy.").replace("classes.", "", 1).replace(".", ": ").replace("_", " ")
+    if old is None or new is None:
+        return f"{name} {'added' if old is None else 'removed'}"
+    before, after = (_value(path, each) for each in (old, new))
+    return f"{name} changed" if before == after else f"{name} from {before} to {after}"
+
+
+def _value(path: str, value: object) -> str:
+    if isinstance(value, float):
+        return f"{100 * value:g}%" if path.endswith(_SHARES) else f"{value:g}"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return Truncator(str(value)).chars(60) if value not in ("", []) else "nothing"
+
+
 def _in_words(key: str, value: object) -> str:
-    name = key.replace("_", " ")
+    name = {"labels": "identifications"}.get(key, key.replace("_", " "))
     if isinstance(value, bool):
         return name if value else f"not {name}"
     if isinstance(value, list):
-        return ", ".join(map(str, value))
+        return ", ".join(str(each).replace("_", " ") for each in value)
     return name if isinstance(value, dict) else f"{name} {value}"

@@ -12,7 +12,8 @@ from smallcrowd.web.records.scheme import current_scheme
 def home(request: HttpRequest) -> HttpResponse:
     scheme = current_scheme()
     # A coarse record among the newest would give away the day that it was sent.
-    latest = list(verified_records(scheme).filter(coarse=False).order_by("-task_id")[:8])
+    # Everyone sees this page unasked, and so would learn the answers that the audit still wants from them.
+    latest = list(verified_records(scheme).filter(coarse=False, collecting=False).order_by("-task_id")[:8])
     covers = cover_photos(row["id"] for row in latest)
     cards = [{**row, "photo": covers.get(row["id"]), "answer": scheme.of_code(row["answer"])} for row in latest]
     return render(request, "pages/home.html", {"latest": cards})

@@ -1,12 +1,22 @@
 """The coordinators' forms."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from django import forms
 
+from smallcrowd.data.errors import InputError
 from smallcrowd.web.base.tables import MOST_BYTES
 
 _TRIAGE = [("named", "As soon as anyone names one"), ("consensus", "When volunteers agree on one"), ("never", "Never")]
+
+
+def reason_in(data: Mapping[str, Any]) -> str:
+    """What was typed in `parts/reason.html`, for the log."""
+    try:
+        return str(forms.CharField(required=False, max_length=500).clean(data.get("note", "")))
+    except forms.ValidationError:
+        raise InputError("The reason must be plain text of up to 500 characters.") from None
 
 
 class Percent(forms.FloatField):
@@ -61,7 +71,6 @@ class PolicyForm(forms.Form):
 
 
 class SchemeForm(forms.Form):
-    revision = forms.CharField(widget=forms.HiddenInput)
     source = forms.CharField(
         strip=False,
         max_length=MOST_BYTES,

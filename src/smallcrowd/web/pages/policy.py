@@ -15,7 +15,8 @@ from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.consensus.jobs import request_preview
 from smallcrowd.web.consensus.settings import Settings
-from smallcrowd.web.pages.manage_forms import ImportForm, PolicyForm, SchemeForm
+from smallcrowd.web.pages.manage_forms import ImportForm, PolicyForm, SchemeForm, reason_in
+from smallcrowd.web.pages.staleness import Stale, about_scheme, unchanged, versioned
 from smallcrowd.web.records.past import import_labels
 from smallcrowd.web.records.scheme import current_scheme, update_scheme
 from smallcrowd.web.schemes.reader import parse_scheme, with_policy
@@ -26,43 +27,70 @@ _SAVED = "Saved. If the rule must be fitted again, that happens now, and open re
 
 
 @allow(Role.COORDINATOR, "GET", "POST")
+@versioned
 def policy(request: SignedIn, preview_id: int | None = None) -> HttpResponse:
-    scheme, shown = current_scheme(), dict[str, Any]()
+    scheme, shown, status = current_scheme(), dict[str, Any](), 400
     values = vars(scheme.spec.policy)
     if preview_id is not None and request.method != "POST":
         shown["preview"] = preview = get_object_or_404(scheme.project.previews, pk=preview_id)
         values = {**values, **preview.proposal}
     form = PolicyForm(request.POST or None, initial=values)
-    if form.is_valid():
+    if form.is_bound:
         try:
-            source = with_policy(scheme.source, form.cleaned_data)
-            if "save" in request.POST:
-                update_scheme(source, by=request.user.worker, seen=scheme.revision)
-                messages.success(request, _SAVED)
-                return redirect("dashboard")
-            keys = {each.name: key for key, each in scheme.classes.items()}
-            settings = Settings(**parse_scheme(source).settings(keys))
-            return redirect("preview", request_preview(scheme.project, settings, form.cleaned_data).pk)
+            with unchanged(request, about_scheme()):
+                if form.is_valid():
+                    return _save_or_preview(request, form.cleaned_data)
+        except Stale as stale:
+            form, status = _with_their_changes(form, stale), 409
+            messages.error(request, f"{stale} The form now has those values, and the rest as you entered them.")
         except InputError as error:
             form.add_error(None, str(error))
     shown |= {"form": form, "now": scheme.fresh_project().outlook}
-    return render(request, "manage/policy.html", shown, status=400 if form.errors else 200)
+    return render(request, "manage/policy.html", shown, status=status if request.method == "POST" else 200)
+
+
+def _save_or_preview(request: SignedIn, values: dict[str, Any]) -> HttpResponse:
+    scheme = current_scheme()
+    source = with_policy(scheme.source, values)
+    if "save" in request.POST:
+        update_scheme(source, by=request.user.worker, note=reason_in(request.POST))
+        messages.success(request, _SAVED)
+        return redirect("dashboard")
+    settings = Settings(**parse_scheme(source).settings({each.name: key for key, each in scheme.classes.items()}))
+    # Only what differs is kept, so that a preview opened next week does not bring back this week's other values.
+    proposal = {name: value for name, value in values.items() if value != getattr(scheme.spec.policy, name)}
+    return redirect("preview", request_preview(scheme.project, settings, proposal).pk)
+
+
+def _with_their_changes(form: PolicyForm, stale: Stale) -> PolicyForm:
+    form.is_valid()
+    theirs = {path for event in stale.events for path in event.detail.get("changes", ())}
+    mine = {name: value for name, value in form.cleaned_data.items() if f"policy.{name}" not in theirs}
+    return PolicyForm(initial=vars(current_scheme().spec.policy) | mine)
 
 
 @allow(Role.COORDINATOR, "GET", "POST")
+@versioned
 def scheme_file(request: SignedIn) -> HttpResponse:
-    scheme = current_scheme()
-    form = SchemeForm(request.POST or None, initial={"source": scheme.source, "revision": scheme.revision})
-    if form.is_valid():
+    form = SchemeForm(request.POST or None, initial={"source": current_scheme().source})
+    shown, status = dict[str, Any](), 400
+    if form.is_bound:
         try:
-            source = form.cleaned_data["source"].replace("\r\n", "\n")
-            update_scheme(source, by=request.user.worker, seen=form.cleaned_data["revision"])
+            with unchanged(request, about_scheme()):
+                if form.is_valid():
+                    source = form.cleaned_data["source"].replace("\r\n", "\n")
+                    seen = request.POST.get("revision")  # The first release's form has this in place of a version.
+                    update_scheme(source, by=request.user.worker, seen=seen, note=reason_in(request.POST))
+                    messages.success(request, _SAVED)
+                    return redirect("scheme")
+        except Stale as stale:
+            messages.error(request, f"{stale} The form now has their file. Yours is below it, to copy from.")
+            form, status = SchemeForm(initial={"source": current_scheme().source}), 409
+            shown["refused"] = request.POST.get("source", "")
         except InputError as error:
             form.add_error(None, str(error))
-        else:
-            messages.success(request, _SAVED)
-            return redirect("scheme")
-    return render(request, "manage/scheme.html", {"form": form}, status=400 if form.errors else 200)
+    shown["form"] = form
+    return render(request, "manage/scheme.html", shown, status=status if request.method == "POST" else 200)
 
 
 @allow(Role.COORDINATOR, "GET", "POST")

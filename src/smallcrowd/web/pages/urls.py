@@ -1,6 +1,18 @@
 from django.urls import path
 
-from smallcrowd.web.pages import account, coasts, identifying, people, policy, reviewing, submitting, viewing
+from smallcrowd.web.pages import (
+    account,
+    coasts,
+    discussing,
+    identifying,
+    moderating,
+    people,
+    policy,
+    queue,
+    reviewing,
+    submitting,
+    viewing,
+)
 from smallcrowd.web.pages.dashboard import dashboard
 from smallcrowd.web.pages.home import home
 
@@ -17,11 +29,14 @@ urlpatterns = [
     path("records/<uuid:record_id>/edit/", viewing.edit, name="edit"),
     path("records/<uuid:record_id>/delete/", viewing.delete, name="delete"),
     path("records/<uuid:record_id>/report/", viewing.report, name="report"),
+    path("records/<uuid:record_id>/discussion/", discussing.thread, name="discussion"),
+    path("reply/<str:token>/", discussing.reply, name="reply"),
     path("photos/<uuid:photo_id>/<slug:size>.jpg", viewing.photo, name="photo"),
     path("account/", account.account, name="account"),
     path("account/download/", account.download, name="download"),
     path("account/delete/", account.leave, name="leave"),
-    path("review/", reviewing.queue, name="queue"),
+    path("review/", queue.queue, name="queue"),
+    path("review/confirm/", queue.confirm, name="confirm"),
     path("review/<uuid:record_id>/", reviewing.review, name="review"),
     path("review/<uuid:record_id>/reopen/", reviewing.reopen, name="reopen"),
     path("manage/", dashboard, name="dashboard"),
@@ -32,7 +47,7 @@ urlpatterns = [
     path("manage/import/", policy.past, name="import"),
     path("manage/people/", people.people, name="people"),
     path("manage/people/<int:user_id>/", people.person, name="person"),
-    path("manage/reports/", people.reports, name="reports"),
-    path("manage/reports/<uuid:record_id>/", people.hide, name="hide"),
-    path("manage/log/", people.log, name="log"),
+    path("manage/reports/", moderating.reports, name="reports"),
+    path("manage/reports/<uuid:record_id>/", moderating.hide, name="hide"),
+    path("manage/log/", moderating.log, name="log"),
 ]

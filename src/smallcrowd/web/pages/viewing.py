@@ -13,17 +13,18 @@ from django.urls import reverse
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow, within_rate
 from smallcrowd.web.accounts.models import Role, User
-from smallcrowd.web.consensus.leases import was_offered
-from smallcrowd.web.consensus.models import Label
+from smallcrowd.web.consensus.leases import note_seen, was_offered
+from smallcrowd.web.consensus.models import Label, Task
 from smallcrowd.web.pages.forms import DetailsForm, ReportForm
 from smallcrowd.web.pages.history import history_of
 from smallcrowd.web.pages.showing import find_record, map_of, page_of, photos_of, votes_on
 from smallcrowd.web.records import actions
 from smallcrowd.web.records.models import SIZES, Photo, Record
-from smallcrowd.web.records.public import cover_photos, public_records, verified_records
+from smallcrowd.web.records.public import cover_photos, public_records, published_records, with_comments
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
 from smallcrowd.web.records.stages import stage_of
 from smallcrowd.web.verification import moderation
+from smallcrowd.web.verification.discussion import questions_unanswered
 
 
 @allow(ANYONE)
@@ -33,22 +34,25 @@ def record(request: HttpRequest, record_id: uuid.UUID) -> HttpResponse:
     if isinstance(user, User):
         shown |= _for_member(scheme, find_record(record_id, user), user)
     if "exact" not in shown:
-        rows = public_records(scheme) if isinstance(user, User) else verified_records(scheme)
-        if (row := rows.filter(id=record_id).first()) is None:
+        rows = public_records(scheme) if isinstance(user, User) else published_records(scheme)
+        if (row := with_comments(rows).filter(id=record_id).first()) is None:
             raise Http404
         cell = {"latitude": row["cell_latitude"], "longitude": row["cell_longitude"], "radius": row["blur_km"] * 707}
         shown |= {"public": row, "map": map_of(scheme, **cell)}
+        shown["comment"] = row["comment"]
         if row["settled"]:
             shown["answer"] = scheme.of_code(row["answer"])
     return render(request, "pages/record.html", shown)
 
 
 def _for_member(scheme: LiveScheme, record: Record, user: User) -> dict[str, Any]:
-    """Nobody sees an answer while theirs may still be wanted, whether as a volunteer or as an expert."""
+    """Nobody sees the votes on an open record before giving their own. Whoever sees a verdict is asked for none."""
     task, own, shown = record.task, record.recorder_id == user.pk, dict[str, Any]()
     votes, mine = votes_on(scheme, task.pk, user)
-    stage, answered = stage_of(task, scheme), task.answer is not None
-    if own or mine or (answered and (not task.wants_labels or task.gold_by == user.worker)):
+    stage, answered = stage_of(task, scheme), task.answered_at is not None
+    if answered and task.wants_labels and not own and not mine:
+        note_seen(user.worker, Task.objects.filter(pk=task.pk))
+    if own or mine or answered:
         shown |= {"stage": stage, "answer": stage.answer}
         if answered or not user.is_expert:
             shown["votes"] = votes
@@ -57,6 +61,7 @@ def _for_member(scheme: LiveScheme, record: Record, user: User) -> dict[str, Any
     if own or user.is_expert:
         place = map_of(scheme, latitude=record.latitude, longitude=record.longitude, radius=record.uncertainty)
         shown |= {"exact": record, "own": own, "map": place, "notes": record.notes if "stage" in shown else ""}
+        shown |= {"comment": task.verdict_comment, "last_post": record.posts.last()}
     return shown
 
 
@@ -67,7 +72,7 @@ def photo(request: HttpRequest, photo_id: uuid.UUID, size: str) -> HttpResponseB
     if isinstance(user, User):
         allowed = found.uploader_id == user.pk or (found.record is not None and _is_shared(found.record, user))
     else:
-        allowed = verified_records(current_scheme()).filter(id=found.record_id).exists()
+        allowed = published_records(current_scheme()).filter(id=found.record_id).exists()
     if not allowed or size not in SIZES:
         raise Http404
     file = default_storage.open(found.file_name(size))
@@ -86,6 +91,8 @@ def my_records(request: SignedIn) -> HttpResponse:
     page = page_of(request, request.user.records.select_related("task").order_by("-created_at"))
     covers = cover_photos(each.id for each in page)
     rows = [{"record": each, "stage": stage_of(each.task, scheme), "photo": covers.get(each.id)} for each in page]
+    asked = questions_unanswered([each.id for each in page])
+    rows = [row | {"asked": each.id in asked} for row, each in zip(rows, page, strict=True)]
     given = Label.objects.filter(worker=request.user.worker).exclude(task__owner=request.user.worker).count()
     return render(request, "pages/my_records.html", {"page": page, "rows": rows, "given": given})
 

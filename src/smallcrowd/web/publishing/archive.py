@@ -9,7 +9,7 @@ from django.utils import timezone
 from smallcrowd.web.publishing.occurrences import dataset_of, occurrences, one_line, publisher_of
 from smallcrowd.web.publishing.streams import csv_stream, zip_stream
 from smallcrowd.web.records.models import Licence
-from smallcrowd.web.records.public import verified_records
+from smallcrowd.web.records.public import published_records
 from smallcrowd.web.records.scheme import LiveScheme
 
 TERMS = (
@@ -78,7 +78,7 @@ def _eml(scheme: LiveScheme, full: bool) -> bytes:
     fine, coarse = spec.privacy.blur_km, spec.privacy.sensitive_blur_km
     blurred = f"Places are blurred to {fine:g} km, or to {coarse:g} km where a record may be sensitive."
     _add(abstract, "para", "Places are exact, also for sensitive records. Do not publish this." if full else blurred)
-    licence = next((each for each in _LICENCES if verified_records(scheme).filter(licence=each).exists()), Licence.BY)
+    licence = next((each for each in _LICENCES if published_records(scheme).filter(licence=each).exists()), Licence.BY)
     rights = _add(dataset, "intellectualRights/para", "Each record states its licence. The strictest of them is ")
     link = SubElement(rights, "ulink", url=_LICENCES[licence])
     _add(link, "citetitle", str(licence))

@@ -7,21 +7,26 @@ from django.utils.crypto import salted_hmac
 
 from smallcrowd.web.consensus.models import Label
 from smallcrowd.web.publishing.streams import spreadsheet_stream
-from smallcrowd.web.records.public import verified_records
+from smallcrowd.web.records.public import published_records
 from smallcrowd.web.records.scheme import LiveScheme
 
 COLUMNS = ("task", "worker", "label", "gold", "verified_by", "verified_as", "verified_probability", "verified_after")
-_FIELDS = "task__key", "worker", "label", "task__gold", "task__answer", "task__probability", "task__n_labels"
+VERDICT_COLUMNS = ("verdict_status", "verdict_comment")
+_FIELDS = (
+    *("task__key", "worker", "label", "task__gold", "task__answer", "task__probability", "task__n_labels"),
+    *("task__plausible_label", "task__verdict_status", "task__verdict_comment"),
+)
 _BATCH = 500
 
 
 def labels(scheme: LiveScheme, full: bool) -> Iterator[bytes]:
     counted = Label.objects.filter(task__project=scheme.project, counted=True, task__paused=False)
     if not full:
-        return spreadsheet_stream(COLUMNS, _public(scheme, counted))
+        return spreadsheet_stream((*COLUMNS, *VERDICT_COLUMNS), _public(scheme, counted))
     rows = counted.order_by("pk").values_list(*_FIELDS, "created_at").iterator()
     return spreadsheet_stream(
-        (*COLUMNS, "time"), (_row(scheme, *row[:-1]) | {"time": row[-1].isoformat()} for row in rows)
+        (*COLUMNS, "time", *VERDICT_COLUMNS),
+        (_row(scheme, *row[:-1]) | {"time": row[-1].isoformat()} for row in rows),
     )
 
 
@@ -31,25 +36,26 @@ def _public(scheme: LiveScheme, counted: Any) -> Iterator[dict[str, Any]]:
     A recorder's own labels go under a second name, since the record's credit would tell whose the first is. On a
     coarse record every name is used once only: the same people's other labels would show its recorder and its day.
     """
-    records = verified_records(scheme).order_by("id").values_list("id", "coarse")
+    records = published_records(scheme).order_by("id").values_list("id", "coarse")
     batch = list(records[:_BATCH])
     while batch:
         coarse = {str(record): flag for record, flag in batch}
         found = counted.filter(task__key__in=list(coarse)).order_by("task__key", "pk")
-        for owner, task, worker, *rest in found.values_list("task__owner", *_FIELDS):
+        for owner, task, worker, *rest, comment in found.values_list("task__owner", *_FIELDS):
             scope = task if coarse[task] else "own" * (worker == owner)
             name = salted_hmac("published worker", f"{worker} {scope}", algorithm="sha256").hexdigest()[:16]
-            yield _row(scheme, task, f"w{name}", *rest)
+            yield _row(scheme, task, f"w{name}", *rest, "" if coarse[task] else comment)
         batch = list(records.filter(id__gt=batch[-1][0])[:_BATCH])
 
 
-def _row(
-    scheme: LiveScheme, task: str, worker: str, label: int, gold: int | None, answer: int | None, sure: float, n: int
-) -> dict[str, Any]:
+def _row(scheme: LiveScheme, task: str, worker: str, label: int, *decision: Any) -> dict[str, Any]:
+    gold, answer, probability, n_labels, plausible, status, comment = decision
     row: dict[str, Any] = {"task": task, "worker": worker, "label": scheme.of_code(label).name}
-    if answer is None:
+    if answer is None and not status:
         return row
-    row |= {"verified_as": scheme.of_code(answer).name, "verified_after": n}
-    if gold is None:
-        return row | {"verified_by": "crowd", "verified_probability": f"{sure:.6g}"}
-    return row | {"verified_by": "expert", "gold": scheme.of_code(gold).name}
+    named = plausible if answer is None else answer
+    row |= {"verified_as": "" if named is None else scheme.of_code(named).name, "verified_after": n_labels}
+    if not status:
+        return row | {"verified_by": "crowd", "verified_probability": f"{probability:.6g}"}
+    row |= {"verified_by": "expert", "verdict_status": status, "verdict_comment": comment}
+    return row | {"gold": "" if gold is None else scheme.of_code(gold).name}

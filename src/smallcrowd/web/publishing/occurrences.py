@@ -1,4 +1,4 @@
-"""Verified records as rows of Darwin Core terms. Notes and addresses are in none of them."""
+"""Published records as rows of Darwin Core terms. Notes and addresses are in none of them."""
 
 import math
 from collections.abc import Iterator
@@ -11,13 +11,19 @@ from django.urls import reverse
 from smallcrowd.data.errors import count
 from smallcrowd.stopping.forecast import percent
 from smallcrowd.web.accounts.models import User
+from smallcrowd.web.consensus.models import VerdictStatus
 from smallcrowd.web.records.models import Photo, Record
 from smallcrowd.web.records.places import grid_reference, in_great_britain
-from smallcrowd.web.records.public import verified_records
+from smallcrowd.web.records.public import published_records, with_comments
 from smallcrowd.web.records.scheme import LiveScheme
 
 Row = dict[str, Any]
 _BATCH = 500
+_STATUSES: dict[str, str] = {
+    VerdictStatus.CORRECT: "Accepted - correct",
+    VerdictStatus.CONSIDERED_CORRECT: "Accepted - considered correct",
+    VerdictStatus.PLAUSIBLE: "Unconfirmed - plausible",
+}
 
 
 def one_line(text: str) -> str:
@@ -35,7 +41,7 @@ def dataset_of(scheme: LiveScheme) -> str:
 
 def occurrences(scheme: LiveScheme, full: bool) -> Iterator[Row]:
     """In the order of their random ids: the order of arrival would date a coarse record by its neighbours."""
-    rows, site = verified_records(scheme).order_by("id").iterator(_BATCH), settings.SITE.url.rstrip("/")
+    rows, site = with_comments(published_records(scheme)).order_by("id").iterator(_BATCH), settings.SITE.url.rstrip("/")
     experts = dict(User.objects.values_list("worker", "name")) if full else {}
     while batch := list(islice(rows, _BATCH)):
         ids, media = [row["id"] for row in batch], dict[Any, list[str]]()
@@ -45,7 +51,10 @@ def occurrences(scheme: LiveScheme, full: bool) -> Iterator[Row]:
         for row in batch:
             if full and row["id"] not in exact:
                 continue  # It has just been deleted.
-            terms = _common(scheme, row) | (_exact(exact[row["id"]], experts) if full else _blurred(row))
+            comment = exact[row["id"]].task.verdict_comment if full else row["comment"]
+            terms = _common(scheme, row, one_line(comment)) | (
+                _exact(exact[row["id"]], experts) if full else _blurred(row)
+            )
             terms["countryCode"] = _country(scheme, float(terms["decimalLatitude"]), float(terms["decimalLongitude"]))
             terms["rightsHolder"] = terms["recordedBy"] or publisher_of(scheme)
             terms["recordedBy"] = terms["recordedBy"] or "Withheld"
@@ -54,11 +63,13 @@ def occurrences(scheme: LiveScheme, full: bool) -> Iterator[Row]:
             yield terms
 
 
-def _common(scheme: LiveScheme, row: Row) -> Row:
+def _common(scheme: LiveScheme, row: Row, comment: str) -> Row:
     each, chosen, labels = scheme.of_code(row["answer"]), scheme.spec.publishing, row["n_labels"]
     given = count(labels, "identification")
-    if expert := row["by_expert"]:
-        remarks = f"Verified by an expert from photos. Volunteers gave {given}."
+    if expert := row["verdict_status"]:
+        seconded = f" Confirmed by {count(row['confirmations'], 'other expert')}." * bool(row["confirmations"])
+        remarks = f"{'Verified' if row['by_expert'] else 'Found plausible'} by an expert from photos.{seconded}"
+        remarks += f" Volunteers gave {given}." + f" The expert's comment: {comment}" * bool(comment)
     else:
         remarks = f"Accepted from photos by the consensus of {given}: {percent(row['probability'])} likely to be right."
     probability = "null" if expert else f"{row['probability']:.6g}"
@@ -77,7 +88,7 @@ def _common(scheme: LiveScheme, row: Row) -> Row:
         "kingdom": one_line(chosen.kingdom),
         "geodeticDatum": "EPSG:4326",
         "identifiedBy": f"{'An expert' if expert else 'Volunteers'} of {scheme.spec.name}",
-        "identificationVerificationStatus": "Accepted - correct" if expert else chosen.crowd_status,
+        "identificationVerificationStatus": _STATUSES[expert] if expert else chosen.crowd_status,
         "identificationRemarks": remarks,
         "dynamicProperties": (
             f'{{"verifiedBy": "{"expert" if expert else "crowd"}", "probability": {probability}, "labels": {labels}}}'

@@ -11,7 +11,7 @@ from django.db.models import F
 from smallcrowd.web.accounts.actions import keep_a_coordinator
 from smallcrowd.web.accounts.models import User
 from smallcrowd.web.consensus.labels import withdraw_worker
-from smallcrowd.web.consensus.models import Label, Lease
+from smallcrowd.web.consensus.models import Confirmation, Label, Lease
 from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.records.actions import delete_records
 from smallcrowd.web.records.photos import drafts_of, remove_photos
@@ -40,10 +40,15 @@ def write_download(user: User, file: IO[bytes]) -> None:
             for key, code, moment in labels.values_list("task__key", "label", "created_at")
         ],
         "verdicts": [
-            {"record": key, "answer": scheme.of_code(code).name}
-            for key, code in verdicts.values_list("key", "gold")
-            if code is not None
+            {"record": task.key, "answer": None if task.verdict is None else scheme.of_code(task.verdict).name}
+            | {"status": task.verdict_status, "comment": task.verdict_comment}
+            for task in verdicts
         ],
+        "confirmations": list(
+            Confirmation.objects.filter(by=user.worker)
+            .order_by("pk")
+            .values("status", "comment", record=F("task__key"))
+        ),
         # These belong to the layer above, which is reached through its relations.
         "feedback": list(
             user.records.filter(messages__isnull=False)
@@ -57,6 +62,7 @@ def write_download(user: User, file: IO[bytes]) -> None:
             for record, truth, given in user.attempts.order_by("pk").values_list("record", "truth", "given")
             if given is not None
         ],
+        "messages": list(user.posts.values("record", "text", "created_at")),
         "reports": list(user.reports.values("record", "reason", "created_at")),
     }
     with zipfile.ZipFile(file, "w") as archive:

@@ -4,9 +4,11 @@ Rows are dictionaries, not `Record`s, so a template cannot reach an exact value 
 keys only: a filter on the exact place or date would give it away a bit at a time.
 
 id                   the record's
-settled              it has an answer, and nobody is still being asked for theirs
+settled              it has an answer, or an expert has called one plausible
 answer               the class code, once settled
-by_expert            whether an expert gave that answer
+by_expert            whether an expert gave that answer, and was sure of it
+verdict_status       the expert's, or empty
+collecting           it has a verdict, but the audit still wants identifications from people who have not seen it
 probability          the crowd's, where the crowd gave it
 n_labels             once settled
 coarse               an identification has named a sensitive class, or one yet may because it is not settled
@@ -27,10 +29,26 @@ from datetime import date
 from functools import lru_cache
 from typing import Any
 
-from django.db.models import BooleanField, Case, F, FloatField, Q, QuerySet, Value, When
+from django.db.models import (
+    BooleanField,
+    Case,
+    Count,
+    F,
+    FloatField,
+    OuterRef,
+    Q,
+    QuerySet,
+    Subquery,
+    TextField,
+    Value,
+    When,
+)
 from django.db.models.functions import Coalesce, Cos, Floor, Greatest, Least, Radians, TruncMonth
 
+from smallcrowd.web.accounts.models import User
 from smallcrowd.web.base.database import select, uuid_value
+from smallcrowd.web.consensus.leases import note_seen
+from smallcrowd.web.consensus.models import Confirmation, Task
 from smallcrowd.web.records.models import Photo, Record
 from smallcrowd.web.records.scheme import LiveScheme
 from smallcrowd.web.records.sensitivity import named
@@ -45,9 +63,28 @@ def public_records(scheme: LiveScheme) -> Rows:
 
 
 def verified_records(scheme: LiveScheme) -> Rows:
-    """What anyone may see: settled records of a usable class."""
+    """What lists and maps show: records of a usable class that the crowd, or an expert who was sure, has settled."""
     unusable = scheme.codes_where("unusable")
-    return public_records(scheme).filter(_SETTLED).exclude(task__answer__in=unusable)
+    return public_records(scheme).filter(task__answer__isnull=False).exclude(task__answer__in=unusable)
+
+
+def published_records(scheme: LiveScheme) -> Rows:
+    """What is exported, and has a page that anyone may see: the verified records, and the plausible ones."""
+    return public_records(scheme).filter(_SETTLED).exclude(answer__in=scheme.codes_where("unusable"))
+
+
+def with_comments(rows: Rows) -> Rows:
+    """Adds the expert's `comment`, which is withheld where coarse, and the number of `confirmations` by others."""
+    others = Confirmation.objects.filter(task=OuterRef("task")).values("task").annotate(n=Count("pk")).values("n")
+    comment = Case(When(coarse=False, then="task__verdict_comment"), default=Value(""), output_field=TextField())
+    more: Rows = rows.annotate(comment=comment, confirmations=Coalesce(Subquery(others), 0))
+    return more
+
+
+def note_shown(user: object, rows: Iterable[dict[str, Any]]) -> None:
+    """Call it with the rows whose answers a page shows. Whoever has seen one is not asked to identify it."""
+    if isinstance(user, User) and (collecting := [row["id"] for row in rows if row["collecting"]]):
+        note_seen(user.worker, Task.objects.filter(record__in=collecting))
 
 
 def rough_view(scheme: LiveScheme, record: uuid.UUID) -> dict[str, Any] | None:
@@ -71,7 +108,7 @@ def cover_photos(records: Iterable[uuid.UUID]) -> dict[uuid.UUID | None, uuid.UU
     return dict(Photo.objects.filter(record__in=list(records)).reverse().values_list("record", "id"))
 
 
-_SETTLED = Q(task__answer__isnull=False, task__wants_labels=False)
+_SETTLED = Q(task__answer__isnull=False) | Q(task__plausible_label__isnull=False)
 
 
 @lru_cache(maxsize=2)
@@ -86,9 +123,11 @@ def _view(scheme: LiveScheme) -> Rows:
 
     columns: dict[str, Any] = {
         "settled": Case(When(_SETTLED, then=True), default=False, output_field=BooleanField()),
-        "answer": Case(When(_SETTLED, then=F("task__answer"))),
-        "by_expert": Case(When(_SETTLED & Q(task__gold__isnull=False), then=True), default=False),
-        "probability": Case(When(_SETTLED & Q(task__gold__isnull=True), then=F("task__probability"))),
+        "answer": Coalesce("task__answer", "task__plausible_label"),
+        "by_expert": Case(When(task__gold__isnull=False, then=True), default=False),
+        "verdict_status": F("task__verdict_status"),
+        "collecting": Case(When(~Q(task__verdict_status="") & Q(task__wants_labels=True), then=True), default=False),
+        "probability": Case(When(_SETTLED & Q(task__verdict_status=""), then=F("task__probability"))),
         "n_labels": Case(When(_SETTLED, then=F("task__n_labels"))),
         "coarse": either(True, False),
         "blur_km": either(privacy.sensitive_blur_km, privacy.blur_km),

@@ -2,17 +2,19 @@
 
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
+from typing import Any
 
 from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.ids import fold
 from smallcrowd.web.base.database import select, writing
 from smallcrowd.web.consensus.errors import Conflict
-from smallcrowd.web.consensus.events import record_event
+from smallcrowd.web.consensus.events import differences, record_event
 from smallcrowd.web.consensus.models import Project
 from smallcrowd.web.consensus.projects import add_classes, change_settings, create_project
 from smallcrowd.web.consensus.settings import Settings
+from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.records import sensitivity
 from smallcrowd.web.records.models import Scheme
 from smallcrowd.web.schemes.reader import parse_scheme
@@ -87,22 +89,31 @@ def create_scheme(source: str) -> LiveScheme:
     return current_scheme()
 
 
-def update_scheme(source: str, *, by: str, seen: str | None = None) -> LiveScheme:
-    """`seen` is the revision that was edited, so that one coordinator does not undo another's change unawares."""
+def update_scheme(source: str, *, by: str, seen: str | None = None, note: str = "") -> LiveScheme:
+    """`seen` is the revision that was edited, for a caller that has one."""
     spec = parse_scheme(source)
-    with writing():
-        row = Scheme.objects.select_for_update().get()
+    with changing(current_scheme().project):
+        row = Scheme.objects.get()
         if seen not in (None, row.revision):
             raise Conflict("Someone else has changed the scheme meanwhile. Open it afresh and make your change again.")
         keys = match_classes(spec, row.keys)
+        changes = differences(_outline(parse_scheme(row.source), row.keys), _outline(spec, keys))
         project = add_classes(row.project, list(keys.values()), by=by)
-        change_settings(project, Settings(**spec.settings(keys)), by=by)
+        change_settings(project, Settings(**spec.settings(keys)), by=None)
         row.source, row.keys, row.revision = source, keys, uuid.uuid4().hex
         row.save()
-        record_event(project, by, "scheme changed")
+        record_event(project, by, "scheme changed", changes=changes, note=note)
         if codes := [project.classes.index(keys[each.name]) for each in spec.classes if each.sensitive]:
             sensitivity.mark(sensitivity.named(codes))
     return current_scheme()
+
+
+def _outline(spec: Spec, keys: Mapping[str, str]) -> dict[str, Any]:
+    """With classes and features by name, so that the log can say which of them changed."""
+    table = asdict(spec)
+    table["classes"] = {keys[each["name"]]: each for each in table["classes"]}
+    table["features"] = {each["name"]: each for each in table["features"]}
+    return table
 
 
 def match_classes(spec: Spec, old: Mapping[str, str]) -> dict[str, str]:

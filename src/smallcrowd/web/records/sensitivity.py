@@ -10,8 +10,9 @@ from smallcrowd.web.records.models import Photo, Record
 
 
 def named(codes: Sequence[int]) -> Q:
-    """The records whose answer, or any of whose labels, is one of these classes."""
-    return Q(task__answer__in=codes) | Q(Exists(Label.objects.filter(task=OuterRef("task"), label__in=codes)))
+    """The records whose answer or verdict, or any of whose labels, is one of these classes."""
+    labels = Label.objects.filter(task=OuterRef("task"), label__in=codes)
+    return Q(task__answer__in=codes) | Q(task__plausible_label__in=codes) | Q(Exists(labels))
 
 
 def mark(which: Q) -> None:

@@ -45,11 +45,22 @@ class SchemeClass:
     taxon_rank: str = "species"
     qualifier: str = ""
     """Published with the scientific name, such as "agg." for species that photos cannot separate."""
+    months: tuple[int, ...] = ()
+    range: tuple[tuple[float, ...], ...] = ()
+    """Boxes of south, west, north and east. Experts see a flag on a record outside these, or outside the months."""
 
     def __post_init__(self) -> None:
         for name in (self.name, *self.formerly):
             check_line("A class's name", name)
         _check_triage(f"expert for {self.name!r}", self.expert)
+        for month in self.months:
+            within(f"Each of the months of {self.name!r}", month, 1, 12)
+        for box in self.range:
+            if len(box) != 4 or not (-90 <= box[0] < box[2] <= 90 and -180 <= box[1] < box[3] <= 180):
+                raise InputError(
+                    f"The range of {self.name!r} must be boxes of south, west, north and east, such as "
+                    "[[56.0, -8.0, 61.0, 0.0]]."
+                )
         if self.phrase:
             check_line(f"The phrase for {self.name!r}", self.phrase)
 

@@ -1,36 +1,83 @@
-"""Reports, and what coordinators do about them."""
+"""Reports, and what coordinators do about them. Everything here can be undone."""
 
 from django.db.models import QuerySet
 
 from smallcrowd.web.accounts.access import require
 from smallcrowd.web.accounts.models import Role, User
-from smallcrowd.web.base.database import writing
-from smallcrowd.web.consensus import labels, tasks
-from smallcrowd.web.consensus.events import shown_again
+from smallcrowd.web.consensus import discounts, tasks
+from smallcrowd.web.consensus.events import record_event
+from smallcrowd.web.consensus.store import changing
+from smallcrowd.web.jobs.queue import enqueue
 from smallcrowd.web.records.actions import skip
 from smallcrowd.web.records.models import Record, Report
 from smallcrowd.web.records.scheme import current_scheme
+from smallcrowd.web.verification.models import HiddenWithAll
+from smallcrowd.web.verification.notices import mail_report
+
+REPORTED, DISMISSED = "reported", "reports dismissed"
 
 
 def report_record(user: User, record: Record, reason: str) -> None:
+    """Coordinators are mailed when a record joins their list, and not for each further report of it."""
     require(user, Role.VOLUNTEER)
-    with writing():
+    project = current_scheme().project
+    with changing(project):
         skip(user, record.id)
-        Report.objects.update_or_create(record=record, reporter=user, defaults={"reason": reason})
+        first = not record.reports.exists()
+        report, _ = Report.objects.update_or_create(record=record, reporter=user, defaults={"reason": reason})
+        record_event(project, user.worker, REPORTED, record.task_id)
+        if first:
+            for coordinator in User.objects.filter(role=Role.COORDINATOR, is_active=True).exclude(pk=user.pk):
+                enqueue(mail_report, report=report.pk, user=coordinator.pk)
 
 
-def hide_records(user: User, records: QuerySet[Record], hidden: bool = True) -> None:
-    """Either way, the reports about them have been dealt with."""
+def reported() -> QuerySet[Record]:
+    """The records that wait for a coordinator. A hidden one keeps its reports, to say why it was hidden."""
+    return Record.objects.filter(pk__in=Report.objects.values("record"), task__paused=False)
+
+
+def hide_records(user: User, records: QuerySet[Record], hidden: bool = True, note: str = "") -> None:
+    """Showing a record, hidden or not, says that it is fine, and so dismisses its reports."""
     require(user, Role.COORDINATOR)
     project = current_scheme().project
-    with writing():
+    with changing(project):
         for record in list(records):
-            state = tasks.pause_task(project, record.key, hidden, by=user.worker)
-            if not hidden:
-                shown_again.send(Record, project=project, states=[state])
-            record.reports.all().delete()
+            tasks.pause_task(project, record.key, hidden, by=user.worker, note=note)
+            HiddenWithAll.objects.filter(record=record).delete()
+            if not hidden and (number := record.reports.all().delete()[0]):
+                record_event(project, user.worker, DISMISSED, record.task_id, reports=number, note=note)
 
 
-def discount(user: User, volunteer: User, discounted: bool = True) -> int:
+def hide_all(user: User, recorder: User, note: str = "") -> int:
+    """Returns how many records were showing until now."""
     require(user, Role.COORDINATOR)
-    return labels.discount_worker(current_scheme().project, volunteer.worker, discounted, by=user.worker)
+    project = current_scheme().project
+    with changing(project):
+        records = list(recorder.records.filter(task__paused=False))
+        for record in records:
+            tasks.pause_task(project, record.key, by=user.worker, note=note)
+        HiddenWithAll.objects.bulk_create(HiddenWithAll(record=record) for record in records)
+        record_event(
+            project, user.worker, "all records hidden", worker=recorder.worker, records=len(records), note=note
+        )
+    return len(records)
+
+
+def undo_hide_all(user: User, recorder: User, note: str = "") -> int:
+    """Records that were hidden one by one stay hidden, and reports that were open are open again."""
+    require(user, Role.COORDINATOR)
+    project = current_scheme().project
+    with changing(project):
+        marks = HiddenWithAll.objects.filter(record__recorder=recorder)
+        keys = [str(each) for each in marks.values_list("record", flat=True)]
+        for key in keys:
+            tasks.pause_task(project, key, False, by=user.worker, note=note)
+        marks.delete()
+        record_event(project, user.worker, "hiding all undone", worker=recorder.worker, records=len(keys), note=note)
+    return len(keys)
+
+
+def discount(user: User, volunteer: User, discounted: bool = True, note: str = "") -> int:
+    require(user, Role.COORDINATOR)
+    project = current_scheme().project
+    return discounts.discount_worker(project, volunteer.worker, discounted, by=user.worker, note=note)

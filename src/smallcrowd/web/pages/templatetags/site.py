@@ -7,13 +7,14 @@ from functools import cache, lru_cache
 from django import template
 from django.template.loader import render_to_string
 from django.urls import reverse
-from django.utils.html import format_html_join
+from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from smallcrowd.stopping import forecast
 from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.records.models import Licence
 from smallcrowd.web.records.scheme import LiveScheme
+from smallcrowd.web.verification.moderation import reported
 
 register = template.Library()
 NOTHING = "\u2013"
@@ -69,14 +70,23 @@ def position(latitude: float, longitude: float, digits: int = 2) -> str:
 
 
 @register.simple_tag(takes_context=True)
+def reports_waiting(context: template.Context) -> int:
+    """For coordinators, counted once for a page."""
+    request = context["request"]
+    if not hasattr(request, "reports_waiting"):
+        request.reports_waiting = reported().count() if context["user"].is_coordinator else 0
+    return int(request.reports_waiting)
+
+
+@register.simple_tag(takes_context=True)
 def main_menu(context: template.Context) -> SafeString:
     links = tuple((name, text) for name, text, role in _MAIN if context["user"].role >= role)
-    return _menu(links, context["request"].path)
+    return _menu(links, context["request"].path, {"dashboard": reports_waiting(context)})
 
 
 @register.simple_tag(takes_context=True)
 def manage_menu(context: template.Context) -> SafeString:
-    return _menu(_MANAGE, context["request"].path)
+    return _menu(_MANAGE, context["request"].path, {"reports": reports_waiting(context)})
 
 
 @register.simple_tag(takes_context=True)
@@ -89,11 +99,15 @@ def explore_menu(context: template.Context) -> SafeString:
     return _menu(_EXPLORE, context["request"].path)
 
 
-def _menu(links: tuple[tuple[str, str], ...], path: str) -> SafeString:
+def _menu(links: tuple[tuple[str, str], ...], path: str, reports: dict[str, int] | None = None) -> SafeString:
     here = max((_address(name) for name, _ in links if path.startswith(_address(name))), key=len, default="")
     current = SafeString(' aria-current="page"')
-    rows = ((_address(name), current if _address(name) == here else "", text) for name, text in links)
-    return format_html_join("", '<a href="{}"{}>{}</a>', rows)
+    badge = ' <span class="badge hidden" role="img" aria-label="{0} reported">{0}</span>'
+    marks = {name: format_html(badge, number) for name, number in (reports or {}).items() if number}
+    rows = (
+        (_address(name), current if _address(name) == here else "", text, marks.get(name, "")) for name, text in links
+    )
+    return format_html_join("", '<a href="{}"{}>{}{}</a>', rows)
 
 
 @cache

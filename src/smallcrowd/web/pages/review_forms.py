@@ -1,0 +1,89 @@
+"""The experts' forms."""
+
+import uuid
+from operator import itemgetter
+from typing import Any
+
+from django import forms
+
+from smallcrowd.web.consensus.models import SURE, VerdictStatus
+from smallcrowd.web.pages.forms import checked
+from smallcrowd.web.records.places import read_place
+from smallcrowd.web.records.scheme import LiveScheme
+from smallcrowd.web.verification.discussion import MOST_CHARACTERS
+from smallcrowd.web.verification.queue import Search
+
+DISTANCES = (10, 1, 25, 50, 100, 250)
+"""The default first."""
+
+
+class SearchForm(forms.Form):
+    """`parts/queue_search.html` draws it by hand: Django's widgets would take longer than the rest of the page."""
+
+    what = forms.TypedChoiceField(required=False, coerce=int, empty_value=None, label="Identified as")
+    near = forms.CharField(required=False, max_length=80, label="Near")
+    km = forms.TypedChoiceField(required=False, label="Within", coerce=int, choices=[(km, km) for km in DISTANCES])
+    since = forms.DateField(required=False, label="Seen from")
+    until = forms.DateField(required=False, label="Seen until")
+    recorder = forms.CharField(required=False, max_length=60, label="Recorder")
+    q = forms.CharField(required=False, max_length=200, label="Search")
+    status = forms.ChoiceField(
+        required=False, label="Status", choices=[("accepted", "Accepted by volunteers"), *VerdictStatus.choices]
+    )
+
+    def __init__(self, scheme: LiveScheme, data: Any) -> None:
+        super().__init__(data)
+        self.scheme = scheme
+        self.classes = sorted(
+            ((scheme.codes[key], each.title) for key, each in scheme.classes.items()), key=itemgetter(1)
+        )
+        self.fields["what"].choices = self.classes  # type: ignore[attr-defined]
+
+    def clean_near(self) -> str:
+        text: str = self.cleaned_data["near"]
+        return text and checked(read_place, text)
+
+    def clean_km(self) -> int:
+        return self.cleaned_data["km"] or DISTANCES[0]
+
+    def clean_until(self) -> Any:
+        since, until = self.cleaned_data.get("since"), self.cleaned_data["until"]
+        if since and until and until < since:
+            raise forms.ValidationError("This is earlier than the first date.")
+        return until
+
+    def search(self) -> Search:
+        """A class's name in the search box is the same as choosing it."""
+        chosen = self.cleaned_data
+        code, words = chosen["what"], chosen["q"]
+        if code is None and (key := self.scheme.key_of(words)):
+            code, words = self.scheme.codes[key], ""
+        near = read_place(chosen["near"]) if chosen["near"] else None
+        plain = {name: chosen[name] for name in ("km", "since", "until", "recorder", "status")}
+        return Search(code=code, near=near, words=words, **plain)
+
+
+class VerdictForm(forms.Form):
+    """The class comes from the list of answers, which volunteers share."""
+
+    status = forms.TypedChoiceField(
+        required=False, choices=VerdictStatus, coerce=VerdictStatus, empty_value=VerdictStatus.CORRECT
+    )
+    comment = forms.CharField(
+        required=False, max_length=500, widget=forms.TextInput({"autocomplete": "off", "aria-describedby": "published"})
+    )
+
+
+class ConfirmForm(VerdictForm):
+    """For a page of thumbnails."""
+
+    status = forms.TypedChoiceField(choices=[(each.value, each.label) for each in SURE], coerce=VerdictStatus)
+
+
+class ReopenForm(forms.Form):
+    note = forms.CharField(required=False, max_length=500, label="Why?")
+
+
+class PostForm(forms.Form):
+    text = forms.CharField(max_length=MOST_CHARACTERS, label="Your message", widget=forms.Textarea({"rows": 4}))
+    token = forms.UUIDField(required=False, widget=forms.HiddenInput, initial=uuid.uuid4)

@@ -1,0 +1,48 @@
+"""How often each person has agreed with the experts."""
+
+from dataclasses import dataclass
+
+from django.db.models import Count, F, Q, QuerySet
+
+from smallcrowd.web.accounts.models import User
+from smallcrowd.web.consensus.models import Label, Project
+from smallcrowd.web.consensus.snapshots import summary
+from smallcrowd.web.records.models import Record
+
+Work = tuple[int, int, int]
+"""Labels given, those on tasks with gold, and those that match it."""
+NO_WORK: Work = (0, 0, 0)
+
+
+@summary
+def work_by_worker(project: Project) -> dict[str, Work]:
+    return _work(Label.objects.filter(task__project=project, worker__in=User.objects.values("worker")))
+
+
+def work_of(project: Project, user: User) -> Work:
+    return _work(Label.objects.filter(task__project=project, worker=user.worker)).get(user.worker, NO_WORK)
+
+
+def _work(labels: QuerySet[Label]) -> dict[str, Work]:
+    counts = Count("pk"), Count("task__gold"), Count("pk", Q(label=F("task__gold")))
+    rows = labels.values_list("worker").annotate(given=counts[0], checked=counts[1], right=counts[2])
+    return {worker: (given, checked, right) for worker, given, checked, right in rows}
+
+
+@dataclass(frozen=True)
+class TrackRecord:
+    """A recorder's own identifications of their other records, against the experts' sure verdicts."""
+
+    right: int
+    checked: int
+    right_as_this: int
+    checked_as_this: int
+    """Those that they called by this record's class."""
+
+
+def track_record(record: Record, code: int | None) -> TrackRecord:
+    others = Label.objects.filter(task__record__recorder=record.recorder, task__gold__isnull=False)
+    own = others.filter(worker=record.recorder.worker).exclude(task=record.task_id)
+    pairs = list(own.values_list("label", "task__gold"))
+    as_this = [gold for given, gold in pairs if given == code]
+    return TrackRecord(sum(given == gold for given, gold in pairs), len(pairs), as_this.count(code), len(as_this))

@@ -1,0 +1,76 @@
+"""A private thread on each record, between its recorder and the experts."""
+
+import uuid
+from collections.abc import Sequence
+
+from django.core.exceptions import PermissionDenied
+from django.db.models import Q, QuerySet
+
+from smallcrowd.data.errors import InputError
+from smallcrowd.web.accounts.access import require
+from smallcrowd.web.accounts.models import Role, User
+from smallcrowd.web.consensus.errors import Conflict
+from smallcrowd.web.consensus.events import record_event
+from smallcrowd.web.consensus.gold import query_task
+from smallcrowd.web.consensus.store import changing
+from smallcrowd.web.jobs.queue import enqueue
+from smallcrowd.web.records.models import Record
+from smallcrowd.web.records.scheme import current_scheme
+from smallcrowd.web.verification.models import Post
+from smallcrowd.web.verification.notices import mail_post
+from smallcrowd.web.verification.queue import check_not_own
+
+MOST_CHARACTERS = 2000
+
+
+def check_may_read(user: User, record: Record) -> None:
+    if record.recorder_id != user.pk and not user.is_expert:
+        raise PermissionDenied("Only its recorder and the experts can see this.")
+
+
+def write(user: User, record_id: uuid.UUID, text: str, token: uuid.UUID | None = None) -> None:
+    """A recorder's message puts the record at the head of the experts' queue, and leaves its answer as it is.
+
+    An expert's takes it from there again. The same text with the same `token` is stored once.
+    """
+    require(user, Role.VOLUNTEER)
+    text, project = text.strip().replace("\r\n", "\n"), current_scheme().project
+    if not 0 < len(text) <= MOST_CHARACTERS:
+        raise InputError(f"A message has 1 to {MOST_CHARACTERS:,} characters.")
+    # The text is part of the id, so that a form sent again with other words is a new message and is not lost.
+    key = uuid.uuid5(token or uuid.uuid4(), f"{record_id} {user.pk} {text}")
+    with changing(project):
+        record = Record.objects.select_related("task").get(pk=record_id)
+        check_may_read(user, record)
+        if record.task.paused:
+            raise Conflict("A coordinator has hidden this record, so no expert would see a message about it.")
+        if Post.objects.filter(pk=key).exists():
+            return
+        own = record.recorder_id == user.pk
+        Post.objects.create(pk=key, record=record, author=user, by_recorder=own, text=text)
+        query_task(project, record.key, own)
+        record_event(project, user.worker, "wrote to the experts" if own else "asked the recorder", record.task_id)
+        for reader in _experts_of(record).values_list("pk", flat=True) if own else [record.recorder_id]:
+            enqueue(mail_post, post=key.hex, user=reader)
+
+
+def _experts_of(record: Record) -> QuerySet[User]:
+    """Those who have written on it or gave its verdict. The rest find it in the queue."""
+    involved = Q(pk__in=record.posts.values("author")) | Q(worker=record.task.gold_by)
+    return User.objects.filter(involved, role__gte=Role.EXPERT).exclude(pk=record.recorder_id)
+
+
+def questions_unanswered(records: Sequence[uuid.UUID]) -> set[uuid.UUID]:
+    """Those on which an expert has had the last word."""
+    last = dict(Post.objects.filter(record__in=records).values_list("record", "by_recorder"))
+    return {record for record, by_recorder in last.items() if not by_recorder}
+
+
+def mark_read(user: User, record: Record) -> None:
+    """For a recorder's message that needs neither a reply nor a new verdict."""
+    check_not_own(user, record)
+    project = current_scheme().project
+    with changing(project) as change:
+        if change.one(record.key).queried:
+            query_task(project, record.key, False)
+            record_event(project, user.worker, "read the recorder's message", record.task_id)

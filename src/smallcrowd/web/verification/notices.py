@@ -1,0 +1,78 @@
+"""Mail about questions, replies, unsure verdicts and reports. The site adds no place or date to what people wrote."""
+
+import uuid
+from datetime import timedelta
+
+from django.core import signing
+from django.urls import reverse
+
+from smallcrowd.web.accounts.models import Role, User
+from smallcrowd.web.jobs.queue import job
+from smallcrowd.web.learning import mail
+from smallcrowd.web.learning.models import Mailing
+from smallcrowd.web.records.models import Record, Report
+from smallcrowd.web.records.scheme import current_scheme
+from smallcrowd.web.records.stages import stage_of
+from smallcrowd.web.verification.models import Post
+
+REPLY_DAYS = 30
+_SALT = "reply to an expert"
+
+
+def reply_token(question: Post) -> str:
+    return signing.TimestampSigner(salt=_SALT).sign(question.pk.hex)
+
+
+def question_of(token: str) -> Post | None:
+    try:
+        key = signing.TimestampSigner(salt=_SALT).unsign(token, max_age=timedelta(REPLY_DAYS))
+    except signing.BadSignature:
+        return None
+    return Post.objects.select_related("record__recorder").filter(pk=key, record__recorder__is_active=True).first()
+
+
+def _reader(user: int, role: Role = Role.VOLUNTEER) -> User | None:
+    """Looked up as the mail goes, since they may have left, lost their role or opted out while it waited."""
+    found = User.objects.filter(pk=user, role__gte=role).first()
+    return found if found and mail.mailing_for(found) != Mailing.NONE else None
+
+
+@job
+def mail_post(post: str, user: int) -> None:
+    found = Post.objects.select_related("record__recorder").filter(pk=post).first()
+    if found is None or (reader := _reader(user, Role.EXPERT if found.by_recorder else Role.VOLUNTEER)) is None:
+        return
+    if found.by_recorder:
+        subject, body = "A recorder has written about a record", f"{found.record.recorder.name} writes:"
+        link = "See the record, and reply", reverse("discussion", args=[found.record_id])
+    else:
+        subject, body = "An expert has written about your record", "An expert writes:"
+        link = "Reply here, without signing in", reverse("reply", args=[reply_token(found)])
+    mail.send(reader, subject, f"{body}\n\n{found.text}", uuid.uuid5(found.pk, str(user)), link)
+
+
+@job
+def mail_unsure_verdict(record: str, status: str, event: int) -> None:
+    """A sure verdict is told by the usual feedback, which has an answer to teach."""
+    found = Record.objects.select_related("task").filter(pk=record, task__verdict_status=status).first()
+    if found is None or found.task.paused or (reader := _reader(found.recorder_id)) is None:
+        return
+    if found.task.events.filter(pk__gt=event, action__startswith="verdict").exists():
+        return  # The later verdict sends its own.
+    stage, comment = stage_of(found.task, current_scheme()), found.task.verdict_comment
+    what = f"{stage.answer.name} ({status})" if stage.answer else status
+    paragraphs = [f"Thank you for your record. The verdict is: {what}. {stage.why}"]
+    paragraphs += [f"The expert adds: {comment}"] * bool(comment)
+    link = "See your record", reverse("record", args=[record])
+    mail.send(reader, f"Your record: {what}", "\n\n".join(paragraphs), uuid.uuid5(found.pk, f"verdict {event}"), link)
+
+
+@job
+def mail_report(report: int, user: int) -> None:
+    """Coordinators get these even if they want no feedback, and are spared what was said: it may be abusive."""
+    found = Report.objects.filter(pk=report, record__task__paused=False).first()
+    reader = User.objects.filter(pk=user, role=Role.COORDINATOR, is_active=True).first()
+    if found and reader and not reader.email.endswith(".invalid"):
+        body = "Someone has reported a record as offensive, private or stolen. It stays on the site until you hide it."
+        token = uuid.uuid5(found.record_id, f"report {report} {user}")
+        mail.send(reader, "A record was reported", body, token, ("See the reports", reverse("reports")), optional=False)
