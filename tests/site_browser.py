@@ -6,6 +6,15 @@ from site_helpers import PASSWORD
 WIDTHS = {"desktop": {"width": 1280, "height": 800}, "phone": {"width": 320, "height": 640}}
 RULES = {"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"], "resultTypes": ["violations"]}
 
+# Links within a sentence are exempt, as in WCAG. A tick box is as large as its label.
+SMALL_TARGETS = """() => [...document.querySelectorAll("a, button, select, summary, textarea, input")].filter((it) => {
+  const target = it.matches("[type=radio], [type=checkbox]") ? it.labels[0] : it;
+  const { width, height } = target.getBoundingClientRect();
+  const amongWords = it.parentElement.innerText.trim() !== it.innerText.trim();
+  const inSentence = amongWords && getComputedStyle(it).display === "inline";
+  return it.checkVisibility() && !inSentence && Math.min(width, height) < 43.5;
+}).map((it) => it.outerHTML.slice(0, 120))"""
+
 
 class Visit:
     def __init__(self, browser, url):
@@ -31,7 +40,7 @@ class Visit:
         page.wait_for_url("/")
         return page
 
-    def check(self, page):
+    def check(self, page, touch=False):
         page.wait_for_load_state()
         page.evaluate(self.axe.axe_script)
         for name, size in reversed(WIDTHS.items()):
@@ -40,3 +49,5 @@ class Visit:
             self.faults += [f"{page.url} {name} {each['id']} {each['nodes'][0]['html']}" for each in found]
             if page.evaluate("() => document.documentElement.scrollWidth > innerWidth"):
                 self.faults.append(f"{page.url} scrolls sideways on a {name}")
+            if touch and name == "phone":
+                self.faults += [f"{page.url} is under 44 px: {each}" for each in page.evaluate(SMALL_TARGETS)]

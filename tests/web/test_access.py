@@ -14,8 +14,8 @@ from smallcrowd.web.pages.urls import urlpatterns
 PEOPLE = ("visitor", "other", "recorder", "expert", "coordinator")
 SIGNED_IN, EXPERTS, COORDINATORS = PEOPLE[1:], PEOPLE[3:], PEOPLE[4:]
 ALLOWED = {
-    **dict.fromkeys(["home", "tile", "record", "photo"], PEOPLE),
-    **dict.fromkeys(["submit", "drafts", "identify", "answer", "tally", "my_records", "report"], SIGNED_IN),
+    **dict.fromkeys(["home", "tile", "resend_confirmation", "record", "photo"], PEOPLE),
+    **dict.fromkeys(["submit", "drafts", "place", "identify", "answer", "tally", "my_records", "report"], SIGNED_IN),
     **dict.fromkeys(["account", "download", "leave"], SIGNED_IN),
     "discussion": ("recorder", "expert", "coordinator"),
     "reply": PEOPLE,
@@ -103,7 +103,7 @@ def test_a_crash_while_counting_an_upload_does_not_refuse_the_next(cast, monkeyp
     assert cast.recorder.client.post("/submit/photos/", {"files": photo()}).status_code == 200
 
 
-@pytest.mark.parametrize(("name", "most"), [("my_records", 10), ("queue", 9), ("people", 11), ("home", 8), ("log", 9)])
+@pytest.mark.parametrize(("name", "most"), [("my_records", 11), ("queue", 9), ("people", 12), ("home", 8), ("log", 9)])
 def test_lists_take_a_fixed_number_of_queries(cast, django_assert_max_num_queries, name, most):
     cast.recorder = cast.coordinator
     for _ in range(5):

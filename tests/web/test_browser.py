@@ -83,6 +83,7 @@ def submit(visit, page):
     page.get_by_role("button", name="Use my location").click()
     expect(place).to_have_value("51.50000, -0.10000 ±12 m")
     page.get_by_role("region", name="Map").click(position={"x": 100, "y": 30})
+    page.get_by_role("button", name="Use the tap instead").click()
     expect(place).to_have_value(re.compile(r"51\.[5-7]\d+, -0\.[2-9]\d+ ±\d{3} m"))
     place.fill("the garden")
     page.get_by_label("Your own identification").select_option("cat")

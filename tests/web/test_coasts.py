@@ -6,7 +6,8 @@ from xml.etree import ElementTree
 import pytest
 from matplotlib.path import Path
 
-from smallcrowd.web.pages.coasts import SIDE, rings_in
+from smallcrowd.web.geography.coasts import SIDE, rings_in
+from smallcrowd.web.geography.tiles import names_in
 
 
 def is_land(latitude, longitude, zoom):
@@ -22,6 +23,17 @@ def test_towns_are_on_land_and_seas_and_lakes_are_not(zoom):
     north_sea, irish_sea, lake_victoria = (56, 3), (53.7, -5), (-1.2, 33)
     assert all(is_land(*place, zoom) for place in (birmingham, tirana, lima, alice_springs))
     assert not any(is_land(*place, zoom) for place in (north_sea, irish_sea, lake_victoria))
+
+
+def test_towns_are_named_inland_and_a_cut_name_goes_on_in_the_next_tile(cast):
+    assert "Birmingham" in cast.visitor.get("/map/7/63/42.svg").text
+    cut = 0
+    for x in range(503, 509):
+        right = {(name, round(across + SIDE)) for name, across, _ in names_in(10, x + 1, 335)}
+        crossing = {(name, round(across)) for name, across, _ in names_in(10, x, 335) if abs(across - SIDE) < 10}
+        assert crossing <= right
+        cut += len(crossing)
+    assert cut
 
 
 def test_a_tile_is_a_small_drawing_that_browsers_keep(cast):

@@ -7,6 +7,7 @@ import httpx
 import pytest
 from django.core.management import call_command
 
+from smallcrowd.web.base.config import OPENSTREETMAP, choose_map, read_config
 from smallcrowd.web.jobs.models import Job
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -18,6 +19,14 @@ def test_the_migrations_match_the_models_and_this_check_can_fail(monkeypatch):
     monkeypatch.setattr(Job._meta.get_field("name"), "max_length", 7)
     with pytest.raises(SystemExit):
         call_command("makemigrations", check=True, dry_run=True, verbosity=0)
+
+
+def test_init_sets_a_tile_server(new_site):
+    site = new_site()
+    assert "must be an address" in site.run("init", site.folder, "--tiles", "google", code=2).stderr
+    site.run("init", site.folder, "--tiles", "osm")
+    assert read_config(site.folder).map == OPENSTREETMAP
+    assert choose_map("https://{s}.tiles.example.org/{z}/{x}/{y}.png").attribution == "tiles.example.org"
 
 
 def test_init_without_a_terminal_then_serve_behind_a_proxy(new_site):

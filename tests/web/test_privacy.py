@@ -130,3 +130,26 @@ def test_users_text_stays_text(cast):
         page = cast.coordinator.client.get(url)
         assertContains(page, "&lt;img src=x")
         assertNotContains(page, "<img src=x")
+
+
+def found(cast, **filters):
+    return cast.visitor.get("/explore/", filters).context["page"].paginator.count
+
+
+def test_a_range_of_dates_does_not_find_a_coarse_records_day(cast):
+    for verdict in ("cat", "otter"):
+        verdicts.give_verdict(cast.expert, cast.record().id, verdict)
+    days = ["2024-05-31", "2024-06-01", "2024-06-16", "2024-06-17", "2024-06-18", "2024-06-30", "2024-07-01"]
+    assert [found(cast, since=day, until=day) for day in days] == [0, 1, 1, 2, 1, 1, 0]
+    assert cast.visitor.get("/explore/", {"since": days[1], "until": days[0]}).status_code == 400
+
+
+def test_a_mark_or_a_town_does_not_find_a_coarse_records_fine_cell(cast):
+    cat, otter = cast.record(), cast.record()
+    for record, verdict in ((cat, "cat"), (otter, "otter")):
+        verdicts.give_verdict(cast.expert, record.id, verdict)
+    fine, coarse = ("{cell_latitude:.4f},{cell_longitude:.4f}".format(**public(each)) for each in (cat, otter))
+    assert [found(cast, cell=cell) for cell in (fine, coarse, "57.1654,-2.1020")] == [1, 1, 0]
+    assert found(cast, cell=fine, what=3) == 0
+    assert found(cast, cell=coarse, rough=1) == found(cast, near="Aberdeen") == 2
+    assert found(cast, near="Edinburgh") == found(cast, cell="nan,1") == 0

@@ -107,6 +107,9 @@ def test_answers_are_hidden_until_one_is_given(cast):
     client.post(f"/identify/{record.id}/", {"label": "fox"})
     assert Label.objects.get(worker=cast.other.worker).label == 1
     assertContains(client.get("/identify/"), "All caught up")
+    back = f"/identify/?answered={record.id}"
+    assertContains(client.get(back), "You said dog for this record")
+    assertNotContains(cast.expert.client.get(back), "You said")
 
 
 def test_only_an_offered_record_can_be_identified(cast):

@@ -14,6 +14,8 @@ from smallcrowd.cli.console import say
 from smallcrowd.data.errors import InputError
 
 SiteFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The site's folder.")]
+TILES_HELP = "Street maps from OpenStreetMap, or a tile server's address. With none, maps show coasts and towns."
+TILES_QUESTION = "Show street maps from OpenStreetMap? Its servers will see which areas your visitors look at"
 SCHEME_HELP = "bumblebees, earthquake, or a TOML file."
 _WEB_MODULES = (
     "django",
@@ -70,6 +72,7 @@ def init(
     scheme: Annotated[str, typer.Option(metavar="NAME|FILE", help=SCHEME_HELP)] = "bumblebees",
     email: Annotated[str | None, typer.Option(metavar="ADDRESS", help="The first coordinator's address.")] = None,
     url: Annotated[str, typer.Option(metavar="ADDRESS", help="The site's public address, if it has one.")] = "",
+    tiles: Annotated[str | None, typer.Option(metavar="osm|none|ADDRESS", help=TILES_HELP)] = None,
 ) -> None:
     """Make a recording site: its folder, secret, database and first coordinator.
 
@@ -78,18 +81,24 @@ def init(
     Example: `smallcrowd init bees --scheme bumblebees --email you@example.org`
     """
     require_web()
+    from smallcrowd.web.base.config import choose_map
     from smallcrowd.web.running.create import create_site, require_unused
     from smallcrowd.web.schemes.reader import read_scheme
 
     source = read_scheme(scheme)
     require_unused(folder)
+    asked = sys.stdin.isatty()
     if email is None:
-        asked = sys.stdin.isatty()
         email = typer.prompt("The coordinator's email address", err=True) if asked else "coordinator@localhost"
+    if tiles is None and asked:
+        tiles = "osm" if typer.confirm(TILES_QUESTION, err=True) else "none"
+    chosen = choose_map(tiles or "none")
     password, made = choose_password()
-    create_site(folder, source, email, password, url=url)
+    create_site(folder, source, email, password, url=url, tiles=chosen)
     remark_on_scheme(source)
     print(f"Coordinator: {email}" + f"\nPassword: {password}" * made)
+    if tiles is None:
+        say("Maps will show coasts and towns only. For streets, name a tile server under [map] in site.toml.")
     say(f"Made the site in {folder}. Start it with: smallcrowd serve {folder}")
 
 

@@ -7,6 +7,7 @@ guide       the pages of learning and publishing: the key, species, feedback, pr
 pages       views, forms, templates and static files
 learning    drawings, feedback and practice, made from the scheme's feature table
 publishing  Darwin Core, the NBN Atlas's table and raw labels
+geography   coasts, towns and the built-in map, and what to ask about an unlikely place
 records     sightings, photos, places and the one public view of them
 accounts    people, their roles and their mail
 schemes     the scheme file: classes and policy, with no database

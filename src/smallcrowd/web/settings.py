@@ -143,6 +143,7 @@ ACCOUNT_RATE_LIMITS = {
     "message": "30/h/user",
     "reply": "30/h/ip",
     "download": "10/h/user",
+    "resend_confirmation": f"3/h/key,{SITE.limits.sign_ups_per_hour}/h/ip",
 }
 
 EMAIL_BACKEND = "smallcrowd.web.accounts.mail.QueuedBackend"

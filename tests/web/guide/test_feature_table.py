@@ -10,7 +10,7 @@ from guide_helpers import FEATURED
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.learning.diagram import as_svg, draw_look, draw_value
-from smallcrowd.web.learning.wording import Result, contrast, lesson, named, verdict
+from smallcrowd.web.learning.wording import Result, contrast, inseparable_pair, lesson, named, typical_pair, verdict
 from smallcrowd.web.schemes.reader import parse_scheme, read_scheme
 from smallcrowd.web.schemes.remarks import remarks_on
 from smallcrowd.web.schemes.spec import SchemeClass
@@ -97,15 +97,25 @@ def test_feedback_credits_what_is_shared_and_then_contrasts(bees):
         "A heath bumblebee has a short face, whereas a garden bumblebee has a long face.",
     ]
     assert contrast(bees, find(bees, "bilberry"), find(bees, "garden"), briefly=True) == (
-        "A bilberry bumblebee has an orange-red tail, whereas a garden bumblebee has a white or a black tail. The "
-        "former has red over most of the abdomen; the latter has a yellow band at the waist or no band on the abdomen."
+        "A bilberry bumblebee has an orange-red tail, whereas a garden bumblebee has a white tail. The "
+        "former has red over most of the abdomen; the latter has a yellow band at the waist."
     )
     hard = contrast(bees, find(bees, "buff"), find(bees, "white"))
     assert "A buff-tailed bumblebee (queen) has a buff tail" in hard
-    assert hard.endswith("cannot be told apart by the features in the key.")
+    assert "(worker) and a white-tailed bumblebee (worker) cannot always be told apart" in hard
+    assert "(worker)" in contrast(bees, find(bees, "white"), find(bees, "buff"), briefly=True)
     assert verdict(bees, Result(find(bees, "not a"), False, 0.93, 1)) == (
         "Volunteers have marked it as “not a bumblebee”. After 1 identification, that is 93% likely to be right."
     )
+
+
+@pytest.mark.parametrize("marked", [True, False], ids=["today's scheme", "a stored one, with no form marked unusual"])
+def test_feedback_speaks_of_typical_forms(marked):
+    bees = parse_scheme(read_scheme("bumblebees").replace(" unusual = true,", " unusual = true," * marked))
+    for given in ("garden", "ruderal", "field"):
+        tree, other = find(bees, "tree"), find(bees, given)
+        assert "both can have an all-black" not in " ".join(lesson(bees, other, tree))
+        assert not any("dark" in look.name for look in inseparable_pair(tree, other) or typical_pair(tree, other))
 
 
 @pytest.mark.parametrize(
@@ -114,7 +124,7 @@ def test_feedback_credits_what_is_shared_and_then_contrasts(bees):
         ("early", "red-tailed b", "(queen or worker) has a single band at the front of the thorax and lemon-yellow"),
         ("red-shanked", "red-tailed b", "(queen or worker) has red-fringed pollen baskets"),
         ("garden", "white", "(queen or worker) has two bands on the thorax"),
-        ("heath", "early", "(queen or worker) has a white tail"),
+        ("heath", "early", "A heath bumblebee has a white tail"),
         ("forest", "red-tailed b", "has a white or a yellowish tail"),
         ("southern", "buff", "has a yellow band at the waist or no band on the abdomen"),
     ],

@@ -135,6 +135,19 @@ def test_a_record_that_was_hidden_meanwhile_is_told_once_it_is_shown_again(cast,
     assertNotContains(cast.recorder.client.get(f"/records/{record.id}/"), "on its way")
 
 
+def test_feedback_is_marked_for_its_recorder_until_a_page_has_shown_it(cast):
+    def marked(person):
+        return 'class="unread"' in person.client.get("/account/").text
+
+    for read in (lambda record: f"/records/{record.id}/", lambda _: "/learn/feedback/"):
+        record = cast.accepted()
+        run_jobs()
+        cast.expert.client.get(read(record))
+        assert (marked(cast.recorder), marked(cast.expert)) == (True, False)
+        cast.recorder.client.get(read(record))
+        assert not marked(cast.recorder)
+
+
 def test_identifiers_get_one_summary_a_week_unless_they_decline(cast, post):
     def summaries():
         post.clear()

@@ -102,7 +102,7 @@ def test_filters_map_and_season(cast, monkeypatch, django_assert_max_num_queries
             shown = cast.visitor.get(f"/explore/?{query}").context
         assert [card["id"] for card in shown["cards"]] == [record.id for record in records], query
         assert sum(cell[3] for cell in shown["map"]["cells"]) == len(records)
-    for query in ("near=home", "year=99999999999999999999", "what=4", "km=0.1", "near=%00"):
+    for query in ("near=by+the+pond", "year=99999999999999999999", "what=4", "km=0.1", "near=%00"):
         assertContains(cast.visitor.get(f"/explore/?{query}"), "errorlist", status_code=400)
     season = cast.visitor.get("/explore/species/2/").context["season"]
     assert [month["records"] for month in season] == [0, 0, 1, *[0] * 9]

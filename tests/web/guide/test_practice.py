@@ -2,11 +2,15 @@ import random
 from collections import Counter
 
 from pytest_django.asserts import assertContains
+from site_cast import PLACE, SEEN_ON
+from site_helpers import photo
 
 from smallcrowd.web.consensus.models import Decision, Event, Label, Lease, Task
 from smallcrowd.web.learning import practice
 from smallcrowd.web.learning.models import Attempt
+from smallcrowd.web.records import actions
 from smallcrowd.web.records.models import Record
+from smallcrowd.web.records.photos import add_photo
 from smallcrowd.web.records.scheme import current_scheme
 from smallcrowd.web.verification import verdicts
 
@@ -21,7 +25,7 @@ def test_a_round_uses_only_experts_verdicts_and_changes_no_record(cast):
         return [list(model.objects.order_by("pk").values()) for model in (Record, Task, Label, Lease, Decision, Event)]
 
     before = records()
-    for _ in range(practice.ROUND):
+    for _ in verified:
         url = client.post("/learn/practice/")["Location"]
         assert client.post("/learn/practice/")["Location"] == url, "an open question stays open"
         assert cast.recorder.client.post(url, {"label": "cat"}).status_code == 404
@@ -30,13 +34,23 @@ def test_a_round_uses_only_experts_verdicts_and_changes_no_record(cast):
         marked = client.post(url, {"label": "fox"}, follow=True)
     asked = list(Attempt.objects.order_by("pk").values_list("record", "truth", "given"))
     cats = sum(truth == 0 for _, truth, _ in asked)
-    assert {record for record, _, _ in asked[:3]} == verified == {record for record, _, _ in asked}
+    assert {record for record, _, _ in asked} == verified, "no photo comes twice"
     assert {given for _, _, given in asked} == {0}
-    assertContains(marked, f"you got {cats} of 10 right")
-    for text in (f"{cats} of {cats}", f"0 of {10 - cats}", "Taken for: cat"):
+    assertContains(marked, f"you got {cats} of 3 right")
+    assertContains(marked, "your first answer stands")
+    for text in (f"{cats} of {cats}", f"0 of {3 - cats}", "Taken for: cat"):
         assertContains(client.get("/learn/"), text)
     assert practice.next_attempt(cast.other).round == 2
     assert records() == before
+
+
+def test_two_records_of_one_photo_do_not_share_a_round(cast):
+    for _ in range(2):
+        draft = add_photo(cast.recorder, photo(99))
+        record = actions.submit_record(cast.recorder, [draft.id], seen_on=SEEN_ON, place=PLACE)
+        verdicts.give_verdict(cast.expert, record.id, "cat")
+    practice.answer(cast.other, practice.next_attempt(cast.other).pk, "cat")
+    assert practice.next_attempt(cast.other).round == 2
 
 
 def test_practice_leans_towards_the_pair_that_a_person_confuses(cast):

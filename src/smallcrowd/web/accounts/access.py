@@ -5,6 +5,7 @@ from functools import wraps
 from typing import Any
 
 from allauth.core import ratelimit
+from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponseBase, HttpResponseNotAllowed
@@ -32,6 +33,8 @@ def allow(role: int, *methods: str) -> Callable[[View], View]:
         def guarded(request: HttpRequest, *more: Any, **named: Any) -> HttpResponseBase:
             if role != ANYONE:
                 if not isinstance(request.user, User):
+                    if request.method == "POST" and request.accepts("text/html"):
+                        messages.error(request, "You were signed out, so that was not sent. Sign in and send it again.")
                     return redirect_to_login(request.get_full_path() if "GET" in methods else "/")
                 require(request.user, Role(role))
             if ("GET" if request.method == "HEAD" else request.method) not in methods:
@@ -52,7 +55,7 @@ def require(user: User, role: Role) -> None:
         raise PermissionDenied(f"This is for {role.label.lower()}s.")
 
 
-def within_rate(request: HttpRequest, action: str) -> bool:
+def within_rate(request: HttpRequest, action: str, key: str | None = None) -> bool:
     """Counts one use. In one transaction, or a crash would leave the limiter's lock behind and refuse the next use."""
     with writing():
-        return bool(ratelimit.consume(request, action=action))
+        return bool(ratelimit.consume(request, action=action, key=key))

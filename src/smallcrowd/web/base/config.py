@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -40,6 +40,16 @@ class Map:
     def __post_init__(self) -> None:
         if self.tiles and not re.fullmatch(r"https?://(\{s\}\.)?[\w.:-]+/\S*\{z\}\S*", self.tiles):
             raise InputError("The map tiles must be an address such as https://HOST/{z}/{x}/{y}.png.")
+
+
+NO_TILES = Map()
+OPENSTREETMAP = Map("https://tile.openstreetmap.org/{z}/{x}/{y}.png", "© OpenStreetMap contributors")
+
+
+def choose_map(name: str) -> Map:
+    """`none`, `osm`, or a tile server's address, whose host is then credited."""
+    named = {"none": NO_TILES, "osm": OPENSTREETMAP}
+    return named.get(name.lower()) or replace(Map(name), attribution=urlsplit(name).netloc.removeprefix("{s}."))
 
 
 @dataclass(frozen=True)
@@ -119,10 +129,12 @@ def read_secret(folder: Path) -> str:
     return secret
 
 
-def settings_text(url: str = "", demo: bool = False) -> str:
+def settings_text(url: str = "", demo: bool = False, tiles: Map = NO_TILES) -> str:
     """A new settings file, which shows every key with its default."""
     Config(url=url)
     limits = "\n".join(f"# {name} = {value}" for name, value in vars(Limits()).items())
+    chosen, start = (tiles, "") if tiles.tiles else (OPENSTREETMAP, "# ")
+    server = "\n".join(f"{start}{key} = {json.dumps(text, ensure_ascii=False)}" for key, text in vars(chosen).items())
     marked = "demo = true\n" if demo else ""
     return f"""\
 # Restart the site after a change. The classes and the policy are in the scheme, which coordinators edit on the site.
@@ -143,10 +155,9 @@ url = {json.dumps(url)}
 # password = ""
 # security = "starttls"
 
-# Without tiles the map shows only coasts, and the site needs nothing from any other host.
+# Without tiles the map shows only coasts and towns, and the site needs nothing from any other host.
 [map]
-# tiles = "https://tile.openstreetmap.org/{{z}}/{{x}}/{{y}}.png"
-# attribution = "© OpenStreetMap contributors"
+{server}
 
 [limits]
 {limits}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from django.urls import reverse
 
-from smallcrowd.web.learning.wording import counterpart
+from smallcrowd.web.learning.wording import inseparable_pair, typical_pair
 from smallcrowd.web.records.scheme import LiveScheme
 from smallcrowd.web.schemes.spec import SchemeClass
 
@@ -25,12 +25,12 @@ def drawings_of(scheme: LiveScheme, code: int) -> list[Drawn]:
     ]
 
 
-def most_alike(scheme: LiveScheme, answer: int, given: int | None) -> list[Drawn]:
-    """The matching forms of two classes that are most easily confused. For one class, all of its forms."""
+def compared(scheme: LiveScheme, answer: int, given: int | None) -> list[Drawn]:
+    """The typical forms of two classes, then any that cannot be told apart. For one class, all of its forms."""
     first = drawings_of(scheme, answer)
     if given in (None, answer) or not first or not (second := drawings_of(scheme, given or 0)):
         return first
     of, other = first[0].of, second[0].of
-    pairs = [(look, counterpart(of, look, other)) for look in of.looks]
-    one, its = min(pairs, key=lambda pair: len(pair[0].differences(pair[1])))
-    return [first[of.looks.index(one)], second[other.looks.index(its)]]
+    pairs = filter(None, (typical_pair(of, other), inseparable_pair(of, other)))
+    drawn = [each for one, its in pairs for each in (first[of.looks.index(one)], second[other.looks.index(its)])]
+    return list(dict.fromkeys(drawn))

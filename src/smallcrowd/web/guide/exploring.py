@@ -8,13 +8,14 @@ from django.db.models import Count, Max
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import ANYONE, allow
-from smallcrowd.web.pages.forms import checked
+from smallcrowd.web.geography.gazetteer import Town, find_towns
 from smallcrowd.web.pages.showing import map_of, page_of
-from smallcrowd.web.records.places import read_place
+from smallcrowd.web.records.places import Place, read_place
 from smallcrowd.web.records.public import Rows, cover_photos, note_shown, verified_records
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
-from smallcrowd.web.records.searching import near, newest_first
+from smallcrowd.web.records.searching import CELL_DIGITS, between, in_cell, near, newest_first
 
 MOST_CELLS = 5000
 DISTANCES = (25, 50, 100)
@@ -26,26 +27,46 @@ class Filters(forms.Form):
     month = forms.TypedChoiceField(
         required=False, coerce=int, empty_value=None, choices=[("", "Any"), *list(enumerate(calendar.month_name))[1:]]
     )
+    since = forms.DateField(required=False, label="From", widget=forms.DateInput({"type": "date"}))
+    until = forms.DateField(required=False, label="To", widget=forms.DateInput({"type": "date"}))
+    cell = forms.RegexField(
+        r"^-?\d{1,2}(\.\d+)?,-?\d{1,3}(\.\d+)?$", required=False, max_length=30, widget=forms.HiddenInput
+    )
+    """A mark on the map: the centre of a record's own cell or, with `rough`, of its cell in the coarse grid."""
+    rough = forms.BooleanField(required=False, widget=forms.HiddenInput)
     by = forms.ChoiceField(
         required=False, label="Verified by", choices=[("", "Anyone"), ("expert", "An expert"), ("crowd", "Volunteers")]
     )
     near = forms.CharField(
-        required=False, max_length=80, widget=forms.TextInput({"placeholder": "Coordinates or a grid reference"})
+        required=False, max_length=80, widget=forms.TextInput({"placeholder": "A town, grid reference or coordinates"})
     )
     km = forms.TypedChoiceField(
         required=False, label="Within", coerce=int, empty_value=None, choices=[(km, f"{km} km") for km in DISTANCES]
     )
 
-    field_order = ("what", "year", "month", "near", "km", "by")
+    field_order = ("what", "since", "until", "year", "month", "near", "km", "by")
 
     def __init__(self, scheme: LiveScheme, data: Any) -> None:
         super().__init__(data)
+        self.centre, self.towns = Place(*scheme.spec.centre), list[Town]()
         named = [(scheme.codes[key], each.title) for key, each in scheme.classes.items() if not each.unusable]
         self.fields["what"].choices = [("", "Everything"), *sorted(named, key=lambda pair: pair[1])]  # type: ignore[attr-defined]
 
-    def clean_near(self) -> str:
-        text: str = self.cleaned_data["near"]
-        return text and checked(read_place, text)
+    def clean_near(self) -> Place | None:
+        if not (text := self.cleaned_data["near"]):
+            return None
+        try:
+            return read_place(text)
+        except InputError as error:
+            self.towns = find_towns(text, self.centre)
+            if not self.towns:
+                raise forms.ValidationError(str(error)) from None
+        return self.towns[0].place
+
+    def clean(self) -> None:
+        since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
+        if since and until and until < since:
+            self.add_error("until", "This is before the first date.")
 
     def apply(self, rows: Rows) -> Rows:
         if not self.is_valid():
@@ -54,8 +75,11 @@ class Filters(forms.Form):
         tests = {"answer": chosen["what"], "month__year": chosen["year"], "month__month": chosen["month"]}
         tests["by_expert"] = chosen["by"] == "expert" if chosen["by"] else None
         rows = rows.filter(**{test: value for test, value in tests.items() if value is not None})
-        if chosen["near"]:
-            place = read_place(chosen["near"])
+        rows = between(rows, chosen["since"], chosen["until"])
+        if chosen["cell"]:
+            latitude, longitude = map(float, chosen["cell"].split(","))
+            rows = in_cell(rows, latitude, longitude, rough=chosen["rough"])
+        if place := chosen["near"]:
             rows = near(rows, place.latitude, place.longitude, chosen["km"] or DISTANCES[0])
         return rows
 
@@ -81,7 +105,8 @@ def cells_of(scheme: LiveScheme, rows: Rows) -> dict[str, Any]:
     km = scheme.spec.privacy.sensitive_blur_km
     grouped = rows.values_list("cell_latitude", "cell_longitude").annotate(km=Max("blur_km"), n=Count("id"))
     cells: list[Any] = list(grouped.order_by("cell_latitude", "cell_longitude")[: MOST_CELLS + 1])
-    if len(cells) > MOST_CELLS:
+    if too_many := len(cells) > MOST_CELLS:
         rough = rows.values_list("rough_latitude", "rough_longitude").annotate(n=Count("id"))
         cells = [(north, east, km, n) for north, east, n in rough.order_by("rough_latitude", "rough_longitude")]
-    return {**map_of(scheme), "cells": [[round(north, 4), round(east, 4), *rest] for north, east, *rest in cells]}
+    cells = [[round(north, CELL_DIGITS), round(east, CELL_DIGITS), *rest] for north, east, *rest in cells]
+    return {**map_of(scheme), "cells": cells, "rough": too_many}

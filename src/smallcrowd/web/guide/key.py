@@ -39,7 +39,7 @@ def _table(scheme: LiveScheme) -> dict[str, Any]:
     for key, each in scheme.usable.items():
         code = scheme.codes[key]
         addresses = {one.form: one.address for one in drawings_of(scheme, code)}
-        forms = [{"name": look.name, "shown": look.shown, "drawing": addresses.get(look.name)} for look in each.looks]
+        forms = [{**vars(look), "drawing": addresses.get(look.name)} for look in each.looks]
         about = {"key": key, "code": code, "title": each.title, "page": reverse("species", args=[code])}
         classes.append({**about, "forms": forms or [{"name": "", "shown": {}}]})
     return {"features": features, "classes": classes}

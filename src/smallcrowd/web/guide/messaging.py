@@ -1,9 +1,11 @@
 """Reading feedback, choosing how much of it comes by mail, and an expert's own words."""
 
 import uuid
+from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.db.models import Q
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.csrf import csrf_exempt
@@ -21,9 +23,12 @@ from smallcrowd.web.records.scheme import current_scheme
 
 
 class MailingForm(forms.Form):
-    mailing = forms.TypedChoiceField(choices=Mailing, coerce=Mailing, label="Send feedback by email")
+    mailing = forms.TypedChoiceField(
+        choices=Mailing, coerce=Mailing, label="Send feedback by email", show_hidden_initial=True
+    )
     summary = forms.BooleanField(
         required=False,
+        show_hidden_initial=True,
         label="With a weekly summary of how my identifications turned out",
         help_text="It comes only when there is news, and not if you chose never.",
     )
@@ -37,15 +42,18 @@ class MessageForm(forms.Form):
 
 @allow(Role.VOLUNTEER, "GET", "POST")
 def inbox(request: SignedIn) -> HttpResponse:
-    chosen = {"mailing": mail.mailing_for(request.user), "summary": mail.wants_summary(request.user)}
+    chosen: dict[str, Any] = {"mailing": mail.mailing_for(request.user), "summary": mail.wants_summary(request.user)}
     form = MailingForm(request.POST or None, initial=chosen)
     if form.is_valid():
-        mail.set_mailing(request.user, **form.cleaned_data)
+        # What was left alone on this page may since have been changed elsewhere, as by the link in a mail.
+        changed = ("initial-summary" in request.POST and form.changed_data) or form.fields
+        mail.set_mailing(request.user, **chosen | {name: form.cleaned_data[name] for name in changed})
         messages.success(request, "Your choice is saved.")
         return redirect("inbox")
     page = page_of(request, Message.objects.filter(record__recorder=request.user).order_by("-pk"), 15)
     covers = cover_photos(each.record_id for each in page)
     shown = {"form": form, "page": page, "rows": [(each, covers.get(each.record_id)) for each in page]}
+    feedback.mark_read(request.user, Q(pk__in=[each.pk for each in page]))
     return render(request, "guide/inbox.html", shown, status=400 if form.errors else 200)
 
 

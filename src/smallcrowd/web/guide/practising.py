@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role
-from smallcrowd.web.guide.drawings import drawings_of, most_alike
+from smallcrowd.web.guide.drawings import compared, drawings_of
 from smallcrowd.web.learning import practice
 from smallcrowd.web.learning.wording import Result, lesson, verdict
 from smallcrowd.web.pages.showing import photos_of
@@ -48,10 +48,10 @@ def attempt(request: SignedIn, attempt_id: int) -> HttpResponse:
     so_far = request.user.attempts.filter(round=found.round, pk__lte=found.pk).order_by("pk")
     marks = [each.given == each.truth for each in so_far if each.given is not None]
     shown: dict[str, Any] = {"record": row, "photos": photos_of(row["id"]), "number": len(so_far), "marks": marks}
-    shown |= {"size": practice.ROUND, "score": sum(marks)}
+    shown |= {"size": practice.round_size(scheme, request.user, found.round), "score": sum(marks)}
     if found.given is None:
         return render(request, "guide/question.html", shown)
     truth, given = scheme.of_code(found.truth), scheme.of_code(found.given)
     shown |= {"right": found.given == found.truth, "truth": truth, "code": found.truth}
     shown["paragraphs"] = [verdict(scheme.spec, Result(truth, by_expert=True)), *lesson(scheme.spec, given, truth)]
-    return render(request, "guide/marked.html", {**shown, "drawn": most_alike(scheme, found.truth, found.given)})
+    return render(request, "guide/marked.html", {**shown, "drawn": compared(scheme, found.truth, found.given)})

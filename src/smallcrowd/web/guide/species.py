@@ -14,11 +14,11 @@ from django.shortcuts import get_object_or_404, redirect, render
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow
 from smallcrowd.web.accounts.models import Role
-from smallcrowd.web.guide.drawings import drawings_of, most_alike
+from smallcrowd.web.guide.drawings import compared, drawings_of
 from smallcrowd.web.guide.exploring import cards_of, cells_of
 from smallcrowd.web.learning.models import Picture
 from smallcrowd.web.learning.pictures import add_picture, pictures, remove_picture
-from smallcrowd.web.learning.wording import contrast, listing
+from smallcrowd.web.learning.wording import contrast, inseparable_pair, listing, typical_pair
 from smallcrowd.web.records.public import Rows, verified_records
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
 from smallcrowd.web.records.searching import newest_first
@@ -93,14 +93,15 @@ def _look_alikes(scheme: LiveScheme, code: int) -> list[dict[str, Any]]:
     each, ease = scheme.of_code(code), {feature.name: feature.ease for feature in scheme.spec.features}
 
     def distance(other: SchemeClass) -> float:
-        return min(sum(ease[name] for name in one.differences(two)) for one in each.looks for two in other.looks)
+        one, two = inseparable_pair(each, other) or typical_pair(each, other)
+        return sum(ease[name] for name in one.differences(two))
 
     others = [(key, other) for key, other in scheme.usable.items() if each.looks and other.looks and other is not each]
     return [
         {
             "of": other,
             "code": scheme.codes[key],
-            "drawn": most_alike(scheme, code, scheme.codes[key])[1:],
+            "drawn": compared(scheme, code, scheme.codes[key])[1:2],
             "text": contrast(scheme.spec, each, other, briefly=True),
         }
         for key, other in sorted(others, key=lambda pair: distance(pair[1]))[:LOOK_ALIKES]

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+from django.db.models import Q
 from django.urls import reverse
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import require
 from smallcrowd.web.accounts.models import Role, User
-from smallcrowd.web.base.database import writing
+from smallcrowd.web.base.database import select, writing
 from smallcrowd.web.consensus.errors import Conflict
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import Label, Project, Task
@@ -100,23 +101,37 @@ def send_edited(user: User, record_id: uuid.UUID, body: str, *, seen: int, token
     """In place of the message that is due or, if that has gone, after it. `seen` is the answer written about."""
     require(user, Role.EXPERT)
     scheme = current_scheme()
-    if not body.strip():
+    if not (body := body.strip().replace("\r\n", "\n")):
         raise InputError("The message is empty.")
+    # A form that is sent again with other words is a new message.
+    token = uuid.uuid5(token, body)
     with changing(scheme.project):
         if Message.objects.filter(token=token).exists():
             return
         record = Record.objects.select_related("task", "recorder").get(pk=record_id)
         if (draft := draft_for(scheme, record)) is None or record.task.answer != seen:
             raise Conflict("The record's answer has changed since you began, so nothing was sent. Check your text.")
-        _send(record, seen, subject=draft.subject, body=body.strip().replace("\r\n", "\n"), edited=True, token=token)
+        _send(record, seen, subject=draft.subject, body=body, edited=True, token=token)
         record_event(scheme.project, user.worker, "wrote to the recorder", record.task_id)
 
 
 def _send(record: Record, answer: int, **fields: Any) -> None:
     wanted, by_expert = mail.mailing_for(record.recorder) != Mailing.NONE, record.task.gold is not None
-    message = Message.objects.create(record=record, answer=answer, by_expert=by_expert, to_mail=wanted, **fields)
+    fields |= {"answer": answer, "by_expert": by_expert, "to_mail": wanted, "unread_by": record.recorder}
+    message = Message.objects.create(record=record, **fields)
     if wanted:
         enqueue(mail_feedback, key=f"feedback {record.key}", message=message.pk)
+
+
+def count_unread(user: User) -> int:
+    ((number,),) = select("SELECT COUNT(*) FROM learning_message WHERE unread_by_id = %s", [user.pk])
+    return int(number)
+
+
+def mark_read(user: User, shown: Q) -> None:
+    if unread := list(user.unread_messages.filter(shown).values_list("pk", flat=True)):
+        with writing():
+            Message.objects.filter(pk__in=unread).update(unread_by=None)
 
 
 @job

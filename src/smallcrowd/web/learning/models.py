@@ -15,7 +15,7 @@ class Message(models.Model):
     """What a record's recorder was told."""
 
     token = models.UUIDField(default=uuid.uuid4, unique=True)
-    """Its mail's Message-ID. An expert's form brings its own, so that sending it twice sends one message."""
+    """Its mail's Message-ID. An expert's comes from their form and its text, so that sending it twice sends one."""
     record = models.ForeignKey(Record, models.CASCADE, related_name="messages")
     answer = models.IntegerField()
     by_expert = models.BooleanField()
@@ -24,6 +24,8 @@ class Message(models.Model):
     edited = models.BooleanField(default=False)
     to_mail = models.BooleanField(default=False)
     """Until its mail has gone, or is no longer wanted."""
+    unread_by = models.ForeignKey(User, models.CASCADE, null=True, related_name="unread_messages")
+    """The recorder, until a page has shown it to them. Every page counts these, so it needs no join."""
     created_at = models.DateTimeField(default=timezone.now)
 
 

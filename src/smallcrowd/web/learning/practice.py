@@ -6,16 +6,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Count, Max
+from django.db.models import Count, Max, QuerySet
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import require
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.base.database import writing
-from smallcrowd.web.consensus.errors import NotFound
+from smallcrowd.web.consensus.errors import Conflict, NotFound
 from smallcrowd.web.consensus.models import Label, Project
 from smallcrowd.web.consensus.state import State
 from smallcrowd.web.learning.models import Attempt
+from smallcrowd.web.records.models import Photo
 from smallcrowd.web.records.public import Rows, verified_records
 from smallcrowd.web.records.scheme import SITE_SLUG, LiveScheme, current_scheme
 from smallcrowd.web.schemes.spec import SchemeClass
@@ -56,6 +57,24 @@ def identified(scheme: LiveScheme, user: User, most: int | None = None) -> list[
     return list(rows[:most])[::-1]
 
 
+def round_size(scheme: LiveScheme, user: User, number: int) -> int:
+    """No photo comes twice in a round, so a site with few has short rounds."""
+    done = _answered(user, number).count()
+    if user.attempts.filter(round__gt=number).exists():
+        return done
+    return min(ROUND, done + _unseen(scheme, user, number).values("id")[:ROUND].count())
+
+
+def _answered(user: User, number: int) -> QuerySet[Attempt]:
+    return user.attempts.filter(round=number).exclude(given=None)
+
+
+def _unseen(scheme: LiveScheme, user: User, number: int) -> Rows:
+    """Several records can have the same photo."""
+    shown = Photo.objects.filter(record__in=_answered(user, number).values("record")).values("digest")
+    return pool(scheme).exclude(id__in=Photo.objects.filter(digest__in=shown, record__isnull=False).values("record"))
+
+
 def next_attempt(user: User, chance: random.Random | None = None) -> Attempt | None:
     """The open question, or a new one. None if there is nothing to practise on."""
     require(user, Role.VOLUNTEER)
@@ -64,14 +83,11 @@ def next_attempt(user: User, chance: random.Random | None = None) -> Attempt | N
     if waiting and pool(scheme).filter(id=waiting.record_id).exists():
         return waiting
     number = user.attempts.aggregate(last=Max("round"))["last"] or 1
-    done = user.attempts.filter(round=number).exclude(given=None)
-    if done.count() >= ROUND:
-        number, done = number + 1, done.none()
-    shown = [record for record in done.values_list("record", flat=True) if record]
-    for rows in (pool(scheme).exclude(id__in=shown), pool(scheme)):
-        if classes := [code for code, _ in rows.values_list("answer").annotate(Count("id")).order_by("answer")]:
-            break
-    else:
+    rows = _unseen(scheme, user, number)
+    if _answered(user, number).count() >= ROUND or not rows.exists():
+        number, rows = number + 1, pool(scheme)
+    classes = [code for code, _ in rows.values_list("answer").annotate(Count("id")).order_by("answer")]
+    if not classes:
         return None
     history = identified(scheme, user, MEMORY) + practised(user, MEMORY)
     (truth,) = chance.choices(classes, weights(history, classes))
@@ -99,6 +115,8 @@ def answer(user: User, attempt_id: int, label: str) -> None:
         if attempt is None or not pool(scheme).filter(id=attempt.record_id).exists():
             raise NotFound("That photo is no longer used for practice.")
         user.attempts.filter(pk=attempt_id, given=None).update(given=scheme.codes[label])
+        if not user.attempts.filter(pk=attempt_id, given=scheme.codes[label]).exists():
+            raise Conflict("You had answered this one already, and your first answer stands.")
 
 
 def on_answered(project: Project, states: Sequence[State], **_: Any) -> None:

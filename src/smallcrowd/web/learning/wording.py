@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from smallcrowd.data.errors import count
 from smallcrowd.stopping.forecast import percent
@@ -79,25 +80,36 @@ def lesson(spec: Spec, given: SchemeClass | None, answer: SchemeClass) -> list[s
 
 
 def contrast(spec: Spec, first: SchemeClass, second: SchemeClass, *, briefly: bool = False) -> str:
-    """Differences that hold for all forms, and then the main one between typical forms. Failing those, form by form."""
-    one, other = _merged(first), _merged(second)
+    """Differences that hold for all usual forms, then the main one between typical forms, or else form by form."""
+    one, other = _merged(_usual(first)), _merged(_usual(second))
     if firm := _telling(spec, one, other)[:MOST_CONTRASTS]:
         start = "Here is how they differ, though a photo may not show it."
         sentences = [_whereas(spec, first, one, second, other, firm[:1])]
         sentences += [f"The former has {_has(one, [each])}; the latter has {_has(other, [each])}." for each in firm[1:]]
-        typical, its = first.looks[0], counterpart(first, first.looks[0], second)
+        typical, its = typical_pair(first, second)
         if more := [each for each in _telling(spec, typical, its) if each not in firm][:1]:
             plainer = more[0].ease > max(each.ease for each in firm)
             place = MOST_CONTRASTS - 1 if plainer else MOST_CONTRASTS
             sentences.insert(place, _whereas(spec, first, typical, second, its, more))
-        return " ".join(sentences[:2] if briefly else [start, *sentences[:MOST_CONTRASTS]])
+        end = _exceptions(spec, firm, first, second)
+        return " ".join(sentences[:2] if briefly else [start, *sentences[:MOST_CONTRASTS], *end])
     sentences = _form_by_form(spec, first, second)
     if not sentences:
         return "The features in the key cannot tell these two apart."
     start = "How they differ depends on the form, and a photo may not show it."
-    alike = any(not look.differences(each) for look in first.looks for each in second.looks)
-    end = ["Some forms of the two cannot be told apart by the features in the key."] * alike
-    return " ".join([*(sentences[:2] if briefly else [start, *sentences[:MOST_CONTRASTS]]), *end])
+    end = _inseparable(spec, first, second)
+    return " ".join([*(sentences[:1] if briefly else [start, *sentences[:MOST_CONTRASTS]]), *end])
+
+
+def typical_pair(first: SchemeClass, second: SchemeClass) -> tuple[Look, Look]:
+    return first.looks[0], counterpart(first, first.looks[0], second)
+
+
+def inseparable_pair(first: SchemeClass, second: SchemeClass) -> tuple[Look, Look] | None:
+    """Usual forms of the two that no feature always separates, like with like if there are such."""
+    kin = [(look, counterpart(first, look, second)) for look in _usual(first)]
+    pairs = [*kin, *product(_usual(first), _usual(second))]
+    return next(((one, other) for one, other in pairs if not one.differences(other)), None)
 
 
 def counterpart(of: SchemeClass, look: Look, other: SchemeClass) -> Look:
@@ -106,10 +118,15 @@ def counterpart(of: SchemeClass, look: Look, other: SchemeClass) -> Look:
     It is the form of the same name, or whose name has a word of it, as "queen or worker" has. Failing that, the first
     forms go together, and any other goes with the form that is most like it.
     """
-    kin = [each for each in other.looks if each.name == look.name]
-    kin = kin or [each for each in other.looks if _words(each) & _words(look)]
-    kin = kin or list(other.looks[:1] if look is of.looks[0] else other.looks)
+    usual = _usual(other)
+    kin = [each for each in usual if each.name == look.name]
+    kin = kin or [each for each in usual if _words(each) & _words(look)]
+    kin = kin or (usual[:1] if look is of.looks[0] else usual)
     return min(kin, key=lambda each: len(look.differences(each)))
+
+
+def _usual(each: SchemeClass) -> list[Look]:
+    return [look for look in each.looks if not look.unusual]
 
 
 def _words(look: Look) -> set[str]:
@@ -119,13 +136,36 @@ def _words(look: Look) -> set[str]:
 def _form_by_form(spec: Spec, first: SchemeClass, second: SchemeClass) -> list[str]:
     """Forms of which the same would be said share a sentence."""
     found: dict[tuple[str, str, str], tuple[Look, Look, list[Feature]]] = {}
-    for look in first.looks:
+    for look in _usual(first):
         its = counterpart(first, look, second)
         if features := _telling(spec, look, its)[:2]:
             said = its.name, _has(look, features), _has(its, features)
             name = f"{found[said][0].name} or {look.name}" if said in found else look.name
             found[said] = Look(name, look.shown), its, features
     return [_whereas(spec, first, look, second, its, features) for look, its, features in found.values()]
+
+
+def _inseparable(spec: Spec, first: SchemeClass, second: SchemeClass) -> list[str]:
+    """Names the forms that overlap, and says how their most typical values differ."""
+    if (pair := inseparable_pair(first, second)) is None:
+        return []
+    both = f"{capital(_form(spec, first, pair[0]))} and {_form(spec, second, pair[1])}"
+    one, other = (Look("", {name: values[:1] for name, values in look.shown.items()}) for look in pair)
+    sentences = [f"{both} cannot always be told apart by the features in the key."]
+    if features := _telling(spec, one, other)[:2]:
+        sentences.append(f"Typically the former has {_has(one, features)}; the latter has {_has(other, features)}.")
+    return sentences
+
+
+def _exceptions(spec: Spec, features: Sequence[Feature], *classes: SchemeClass) -> list[str]:
+    """Names the unusual forms of which something just said is untrue."""
+    forms = []
+    for each in classes:
+        usual = _merged(_usual(each)).shown
+        for look in each.looks:
+            if any(not set(look.shown.get(one.name, ())) <= set(usual[one.name]) for one in features):
+                forms.append(_form(spec, each, look))
+    return [f"{capital(listing(forms))} can differ from this."] if forms else []
 
 
 def _described(spec: Spec, each: SchemeClass) -> list[str]:
@@ -138,10 +178,10 @@ def _described(spec: Spec, each: SchemeClass) -> list[str]:
     return [f"{start}: {description}{'' if description[-1] in '.!?' else '.'}"]
 
 
-def _merged(each: SchemeClass) -> Look:
-    """All the values that any form has, for the features that every form gives."""
-    names = [name for name in each.looks[0].shown if all(name in look.shown for look in each.looks)]
-    return Look("", {name: tuple(dict.fromkeys(v for look in each.looks for v in look.shown[name])) for name in names})
+def _merged(looks: Sequence[Look]) -> Look:
+    """All the values that any of the forms has, for the features that every one gives."""
+    names = [name for name in looks[0].shown if all(name in look.shown for look in looks)]
+    return Look("", {name: tuple(dict.fromkeys(v for look in looks for v in look.shown[name])) for name in names})
 
 
 def _telling(spec: Spec, one: Look, other: Look) -> list[Feature]:
@@ -158,7 +198,11 @@ def _whereas(
 
 
 def _clause(spec: Spec, each: SchemeClass, look: Look, features: Sequence[Feature]) -> str:
-    return f"{named(spec, each)}{f' ({look.name})' * bool(look.name)} has {_has(look, features)}"
+    return f"{_form(spec, each, look)} has {_has(look, features)}"
+
+
+def _form(spec: Spec, each: SchemeClass, look: Look) -> str:
+    return f"{named(spec, each)} ({look.name})" if look.name else named(spec, each)
 
 
 def _has(look: Look, features: Sequence[Feature]) -> str:
@@ -176,17 +220,13 @@ def _either(phrases: Sequence[str]) -> str:
 
 
 def _credit(spec: Spec, given: SchemeClass, answer: SchemeClass) -> str:
-    """What one pair of forms shares, the most alike, so that the phrases can be true of a single specimen."""
-
-    def shared(one: Look, other: Look) -> list[tuple[float, str]]:
-        both = [each for each in spec.features if each.name in one.shown and each.name in other.shown]
-        same = [each for each in both if one.shown[each.name][0] in other.shown[each.name]]
-        return [(each.ease, each.value(one.shown[each.name][0]).phrase) for each in same]
-
-    pairs = (shared(one, other) for one in answer.looks for other in given.looks)
-    best = max(pairs, key=lambda found: sum(ease for ease, _ in found))
+    """What the typical forms share."""
+    one, other = typical_pair(answer, given)
+    both = [each for each in spec.features if each.name in one.shown and each.name in other.shown]
+    same = [each for each in both if one.shown[each.name][0] in other.shown[each.name]]
     # Nobody is misled by what is missing, or by what photos seldom show.
     easiest = max(each.ease for each in spec.features)
-    seen = [phrase for ease, phrase in sorted(best, key=lambda pair: -pair[0]) if ease > easiest / 2]
+    plain = sorted((each for each in same if each.ease > easiest / 2), key=lambda each: -each.ease)
+    seen = [each.value(one.shown[each.name][0]).phrase for each in plain]
     phrases = [phrase for phrase in seen if not phrase.startswith("no ")][:MOST_SHARED]
     return f"You were partly right: both can have {listing(phrases)}." if phrases else ""

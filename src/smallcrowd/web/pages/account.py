@@ -2,14 +2,15 @@
 
 import tempfile
 
+from allauth.account.models import EmailAddress
 from django.contrib import auth, messages
-from django.http import FileResponse, HttpResponse, HttpResponseBase
+from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
 from smallcrowd.data.errors import InputError
-from smallcrowd.web.accounts.access import SignedIn, allow, within_rate
+from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow, within_rate
 from smallcrowd.web.accounts.models import Role, User
-from smallcrowd.web.pages.forms import LeaveForm, NameForm
+from smallcrowd.web.pages.forms import AddressForm, LeaveForm, NameForm
 from smallcrowd.web.records.personal import delete_account, write_download
 
 
@@ -21,6 +22,21 @@ def account(request: SignedIn) -> HttpResponse:
         messages.success(request, "Your name is saved.")
         return redirect("account")
     return render(request, "pages/account.html", {"form": form})
+
+
+@allow(ANYONE, "GET", "POST")
+def resend_confirmation(request: HttpRequest) -> HttpResponse:
+    """The reply is the same for every address, so that it tells nobody who has an account."""
+    form = AddressForm(request.POST or None)
+    if not form.is_valid():
+        return render(request, "account/resend.html", {"form": form}, status=400 if form.errors else 200)
+    address = form.cleaned_data["email"].lower()
+    if not within_rate(request, "resend_confirmation", address):
+        return render(request, "429.html", status=429)
+    for waiting in EmailAddress.objects.filter(email=address, verified=False, user__is_active=True):
+        waiting.send_confirmation(request)
+    messages.info(request, f"If {address} is waiting to be confirmed, a new link is on its way. If not, just sign in.")
+    return redirect("account_login")
 
 
 @allow(Role.VOLUNTEER, "POST")

@@ -1,7 +1,7 @@
 """Makes django-allauth speak as this site."""
 
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, ClassVar
 
 from allauth.account.adapter import DefaultAccountAdapter
 
@@ -9,6 +9,18 @@ from smallcrowd.web.records.scheme import current_scheme
 
 
 class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
+    error_messages: ClassVar[dict[str, str]] = {
+        **DefaultAccountAdapter.error_messages,
+        "duplicate_email": "That is your address already.",
+        "email_password_mismatch": "That address and password do not match an account.",
+        "email_taken": "Another account has that address.",
+        "enter_current_password": "That is not your present password.",
+        "incorrect_password": "That is not your password.",
+        "invalid_password_reset": "This link no longer works.",
+        "rate_limited": "That was too many tries. Please wait a few minutes.",
+        "too_many_login_attempts": "That was too many tries. Please wait a few minutes.",
+    }
+
     def send_mail(self, template_prefix: str, email: str, context: dict[str, Any]) -> None:
         site = SimpleNamespace(name=current_scheme().spec.name, domain=self.request.get_host())
         super().send_mail(template_prefix, email, {**context, "current_site": site})

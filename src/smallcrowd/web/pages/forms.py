@@ -2,14 +2,17 @@
 
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 from typing import Any, TypeVar
 
 from django import forms
+from django.utils.text import capfirst
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.models import User
-from smallcrowd.web.records.actions import check_date
+from smallcrowd.web.records.details import MOST_INDIVIDUALS, Details, check_date
 from smallcrowd.web.records.models import Licence
 from smallcrowd.web.records.places import read_place
 from smallcrowd.web.records.scheme import LiveScheme
@@ -25,17 +28,65 @@ def checked(check: Callable[[T], object], value: T) -> T:
     return value
 
 
+def ids_in(texts: list[str]) -> list[uuid.UUID]:
+    """Nobody could mend an error in a hidden field, so a broken id is only ignored."""
+    ids = []
+    for text in texts[:200]:
+        with suppress(ValueError):
+            ids.append(uuid.UUID(text))
+    return ids
+
+
 class DetailsForm(forms.Form):
+    """For a new record, or for an edit of one that has the details `before`."""
+
+    # Without scripts, the date and place may be left for the photo to fill in.
+    use_required_attribute = False
     seen_on = forms.DateField(label="Date", widget=forms.DateInput({"type": "date"}, format="%Y-%m-%d"))
     place = forms.CharField(
         max_length=80,
-        help_text="Tap the map, or type coordinates or a grid reference. Only you and experts see the exact place.",
-        widget=forms.TextInput({"autocomplete": "off", "spellcheck": "false"}),
+        help_text="Type a town, grid reference or coordinates, or tap the map. Only you and experts see it exactly.",
+        widget=forms.TextInput({"spellcheck": "false"}),
     )
+    label = forms.ChoiceField(
+        required=False,
+        label="Your own identification",
+        help_text="It counts as one vote. Others will not see it first.",
+    )
+    individual_count = forms.IntegerField(required=False, min_value=1, max_value=MOST_INDIVIDUALS, label="How many")
+    sex = forms.ChoiceField(required=False)
+    life_stage = forms.ChoiceField(required=False)
     notes = forms.CharField(
         required=False, max_length=2000, help_text="Only you and experts see these.", widget=forms.Textarea({"rows": 3})
     )
     licence = forms.ChoiceField(choices=Licence, initial=Licence.BY, label="Licence for the record and its photos")
+
+    def __init__(self, scheme: LiveScheme, data: Any = None, before: Details | None = None, **named: Any) -> None:
+        super().__init__(data, **named)
+        self.before, asked = before, scheme.spec.recording
+        kept = vars(before) if before else {}
+        for name, unsure, values in (
+            ("label", "I am not sure", scheme.usable),
+            ("sex", "Not known", asked.sexes),
+            ("life_stage", "Not known", asked.life_stages),
+        ):
+            offered = dict.fromkeys(filter(None, [*values, kept.get(name)]))
+            titles = [(key, scheme.classes[key].title if name == "label" else capfirst(key)) for key in offered]
+            self.fields[name].choices = [("", unsure), *titles]  # type: ignore[attr-defined]
+            if not offered:
+                del self.fields[name]
+        if not asked.count and not kept.get("individual_count"):
+            del self.fields["individual_count"]
+
+    @property
+    def extras(self) -> list[forms.BoundField]:
+        return [self[name] for name in ("individual_count", "sex", "life_stage") if name in self.fields]
+
+    @property
+    def details(self) -> Details:
+        """A field that was not sent at all stays as it was."""
+        sent = {name: value for name, value in self.cleaned_data.items() if name in self.data}
+        return replace(self.before, **sent) if self.before else Details(**sent)
 
     def clean_seen_on(self) -> date:
         seen_on: date = self.cleaned_data["seen_on"]
@@ -43,29 +94,6 @@ class DetailsForm(forms.Form):
 
     def clean_place(self) -> str:
         return checked(read_place, str(self.cleaned_data["place"]))
-
-
-class RecordForm(DetailsForm):
-    # Without scripts, the date and place may be left for the photo to fill in.
-    use_required_attribute = False
-    record_id = forms.CharField(widget=forms.HiddenInput, initial=uuid.uuid4, required=False)
-    label = forms.ChoiceField(
-        required=False,
-        label="Your own identification",
-        help_text="It counts as one vote. Others will not see it first.",
-    )
-
-    def __init__(self, scheme: LiveScheme, *more: Any, **named: Any) -> None:
-        super().__init__(*more, **named)
-        choices = [("", "I am not sure"), *((key, each.title) for key, each in scheme.usable.items())]
-        self.fields["label"].choices = choices  # type: ignore[attr-defined]
-
-    def clean_record_id(self) -> uuid.UUID | None:
-        """Nobody could mend an error in a hidden field, so a broken id is only ignored."""
-        try:
-            return uuid.UUID(self.cleaned_data["record_id"])
-        except ValueError:
-            return None
 
 
 class ReportForm(forms.Form):
@@ -76,6 +104,10 @@ class NameForm(forms.ModelForm[User]):
     class Meta:
         model = User
         fields = ("name",)
+
+
+class AddressForm(forms.Form):
+    email = forms.EmailField(widget=forms.EmailInput({"autocomplete": "email"}))
 
 
 class LeaveForm(forms.Form):

@@ -1,25 +1,31 @@
 """Identifying others' records, one after another."""
 
 import uuid
+from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.consensus.errors import NotFound
+from smallcrowd.web.consensus.models import Label
+from smallcrowd.web.pages.forms import ids_in
 from smallcrowd.web.pages.showing import find_record, photos_of, votes_on
 from smallcrowd.web.records import actions
 from smallcrowd.web.records.public import rough_view
-from smallcrowd.web.records.scheme import current_scheme
+from smallcrowd.web.records.scheme import LiveScheme, current_scheme
 from smallcrowd.web.records.stages import stage_of
 
 
 @allow(Role.VOLUNTEER)
 def next_record(request: SignedIn) -> HttpResponse:
     scheme = current_scheme()
+    if earlier := _answered(request, scheme):
+        return render(request, "pages/identify.html", earlier)
     while (record_id := actions.next_record(request.user)) is not None:
         if record := rough_view(scheme, record_id):
             shown = {"scheme": scheme, "record": record, "photos": photos_of(record_id)}
@@ -28,20 +34,30 @@ def next_record(request: SignedIn) -> HttpResponse:
     return render(request, "pages/all_done.html")
 
 
+def _answered(request: SignedIn, scheme: LiveScheme) -> dict[str, Any] | None:
+    """`undo.js` leaves this address for the Back button. Another record there would get the answer meant for this."""
+    for record_id in ids_in(request.GET.getlist("answered"))[:1]:
+        label = Label.objects.filter(task__record=record_id, worker=request.user.worker).first()
+        if label and (record := rough_view(scheme, record_id)):
+            first = scheme.of_code(label.label)
+            return {"scheme": scheme, "record": record, "photos": photos_of(record_id), "first": first}
+    return None
+
+
 @allow(Role.VOLUNTEER, "POST")
 def identify(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
     try:
         if "skip" in request.POST:
             actions.skip(request.user, record_id)
             return redirect("identify")
-        actions.identify(request.user, record_id, request.POST.get("label", ""))
+        counted = actions.identify(request.user, record_id, request.POST.get("label", ""))
     except NotFound:
         messages.info(request, "That record has just been removed.")
         return redirect("identify")
     except InputError as error:
         messages.error(request, str(error))
         return redirect("identify")
-    return redirect("tally", record_id)
+    return redirect(reverse("tally", args=[record_id], query={} if counted else {"again": 1}))
 
 
 @allow(Role.VOLUNTEER)
@@ -51,4 +67,4 @@ def tally(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
     if mine is None:
         return redirect("record", record_id)
     shown = {"votes": votes, "mine": mine, "stage": stage_of(record.task, scheme), "photos": photos_of(record_id)}
-    return render(request, "pages/tally.html", {"record_id": record_id, **shown})
+    return render(request, "pages/tally.html", {"record_id": record_id, "refused": "again" in request.GET, **shown})

@@ -2,9 +2,9 @@ from django.urls import path
 
 from smallcrowd.web.pages import (
     account,
-    coasts,
     discussing,
     identifying,
+    maps,
     moderating,
     people,
     policy,
@@ -18,7 +18,8 @@ from smallcrowd.web.pages.home import home
 
 urlpatterns = [
     path("", home, name="home"),
-    path("map/<int:zoom>/<int:x>/<int:y>.svg", coasts.tile, name="tile"),
+    path("map/<int:zoom>/<int:x>/<int:y>.svg", maps.tile, name="tile"),
+    path("map/place/", maps.place, name="place"),
     path("submit/", submitting.submit, name="submit"),
     path("submit/photos/", submitting.drafts, name="drafts"),
     path("identify/", identifying.next_record, name="identify"),
@@ -26,13 +27,14 @@ urlpatterns = [
     path("identify/<uuid:record_id>/tally/", identifying.tally, name="tally"),
     path("records/mine/", viewing.my_records, name="my_records"),
     path("records/<uuid:record_id>/", viewing.record, name="record"),
-    path("records/<uuid:record_id>/edit/", viewing.edit, name="edit"),
+    path("records/<uuid:record_id>/edit/", submitting.edit, name="edit"),
     path("records/<uuid:record_id>/delete/", viewing.delete, name="delete"),
     path("records/<uuid:record_id>/report/", viewing.report, name="report"),
     path("records/<uuid:record_id>/discussion/", discussing.thread, name="discussion"),
     path("reply/<str:token>/", discussing.reply, name="reply"),
     path("photos/<uuid:photo_id>/<slug:size>.jpg", viewing.photo, name="photo"),
     path("account/", account.account, name="account"),
+    path("account/confirm-again/", account.resend_confirmation, name="resend_confirmation"),
     path("account/download/", account.download, name="download"),
     path("account/delete/", account.leave, name="leave"),
     path("review/", queue.queue, name="queue"),

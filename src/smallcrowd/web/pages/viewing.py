@@ -6,16 +6,17 @@ from typing import Any
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.core.files.storage import default_storage
+from django.db.models import Q
 from django.http import FileResponse, Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
-from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow, within_rate
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.consensus.leases import note_seen, was_offered
 from smallcrowd.web.consensus.models import Label, Task
-from smallcrowd.web.pages.forms import DetailsForm, ReportForm
+from smallcrowd.web.learning.feedback import mark_read
+from smallcrowd.web.pages.forms import ReportForm
 from smallcrowd.web.pages.history import history_of
 from smallcrowd.web.pages.showing import find_record, map_of, page_of, photos_of, votes_on
 from smallcrowd.web.records import actions
@@ -52,6 +53,8 @@ def _for_member(scheme: LiveScheme, record: Record, user: User) -> dict[str, Any
     stage, answered = stage_of(task, scheme), task.answered_at is not None
     if answered and task.wants_labels and not own and not mine:
         note_seen(user.worker, Task.objects.filter(pk=task.pk))
+    if own:
+        mark_read(user, Q(record=record))
     if own or mine or answered:
         shown |= {"stage": stage, "answer": stage.answer}
         if answered or not user.is_expert:
@@ -62,6 +65,8 @@ def _for_member(scheme: LiveScheme, record: Record, user: User) -> dict[str, Any
         place = map_of(scheme, latitude=record.latitude, longitude=record.longitude, radius=record.uncertainty)
         shown |= {"exact": record, "own": own, "map": place, "notes": record.notes if "stage" in shown else ""}
         shown |= {"comment": task.verdict_comment, "last_post": record.posts.last()}
+        if record.revised_label is not None and "votes" in shown:
+            shown["revised"] = scheme.classes[record.revised_label].title if record.revised_label else "Not sure"
     return shown
 
 
@@ -95,24 +100,6 @@ def my_records(request: SignedIn) -> HttpResponse:
     rows = [row | {"asked": each.id in asked} for row, each in zip(rows, page, strict=True)]
     given = Label.objects.filter(worker=request.user.worker).exclude(task__owner=request.user.worker).count()
     return render(request, "pages/my_records.html", {"page": page, "rows": rows, "given": given})
-
-
-@allow(Role.VOLUNTEER, "GET", "POST")
-def edit(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
-    found = find_record(record_id, request.user)
-    if found.recorder_id != request.user.pk:
-        raise PermissionDenied("Only its recorder can change a record.")
-    form = DetailsForm(request.POST or None, initial=vars(found))
-    if form.is_valid():
-        try:
-            actions.edit_record(request.user, found, **form.cleaned_data)
-        except InputError as error:
-            form.add_error(None, str(error))
-        else:
-            messages.success(request, "Your changes are saved.")
-            return redirect("record", record_id)
-    shown = {"form": form, "record_id": record_id, "map": map_of(current_scheme())}
-    return render(request, "pages/edit.html", shown, status=400 if form.errors else 200)
 
 
 @allow(Role.VOLUNTEER, "GET", "POST")

@@ -18,6 +18,7 @@ TERMS = (
     *("countryCode", "decimalLatitude", "decimalLongitude", "geodeticDatum", "coordinateUncertaintyInMeters"),
     *("recordedBy", "identifiedBy", "identificationVerificationStatus", "identificationRemarks", "dynamicProperties"),
     *("informationWithheld", "dataGeneralizations", "references", "associatedMedia"),
+    *("individualCount", "sex", "lifeStage"),
 )
 _DUBLIN_CORE = ("license", "rightsHolder", "references")
 _LICENCES: dict[str, str] = {

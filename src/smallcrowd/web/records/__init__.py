@@ -1,7 +1,9 @@
 """Records: photos with a date and a place, each with a task in the site's project.
 
 scheme    current_scheme(), and changing it
-actions   each thing that a volunteer can do to a record
+details   what a recorder says of a record
+actions   adding, deleting and identifying records
+editing   changing one, and what follows for its identifications
 photos    storing photos, once `images` has checked and cleaned them
 mark      checking that the photo store is this site's own
 places    reading coordinates and grid references

@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from smallcrowd.web.accounts.models import User
 from smallcrowd.web.consensus.models import Project, Task
+from smallcrowd.web.records.places import Place
 
 
 class Scheme(models.Model):
@@ -39,6 +40,11 @@ class Record(models.Model):
     notes = models.TextField(blank=True)
     """Never public: notes give away places and guesses."""
     licence = models.CharField(max_length=20, choices=Licence)
+    individual_count = models.PositiveIntegerField(null=True)
+    sex = models.CharField(max_length=40, default="")
+    life_stage = models.CharField(max_length=40, default="")
+    revised_label = models.TextField(null=True)
+    """The recorder's identification, if they changed it once they could see others'. It is no vote. Empty is unsure."""
     once_sensitive = models.BooleanField(default=False)
     """Stays set when the identification that named a sensitive class is withdrawn or corrected."""
     created_at = models.DateTimeField(default=timezone.now)
@@ -54,12 +60,18 @@ class Record(models.Model):
     def key(self) -> str:
         return str(self.id)
 
+    @property
+    def position(self) -> Place:
+        return Place(self.latitude, self.longitude, self.uncertainty)
+
 
 class Photo(models.Model):
     """Without a record it is a draft, waiting in its uploader's form."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     record = models.ForeignKey(Record, models.CASCADE, null=True, related_name="photos")
+    draft_for = models.ForeignKey(Record, models.CASCADE, null=True, related_name="drafts")
+    """Set on a draft that waits in this record's edit form."""
     uploader = models.ForeignKey(User, models.PROTECT, related_name="photos")
     digest = models.CharField(max_length=64)
     """SHA-256 of the stored full-size file."""

@@ -25,8 +25,9 @@ def write_download(user: User, file: IO[bytes]) -> None:
     for record in user.records.select_related("task").prefetch_related("photos").order_by("created_at"):
         stage = stage_of(record.task, scheme)
         own = "id", "seen_on", "place", "latitude", "longitude", "uncertainty", "notes", "licence", "created_at"
+        more = "individual_count", "sex", "life_stage", "revised_label"
         records.append(
-            {name: getattr(record, name) for name in own}
+            {name: getattr(record, name) for name in own + more}
             | {"status": stage.title, "answer": stage.answer and stage.answer.name}
             | {"photos": [f"photos/{photo.id}.jpg" for photo in record.photos.all()]}
         )

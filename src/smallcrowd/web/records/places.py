@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from pyproj import Transformer
+from pyproj import Geod, Transformer
 
 from smallcrowd.data.errors import InputError
 
@@ -21,15 +21,18 @@ _ANGLE = (
 )
 _SUFFIXED = re.compile(rf"{_ANGLE}\s*([NSEW]?)[\s,;/]+{_ANGLE}\s*([NSEW]?)")
 _HINT = "Give latitude and longitude, such as 57.165, -2.101, or a grid reference, such as NJ 939 082."
-_GRID = re.compile(r"([A-HJ-Z]{1,2})\s*(\d+)\s*(\d*)([A-NP-Z]?)", re.ASCII)
+_GRID = re.compile(r"([A-HJ-Z]{1,2})\s*(\d+)\s*(\d*)\s*([NS][EW]|[A-NP-Z]?)", re.ASCII)
 _POSTCODE = re.compile(r"[A-Z]{1,2}\d[A-Z\d]?\s*\d[A-Z]{2}|[A-Z]{1,2}\d[A-Z]?|[A-Z]\d[\dW]\s*(?=.*[A-Z])[A-Z\d]{4}")
 """British postcodes, whole or in their first half, and Eircodes. None of these is a grid reference."""
 _DISTRICT = re.compile(r"([A-Z]|H[ADGPRSUX]|JE|N[EGNPRW]|O[LX]|S[AEGKLMNOPRSTWY]|T[ADFNQRSW]|W[AV])(\d\d)")
 """The first half of a postcode or Eircode that would also read as a 10 km square."""
+_QUADRANT = re.compile(r"[A-HJ-Z]{1,2}\s*\d\d\s*[NS][EW]")
+"""A 5 km square. A postcode of this shape has a space between its two digits."""
 # The grids overlap, so lines through the sea divide them: Ireland's eastern limit by latitude, and Britain's southern
 # limit by longitude.
 _IRISH_SEA = (51.2, 52.2, 53.5, 54.5, 55.0, 55.3, 55.45, 55.6), (-6.5, -5.9, -5.3, -5.3, -5.6, -6.0, -6.6, -7.2)
 _CHANNEL_SEA = (-9.0, -4.0, 0.8, 1.4, 2.5), (49.7, 49.8, 50.55, 50.95, 51.4)
+_EARTH = Geod(ellps="WGS84")
 _transforming = threading.Lock()
 
 
@@ -40,13 +43,23 @@ class Place:
     uncertainty: float | None = None
     """A radius in metres."""
 
+    def is_same(self, other: "Place") -> bool:
+        """However each was written. Another version of the grids' formulas may move a place by a hair."""
+        return self.uncertainty == other.uncertainty and self.km_from(other) < 1e-4
+
+    def km_from(self, other: "Place") -> float:
+        return float(_EARTH.inv(self.longitude, self.latitude, other.longitude, other.latitude)[2]) / 1000
+
+    def bearing_from(self, other: "Place") -> float:
+        return float(_EARTH.inv(other.longitude, other.latitude, self.longitude, self.latitude)[0])
+
 
 def read_place(text: str) -> Place:
     text = _tidy(text)
     if district := _DISTRICT.fullmatch(text):
         square = " ".join(district.groups())
         raise InputError(f"{text} may be a postcode, which cannot be used. For the 10 km grid square, write {square}.")
-    if _POSTCODE.fullmatch(text):
+    if _POSTCODE.fullmatch(text) and not _QUADRANT.fullmatch(text):
         raise InputError(f"A postcode cannot be used. {_HINT}")
     grid = _GRID.fullmatch(text)
     place = _grid_square(*grid.groups()) if grid else _coordinates(text)
@@ -59,8 +72,18 @@ def _tidy(text: str) -> str:
     return text.strip().upper().replace("\u2212", "-")
 
 
-def write_place(latitude: float, longitude: float) -> str:
-    return f"{latitude:.5f}, {longitude:.5f}"
+def write_place(latitude: float, longitude: float, uncertainty: float | None = None) -> str:
+    return f"{latitude:.5f}, {longitude:.5f}" + ("" if uncertainty is None else f" ±{uncertainty:.0f} m")
+
+
+def may_be_postcode(text: str) -> bool:
+    """For a place that can be read: whether it is a 5 km square written just as a postcode could be."""
+    text = _tidy(text)
+    return bool(_QUADRANT.fullmatch(text) and _DISTRICT.fullmatch(text[:-2]))
+
+
+def is_grid_reference(text: str) -> bool:
+    return _GRID.fullmatch(_tidy(text)) is not None
 
 
 def grid_reference(text: str) -> str:
@@ -126,15 +149,17 @@ def _angle(
     return -size if sign == "-" or side in ("S", "W") else size, side
 
 
-def _grid_square(letters: str, first: str, second: str, tetrad: str) -> Place:
+def _grid_square(letters: str, first: str, second: str, part: str) -> Place:
+    """`part` is a tetrad's letter or a quadrant's two, after a 10 km square."""
     digits, half = first + second, len(first + second) // 2
-    if len(digits) % 2 or half > 5 or (second and len(first) != len(second)) or (tetrad and half != 1):
+    if len(digits) % 2 or half > 5 or (second and len(first) != len(second)) or (part and half != 1):
         raise InputError("A grid reference has 2, 4, 6, 8 or 10 digits, half for east and half for north.")
     system, east, north = _corner(letters)
     size = 10 ** (5 - half)
     east, north = east + int(digits[:half]) * size, north + int(digits[half:]) * size
-    if tetrad:
-        size, (across, up) = 2000, divmod(_TETRADS.index(tetrad), 5)
+    if part:
+        quadrant = part[-1] == "E", part[0] == "N"
+        size, (across, up) = (5000, quadrant) if len(part) == 2 else (2000, divmod(_TETRADS.index(part), 5))
         east, north = east + across * size, north + up * size
     with _transforming:
         longitude, latitude = _transformer(system).transform(east + size / 2, north + size / 2)

@@ -20,7 +20,7 @@ rough_latitude, rough_longitude   the centre of the coarse cell, whatever the re
 day                  None where coarse
 month                its first day
 credit               the recorder's name; empty where coarse, since their other records of the day would show the place
-licence
+licence, individual_count, sex, life_stage
 """
 
 import uuid
@@ -141,7 +141,7 @@ def _view(scheme: LiveScheme) -> Rows:
         "credit": either(Value(""), F("recorder__name")),
     }
     shown = Record.objects.filter(task__paused=False, recorder__is_active=True)
-    rows: Any = shown.annotate(**columns).values("id", "licence", *columns)
+    rows: Any = shown.annotate(**columns).values("id", "licence", "individual_count", "sex", "life_stage", *columns)
     return rows  # type: ignore[no-any-return]
 
 

@@ -18,14 +18,14 @@ def named(codes: Sequence[int]) -> Q:
 def mark(which: Q) -> None:
     """With their recorders' other records of the same photo, which would show the same place."""
     for record in list(Record.objects.filter(which, once_sensitive=False).values_list("pk", flat=True)):
-        Record.objects.filter(pk__in=[record, *_twins(record)]).update(once_sensitive=True)
+        Record.objects.filter(pk__in=[record, *twins(record)]).update(once_sensitive=True)
 
 
 def has_marked_twin(record: uuid.UUID) -> bool:
-    return Record.objects.filter(pk__in=_twins(record), once_sensitive=True).exists()
+    return Record.objects.filter(pk__in=twins(record), once_sensitive=True).exists()
 
 
-def _twins(record: uuid.UUID) -> list[uuid.UUID]:
+def twins(record: uuid.UUID) -> list[uuid.UUID]:
     own = Photo.objects.filter(record=record)
     same = Photo.objects.filter(uploader__in=own.values("uploader"), digest__in=own.values("digest"))
     return [each for each in same.values_list("record", flat=True) if each not in (None, record)]

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from smallcrowd.data.errors import InputError
-from smallcrowd.web.base.config import SECRET_FILE, SETTINGS_FILE, settings_text
+from smallcrowd.web.base.config import NO_TILES, SECRET_FILE, SETTINGS_FILE, Map, settings_text
 from smallcrowd.web.running.checks import reporting_outages, require_unused_store
 from smallcrowd.web.running.start import configure, migrate, require_empty_database
 
@@ -47,9 +47,11 @@ def write_private(path: Path, content: bytes) -> None:
     path.write_bytes(content)
 
 
-def create_site(folder: Path, scheme: str, email: str, password: str, *, url: str = "", demo: bool = False) -> None:
+def create_site(
+    folder: Path, scheme: str, email: str, password: str, *, url: str = "", demo: bool = False, tiles: Map = NO_TILES
+) -> None:
     """`scheme` is the text of a scheme file. The site is open afterwards, as after `open_site`."""
-    settings = settings_text(url, demo)
+    settings = settings_text(url, demo, tiles)
     with new_folder(folder), reporting_outages("No site was made."):
         write_private(folder / SETTINGS_FILE, settings.encode())
         write_private(folder / SECRET_FILE, f"{secrets.token_urlsafe(50)}\n".encode())

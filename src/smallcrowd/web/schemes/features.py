@@ -77,6 +77,8 @@ class Form:
     name: str
     features: dict[str, Any] = field(default_factory=dict)
     """Where it differs from its class."""
+    unusual: bool = False
+    """The key knows it, but lessons describe the class without it."""
 
     def __post_init__(self) -> None:
         check_line("A form's name", self.name)
@@ -88,6 +90,7 @@ class Look:
 
     name: str
     shown: Shown
+    unusual: bool = False
 
     def differences(self, other: "Look") -> list[str]:
         """The features in which the two can never agree."""
@@ -96,8 +99,12 @@ class Look:
 
 
 def looks_of(shared: Mapping[str, Any], forms: Sequence[Form]) -> tuple[Look, ...]:
-    tables = [(form.name, {**shared, **form.features}) for form in forms] or [("", dict(shared))] * bool(shared)
-    return tuple(Look(name, {key: _listed(value) for key, value in table.items()}) for name, table in tables)
+    def listed(table: Mapping[str, Any]) -> Shown:
+        return {key: _listed(value) for key, value in table.items()}
+
+    if not forms:
+        return (Look("", listed(shared)),) if shared else ()
+    return tuple(Look(form.name, listed({**shared, **form.features}), form.unusual) for form in forms)
 
 
 def _listed(value: Any) -> tuple[str, ...]:
@@ -121,6 +128,8 @@ def check_features(features: Sequence[Feature], drawing: Drawing) -> None:
 def check_class(name: str, shared: Mapping[str, Any], forms: Sequence[Form], features: Sequence[Feature]) -> None:
     within(f"The number of forms of {name!r}", len(forms), 0, MOST_FORMS)
     _check_distinct(f"The class {name!r} has two forms", (form.name for form in forms))
+    if forms and forms[0].unusual:
+        raise InputError(f"The first form of {name!r} is taken as its typical one, so it cannot be unusual.")
     known = {feature.name: [value.name for value in feature.values] for feature in features}
     tables = [(f"The form {form.name!r} of {name!r}", form.features) for form in forms]
     for where, table in [(f"The class {name!r}", shared), *tables]:

@@ -11,6 +11,7 @@ from smallcrowd.web.base.tables import within
 from smallcrowd.web.schemes.drawing import Drawing
 from smallcrowd.web.schemes.features import Feature, Form, Look, check_class, check_features, check_line, looks_of
 from smallcrowd.web.schemes.outreach import Feedback, Publishing
+from smallcrowd.web.schemes.recording import Boxes, Recording, check_boxes
 
 FORMAT = 1
 MOST_CLASSES = 10_000
@@ -46,8 +47,8 @@ class SchemeClass:
     qualifier: str = ""
     """Published with the scientific name, such as "agg." for species that photos cannot separate."""
     months: tuple[int, ...] = ()
-    range: tuple[tuple[float, ...], ...] = ()
-    """Boxes of south, west, north and east. Experts see a flag on a record outside these, or outside the months."""
+    range: Boxes = ()
+    """Experts see a flag on a record outside these, or outside the months."""
 
     def __post_init__(self) -> None:
         for name in (self.name, *self.formerly):
@@ -55,12 +56,7 @@ class SchemeClass:
         _check_triage(f"expert for {self.name!r}", self.expert)
         for month in self.months:
             within(f"Each of the months of {self.name!r}", month, 1, 12)
-        for box in self.range:
-            if len(box) != 4 or not (-90 <= box[0] < box[2] <= 90 and -180 <= box[1] < box[3] <= 180):
-                raise InputError(
-                    f"The range of {self.name!r} must be boxes of south, west, north and east, such as "
-                    "[[56.0, -8.0, 61.0, 0.0]]."
-                )
+        check_boxes(f"The range of {self.name!r}", self.range)
         if self.phrase:
             check_line(f"The phrase for {self.name!r}", self.phrase)
 
@@ -111,6 +107,9 @@ class Spec:
     centre: tuple[float, ...] = (20.0, 0.0)
     """Where the map opens: latitude and longitude."""
     zoom: int = 2
+    region: Boxes = ()
+    """A recorder is asked about a place outside it."""
+    recording: Recording = field(default_factory=Recording)
     policy: SchemePolicy = field(default_factory=SchemePolicy)
     privacy: Privacy = field(default_factory=Privacy)
     features: tuple[Feature, ...] = ()
@@ -126,6 +125,7 @@ class Spec:
         within("zoom", self.zoom, 0, 18)
         if len(self.centre) != 2 or abs(self.centre[0]) > 90 or abs(self.centre[1]) > 180:
             raise InputError("centre must be a latitude and a longitude, such as [54.5, -3.5].")
+        check_boxes("The region", self.region)
         owner: dict[str, int] = {}
         for place, each in enumerate(self.classes):
             for name in (each.name, *each.formerly):

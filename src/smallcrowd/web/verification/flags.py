@@ -17,6 +17,7 @@ from smallcrowd.web.consensus.snapshots import snapshot, summary
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.public import KM_PER_DEGREE
 from smallcrowd.web.records.scheme import LiveScheme
+from smallcrowd.web.schemes.recording import in_boxes
 
 FEWEST_RECORDS = 20
 """With fewer verified records of a class, a gap in them means little."""
@@ -58,7 +59,7 @@ class Flags:
         known, own = self._snapshot.value.get(code, Known()), int(self._counted_as(record) == code)
         others, name = known.months.total() - own, calendar.month_name[month]
         if each.range:
-            if not any(s <= record.latitude <= n and w <= record.longitude <= e for s, w, n, e in each.range):
+            if not in_boxes(each.range, record.latitude, record.longitude):
                 flags.append("Outside its known range")
         elif others >= FEWEST_RECORDS and not _has_neighbour(known.cells, record, own):
             flags.append(f"No other verified record within {RANGE_KM} km")

@@ -9,7 +9,7 @@ from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
 from smallcrowd.web.accounts.models import User
-from smallcrowd.web.guide.drawings import most_alike
+from smallcrowd.web.guide.drawings import compared
 from smallcrowd.web.learning import feedback
 from smallcrowd.web.learning.wording import lesson
 from smallcrowd.web.records.models import Record
@@ -47,7 +47,7 @@ def feedback_on(record_id: uuid.UUID, user: Any) -> dict[str, Any]:
     elif answer is not None and given is not None:
         shown = {"paragraphs": lesson(scheme.spec, scheme.of_code(given), scheme.of_code(answer))}
     if answer is not None and (shown.get("sent") or shown.get("paragraphs")):
-        shown["drawn"] = most_alike(scheme, answer, given)
+        shown["drawn"] = compared(scheme, answer, given)
     return shown
 
 

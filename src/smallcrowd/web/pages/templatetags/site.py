@@ -1,7 +1,7 @@
 """Wording numbers and places, the menus, and the list of answers."""
 
 import string
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 
 from django import template
@@ -12,6 +12,7 @@ from django.utils.safestring import SafeString
 
 from smallcrowd.stopping import forecast
 from smallcrowd.web.accounts.models import Role
+from smallcrowd.web.learning.feedback import count_unread
 from smallcrowd.web.records.models import Licence
 from smallcrowd.web.records.scheme import LiveScheme
 from smallcrowd.web.verification.moderation import reported
@@ -81,17 +82,17 @@ def reports_waiting(context: template.Context) -> int:
 @register.simple_tag(takes_context=True)
 def main_menu(context: template.Context) -> SafeString:
     links = tuple((name, text) for name, text, role in _MAIN if context["user"].role >= role)
-    return _menu(links, context["request"].path, {"dashboard": reports_waiting(context)})
+    return _menu(links, context["request"].path, {"dashboard": _reported(context), "progress": _unread(context)})
 
 
 @register.simple_tag(takes_context=True)
 def manage_menu(context: template.Context) -> SafeString:
-    return _menu(_MANAGE, context["request"].path, {"reports": reports_waiting(context)})
+    return _menu(_MANAGE, context["request"].path, {"reports": _reported(context)})
 
 
 @register.simple_tag(takes_context=True)
 def learn_menu(context: template.Context) -> SafeString:
-    return _menu(_LEARN, context["request"].path)
+    return _menu(_LEARN, context["request"].path, {"inbox": _unread(context)})
 
 
 @register.simple_tag(takes_context=True)
@@ -99,11 +100,19 @@ def explore_menu(context: template.Context) -> SafeString:
     return _menu(_EXPLORE, context["request"].path)
 
 
-def _menu(links: tuple[tuple[str, str], ...], path: str, reports: dict[str, int] | None = None) -> SafeString:
+def _reported(context: template.Context) -> str:
+    badge = ' <span class="badge hidden" role="img" aria-label="{0} reported">{0}</span>'
+    return format_html(badge, number) if (number := reports_waiting(context)) else ""
+
+
+def _unread(context: template.Context) -> str:
+    mark = '<span class="unread" role="img" aria-label="{} unread"></span>'
+    return format_html(mark, number) if (number := count_unread(context["user"])) else ""
+
+
+def _menu(links: tuple[tuple[str, str], ...], path: str, marks: Mapping[str, str] = {}) -> SafeString:
     here = max((_address(name) for name, _ in links if path.startswith(_address(name))), key=len, default="")
     current = SafeString(' aria-current="page"')
-    badge = ' <span class="badge hidden" role="img" aria-label="{0} reported">{0}</span>'
-    marks = {name: format_html(badge, number) for name, number in (reports or {}).items() if number}
     rows = (
         (_address(name), current if _address(name) == here else "", text, marks.get(name, "")) for name, text in links
     )

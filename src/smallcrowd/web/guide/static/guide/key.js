@@ -1,8 +1,9 @@
 // The key beside a list of answers. Without scripts, or if its table cannot be had, the plain list remains.
 import { compare } from "./compare.js";
 import { capital, make, photoOf, picture } from "./dom.js";
-import { mostAlike, rank, suggest } from "./narrow.js";
+import { counterparts, rank, suggest } from "./narrow.js";
 
+const DOUBLE_TAP = { milliseconds: 500, pixels: 30 };
 const key = document.querySelector("[data-key]");
 const reply = await fetch(key.dataset.key).catch(() => null);
 if (reply?.ok) setUp(await reply.json());
@@ -22,6 +23,22 @@ function setUp(table) {
   });
   let open = suggest(table, seen) ?? table.features[0];
   let ranked;
+  let lastTap = null;
+
+  /** The first tap has put the next question under the finger, and the second must not answer it. */
+  function isDoubleTap({ detail, timeStamp, clientX, clientY }) {
+    if (!detail) return false;
+    const before = lastTap;
+    lastTap = { timeStamp, clientX, clientY };
+    if (!before || timeStamp - before.timeStamp > DOUBLE_TAP.milliseconds) return false;
+    return Math.hypot(clientX - before.clientX, clientY - before.clientY) < DOUBLE_TAP.pixels;
+  }
+
+  key.addEventListener("click", (event) => {
+    if (!event.target.closest(".key-values") && !lastTap) return;
+    if (isDoubleTap(event)) event.stopPropagation();
+    else if (!event.target.closest(".key-values")) lastTap = null;
+  }, true);
 
   function answer(value, byKeyboard) {
     const undone = seen.get(open.name) === value;
@@ -105,15 +122,18 @@ function setUp(table) {
   function setMode(mode) {
     for (const button of key.querySelectorAll("[data-mode]")) button.setAttribute("aria-pressed", button.dataset.mode === mode);
     for (const view of key.querySelectorAll("[data-view]")) view.hidden = view.dataset.view !== mode;
-    if (mode === "folded") sessionStorage.setItem("key folded", "yes");
-    else sessionStorage.removeItem("key folded");
     if (mode !== "compare") return;
     const chosen = ranked.filter(({ of }) => rows.get(of.key)?.control.checked);
     const pair = [...new Set([...chosen, ...ranked])].slice(0, 2);
-    compare(part("[data-view=compare]"), table, seen, mostAlike(pair[0].forms, pair.at(-1).forms));
+    compare(part("[data-view=compare]"), table, seen, counterparts(pair[0].forms, pair.at(-1).forms));
   }
 
-  for (const button of key.querySelectorAll("[data-mode]")) button.addEventListener("click", () => setMode(button.dataset.mode));
+  for (const button of key.querySelectorAll("[data-mode]")) {
+    button.addEventListener("click", () => {
+      setMode(button.dataset.mode);
+      sessionStorage.setItem("key mode", button.dataset.mode);
+    });
+  }
   part("[data-reset]").addEventListener("click", () => {
     seen.clear();
     open = suggest(table, seen) ?? table.features[0];
@@ -141,7 +161,7 @@ function setUp(table) {
   focused?.focus({ preventScroll: true });
   const chosen = list.querySelector(":checked")?.parentElement;
   if (chosen) list.scrollTop = chosen.offsetTop - list.offsetTop - list.clientHeight / 3;
-  // On a phone the key lies between the photo and the answers, so someone who hides it is not shown it again.
+  // On a phone the key lies between the photo and the answers, so it stays folded until someone opens it.
   key.hidden = false;
-  if (sessionStorage.getItem("key folded") && part("[data-mode=folded]").offsetParent) setMode("folded");
+  if ((sessionStorage.getItem("key mode") ?? "folded") === "folded" && part("[data-mode=folded]").offsetParent) setMode("folded");
 }

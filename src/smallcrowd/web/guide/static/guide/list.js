@@ -1,14 +1,14 @@
 // A searchable list of classes that is not itself a form's answer. It can fill in a form's field, beside its photo.
+import { hasAll, plain } from "../site/search.js";
+
 const box = document.querySelector("[data-list]");
 const search = box.querySelector(".find");
 const rows = [...box.querySelectorAll("label")];
-const plain = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").replace(/[-\s]+/g, " ").toLowerCase();
 
 search.hidden = false;
 search.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
 search.addEventListener("input", () => {
-  const words = plain(search.value).split(" ");
-  for (const row of rows) row.hidden = !words.every((word) => plain(row.textContent).includes(word));
+  for (const row of rows) row.hidden = !hasAll(plain(row.textContent), search.value);
 });
 
 const aid = box.closest("[data-key-for]");

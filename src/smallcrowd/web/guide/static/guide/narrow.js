@@ -34,10 +34,12 @@ export function differ(one, other, name) {
   return Boolean(own && theirs) && !own.some((value) => theirs.includes(value));
 }
 
-/** The pair, one from each list, that is easiest to confuse. */
-export function mostAlike(some, others) {
-  const distance = ([one, other]) => Object.keys(one.shown).filter((name) => differ(one, other, name)).length;
-  return some.flatMap((one) => others.map((other) => [one, other])).sort((a, b) => distance(a) - distance(b))[0];
+/** The first pair, one from each list, whose names share a word: like goes with like. Failing that, the first of each. */
+export function counterparts(some, others) {
+  const words = ({ name }) => name.toLowerCase().split(/[\s,]+/).filter((word) => !["or", "and", "form"].includes(word));
+  const pairs = some.flatMap((one) => others.map((other) => [one, other]));
+  const usual = pairs.filter((pair) => !pair.some((form) => form.unusual));
+  return usual.find(([one, other]) => words(one).some((word) => words(other).includes(word))) ?? pairs[0];
 }
 
 /** The unanswered feature that tells most about the class, allowing for how seldom photos show it. */

@@ -1,4 +1,4 @@
-// What lies under a map: the site's tiles or, without any, coastlines under a labelled grid.
+// What lies under a map: the site's tiles or, without any, coastlines and towns.
 export function background(settings, map) {
   if (settings.tiles) {
     // Leaflet takes the credit as HTML. Tile servers ask who is calling, but need not learn which record.
@@ -15,7 +15,7 @@ export function background(settings, map) {
       return tile;
     },
   });
-  // The coastlines are too rough for a closer view, which has the grid alone.
-  const coasts = L.tileLayer("/map/{z}/{x}/{y}.svg", { maxZoom: 12, attribution: "Coasts: GSHHG" });
-  return L.layerGroup([coasts, new Grid({ tileSize: 128, zIndex: 2 })]);
+  // The coastlines are too rough for a closer view, which has the grid instead.
+  const coasts = L.tileLayer("/map/{z}/{x}/{y}.svg", { maxZoom: 12, attribution: "Coasts: GSHHG. Towns: GeoNames" });
+  return L.layerGroup([coasts, new Grid({ tileSize: 128, minZoom: 13 })]);
 }

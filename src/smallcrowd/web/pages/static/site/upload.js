@@ -1,10 +1,14 @@
 // Sends each photo as soon as it is chosen, so that its date and place can fill in the form.
+import "./keep.js";
+import { post } from "./post.js";
+
 const form = document.querySelector("[data-upload]");
 const chooser = form.elements.files;
-const [list, problems, progress, send] = [".drafts", "[data-problems]", "[data-progress]", "[data-send]"].map((name) =>
+const [list, problems, progress, send] = ["[data-drafts]", "[data-problems]", "[data-progress]", "[data-send]"].map((name) =>
   form.querySelector(name),
 );
-const filledIn = {};
+// What the photos gave. A form that edits a record has no such fields, and is not filled in.
+const hinted = ["seen_on", "place"].map((name) => [form.elements[name], form.elements[`photo_${name}`]]).filter(([, given]) => given);
 let queue = Promise.resolve();
 let pending = 0;
 
@@ -13,25 +17,22 @@ function complain(text) {
 }
 
 function fill(hints) {
-  for (const name of ["seen_on", "place"]) {
-    const field = form.elements[name];
+  for (const [field, given] of hinted) {
     // What the person typed stays. What a photo gave goes when that photo does.
-    if (field.value && field.value !== filledIn[name]) continue;
-    field.value = filledIn[name] = hints[name] ?? "";
-    field.dispatchEvent(new Event("change"));
+    if (field.value && field.value !== given.value) continue;
+    field.value = given.value = hints[field.name] ?? "";
+    field.dispatchEvent(new Event("input", { bubbles: true }));
   }
+  form.dispatchEvent(new Event("photos"));
 }
 
-function post(name, value) {
-  const body = new FormData();
-  body.append("csrfmiddlewaretoken", form.elements.csrfmiddlewaretoken.value);
-  body.append(name, value);
+function change(name, value) {
   pending += 1;
   send.disabled = true;
   progress.textContent = name === "files" ? "Uploading…" : "";
   queue = queue.then(async () => {
     try {
-      const reply = await (await fetch(form.dataset.upload, { method: "POST", body })).json();
+      const reply = await post(form.dataset.upload, form, [], { [name]: value });
       list.innerHTML = reply.html;
       reply.problems.forEach(complain);
       fill(reply.hints);
@@ -40,16 +41,21 @@ function post(name, value) {
     }
     if (--pending) return;
     send.disabled = false;
-    const read = Object.keys(filledIn).some((key) => filledIn[key] && filledIn[key] === form.elements[key].value);
+    const read = hinted.some(([field, given]) => given.value && given.value === field.value);
     progress.textContent = read ? "We filled in what your photo knew. Please check it below." : "";
   });
+}
+
+async function refresh() {
+  const reply = await post(form.dataset.upload, form, []).catch(() => null);
+  if (reply) list.innerHTML = reply.html;
 }
 
 function upload(files) {
   problems.replaceChildren();
   const most = +form.dataset.megabytes;
   for (const file of files) {
-    if (file.size <= most * 1e6) post("files", file);
+    if (file.size <= most * 1e6) change("files", file);
     else complain(`${file.name}: The file is ${Math.ceil(file.size / 1e5) / 10} MB, and the limit is ${most} MB.`);
   }
 }
@@ -66,7 +72,11 @@ chooser.parentElement.addEventListener("drop", (event) => {
 list.addEventListener("click", (event) => {
   if (event.target.name !== "remove") return;
   event.preventDefault();
-  post("remove", event.target.value);
+  change("remove", event.target.value);
   chooser.focus();
+});
+// The Back button shows the page as it first came, with the photos that were waiting then.
+addEventListener("pageshow", ({ persisted }) => {
+  if (persisted || performance.getEntriesByType("navigation")[0]?.type === "back_forward") refresh();
 });
 form.addEventListener("submit", (event) => pending && event.preventDefault());
