@@ -129,18 +129,16 @@ def give_feedback(visit, expert, recorder, record):
 
 
 def practise(visit, page):
-    page.goto("/learn/")
-    page.get_by_role("button", name="Practise now").click()
     for number in range(2):
+        page.goto("/learn/")
+        page.get_by_role("button", name="Practise now").click()
         expect(page.locator("[data-fit]")).to_have_count(22)
         page.locator("[data-mode]:visible").first.click()
         assert page.locator(".key-features").bounding_box()["height"] < 70, "one row leaves room for the values"
         page.locator(".picker").press("h" if number else "g")
         page.keyboard.press("Enter")
         expect(page.get_by_text("you were right" if number else "Here is how they differ")).to_be_visible()
-        if not number:
-            page.get_by_role("button", name="Next photo").click()
-    expect(page.get_by_text("you got 1 of 2 right")).to_be_visible()
+        expect(page.get_by_text(f"you got {number} of 1 right")).to_be_visible()
     visit.check(page)
     page.get_by_role("link", name="My progress").click()
     expect(page.get_by_role("row", name="Heath bumblebee")).to_contain_text("1 of 2")

@@ -24,7 +24,7 @@ def names_in(zoom: int, x: int, y: int) -> list[tuple[str, float, float]]:
     (around,) = np.nonzero(((pixels >= -2 * SIDE) & (pixels < 3 * SIDE)).all(1))
     cells = (pixels[around] + 2 * SIDE) // CELL
     offered = around[np.sort(np.unique(cells[:, 0] * SIDE + cells[:, 1], return_index=True)[1])]
-    names, at = [known.names[each][:MOST_LETTERS] for each in offered], pixels[offered]
+    names, at = [name[:MOST_LETTERS] for name in known.names[offered]], pixels[offered]
     reach = np.array([len(name) + 2 for name in names]) * LETTER / 2
     apart = np.abs(at[:, None] - at)
     hidden = np.tril((apart[..., 0] < reach[:, None] + reach) & (apart[..., 1] < LINE), -1).any(1)
