@@ -16,7 +16,7 @@ import tempfile
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -33,6 +33,12 @@ from smallcrowd.web.schemes.reader import read_scheme
 OPEN, BATCH = 5000, 1000
 
 
+def sighting(random):
+    latitude, longitude = random.uniform([50.5, -5], [58, 0.5]).round(4).tolist()
+    place = {"latitude": latitude, "longitude": longitude, "place": f"{latitude}, {longitude}"}
+    return {"seen_on": date(2024, 3, 1) + timedelta(int(random.integers(220))), "licence": "CC0-1.0", **place}
+
+
 def build(folder, n_records):
     create_site(folder, read_scheme("bumblebees"), "coordinator@localhost", new_password())
     from smallcrowd.web.accounts.models import User
@@ -47,17 +53,16 @@ def build(folder, n_records):
     past = crowd.simulate(1000, 10, seed=1)
     install(project, fit_rule(past.labels, past.truth, target_accuracy=0.85, policy=project.policy), "given")
     users = User.objects.bulk_create(User(email=f"{w}@simulated.invalid", name=w, worker=w) for w in crowd.workers.text)
-    spent = stored = 0
+    spent, stored, random = 0, 0, generator(1)
     for first in range(0, n_records + OPEN, BATCH):
         labels = crowd.simulate(BATCH, 10 if first < n_records else 1, seed=2 + first).labels.rows()
         keys = {task: str(uuid.uuid4()) for task, _, _ in labels}
         start = time.perf_counter()
         states = add_labels(project, [(keys[task], worker, label) for task, worker, label in labels]).states
         spent, stored = spent + time.perf_counter() - start, stored + len(labels)
-        details = {"seen_on": date(2024, 6, 1), "latitude": 57.1, "longitude": -2.1, "licence": "CC0-1.0"}
         with writing():
             records = Record.objects.bulk_create(
-                Record(id=key, task_id=state.id, recorder=users[state.id % len(users)], **details)
+                Record(id=key, task_id=state.id, recorder=users[state.id % len(users)], **sighting(random))
                 for key, state in states.items()
             )
             Photo.objects.bulk_create(Photo(record=r, uploader=r.recorder, width=800, height=600) for r in records)

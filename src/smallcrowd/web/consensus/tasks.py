@@ -60,10 +60,10 @@ def suspend_owner(worker: str, suspended: bool = True) -> None:
                 change.save(states)
 
 
-def delete_tasks(project: Project, keys: Sequence[str], *, by: str) -> None:
-    """With their labels and history."""
+def delete_tasks(project: Project, keys: Sequence[str], *, by: str, **detail: str) -> None:
+    """With their labels and history. `detail` is for the log."""
     with changing(project):
         for part in pieces(keys):
             project.tasks.filter(key__in=part).delete()
         if keys:
-            record_event(project, by, "tasks deleted", number=len(keys))
+            record_event(project, by, "tasks deleted", number=len(keys), **detail)

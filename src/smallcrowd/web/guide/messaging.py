@@ -13,11 +13,12 @@ from django.views.decorators.csrf import csrf_exempt
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow
 from smallcrowd.web.accounts.models import Role
+from smallcrowd.web.consensus.leases import note_seen
+from smallcrowd.web.consensus.models import Task
 from smallcrowd.web.learning import feedback, mail
 from smallcrowd.web.learning.models import Mailing, Message
 from smallcrowd.web.learning.outcomes import identifications_by, outcome_of
 from smallcrowd.web.pages.showing import find_record, page_of, photos_of
-from smallcrowd.web.records import actions
 from smallcrowd.web.records.public import cover_photos
 from smallcrowd.web.records.scheme import current_scheme
 
@@ -86,9 +87,8 @@ def write(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
     if draft is None and request.method != "POST":
         messages.info(request, "Feedback can be written once the record has an answer.")
         return redirect("review", record_id)
-    if draft and record.task.wants_labels:
-        # They are about to see the answer, so they cannot be one of its crowd.
-        actions.skip(request.user, record_id)
+    if draft:
+        note_seen(request.user.worker, Task.objects.filter(pk=record.task_id))
     data = request.POST.copy() if request.method == "POST" else None
     form = MessageForm(data, initial={"body": draft and draft.body, "seen": record.task.answer})
     if data is not None and form.is_valid():

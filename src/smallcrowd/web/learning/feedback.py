@@ -61,6 +61,8 @@ def draft_for(scheme: LiveScheme, record: Record) -> Draft | None:
     code = label_by(task.pk, task.owner)
     given: SchemeClass | None = None if code is None else scheme.of_code(code)
     teaching = lesson(spec, given, result.answer)
+    if task.verdict_comment:
+        teaching.insert(0, f"The expert adds: {task.verdict_comment}")
     if result.answer.unusable:
         teaching.append("We cannot use it as a record, but please do keep sending them.")
     if last is None:

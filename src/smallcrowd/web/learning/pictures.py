@@ -28,7 +28,7 @@ def add_picture(user: User, code: int, file: IO[bytes], *, credit: str, form: st
     with changing(scheme.project):
         if Picture.objects.filter(label=code).count() >= MOST_PER_CLASS:
             raise InputError(f"A class can have up to {MOST_PER_CLASS} photos. Remove one first.")
-        record_event(scheme.project, user.worker, "guide photo added")
+        record_event(scheme.project, user.worker, "guide photo added", label=scheme.project.classes[code])
         return Picture.objects.create(label=code, form=form, credit=credit, content=content)
 
 
@@ -36,5 +36,6 @@ def remove_picture(user: User, picture: uuid.UUID) -> None:
     require(user, Role.COORDINATOR)
     project = current_scheme().project
     with changing(project):
-        if Picture.objects.filter(pk=picture).delete()[0]:
-            record_event(project, user.worker, "guide photo removed")
+        for found in Picture.objects.filter(pk=picture).defer("content"):
+            found.delete()
+            record_event(project, user.worker, "guide photo removed", label=project.classes[found.label])

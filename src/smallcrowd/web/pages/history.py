@@ -45,13 +45,15 @@ def history_of(scheme: LiveScheme, task: Task) -> list[Entry]:
 def describe_events(scheme: LiveScheme, events: Iterable[Event]) -> list[Entry]:
     """What changed, from what, and why. This names verdicts, so the reader can no longer be one of the crowd."""
     events, entries = list(events), []
-    keys = {key for each in events for key in (each.by, each.detail.get("worker")) if key}
+    keys = {key for each in events for key in (each.by, each.detail.get("worker"), each.detail.get("recorder")) if key}
     names = dict(User.objects.filter(worker__in=keys).values_list("worker", "name"))
     for each in events:
         ours, detail = each.project is None or each.project.slug == SITE_SLUG, dict(each.detail)
         parts = [] if ours else [f"project {each.project}"]
         if worker := detail.pop("worker", None):
             parts.append(names.get(worker, "a former member") if ours else worker)
+        if recorder := detail.pop("recorder", None):
+            parts.append(f"sent by {names.get(recorder, 'a former member')}")
         for word, label, status in (("", "label", "status"), ("was ", "before", "status_before")):
             key, sureness = detail.pop(label, None), detail.pop(status, "")
             if verdict := _verdict(scheme.classes[key].name if key and ours else key, sureness):

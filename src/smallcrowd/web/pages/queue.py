@@ -50,7 +50,7 @@ def queue(request: SignedIn) -> HttpResponse:
     loaded = Task.objects.select_related("record__recorder").in_bulk(ids)
     listed = [loaded[each] for each in ids if each in loaded]
     search = form.search() if form.is_valid() else None
-    by_class = search is not None and search.code is not None
+    by_class = search is not None and search.by_class
     if (closed or grid or by_class) and any(task.wants_labels for task in listed):
         note_seen(user.worker, Task.objects.filter(pk__in=ids))
     covers, query = cover_photos(task.record.id for task in listed), search_query(request)

@@ -6,6 +6,7 @@ from typing import Any
 
 from django import forms
 
+from smallcrowd.data.ids import fold
 from smallcrowd.web.consensus.models import SURE, VerdictStatus
 from smallcrowd.web.pages.forms import checked
 from smallcrowd.web.records.places import read_place
@@ -53,14 +54,19 @@ class SearchForm(forms.Form):
         return until
 
     def search(self) -> Search:
-        """A class's name in the search box is the same as choosing it."""
-        chosen = self.cleaned_data
+        """A class's whole name in the search box is the same as choosing it."""
+        chosen, scheme = self.cleaned_data, self.scheme
         code, words = chosen["what"], chosen["q"]
-        if code is None and (key := self.scheme.key_of(words)):
-            code, words = self.scheme.codes[key], ""
+        if code is None and (key := scheme.key_of(words)):
+            code, words = scheme.codes[key], ""
+        named = tuple(
+            scheme.codes[key]
+            for key, each in scheme.classes.items()
+            if words and all(word in fold(f"{each.name} {each.scientific_name}") for word in fold(words).split())
+        )
         near = read_place(chosen["near"]) if chosen["near"] else None
         plain = {name: chosen[name] for name in ("km", "since", "until", "recorder", "status")}
-        return Search(code=code, near=near, words=words, **plain)
+        return Search(code=code, near=near, words=words, codes_named=named, **plain)
 
 
 class VerdictForm(forms.Form):

@@ -16,6 +16,7 @@ from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.consensus.errors import Conflict
 from smallcrowd.web.consensus.leases import note_seen
 from smallcrowd.web.consensus.models import SURE, Task, VerdictStatus
+from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.pages.history import events_for_experts
 from smallcrowd.web.pages.queue import found_by, search_query
 from smallcrowd.web.pages.review_forms import PostForm, ReopenForm, SearchForm, VerdictForm
@@ -50,16 +51,24 @@ def review(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
 
 
 def _save(request: SignedIn, scheme: LiveScheme, record: Record, form: VerdictForm, label: str) -> bool:
-    task, about = record.task, events_for_experts(record.task_id)
-    if form.is_valid() and task.gold_by == request.user.worker:
-        said = form.cleaned_data
-        code = None if said["status"] == VerdictStatus.UNABLE_TO_VERIFY else scheme.codes.get(label)
-        if (task.verdict, task.verdict_status, task.verdict_comment) == (code, said["status"], said["comment"]):
-            about = about.exclude(by=request.user.worker)  # A second click.
-    with unchanged(request, about):
-        if not form.is_valid():
-            raise InputError("Choose one of the statuses, and keep the comment to 500 characters of plain text.")
-        return verdicts.give_verdict(request.user, record.id, label, request.POST.get("seen", ""), **form.cleaned_data)
+    user, about, seen = request.user, events_for_experts(record.task_id), request.POST.get("seen", "")
+    with changing(scheme.project):
+        if form.is_valid() and _replaces_nothing(user, record, scheme.codes.get(label), **form.cleaned_data):
+            about = about.exclude(action__startswith="verdict")
+        with unchanged(request, about):
+            if not form.is_valid():
+                raise InputError("Choose one of the statuses, and keep the comment to 500 characters of plain text.")
+            return verdicts.give_verdict(user, record.id, label, seen, **form.cleaned_data)
+
+
+def _replaces_nothing(user: User, record: Record, code: int | None, status: VerdictStatus, comment: str) -> bool:
+    """A second click, or agreement with a colleague who got there first."""
+    if (task := Task.objects.filter(pk=record.task_id).first()) is None:
+        return False
+    if task.gold_by != user.worker:
+        return status in SURE and task.gold is not None and task.gold == code
+    named = None if status == VerdictStatus.UNABLE_TO_VERIFY else code
+    return (task.verdict, task.verdict_status, task.verdict_comment) == (named, status, comment)
 
 
 def _saved(scheme: LiveScheme, record: Record, label: str, status: VerdictStatus, confirmed: bool) -> str:

@@ -18,7 +18,9 @@ from smallcrowd.web.consensus.models import Label, Task
 from smallcrowd.web.learning.feedback import mark_read
 from smallcrowd.web.pages.forms import ReportForm
 from smallcrowd.web.pages.history import history_of
+from smallcrowd.web.pages.manage_forms import reason_in
 from smallcrowd.web.pages.showing import find_record, map_of, page_of, photos_of, votes_on
+from smallcrowd.web.pages.staleness import unchanged, versioned
 from smallcrowd.web.records import actions
 from smallcrowd.web.records.models import SIZES, Photo, Record
 from smallcrowd.web.records.public import cover_photos, public_records, published_records, with_comments
@@ -103,13 +105,22 @@ def my_records(request: SignedIn) -> HttpResponse:
 
 
 @allow(Role.VOLUNTEER, "GET", "POST")
+@versioned
 def delete(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
-    own = find_record(record_id, request.user).recorder_id == request.user.pk
+    found = find_record(record_id, request.user)
+    own = found.recorder_id == request.user.pk
     if not own and not request.user.is_coordinator:
         raise PermissionDenied("Only its recorder or a coordinator can delete a record.")
     if request.method != "POST":
-        return render(request, "pages/delete.html", {"record_id": record_id})
-    actions.delete_records(request.user, Record.objects.filter(pk=record_id))
+        return render(request, "pages/delete.html", {"record_id": record_id, "own": own})
+    try:
+        # A recorder may always delete their own, and must not be shown the log.
+        with unchanged(request, found.task.events.none() if own else found.task.events.all()):
+            actions.delete_records(request.user, Record.objects.filter(pk=record_id), reason_in(request.POST))
+    except InputError as error:
+        note_seen(request.user.worker, Task.objects.filter(pk=found.task_id))
+        messages.error(request, str(error))
+        return redirect("delete", record_id)
     messages.success(request, "The record and its photos are deleted.")
     return redirect("my_records" if own else "reports")
 

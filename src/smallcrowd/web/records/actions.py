@@ -47,14 +47,15 @@ def submit_record(
     return record
 
 
-def delete_records(user: User, records: QuerySet[Record]) -> None:
-    project = current_scheme().project
+def delete_records(user: User, records: QuerySet[Record], note: str = "") -> None:
+    project, detail = current_scheme().project, {}
     with changing(project):
-        if records.exclude(recorder=user).exists():
+        if others := records.exclude(recorder=user).first():
             require(user, Role.COORDINATOR)
+            detail = {"recorder": others.recorder.worker, "note": note}
         keys = [str(each) for each in records.values_list("pk", flat=True)]
         remove_photos(Photo.objects.filter(Q(record__in=records) | Q(draft_for__in=records)))
-        tasks.delete_tasks(project, keys, by=user.worker)
+        tasks.delete_tasks(project, keys, by=user.worker, **detail)
 
 
 def next_record(user: User) -> uuid.UUID | None:

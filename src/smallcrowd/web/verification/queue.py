@@ -72,6 +72,9 @@ class Search:
     until: date | None = None
     recorder: str = ""
     words: str = ""
+    """A record's address or id, or words of its notes, place, verdict's comment or recorder's name."""
+    codes_named: tuple[int, ...] = ()
+    """The classes with all of `words` in their names. Their records match too."""
     status: str = ""
     """A `VerdictStatus`, or `accepted` for the crowd's answers."""
 
@@ -83,15 +86,26 @@ class Search:
         if self.status:
             tasks = tasks.filter(verdict_status=self.status if self.status in VerdictStatus.values else "")
         if self.recorder:
-            tasks = tasks.filter(owner__in=User.objects.filter(name__icontains=self.recorder).values("worker"))
+            tasks = tasks.filter(_sent_by(self.recorder))
         if self.near:
             tasks = _near(tasks, self.near, self.km)
         with suppress(ValueError):
             return tasks.filter(key=str(uuid.UUID(self.words.strip("/").rpartition("/")[2])))
+        found = Q()
         for word in self.words.split():
             texts = "record__notes", "record__place", "verdict_comment"
-            tasks = tasks.filter(Q(*((f"{text}__icontains", word) for text in texts), _connector=Q.OR))
-        return tasks
+            found &= Q(_sent_by(word), *((f"{text}__icontains", word) for text in texts), _connector=Q.OR)
+        if self.codes_named:
+            return tasks.alias(shown=PROPOSED).filter(found | Q(shown__in=self.codes_named))
+        return tasks.filter(found)
+
+    @property
+    def by_class(self) -> bool:
+        return self.code is not None or bool(self.codes_named)
+
+
+def _sent_by(name: str) -> Q:
+    return Q(owner__in=User.objects.filter(name__icontains=name).values("worker"))
 
 
 def _near(tasks: QuerySet[Task], place: Place, km: float) -> QuerySet[Task]:

@@ -1,0 +1,96 @@
+"""How long the experts' and coordinators' pages take on a large site, as a ratio to fetching the next record.
+
+    python benchmarks/site_staff_pages.py [--records 100000] [--waiting 5000] [--rounds 30] [--keep DIR]
+
+The simulated site is that of `site_latency.py`, on SQLite, where an expert has judged all but `--waiting` of the queue.
+Each round fetches every page once, in this process, and the medians of their CPU times are compared. The first round
+is shown apart, since it works out the summaries that later pages reuse.
+"""
+
+import argparse
+import os
+import re
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from common import print_table
+from site_latency import build
+
+from smallcrowd.web.running.start import open_site
+
+PAGES = {
+    "Dashboard": "/manage/",
+    "People": "/manage/people/",
+    "Queue": "/review/",
+    "Queue, by species": "/review/?q=tree+bumblebee",
+    "Queue, by area": "/review/?near=SJ46&km=50",
+    "Queue, by dates": "/review/?since=2024-06-01&until=2024-06-30",
+    "Queue, by recorder": "/review/?recorder=17",
+    "Queue, by a word": "/review/?q=garden",
+    "Queue, by species, area and dates": "/review/?q=tree+bumblebee&near=SJ46&km=100&since=2024-06-01",
+    "Thumbnails, by species": "/review/?photos&q=tree+bumblebee",
+    "Answered": "/review/?answered",
+    "Answered, by species": "/review/?answered&q=tree+bumblebee",
+    "Answered, by area": "/review/?answered&near=SJ46&km=50",
+    "Answered, by dates": "/review/?answered&since=2024-06-01&until=2024-06-30",
+    "Answered, by recorder": "/review/?answered&recorder=17",
+}
+
+
+def judge(waiting):
+    """The simulated expert agrees with the crowd: only the number of verdicts matters here."""
+    from smallcrowd.web.base.database import writing
+    from smallcrowd.web.consensus.gold import expert_queue, give_verdict
+    from smallcrowd.web.records.scheme import current_scheme
+
+    project = current_scheme().fresh_project()
+    with writing():
+        for key, code in list(expert_queue(project).order_by("-pk").values_list("key", "label")[waiting:]):
+            give_verdict(project, key, project.classes[code or 0], by="simulated")
+    return expert_queue(project).count()
+
+
+def signed_in(user):
+    from django.test import Client
+
+    (client := Client(SERVER_NAME="localhost")).force_login(user)
+    return client
+
+
+def timed(client, url):
+    start = time.process_time()
+    page = client.get(url)
+    assert page.status_code == 200, (url, page.status_code)
+    return page, 1000 * (time.process_time() - start)
+
+
+def measure(options):
+    from smallcrowd.web.accounts.models import Role, User
+    from smallcrowd.web.records.models import Record
+
+    print(f"{Record.objects.count():,} records, of which {judge(options.waiting):,} wait for an expert.\n")
+    coordinator, rounds = signed_in(User.objects.filter(role=Role.COORDINATOR).first()), []
+    for user in User.objects.filter(role=Role.VOLUNTEER).order_by("?")[: options.rounds + 1]:
+        volunteer = signed_in(user)
+        page = volunteer.get("/identify/")
+        volunteer.post(re.search(r'action="(/identify/.*?)"', page.text)[1], {"label": "tree bumblebee"})
+        rounds.append([timed(volunteer, "/identify/")[1], *(timed(coordinator, url)[1] for url in PAGES.values())])
+    medians = np.median(rounds[1:], axis=0)
+    rows = zip(["Next record", *PAGES], medians, medians / medians[0], rounds[0], strict=True)
+    print_table(["Page", "CPU ms", "Ratio", "First round, ms"], rows, digits=1)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--records", type=int, default=100_000)
+    parser.add_argument("--waiting", type=int, default=5000)
+    parser.add_argument("--rounds", type=int, default=30)
+    parser.add_argument("--keep", type=Path)
+    options = parser.parse_args()
+    os.environ.pop("DATABASE_URL", None)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.keep or Path(scratch, "site")
+        open_site(folder) if folder.exists() else build(folder, options.records)
+        measure(options)
