@@ -12,6 +12,7 @@ import os
 import re
 import tempfile
 import time
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +37,7 @@ PAGES = {
     "Answered, by area": "/review/?answered&near=SJ46&km=50",
     "Answered, by dates": "/review/?answered&since=2024-06-01&until=2024-06-30",
     "Answered, by recorder": "/review/?answered&recorder=17",
+    "Answered, by a word that no record has": "/review/?answered&q=weir",
 }
 
 
@@ -50,6 +52,26 @@ def judge(waiting):
         for key, code in list(expert_queue(project).order_by("-pk").values_list("key", "label")[waiting:]):
             give_verdict(project, key, project.classes[code or 0], by="simulated")
     return expert_queue(project).count()
+
+
+def age():
+    """Like a site of a year's standing: its charts are full, its tasks have owners, and its feedback has been sent."""
+    from django.core.cache import cache
+    from django.db.models import OuterRef, Subquery
+    from django.utils import timezone
+
+    from smallcrowd.web.consensus.models import Task
+    from smallcrowd.web.jobs.models import Job
+    from smallcrowd.web.records.models import Record
+
+    step, now = Task.objects.count() // 365 + 1, timezone.now()
+    for day in range(365):
+        tasks, then = Task.objects.filter(pk__range=(day * step, (day + 1) * step)), now - timedelta(365 - day)
+        tasks.update(created_at=then)
+        tasks.filter(answered_at__isnull=False).update(answered_at=then + timedelta(hours=5))
+    Task.objects.update(owner=Subquery(Record.objects.filter(task=OuterRef("pk")).values("recorder__worker")))
+    Job.objects.all().delete()
+    cache.clear()
 
 
 def signed_in(user):
@@ -71,6 +93,7 @@ def measure(options):
     from smallcrowd.web.records.models import Record
 
     print(f"{Record.objects.count():,} records, of which {judge(options.waiting):,} wait for an expert.\n")
+    age()
     coordinator, rounds = signed_in(User.objects.filter(role=Role.COORDINATOR).first()), []
     for user in User.objects.filter(role=Role.VOLUNTEER).order_by("?")[: options.rounds + 1]:
         volunteer = signed_in(user)

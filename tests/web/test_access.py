@@ -103,7 +103,7 @@ def test_a_crash_while_counting_an_upload_does_not_refuse_the_next(cast, monkeyp
     assert cast.recorder.client.post("/submit/photos/", {"files": photo()}).status_code == 200
 
 
-@pytest.mark.parametrize(("name", "most"), [("my_records", 11), ("queue", 9), ("people", 12), ("home", 8), ("log", 9)])
+@pytest.mark.parametrize(("name", "most"), [("my_records", 11), ("queue", 9), ("people", 13), ("home", 8), ("log", 9)])
 def test_lists_take_a_fixed_number_of_queries(cast, django_assert_max_num_queries, name, most):
     cast.recorder = cast.coordinator
     for _ in range(5):

@@ -5,6 +5,8 @@ from django.db.models import Q
 from django.utils import timezone
 
 KEY_LENGTH = 200
+_SEARCHED = ("owner", "audit", "reopened", "n_labels", "label", "verdict_status", "gold", "plausible_label")
+"""What experts narrow their lists by. With these in the lists' indexes, a search need not read the tasks themselves."""
 
 
 class VerdictStatus(models.TextChoices):
@@ -122,10 +124,14 @@ class Task(models.Model):
         indexes = (
             models.Index(fields=["project", "id"], condition=Q(wants_labels=True), name="tasks_for_the_crowd"),
             models.Index(
-                fields=["project", "priority", "id"], condition=Q(priority__isnull=False), name="tasks_for_experts"
+                fields=["project", "priority", "id", *_SEARCHED],
+                condition=Q(priority__isnull=False),
+                name="tasks_for_experts",
             ),
             models.Index(
-                fields=["project", "answered_at", "id"], condition=Q(answered_at__isnull=False), name="answered_tasks"
+                fields=["project", "answered_at", "id", "past", "paused", "suspended", *_SEARCHED],
+                condition=Q(answered_at__isnull=False),
+                name="answered_tasks",
             ),
         )
 

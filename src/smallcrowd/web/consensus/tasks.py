@@ -66,4 +66,4 @@ def delete_tasks(project: Project, keys: Sequence[str], *, by: str, **detail: st
         for part in pieces(keys):
             project.tasks.filter(key__in=part).delete()
         if keys:
-            record_event(project, by, "tasks deleted", number=len(keys), **detail)
+            record_event(project, by, "tasks deleted", None, number=len(keys), **detail)

@@ -43,8 +43,10 @@ def dashboard(request: SignedIn, slug: str = SITE_SLUG) -> HttpResponse:
         "goal": seen.audited + (more or 0),
         "below_target": target is not None and accuracy.checked > 0 and accuracy.interval[1] < target,
         "worst_accuracy": accuracy.right / max(accuracy.checked + seen.audit_unsure, 1),
-        "charts": _charts(seen, target),
-        "confusion": _confusion(seen, name),
+        # Drawing these takes longer than the rest of the page, so it is done once for each snapshot.
+        "plots_kept": 3600 if kept.taken_at else 0,
+        "charts": lambda: _charts(seen, target),
+        "confusion": lambda: _confusion(seen, name),
     }
     return render(request, "manage/dashboard.html", shown)
 

@@ -4,7 +4,7 @@ import uuid
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -25,7 +25,12 @@ from smallcrowd.web.verification import verdicts
 from smallcrowd.web.verification.flags import Flags
 from smallcrowd.web.verification.queue import BLIND, Search, answered, may_judge_own, waiting_for
 
-PAGE = 24
+PAGE, PAGES_AHEAD = 24, 3
+_SHOWN = (
+    *("key", "owner", "paused", "suspended", "queried", "priority", "wait_cause", "wants_labels", "n_labels", "label"),
+    *("probability", "answer", "answered_at", "gold", "gold_by", "verdict_status", "plausible_label"),
+    *("record__seen_on", "record__place", "record__latitude", "record__longitude"),
+)
 
 
 def search_query(request: HttpRequest) -> str:
@@ -45,11 +50,14 @@ def queue(request: SignedIn) -> HttpResponse:
     scheme, user = current_scheme(), request.user
     form, closed, grid = SearchForm(scheme, request.GET), "answered" in request.GET, "photos" in request.GET
     tasks = found_by(form, (answered if closed else waiting_for)(user, scheme.project))
-    page = page_of(request, (tasks.exclude(BLIND) if grid else tasks).values_list("pk", flat=True), PAGE)
-    ids = list(page)
-    loaded = Task.objects.select_related("record__recorder").in_bulk(ids)
-    listed = [loaded[each] for each in ids if each in loaded]
     search = form.search() if form.is_valid() else None
+    found, more = (tasks.exclude(BLIND) if grid else tasks).values_list("pk", flat=True), False
+    if closed or grid or search != Search():
+        found, more = _first_of(request, found)
+    page = page_of(request, found, PAGE)
+    ids = list(page)
+    loaded = Task.objects.select_related("record").only(*_SHOWN).annotate(name=F("record__recorder__name")).in_bulk(ids)
+    listed = [loaded[each] for each in ids if each in loaded]
     by_class = search is not None and search.by_class
     if (closed or grid or by_class) and any(task.wants_labels for task in listed):
         note_seen(user.worker, Task.objects.filter(pk__in=ids))
@@ -65,12 +73,20 @@ def queue(request: SignedIn) -> HttpResponse:
         for task in listed
     ]
     shown = {"page": page, "rows": rows, "answered": closed, "grid": grid, "form": form, "query": query[1:]}
-    shown |= {"narrowed": search != Search(), "by_class": by_class}
+    shown |= {"narrowed": search != Search(), "by_class": by_class, "more": more}
     shown |= {"distances": sorted(DISTANCES), "statuses": form.fields["status"].choices}  # type: ignore[attr-defined]
     if grid:
         _propose(request, scheme, rows)
         shown["confirm"] = ConfirmForm(initial={"status": VerdictStatus.CONSIDERED_CORRECT}, auto_id="confirm_%s")
     return render(request, "pages/queue.html", shown, status=400 if form.errors else 200)
+
+
+def _first_of(request: HttpRequest, ids: Any) -> tuple[Any, bool]:
+    """To a few pages past this one, and whether there are more. Counting all would read every record of the site."""
+    number = request.GET.get("page", "")
+    most = PAGE * (PAGES_AHEAD + (int(number[:6]) if number.isdecimal() else 1))
+    first = list(ids[: most + 1])
+    return first[:most], len(first) > most
 
 
 def _propose(request: SignedIn, scheme: LiveScheme, rows: list[dict[str, Any]]) -> None:

@@ -6,10 +6,11 @@ from typing import Any
 
 from django import forms
 
+from smallcrowd.data.errors import InputError
 from smallcrowd.data.ids import fold
 from smallcrowd.web.consensus.models import SURE, VerdictStatus
-from smallcrowd.web.pages.forms import checked
-from smallcrowd.web.records.places import read_place
+from smallcrowd.web.geography.gazetteer import find_towns
+from smallcrowd.web.records.places import Place, read_place
 from smallcrowd.web.records.scheme import LiveScheme
 from smallcrowd.web.verification.discussion import MOST_CHARACTERS
 from smallcrowd.web.verification.queue import Search
@@ -40,9 +41,16 @@ class SearchForm(forms.Form):
         )
         self.fields["what"].choices = self.classes  # type: ignore[attr-defined]
 
-    def clean_near(self) -> str:
-        text: str = self.cleaned_data["near"]
-        return text and checked(read_place, text)
+    def clean_near(self) -> Place | None:
+        if not (text := self.cleaned_data["near"]):
+            return None
+        try:
+            return read_place(text)
+        except InputError as error:
+            if not (towns := find_towns(text, Place(*self.scheme.spec.centre))):
+                raise forms.ValidationError(str(error)) from None
+        self.town = towns[0]
+        return self.town.place
 
     def clean_km(self) -> int:
         return self.cleaned_data["km"] or DISTANCES[0]
@@ -64,9 +72,8 @@ class SearchForm(forms.Form):
             for key, each in scheme.classes.items()
             if words and all(word in fold(f"{each.name} {each.scientific_name}") for word in fold(words).split())
         )
-        near = read_place(chosen["near"]) if chosen["near"] else None
-        plain = {name: chosen[name] for name in ("km", "since", "until", "recorder", "status")}
-        return Search(code=code, near=near, words=words, codes_named=named, **plain)
+        plain = {name: chosen[name] for name in ("near", "km", "since", "until", "recorder", "status")}
+        return Search(code=code, words=words, codes_named=named, **plain)
 
 
 class VerdictForm(forms.Form):

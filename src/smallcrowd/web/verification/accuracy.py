@@ -16,7 +16,10 @@ NO_WORK: Work = (0, 0, 0)
 
 @summary
 def work_by_worker(project: Project) -> dict[str, Work]:
-    return _work(Label.objects.filter(task__project=project, worker__in=User.objects.values("worker")))
+    # Not filtered in the query: SQLite would then look up every member for every task.
+    members = set(User.objects.values_list("worker", flat=True))
+    work = _work(Label.objects.filter(task__project=project))
+    return {worker: counts for worker, counts in work.items() if worker in members}
 
 
 def work_of(project: Project, user: User) -> Work:

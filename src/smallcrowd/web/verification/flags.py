@@ -9,8 +9,10 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+import numpy as np
 from django.db.models import Count, F
 from django.db.models.functions import ExtractMonth, Floor
+from numpy.typing import NDArray
 
 from smallcrowd.web.consensus.models import Project
 from smallcrowd.web.consensus.snapshots import snapshot, summary
@@ -22,7 +24,6 @@ from smallcrowd.web.schemes.recording import in_boxes
 FEWEST_RECORDS = 20
 """With fewer verified records of a class, a gap in them means little."""
 RANGE_KM, CELL_DEGREES = 50, 0.1
-Cell = tuple[int, int]
 
 
 @dataclass
@@ -30,7 +31,8 @@ class Known:
     """The number of verified records of one class, by month and by cell."""
 
     months: Counter[int] = field(default_factory=Counter)
-    cells: Counter[Cell] = field(default_factory=Counter)
+    cells: NDArray[np.int32] = field(default_factory=lambda: np.empty((0, 3), np.int32))
+    """Each cell's row, column and number."""
 
 
 @summary
@@ -40,8 +42,9 @@ def known_by_class(project: Project) -> dict[int, Known]:
     for code, month, n in verified.values_list("task__answer", ExtractMonth("seen_on")).annotate(Count("pk")):
         known[code].months[month] = n
     cell = Floor(F("latitude") / CELL_DEGREES), Floor(F("longitude") / CELL_DEGREES)
-    for code, row, column, n in verified.values_list("task__answer", *cell).annotate(Count("pk")):
-        known[code].cells[int(row), int(column)] = n
+    cells = np.array(list(verified.values_list("task__answer", *cell).annotate(Count("pk"))), np.int32).reshape(-1, 4)
+    for code, each in known.items():
+        each.cells = cells[cells[:, 0] == code, 1:]
     return dict(known)
 
 
@@ -61,7 +64,7 @@ class Flags:
         if each.range:
             if not in_boxes(each.range, record.latitude, record.longitude):
                 flags.append("Outside its known range")
-        elif others >= FEWEST_RECORDS and not _has_neighbour(known.cells, record, own):
+        elif others >= FEWEST_RECORDS and _records_near(known.cells, record) <= own:
             flags.append(f"No other verified record within {RANGE_KM} km")
         if each.months:
             if month not in each.months:
@@ -77,14 +80,9 @@ class Flags:
         return task.answer if counted and not task.paused and not task.suspended else None
 
 
-def _has_neighbour(cells: Counter[Cell], record: Record, own: int) -> bool:
-    """Distances are between the centres of cells, which is right to about 10 km."""
-    row, column = math.floor(record.latitude / CELL_DEGREES), math.floor(record.longitude / CELL_DEGREES)
-    reach, squeeze = RANGE_KM / KM_PER_DEGREE / CELL_DEGREES, max(math.cos(math.radians(record.latitude)), 0.05)
-    found = 0
-    for up in sorted(range(-int(reach), int(reach) + 1), key=abs):
-        wide = int(math.sqrt(reach**2 - up**2) / squeeze)
-        found += sum(cells.get((row + up, column + across), 0) for across in range(-wide, wide + 1))
-        if found > own:
-            return True
-    return False
+def _records_near(cells: NDArray[np.int32], record: Record) -> int:
+    """Distances are to the centres of cells, which is right to about 10 km."""
+    north = (cells[:, 0] + 0.5) * CELL_DEGREES - record.latitude
+    east = ((cells[:, 1] + 0.5) * CELL_DEGREES - record.longitude + 180) % 360 - 180
+    km = KM_PER_DEGREE * np.hypot(north, east * math.cos(math.radians(record.latitude)))
+    return int(cells[km <= RANGE_KM, 2].sum())
