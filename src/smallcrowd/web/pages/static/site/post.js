@@ -3,5 +3,5 @@ export async function post(address, form, names, more = {}) {
   const [all, body] = [new FormData(form), new FormData()];
   for (const name of ["csrfmiddlewaretoken", "editing", ...names]) for (const value of all.getAll(name)) body.append(name, value);
   for (const [name, value] of Object.entries(more)) body.append(name, value);
-  return (await fetch(address, { method: "POST", body, headers: { Accept: "application/json" } })).json();
+  return (await fetch(address, { method: "POST", body, redirect: "error", headers: { Accept: "application/json" } })).json();
 }
