@@ -5,6 +5,7 @@ import html
 import io
 import re
 import uuid
+import zipfile
 
 import pytest
 from pytest_django.asserts import assertContains, assertNotContains
@@ -14,6 +15,7 @@ from site_helpers import SCHEME, photo
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.consensus.errors import Conflict
 from smallcrowd.web.consensus.models import Label, VerdictStatus
+from smallcrowd.web.publishing.archive import archive
 from smallcrowd.web.publishing.nbn import nbn
 from smallcrowd.web.records import actions
 from smallcrowd.web.records.models import Photo, Record
@@ -194,6 +196,7 @@ def test_a_better_photo_reopens_what_could_not_be_verified(cast):
 
 def test_count_sex_and_life_stage_are_asked_where_the_scheme_says_and_exported(cast):
     assertNotContains(cast.recorder.client.get("/submit/"), "How many")
+    assert b"lifeStage" not in b"".join(nbn(current_scheme(), False))
     update_scheme(ASKING, by="")
     for wrong in ({"individual_count": 0}, {"individual_count": 10**12}, {"sex": "cub"}):
         assert send(cast, files=photo(), **wrong).status_code == 400
@@ -206,7 +209,10 @@ def test_count_sex_and_life_stage_are_asked_where_the_scheme_says_and_exported(c
     assertContains(cast.visitor.get(f"/records/{record.id}/"), "Female")
     for full in (False, True):
         (row,) = csv.DictReader(io.StringIO(b"".join(nbn(current_scheme(), full)).decode("utf-8-sig")))
-        assert (row["individualCount"], row["sex"], row["lifeStage"]) == ("3", "female", "cub")
+        packed = zipfile.ZipFile(io.BytesIO(b"".join(archive(current_scheme(), full))))
+        for each in (row, *csv.DictReader(io.StringIO(packed.read("occurrence.txt").decode()))):
+            assert (each["individualCount"], each["sex"], each["lifeStage"]) == ("3", "female", "cub")
+        assert b"dwc/terms/lifeStage" in packed.read("meta.xml")
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from django.conf import settings
 from django.utils import timezone
 
-from smallcrowd.web.publishing.occurrences import dataset_of, occurrences, one_line, publisher_of
+from smallcrowd.web.publishing.occurrences import dataset_of, occurrences, one_line, optional_terms, publisher_of
 from smallcrowd.web.publishing.streams import csv_stream, zip_stream
 from smallcrowd.web.records.models import Licence
 from smallcrowd.web.records.public import published_records
@@ -18,7 +18,6 @@ TERMS = (
     *("countryCode", "decimalLatitude", "decimalLongitude", "geodeticDatum", "coordinateUncertaintyInMeters"),
     *("recordedBy", "identifiedBy", "identificationVerificationStatus", "identificationRemarks", "dynamicProperties"),
     *("informationWithheld", "dataGeneralizations", "references", "associatedMedia"),
-    *("individualCount", "sex", "lifeStage"),
 )
 _DUBLIN_CORE = ("license", "rightsHolder", "references")
 _LICENCES: dict[str, str] = {
@@ -31,17 +30,18 @@ _LICENCES: dict[str, str] = {
 
 def archive(scheme: LiveScheme, full: bool) -> Iterator[bytes]:
     rows = (row | {"license": _LICENCES[row["license"]]} for row in occurrences(scheme, full))
-    members = {"meta.xml": [_meta()], "eml.xml": [_eml(scheme, full)], "occurrence.txt": csv_stream(TERMS, rows)}
+    terms = (*TERMS, *optional_terms(scheme))
+    members = {"meta.xml": [_meta(terms)], "eml.xml": [_eml(scheme, full)], "occurrence.txt": csv_stream(terms, rows)}
     return zip_stream(members)
 
 
-def _meta() -> bytes:
+def _meta(terms: tuple[str, ...]) -> bytes:
     root = Element("archive", xmlns="http://rs.tdwg.org/dwc/text/", metadata="eml.xml")
     layout = {"fieldsTerminatedBy": ",", "linesTerminatedBy": "\\n", "fieldsEnclosedBy": '"', "ignoreHeaderLines": "1"}
     core = SubElement(root, "core", layout, encoding="UTF-8", rowType="http://rs.tdwg.org/dwc/terms/Occurrence")
     _add(core, "files/location", "occurrence.txt")
     SubElement(core, "id", index="0")
-    for place, term in enumerate(TERMS):
+    for place, term in enumerate(terms):
         space = "http://purl.org/dc/terms/" if term in _DUBLIN_CORE else "http://rs.tdwg.org/dwc/terms/"
         SubElement(core, "field", index=str(place), term=space + term)
     return _text(root)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from smallcrowd.web.publishing.archive import TERMS
-from smallcrowd.web.publishing.occurrences import occurrences
+from smallcrowd.web.publishing.occurrences import occurrences, optional_terms
 from smallcrowd.web.publishing.streams import spreadsheet_stream
 from smallcrowd.web.records.models import Licence
 from smallcrowd.web.records.scheme import LiveScheme
@@ -14,4 +14,4 @@ _LICENCES: dict[str, str] = {Licence.BY: "CC-BY", Licence.BY_NC: "CC-BY-NC", Lic
 
 def nbn(scheme: LiveScheme, full: bool) -> Iterator[bytes]:
     rows = (row | {"license": _LICENCES[row["license"]], "geodeticDatum": "WGS84"} for row in occurrences(scheme, full))
-    return spreadsheet_stream(COLUMNS, rows)
+    return spreadsheet_stream((*COLUMNS, *optional_terms(scheme)), rows)

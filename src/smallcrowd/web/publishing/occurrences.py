@@ -39,6 +39,17 @@ def dataset_of(scheme: LiveScheme) -> str:
     return (one_line(scheme.spec.publishing.dataset) or scheme.spec.name) + " (simulated)" * settings.SITE.demo
 
 
+def optional_terms(scheme: LiveScheme) -> list[str]:
+    """Those that the scheme asks for, or that a record has from when it did."""
+    asked, records = scheme.spec.recording, Record.objects
+    wanted = {
+        "individualCount": asked.count or records.exclude(individual_count=None).exists(),
+        "sex": asked.sexes or records.exclude(sex="").exists(),
+        "lifeStage": asked.life_stages or records.exclude(life_stage="").exists(),
+    }
+    return [term for term, is_wanted in wanted.items() if is_wanted]
+
+
 def occurrences(scheme: LiveScheme, full: bool) -> Iterator[Row]:
     """In the order of their random ids: the order of arrival would date a coarse record by its neighbours."""
     rows, site = with_comments(published_records(scheme)).order_by("id").iterator(_BATCH), settings.SITE.url.rstrip("/")
