@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 EXAMPLE := examples/bumblebees
-BROWSER_TESTS := tests/web/test_browser.py tests/web/test_mistakes_browser.py tests/web/guide/test_guide_browser.py
+BROWSER_TESTS := tests/web/test_browser.py tests/web/test_mistakes_browser.py tests/web/guide/test_guide_browser.py tests/web/verification/test_desk_browser.py
 SLOW := $(BROWSER_TESTS) tests/web/test_durability.py tests/web/test_season.py tests/web/test_commands.py tests/web/api/test_served.py
 
 .PHONY: test-slow test-cluster test-machines label-studio test-platforms site test-browser test-postgres benchmark run test lint install-check install clean
