@@ -1,6 +1,9 @@
 """Reports, discounting, hiding and suspending, and what the log says of them."""
 
+from importlib import import_module
+
 from desk_helpers import exported, judge, listed, mailed, opened, task_of
+from django.apps import apps
 from pytest_django.asserts import assertContains, assertNotContains
 
 from smallcrowd.web.accounts.models import Role
@@ -83,3 +86,16 @@ def test_a_persons_page_lists_their_work_without_a_hint_on_open_records(cast):
 def test_the_log_says_whose_record_was_deleted_and_why(cast):
     opened(cast.coordinator, f"/records/{cast.record().id}/delete/")(note="Stolen photo")
     assertContains(cast.coordinator.client.get("/manage/log/"), "sent by Recorder, number 1 (“Stolen photo”)")
+
+
+def test_skips_that_the_first_release_stored_during_a_suspension_are_dropped(cast):
+    skipped, missed = cast.record(), cast.record()
+    actions.skip(cast.other, skipped.id)
+    act(cast, cast.recorder, "suspend")
+    actions.skip(cast.other, missed.id)
+    act(cast, cast.recorder, "restore")
+    assert actions.next_record(cast.other) is None
+    import_module("smallcrowd.web.verification.migrations.0002_suspensions").mark(apps, None)
+    assert actions.next_record(cast.other) == missed.id
+    actions.identify(cast.other, missed.id, "cat")
+    assert actions.next_record(cast.other) is None
