@@ -5,7 +5,7 @@ import re
 import pytest
 
 from smallcrowd.data.errors import InputError
-from smallcrowd.web.pages import maps
+from smallcrowd.web.pages.volunteers import maps
 from smallcrowd.web.records.places import grid_reference, read_place
 from smallcrowd.web.schemes.reader import parse_scheme, read_scheme
 

@@ -1,20 +1,16 @@
 from django.urls import path
 
 from smallcrowd.web.pages import (
-    account,
     discussing,
-    identifying,
-    maps,
     moderating,
     people,
     policy,
     queue,
     reviewing,
-    submitting,
-    viewing,
 )
 from smallcrowd.web.pages.dashboard import dashboard
 from smallcrowd.web.pages.home import home
+from smallcrowd.web.pages.volunteers import account, identifying, maps, submitting, viewing
 
 urlpatterns = [
     path("", home, name="home"),

@@ -18,9 +18,9 @@ from smallcrowd.web.accounts.access import SignedIn, allow, within_rate
 from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.base.storage import StoreError
 from smallcrowd.web.consensus.errors import Conflict
-from smallcrowd.web.pages import maps
 from smallcrowd.web.pages.forms import DetailsForm, ids_in
 from smallcrowd.web.pages.showing import find_record, map_of
+from smallcrowd.web.pages.volunteers import maps
 from smallcrowd.web.records import editing
 from smallcrowd.web.records.actions import submit_record
 from smallcrowd.web.records.details import Details
