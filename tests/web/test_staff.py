@@ -90,9 +90,9 @@ def test_a_volunteer_moves_on_from_a_record_that_was_hidden_while_they_looked(ca
 def test_cancelling_a_report_leads_back_to_the_question_and_not_to_the_answer(cast):
     record = cast.record()
     url = f"/records/{record.id}/"
-    assertContains(cast.other.client.get(f"{url}report/"), f'href="{url}" data-discard>Cancel')
+    assertContains(cast.other.client.get(f"{url}report/"), f'href="{url}">Cancel')
     assertContains(cast.other.client.get("/identify/"), record.key)
-    assertContains(cast.other.client.get(f"{url}report/"), 'href="/identify/" data-discard>Cancel')
+    assertContains(cast.other.client.get(f"{url}report/"), 'href="/identify/">Cancel')
 
 
 def test_roles_suspension_and_discounting(cast):
