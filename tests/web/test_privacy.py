@@ -5,12 +5,14 @@ import pytest
 from pytest_django.asserts import assertContains, assertNotContains
 from site_helpers import SCHEME, photo
 
+from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.consensus.labels import withdraw_label
 from smallcrowd.web.consensus.models import Project
 from smallcrowd.web.records import actions
 from smallcrowd.web.records.photos import add_photo
 from smallcrowd.web.records.public import public_records
 from smallcrowd.web.records.scheme import current_scheme, update_scheme
+from smallcrowd.web.verification import verdicts
 
 
 def public(record):
@@ -49,7 +51,7 @@ def test_neighbours_share_a_cell_so_nothing_averages_out(cast):
 def test_one_sensitive_vote_blurs_for_good(cast):
     record = cast.record(label="cat")
     voter = cast.identify(record, "otter")
-    actions.give_verdict(cast.expert, record.id, "cat")
+    verdicts.give_verdict(cast.expert, record.id, "cat")
     withdraw_label(cast.project, record.key, voter.worker, by="c")
     row = public(record)
     assert (row["settled"], row["blur_km"], row["day"], row["credit"]) == (True, 10, None, "")
@@ -61,7 +63,7 @@ def test_one_sensitive_vote_blurs_for_good(cast):
 
 def test_a_class_made_sensitive_later_blurs_old_records(cast):
     record = cast.record(label="fox")
-    actions.give_verdict(cast.expert, record.id, "cat")
+    verdicts.give_verdict(cast.expert, record.id, "cat")
     assert public(record)["blur_km"] == 1
     update_scheme(SCHEME.replace('"fox"', '"fox"\nsensitive = true'), by="c")
     assert public(record)["blur_km"] == 10
@@ -69,9 +71,9 @@ def test_a_class_made_sensitive_later_blurs_old_records(cast):
 
 def test_a_verdict_of_a_class_made_sensitive_later_is_remembered(cast):
     record = cast.record()
-    actions.give_verdict(cast.expert, record.id, "fox")
+    verdicts.give_verdict(cast.expert, record.id, "fox")
     update_scheme(SCHEME.replace('"fox"', '"fox"\nsensitive = true'), by="c")
-    actions.give_verdict(cast.expert, record.id, "cat", seen="fox")
+    verdicts.give_verdict(cast.expert, record.id, "cat", seen="fox")
     assert public(record)["blur_km"] == 10
 
 
@@ -79,7 +81,7 @@ def test_another_record_of_the_same_photo_is_blurred_too(cast):
     def send(shade, verdict, user=cast.recorder):
         draft = add_photo(user, photo(shade))
         record = actions.submit_record(user, [draft.id], seen_on=date(2024, 6, 17), place="57.165, -2.101")
-        actions.give_verdict(cast.expert, record.id, verdict)
+        verdicts.give_verdict(cast.expert, record.id, verdict)
         return record
 
     records = send(1, "cat"), send(1, "otter"), send(1, "dog"), send(2, "cat"), send(1, "cat", cast.other)
@@ -90,7 +92,7 @@ def test_a_coarse_record_is_not_known_by_its_recorders_uncertainty(cast):
     vagueness = []
     for label, radius in (("cat", 1234), ("otter", 1234), ("otter", 30), ("otter", 21000)):
         record = cast.record(place=f"57.165, -2.101 ±{radius} m")
-        actions.give_verdict(cast.expert, record.id, label)
+        verdicts.give_verdict(cast.expert, record.id, label)
         vagueness.append(public(record)["vagueness"])
     assert vagueness == [1200, 0, 0, 20000]
 
@@ -102,16 +104,19 @@ def test_an_open_record_is_coarse_and_not_for_visitors(cast):
         assert (cast.visitor.get(url).status_code, cast.other.client.get(url).status_code) == (404, 200)
 
 
-def test_a_verdict_stays_hidden_while_the_audit_still_wants_answers(cast):
+def test_whoever_has_seen_a_verdict_is_not_asked_for_the_audit(cast):
     Project.objects.update(audit_share=1)
     record = cast.record()
-    actions.give_verdict(cast.expert, record.id, "fox")
-    url = f"/records/{record.id}/"
-    assertContains(cast.recorder.client.get(url), "Fox")
-    for person in (cast.other, cast.coordinator):
-        assertNotContains(person.client.get(url), "Fox")
-    cast.coordinator.client.get(f"/review/{record.id}/")
-    assert (actions.next_record(cast.coordinator), actions.next_record(cast.other)) == (None, record.id)
+    verdicts.give_verdict(cast.expert, record.id, "fox")
+    pages = [f"/records/{record.id}/", f"/review/{record.id}/", "/explore/", "/explore/species/2/", "/review/?answered"]
+    pages += ["/review/?answered&photos", "/manage/log/", f"/manage/people/{cast.recorder.pk}/"]
+    for url in pages:
+        person = cast.person(Role.COORDINATOR)
+        assert actions.next_record(person) == record.id
+        assert "fox" in person.client.get(url).text.lower()
+        assert actions.next_record(person) is None, url
+    assertNotContains(cast.other.client.get("/"), record.key)
+    assert actions.next_record(cast.other) == record.id
 
 
 def test_users_text_stays_text(cast):
@@ -125,3 +130,26 @@ def test_users_text_stays_text(cast):
         page = cast.coordinator.client.get(url)
         assertContains(page, "&lt;img src=x")
         assertNotContains(page, "<img src=x")
+
+
+def found(cast, **filters):
+    return cast.visitor.get("/explore/", filters).context["page"].paginator.count
+
+
+def test_a_range_of_dates_does_not_find_a_coarse_records_day(cast):
+    for verdict in ("cat", "otter"):
+        verdicts.give_verdict(cast.expert, cast.record().id, verdict)
+    days = ["2024-05-31", "2024-06-01", "2024-06-16", "2024-06-17", "2024-06-18", "2024-06-30", "2024-07-01"]
+    assert [found(cast, since=day, until=day) for day in days] == [0, 1, 1, 2, 1, 1, 0]
+    assert cast.visitor.get("/explore/", {"since": days[1], "until": days[0]}).status_code == 400
+
+
+def test_a_mark_or_a_town_does_not_find_a_coarse_records_fine_cell(cast):
+    cat, otter = cast.record(), cast.record()
+    for record, verdict in ((cat, "cat"), (otter, "otter")):
+        verdicts.give_verdict(cast.expert, record.id, verdict)
+    fine, coarse = ("{cell_latitude:.4f},{cell_longitude:.4f}".format(**public(each)) for each in (cat, otter))
+    assert [found(cast, cell=cell) for cell in (fine, coarse, "57.1654,-2.1020")] == [1, 1, 0]
+    assert found(cast, cell=fine, what=3) == 0
+    assert found(cast, cell=coarse, rough=1) == found(cast, near="Aberdeen") == 2
+    assert found(cast, near="Edinburgh") == found(cast, cell="nan,1") == 0

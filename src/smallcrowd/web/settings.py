@@ -28,6 +28,7 @@ INSTALLED_APPS = [
     "smallcrowd.web.labelstudio",
     "smallcrowd.web.api",
     "smallcrowd.web.guide",
+    "smallcrowd.web.verification",
     "smallcrowd.web.learning",
     "smallcrowd.web.records",
     "smallcrowd.web.accounts",
@@ -84,7 +85,8 @@ CACHES = {
         "BACKEND": "django.core.cache.backends.db.DatabaseCache",
         "LOCATION": "cache",
         "OPTIONS": {"MAX_ENTRIES": 100_000},
-    }
+    },
+    "template_fragments": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"},
 }
 
 STATIC_URL = "/static/"
@@ -139,7 +141,10 @@ ACCOUNT_RATE_LIMITS = {
     "signup": f"{SITE.limits.sign_ups_per_hour}/h/ip",
     "upload": f"{SITE.limits.uploads_per_hour}/h/user",
     "report": "30/h/user",
+    "message": "30/h/user",
+    "reply": "30/h/ip",
     "download": "10/h/user",
+    "resend_confirmation": f"3/h/key,{SITE.limits.sign_ups_per_hour}/h/ip",
 }
 
 EMAIL_BACKEND = "smallcrowd.web.accounts.mail.QueuedBackend"

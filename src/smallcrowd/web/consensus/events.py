@@ -8,7 +8,20 @@ from smallcrowd.web.consensus.models import Event, Project
 
 answered = Signal()
 """Sent inside the transaction, with `project` and the `states` whose answer, or whether it is gold, has changed."""
+shown_again = Signal()
+"""The same, for tasks that are no longer paused."""
 
 
 def record_event(project: Project | None, by: str, action: str, task_id: int | None = None, **detail: Any) -> None:
+    """In `detail`, `note` says why, `worker` whom it concerns, and `changes` is from `differences`."""
     Event.objects.create(project=project, task_id=task_id, by=by, action=action, detail=detail)
+
+
+def differences(old: Any, new: Any, path: str = "") -> dict[str, list[Any]]:
+    """The old and new value of everything that differs between two nested dictionaries, by its dotted path."""
+    if not isinstance(old, dict) or not isinstance(new, dict):
+        return {} if old == new else {path: [old, new]}
+    found: dict[str, list[Any]] = {}
+    for key in old | new:
+        found |= differences(old.get(key), new.get(key), f"{path}.{key}" if path else key)
+    return found

@@ -1,9 +1,11 @@
 """Reading feedback, choosing how much of it comes by mail, and an expert's own words."""
 
 import uuid
+from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.db.models import Q
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.csrf import csrf_exempt
@@ -11,19 +13,23 @@ from django.views.decorators.csrf import csrf_exempt
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow
 from smallcrowd.web.accounts.models import Role
+from smallcrowd.web.consensus.leases import note_seen
+from smallcrowd.web.consensus.models import Task
 from smallcrowd.web.learning import feedback, mail
 from smallcrowd.web.learning.models import Mailing, Message
 from smallcrowd.web.learning.outcomes import identifications_by, outcome_of
 from smallcrowd.web.pages.showing import find_record, page_of, photos_of
-from smallcrowd.web.records import actions
 from smallcrowd.web.records.public import cover_photos
 from smallcrowd.web.records.scheme import current_scheme
 
 
 class MailingForm(forms.Form):
-    mailing = forms.TypedChoiceField(choices=Mailing, coerce=Mailing, label="Send feedback by email")
+    mailing = forms.TypedChoiceField(
+        choices=Mailing, coerce=Mailing, label="Send feedback by email", show_hidden_initial=True
+    )
     summary = forms.BooleanField(
         required=False,
+        show_hidden_initial=True,
         label="With a weekly summary of how my identifications turned out",
         help_text="It comes only when there is news, and not if you chose never.",
     )
@@ -37,15 +43,18 @@ class MessageForm(forms.Form):
 
 @allow(Role.VOLUNTEER, "GET", "POST")
 def inbox(request: SignedIn) -> HttpResponse:
-    chosen = {"mailing": mail.mailing_for(request.user), "summary": mail.wants_summary(request.user)}
+    chosen: dict[str, Any] = {"mailing": mail.mailing_for(request.user), "summary": mail.wants_summary(request.user)}
     form = MailingForm(request.POST or None, initial=chosen)
     if form.is_valid():
-        mail.set_mailing(request.user, **form.cleaned_data)
+        # What was left alone on this page may since have been changed elsewhere, as by the link in a mail.
+        changed = ("initial-summary" in request.POST and form.changed_data) or form.fields
+        mail.set_mailing(request.user, **chosen | {name: form.cleaned_data[name] for name in changed})
         messages.success(request, "Your choice is saved.")
         return redirect("inbox")
     page = page_of(request, Message.objects.filter(record__recorder=request.user).order_by("-pk"), 15)
     covers = cover_photos(each.record_id for each in page)
     shown = {"form": form, "page": page, "rows": [(each, covers.get(each.record_id)) for each in page]}
+    feedback.mark_read(request.user, Q(pk__in=[each.pk for each in page]))
     return render(request, "guide/inbox.html", shown, status=400 if form.errors else 200)
 
 
@@ -57,7 +66,7 @@ def outcomes(request: SignedIn) -> HttpResponse:
     for label in page:
         row = {"record": label.task.key, "photo": covers.get(uuid.UUID(label.task.key))}
         row |= {"paragraphs": outcome_of(scheme, label), "result": feedback.result_of(scheme, label.task)}
-        rows.append({**row, "right": label.label == label.task.answer})
+        rows.append({**row, "right": label.label == label.task.answer, "unsure": bool(label.task.verdict_status)})
     return render(request, "guide/outcomes.html", {"page": page, "rows": rows})
 
 
@@ -78,9 +87,8 @@ def write(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
     if draft is None and request.method != "POST":
         messages.info(request, "Feedback can be written once the record has an answer.")
         return redirect("review", record_id)
-    if draft and record.task.wants_labels:
-        # They are about to see the answer, so they cannot be one of its crowd.
-        actions.skip(request.user, record_id)
+    if draft:
+        note_seen(request.user.worker, Task.objects.filter(pk=record.task_id))
     data = request.POST.copy() if request.method == "POST" else None
     form = MessageForm(data, initial={"body": draft and draft.body, "seen": record.task.answer})
     if data is not None and form.is_valid():

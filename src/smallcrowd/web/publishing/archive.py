@@ -6,10 +6,10 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from django.conf import settings
 from django.utils import timezone
 
-from smallcrowd.web.publishing.occurrences import dataset_of, occurrences, one_line, publisher_of
+from smallcrowd.web.publishing.occurrences import dataset_of, occurrences, one_line, optional_terms, publisher_of
 from smallcrowd.web.publishing.streams import csv_stream, zip_stream
 from smallcrowd.web.records.models import Licence
-from smallcrowd.web.records.public import verified_records
+from smallcrowd.web.records.public import published_records
 from smallcrowd.web.records.scheme import LiveScheme
 
 TERMS = (
@@ -30,17 +30,18 @@ _LICENCES: dict[str, str] = {
 
 def archive(scheme: LiveScheme, full: bool) -> Iterator[bytes]:
     rows = (row | {"license": _LICENCES[row["license"]]} for row in occurrences(scheme, full))
-    members = {"meta.xml": [_meta()], "eml.xml": [_eml(scheme, full)], "occurrence.txt": csv_stream(TERMS, rows)}
+    terms = (*TERMS, *optional_terms(scheme))
+    members = {"meta.xml": [_meta(terms)], "eml.xml": [_eml(scheme, full)], "occurrence.txt": csv_stream(terms, rows)}
     return zip_stream(members)
 
 
-def _meta() -> bytes:
+def _meta(terms: tuple[str, ...]) -> bytes:
     root = Element("archive", xmlns="http://rs.tdwg.org/dwc/text/", metadata="eml.xml")
     layout = {"fieldsTerminatedBy": ",", "linesTerminatedBy": "\\n", "fieldsEnclosedBy": '"', "ignoreHeaderLines": "1"}
     core = SubElement(root, "core", layout, encoding="UTF-8", rowType="http://rs.tdwg.org/dwc/terms/Occurrence")
     _add(core, "files/location", "occurrence.txt")
     SubElement(core, "id", index="0")
-    for place, term in enumerate(TERMS):
+    for place, term in enumerate(terms):
         space = "http://purl.org/dc/terms/" if term in _DUBLIN_CORE else "http://rs.tdwg.org/dwc/terms/"
         SubElement(core, "field", index=str(place), term=space + term)
     return _text(root)
@@ -78,7 +79,7 @@ def _eml(scheme: LiveScheme, full: bool) -> bytes:
     fine, coarse = spec.privacy.blur_km, spec.privacy.sensitive_blur_km
     blurred = f"Places are blurred to {fine:g} km, or to {coarse:g} km where a record may be sensitive."
     _add(abstract, "para", "Places are exact, also for sensitive records. Do not publish this." if full else blurred)
-    licence = next((each for each in _LICENCES if verified_records(scheme).filter(licence=each).exists()), Licence.BY)
+    licence = next((each for each in _LICENCES if published_records(scheme).filter(licence=each).exists()), Licence.BY)
     rights = _add(dataset, "intellectualRights/para", "Each record states its licence. The strictest of them is ")
     link = SubElement(rights, "ulink", url=_LICENCES[licence])
     _add(link, "citetitle", str(licence))

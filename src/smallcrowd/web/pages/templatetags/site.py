@@ -1,19 +1,21 @@
 """Wording numbers and places, the menus, and the list of answers."""
 
 import string
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 
 from django import template
 from django.template.loader import render_to_string
 from django.urls import reverse
-from django.utils.html import format_html_join
+from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from smallcrowd.stopping import forecast
 from smallcrowd.web.accounts.models import Role
+from smallcrowd.web.learning.feedback import count_unread
 from smallcrowd.web.records.models import Licence
 from smallcrowd.web.records.scheme import LiveScheme
+from smallcrowd.web.verification.moderation import reported
 
 register = template.Library()
 NOTHING = "\u2013"
@@ -69,19 +71,28 @@ def position(latitude: float, longitude: float, digits: int = 2) -> str:
 
 
 @register.simple_tag(takes_context=True)
+def reports_waiting(context: template.Context) -> int:
+    """For coordinators, counted once for a page."""
+    request = context["request"]
+    if not hasattr(request, "reports_waiting"):
+        request.reports_waiting = reported().count() if context["user"].is_coordinator else 0
+    return int(request.reports_waiting)
+
+
+@register.simple_tag(takes_context=True)
 def main_menu(context: template.Context) -> SafeString:
     links = tuple((name, text) for name, text, role in _MAIN if context["user"].role >= role)
-    return _menu(links, context["request"].path)
+    return _menu(links, context["request"].path, {"dashboard": _reported(context), "progress": _unread(context)})
 
 
 @register.simple_tag(takes_context=True)
 def manage_menu(context: template.Context) -> SafeString:
-    return _menu(_MANAGE, context["request"].path)
+    return _menu(_MANAGE, context["request"].path, {"reports": _reported(context)})
 
 
 @register.simple_tag(takes_context=True)
 def learn_menu(context: template.Context) -> SafeString:
-    return _menu(_LEARN, context["request"].path)
+    return _menu(_LEARN, context["request"].path, {"inbox": _unread(context)})
 
 
 @register.simple_tag(takes_context=True)
@@ -89,11 +100,23 @@ def explore_menu(context: template.Context) -> SafeString:
     return _menu(_EXPLORE, context["request"].path)
 
 
-def _menu(links: tuple[tuple[str, str], ...], path: str) -> SafeString:
+def _reported(context: template.Context) -> str:
+    badge = ' <span class="badge hidden" role="img" aria-label="{0} reported">{0}</span>'
+    return format_html(badge, number) if (number := reports_waiting(context)) else ""
+
+
+def _unread(context: template.Context) -> str:
+    mark = '<span class="unread" role="img" aria-label="{} unread"></span>'
+    return format_html(mark, number) if (number := count_unread(context["user"])) else ""
+
+
+def _menu(links: tuple[tuple[str, str], ...], path: str, marks: Mapping[str, str] = {}) -> SafeString:
     here = max((_address(name) for name, _ in links if path.startswith(_address(name))), key=len, default="")
     current = SafeString(' aria-current="page"')
-    rows = ((_address(name), current if _address(name) == here else "", text) for name, text in links)
-    return format_html_join("", '<a href="{}"{}>{}</a>', rows)
+    rows = (
+        (_address(name), current if _address(name) == here else "", text, marks.get(name, "")) for name, text in links
+    )
+    return format_html_join("", '<a href="{}"{}>{}{}</a>', rows)
 
 
 @cache
