@@ -3,6 +3,7 @@
 Tables, columns, fields and routes may be added. `record.py` made the files, from simulated data.
 """
 
+import csv
 import json
 import os
 import shutil
@@ -59,6 +60,14 @@ def in_order(tables, like):
     return {name: sorted(rows, key=lambda row: row.get(keys.get(name), 0)) for name, rows in tables.items()}
 
 
+def in_columns(answers):
+    """The archive's comma-separated rows were recorded whole, under their whole heading. Columns may be added."""
+    for name, rows in answers["exports"].items():
+        if name.endswith("occurrence.txt"):
+            rows[:] = [next(csv.DictReader(item)) for row in rows for item in row.items()]
+    return answers
+
+
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 @pytest.mark.parametrize("way", ["opened", "restored"])
 def test_a_released_site_keeps_all_and_answers_alike(release, way, tmp_path):
@@ -74,7 +83,7 @@ def test_a_released_site_keeps_all_and_answers_alike(release, way, tmp_path):
 
     answers = json.loads(python(TESTS / "release_site.py", folder, (release / "token.txt").read_text().strip()))
     recorded = json.loads((release / "answers.json").read_text())
-    assert list(differences(recorded, answers)) == []
+    assert list(differences(in_columns(recorded), in_columns(answers))) == []
     for route, parameters in recorded["routes"].items():
         assert [name for name, needed in answers["routes"][route].items() if needed and name not in parameters] == []
 
