@@ -39,6 +39,8 @@ def convert(files: LabelFiles, output: Output = None, gold_output: GoldOutput = 
             raise InputError("--gold-output has nothing to write, since no control task or expert's row was found.")
         emit(_gold_table(labels.gold), gold_output)
     emit(labels.to_frame(), output)
+    if labels.weight is not None:
+        say("Note: The column weight holds the number of votes that each row stands for.")
     if labels.gold is not None and gold_output is None:
         say("Note: The export's gold is not in this table. Write it with --gold-output FILE, and pass that as --gold.")
     if output is None or output.suffix.lower() in (".csv", ".tsv", ".xlsx"):

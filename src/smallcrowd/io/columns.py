@@ -31,6 +31,8 @@ class Aside(IntEnum):
     NO_WORKER = -12
     BLANK_ROW = -13
     MISSING_WORD = -14
+    TAINTED = -15
+    WITHDRAWN = -16
 
     @property
     def cause(self) -> str:
@@ -79,6 +81,14 @@ class Column:
     def counts(self) -> Ints:
         """The number of rows that hold each value."""
         return tally(self.codes, len(self.ids) + len(Aside))[: len(self.ids)]
+
+    def n_pairs(self, other: "Column") -> int:
+        """How many different pairs of values the rows hold."""
+        known = self.filled & other.filled
+        pairs = np.multiply(self.codes[known], len(other.ids), dtype=np.int64)
+        pairs += other.codes[known]
+        pairs.sort()
+        return int(np.count_nonzero(pairs[1:] != pairs[:-1])) + bool(len(pairs))
 
     def recode(self, lookup: Ints, ids: Ids) -> "Column":
         return Column(look_up(np.concatenate([lookup, _NEGATIVES], dtype=np.int32), self.codes), ids)

@@ -56,14 +56,29 @@ LABEL = (
     *_spellings("class category", "id"),
 )
 TIME = _spellings(
-    "time timestamp datetime created submitted submit finish finished labelled labeled date", ",at,on,time,utc"
+    "time timestamp datetime created submitted submit finish finished labelled labeled date submission",
+    ",at,on,time,utc",
 )
 GOLD = _spellings(
     "gold truth groundtruth goldstandard true correct golden gt actual expected", ",label,class,answer,species"
 )
 GROUP = _spellings("group crowd workergroup team role type kind category level", ",name,id")
 SHARE = ("probability", "prob", "proba", "p", "share", "weight")
+TALLY = ("n", "count", "counts", "freq", "frequency", "votes", "nvotes", "numvotes", "weight")
 REMARKS = _spellings("note comment remark description confidence consensus majority total", ",s")
+ROUND = _spellings(
+    "round trial session repeat repetition replicate pass attempt occasion version wave", ",id,no,number"
+)
+SUMMARIES = frozenset(
+    _spellings(
+        "gold truth majority maj plurality consensus final adjudicated adjudication resolved reconciled aggregate "
+        "aggregated agreement disagreement unanimous mean avg average median mode std stdev sd variance entropy kappa",
+        ",s",
+    )
+)
+"""Words in the heading of a column that was worked out from the labels."""
+DERIVED = SUMMARIES | {*_spellings("agree agreed disagree match count total sum num diff percent pct", ",s"), "correct"}
+"""With those that could also name a class, in a table of counts."""
 
 _ROLES = {
     name: role for role, names in enumerate((TASK, WORKER, LABEL, GOLD, GROUP, TIME, SHARE)) for name in reversed(names)

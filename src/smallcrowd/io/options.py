@@ -69,7 +69,9 @@ class Options:
         task, worker, label, question, workflow = [
             None if value is None else as_text(value) for value in (task, worker, label, question, workflow)
         ]
-        asked = Request(task, worker, label, question, workflow, keep, ignored, format is not None)
+        asked = Request(
+            task, worker, label, question, workflow, keep, ignored, format is not None, duplicates != "first"
+        )
         forced = None if format is None else Format.named(format)
         return cls(forced, asked, declared, renamed, duplicates, None if encoding is None else check_encoding(encoding))
 

@@ -1,6 +1,5 @@
 """`read_labels`: from whatever holds labels to the clean, coded table."""
 
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,15 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.errors import DataWarning, InputError, NoOverlapWarning, count, some, warn
-from smallcrowd.data.ids import Ids, as_text
+from smallcrowd.data.errors import InputError, NoOverlapWarning, count, some, warn
+from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels, Summary
 from smallcrowd.data.memory import release_freed_memory
-from smallcrowd.io import compound
-from smallcrowd.io.cleaning import steps, workers
+from smallcrowd.io.cleaning import crowds, steps, workers
 from smallcrowd.io.cleaning.classes import check_class_count, in_natural_order, merge_spellings
-from smallcrowd.io.columns import Column
-from smallcrowd.io.formats import FORMATS
+from smallcrowd.io.detection import PLAIN, detect, read_checked
 from smallcrowd.io.options import Format, Options
 from smallcrowd.io.rows import Request, Rows
 from smallcrowd.io.sources.opening import open_tables
@@ -27,7 +24,6 @@ from smallcrowd.io.values import note_missing_words, tidy_ids
 
 KEEP_WORD = "If it is a class, name it in --classes, or pass --rename {0}={0}."
 _LONG_READ = 2**21
-_PLAIN = {"long", "wide"}
 
 
 def read_labels(
@@ -92,7 +88,9 @@ def read_tables(tables: Sequence[Table], options: Options) -> Labels:
     request, name = options.request(tables), name_of(tables)
     parts, sources = _read_each(tables, request, options.forced)
     notes = [note for table in tables for note in table.notes]
-    _keep_crowds_apart(parts, request, notes)
+    exports = [(entry.name, rows) for entry, rows in parts if entry.name not in PLAIN]
+    crowds.keep_servers_apart([rows for _, rows in exports], request, notes)
+    crowds.keep_platforms_apart(exports, request, notes)
     steps.number_apart([rows for _, rows in parts], notes)
     rows = steps.join([rows for _, rows in parts], name)
     in_memory = all(table.in_memory for table in tables)
@@ -105,10 +103,11 @@ def read_tables(tables: Sequence[Table], options: Options) -> Labels:
     aside = Counter[str]()
     rows = steps.in_time_order(steps.usable(rows, aside), notes)
     check_usable(name, len(rows.task), aside, notes)
-    if not in_memory or any(entry.name not in _PLAIN for entry, _ in parts):
+    if not in_memory or exports:
         rows.worker = steps.hide_addresses(rows, notes)
-    rows.worker = workers.part_anonymous(rows.task, rows.worker, notes)
-    if options.declared is None:
+    if rows.weight is None:
+        rows.worker = workers.part_anonymous(rows.task, rows.worker, notes)
+    if options.declared is None and rows.weight is None:
         check_class_count(rows.label, name)
     rows.label, merges = options.merge_spellings(rows.label)
     rows = steps.without_repeats(rows, options.duplicates, aside)
@@ -121,12 +120,13 @@ def read_tables(tables: Sequence[Table], options: Options) -> Labels:
     labels = labels_of(rows, gold=gold, summary=summary, backend=tables[0].backend, **options.remembered)
     if len(labels) > _LONG_READ:
         release_freed_memory()
-    check_overlap(name, len(labels), len(labels.tasks))
+    check_overlap(name, len(labels) if rows.weight is None else int(rows.weight.sum()), len(labels.tasks))
     return labels if options.declared is None else with_declared(labels, options.declared, name)
 
 
 def labels_of(rows: Rows, **fields: Any) -> Labels:
     task, worker, label = rows.task, rows.worker, rows.label
+    fields["weight"] = rows.weight
     return Labels(task.codes, worker.codes, label.codes, task.ids, worker.ids, label.ids, rows.time, **fields)
 
 
@@ -191,7 +191,7 @@ def _read_each(
     parts, sources, shared = [], [], steps.SharedIds()
     for opened in tables:
         entry, table = detect(opened, request, forced)
-        rows = entry.read(table, request) if entry.name in _PLAIN else _read_export(entry, table, request)
+        rows = read_checked(entry, table, request)
         sources.append(f"{table.name}: {entry.title} ({'its tasks' if rows is None else rows.detail})")
         if rows is not None:
             rows.task, rows.worker = tidy_ids(table, rows.task, "task"), tidy_ids(table, rows.worker, "worker")
@@ -213,68 +213,6 @@ def check_choices(request: Request, offered: set[str]) -> None:
         if getattr(request, option) is not None and option not in offered:
             names = [table.name for table in request.tables]
             warn(f"--{option} has no effect, since there is no {option} to choose in {some(names)}.")
-
-
-def detect(table: Table, request: Request, forced: Format | None) -> tuple[Format, Table]:
-    if not table.header:
-        raise table.error("there are no labels to read.")
-    keyed = compound.keyed(table, request.task)
-    for entry in [forced] if forced else map(Format.named, FORMATS):
-        seen = keyed if entry.name in _PLAIN else table
-        if forced or entry.matches(seen, request):
-            return entry, seen
-    return Format.named("long"), keyed
-
-
-def _read_export(entry: Format, table: Table, request: Request) -> Rows | None:
-    """Only its format knows where an export keeps its fields, so for `--task a+b` it is read once for each."""
-    if request.task is None or "+" not in request.task or request.task in table.header:
-        return entry.read(table, request)
-    failures = []
-    for choice in request.task.split(","):
-        first, *others = compound.parts_of(choice)
-        try:
-            rows = entry.read(table, replace(request, task=first))
-            with warnings.catch_warnings(action="ignore", category=DataWarning):
-                more = [entry.read(table, replace(request, task=other)) for other in others]
-        except InputError as error:
-            failures.append(error)
-            continue
-        if rows is not None and others:
-            rows.task = compound.joined([tidy_ids(table, part.task, "task") for part in (rows, *more) if part])
-            rows.detail += f", joined with {some(others)}"
-        return rows
-    raise failures[0]
-
-
-def _keep_crowds_apart(parts: list[tuple[Format, Rows]], request: Request, notes: list[str]) -> None:
-    """Platforms number their users and tasks independently, so equal ids from two of them are a coincidence."""
-    platforms = sorted({entry.name for entry, _ in parts} - _PLAIN)
-    if len(platforms) < 2:
-        return
-
-    def shared(role: str) -> list[str]:
-        found = (
-            {text for e, rows in parts if e.name == name for text in getattr(rows, role).ids.text} for name in platforms
-        )
-        return sorted(text for text, uses in Counter(text for texts in found for text in texts).items() if uses > 1)
-
-    if request.worker is None and (clashes := [text for text in shared("worker") if not steps.is_address(text)]):
-        notes.append(f"Worker ids such as {clashes[0]!r} occur on several platforms, and got the platform as a prefix.")
-        clashing = set(clashes)
-        for entry, rows in parts:
-            if entry.name in platforms:
-                rows.worker = _prefix(rows.worker, entry.name, clashing)
-    advice = "To join them on a field such as the image address, name it as each does: --task image_url,image."
-    tasks = shared("task")
-    if not tasks:
-        warn(f"The exports from {' and '.join(platforms)} have no task in common. {advice}")
-    elif request.task is None:
-        warn(f"Task ids such as {tasks[0]!r} occur on several platforms, and count as one task. {advice}")
-
-
-def _prefix(worker: Column, platform: str, clashing: set[str]) -> Column:
-    return worker.map(lambda value: f"{platform}:{as_text(value)}" if as_text(value) in clashing else value)
 
 
 def with_declared(labels: Labels, declared: Ids, name: str) -> Labels:

@@ -2,12 +2,12 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array
+from smallcrowd.data.arrays import Array, Ints
 from smallcrowd.data.errors import count, some, suggest
 from smallcrowd.data.ids import fold
 from smallcrowd.io.columns import Aside, Column
@@ -28,6 +28,8 @@ class Request:
     ignored: frozenset[str] = frozenset()
     forced: bool = False
     """Whether the user named the format."""
+    repeats_expected: bool = False
+    """Whether the user said what to do with a worker's repeated labels."""
     tables: Sequence[Table] = ()
     """Everything being read together, for formats that join one file to another."""
 
@@ -42,6 +44,17 @@ class Request:
     def without_resaved_gaps(self, table: Table, label: Column) -> Column:
         """For platforms that leave a gap empty: there `None` and `N/A` are answers, while `NA` comes from R."""
         return drop_missing_words(table, label, self.keep | self.ignored | {"none", "n/a"})
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What shows whether two exports come from one server. The columns have an entry per answer."""
+
+    file: str
+    annotation: Column
+    created: Column
+    content: Column | None
+    """What the task showed."""
 
 
 @dataclass
@@ -60,6 +73,13 @@ class Rows:
     """Which of question and workflow the source let the user choose."""
     numbered: bool = False
     """Whether the tasks have no ids, and are numbered by row."""
+    weight: Ints | None = None
+    """The number of votes that each row stands for."""
+    guessed: Mapping[str, int] = field(default_factory=dict)
+    """The column that was taken for each role, where the table has a row per label."""
+    spare: Sequence[int] = ()
+    """The columns that could have been taken instead."""
+    origin: Origin | None = None
 
     def move_to_gold(self, rows: Array) -> None:
         """A verdict that serves as gold must not also count as a label, or it would be checked against itself."""
@@ -97,11 +117,11 @@ def choose_question(
     """The question asked for, by name or wording, or the only one that has classes for answers."""
     titles = titles or {}
     if wanted is not None:
-        name = match(wanted, questions)
+        name = table.choose(wanted, "--question", questions)
         found = [name] if name else matching(wanted, list(questions))
         found = found or [name for name, title in titles.items() if fold(wanted) in fold(title)]
     else:
-        found = [name for name, answers in questions.items() if answers.filled.any()] or list(questions)[:1]
+        found = [name for name, answers in questions.items() if answers.filled.any()] or list(questions)
     if len(found) == 1:
         return found[0]
     if not questions:
@@ -115,6 +135,18 @@ def choose_question(
     raise table.error(f"{cause} Choose one:\n{list_questions(questions, titles)}{advice}")
 
 
+def likely_questions(fields: dict[str, Column], task: Column) -> dict[str, Column]:
+    """Flat exports mix answers with the task's data. Only answers differ within a task, and classes recur."""
+    rows = np.flatnonzero(task.filled)
+    first = task.first_rows()[task.codes[rows]]
+    varying = {name: field for name, field in fields.items() if (field.codes[rows] != field.codes[first]).any()}
+    tasks = np.count_nonzero(task.counts())
+    recurring = {name: field for name, field in fields.items() if 1 < np.count_nonzero(field.counts()) < tasks}
+    if len(varying) == 1 and len(rows) < 2 * tasks:  # With little overlap, another question may never have differed.
+        return varying | recurring
+    return varying or recurring or fields
+
+
 def list_questions(questions: Mapping[str, Column], titles: Mapping[str, str], before: str = "") -> str:
     lines = []
     for name, answers in list(questions.items())[:60]:
@@ -122,5 +154,7 @@ def list_questions(questions: Mapping[str, Column], titles: Mapping[str, str], b
         commonest = answers.ids.take(np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]).text
         title = " ".join(titles.get(name, "").split())[:70]
         what = f"{count(int(counts.sum()), 'answer')}: {some(commonest, 3)}" if commonest else "no single classes"
+        if several := np.count_nonzero(answers.codes == Aside.MULTIPLE_ANSWERS):
+            what += f"; {several:,} with several answers"
         lines.append(f"  {before}--question {shlex.quote(name)}  {title + '  ' if title else ''}({what})")
     return "\n".join(lines + [f"  and {len(questions) - 60:,} more"] * (len(questions) > 60))

@@ -28,6 +28,7 @@ from smallcrowd.io.cleaning import steps
 from smallcrowd.io.cleaning import workers as cleaning_workers
 from smallcrowd.io.cleaning.classes import check_class_count, in_natural_order
 from smallcrowd.io.columns import Aside, Column
+from smallcrowd.io.guessing.roles import open_choices
 from smallcrowd.io.options import Options
 from smallcrowd.io.sources.spans import IrregularError
 from smallcrowd.io.table import Table
@@ -120,7 +121,13 @@ class _Reading:
         n_partitions = _how_many(self._client, wanted, sum(profile.rows for profile in found))
         blocks, label = self._shuffle(splits, planned, _settings(found, planned, n_partitions))
         blocks, classes, merges = self._clean(blocks, label)
-        return self._finish(blocks, int(label.weights.sum()), classes, lines, merges, _is_timed(planned))
+        usable = int(label.weights.sum())
+        labels = self._finish(blocks, usable, classes, lines, merges, _is_timed(planned))
+        if 2 * labels.n_labels < usable or len(labels.classes) == 1:
+            for split in splits:  # Comparing the other readings takes whole columns.
+                if open_choices(split.table, self._request, *split.source.layout.guesses())[0]:
+                    raise UnsplittableError(f"{split.table.name}: the columns that were guessed need a check")
+        return labels
 
     def _map(self, function: Any, *each: Any) -> list[Any]:
         return list(self._client.map(function, *each, pure=False))

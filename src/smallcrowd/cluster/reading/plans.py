@@ -9,10 +9,10 @@ from smallcrowd.data.ids import Ids
 from smallcrowd.io import times
 from smallcrowd.io.columns import Column
 from smallcrowd.io.compound import CompoundKeyTable
+from smallcrowd.io.detection import detect
 from smallcrowd.io.formats import FORMATS, long
 from smallcrowd.io.options import Options
 from smallcrowd.io.pieces import Piece
-from smallcrowd.io.read import detect
 from smallcrowd.io.rows import Request, choose_question
 from smallcrowd.io.sources.delimited import DelimitedTable
 from smallcrowd.io.table import Table

@@ -14,6 +14,7 @@ from smallcrowd.data.codes import blocks
 from smallcrowd.data.errors import count, warn
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.side import ClassShares
+from smallcrowd.io.cleaning.workers import ANONYMOUS
 from smallcrowd.io.columns import Aside, Column, is_text
 from smallcrowd.io.dictionary import DictionaryEncoder, extend
 from smallcrowd.io.pieces import check_length
@@ -68,6 +69,11 @@ def join(parts: Sequence[Rows], name: str) -> Rows:
         for part, size in zip(parts, sizes, strict=True):
             extend(rows.time, np.full(size, NO_TIME) if part.time is None else part.time)
             part.time = None
+    if any(part.weight is not None for part in parts):
+        sized = zip(parts, sizes, strict=True)
+        rows.weight = np.concatenate(
+            [np.ones(size, int) if part.weight is None else part.weight for part, size in sized]
+        )
     if any(part.gold is not None for part in parts):
         none = Column.of([None])
         rows.gold = Column.stack(
@@ -107,6 +113,7 @@ def take(rows: Rows, chosen: Ints | Bools) -> Rows:
     rows.label = rows.label.take(chosen)
     rows.time = None if rows.time is None else rows.time[chosen]
     rows.gold = None if rows.gold is None else rows.gold.take(chosen)
+    rows.weight = None if rows.weight is None else rows.weight[chosen]
     return rows
 
 
@@ -120,9 +127,9 @@ def usable(rows: Rows, aside: Counter[str]) -> Rows:
     label = rows.label.take(~good).mark(has_label & ~has_worker, Aside.NO_WORKER)
     label = label.mark(has_label & ~has_task, Aside.NO_TASK)
     label = label.mark(~has_task & ~has_worker & (label.codes == Aside.EMPTY), Aside.BLANK_ROW)
-    for code, number in enumerate(np.bincount(-label.codes).tolist()):
+    for code, number in enumerate(np.bincount(-label.codes, None if rows.weight is None else rows.weight[~good])):
         if number:
-            aside[Aside(-code).cause] += number
+            aside[Aside(-code).cause] += int(number)
     return take(rows, good)
 
 
@@ -144,7 +151,9 @@ def note_untimed(untimed: int, notes: list[str]) -> None:
 def without_repeats(rows: Rows, keep: str, aside: Counter[str]) -> Rows:
     """One label per task and worker: the first or the last."""
     kept = unrepeated(rows, keep)
-    if kept is None:
+    if kept is not None and rows.weight is not None:
+        kept |= rows.worker.where(ANONYMOUS.__eq__)  # Counted votes are many people's.
+    if kept is None or kept.all():
         return rows
     aside["repeated"] += len(kept) - int(kept.sum())
     return take(rows, kept)

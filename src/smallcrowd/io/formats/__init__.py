@@ -6,6 +6,13 @@ FORMATS = {
     "toloka": "Toloka results",
     "labelstudio": "a Label Studio export",
     "pybossa": "a PyBossa export",
+    "appen": "an Appen or CrowdFlower report",
+    "prodigy": "a Prodigy export",
+    "argilla": "Argilla records",
+    "sagemaker": "SageMaker Ground Truth worker responses",
+    "qualtrics": "Qualtrics responses",
+    "inaturalist": "iNaturalist identifications",
+    "counts": "counts of votes",
     "long": "a row per label",
     "wide": "a wide table",
 }

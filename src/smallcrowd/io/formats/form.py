@@ -6,16 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from smallcrowd.data.arrays import Bools
 from smallcrowd.data.errors import count, some
 from smallcrowd.io import names
 from smallcrowd.io.cleaning.workers import ANONYMOUS
-from smallcrowd.io.columns import Column
-from smallcrowd.io.formats.wide_columns import NOT_WORKERS, vocabulary, worker_columns
+from smallcrowd.io.columns import Aside, Column
+from smallcrowd.io.guessing.columns import NOT_WORKERS, alike_columns, vocabulary
 from smallcrowd.io.rows import Request, Rows, matching
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.times import read_times
 from smallcrowd.io.values import answers
 
+CHOOSE_TASKS = "To choose the tasks yourself, give --task a pattern for their headings, with * for any text."
 _TIME = ("timestamp", "completiontime", "starttime", "lastmodifiedtime", *names.TIME)
 _PERSON = ("name", "yourname", "fullname", "whatisyourname", *names.WORKER, "emailaddress", "email", "youremail")
 _NOT_TASKS = NOT_WORKERS | {*_TIME, *_PERSON, "score", "totalscore", "totalpoints", ""}
@@ -33,7 +35,8 @@ class Form:
 
 def find(table: Table, request: Request) -> Form | None:
     """The layout, if this is a form. The headings rule out most tables before any row is read."""
-    by_pattern = request.task is not None and "*" in request.task
+    listed = table.keys[0] in names.WORKER and len(matching(request.task or "", table.header)) > 1
+    by_pattern = request.task is not None and ("*" in request.task or (listed and table.find(*names.LABEL) is None))
     if request.label is not None or (not by_pattern and (request.task is not None or _LONG.intersection(table.keys))):
         return None
     time, worker = table.find(*_TIME), table.find(*_PERSON)
@@ -61,7 +64,7 @@ def find(table: Table, request: Request) -> Form | None:
     if not signs or len(free) < 2:
         return None
     columns = table.all_columns
-    alike, foreign = worker_columns(table, {place: columns[place] for place in free}, None)
+    alike, foreign = alike_columns(table, {place: columns[place] for place in free})
     # A task whose class no other task has shares no values, so its heading must vouch for it.
     stems = {place: re.sub(r"\d+|\[.*\]", "", table.header[place]) for place in free}
     uses = Counter(stems.values())
@@ -85,7 +88,8 @@ def _names_a_task(heading: str) -> bool:
     return "?" in heading or (numbered and (words[0] in names.THINGS or words[0] == "q"))
 
 
-def read(table: Table, request: Request, form: Form) -> Rows:
+def read(table: Table, request: Request, form: Form, rejected: Bools | None = None) -> Rows:
+    """`rejected` marks the responses that do not count."""
     columns, width = table.all_columns, len(form.tasks)
     heads = [table.header[place] for place in form.tasks]
     uses = Counter(heads)
@@ -105,14 +109,15 @@ def read(table: Table, request: Request, form: Form) -> Rows:
         worker = columns[form.worker].otherwise(worker)
     used = {form.worker, form.time, *form.tasks}
     if unused := [name for place, name in enumerate(table.header) if name and place not in used]:
-        table.note(f"{some(unused)} left out, as not being a task. Choose the tasks with a pattern: --task 'photo*'.")
+        table.note(f"{some(unused)} left out, as not being a task. {CHOOSE_TASKS}")
 
+    label = answers(table, request.without_missing(table, cells.take(given)))
     times = read_times(table, form.time, columns)
     who = "a worker per row" if form.worker is None else f"worker {table.header[form.worker]!r}"
     return Rows(
         Column.of(heads).take(given % width),
         worker.take(row),
-        answers(table, request.without_missing(table, cells.take(given))),
+        label if rejected is None else label.mark(rejected[row], Aside.REJECTED),
         f"{count(width, 'task column')}, {who}",
         None if times is None else times[row],
         chosen=(),

@@ -1,5 +1,6 @@
 """Label Studio exports: the full JSON, in which tasks hold annotations, and the flat CSV, TSV and JSON-MIN."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,8 +8,10 @@ import numpy as np
 
 from smallcrowd.data.arrays import Bools
 from smallcrowd.data.errors import count
+from smallcrowd.data.ids import as_text
 from smallcrowd.io.columns import Aside, Column
-from smallcrowd.io.rows import Request, Rows, choose_question, require
+from smallcrowd.io.names import CONTENT, THINGS, key
+from smallcrowd.io.rows import Origin, Request, Rows, choose_question, likely_questions, require
 from smallcrowd.io.sources.records import Record, RecordTable, flatten
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.times import read_times
@@ -27,6 +30,8 @@ _BOOKKEEPING = frozenset(
         "groundtruth",
     )
 )
+_UPLOAD = re.compile(r"^(?:.*/)?upload/\d+/[0-9a-f]{8}-")
+"""What a server puts before the name of an uploaded file."""
 _DRAFT = "is a draft"
 _SKIP, _TRUTH = ("was_cancelled", "skipped"), ("ground_truth", "honeypot")
 _LISTS = ("annotations", "completions")  # The second is the name before version 1.
@@ -67,30 +72,20 @@ def read(table: Table, request: Request) -> Rows:
         return answers(table, request.without_resaved_gaps(table, columns[fields[name]]))
 
     candidates = {name: given(name) for name, place in fields.items() if place != named}
-    likely = _likely_questions(candidates, columns[task])
+    likely = likely_questions(candidates, columns[task])
     wanted = request.answer
     known = wanted is not None and match(wanted, candidates) is not None
     question = choose_question(table, wanted, candidates if known else likely)
     detail = f"question {question!r}, task {table.header[named]!r}"
     times = read_times(table, table.find("createdat"), columns)
     rows = Rows(columns[named], columns[worker], given(question), detail, times)
+    data = {name: field for name, field in candidates.items() if name != question}
+    rows.origin = _origin(table, request, rows.task, columns, data)
     if (cancelled := table.find("wascancelled")) is not None:
         rows.label = rows.label.mark(is_true(columns[cancelled]), Aside.SKIPPED)
     if (truth := table.find("groundtruth")) is not None:
         rows.move_to_gold(is_true(columns[truth]))
     return rows
-
-
-def _likely_questions(fields: dict[str, Column], task: Column) -> dict[str, Column]:
-    """Flat exports mix answers with the task's data. Only answers differ within a task, and classes recur."""
-    rows = np.flatnonzero(task.filled)
-    first = task.first_rows()[task.codes[rows]]
-    varying = {name: field for name, field in fields.items() if (field.codes[rows] != field.codes[first]).any()}
-    tasks = np.count_nonzero(task.counts())
-    recurring = {name: field for name, field in fields.items() if 1 < np.count_nonzero(field.counts()) < tasks}
-    if len(varying) == 1 and len(rows) < 2 * tasks:  # With little overlap, another question may never have differed.
-        return varying | recurring
-    return varying or recurring or fields
 
 
 def _read_full(table: RecordTable, request: Request) -> Rows:
@@ -102,7 +97,7 @@ def _read_full(table: RecordTable, request: Request) -> Rows:
     flat = RecordTable(table.name, [_row(task, annotation) for task, annotation in pairs])
     task = flat.named(request.task or "id", "--task", {"id": 0} if request.task is None else flat.prefixed("data."))
     worker, time = flat.named(request.worker or "annotator", "--worker"), flat.find("createdat")
-    columns = flat.columns([task, worker, time])
+    columns = flat.all_columns if len(request.tables) > 1 else flat.columns([task, worker, time])
 
     def flagged(*flags: str) -> Bools:
         return np.array([_flagged(annotation, flags) for _, annotation in pairs], dtype=bool)
@@ -118,11 +113,31 @@ def _read_full(table: RecordTable, request: Request) -> Rows:
         read_times(flat, time, columns),
     )
     rows.move_to_gold(flagged(*_TRUTH))
+    if not any(map(_is_lone_annotation, table.records)):
+        data = {name: columns[place] for name, place in flat.prefixed("data.").items() if place in columns}
+        flat.owner = table.owner
+        rows.origin = _origin(flat, request, rows.task, columns, data)
     table.notes += flat.notes
     unanswered = sum(not _is_lone_annotation(task) and not any(map(task.get, _LISTS)) for task in table.records)
     if unanswered:
         table.note(f"{count(unanswered, 'task')} without any annotation left out.")
     return rows
+
+
+def _origin(
+    table: Table, request: Request, task: Column, columns: dict[int, Column], data: dict[str, Column]
+) -> Origin | None:
+    """The content is what --task names, or else the first field of the task's data that tells the tasks apart."""
+    annotation, created = table.find("annotationid"), table.find("createdat")
+    if len(request.tables) < 2 or annotation is None or created is None:
+        return None
+    tasks = np.count_nonzero(task.counts())
+    usual = sorted(data, key=lambda name: key(name) not in (*THINGS, *CONTENT))
+    shown = [task] if request.task else [data[name] for name in usual]
+    fields = (field.map(lambda value: _UPLOAD.sub("", as_text(value))) for field in shown)
+    unique = (field for field in fields if task.n_pairs(field) == np.count_nonzero(field.counts()) == tasks)
+    moment = columns[created].map(lambda value: re.sub(r"\D", "", as_text(value))[:14])
+    return Origin(table.owner, columns[annotation], moment, next(unique, None))
 
 
 def read_annotation(annotation: Record, question: str) -> tuple[Any, Any, bool]:
@@ -173,5 +188,6 @@ def _row(task: Record, annotation: Record) -> Record:
         "annotator": person.get("email") if person.get("id") is None else person["id"],
         "email": person.get("email"),
         "created_at": annotation.get("created_at"),
+        "annotation_id": annotation.get("id"),
         **flatten(data if isinstance(data, dict) else {}, "data."),
     }

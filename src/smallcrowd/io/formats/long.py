@@ -12,13 +12,14 @@ from smallcrowd.io import names
 from smallcrowd.io.cleaning.workers import ANONYMOUS
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.formats import form
+from smallcrowd.io.guessing.columns import numbered_workers, vocabulary
 from smallcrowd.io.rows import Request, Rows, choose_question
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.time_pieces import TimeGatherer, UnclearTimesError
 from smallcrowd.io.times import read_times
 from smallcrowd.io.values import answers
 
-AS_GOLD = "To use it as gold, pass this file as --gold."
+AS_GOLD = "If it holds each task's true class, pass this file as --gold."
 _ROLES = {"task": names.TASK, "worker": names.WORKER, "label": names.LABEL}
 _QUESTION = ("question", "questionid", "questionname")
 _WORKFLOW = ("workflow", "workflowid", "workflowname")
@@ -44,7 +45,14 @@ def matches(table: Table, request: Request) -> bool:
     if form.find(table, request) is not None:
         return False
     places = _locate(table, request)
-    return "worker" in places and "label" in places
+    if "worker" not in places or "label" not in places:
+        return False
+    # Beside `annotator 1` and `annotator 2`, a `user` wrote the text, and the `label` sums up their answers.
+    raters = [] if request.worker else numbered_workers(table, names.WORKER)[:2]
+    words = [
+        vocabulary(column).keys() for column in table.columns([places["label"], *raters] if raters else []).values()
+    ]
+    return not raters or not all(words[0] & own for own in words[1:])
 
 
 @dataclass(frozen=True)
@@ -72,6 +80,11 @@ class Layout:
         else:
             detail = ", ".join(f"{role} {table.header[place]!r}" for role, place in places)
         return f"{detail}, time {table.header[self.time]!r}" if timed and self.time is not None else detail
+
+    def guesses(self) -> tuple[dict[str, int], list[int]]:
+        """As `Rows.guessed` and `Rows.spare`."""
+        others = [place for place in self.spare if place not in (self.question, self.workflow)]
+        return self.places if "worker" in self.places and not self.headless else {}, others
 
     def chosen(self, table: Table, request: Request) -> tuple[str, ...]:
         asked = self.question is not None or request.question == table.header[self.places["label"]]
@@ -118,7 +131,8 @@ def read(table: Table, request: Request) -> Rows:
         worker = Column.constant(name, len(task)).mark(~task.filled & ~label.filled, Aside.EMPTY)
         detail += ", workers anonymous" if crowd else f", all by the worker {name!r}"
     note_rivals(table, request, spare)
-    return Rows(task, worker, label, detail, times, chosen=layout.chosen(table, request))
+    guessed, others = layout.guesses()
+    return Rows(task, worker, label, detail, times, chosen=layout.chosen(table, request), guessed=guessed, spare=others)
 
 
 def _load(table: Table, layout: Layout) -> tuple[dict[int, Column], list[Array | None]]:
@@ -171,7 +185,7 @@ def _check_places(table: Table, places: dict[str, int]) -> None:
         raise table.error(
             f"no column is recognised as the {' or the '.join(absent)}. The columns are {table.listing()}. "
             f"Name them with {flags}. Without a header, pass --format long for task, worker and label in that order, "
-            "or --format wide for a column per worker."
+            "--format wide for a column per worker, or --format counts for a column of votes per class."
         )
     if len(set(places.values())) < len(places):
         raise table.error("--task, --worker and --label must name different columns.")
@@ -193,23 +207,16 @@ def _is_crowd(table: Table, request: Request, task: Column, unused: set[int]) ->
     others = table.columns(place for place in sorted(unused) if table.keys[place] not in harmless)
     # A column that differs within a task may be the worker under another name, or a number of votes.
     if not crowd or any(
-        _pairs(task, other) > np.count_nonzero(task.take(other.filled).counts()) for other in others.values()
+        task.n_pairs(other) > np.count_nonzero(task.take(other.filled).counts()) for other in others.values()
     ):
         raise table.error(
             f"no column is recognised as the worker. The columns are {table.listing()}. Name it with --worker COLUMN. "
             "If the workers are not known, keep only the task and the label, with a row per vote."
+            + " If a column holds numbers of votes, pass --format counts."
+            * (table.find(*names.TALLY) is not None)
         )
     table.note("No column names the worker, so nothing can be learned about who is reliable.")
     return True
-
-
-def _pairs(first: Column, second: Column) -> int:
-    """How many different pairs of values the rows hold."""
-    known = first.filled & second.filled
-    pairs = np.multiply(first.codes[known], len(second.ids), dtype=np.int64)
-    pairs += second.codes[known]
-    pairs.sort()
-    return int(np.count_nonzero(pairs[1:] != pairs[:-1])) + bool(len(pairs))
 
 
 def keep_workflow(table: Table, request: Request, workflow: Column, label: Column) -> Column:
@@ -230,7 +237,7 @@ def keep_workflow(table: Table, request: Request, workflow: Column, label: Colum
 def _keep_question(table: Table, request: Request, question: Column, task: Column, label: Column) -> Column:
     """A question column matters if tasks are asked more than one; otherwise it only describes the task."""
     known = question.filled & task.filled
-    if request.question is None and _pairs(task, question) == np.count_nonzero(task.take(known).counts()):
+    if request.question is None and task.n_pairs(question) == np.count_nonzero(task.take(known).counts()):
         return label
     order = np.argsort(question.codes, kind="stable")
     ends = np.searchsorted(question.codes[order], np.arange(len(question.ids) + 1))

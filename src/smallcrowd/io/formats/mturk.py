@@ -115,11 +115,11 @@ def _paired_tasks(
     if request.task is not None:
         raise table.error(
             f"the inputs {some(offered)} cannot be paired with the answers {some(chosen)}, by name or by number. "
-            "Give --task a pattern that fits one input per answer, such as 'image_*'."
+            "Give --task a pattern that fits one input per answer, with * for the part that differs."
         )
     table.note(
         "The answers have no inputs of the same name or number, so each task is named by its HIT and answer. "
-        "To name them by an input, pass a pattern such as --task 'image_*'."
+        "To name them by an input, give --task a pattern for those, with * for the part that differs."
     )
     return Column.stack([_suffixed(hit, name) for name in chosen], across=True), detail
 

@@ -1,16 +1,26 @@
 """A row per task and a column per worker, or the other way round; with or without ids and a header."""
 
 import re
-from itertools import combinations
+import shlex
+from itertools import combinations, pairwise
 
 import numpy as np
 
-from smallcrowd.data.errors import count, warn
+from smallcrowd.data.errors import count, some, warn
 from smallcrowd.data.ids import fold
 from smallcrowd.io import names
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.formats import form
-from smallcrowd.io.formats.wide_columns import choose_workers, vocabulary, warn_of_counts, worker_columns
+from smallcrowd.io.guessing.columns import (
+    NOT_WORKERS,
+    choose_workers,
+    is_derived_name,
+    mark_totals,
+    numbered_workers,
+    task_columns,
+    vocabulary,
+    worker_columns,
+)
 from smallcrowd.io.rows import Request, Rows, matching
 from smallcrowd.io.table import Table
 from smallcrowd.io.values import MISSING, answers, whole
@@ -24,11 +34,15 @@ def matches(table: Table, request: Request) -> bool:
     if len(table.header) < 2 or _is_headless(table, columns := table.all_columns, request):
         return False
     ids = _id_column(table, request, columns)
-    if ids is not None and len(columns[ids].ids) < 0.75 * np.count_nonzero(columns[ids].filled):
+    workers, foreign = worker_columns(table, columns, ids)
+    if len(set(numbered_workers(table)) & set(workers)) >= 2 and table.find(*names.WORKER) in (None, *foreign):
+        return True
+    if ids is not None and not _mostly_distinct(columns[ids]):
         return False  # Ids that keep recurring are the mark of a row per label.
     if ids is None and any(_is_key(columns[a], columns[b]) for a, b in combinations(list(columns)[:4], 2)):
         return False
-    workers, foreign = worker_columns(table, columns, ids)
+    if ids is not None and _is_turned(table, request, columns, ids):
+        return len(_turned_tasks(table, columns, ids)) >= 2
     if ids is None or table.keys[ids] not in names.TASK + names.WORKER:
         return len(workers) >= 2 and not foreign
     return len(workers) >= 2 and len(workers) > len(foreign)
@@ -44,7 +58,13 @@ def read(table: Table, request: Request) -> Rows:
     if headless:
         columns = table.with_first_row(columns)
     ids = _id_column(table, request, columns)
-    workers = choose_workers(table, request, columns, ids)
+    turned = ids is not None and _is_turned(table, request, columns, ids)
+    if ids is not None and turned and request.worker is None:
+        workers = _turned_tasks(table, columns, ids)
+        if rest := [name for place, name in enumerate(table.header) if name and place not in (ids, *workers)]:
+            warn(f"{table.name}: {some(rest)} left out, as not being a task. {form.CHOOSE_TASKS}")
+    else:
+        workers = choose_workers(table, request, columns, ids)
     length = len(columns[0])
 
     row = table.row_ids(length) if ids is None else columns[ids]
@@ -57,13 +77,16 @@ def read(table: Table, request: Request) -> Rows:
     given = np.flatnonzero(cells.filled)
     label = answers(table, request.without_missing(table, cells.take(given)))
     row, head = row.take(given // len(workers)), head.take(given % len(workers))
-    if (
-        ids is not None
-        and (total := row.where(lambda text: fold(text).rstrip(":") in ("total", "totals", "sum"))).any()
-    ):
-        table.note("The row of totals is left out.")
-        label = label.mark(total, Aside.NOT_A_CLASS)
+    if ids is not None:
+        label = mark_totals(table, row, label)
+        if turned and (summary := row.where(is_derived_name)).any():
+            table.note(f"{some(row.take(summary).compact().ids.text)} left out, as not being a worker.")
+            label = label.mark(summary, Aside.NOT_A_CLASS)
+        if not request.repeats_expected:
+            _check_repeated_ids(table, request, columns, ids, workers)
 
+    if ids is None and not headless and 0 not in workers:
+        _check_first_column(table, request, columns[0], label)
     if ids is None and not table.typed and len(given):
         gaps = np.setdiff1d(np.arange(given[-1] // len(workers)), given // len(workers))
         if len(gaps):
@@ -72,9 +95,6 @@ def read(table: Table, request: Request) -> Rows:
                 "row counts as a task that nobody labelled. If it is not one, delete it, or add a column of ids."
             )
 
-    turned = ids is not None and request.task is None and table.keys[ids] in names.WORKER
-    if not turned and request.worker is None:
-        warn_of_counts(table, columns, workers)
     across, down = ("task", "worker") if turned else ("worker", "task")
     detail = f"{count(len(workers), across + ' column')}{' without a header, numbered from 0' if headless else ''}, "
     if ids is None:
@@ -85,6 +105,64 @@ def read(table: Table, request: Request) -> Rows:
         )
     task, worker = (head, row) if turned else (row, head)
     return Rows(task, worker, label, detail, chosen=(), numbered=ids is None and _has_no_index(table, length))
+
+
+def _is_turned(table: Table, request: Request, columns: dict[int, Column], ids: int) -> bool:
+    """Whether the rows are workers: by the ids' heading or, failing that, by ids such as `Coder A`."""
+    if request.task is not None or table.keys[ids] in names.TASK + names.WORKER or numbered_workers(table):
+        return request.task is None and table.keys[ids] in names.WORKER
+    rows = columns[ids].ids.head(100) or [""]
+    return all(set(names.words(row)[:1]) & {"rater", "coder", "annotator", "observer", "judge"} for row in rows)
+
+
+def _turned_tasks(table: Table, columns: dict[int, Column], ids: int) -> list[int]:
+    others = {place: column for place, column in columns.items() if place != ids}
+    return task_columns(table, others, table.header)
+
+
+def _check_repeated_ids(
+    table: Table, request: Request, columns: dict[int, Column], ids: int, workers: list[int]
+) -> None:
+    """Rows with one id and other answers are often different tasks, of which all but the first would be lost."""
+    row = columns[ids]
+    if row.counts().max(initial=0) < 2:
+        return
+    differs = np.zeros(len(row), dtype=bool)
+    for place in workers:
+        given = np.flatnonzero(row.filled & columns[place].filled)
+        first = given[row.take(given).first_rows()[row.codes[given]]]
+        differs[given] |= columns[place].codes[given] != columns[place].codes[first]
+    if not differs.any():
+        return
+    at, name = int(np.argmax(differs)), shlex.quote(table.header[ids] or str(ids + 1))
+    cause = (
+        f"{row.value(at)!r} is also in an earlier row, with other answers ({count(int(differs.sum()), 'such row')}). "
+        "If the rows are different tasks, give each an id of its own. If they are one task, choose with "
+        "--duplicates last or all"
+    )
+    if request.task is None and table.keys[ids] not in names.WORKER and 2 * len(row.ids) < row.filled.sum():
+        raise table.error(f"{cause}, or keep the first with --task {name}.", at)
+    warn(str(table.error(f"{cause}. The first answers are kept.", at)))
+
+
+def _check_first_column(table: Table, request: Request, first: Column, label: Column) -> None:
+    """Its values recur, so each row was taken for a task. They may instead run on, with remarks, from the row above."""
+    if first.counts().max(initial=0) < 2 or not table.header[0] or table.keys[0] in NOT_WORKERS:
+        return
+    name = shlex.quote(table.header[0])
+    if not request.forced and len(label) >= 12 and np.count_nonzero(label.counts() == 1) > len(label) / 4:
+        raise table.error(
+            f"the values of {table.header[0]!r} recur, and many answers occur only once. Say what a task is:\n"
+            f"  --task {name}  (rows with one value are one task, and its first answers count)\n"
+            "  --format wide  (each row is a task)"
+        )
+    table.note(
+        f"Each row is a task, since the values of {table.header[0]!r} recur. To join such rows, pass --task {name}."
+    )
+
+
+def _mostly_distinct(column: Column) -> bool:
+    return bool(len(column.ids) >= 0.75 * np.count_nonzero(column.filled))
 
 
 def _pairs(table: Table) -> list[tuple[int, int]]:
@@ -133,15 +211,22 @@ def _is_headless(table: Table, columns: dict[int, Column], request: Request) -> 
     below = {word for place in list(columns)[1:] or [0] for word in vocabulary(columns[place])} | set(
         map(fold, MISSING)
     )
-    return sum(cell in below for cell in cells) > len(cells) / 2
+    known = sum(cell in below for cell in cells)
+    return known > len(cells) / 2 or (
+        known > 0 and all(map(str.isdecimal, table.header)) and not _ascends(table.header)
+    )
+
+
+def _ascends(numbers: list[str]) -> bool:
+    return all(int(one) < int(other) for one, other in pairwise(numbers))
 
 
 def _id_column(table: Table, request: Request, columns: dict[int, Column]) -> int | None:
     if request.task is not None:
         return table.named(request.task, "--task")
-    named = table.find(*names.TASK)
-    if named is not None or table.keys[0] in names.WORKER:
-        return named or 0
+    named = [table.keys.index(name) for name in names.TASK if name in table.keys]
+    if named or table.keys[0] in names.WORKER:
+        return next((place for place in named if _mostly_distinct(columns[place])), named[0] if named else 0)
     first = vocabulary(columns[0])
     others = [columns[place] for place in list(columns)[1:]]
     if not first or not others or max(first.values()) > 1:

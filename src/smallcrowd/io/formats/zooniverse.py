@@ -20,6 +20,9 @@ _OBJECT = r'\{(?:[^{}"]|"(?:[^"\\]|\\.)*")*\}'
 _NUMBERS = r'"(?:x|y|[xy][12]|[xy]_center|r|rx|ry|width|height|angle|rotation)":-?\d[\d.e+-]*,'
 _COORDINATES = f'{_NUMBERS}|,"filters":{_OBJECT}'
 _DETAILS = f'{_COORDINATES}|,"answers":{_OBJECT}'
+NOTHING_HERE = "nothing here"
+_NO_LONGER_KNOWN = "unknown answer label"
+"""What the exporter writes for an answer that the workflow's version does not have."""
 
 
 def matches(table: Table, request: Request) -> bool:
@@ -65,6 +68,12 @@ def read(table: Table, request: Request) -> Rows:
         table.note(
             f"The wording of {question} differs between versions: {some(wordings[question], 3)}. If its meaning "
             "changed, choose versions with --workflow ID@VERSION or ID@FIRST-LAST."
+        )
+    label = label.mark(label.where(_NO_LONGER_KNOWN.__eq__), Aside.NOT_A_CLASS)
+    if question not in wordings and (empty := int(label.where(NOTHING_HERE.__eq__).sum())):
+        table.note(
+            f"A survey with no species chosen is the class {NOTHING_HERE!r} ({count(empty, 'label')}). "
+            "--rename and --ignore-label apply to it."
         )
     workers = without_missing(table, columns[worker])
     if address is not None:
@@ -151,6 +160,8 @@ def _answers(annotations: list[Any]) -> Iterator[tuple[str, Any, Any]]:
         elif len(parts) > 1 and all("select_label" in part for part in parts):  # Dropdowns, each its own question.
             for part in parts:
                 yield f"{name}.{part['select_label']}", None, part
+        elif value == [] and "task_label" not in annotation:  # Of the tasks that give a list, only a survey lacks it.
+            yield name, None, NOTHING_HERE
         else:
             yield name, annotation.get("task_label"), value
             for part in parts:

@@ -14,11 +14,14 @@ from smallcrowd.data.side import ClassShares
 from smallcrowd.io import compound, names
 from smallcrowd.io.cleaning.classes import in_natural_order, merge_spellings
 from smallcrowd.io.columns import Aside, Column
+from smallcrowd.io.formats import appen
+from smallcrowd.io.guessing.grid import class_grid
+from smallcrowd.io.rows import Request
 from smallcrowd.io.side import matching, probabilities
 from smallcrowd.io.side.tables import find_column, open_side_table, split_ids
 from smallcrowd.io.sources.encoding import check_encoding
 from smallcrowd.io.table import Table, match
-from smallcrowd.io.values import answers, drop_missing_words, note_missing_words
+from smallcrowd.io.values import answers, drop_missing_words, note_missing_words, tidy_ids
 
 
 def read_gold(source: Any, *, encoding: str | None = None) -> ClassShares:
@@ -34,6 +37,8 @@ def _read_gold(source: Any, classes: Collection[str], headings: Mapping[str, str
     if isinstance(source, ClassShares):
         return source
     with open_side_table(source, "gold", encoding) as opened:
+        if appen.matches(opened, Request()):
+            return _test_questions(opened, headings)
         table = compound.keyed(opened, headings.get("task"))
         task_name, label_name = (_as_named(table, headings.get(role)) for role in ("task", "label"))
         task, columns = split_ids(table, task_name + names.TASK, "task", headless=True)
@@ -54,10 +59,38 @@ def _read_gold(source: Any, classes: Collection[str], headings: Mapping[str, str
         if soft or label is None:
             gold = probabilities.from_matrix(table, task, {name: columns[place] for name, place in soft.items()})
         else:
+            _refuse_flag(table, columns, label)
             gold = _from_label_column(table, task, columns, label, known)
         if not len(gold):
             raise table.error("it holds no gold. Give rows of task,label.")
         return replace(gold, from_consensus=_is_consensus(table))
+
+
+def _test_questions(table: Table, headings: Mapping[str, str]) -> ClassShares:
+    """An Appen report's gold, which may be none. Its column `_golden` is no class."""
+    rows = appen.read(table, Request(task=headings.get("task"), label=headings.get("label")))
+    label = rows.label.mark(rows.label.filled, Aside.EMPTY) if rows.gold is None else rows.gold
+    if not label.filled.any():
+        table.note("It gives no test question's answer, so it holds no gold.")
+    task, label = tidy_ids(table, rows.task, "task"), probabilities.tidy_classes(table, label)
+    tasks, label = probabilities.one_each(table, task, label, "task", "class")
+    label = in_natural_order(label)
+    return ClassShares.certain(tasks, label.codes, label.ids)
+
+
+def _refuse_flag(table: Table, columns: dict[int, Column], place: int) -> None:
+    """In a file of labels, a yes or no named `gold` may only mark the control tasks."""
+    given = find_column(table, columns, names.LABEL)
+    if given is None or given == place or table.find(*names.WORKER) is None:
+        return
+    grid = class_grid([columns[place], columns[given]])
+    grid = grid[(grid >= 0).all(axis=1)]
+    is_flag = set(map(fold, columns[place].ids.text)) <= {"true", "false", "0", "1", "yes", "no"}
+    if is_flag and len(grid) >= 4 and np.mean(grid[:, 0] == grid[:, 1]) <= 0.5:
+        raise table.error(
+            f"{table.header[place]!r} agrees with {table.header[given]!r} in no more than half of the rows, so it may "
+            "mark the control tasks and not hold their class. If it does hold it, give only the task and that column."
+        )
 
 
 def _as_named(table: Table, wanted: str | None) -> tuple[str, ...]:
@@ -144,10 +177,12 @@ def attach_gold(labels: Labels, gold: Any = None) -> tuple[Labels, ClassShares |
     if isinstance(gold, ClassShares) and gold.classes is labels.classes:
         return labels, matching.on_tasks(gold, labels)
     found = None if labels.gold is None else matching.on_tasks(labels.gold, labels)
+    whole = None
     if gold is not None:
         whole = _read_gold(
             gold, [*labels.classes.text, *labels.renamed, *labels.ignored], labels.headings, labels.encoding
         )
+    if whole is not None and len(whole):
         given = matching.check_tasks(matching.in_the_labels_words(whole, labels), labels)
         matching.check_classes(given, labels)
         found = given if found is None else matching.overlay(given, found)

@@ -11,6 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -109,10 +110,11 @@ class _Opener:
         if parts := parts_of(folder):
             yield ParquetTable(str(folder), folder.absolute(), parts)
             return
-        files = [path for path in sorted(folder.rglob("*")) if _is_table(path.relative_to(folder).as_posix())]
-        if not any(path.is_file() for path in files):
+        files = [path for path in sorted(folder.rglob("*")) if path.is_file()]
+        files = [path for path in files if _is_table(path.relative_to(folder).as_posix(), partial(path.open, "rb"))]
+        if not files:
             raise InputError(f"{folder}: this folder holds no CSV, TSV, xlsx, Parquet or JSON file.")
-        for path in filter(Path.is_file, files):
+        for path in files:
             yield from self._open_file(path.absolute(), str(path))
 
     def _open_file(self, path: Path, name: str, layers: int = 0) -> Iterator[Table]:
@@ -168,7 +170,9 @@ class _Opener:
                 yield from sheet_tables(path, name, self._what)
                 return
             # PyBossa's zips hold every answer a second time, without task or worker.
-            wanted = sorted(inner for inner in names if _is_table(inner) and "_info_only" not in inner)
+            wanted = sorted(
+                inner for inner in names if _is_table(inner, partial(archive.open, inner)) and "_info_only" not in inner
+            )
             wanted = [inner for inner in wanted if PurePosixPath(inner).suffix.lower() not in _PACKED_SUFFIXES]
             if not wanted:
                 raise InputError(f"{name}: this zip holds no CSV, TSV, xlsx, Parquet or JSON file: {some(names)}.")
@@ -194,8 +198,12 @@ class _Opener:
         return table
 
 
-def _is_table(relative: str) -> bool:
+def _is_table(relative: str, opened: Callable[[], IO[Any]]) -> bool:
+    """A file without a suffix counts if it is JSON, as those of Label Studio's storage are."""
     path = PurePosixPath(relative.lower())
     hidden = any(part.startswith((".", "__macosx", "~$")) for part in path.parts)
     about = path.stem in ("readme", "license", "licence")
-    return path.suffix in _TABLE_SUFFIXES | _PACKED_SUFFIXES and not hidden and not about
+    if path.suffix or hidden or about:
+        return path.suffix in _TABLE_SUFFIXES | _PACKED_SUFFIXES and not hidden and not about
+    with opened() as file:
+        return is_json(file.read(64).decode("ascii", "ignore"), "")

@@ -1,0 +1,270 @@
+"""Votes that were added up: a column per class, a row per task and class, or a row per pattern of answers."""
+
+import re
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from smallcrowd.data.arrays import Floats
+from smallcrowd.data.errors import count, some
+from smallcrowd.data.ids import Ids
+from smallcrowd.data.memory import require_bytes
+from smallcrowd.io import names
+from smallcrowd.io.cleaning.workers import ANONYMOUS
+from smallcrowd.io.columns import Aside, Column
+from smallcrowd.io.guessing.columns import choose_workers, is_derived_name, mark_totals, numbered_workers
+from smallcrowd.io.guessing.grid import kappa, whole_numbers
+from smallcrowd.io.rows import Request, Rows, choose_question, matching
+from smallcrowd.io.table import Table, match
+from smallcrowd.io.values import answers
+
+_TOTAL = re.compile(r"n|count|sum|(n|num|number(of)?)?(votes?|raters|annotators|labels|workers)|.*total.*")
+_NO_CLASS = frozenset((*names.ROW_ID, "", "label", "class", "year", "fold", "split", *names.TIME))
+_MARKED = re.compile(r"(?:counts?|votes?|n|num)[_ .](.+)|(.+)[_ .](?:counts?|votes?|n)", re.IGNORECASE)
+_GALAXY_ZOO_2 = re.compile(r"(t\d+_.+?)_a\d+_(.+)_count")
+_GALAXY_ZOO_TOTAL = "_total-votes"
+_MOST_COLUMNS_SEARCHED = 60
+
+
+def matches(table: Table, request: Request) -> bool:
+    """Only what cannot be a table of workers. For the rest there is `looks_like_counts`."""
+    tally = table.find(*names.TALLY)
+    if tally is None or request.worker is not None:
+        return False
+    if table.keys == ["task", "worker", "label", "weight"]:  # As `convert` writes counts.
+        return table.column(1).ids.text == [ANONYMOUS]
+    return request.label is None and table.keys[tally] != "weight" and _is_patterns(table, request, tally)
+
+
+def read(table: Table, request: Request) -> Rows:
+    tally, label = table.find(*names.TALLY), table.find(*names.LABEL)
+    if request.label is not None:
+        name = None if "*" in request.label or "," in request.label else match(request.label, table.header)
+        label = None if name is None else table.header.index(name)
+    if tally is not None and _is_patterns(table, request, tally):
+        return _read_patterns(table, request, tally)
+    numeric = _numeric(table.all_columns)
+    if tally is not None and label is not None and len(numeric.keys() - {label, _id_column(table, request)}) < 2:
+        return _read_long(table, request, label, tally)
+    return _read_wide(table, request)
+
+
+def looks_like_counts(table: Table, request: Request) -> list[str]:
+    """The headings of columns that are more likely votes per class than workers.
+
+    Workers' numbers agree, and rise and fall together, whereas votes for one class are votes that the others lack.
+    """
+    if numbered_workers(table):
+        return []
+    numeric = _numeric(table.all_columns)
+    numeric.pop(_id_column(table, request), None)
+    questions = _questions(table.header, numeric)
+    places = list(next(iter(questions.values())).values())
+    heads = [table.header[place] for place in places]
+    if len(places) < 2 or all(set(names.words(head)) & {*names.WORKER, "w", "r"} for head in heads):
+        return []
+    matrix = np.stack([numeric[place][:5_000] for place in places], axis=1)
+    matrix = matrix[~np.isnan(matrix).all(axis=1)]
+    votes = np.nan_to_num(matrix)
+    if len(votes) < 2 or not (spread := votes.var(axis=0).sum()):
+        return []
+    totals = votes.sum(axis=1)
+    same_total = len(votes) >= 3 and np.mean(totals == np.median(totals)) >= 0.9 and totals.var() < 0.25 * spread
+    # Gaps in a sparse table of workers would pass for zeros, so only a constant total tells there.
+    opposed = not np.isnan(matrix).any() and (votes == 0).mean() >= 0.1 and totals.var() < 0.75 * spread
+    shares = votes / np.maximum(totals, 1)[:, None]
+    unalike = kappa(np.nan_to_num(matrix, nan=-1)).mean() < 0.1 and shares.var(axis=0).sum() > 0.05
+    long_tail = votes.max() >= 8 and np.nanmedian(matrix) < votes.max() / 3
+    told = "" not in questions or all(map(_MARKED.fullmatch, heads)) or _total(table.keys, numeric) is not None
+    return heads if same_total or (votes.max() > 1 and (opposed or (unalike and (told or long_tail)))) else []
+
+
+def _numeric(columns: dict[int, Column]) -> dict[int | None, Floats]:
+    return {place: numbers for place, column in columns.items() if (numbers := whole_numbers(column)) is not None}
+
+
+def _id_column(table: Table, request: Request) -> int | None:
+    """A class may be called `video` or `question`, so a column of numbers is the task only if none recurs."""
+    if request.task is not None:
+        return table.named(request.task, "--task")
+    columns = table.all_columns
+    distinct = [place for place, column in columns.items() if len(column.ids) == column.filled.sum() > len(column) / 2]
+    text = [place for place, column in columns.items() if len(column.ids) and whole_numbers(column) is None]
+    named = [table.keys.index(name) for name in names.TASK if name in table.keys]
+    first = [place for place in distinct[:1] if place == 0 and (not table.keys[0] or table.keys[0].endswith("id"))]
+    likely = [place for place in named if place in distinct or place in text] + first
+    return next(iter(likely + [place for place in text if place in distinct]), None)
+
+
+def _total(keys: list[str], numeric: dict[int | None, Floats]) -> int | None:
+    return next((place for place in numeric if place is not None and _TOTAL.fullmatch(keys[place])), None)
+
+
+def _questions(header: list[str], numeric: dict[int | None, Floats]) -> dict[str, dict[str, int]]:
+    """For each question, the column of each class. Only Galaxy Zoo's tables have several; the usual one has no name."""
+    heads = {place: header[place] for place in numeric if place is not None}
+    questions: dict[str, dict[str, int]] = {}
+    stems = [head.removesuffix(_GALAXY_ZOO_TOTAL) for head in header if head.endswith(_GALAXY_ZOO_TOTAL)]
+    for place, head in heads.items():
+        stem, _, answer = head.partition("_")
+        if found := _GALAXY_ZOO_2.fullmatch(head):
+            questions.setdefault(found[1], {})[found[2]] = place
+        elif stem in stems and not answer.endswith(("total-votes", "fraction", "debiased")):
+            questions.setdefault(stem, {})[answer] = place
+    if questions:
+        return questions
+    keys = list(map(names.key, header))
+    places = [place for place in heads if not _TOTAL.fullmatch(keys[place])]
+    marked = {found[1] or found[2]: place for place in places if (found := _MARKED.fullmatch(heads[place]))}
+    if len(marked) >= 2:
+        return {"": marked}
+    places = [
+        place
+        for place in places
+        if (keys[place] not in _NO_CLASS or (heads[place] and not keys[place]) or keys[place] == "no")
+        and not is_derived_name(heads[place], names.SUMMARIES)
+    ]
+    places = _adding_up(places, numeric, _total(keys, numeric))
+    return {"": {heads[place]: place for place in places}}
+
+
+def _adding_up(places: list[int], numeric: dict[int | None, Floats], total: int | None) -> list[int]:
+    """The longest run of these columns that gives the total, or the same sum in every row; failing that, all."""
+    if not 2 < len(places) <= _MOST_COLUMNS_SEARCHED:
+        return places
+    votes = np.nan_to_num(np.stack([numeric[place][:5_000] for place in places], axis=1))
+    sums = np.pad(votes.cumsum(axis=1), ((0, 0), (1, 0)))
+    for start, stop in sorted(combinations(range(len(places) + 1), 2), key=lambda run: run[0] - run[1]):
+        run, outside = sums[:, stop] - sums[:, start], np.delete(votes, slice(start, stop), axis=1)
+        if stop - start < 2 or not run.any():
+            continue
+        if total is not None:
+            fits = bool(np.mean(run == numeric[total][:5_000]) > 0.9)
+        else:
+            unnamed_total = len(run) >= 4 and (outside == run[:, None]).all(axis=0).any()
+            fits = bool(unnamed_total or (len(run) >= 10 and np.mean(run == np.median(run)) > 0.9))
+        if fits:
+            return places[start:stop]
+    return places
+
+
+def _read_wide(table: Table, request: Request) -> Rows:
+    columns, header = table.all_columns, table.header
+    ids = _id_column(table, request)
+    if _has_no_header(table):
+        columns = table.with_first_row(columns)
+        first = whole_numbers(columns[0])
+        ids = ids if request.task else 0 if first is None or (len(first) > 4 and (np.diff(first) == 1).all()) else None
+        header = ["" if place == ids else str(place - (ids is not None and place > ids)) for place in columns]
+    numeric = _numeric(columns)
+    numeric.pop(ids, None)
+    questions = _questions(header, numeric)
+    if request.label is not None:
+        wanted = [header.index(name) for name in matching(request.label, header)]
+        numeric = {place: _counts(table, columns[place], place) for place in wanted if place != ids}
+        questions = {"": {header[place]: place for place in wanted if place != ids}}
+    samples = {name: Column.of(classes) for name, classes in questions.items()}
+    question = "" if "" in questions else choose_question(table, request.question, samples)
+    classes = questions[question]
+    if request.label is None and not question:
+        _refuse_damaged(table, columns, list(classes.values()), ids)
+    if len(classes) < 2:
+        raise table.error(
+            f"counts need a column of whole numbers for each class. The columns are {table.listing()}. "
+            "Name those of the classes with --label, with commas between them."
+        )
+    used = {ids, *classes.values()}
+    if not question and (unused := [name for place, name in enumerate(header) if name and place not in used]):
+        table.note(f"{some(unused)} left out, as not being votes for a class. --label chooses the classes' columns.")
+    given = [np.flatnonzero(numeric[place] > 0) for place in classes.values()]
+    weight = np.concatenate([numeric[place][rows] for place, rows in zip(classes.values(), given, strict=True)])
+    order = np.argsort(row := np.concatenate(given), kind="stable")
+    label = Column.of(classes).take(np.repeat(np.arange(len(classes)), list(map(len, given)))[order])
+    task = (table.row_ids(len(columns[0])) if ids is None else columns[ids]).take(row[order])
+    named = "tasks numbered by row from 0" if ids is None else f"task {header[ids] or ids + 1!r}"
+    rows = _anonymous(task, mark_totals(table, task, label), weight[order], f"classes {some(list(classes))}, {named}")
+    return replace(rows, chosen=("question",) * bool(question), numbered=ids is None)
+
+
+def _has_no_header(table: Table) -> bool:
+    numbers = whole_numbers(Column.of(table.header[1:]))
+    if table.typed or numbers is None or names.key(table.header[0]) in ("", *names.TASK):
+        return False
+    named = not table.header[0].isdecimal()
+    return not (np.diff(numbers if named else [int(table.header[0]), *numbers]) == 1).all()
+
+
+def _refuse_damaged(table: Table, columns: dict[int, Column], classes: list[int], ids: int | None) -> None:
+    """One mistyped cell must not make a class vanish."""
+    for place, column in columns.items():
+        if place not in classes and place != ids and names.key(table.header[place]) not in _NO_CLASS:
+            numbers = column.where(str.isdecimal)
+            if column.filled.sum() > numbers.sum() >= 0.75 * column.filled.sum():
+                _counts(table, column, place)
+
+
+def _counts(table: Table, column: Column, place: int) -> Floats:
+    numbers = whole_numbers(column)
+    if numbers is None:
+        row = int(np.argmax(column.where(lambda text: whole_numbers(Column.of([text])) is None)))
+        raise table.error(f"{column.value(row)!r} in {table.header[place]!r} is not a whole number of votes.", row)
+    return np.nan_to_num(numbers)
+
+
+def _read_long(table: Table, request: Request, label: int, tally: int) -> Rows:
+    columns, ids = table.all_columns, table.named(request.task, "--task") if request.task else table.find(*names.TASK)
+    if ids is None:
+        raise table.error(f"no column is recognised as the task. The columns are {table.listing()}. Pass --task.")
+    weight = _counts(table, columns[tally], tally)
+    given = answers(table, request.without_missing(table, columns[label])).take(weight > 0)
+    detail = f"task {table.header[ids]!r}, label {table.header[label]!r}, votes {table.header[tally]!r}"
+    return _anonymous(columns[ids].take(weight > 0), given, weight[weight > 0], detail)
+
+
+def _anonymous(task: Column, label: Column, weight: Floats, detail: str) -> Rows:
+    worker = Column.constant(ANONYMOUS, len(task))
+    return Rows(task, worker, label, f"{detail}, workers anonymous", chosen=(), weight=weight.astype(np.int64))
+
+
+def _is_patterns(table: Table, request: Request, tally: int) -> bool:
+    """Each row is another combination of the raters' answers, and the tally is not one more answer."""
+    if request.task is not None or len(table.header) < 3 or table.find(*names.LABEL, *names.WORKER) is not None:
+        return False
+    if any(name not in names.ROW_ID and name in names.TASK for name in table.keys):
+        return False
+    columns = table.all_columns
+    tallies = whole_numbers(columns[tally])
+    raters = [column for place, column in columns.items() if place != tally and table.keys[place] not in _NO_CLASS]
+    if tallies is None or len(raters) < 2:
+        return False
+    grid = Column.stack(raters, across=True)
+    patterns = grid.codes.reshape(len(tallies), -1)[~np.isnan(tallies)]
+    numbers = [votes for votes in map(whole_numbers, raters) if votes is not None]
+    is_total = len(numbers) > 1 and np.mean(np.nansum(numbers, axis=0) == tallies) > 0.5
+    own_values = not set(columns[tally].ids.text) <= set(grid.ids.text)
+    shared = all(len(grid.ids) <= 2 * len(rater.ids) for rater in raters) and len(grid.ids) < len(patterns) + 1
+    return bool(own_values and shared and not is_total and len(np.unique(patterns, axis=0)) == len(patterns))
+
+
+def _read_patterns(table: Table, request: Request, tally: int) -> Rows:
+    """A row stands for as many tasks as its tally, and each of them needs a consensus of its own."""
+    columns = {place: column for place, column in table.all_columns.items() if place != tally}
+    named = [place for place in columns if table.keys[place] not in _NO_CLASS]
+    raters = named if request.worker is None else choose_workers(table, request, columns, None)
+    tallies = _counts(table, table.all_columns[tally], tally).astype(np.int64)
+    tasks = int(tallies.sum())
+    require_bytes(100.0 * tasks * len(raters), f"{table.name}: making {tasks:,} tasks", "Divide the tallies by ten.")
+    cells = Column.stack(
+        [columns[place].take(np.repeat(np.arange(len(tallies)), tallies)) for place in raters], across=True
+    )
+    given = np.flatnonzero(cells.codes != Aside.EMPTY)
+    task, rater = np.divmod(given, len(raters))
+    return Rows(
+        Column(task.astype(np.int32), Ids(np.arange(tasks))),
+        Column.of(table.header[place] for place in raters).take(rater),
+        answers(table, request.without_missing(table, cells.take(given))),
+        f"{count(len(raters), 'worker column')}, each row standing for {table.header[tally]!r} tasks, numbered from 0",
+        chosen=(),
+        numbered=True,
+    )

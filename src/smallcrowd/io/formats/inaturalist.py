@@ -1,0 +1,53 @@
+"""iNaturalist's identifications, from its API or as a table of them. One that is not `current` was withdrawn."""
+
+from dataclasses import replace
+
+from smallcrowd.data.ids import fold
+from smallcrowd.io.columns import Aside
+from smallcrowd.io.formats import long
+from smallcrowd.io.rows import Request, Rows, require
+from smallcrowd.io.sources.records import RecordTable
+from smallcrowd.io.table import Table
+from smallcrowd.io.values import is_true
+
+
+def matches(table: Table, request: Request) -> bool:
+    if table.has("identifications") and isinstance(table, RecordTable):
+        table = _identifications(table)
+    return table.has("current", "observationid") and any(name.startswith("taxon") for name in table.keys)
+
+
+def read(table: Table, request: Request) -> Rows:
+    opened = table
+    if table.has("identifications") and isinstance(table, RecordTable):
+        table = _identifications(table)
+        table.notes = opened.notes
+    current, observation = require(table, "a table of iNaturalist identifications", "current", "observation_id")
+    worker, label = table.find("userlogin", "userid"), table.find("taxonname", "scientificname", "taxonid")
+    named = replace(
+        request,
+        task=request.task or table.header[observation],
+        worker=request.worker or (None if worker is None else table.header[worker]),
+        label=request.label or (None if label is None else table.header[label]),
+    )
+    rows = long.read(table, named)
+    withdrawn = table.column(current).where(lambda text: fold(text) in ("false", "f", "0", "no"))
+    rows.label = rows.label.mark(withdrawn, Aside.WITHDRAWN)
+    if (hidden := table.find("hidden")) is not None:
+        rows.label = rows.label.mark(is_true(table.column(hidden)), Aside.REJECTED)
+    table.note("People on iNaturalist see earlier identifications, so their agreement overstates how sure a task is.")
+    return rows
+
+
+def _identifications(observations: RecordTable) -> RecordTable:
+    """The API's observations hold theirs in a list."""
+    return RecordTable(
+        observations.name,
+        [
+            {"observation_id": observation.get("id"), **identification}
+            for observation in observations.records
+            if isinstance(observation.get("identifications"), list)
+            for identification in observation["identifications"]
+            if isinstance(identification, dict)
+        ],
+    )

@@ -1,0 +1,61 @@
+"""Prodigy's `db-out`: a line per annotation. `answer` is the button pressed, and `accept` the options ticked."""
+
+import numpy as np
+
+from smallcrowd.io import compound
+from smallcrowd.io.columns import Aside, Column
+from smallcrowd.io.rows import Request, Rows, require
+from smallcrowd.io.table import Table
+from smallcrowd.io.times import read_times
+from smallcrowd.io.values import answers
+
+
+def matches(table: Table, request: Request) -> bool:
+    return table.has("answer") and table.find("taskhash", "inputhash") is not None
+
+
+def read(table: Table, request: Request) -> Rows:
+    [button] = require(table, "a Prodigy export", "answer")
+    ticks, view, time = table.find("accept"), table.find("viewid"), table.find("timestamp")
+    place = table.named(request.answer, "--label") if request.answer else button if ticks is None else ticks
+    people = (
+        [table.named(request.worker, "--worker")] if request.worker else map(table.find, ("annotatorid", "sessionid"))
+    )
+    known = [at for at in people if at is not None]
+    columns = table.columns([button, place, view, time, *known])
+    if not request.answer and place == button and view is not None and columns[view].where(_is_manual).any():
+        raise table.error(
+            "these annotations are spans or free input, not classes. Name a field that holds a class with --label. "
+            "--label answer reads whether each was accepted."
+        )
+    label = answers(table, columns[place]).mark(columns[button].where("ignore".__eq__), Aside.SKIPPED)
+    if place != button:
+        label = label.mark(columns[button].where("reject".__eq__), Aside.REJECTED)
+    worker = Column.constant(table.owner, len(label))
+    for at in reversed(known):
+        worker = columns[at].otherwise(worker)
+    task, named = _tasks(table, request, binary=place == button)
+    return Rows(task, worker, label, f"label {table.header[place]!r}, task {named}", read_times(table, time, columns))
+
+
+def _is_manual(view: str) -> bool:
+    return view.endswith("_manual") or view in ("relations", "text_input")
+
+
+def _tasks(table: Table, request: Request, *, binary: bool) -> tuple[Column, str]:
+    """A yes or no belongs to the input and the label or span that was proposed, which the task's hash covers."""
+    if request.task is not None:
+        place = table.named(request.task, "--task")
+        return table.column(place), repr(table.header[place])
+    hashed = table.find(*(("taskhash", "inputhash") if binary else ("inputhash", "taskhash")))
+    readable = [place for place in map(table.find, ("id", "text", "image")) if place is not None]
+    if hashed is None:
+        raise table.error(f"nothing names the task. The columns are {table.listing()}. Pass --task.")
+    columns = table.columns([hashed, *readable])
+    tasks = np.count_nonzero(columns[hashed].counts())
+    for place in readable:
+        name = columns[place]
+        alike = len(name.ids) == tasks == len(compound.joined([name, columns[hashed]]).ids)
+        if alike and name.filled.all() and not name.value(0).startswith("data:"):
+            return name, repr(table.header[place])
+    return columns[hashed], repr(table.header[hashed])

@@ -1,0 +1,49 @@
+"""The worker responses of SageMaker Ground Truth: a file for each task, in a folder that is the task's number."""
+
+from os.path import commonpath
+from pathlib import Path
+from typing import Any
+
+from smallcrowd.io.columns import Column
+from smallcrowd.io.rows import Request, Rows, choose_question, require
+from smallcrowd.io.sources.records import RecordTable
+from smallcrowd.io.table import Table
+from smallcrowd.io.times import read_times
+from smallcrowd.io.values import one_answer
+
+
+def matches(table: Table, request: Request) -> bool:
+    return isinstance(table, RecordTable) and table.has("workerid") and bool(table.prefixed("answercontent."))
+
+
+def read(table: Table, request: Request) -> Rows:
+    if not isinstance(table, RecordTable):
+        raise table.error("this is not JSON. Give the folder annotations/worker-response of the job's output.")
+    [worker] = require(table, "a Ground Truth worker response", "workerId")
+    worker, time = table.named(request.worker, "--worker") if request.worker else worker, table.find("submissiontime")
+    columns = table.columns([worker, time])
+    contents = [content if isinstance(content := record.get("answerContent"), dict) else {} for record in table.records]
+    asked = dict.fromkeys(name for content in contents for name in content)
+    questions = {name: Column.of(_answer(content.get(name)) for content in contents) for name in asked}
+    wanted = request.answer and request.answer.removeprefix("answerContent.").removesuffix(".label")
+    question = choose_question(table, wanted, questions)
+    if request.task is None:
+        task, named = Column.constant(_folder(table, request), len(contents)), "the folder as the task"
+    else:
+        place = table.named(request.task, "--task", table.prefixed("answercontent."))
+        task, named = table.column(place), f"task {table.header[place]!r}"
+    detail = f"question {question!r}, {named}"
+    return Rows(task, columns[worker], questions[question], detail, read_times(table, time, columns))
+
+
+def _answer(value: Any) -> Any:
+    return one_answer(value["labels"] if isinstance(value, dict) and "labels" in value else value)
+
+
+def _folder(table: Table, request: Request) -> str:
+    """With as much of its path as tells it from those of other jobs and iterations; or the file's own name."""
+    ends = [Path(other.name).absolute() for other in (request.tables[0], request.tables[-1], table)]
+    own = ends[-1]
+    if not own.parent.name.isdecimal():
+        return table.owner
+    return own.parent.relative_to(commonpath([path.parent.parent for path in ends])).as_posix()

@@ -1,0 +1,89 @@
+"""Columns of a wide table that were worked out from the workers' columns, or that only describe the task.
+
+A good worker can look like a majority, so values alone never drop a column. They stop the read, and the user decides.
+"""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from smallcrowd.data.arrays import Ints
+from smallcrowd.io.guessing.grid import kappa, support
+
+MOST_COLUMNS = 60
+"""Wider tables were written by a program, a column per worker, and only their headings are checked."""
+
+
+def derived_columns(grid: Ints, suspects: Collection[int], others_are_named: bool) -> dict[int, str]:
+    """The `suspects` that do not behave as workers do, each with a clause that says how.
+
+    Less evidence is enough if the `others_are_named` as workers, like `rater 1` and `rater 2`.
+    """
+    found: dict[int, str] = {}
+    while len(left := [column for column in range(grid.shape[1]) if column not in found]) > 2:
+        rest = grid[:, left]
+        tested = (at for at in reversed(range(len(left))) if left[at] in suspects)  # Such columns tend to come last.
+        causes = ((left[at], _cause(rest, at, others_are_named)) for at in tested)
+        column, cause = next((pair for pair in causes if pair[1]), (0, None))
+        if cause is None:
+            break
+        found[column] = cause
+    return found
+
+
+def other_questions(grid: Ints) -> dict[int, str]:
+    """The columns that fill the same rows as the largest group of columns does, and never with one of its values."""
+    classes = [set(column[column >= 0].tolist()) for column in grid.T]
+    groups: list[set[int]] = []
+    for own in filter(None, classes):
+        joined = own.union(*(group for group in groups if group & own))
+        groups = [group for group in groups if not group & own] + [joined]
+    members = [[column for column, own in enumerate(classes) if own & group] for group in groups]
+    if len(members) < 2:
+        return {}
+    main = max(sorted(members), key=len)
+    beside = ((grid >= 0) & (grid[:, main] >= 0).any(axis=1, keepdims=True)).sum(axis=0)
+    cause = "shares no value with the workers' columns"
+    return {column: cause for column in range(grid.shape[1]) if column not in main and beside[column] >= 4}
+
+
+def _cause(grid: Ints, column: int, odd_name: bool) -> str | None:
+    own, others = grid[:, column], np.delete(grid, column, axis=1)
+    rows = (own >= 0) & ((others >= 0).sum(axis=1) >= 2)
+    if rows.sum() < 4:
+        return None
+    grid, own, others = grid[rows], own[rows], others[rows]
+    if _follows_the_votes(own, others) >= (2 if odd_name else 8):
+        return "follows from the other columns, as a count or a flag of agreement would"
+    at_edge = column in (0, grid.shape[1] - 1)
+    if _chance_never_outvoted(grid, column) < (0.5 if odd_name else 0.01 if at_edge else 0.001):
+        return "never goes against the other columns' majority, as a final label would not"
+    if kappa(grid)[column] < kappa(others).mean() / 3:
+        private = ~np.isin(own, others)
+        if private.sum() >= 3 and private.mean() > 0.25:
+            return "has values that no other column has"
+        if odd_name and len(own) >= 8:
+            return "seldom agrees with the other columns"
+    return None
+
+
+def _follows_the_votes(own: Ints, others: Ints) -> int:
+    """If equal votes always give the same value, the number of times that this held where it was not the majority's."""
+    _, first, pattern = np.unique(np.sort(others, axis=1), axis=0, return_index=True, return_inverse=True)
+    earlier = first[pattern.ravel()]
+    if (own != own[earlier]).any() or (own == own[0]).all():
+        return 0
+    minority = 2 * (others == own[:, None]).sum(axis=1) <= (others >= 0).sum(axis=1)
+    return int(np.count_nonzero(minority & (earlier != np.arange(len(own)))))
+
+
+def _chance_never_outvoted(grid: Ints, column: int) -> float:
+    """The chance, were all columns alike, that this one is never against a majority of the rest. 1 if it ever is."""
+    votes, given = support(grid), grid >= 0
+    top = votes.max(axis=1, keepdims=True)
+    tied = (votes == top).sum(axis=1, keepdims=True) > top
+    strongest_rival = np.where((votes < top) | tied, top, 0)
+    outvoted = given & (2 * strongest_rival >= given.sum(axis=1, keepdims=True))
+    if outvoted[:, column].any():
+        return 1.0
+    return float(np.prod(1 - outvoted.sum(axis=1) / given.sum(axis=1)))
