@@ -1,8 +1,11 @@
 """Plain views of what the readers return."""
 
+import re
+import shlex
+
 import pytest
 
-from smallcrowd import read_labels
+from smallcrowd import InputError, read_labels
 
 allow_no_overlap = pytest.mark.filterwarnings("ignore:.*no task has two labels")
 strict_warnings = pytest.mark.filterwarnings("error::smallcrowd.DataWarning")
@@ -21,6 +24,14 @@ def read(*sources, **options):
 
 def notes(labels):
     return " ".join(labels.summary.notes)
+
+
+def advised(source, **given):
+    """The options on each line of a refusal."""
+    with pytest.raises(InputError) as refusal:
+        read_labels(source, **given)
+    lines = [shlex.split(line) for line in re.findall(r"^  (--.*?)  \(", str(refusal.value), re.MULTILINE)]
+    return [{flag[2:]: value for flag, value in zip(words[::2], words[1::2], strict=True)} for words in lines]
 
 
 def by_task(shares):

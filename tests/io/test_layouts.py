@@ -20,16 +20,6 @@ def numbered(header, matrix):
     return [header.split(","), *([f"i{number}", *row] for number, row in enumerate(matrix))]
 
 
-@pytest.mark.parametrize("sizes", [(6, 7), (3, 12)])
-def test_counts_of_votes(save, sizes):
-    random = np.random.default_rng(0)
-    counts = [random.multinomial(random.integers(*sizes), random.dirichlet([0.3] * 3)) for _ in range(40)]
-    path = save(numbered("image,cat,dog,fox", counts))
-    with pytest.warns(DataWarning, match="counts of votes"):
-        read(path)
-    assert len(read(path, worker="*")) == 120
-
-
 @pytest.mark.parametrize("accuracy", [0.4, 0.9])
 @pytest.mark.parametrize("classes", [2, 6])
 @pytest.mark.parametrize("gaps", [0, 0.4])

@@ -69,7 +69,7 @@ def test_zooniverse_questions(save):
 
 def test_zooniverse_surveys_and_dropdowns(save):
     path = save(table([classification(f"w{len(seen)}", 1, survey(*seen)) for seen in ([], ["FOX"], ["FOX", "FOX"])]))
-    assert read(path) == [("1", "w1", "FOX")]
+    assert read(path) == [("1", "w0", "nothing here"), ("1", "w1", "FOX")]
     assert read(path, question="T0.SEEN") == [("1", "w1", "{2}")]
     lists = [{"select_label": name, "option": True, "value": "9f", "label": name + "1"} for name in ("Genus", "Sex")]
     path = save(table([classification("w1", 1, {"task": "T0", "value": lists})]))
@@ -286,7 +286,8 @@ STUDIO_COUNTS = ({"question": "is-review-bombing"}, (170, 100, 11), ("Nein", 132
 REAL = {
     "zooniverse-survey.csv": ({}, (36, 5, 4), (None, 8)),
     "zooniverse-question.csv": ({"workflow": 371, "question": "T5"}, (15, 15, 7), ("OK to study", 10)),
-    "zooniverse-many-versions.csv": ({"workflow": 2030, "question": "T3"}, (440,), None),
+    "zooniverse-many-versions.csv": ({"workflow": 2030, "question": "T3"}, (711,), None),
+    "zooniverse-camera-traps.csv": ({"workflow": 2030, "question": "T3"}, (1_949, 1_671), None),
     "zooniverse-flattened.csv": ({"label": "val"}, (7074, 100, 467), ("Yes!", 5844)),
     "mturk.csv": ({}, (180, 90, 31), ("Happiness", 40)),
     "mturk-many-per-hit.csv": ({"question": "image*"}, (540, 180, 23), ("Wearing Mask Correctly", 366)),
@@ -314,9 +315,7 @@ def test_real_exports_tell_what_they_set_aside(shared):
         return read_labels(shared / "exports" / name, **REAL[name][0])
 
     assert real("zooniverse-survey.csv").summary.set_aside == {"multiple answers": 2, "repeated": 20}
-    assert {"empty": 271, "multiple answers": 15}.items() <= real(
-        "zooniverse-many-versions.csv"
-    ).summary.set_aside.items()
+    assert real("zooniverse-many-versions.csv").summary.set_aside["multiple answers"] == 15
     assert real("zooniverse-flattened.csv").summary.set_aside["empty"] == 494
     assert real("pybossa-task-runs.json").summary.set_aside == {"repeated": 5}
     assert len(real("toloka.tsv").gold) == 20

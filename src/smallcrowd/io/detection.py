@@ -32,9 +32,10 @@ def detect(table: Table, request: Request, forced: Format | None) -> tuple[Forma
     keyed = compound.keyed(table, request.task)
     for entry in [forced] if forced else map(Format.named, FORMATS):
         seen = keyed if entry.name in PLAIN else table
-        if entry.name == "wide" and not forced and request.worker is None:
+        found = forced is not None or entry.matches(seen, request)
+        if entry.name == "wide" and not forced and (found or counts.id_column(seen, request) is not None):
             _refuse_counts(seen, request)
-        if forced or entry.matches(seen, request):
+        if found:
             return entry, seen
     return Format.named("long"), keyed
 
@@ -62,8 +63,12 @@ def _refusal(table: Table, doubt: Doubt) -> InputError:
 
 
 def _refuse_counts(table: Table, request: Request) -> None:
-    if table.find(*names.WORKER) is None and (heads := counts.looks_like_counts(table, request)):
-        header = "" if table.typed or not all(map(str.isdecimal, table.header)) else "there seems to be no header, and "
+    if (
+        request.worker is None
+        and table.find(*names.WORKER) is None
+        and (heads := counts.looks_like_counts(table, request))
+    ):
+        header = "there seems to be no header, and " * (not table.typed and all(map(str.isdecimal, table.header)))
         what = "the columns" if header else some(heads, 3)
         workers = "--format wide" if header else "--format wide --worker " + shlex.quote(",".join(heads[:40]))
         raise table.error(

@@ -45,7 +45,7 @@ def read(table: Table, request: Request) -> Rows:
     if tally is not None and _is_patterns(table, request, tally):
         return _read_patterns(table, request, tally)
     numeric = _numeric(table.all_columns)
-    if tally is not None and label is not None and len(numeric.keys() - {label, _id_column(table, request)}) < 2:
+    if tally is not None and label is not None and len(numeric.keys() - {label, id_column(table, request)}) < 2:
         return _read_long(table, request, label, tally)
     return _read_wide(table, request)
 
@@ -58,7 +58,7 @@ def looks_like_counts(table: Table, request: Request) -> list[str]:
     if numbered_workers(table):
         return []
     numeric = _numeric(table.all_columns)
-    numeric.pop(_id_column(table, request), None)
+    numeric.pop(id_column(table, request), None)
     questions = _questions(table.header, numeric)
     places = list(next(iter(questions.values())).values())
     heads = [table.header[place] for place in places]
@@ -84,7 +84,7 @@ def _numeric(columns: dict[int, Column]) -> dict[int | None, Floats]:
     return {place: numbers for place, column in columns.items() if (numbers := whole_numbers(column)) is not None}
 
 
-def _id_column(table: Table, request: Request) -> int | None:
+def id_column(table: Table, request: Request) -> int | None:
     """A class may be called `video` or `question`, so a column of numbers is the task only if none recurs."""
     if request.task is not None:
         return table.named(request.task, "--task")
@@ -142,8 +142,9 @@ def _adding_up(places: list[int], numeric: dict[int | None, Floats], total: int 
         if total is not None:
             fits = bool(np.mean(run == numeric[total][:5_000]) > 0.9)
         else:
-            unnamed_total = len(run) >= 4 and (outside == run[:, None]).all(axis=0).any()
-            fits = bool(unnamed_total or (len(run) >= 10 and np.mean(run == np.median(run)) > 0.9))
+            unnamed_total = (outside == run[:, None]).all(axis=0).any()
+            constant = np.mean(run == np.median(run)) > 0.9 and np.median(run) > 1 and votes[:, start].var() > run.var()
+            fits = bool(len(run) >= 10 and (unnamed_total or constant))
         if fits:
             return places[start:stop]
     return places
@@ -151,7 +152,7 @@ def _adding_up(places: list[int], numeric: dict[int | None, Floats], total: int 
 
 def _read_wide(table: Table, request: Request) -> Rows:
     columns, header = table.all_columns, table.header
-    ids = _id_column(table, request)
+    ids = id_column(table, request)
     if _has_no_header(table):
         columns = table.with_first_row(columns)
         first = whole_numbers(columns[0])

@@ -142,8 +142,6 @@ def choose_workers(table: Table, request: Request, columns: dict[int, Column], i
         raise table.error(f"no column holds a worker's labels. The columns are {table.listing()}.")
     _refuse_derived(table, columns, workers)
     context = {place for place in columns if table.keys[place] in NOT_WORKERS or is_derived_name(table.header[place])}
-    if set(workers) <= (numbered := set(numbered_workers(table))):
-        foreign, context = [place for place in foreign if place in numbered], context | (columns.keys() - numbered)
     advice = "To choose the workers' columns yourself, list them after --worker, with commas between them."
     if foreign:
         odd = [table.header[place] or f"column {place + 1}" for place in foreign]

@@ -1,0 +1,104 @@
+"""Votes that were added up before they were published."""
+
+import numpy as np
+import pytest
+from io_helpers import advised, notes, strict_warnings
+
+from smallcrowd import InputError, aggregate, read_labels
+
+pytestmark = strict_warnings
+
+VOTES = {("a", "cat"): 7, ("a", "dog"): 1, ("b", "dog"): 3, ("c", "cat"): 2, ("c", "dog"): 11}
+
+
+def votes(source, **options):
+    frame = read_labels(source, **{"format": "counts"} | options).to_frame()
+    return {(str(task), label): weight for task, label, weight in frame["task", "label", "weight"].iter_rows()}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,cat,dog\na,7,1\nb,0,3\nc,2,11\n",
+        "image,n,cat,dog\na,8,7,1\nb,3,,3\nc,13,2.0,11\n",
+        "Usage,Image name,cat,dog,total_votes\nTrain,a,7,1,8\nTrain,b,0,3,3\nTest,c,2,11,13\n",
+        "name,count,cat,dog,class,width\na,8,7,1,0,640\nb,3,0,3,1,480\nc,13,2,11,1,640\n",
+        "id,height,votes_cat,votes_dog,majority\na,90,7,1,cat\nb,80,0,3,dog\nc,90,2,11,dog\n",
+        "task,label,n\na,cat,7\na,dog,1\nb,cat,0\nb,dog,3\nc,cat,2\nc,dog,11\n",
+    ],
+)
+def test_layouts(save, text):
+    path = save(text)
+    assert votes(path) == VOTES
+    with pytest.raises(InputError, match="--format counts"):
+        read_labels(path)
+
+
+@pytest.mark.parametrize("sizes", [(6, 7), (3, 12), (3, 60)])
+@pytest.mark.parametrize("spread", [0.3, 2])
+def test_counts_are_not_taken_for_workers(save, sizes, spread):
+    random = np.random.default_rng(0)
+    counts = np.array([random.multinomial(random.integers(*sizes), random.dirichlet([spread] * 3)) for _ in range(40)])
+    path = save([["image", "cat", "dog", "fox"], *([f"i{number}", *row] for number, row in enumerate(counts))])
+    as_counts, as_workers = advised(path)
+    assert read_labels(path, **as_counts).per_task.tolist() == counts.sum(axis=1).tolist()
+    assert len(read_labels(path, **as_workers)) == 120
+
+
+def test_without_a_header(save):
+    path = save("0,0,6\n1,5,0\n3,2,1\n6,0,0\n")
+    with pytest.raises(InputError, match="header"):
+        read_labels(path)
+    assert read_labels(path, format="counts").per_task.tolist() == [6] * 4
+    assert votes(path)["0", "2"] == 6
+
+
+@pytest.mark.parametrize(
+    "heads",
+    [
+        "t01_pet_a01_cat_count,t01_pet_a01_cat_flag,t01_pet_a02_dog_count,t01_pet_a02_dog_flag,t02_age_a03_old_count",
+        "pet_cat,pet_cat_fraction,pet_dog,pet_total-votes,age_old,age_total-votes",
+    ],
+)
+def test_a_tree_of_questions(save, heads):
+    path = save(f"objid,{heads}\na,7,1,1,8,1\nb,0,0,3,3,2\nc,2,0,11,13,2\n")
+    assert votes(path, **advised(path, format="counts")[0]) == VOTES
+
+
+def test_rare_classes_are_kept_and_other_numbers_are_not(save):
+    rows = [[f"i{n}", 3 + n % 5, n % 3, int(n == 0), int(n == 1)] for n in range(40)]
+    assert len(read_labels(save([["image", "cat", "dog", "elk", "yak"], *rows]), format="counts").classes) == 4
+    rows = [[f"i{n}", 600 + n % 7, n % 5, 4 - n % 5] for n in range(40)]
+    assert read_labels(save([["image", "width", "cat", "dog"], *rows]), format="counts").classes.text == ["cat", "dog"]
+
+
+def test_the_classes_can_be_named(save):
+    path = save("image,cat,dog,legs\na,7,1,4\nb,0,3,4\nc,2,11,3\n")
+    assert votes(path, label="cat,dog") == VOTES
+    assert {label for _, label in votes(path, ignore_label="legs", rename={"cat": "puss"})} == {"puss", "dog"}
+
+
+def test_a_mistyped_count_is_named(save):
+    with pytest.raises(InputError, match="row 3: '-1' in 'fox' is not a whole number"):
+        votes(save("image,cat,dog,fox\na,7,1,0\nb,0,3,-1\nc,2,1,1\nd,0,0,5\n"))
+
+
+def test_millions_stay_counts_and_survive_convert(save, run):
+    path = save("image,cat,dog\na,70000000,1\nb,0,30000000\n")
+    assert len(labels := read_labels(path, format="counts")) == 3
+    assert list(aggregate(labels, model="majority")["n_labels"]) == [70_000_001, 30_000_000]
+    again = read_labels(save(run("convert", path, "--format", "counts").out, "again.csv"))
+    assert again.weight.tolist() == labels.weight.tolist()
+
+
+def test_counts_beside_named_workers(save):
+    counted = save("task,worker,label,weight\na,anonymous,cat,5\na,anonymous,dog,2\n", "counted.csv")
+    labels = read_labels(counted, save("task,worker,label,weight\na,ann,cat,9\na,ann,dog,9\n"))
+    assert (labels.per_worker.tolist(), labels.summary.set_aside, notes(labels)) == ([7, 1], {"repeated": 1}, "")
+
+
+@pytest.mark.parametrize(("yes", "no"), [("1", "2"), ("sick", "well")])
+def test_pattern_tallies(save, yes, no):
+    labels = read_labels(save([["ann", "bo", "n"], [yes, yes, 12], [yes, no, 3], [no, yes, 0], [no, no, 5]]))
+    assert labels.describe() == "40 labels on 20 tasks by 2 workers, in 2 classes"
+    assert np.bincount(labels.label[1::2]).tolist() == [12, 8]
