@@ -287,7 +287,7 @@ REAL = {
     "zooniverse-survey.csv": ({}, (36, 5, 4), (None, 8)),
     "zooniverse-question.csv": ({"workflow": 371, "question": "T5"}, (15, 15, 7), ("OK to study", 10)),
     "zooniverse-many-versions.csv": ({"workflow": 2030, "question": "T3"}, (711,), None),
-    "zooniverse-camera-traps.csv": ({"workflow": 2030, "question": "T3"}, (1_949, 1_671), None),
+    "zooniverse-camera-traps.csv": ({"workflow": 2030, "question": "T3"}, (1_976 - 32, 1_679 - 27), None),
     "zooniverse-flattened.csv": ({"label": "val"}, (7074, 100, 467), ("Yes!", 5844)),
     "mturk.csv": ({}, (180, 90, 31), ("Happiness", 40)),
     "mturk-many-per-hit.csv": ({"question": "image*"}, (540, 180, 23), ("Wearing Mask Correctly", 366)),

@@ -50,17 +50,18 @@ def other_questions(grid: Ints) -> dict[int, str]:
 def _cause(grid: Ints, column: int, odd_name: bool) -> str | None:
     own, others = grid[:, column], np.delete(grid, column, axis=1)
     rows = (own >= 0) & ((others >= 0).sum(axis=1) >= 2)
-    if rows.sum() < 4:
+    has_gaps = np.mean(own[(others >= 0).any(axis=1)] < 0) > 0.1  # As a worker's column has, and a formula's has not.
+    if rows.sum() < 4 or (has_gaps and not odd_name):
         return None
     grid, own, others = grid[rows], own[rows], others[rows]
     if _follows_the_votes(own, others) >= (2 if odd_name else 8):
         return "follows from the other columns, as a count or a flag of agreement would"
     at_edge = column in (0, grid.shape[1] - 1)
-    if _chance_never_outvoted(grid, column) < (0.5 if odd_name else 0.01 if at_edge else 0.001):
+    if _chance_never_outvoted(grid, column) < (0.5 if odd_name else 0.01 if at_edge else 1e-6):
         return "never goes against the other columns' majority, as a final label would not"
     if kappa(grid)[column] < kappa(others).mean() / 3:
-        private = ~np.isin(own, others)
-        if private.sum() >= 3 and private.mean() > 0.25:
+        private = [np.isin(given, np.delete(grid, at, axis=1), invert=True).sum() for at, given in enumerate(grid.T)]
+        if private.pop(column) >= max(3, len(own) / 4, 3 * np.median(private)):
             return "has values that no other column has"
         if odd_name and len(own) >= 8:
             return "seldom agrees with the other columns"
