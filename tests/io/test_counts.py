@@ -102,3 +102,7 @@ def test_pattern_tallies(save, yes, no):
     labels = read_labels(save([["ann", "bo", "n"], [yes, yes, 12], [yes, no, 3], [no, yes, 0], [no, no, 5]]))
     assert labels.describe() == "40 labels on 20 tasks by 2 workers, in 2 classes"
     assert np.bincount(labels.label[1::2]).tolist() == [12, 8]
+
+
+def test_pattern_tallies_beside_other_columns(save):
+    assert len(read_labels(save("ann,bo,freq,notes\nx,x,12,easy\nx,y,3,hard\ny,y,5,\n")).tasks) == 20

@@ -13,7 +13,13 @@ from smallcrowd.data.memory import require_bytes
 from smallcrowd.io import names
 from smallcrowd.io.cleaning.workers import ANONYMOUS
 from smallcrowd.io.columns import Aside, Column
-from smallcrowd.io.guessing.columns import choose_workers, is_derived_name, mark_totals, numbered_workers
+from smallcrowd.io.guessing.columns import (
+    choose_workers,
+    is_derived_name,
+    mark_totals,
+    numbered_workers,
+    worker_columns,
+)
 from smallcrowd.io.guessing.grid import kappa, whole_numbers
 from smallcrowd.io.rows import Request, Rows, choose_question, matching
 from smallcrowd.io.table import Table, match
@@ -236,7 +242,7 @@ def _is_patterns(table: Table, request: Request, tally: int) -> bool:
         return False
     columns = table.all_columns
     tallies = whole_numbers(columns[tally])
-    raters = [column for place, column in columns.items() if place != tally and table.keys[place] not in _NO_CLASS]
+    raters = [columns[place] for place in worker_columns(table, columns, tally)[0]]
     if tallies is None or len(raters) < 2:
         return False
     grid = Column.stack(raters, across=True)
@@ -244,16 +250,15 @@ def _is_patterns(table: Table, request: Request, tally: int) -> bool:
     numbers = [votes for votes in map(whole_numbers, raters) if votes is not None]
     is_total = len(numbers) > 1 and np.mean(np.nansum(numbers, axis=0) == tallies) > 0.5
     own_values = not set(columns[tally].ids.text) <= set(grid.ids.text)
-    shared = all(len(grid.ids) <= 2 * len(rater.ids) for rater in raters) and len(grid.ids) < len(patterns) + 1
-    return bool(own_values and shared and not is_total and len(np.unique(patterns, axis=0)) == len(patterns))
+    distinct = len(np.unique(patterns, axis=0)) == len(patterns) >= len(grid.ids)
+    return bool(own_values and not is_total and distinct)
 
 
 def _read_patterns(table: Table, request: Request, tally: int) -> Rows:
     """A row stands for as many tasks as its tally, and each of them needs a consensus of its own."""
-    columns = {place: column for place, column in table.all_columns.items() if place != tally}
-    named = [place for place in columns if table.keys[place] not in _NO_CLASS]
-    raters = named if request.worker is None else choose_workers(table, request, columns, None)
-    tallies = _counts(table, table.all_columns[tally], tally).astype(np.int64)
+    columns = table.all_columns
+    raters = choose_workers(table, request, columns, tally, one_row_each=False)
+    tallies = _counts(table, columns[tally], tally).astype(np.int64)
     tasks = int(tallies.sum())
     require_bytes(100.0 * tasks * len(raters), f"{table.name}: making {tasks:,} tasks", "Divide the tallies by ten.")
     cells = Column.stack(

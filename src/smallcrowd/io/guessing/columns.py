@@ -128,7 +128,10 @@ def _is_foreign(words: dict[str, int], shared: set[str]) -> bool:
     return total >= 3 if common == 0 else common < total / 2 and len(words.keys() - shared) >= 3
 
 
-def choose_workers(table: Table, request: Request, columns: dict[int, Column], ids: int | None) -> list[int]:
+def choose_workers(
+    table: Table, request: Request, columns: dict[int, Column], ids: int | None, *, one_row_each: bool = True
+) -> list[int]:
+    """Their values are compared only if the tasks have `one_row_each`."""
     if request.worker is not None:
         wanted = set(matching(request.worker, table.header))
         workers = [place for place, name in enumerate(table.header) if name in wanted and place != ids]
@@ -140,7 +143,8 @@ def choose_workers(table: Table, request: Request, columns: dict[int, Column], i
         workers, foreign = sorted(workers + foreign), []
     if not workers:
         raise table.error(f"no column holds a worker's labels. The columns are {table.listing()}.")
-    _refuse_derived(table, columns, workers)
+    if one_row_each:
+        _refuse_derived(table, columns, workers)
     context = {place for place in columns if table.keys[place] in NOT_WORKERS or is_derived_name(table.header[place])}
     advice = "To choose the workers' columns yourself, list them after --worker, with commas between them."
     if foreign:
