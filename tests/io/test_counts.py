@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from io_helpers import advised, notes, strict_warnings
 
-from smallcrowd import InputError, aggregate, read_labels
+from smallcrowd import InputError, aggregate, agreement, fit_rule, read_labels
+from smallcrowd.data.labels import one_per_row
 
 pytestmark = strict_warnings
 
@@ -89,6 +90,18 @@ def test_millions_stay_counts_and_survive_convert(save, run):
     assert list(aggregate(labels, model="majority")["n_labels"]) == [70_000_001, 30_000_000]
     again = read_labels(save(run("convert", path, "--format", "counts").out, "again.csv"))
     assert again.weight.tolist() == labels.weight.tolist()
+
+
+def test_counts_serve_wherever_labels_do(save):
+    rows = [[f"i{n}", *([6, 2] if n % 2 else [2, 6])] for n in range(120)]
+    labels = read_labels(save([["image", "cat", "dog"], *rows]), format="counts")
+    assert agreement(labels).fleiss_kappa.value == pytest.approx(1 / 7)
+    first_votes = one_per_row(labels).label[::8]
+    assert 0.35 < first_votes.mean() < 0.65
+    rule = fit_rule(
+        labels, {f"i{n}": "cat" if n % 2 else "dog" for n in range(120)}, model="multinomial", threshold=0.9
+    )
+    assert list(rule.decide(labels)["label"][:2]) == ["dog", "cat"]
 
 
 def test_counts_beside_named_workers(save):

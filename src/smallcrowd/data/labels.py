@@ -150,12 +150,16 @@ class Labels:
 
 
 def one_per_row(labels: Labels) -> Labels:
-    """With each row repeated as often as its weight says, for work that looks at single labels."""
+    """With each row repeated as often as its weight says, for work that looks at single labels.
+
+    Counts keep no order, so each task's votes get a fixed random one. Sorted by class, they would mislead a rule.
+    """
     if labels.weight is None:
         return labels
     total = int(labels.weight.sum())
     require_bytes(100.0 * total, f"Taking {total:,} votes one at a time", "aggregate works on the counts themselves.")
-    return replace(labels, weight=None).take(np.repeat(np.arange(len(labels)), labels.weight))
+    rows = np.random.default_rng(0).permutation(np.repeat(np.arange(len(labels)), labels.weight))
+    return replace(labels, weight=None).take(rows[np.argsort(labels.task[rows], kind="stable")])
 
 
 def describe(labels: int, tasks: int, workers: int, classes: int) -> str:

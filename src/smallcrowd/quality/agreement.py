@@ -131,11 +131,12 @@ def agreement(labels: Any, *, ordinal: bool = False, seed: int = 0) -> Agreement
 
     With `ordinal`, alpha gives credit for near misses, in the order of the classes. `seed` fixes the resampling.
     """
-    table, random = one_per_row(as_labels(labels)), generator(seed)
+    given, random = as_labels(labels), generator(seed)
+    table = one_per_row(given)
     if not len(table):
         raise InputError("There are no labels to work with.")
     table = table.compact()
-    _warn_of_doubts(table, ordinal)
+    _warn_of_doubts(table, ordinal, counted=given.weight is not None)
     patterns = Patterns.of(table)
     sums = _Sums(patterns.votes)
     n_tasks = int(patterns.times @ sums.paired)
@@ -231,12 +232,12 @@ class _Sums:
         return {name: np.atleast_1d(value) for name, value in figures.items()}
 
 
-def _warn_of_doubts(table: Labels, ordinal: bool) -> None:
+def _warn_of_doubts(table: Labels, ordinal: bool, *, counted: bool) -> None:
     names = table.classes.text
     if ordinal and not table.declared and len(names) > 2 and any(natural_key(name)[0] for name in names):
         warn(f"The classes are ranked in this order: {some(names, 30)}. If that is wrong, list them with --classes.")
     repeats = len(table) - len(np.unique(table.task.astype(np.int64) * len(table.workers) + table.worker))
-    if repeats:
+    if repeats and not counted:
         warn(
             f"Agreement is flattered by {count(repeats, 'repeated label')} of a worker for one task. "
             "Use --duplicates first."

@@ -11,7 +11,9 @@ from smallcrowd.data import checks
 from smallcrowd.data.arrays import Ints
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids
+from smallcrowd.data.labels import one_per_row
 from smallcrowd.data.progress import steps
+from smallcrowd.io.read import as_labels
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_model, pose, traits_of
 from smallcrowd.models.fit import Fit, Traits
@@ -64,7 +66,7 @@ def fit_rule(
     aim = read_aim(traits_of(estimator), target_accuracy, confidence, threshold, odds, margin)
     own = Policy.read(policy, min_labels=min_labels, max_labels=max_labels)
     checks.whole("The seed", seed, least=0)
-    problem = pose(estimator, labels, gold, None, worker_groups).with_listed_workers()
+    problem = pose(estimator, one_per_row(as_labels(labels)), gold, None, worker_groups).with_listed_workers()
     own.by_code(problem.labels.classes)
     if aim.kind == "target" and not len(problem.gold.tasks):
         fewest = fewest_accepted(aim.value, aim.confidence)
