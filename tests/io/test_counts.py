@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from io_helpers import advised, notes, strict_warnings
 
-from smallcrowd import InputError, aggregate, agreement, fit_rule, read_labels
+from smallcrowd import InputError, aggregate, agreement, decide, fit_rule, read_labels
 from smallcrowd.data.labels import one_per_row
 
 pytestmark = strict_warnings
@@ -25,6 +25,7 @@ def votes(source, **options):
         "Usage,Image name,cat,dog,total_votes\nTrain,a,7,1,8\nTrain,b,0,3,3\nTest,c,2,11,13\n",
         "name,count,cat,dog,class,width\na,8,7,1,0,640\nb,3,0,3,1,480\nc,13,2,11,1,640\n",
         "id,height,votes_cat,votes_dog,majority\na,90,7,1,cat\nb,80,0,3,dog\nc,90,2,11,dog\n",
+        "image,cat,dog,person\na,7,1,0\nb,0,3,0\nc,2,11,0\n",
         "task,label,n\na,cat,7\na,dog,1\nb,cat,0\nb,dog,3\nc,cat,2\nc,dog,11\n",
     ],
 )
@@ -101,7 +102,7 @@ def test_counts_serve_wherever_labels_do(save):
     rule = fit_rule(
         labels, {f"i{n}": "cat" if n % 2 else "dog" for n in range(120)}, model="multinomial", threshold=0.9
     )
-    assert list(rule.decide(labels)["label"][:2]) == ["dog", "cat"]
+    assert list(decide(labels, rule)["label"][:2]) == ["dog", "cat"]
 
 
 def test_counts_beside_named_workers(save):
@@ -118,4 +119,5 @@ def test_pattern_tallies(save, yes, no):
 
 
 def test_pattern_tallies_beside_other_columns(save):
+    assert read_labels(save(",ann,bo,n\n1,1,1,12\n2,1,2,3\n3,2,2,5\n")).workers.text == ["ann", "bo"]
     assert len(read_labels(save("ann,bo,freq,notes\nx,x,12,easy\nx,y,3,hard\ny,y,5,\n")).tasks) == 20

@@ -158,6 +158,19 @@ def test_a_constant_column_gives_way_to_another(save, header, cell):
         assert len(read(path, task="task", worker="user_name")) == 3
 
 
+def test_two_questions_of_a_flattened_export(save):
+    rows = [[image, worker, question, "x"] for image in range(5) for worker in "ab" for question in ("T0", "T1")]
+    path = save([["subject_ids", "user_name", "task", "value"], *rows])
+    assert len(read(path, **advised(path)[0])) == 20
+
+
+def test_named_workers_beside_context(save):
+    table = pd.DataFrame(crowd(np.random.default_rng(0)), columns=["ann", "bo", "cy"]).assign(genre="news", batch=1)
+    with pytest.warns(DataWarning, match="'genre' left out"):
+        labels = read_labels(save(table.rename("verb {}".format).rename_axis("Verb").to_csv()))
+    assert (labels.workers.text, labels.tasks.text[0]) == (["ann", "bo", "cy"], "verb 0")
+
+
 def test_numbers_that_start_again_at_each_site(save):
     rows = [
         [site, image, worker, "xyz"[(site + image) % 3]] for site in range(3) for image in (1, 2) for worker in "ab"

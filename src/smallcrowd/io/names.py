@@ -69,6 +69,7 @@ REMARKS = _spellings("note comment remark description confidence consensus major
 ROUND = _spellings(
     "round trial session repeat repetition replicate pass attempt occasion version wave", ",id,no,number"
 )
+CONTEXT = _spellings("batch split fold difficulty condition year", ",id,no,number")
 SUMMARIES = frozenset(
     _spellings(
         "gold truth majority maj plurality consensus final adjudicated adjudication resolved reconciled aggregate "

@@ -131,12 +131,12 @@ def agreement(labels: Any, *, ordinal: bool = False, seed: int = 0) -> Agreement
 
     With `ordinal`, alpha gives credit for near misses, in the order of the classes. `seed` fixes the resampling.
     """
-    given, random = as_labels(labels), generator(seed)
-    table = one_per_row(given)
+    source, random = as_labels(labels), generator(seed)
+    table = one_per_row(source)
     if not len(table):
         raise InputError("There are no labels to work with.")
     table = table.compact()
-    _warn_of_doubts(table, ordinal, counted=given.weight is not None)
+    _warn_of_doubts(table, ordinal, counted=source.weight is not None)
     patterns = Patterns.of(table)
     sums = _Sums(patterns.votes)
     n_tasks = int(patterns.times @ sums.paired)

@@ -234,6 +234,11 @@ def _anonymous(task: Column, label: Column, weight: Floats, detail: str) -> Rows
     return Rows(task, worker, label, f"{detail}, workers anonymous", chosen=(), weight=weight.astype(np.int64))
 
 
+def _named(table: Table) -> dict[int, Column]:
+    """Without the row numbers that R and pandas write."""
+    return {place: column for place, column in table.all_columns.items() if table.header[place]}
+
+
 def _is_patterns(table: Table, request: Request, tally: int) -> bool:
     """Each row is another combination of the raters' answers, and the tally is not one more answer."""
     if request.task is not None or len(table.header) < 3 or table.find(*names.LABEL, *names.WORKER) is not None:
@@ -242,7 +247,7 @@ def _is_patterns(table: Table, request: Request, tally: int) -> bool:
         return False
     columns = table.all_columns
     tallies = whole_numbers(columns[tally])
-    raters = [columns[place] for place in worker_columns(table, columns, tally)[0]]
+    raters = [columns[place] for place in worker_columns(table, _named(table), tally)[0]]
     if tallies is None or len(raters) < 2:
         return False
     grid = Column.stack(raters, across=True)
@@ -257,7 +262,7 @@ def _is_patterns(table: Table, request: Request, tally: int) -> bool:
 def _read_patterns(table: Table, request: Request, tally: int) -> Rows:
     """A row stands for as many tasks as its tally, and each of them needs a consensus of its own."""
     columns = table.all_columns
-    raters = choose_workers(table, request, columns, tally, one_row_each=False)
+    raters = choose_workers(table, request, _named(table), tally, one_row_each=False)
     tallies = _counts(table, columns[tally], tally).astype(np.int64)
     tasks = int(tallies.sum())
     require_bytes(100.0 * tasks * len(raters), f"{table.name}: making {tasks:,} tasks", "Divide the tallies by ten.")

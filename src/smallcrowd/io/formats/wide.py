@@ -21,6 +21,7 @@ from smallcrowd.io.guessing.columns import (
     vocabulary,
     worker_columns,
 )
+from smallcrowd.io.guessing.grid import class_grid, kappa
 from smallcrowd.io.rows import Request, Rows, matching
 from smallcrowd.io.table import Table
 from smallcrowd.io.values import MISSING, answers, whole
@@ -43,6 +44,13 @@ def matches(table: Table, request: Request) -> bool:
         return False
     if ids is not None and _is_turned(table, request, columns, ids):
         return len(_turned_tasks(table, columns, ids)) >= 2
+    if (
+        ids is not None
+        and foreign
+        and len(workers) > 2
+        and kappa(class_grid([columns[place] for place in workers])).mean() > 0.2
+    ):
+        return True  # However many columns of context stand beside them.
     if ids is None or table.keys[ids] not in names.TASK + names.WORKER:
         return len(workers) >= 2 and not foreign
     return len(workers) >= 2 and len(workers) > len(foreign)

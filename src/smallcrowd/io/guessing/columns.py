@@ -15,7 +15,7 @@ from smallcrowd.io.rows import Request, matching
 from smallcrowd.io.table import Table
 from smallcrowd.io.values import MISSING, whole
 
-NOT_WORKERS = frozenset(names.GOLD + names.TIME + names.REMARKS + names.TASK + ("label", "class"))
+NOT_WORKERS = frozenset(names.GOLD + names.TIME + names.REMARKS + names.TASK + names.CONTEXT + ("label", "class"))
 _ABOUT_A_LABEL = frozenset(
     (*names.REMARKS, "conf", "certainty", "probability", "prob", "time", "timestamp", "date", "duration", "seconds")
 )
@@ -165,15 +165,12 @@ def _refuse_derived(table: Table, columns: dict[int, Column], workers: list[int]
         return
     stems = [re.sub(r"\d+", "", table.keys[place]) for place in workers]
     numbered = numbered_workers(table)
-    suspects = [
-        at
-        for at, place in enumerate(workers)
-        if place not in numbered
-        and stems.count(stems[at]) == 1
-        and set(names.words(table.header[place])).isdisjoint(names.WORKER)
-    ]
+    series = [place in numbered or stems.count(stem) > 1 for place, stem in zip(workers, stems, strict=True)]
+    titled = [not set(names.words(table.header[place])).isdisjoint(names.WORKER) for place in workers]
+    others_named = sum(map(max, series, titled)) >= 2
+    suspects = {at: others_named and not titled[at] for at in range(len(workers)) if not series[at]}
     grid = class_grid([columns[place] for place in workers])
-    if found := other_questions(grid) or derived_columns(grid, suspects, len(workers) - len(suspects) >= 2):
+    if found := other_questions(grid) or derived_columns(grid, suspects):
         causes = "; ".join(f"{table.header[workers[at]]!r} {cause}" for at, cause in sorted(found.items()))
         sure = [place for at, place in enumerate(workers) if at not in found]
         choices = _choices(table, "--worker", sure, [workers[at] for at in found])

@@ -3,7 +3,7 @@
 A good worker can look like a majority, so values alone never drop a column. They stop the read, and the user decides.
 """
 
-from collections.abc import Collection
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -14,16 +14,17 @@ MOST_COLUMNS = 60
 """Wider tables were written by a program, a column per worker, and only their headings are checked."""
 
 
-def derived_columns(grid: Ints, suspects: Collection[int], others_are_named: bool) -> dict[int, str]:
+def derived_columns(grid: Ints, suspects: Mapping[int, bool]) -> dict[int, str]:
     """The `suspects` that do not behave as workers do, each with a clause that says how.
 
-    Less evidence is enough if the `others_are_named` as workers, like `rater 1` and `rater 2`.
+    Each suspect comes with whether its name is the odd one out, as beside `rater 1` and `rater 2`. Less evidence is
+    then enough.
     """
     found: dict[int, str] = {}
     while len(left := [column for column in range(grid.shape[1]) if column not in found]) > 2:
         rest = grid[:, left]
         tested = (at for at in reversed(range(len(left))) if left[at] in suspects)  # Such columns tend to come last.
-        causes = ((left[at], _cause(rest, at, others_are_named)) for at in tested)
+        causes = ((left[at], _cause(rest, at, suspects[left[at]])) for at in tested)
         column, cause = next((pair for pair in causes if pair[1]), (0, None))
         if cause is None:
             break

@@ -104,7 +104,7 @@ def _doubt_repeats(
         found = [
             (role, name, other)
             for role, name, other in found
-            if names.key(name) in (names.WORKER if role == "worker" else names.THINGS)
+            if names.key(compound.parts_of(name)[-1]) in (names.WORKER if role == "worker" else names.THINGS)
             or other.agreement() > before + 0.1
         ]
     if not found and names.key(guessed.get("task", "task")) in names.TASK:
