@@ -47,6 +47,11 @@ def test_counts_are_not_taken_for_workers(save, sizes, spread):
     assert len(read_labels(path, **as_workers)) == 120
 
 
+def test_numbers_beside_a_workers_labels_are_not_votes(save):
+    text = "image,species,adults,young\na,elk,4,0\nb,yak,0,4\nc,elk,1,3\nd,yak,4,0\n"
+    assert read_labels(save(text, "ann.csv"), save(text, "bo.csv")).classes.text == ["elk", "yak"]
+
+
 def test_without_a_header(save):
     path = save("0,0,6\n1,5,0\n3,2,1\n6,0,0\n")
     with pytest.raises(InputError, match="header"):

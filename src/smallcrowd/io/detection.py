@@ -33,7 +33,7 @@ def detect(table: Table, request: Request, forced: Format | None) -> tuple[Forma
     for entry in [forced] if forced else map(Format.named, FORMATS):
         seen = keyed if entry.name in PLAIN else table
         found = forced is not None or entry.matches(seen, request)
-        if entry.name == "wide" and not forced and (found or counts.id_column(seen, request) is not None):
+        if entry.name == "wide" and not forced and (found or _has_a_row_per_task(seen, request)):
             _refuse_counts(seen, request)
         if found:
             return entry, seen
@@ -62,10 +62,18 @@ def _refusal(table: Table, doubt: Doubt) -> InputError:
     return table.error(f"{doubt.cause[0].lower()}{doubt.cause[1:]}. Say which is meant:{''.join(lines)}")
 
 
+def _has_a_row_per_task(table: Table, request: Request) -> bool:
+    """And is not one of several workers' files, in which numbers beside the label describe the task."""
+    if len(request.tables) > 1 and table.find(*names.LABEL) is not None:
+        return False
+    ids = counts.id_column(table, request)
+    return ids is not None and bool(table.all_columns[ids].counts().max(initial=0) == 1)
+
+
 def _refuse_counts(table: Table, request: Request) -> None:
     if (
         request.worker is None
-        and table.find(*names.WORKER) is None
+        and table.keys[0] not in names.WORKER
         and (heads := counts.looks_like_counts(table, request))
     ):
         header = "there seems to be no header, and " * (not table.typed and all(map(str.isdecimal, table.header)))

@@ -9,7 +9,7 @@ from smallcrowd.data.errors import count
 from smallcrowd.data.ids import fold
 from smallcrowd.io import compound, names
 from smallcrowd.io.cleaning.workers import shared_rows
-from smallcrowd.io.columns import Column
+from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.rows import Request, Rows
 from smallcrowd.io.table import Table
 
@@ -43,7 +43,9 @@ def doubt_roles(table: Table, request: Request, rows: Rows) -> Doubt | None:
     usable = rows.task.filled & rows.worker.filled & rows.label.filled
     if usable.sum() < 4:
         return None
-    read = _Reading(rows.task.take(usable), rows.worker.take(usable), rows.label.take(usable))
+    read = _Reading(
+        *(column if usable.all() else column.take(usable) for column in (rows.task, rows.worker, rows.label))
+    )
 
     def others(places: list[int]) -> dict[str, Column]:
         return {table.header[place]: column.take(usable) for place, column in table.columns(places).items()}
@@ -71,8 +73,8 @@ class _Reading:
     def repeats(self) -> float:
         """The share of rows that repeat a task and worker. A name such as `guest` is many workers."""
         many = shared_rows(self.worker)
-        named = np.ones(len(self.task), dtype=bool) if many is None else ~many
-        return float(named.sum() - self.task.take(named).n_pairs(self.worker.take(named))) / len(named)
+        task = self.task if many is None else self.task.mark(many, Aside.EMPTY)
+        return float(np.count_nonzero(task.filled & self.worker.filled) - task.n_pairs(self.worker)) / len(task)
 
     def agreement(self) -> float:
         """The share of pairs of labels on one task that are equal."""
