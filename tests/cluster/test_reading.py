@@ -119,3 +119,11 @@ def test_a_file_that_the_workers_do_not_have_is_named(client, tmp_path, monkeypa
     monkeypatch.setattr(client, "map", spoil_first)
     with pytest.raises(InputError, match=f"a Dask worker cannot read {path} .*{cause}"):
         read_partitions(client, path)
+
+
+def test_a_doubtful_guess_is_checked_as_on_one_machine(client, tmp_path):
+    rows = "".join(f"{subject},{worker},T0,{'xy'[subject % 2]}\n" for subject in range(30) for worker in "ab")
+    paths = save_all([f"subject_ids,user_name,task,choice\n{rows}"], tmp_path)
+    partitions = without_last_note(read_partitions(client, paths))
+    assert partitions.n_tasks == 30
+    assert gathered(client, partitions) == on_one_machine(paths)

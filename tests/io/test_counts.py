@@ -48,7 +48,7 @@ def test_counts_are_not_taken_for_workers(save, sizes, spread):
 
 
 def test_numbers_beside_a_workers_labels_are_not_votes(save):
-    text = "image,species,adults,young\na,elk,4,0\nb,yak,0,4\nc,elk,1,3\nd,yak,4,0\n"
+    text = "image,species,adults,young\na,elk,5,3\nb,yak,6,2\nc,elk,7,1\nd,yak,8,0\n"
     assert read_labels(save(text, "ann.csv"), save(text, "bo.csv")).classes.text == ["elk", "yak"]
 
 
