@@ -35,7 +35,10 @@ IN_PIECES = {
     "repeats": ([table()], {}),
     "last": ([table()], {"duplicates": "last"}),
     "all": ([table()], {"duplicates": "all"}),
-    "quoted newlines": ([table("task,worker,label,meta", task=["a\nb", 'c "d"\n', "e,\n\nf"], meta=['{"a":\n1}'])], {}),
+    "quoted newlines": (
+        [table("task,worker,label,meta", task=["a\nb", 'c "d"\n', "e,\n\nf"], meta=['{"a":\n1}'])],
+        {"task": "task", "worker": "worker", "label": "label"},
+    ),
     "windows": ([table(start="\ufeffSurvey\n\n", task=["'=1", "x^a", "\ufeffb", "b"]).replace("\n", "\r\n")], {}),
     "gaps": ([table(task=["a", " a", "b", ""], worker=["u", "v ", "", "U"], label=["x", "", "NA"], end="\n,,\n")], {}),
     "spellings": ([table(label=["Cat", "cat", "cat", "CAT ", "3.0", "3", "e\u0301", '["a","b"]'])], {}),

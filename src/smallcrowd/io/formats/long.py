@@ -49,10 +49,10 @@ def matches(table: Table, request: Request) -> bool:
         return False
     # Beside `annotator 1` and `annotator 2`, a `user` wrote the text, and the `label` sums up their answers.
     raters = [] if request.worker else numbered_workers(table, names.WORKER)[:2]
-    words = [
-        vocabulary(column).keys() for column in table.columns([places["label"], *raters] if raters else []).values()
-    ]
-    return not raters or not all(words[0] & own for own in words[1:])
+    if not raters:
+        return True
+    classes, *given = (vocabulary(column).keys() for column in table.columns([places["label"], *raters]).values())
+    return not all(classes & own for own in given)
 
 
 @dataclass(frozen=True)
