@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 EXAMPLE := examples/bumblebees
+VERIFY := $(BIN)/smallcrowd verify $(EXAMPLE)/new.csv --state out/verify.state -o out/verified.csv
 BROWSER_TESTS := tests/web/test_browser.py tests/web/test_mistakes_browser.py tests/web/guide/test_guide_browser.py tests/web/verification/test_desk_browser.py
 SLOW := $(BROWSER_TESTS) tests/web/test_durability.py tests/web/test_season.py tests/web/test_commands.py tests/web/api/test_served.py
 
@@ -20,8 +21,19 @@ run: install
 	$(BIN)/smallcrowd fit $(EXAMPLE)/past.csv --gold $(EXAMPLE)/gold.csv --target-accuracy 0.9 --policy examples/policy.toml -o out/rule.npz
 	@printf '\n== 3. Decide the other tasks label by label, and check the result against their truth.\n'
 	$(BIN)/smallcrowd decide $(EXAMPLE)/new.csv --rule out/rule.npz --stop-early --gold $(EXAMPLE)/truth.csv -o out/decisions.csv
-	@printf '\n== 4. Some of what is left for experts. Everything is in out/; open out/report.html in a browser.\n'
+	@printf '\n== 4. Some of what is left for experts.\n'
 	@grep ',expert,' out/decisions.csv | head -n 3
+	@printf '\n== 5. Or finish those tasks to a certified 95%%. Their truth stands in for the expert.\n'
+	@rm -f out/verify.state
+	$(VERIFY) --target-accuracy 0.95
+	@while grep -q ',check$$' out/verified.csv; do \
+	  awk -F, 'NR == FNR { if ($$NF == "check") asked[$$1]; next } FNR == 1 || $$1 in asked' \
+	    out/verified.csv $(EXAMPLE)/truth.csv > out/verdicts.csv; \
+	  $(VERIFY) --gold out/verdicts.csv 2> out/round.txt || { cat out/round.txt; exit 1; }; \
+	  grep -E '^(Round|Certified|An expert)' out/round.txt; \
+	done
+	@$(VERIFY) --report out/certificate.html 2> /dev/null
+	@printf '\nEverything is in out/. Open out/report.html and out/certificate.html in a browser.\n'
 
 test: install
 	$(BIN)/pytest -n 2 --dist loadfile -q $(addprefix --ignore ,tests/cluster $(SLOW))
@@ -92,6 +104,7 @@ benchmark: install
 	$(BIN)/python benchmarks/speed.py --peer .venv-peer/bin/python
 	$(BIN)/python benchmarks/stopping.py "$(DATA)"
 	$(BIN)/python benchmarks/promise_coverage.py
+	$(BIN)/python benchmarks/verify.py "$(DATA)"
 	$(BIN)/python benchmarks/live_decisions.py
 	$(BIN)/python benchmarks/api_load.py
 	$(BIN)/python benchmarks/many_classes.py "$(DATA)"

@@ -22,7 +22,9 @@ from .quality.agreement import agreement as agreement
 from .quality.compare.comparison import compare as compare
 from .quality.evaluate.evaluation import evaluate as evaluate
 from .quality.plan.planning import plan as plan
+from .quality.prevalence import prevalence as prevalence
 from .quality.review import review as review
+from .quality.verify.verifying import verify as verify
 from .quality.workers import rate_workers as rate_workers
 from .report.writing import plot as plot
 from .report.writing import write_report as write_report

@@ -21,9 +21,11 @@ from smallcrowd.cli.evaluate import evaluate
 from smallcrowd.cli.export import export
 from smallcrowd.cli.fit import fit
 from smallcrowd.cli.plan import plan
+from smallcrowd.cli.prevalence import prevalence
 from smallcrowd.cli.simulate import simulate
 from smallcrowd.cli.site import init, serve
 from smallcrowd.cli.site_care import backup, import_past, restore, scheme, user, work
+from smallcrowd.cli.verify import verify
 from smallcrowd.cli.workers import workers
 from smallcrowd.data.errors import InputError
 from smallcrowd.data.progress import show_progress
@@ -36,7 +38,20 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (aggregate, workers, fit, decide, evaluate, agreement, compare, plan, convert, simulate):
+for _command in (
+    aggregate,
+    workers,
+    verify,
+    prevalence,
+    fit,
+    decide,
+    evaluate,
+    agreement,
+    compare,
+    plan,
+    convert,
+    simulate,
+):
     app.command()(_command)
 for _site_command in (init, serve, scheme, import_past, user, export, backup, restore, work):
     app.command(_site_command.__name__.removesuffix("_past"), rich_help_panel="The recording site")(_site_command)

@@ -15,3 +15,25 @@ def wilson(hits: Any, trials: Any, confidence: float = 0.95) -> tuple[Floats, Fl
     spread = np.maximum(hits * (trials - hits), 0) / np.maximum(trials, 1e-300)
     centre, half = (hits + z**2 / 2) / (trials + z**2), z * np.sqrt(spread + z**2 / 4) / (trials + z**2)
     return np.clip(centre - half, 0, 1), np.clip(centre + half, 0, 1)
+
+
+def score_interval(values: Floats, least: Floats, most: Floats, population: int) -> tuple[Floats, Floats]:
+    """A 95% interval for the mean of each column of `values` (row, column), a random sample from `population` rows.
+
+    It holds the mean of every distribution between `least` and `most` that passes Pearson's test against the sample.
+    So it allows for rare values that the sample missed. For zeros and ones it is Wilson's.
+    """
+    slack = 1 + NormalDist().inv_cdf(0.975) ** 2 * (1 / len(values) - 1 / population)
+
+    def highest(values: Floats, top: Floats) -> Floats:
+        """By the dual problem, which is convex in one number. Its slope is bisected."""
+        top = np.maximum(top, values.max(axis=0)) + 1e-12
+        low, high = top, top + 1e4
+        for _ in range(50):
+            middle = (low + high) / 2
+            roots = np.sqrt(middle - values)
+            falling = roots.mean(axis=0) * (1 / roots).mean(axis=0) > slack
+            low, high = np.where(falling, middle, low), np.where(falling, high, middle)
+        return np.asarray(high - np.sqrt(high - values).mean(axis=0) ** 2 / slack)
+
+    return -highest(-values, -least), highest(values, most)

@@ -23,10 +23,13 @@ from smallcrowd.quality.agreement import Agreement
 from smallcrowd.quality.compare.comparison import Comparison
 from smallcrowd.quality.evaluate.result import Evaluation
 from smallcrowd.quality.plan.planning import Plan
+from smallcrowd.quality.prevalence import Prevalence
 from smallcrowd.quality.review import Review
+from smallcrowd.quality.verify.result import Verification
 from smallcrowd.report.canvas import WIDTH
 from smallcrowd.report.consensus_pages import review_page, workers_page
 from smallcrowd.report.evaluation_page import evaluation_page
+from smallcrowd.report.finished_pages import certificate_page, prevalence_page
 from smallcrowd.report.page import Chart, Page
 from smallcrowd.report.quality_pages import agreement_page, comparison_page, plan_page
 
@@ -35,7 +38,9 @@ _PAGES: dict[type, Callable[[Any], Page]] = {
     Comparison: comparison_page,
     Evaluation: evaluation_page,
     Plan: plan_page,
+    Prevalence: prevalence_page,
     Review: review_page,
+    Verification: certificate_page,
 }
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _drawing = threading.Lock()
@@ -50,7 +55,7 @@ def write_report(
     simulated: bool = False,
     focus: str | None = None,
 ) -> None:
-    """Writes the result of `review`, `evaluate`, `agreement`, `compare` or `plan` as one self-contained web page.
+    """Writes the result of an analysis, such as `review`, `verify` or `compare`, as one self-contained web page.
 
     Args:
         title: in place of the usual one.
@@ -89,8 +94,8 @@ def plot(result: Any, name: str | None = None) -> Figure:
 def _page_of(result: Any) -> Page:
     if type(result) not in _PAGES:
         raise InputError(
-            f"A report needs the result of review, evaluate, agreement, compare or plan, not a {type(result).__name__}."
-            " For a consensus or for workers, call review(labels)."
+            "A report needs the result of review, evaluate, agreement, compare, plan, verify or prevalence, not a "
+            f"{type(result).__name__}. For a consensus or for workers, call review(labels)."
         )
     return _PAGES[type(result)](result)
 

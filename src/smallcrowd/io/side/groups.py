@@ -1,9 +1,10 @@
-"""Worker groups."""
+"""Groups of workers, and of tasks."""
 
 from typing import Any
 
+from smallcrowd.data.labels import Labels
 from smallcrowd.data.side import Feature
-from smallcrowd.io import names
+from smallcrowd.io import compound, names
 from smallcrowd.io.side.tables import feature_of, find_column, open_side_table, split_ids
 
 
@@ -17,3 +18,13 @@ def read_worker_groups(source: Any, encoding: str | None = None) -> Feature:
         if group is None:
             raise table.error(f"worker groups need the columns worker and group. It has {table.listing()}.")
         return feature_of(table, worker, columns[group], "group", "worker")
+
+
+def read_task_groups(source: Any, labels: Labels) -> tuple[Feature, ...]:
+    """From a table of `task` and columns such as site or month, or a dict or pandas Series from task to group."""
+    with open_side_table(source, "task groups", labels.encoding) as opened:
+        table = compound.keyed(opened, labels.headings.get("task"))
+        task, columns = split_ids(table, names.TASK, "task")
+        if not columns:
+            raise table.error("it needs a column such as site or month beside the task.")
+        return tuple(feature_of(table, task, column, table.header[place], "task") for place, column in columns.items())

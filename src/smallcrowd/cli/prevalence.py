@@ -1,0 +1,48 @@
+"""`smallcrowd prevalence`"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from smallcrowd.cli.console import say
+from smallcrowd.cli.options import ModelName, TaskPriorFile, UnusedSeed, WorkerGroupsFile
+from smallcrowd.cli.output import Output, check_output, emit
+from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
+from smallcrowd.cli.report import Report, ReportFile
+
+
+@reads_labels
+def prevalence(
+    files: LabelFiles,
+    output: Output = None,
+    gold: GoldFile = None,
+    random_sample: Annotated[
+        bool, typer.Option("--random-sample", help="The gold tasks were drawn at random, so they correct the shares.")
+    ] = False,
+    by: Annotated[
+        Path | None,
+        typer.Option("--by", metavar="FILE", readable=False, help="`task`, and columns such as site or month."),
+    ] = None,
+    model: ModelName = "hierarchical",
+    task_prior: TaskPriorFile = None,
+    worker_groups: WorkerGroupsFile = None,
+    report: ReportFile = None,
+    seed: UnusedSeed = 0,
+    *,
+    reading: Reading,
+) -> None:
+    """Give each class's share of the tasks, with a 95% interval.
+
+    Example: `smallcrowd prevalence labels.csv --gold gold.csv --random-sample`
+    """
+    from smallcrowd.quality.prevalence import prevalence
+
+    inputs = [*files, gold, by, task_prior, worker_groups]
+    check_output(output, inputs)
+    page = Report(report, inputs, reading)
+    settings: dict[str, Any] = {"model": model, "task_prior": task_prior, "worker_groups": worker_groups}
+    result = prevalence(reading.read(files), gold, random_sample=random_sample, by=by, **settings)
+    page.write(result)
+    emit(result.table(), output, spare=("low+high",))
+    say(" ".join(result.findings()))

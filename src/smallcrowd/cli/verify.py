@@ -1,0 +1,73 @@
+"""`smallcrowd verify`"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from smallcrowd.cli.console import say
+from smallcrowd.cli.options import TaskPriorFile, WorkerGroupsFile
+from smallcrowd.cli.output import Output, check_output, emit
+from smallcrowd.cli.reading import LabelFiles, Reading, reads_labels
+from smallcrowd.cli.report import Report, ReportFile
+from smallcrowd.data.errors import InputError
+
+
+def _file(flag: str, text: str) -> Any:
+    return typer.Option(flag, metavar="FILE", readable=False, help=text)
+
+
+@reads_labels
+def verify(
+    files: LabelFiles,
+    state: Annotated[Path, _file("--state", "Keeps the work between rounds. The first call makes it.")],
+    target_accuracy: Annotated[
+        float | None, typer.Option(metavar="A", help="The share of all final labels that must be right.")
+    ] = None,
+    gold: Annotated[
+        Path | None, _file("--gold", "The expert's verdicts: a sheet, even half filled. `?` means cannot tell.")
+    ] = None,
+    sheet: Annotated[Path | None, _file("--sheet", "Write the tasks to check, for the expert to fill in.")] = None,
+    output: Output = None,
+    sample: Annotated[Path | None, _file("--sample", "Write the verdicts that are a random sample, as gold.")] = None,
+    confidence: Annotated[
+        float | None, typer.Option(metavar="C", help="How sure the promise must be. Default: 0.9.")
+    ] = None,
+    batch: Annotated[int | None, typer.Option(metavar="N", help="Name at most this many tasks at once.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="As for `aggregate`.")] = None,
+    task_prior: TaskPriorFile = None,
+    worker_groups: WorkerGroupsFile = None,
+    report: ReportFile = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Draws the random sample. Default: 0.")] = None,
+    *,
+    reading: Reading,
+) -> None:
+    """Name the tasks for an expert to check, round by round, until an accuracy is certified. Needs no gold.
+
+    Example: `smallcrowd verify labels.csv --target-accuracy 0.95 --state work.state --sheet round-1.xlsx`
+    """
+    from smallcrowd.io.side.verdicts import filled_rows
+    from smallcrowd.quality.verify.verifying import verify
+
+    inputs = [*files, gold, task_prior, worker_groups]
+    written = [path.resolve() for path in (state, sheet, output, sample, report) if path is not None]
+    if len(set(written)) < len(written):
+        raise InputError("--state, --sheet, --sample, --report and -o each need a file of their own.")
+    for path in (output, sheet, sample):
+        check_output(path, inputs)
+    if sheet is not None and sheet.is_file() and len(filled_rows(sheet, encoding=reading.encoding)[0]):
+        raise InputError(f"{sheet}: this sheet holds verdicts, which would be lost. Give the next one another name.")
+    page = Report(report, inputs, reading)
+    settings: dict[str, Any] = {"target_accuracy": target_accuracy, "confidence": confidence, "seed": seed}
+    settings |= {"batch": batch, "model": model, "task_prior": task_prior, "worker_groups": worker_groups}
+    result = verify(reading.read(files), gold, state=state, **settings)
+    page.write(result)
+    if sheet is not None and not result.certified:
+        emit(result.sheet(), sheet)
+    if sample is not None and result.has_random_sample:
+        emit(result.random_sample(), sample)
+    elif sample is not None:
+        say(f"{sample} was not written, since the random sample is not complete.")
+    emit(result.table(), output)
+    for sentence in result.findings():
+        say(sentence)

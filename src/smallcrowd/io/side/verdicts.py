@@ -1,0 +1,70 @@
+"""An expert's sheet of verdicts, which may be half filled."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from smallcrowd.data.arrays import Ints
+from smallcrowd.data.errors import InputError, count, some, warn
+from smallcrowd.data.ids import Ids, fold
+from smallcrowd.data.labels import Labels
+from smallcrowd.data.side import ClassShares
+from smallcrowd.io import compound, names
+from smallcrowd.io.columns import Aside, Column
+from smallcrowd.io.side import matching, probabilities
+from smallcrowd.io.side.gold import attach_gold
+from smallcrowd.io.side.tables import find_column, open_side_table, split_ids
+from smallcrowd.io.values import drop_missing_words, note_missing_words
+
+CANNOT_TELL = "?"
+
+
+def read_verdicts(source: Any, labels: Labels) -> tuple[Ints, Column]:
+    """The codes of the tasks that have a verdict, and its class in the labels' words.
+
+    The class is empty where the expert cannot tell, or names one that is ignored.
+    """
+    tasks, verdict = filled_rows(source, labels.classes.text, labels.headings, labels.encoding)
+    task = labels.tasks.find(tasks)
+    if (absent := task < 0).any():
+        lost = f"{count(int(absent.sum()), 'verdict')} cannot be used, for tasks without labels"
+        lost += f": {some(tasks.take(absent).head(6))}. {matching.near_misses(tasks, labels.tasks, 'task')}"
+        if absent.all():
+            raise InputError(lost.strip())
+        warn(lost.strip())
+    task, verdict = task[~absent], verdict.take(~absent).compact()
+    unclear = {CANNOT_TELL} - set(labels.classes.text) | labels.ignored
+    named = np.flatnonzero([fold(text) not in unclear for text in verdict.ids.text])
+    lookup = np.full(len(verdict.ids), Aside.EMPTY, dtype=np.int32)
+    # One task stands for each class, since matching the ids of them all again is slow.
+    examples = ClassShares.certain(labels.tasks.take(task[verdict.first_rows()[named]]), named, verdict.ids)
+    _, matched = attach_gold(replace(labels, gold=None), examples if len(named) else None)
+    if matched is None:
+        return task, verdict.recode(lookup, labels.classes)
+    lookup[named[examples.tasks.find(matched.tasks)[matched.task]]] = matched.label
+    return task, verdict.recode(lookup, matched.classes)
+
+
+def filled_rows(
+    source: Any, classes: Collection[str] = (), headings: Mapping[str, str] | None = None, encoding: str | None = None
+) -> tuple[Ids, Column]:
+    """The tasks that have a verdict, and that verdict."""
+    if isinstance(source, ClassShares):
+        source = dict(zip(source.tasks.take(source.task).text, source.classes.take(source.label).text, strict=True))
+    with open_side_table(source, "verdicts", encoding) as opened:
+        table = compound.keyed(opened, (headings or {}).get("task"))
+        task, columns = split_ids(table, names.TASK, "task", headless=True)
+        place = find_column(table, columns, ("verdict", *names.GOLD))
+        if place is None and (find_column(table, columns, names.SHARE) is not None or table.prefixed("p_")):
+            raise table.error("these are a model's labels, not an expert's. Put verdicts in a column named verdict.")
+        if place is None:
+            place = next(iter(columns)) if len(columns) == 1 else find_column(table, columns, names.LABEL)
+        if place is None:
+            raise table.error(f"verdicts need the columns task and verdict. It has {table.listing()}.")
+        verdict = drop_missing_words(table, columns[place], set(map(fold, classes)))
+        verdict = note_missing_words(table, verdict, f"Write {CANNOT_TELL} where the expert cannot tell.")
+        if not verdict.filled.any():
+            return Ids([]), verdict.take(np.arange(0))
+        return probabilities.one_each(table, task, probabilities.tidy_classes(table, verdict), "task", "verdict")

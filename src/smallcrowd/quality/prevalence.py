@@ -1,0 +1,182 @@
+"""Each class's share, corrected by random gold (prediction-powered inference, Angelopoulos et al. 2023)."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from smallcrowd.data.arrays import Array, Floats, Ints
+from smallcrowd.data.errors import InputError, count, some, warn
+from smallcrowd.data.frames import Backend, to_frame
+from smallcrowd.data.ids import Ids
+from smallcrowd.data.labels import Labels
+from smallcrowd.data.memory import require_bytes
+from smallcrowd.io.read import as_labels
+from smallcrowd.io.side.gold import attach_gold
+from smallcrowd.io.side.groups import read_task_groups
+from smallcrowd.models.consensus import Consensus
+from smallcrowd.models.engine.known import Known
+from smallcrowd.models.estimator import Estimator, fit_model, pose
+from smallcrowd.models.registry import DEFAULT, make_model
+from smallcrowd.quality.doubts import FEW_TASKS, unlike_the_whole
+from smallcrowd.quality.intervals import score_interval, wilson
+from smallcrowd.quality.wording import listed, quoted, span
+
+_COLUMNS = ("class", "share", "low", "high")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Prevalence:
+    """What `prevalence` returns. Tables are (group, class), with one group where there is no `by`."""
+
+    data: str
+    model: str
+    classes: Ids
+    groups: dict[str, Array]
+    """For each column of `by`, its value in each group."""
+    n_tasks: Ints
+    n_gold: Ints
+    """(group,) Of the random sample."""
+    counted: Floats
+    """The share of the consensus labels."""
+    share: Floats
+    low: Floats
+    high: Floats
+    backend: Backend
+
+    def __repr__(self) -> str:
+        return " ".join(self.findings())
+
+    def table(self) -> Any:
+        """The columns of `by`, and `class, share, low, high`."""
+        columns = {name: values.repeat(len(self.classes)) for name, values in self.groups.items()}
+        values = np.tile(self.classes.values, len(self.share)), self.share.ravel(), self.low.ravel(), self.high.ravel()
+        return to_frame(columns | dict(zip(_COLUMNS, values, strict=True)), self.backend)
+
+    def group_names(self) -> list[str]:
+        rows = zip(*self.groups.values(), strict=True)
+        return [", ".join("(none)" if value is None else str(value) for value in row) for row in rows]
+
+    def findings(self) -> list[str]:
+        if not self.n_gold.any():
+            return [
+                "These shares are the crowd's own. A bias that the crowd shares is not covered by the intervals, and "
+                "can be far larger than they are. To correct it, give gold for a random sample of the tasks."
+            ]
+        said = [f"The shares are corrected by a random sample of {count(int(self.n_gold.sum()), 'task')} with gold."]
+        outside = np.maximum(self.low - self.counted, self.counted - self.high)
+        if outside[cell := np.unravel_index(outside.argmax(), outside.shape)] > 0.005:
+            where = f" in {quoted(self.group_names()[cell[0]])}" if self.groups else ""
+            said.append(
+                f"Counting the consensus would make {quoted(self.classes.text[cell[1]])} {self.counted[cell]:.0%} of "
+                f"the tasks{where}. It is {span(self.share[cell], self.low[cell], self.high[cell])}."
+            )
+        if self.groups and (few := self.n_gold < np.minimum(FEW_TASKS, self.n_tasks)).any():
+            names = listed([quoted(name) for name, marked in zip(self.group_names(), few, strict=True) if marked])
+            said.append(f"Intervals are wide where fewer than {FEW_TASKS} tasks have gold: {names}.")
+        return said
+
+
+def prevalence(
+    labels: Any,
+    gold: Any = None,
+    *,
+    random_sample: bool = False,
+    by: Any = None,
+    model: str | Estimator = DEFAULT,
+    task_prior: Any = None,
+    worker_groups: Any = None,
+) -> Prevalence:
+    """Each class's share of these tasks, with a 95% interval.
+
+    Args:
+        random_sample: the gold is for tasks that were drawn at random, so it corrects the shares. Other gold only
+            helps the model.
+        by: a table of `task` and columns such as site or month, for the shares in each of their combinations.
+    """
+    table, estimator, sample = as_labels(labels), make_model(model), None
+    if random_sample:
+        if gold is None:
+            raise InputError("--random-sample needs --gold, with the true class of tasks that were drawn at random.")
+        # Gold that came with the labels is no random sample, and may help the model. The sample must not.
+        with_classes, sample = attach_gold(replace(table, gold=None), gold)
+        table, gold = replace(with_classes, gold=table.gold), None
+        if sample is not None and sample.from_consensus:
+            raise InputError(
+                "This gold is a model's output, so it cannot correct the shares. Give an expert's verdicts."
+            )
+    group, groups = _groups(by, table)
+    problem = pose(estimator, table, gold, task_prior, worker_groups)
+    fit, truth = fit_model(estimator, problem), Known.of(sample, problem.labels)
+    if sample is not None and (unlike := unlike_the_whole(table, truth.row >= 0)):
+        warn(f"The gold tasks do not look like a random sample: {unlike}. If they are none, the shares are wrong.")
+    figures = estimate_shares(fit.consensus, group, truth.tasks, truth.values)
+    return Prevalence(table.describe(), fit.traits.name, fit.consensus.classes, groups, *figures, table.backend)
+
+
+def estimate_shares(
+    consensus: Consensus, group: Ints, sample: Ints, truth: Floats
+) -> tuple[Ints, Ints, Floats, Floats, Floats, Floats]:
+    """The arrays of `Prevalence`. `truth` is (sampled task, class), and the consensus must not have seen it."""
+    n_tasks, n_classes = np.bincount(group), len(consensus.classes)
+    n_gold, shape = np.bincount(group[sample], minlength=len(n_tasks)), (len(n_tasks), n_classes)
+    what = f"A table of {count(len(n_tasks), 'group')} by {count(n_classes, 'class', 'classes')}"
+    require_bytes(100.0 * (len(n_tasks) + len(sample)) * n_classes, what, "Use fewer groups.")
+    counted = np.bincount(group * n_classes + consensus.label, minlength=np.prod(shape)).reshape(shape)
+    probability = _probabilities(consensus)
+    share = (csr_array((1 / n_tasks[group], (group, np.arange(len(group))))) @ probability).toarray()
+    if not len(sample):
+        low, high = wilson(share * n_tasks[:, None], n_tasks[:, None])
+        return n_tasks, n_gold, counted / n_tasks[:, None], share / share.sum(axis=1, keepdims=True), low, high
+
+    # The weight of the consensus is the slope of the truth on it, so a useless one costs nothing (PPI++).
+    predicted = probability[sample].toarray()
+    centred = predicted - predicted.mean(axis=0)
+    weight = np.maximum(1 + (centred * (truth - predicted)).sum(axis=0) / ((centred**2).sum(axis=0) + 0.5), 0)
+    residual, highest = truth - weight * predicted, weight * probability.max(axis=0).toarray().ravel()
+    share, low, high = weight * share, np.zeros(shape), np.ones(shape)
+    share[n_gold == 0] += residual.mean(axis=0)
+    for code in np.flatnonzero(n_gold):
+        own, size = group[sample] == code, n_tasks[code]
+        below, above = score_interval(residual[own], -highest, np.ones(n_classes), size)
+        seen = truth[own].sum(axis=0) / size
+        low[code], high[code] = np.clip(share[code] + [below, above], seen, seen + 1 - n_gold[code] / size)
+        share[code] += residual[own].mean(axis=0)
+    share = np.clip(share, low, high)
+    return n_tasks, n_gold, counted / n_tasks[:, None], _summing_to_one(share, low, high), low, high
+
+
+def _probabilities(consensus: Consensus) -> Any:
+    """(task, class), sparse. What short lists leave to the unlisted classes is left out."""
+    if consensus.listed is None:
+        return csr_array(consensus.shares)
+    task, slot = np.nonzero(consensus.listed >= 0)
+    entries = consensus.shares[task, slot], (task, consensus.listed[task, slot])
+    return csr_array(entries, shape=(len(consensus.tasks), len(consensus.classes)))
+
+
+def _summing_to_one(share: Floats, low: Floats, high: Floats) -> Floats:
+    """Each class was estimated alone. Each moves by the same fraction of the way to one end of its interval."""
+    gap = 1 - share.sum(axis=1, keepdims=True)
+    room = np.where(gap > 0, high - share, share - low)
+    return np.asarray(share + room * np.clip(gap / np.maximum(room.sum(axis=1, keepdims=True), 1e-12), -1, 1))
+
+
+def _groups(by: Any, labels: Labels) -> tuple[Ints, dict[str, Array]]:
+    """Each task's group, and the value of each column in each group."""
+    if by is None:
+        return np.zeros(len(labels.tasks), dtype=np.int64), {}
+    features = read_task_groups(by, labels)
+    if taken := [each.name for each in features if each.name in _COLUMNS]:
+        raise InputError(f"--by has a column named {some(taken)}, as the result has. Rename it.")
+    codes = np.column_stack([each.codes_for(labels.tasks) for each in features])
+    lacking = (codes < 0).any(axis=1)
+    if (codes < 0).all():
+        found, wanted = some(features[0].owners.head(3)), some(labels.tasks.head(3))
+        raise InputError(f"--by matches no task. It has {found}, and the labels have {wanted}.")
+    if lacking.any():
+        warn(f"--by lacks a value for {count(int(lacking.sum()), 'task')}. Their group has an empty cell.")
+    distinct, group = np.unique(codes, axis=0, return_inverse=True)
+    values = (np.append(each.values.values.astype(object), np.array([None])) for each in features)
+    return group.ravel(), {each.name: own[code] for each, own, code in zip(features, values, distinct.T, strict=True)}

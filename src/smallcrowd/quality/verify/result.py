@@ -1,0 +1,144 @@
+"""Where a verification stands: the labels so far, the tasks to check, and what can be promised."""
+
+import math
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from smallcrowd.data.arrays import Ints
+from smallcrowd.data.errors import InputError, count, warn
+from smallcrowd.data.frames import Coded, Columns, to_frame
+from smallcrowd.data.ids import Ids
+from smallcrowd.data.labels import Labels
+from smallcrowd.quality.verify.audit import Audit, Outcome
+from smallcrowd.quality.verify.state import State
+from smallcrowd.quality.wording import listed
+
+_USUAL_TARGETS = (0.9, 0.95, 0.99)
+
+
+class Verification:
+    """What `verify` returns.
+
+    Attributes:
+        certified: whether the target is met, so that nothing is left to check.
+        accuracy: at least this share of the labels in `table()` is right, with the confidence that was asked for.
+        n_checked, n_mended, n_skipped: the verdicts so far, those that changed a label, and those that were `?`.
+        n_remaining: about how many checks are still to come, in all rounds.
+    """
+
+    def __init__(self, labels: Labels, order: Ints, state: State, audit: Audit, batch: int | None) -> None:
+        """`order` has the code in `labels` of each task of the state."""
+        self.data, self.settings, self.n_tasks = labels.describe(), state.settings, len(order)
+        self.certified, self.accuracy = audit.certified, 1 - audit.bound / self.n_tasks
+        self.n_checked, self.n_skipped = int((~audit.unseen).sum()), int(audit.skipped.sum())
+        self.n_mended, self.n_remaining = int((audit.outcome == Outcome.MENDED).sum()), audit.remaining
+        self._tasks, self._backend, self._order = labels.tasks, labels.backend, order
+        self._state, self._audit, self._wanted = state, audit, audit.wanted[:batch]
+        self._classes = labels.classes.union(state.classes, loosely=True)
+        final = np.where(state.verdict >= 0, state.verdict, state.label)
+        self._label = self._classes.find(state.classes, loosely=True)[final]
+
+    def __repr__(self) -> str:
+        return " ".join(self.findings())
+
+    def table(self) -> Any:
+        """Every task: `task, label, probability, source`. The source is `consensus`, `expert` or `check`."""
+        expert, place = self._state.verdict >= 0, np.argsort(self._order)
+        source = expert.astype(np.int32)
+        source[self._wanted] = 2
+        columns: Columns = {
+            "task": self._tasks.values,
+            "label": Coded(self._label[place], self._classes),
+            "probability": np.where(expert, 1.0, self._state.confidence[:, 0])[place],
+            "source": Coded(source[place], Ids(["consensus", "expert", "check"])),
+        }
+        return to_frame(columns, self._backend)
+
+    def sheet(self) -> Any:
+        """The tasks to check, shuffled and without the crowd's answer: `task`, and an empty `verdict`."""
+        tasks = self._tasks.values[self._order[self._wanted]]
+        return to_frame({"task": tasks, "verdict": np.full(len(tasks), None)}, self._backend)
+
+    @property
+    def has_random_sample(self) -> bool:
+        return bool(self._audit.sample.any() and not self._audit.unseen[self._audit.sample].any())
+
+    def random_sample(self) -> Any:
+        """`task, label` for a simple random sample of all tasks. The other verdicts are not random."""
+        if not self.has_random_sample:
+            raise InputError("The random sample is not complete. It is part of the second round.")
+        if skipped := int(self._audit.skipped[self._audit.sample].sum()):
+            warn(f"The random sample lacks {count(skipped, 'task')} that the expert skipped, so it leans to easy ones.")
+        tasks = np.flatnonzero(self._audit.sample & ~self._audit.skipped)
+        columns = {"task": self._tasks.values[self._order[tasks]], "label": self._classes.values[self._label[tasks]]}
+        return to_frame(columns, self._backend)
+
+    def costs(self) -> dict[float, int]:
+        """About how many checks in all it would take to certify this target, and the usual others."""
+        target = self.settings.target_accuracy
+        return {each: self._audit.cost(each) for each in sorted({*_USUAL_TARGETS, target})}
+
+    def findings(self) -> list[str]:
+        """The promise so far, the work done and the work left, in plain sentences."""
+        target, audit = _percent(self.settings.target_accuracy), self._audit
+        promise = (
+            f"with {_percent(self.settings.confidence)} confidence, at least {self.accuracy_text()} of the "
+            f"{count(self.n_tasks, 'label')} are right."
+        )
+        done = (
+            f"An expert has checked {count(self.n_checked, 'task')} ({self.n_checked / self.n_tasks:.0%}) and "
+            f"mended {self.n_mended:,}."
+        )
+        done += f" The {self.n_skipped:,} that were skipped count as wrong." * bool(self.n_skipped)
+        if self.certified:
+            return [f"Certified: {promise}", done]
+        so_far = [f"Not yet certified at {target}. So far, {promise}", done] if self.n_checked else []
+        if audit.blocked:
+            return [*so_far, f"That is too many for {target}. Give verdicts on the tasks marked check, or aim lower."]
+        work = f"Round {audit.round}: check {count(len(self._wanted), 'task')}."
+        work += f" About {_rounded(self.n_remaining)} checks remain in all." * (self.n_remaining > len(self._wanted))
+        if self.has_random_sample:
+            return [*so_far, work]
+        costs = listed([f"{_rounded(checks)} for {_percent(each)}" for each, checks in self.costs().items()])
+        basis = "the verdicts so far" if self.n_checked else "the model's own doubt, which is often too low"
+        return [*so_far, work, f"Going by {basis}, the whole takes about this many checks: {costs}."]
+
+    def accuracy_text(self) -> str:
+        """Rounded down, but not to below a target that was met."""
+        least = self.settings.target_accuracy if self.certified else 0
+        return _percent(max(math.floor(1000 * self.accuracy + 1e-9) / 1000, least))
+
+    def record(self) -> dict[str, Any]:
+        """The settings, and the checksum that ties a certificate to its labels."""
+        settings = {name.replace("_", " "): value for name, value in asdict(self.settings).items()}
+        return settings | {"labels": self._state.fingerprint}
+
+    def methods(self) -> str:
+        """A paragraph for a paper."""
+        audit, sampling = self._audit, self._audit.sampling
+        start = (
+            f"Labels are the consensus of the model {self.settings.model}, replaced by an expert's verdict where "
+            "there is one. Verdicts were taken as true."
+        )
+        if sampling is None:
+            return f"{start} Every label without a verdict was counted as wrong."
+        return (
+            f"{start} After a pilot of {count(int(audit.pilot.sum()), 'task')}, each task was drawn for a random "
+            f"sample with a probability of {sampling.rate:.3g}, which gave {int(audit.sample.sum()):,}. Tasks were "
+            "ranked by their chance of error, from a logistic regression on the verdicts. The most doubtful were all "
+            "checked. The surest were accepted in turn, for as long as the sample showed at most "
+            f"{count(sampling.allowance, 'error')} among them. The errors that it missed were bounded by the negative "
+            "binomial distribution, which is exact for this set of tasks and relies on neither model nor ranking. "
+            "The bound allows for looking at the results at any time. It covers all labels together, not each class."
+        )
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.6g}%"
+
+
+def _rounded(checks: int) -> str:
+    """To two digits, as befits a forecast."""
+    return f"{float(f'{checks:.2g}'):,.0f}"
