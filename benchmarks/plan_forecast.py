@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 import smallcrowd
+from smallcrowd.data.votes import count_votes
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import fit_of
 from smallcrowd.quality.plan.forecast import share_right
-from smallcrowd.quality.votes import count_votes
 from smallcrowd.stopping.sequences import Sequences
 
 SETS = ("dog", "rte", "face", "weather-amt", "bluebird", "imagenet16-silhouette", "zencrowd")

@@ -30,6 +30,7 @@ from .report.writing import plot as plot
 from .report.writing import write_report as write_report
 from .simulation.crowd import Simulation as Simulation
 from .simulation.simulate import simulate as simulate
+from .stopping.decisions import check_rule as check_rule
 from .stopping.decisions import decide as decide
 from .stopping.decisions import trace_decisions as trace_decisions
 from .stopping.fitting.fit import fit_rule as fit_rule

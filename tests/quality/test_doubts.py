@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from smallcrowd import DataWarning, InputError, agreement, compare, plan, read_labels, review, write_report
-from smallcrowd.quality.doubts import agree_by_chance, unlike_the_whole
+from smallcrowd.data.votes import unlike_the_whole
+from smallcrowd.quality.doubts import agree_by_chance
 from smallcrowd.quality.wording import money, span
 
 TRUTH = pd.Series(np.arange(300) % 3)
@@ -59,7 +60,7 @@ def test_gold_that_is_no_random_sample_is_pointed_out(tmp_path):
     labels = crowd(0.7)
     disputed = TRUTH[labels.groupby("task").label.nunique() > 1]
     assert "two labels agree" in plan(labels, disputed, **VOTE).findings()[0]
-    assert '"2" is' in plan(labels, TRUTH[TRUTH < 2], **VOTE).findings()[0]
+    assert "'2' is" in plan(labels, TRUTH[TRUTH < 2], **VOTE).findings()[0]
     assert "no random sample" in report_of(review(labels, disputed, model="one-coin"), tmp_path)
 
 

@@ -1,4 +1,5 @@
 import json
+import shlex
 
 import numpy as np
 import pandas as pd
@@ -6,7 +7,7 @@ import pytest
 from helpers import as_pandas, frame
 from scipy.stats import betabinom, binom
 
-from smallcrowd import InputError, Multinomial, plan, simulate
+from smallcrowd import InputError, Multinomial, load_rule, plan, simulate
 from smallcrowd.data.arrays import normalise
 from smallcrowd.data.ids import Ids
 from smallcrowd.quality.plan import planning
@@ -78,12 +79,38 @@ def test_the_cheapest_crowd_is_named_and_counts_between_are_tried():
 
 def test_a_target_above_the_ceiling_is_out_of_reach(uneven):
     found = plan(uneven[0][:1800], uneven[1][:600], labels_per_task=3, tasks=200, target_accuracy=0.93, models=())
-    assert found.cheapest is None
+    assert [way.model for way in found.ways if way.reached] == ["stopping"]
     assert found.findings()[0].startswith("No number of labels will reach 93%")
-    spent = [point.labels_per_task for point in found.stopping]
-    assert spent == sorted(spent)
+    assert found.cheapest.expert > 0.1
     middling = next(point for point in found.stopping if point.threshold == 0.85)
     assert middling.accepted_accuracy > middling.accuracy
+
+
+@pytest.mark.parametrize("truth", ["--reference", None])
+def test_the_printed_command_makes_the_rule_that_was_forecast(run, tmp_path, monkeypatch, truth):
+    monkeypatch.chdir(tmp_path)
+    labels, _ = as_pandas(simulate("earthquake"))
+    for who in ("expert", "paid"):
+        labels[labels.worker.str.startswith(who)].to_csv(f"{who} labels.csv", index=False)
+    options = ["--labels-per-task", 3, "--model", "majority", "--tasks", 100, "--rename", "minimal=moderate"]
+    options += [
+        "--target-accuracy",
+        0.9,
+        "--cost",
+        0.05,
+        "--expert-cost",
+        20,
+        *[truth, "expert labels.csv"] * bool(truth),
+    ]
+    found = json.loads(run("plan", "paid labels.csv", *options, "--json").out)
+    (way,) = (way for way in found["ways"] if way["model"] == "stopping")
+    assert way["cost_per_task"] == pytest.approx(0.05 * (way["labels_per_task"] + 20 * way["expert"]))
+    assert "Costs are in the units of --cost" in " ".join(found["findings"])
+    run(*shlex.split(found["command"])[1:])
+    rule = load_rule("rule.npz")
+    assert (rule.certified, len(rule.classes)) == (bool(truth), 4)
+    assert 1 - rule.forecast.accepted == pytest.approx(way["expert"], abs=1e-5 if truth else 0.1)
+    assert rule.forecast.labels_per_task == pytest.approx(way["labels_per_task"], abs=1e-5 if truth else 1)
 
 
 def test_a_model_sees_no_simulated_truth(uneven):

@@ -10,13 +10,13 @@ from smallcrowd.models.engine.known import Known
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.conditions import Outcomes
 from smallcrowd.stopping.fitting.calibration import Examples, calibrate
-from smallcrowd.stopping.fitting.certify import Search
-from smallcrowd.stopping.fitting.tally import Tally
+from smallcrowd.stopping.fitting.certify import by_chance_of_passing, from_three_starts, passed_in_order
 from smallcrowd.stopping.sequences import Sequences, Trace
+from smallcrowd.stopping.tally import Proportion, Tally
 
 
 def tally(right, accepted, believed=0.95):
-    return Tally(accepted / 1000, 0.0, 1.0, right / accepted, believed, accepted)
+    return Proportion(right / accepted, accepted, believed)
 
 
 def test_the_test_and_bounds_are_the_exact_binomial_ones():
@@ -27,13 +27,14 @@ def test_the_test_and_bounds_are_the_exact_binomial_ones():
 
 @pytest.mark.parametrize("calibrated", [True, False])
 def test_a_bad_rule_is_certified_no_more_often_than_allowed_where_a_plain_scan_fails(calibrated):
-    search, random = Search(None, None, None, None, calibrated, 0.9), np.random.default_rng(0)
+    random = np.random.default_rng(0)
     sizes = np.arange(25, 1001, 25)
     chosen = scanned = 0
     for _ in range(600):
         right = np.cumsum(random.random(1000) < 0.8999)
         tallies = [tally(right[size - 1], size, 0.97 - size / 15000) for size in sizes]
-        chosen += search.choose(tallies, 0.9) is not None
+        orders = [by_chance_of_passing(tallies, 0.9, 0.1, alone=True)] if calibrated else from_three_starts(sizes)
+        chosen += bool(passed_in_order(tallies, orders, 0.9, 0.1))
         scanned += any(each.p_value(0.9) <= 0.1 for each in tallies)
     assert chosen / 600 < 0.12 < 0.25 < scanned / 600
 
@@ -46,8 +47,9 @@ def test_tasks_that_ran_out_of_labels_hand_their_weight_on():
     trace = Trace(runs, np.array([0] * 9 + [1]), np.full(10, 0.9), np.zeros(10))
     reasons = np.array([kernels.SURE] * 4 + [kernels.UNSURE] * 2 + [kernels.SURE] * 2)
     found = Tally.of(Outcomes(trace, start[1:] - 1, reasons), Known(np.zeros(8, np.int32), np.array([[1.0, 0.0]])))
-    assert (found.accepted, found.accuracy, found.labels) == (1, 6 / 8, 1.5)
-    assert found.n_accepted == pytest.approx(8**2 / 12)
+    assert (found.accepted, found.labels) == (1, 1.5)
+    for (each,) in (found.precision(np.zeros(2, int)), found.overall(np.zeros(2, int))):
+        assert (each.accuracy, each.n) == pytest.approx((6 / 8, 8**2 / 12))
 
 
 def examples(size):

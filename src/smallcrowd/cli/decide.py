@@ -13,6 +13,7 @@ from smallcrowd.data.errors import InputError, count, overlap_not_needed
 
 if TYPE_CHECKING:
     from smallcrowd.stopping.decisions import Decided
+    from smallcrowd.stopping.forecast import Forecast
     from smallcrowd.stopping.rule import Rule
 
 
@@ -58,6 +59,22 @@ def decide(
     say(summary)
 
 
+def _checked(found: "Forecast", rule: "Rule") -> list[str]:
+    from smallcrowd.stopping.description import class_table, stated
+
+    def against(target: float | None) -> str:
+        return f", against a target of {stated(target)}" if target else ""
+
+    lines = ["Accuracy: no accepted task has gold."]
+    if found.accuracy is not None:
+        accepted = count(round(found.accepted * found.n_gold), "accepted task")
+        lines = [f"Accuracy: {found.accuracy:.1%} of {accepted} with gold{against(rule.target_accuracy)}."]
+    if found.overall is not None:
+        overall = f"{found.overall:.1%} of {count(found.n_gold, 'task')} with gold{against(rule.overall_accuracy)}"
+        lines.append(f"If experts decide the rest: {overall}.")
+    return [*lines, *class_table(found)]
+
+
 def _summary(decided: "Decided", rule: "Rule", gold: Path | None) -> str:
     outcomes, available = decided.outcomes, len(decided.labels)
     used, each = int(outcomes.n_labels.sum()), outcomes.n_labels.mean()
@@ -69,12 +86,8 @@ def _summary(decided: "Decided", rule: "Rule", gold: Path | None) -> str:
         ("Need another label", outcomes.open),
     ):
         lines.append(f"{title}: {count(int(tasks.sum()), 'task')} ({tasks.mean():.0%}).")
-    right, checked = (0, 0) if gold is None else decided.checked(gold)
-    if checked:
-        target = f", against a target of {100 * rule.target_accuracy:g}%" if rule.target_accuracy else ""
-        lines.append(f"Accuracy: {right / checked:.1%} of {count(checked, 'accepted task')} with gold{target}.")
-    elif gold is not None:
-        lines.append("Accuracy: no accepted task has gold.")
+    if gold is not None:
+        lines += _checked(decided.check(gold), rule)
     if not rule.certified:
         lines.append("The rule is uncertified: no accuracy is promised.")
     return "\n".join(lines)

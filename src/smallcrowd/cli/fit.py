@@ -1,10 +1,11 @@
 """`smallcrowd fit`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from smallcrowd.cli.compare import REFERENCE
 from smallcrowd.cli.console import say
 from smallcrowd.cli.options import Confidence, MaxLabels, MinLabels, ModelName, PolicyFile, Seed, WorkerGroupsFile
 from smallcrowd.cli.output import check_output
@@ -17,8 +18,17 @@ def fit(
     files: LabelFiles,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="RULE.npz", readable=False, help="The rule.")],
     gold: GoldFile = None,
+    reference: Annotated[list[Path] | None, REFERENCE] = None,
     target_accuracy: Annotated[
         float | None, typer.Option(metavar="A", help="Promise that this share of accepted labels is right. Needs gold.")
+    ] = None,
+    overall_accuracy: Annotated[
+        float | None,
+        typer.Option(metavar="A", help="Promise that this share of all tasks ends up right, with experts. Needs gold."),
+    ] = None,
+    per_class: Annotated[bool, typer.Option("--per-class", help="Keep the promise for each class.")] = False,
+    expert_cost: Annotated[
+        float | None, typer.Option(metavar="N", help="Of one expert's verdict, in labels. Default: 50.")
     ] = None,
     confidence: Confidence = 0.9,
     threshold: Annotated[
@@ -51,27 +61,38 @@ def fit(
 
     if str(output) == "-":
         raise InputError("A rule is not text. Name a file, such as -o rule.npz.")
-    check_output(output, [*files, gold, policy, worker_groups], (".npz",))
+    check_output(output, [*files, gold, *(reference or ()), policy, worker_groups], (".npz",))
+    settings: dict[str, Any] = {
+        "target_accuracy": target_accuracy,
+        "overall_accuracy": overall_accuracy,
+        "expert_cost": expert_cost,
+        "threshold": threshold,
+        "odds": odds,
+        "margin": margin,
+        "min_labels": min_labels,
+        "max_labels": max_labels,
+        "policy": policy,
+        "worker_groups": worker_groups,
+    }
     if update is None:
+        labels = reading.read(files)
+        with overlap_not_needed():
+            experts = reading.read(reference) if reference else None
         rule = fit_rule(
-            reading.read(files),
+            labels,
             gold,
+            reference=experts,
             model=model,
-            target_accuracy=target_accuracy,
+            per_class=per_class,
             confidence=confidence,
-            threshold=threshold,
-            odds=odds,
-            margin=margin,
-            min_labels=min_labels,
-            max_labels=max_labels,
-            policy=policy,
-            worker_groups=worker_groups,
             seed=seed,
+            **settings,
         )
     else:
-        settings = target_accuracy, threshold, odds, margin, min_labels, max_labels, policy, worker_groups
-        if confidence != 0.9 or any(setting is not None for setting in settings):
+        if confidence != 0.9 or per_class or any(setting is not None for setting in settings.values()):
             raise InputError("--update keeps the rule's settings. To change them, fit again on all labels without it.")
+        if reference:
+            raise InputError("--update takes --gold. To use --reference, fit again on all labels without it.")
         own_model = None if model == DEFAULT else make_model(model)
         with overlap_not_needed():
             rule = load_rule(update).update(reading.read(files), gold, model=own_model)

@@ -1,7 +1,7 @@
 """`smallcrowd plan`"""
 
 import re
-from dataclasses import asdict
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -37,6 +37,9 @@ def plan(
             metavar="X", help="Of one label: one for all crowds, `X,Y` in their order, or `CROWD=X` for each."
         ),
     ] = None,
+    expert_cost: Annotated[
+        float, typer.Option(metavar="N", help="Of one expert's verdict, in labels of the dearest crowd.")
+    ] = 50.0,
     model: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="To fit beside the vote. Repeatable. Default: multinomial, hierarchical."),
@@ -72,15 +75,31 @@ def plan(
         gold,
         reference=reading.read(reference) if reference else None,
         target_accuracy=target_accuracy,
+        expert_cost=expert_cost,
         independent=independent,
         stopping=not no_stopping,
         seed=seed,
         **{name: value for name, value in settings.items() if value is not None},
     )
+    truth = [("--gold", gold)] if gold else [("--reference", path) for path in reference or ()]
+    words = [str(word) for pair in [*truth, *_options(reading)] for word in pair]
+    result = replace(
+        result, inputs={name: (str(path), *words) for name, path in zip(result.crowds, files, strict=True)}
+    )
     tables = [table for name in result.crowds for table in forecast_tables(result, name)]
     tables += [ways_table(result)] if result.ways else []
     emit_nested(result.to_dict(), [*map(asdict, result.curves)], [*tables, *result.findings()], output, as_json)
     page.write(result)
+
+
+def _options(reading: Reading) -> list[tuple[str, str]]:
+    """The reading options as they were typed."""
+    given = {field.name: value for field in fields(reading) if (value := getattr(reading, field.name)) != field.default}
+    return [
+        (f"--{name.replace('_', '-')}", each)
+        for name, value in given.items()
+        for each in ([value] if isinstance(value, str) else value)
+    ]
 
 
 def _items(texts: list[str]) -> list[str]:

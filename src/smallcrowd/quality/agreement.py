@@ -11,10 +11,11 @@ from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import natural_key
 from smallcrowd.data.labels import Labels, one_per_row
 from smallcrowd.data.progress import steps
+from smallcrowd.data.votes import Patterns, Sparse, agreeing_pairs
 from smallcrowd.io.read import as_labels
 from smallcrowd.quality.doubts import FEW_TASKS
 from smallcrowd.quality.intervals import wilson
-from smallcrowd.quality.votes import Patterns, Sparse, agreeing_pairs, middle
+from smallcrowd.quality.votes import middle
 from smallcrowd.quality.wording import listed, quoted, span
 from smallcrowd.simulation.crowd import generator
 

@@ -12,6 +12,7 @@ from smallcrowd.data.frames import Backend, to_frame
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.memory import require_bytes
+from smallcrowd.data.votes import unlike_the_whole
 from smallcrowd.io.read import as_labels
 from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.groups import read_task_groups
@@ -19,7 +20,7 @@ from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.estimator import Estimator, fit_model, pose
 from smallcrowd.models.registry import DEFAULT, make_model
-from smallcrowd.quality.doubts import FEW_TASKS, unlike_the_whole
+from smallcrowd.quality.doubts import FEW_TASKS
 from smallcrowd.quality.intervals import score_interval, wilson
 from smallcrowd.quality.wording import listed, quoted, span
 

@@ -92,13 +92,13 @@ def _stopping_table(result: "Plan", crowd: str) -> TextTable:
         (
             f"{point.threshold:g}",
             f"{point.labels_per_task:.1f}",
-            span(point.accuracy, point.low, point.high, ".1%"),
-            f"{point.accepted:.0%}",
+            span(point.overall, point.overall_low, point.overall_high, ".1%"),
+            f"{1 - point.accepted:.0%}",
             percent(point.accepted_accuracy, 1),
         )
         for point in points
     ]
-    header = ("Threshold", "Labels", "Right, of all tasks", "Accepted", "Right, of accepted")
+    header = ("Threshold", "Labels", "Right, with experts", "To experts", "Right, of accepted")
     return TextTable(f"{crowd}: the stopping rule, with at most {points[0].max_labels} labels", header, rows, 0)
 
 
@@ -110,10 +110,11 @@ def ways_table(result: "Plan") -> TextTable:
             way.crowd,
             way.model if way.threshold is None else f"{way.model} at {way.threshold:g}",
             f"{round(way.labels_per_task, 1):g}" if way.reached else "falls short",
+            f"{way.expert:.0%}" if way.options else "-",
             *[money(way.cost_per_task) if way.reached else "-"] * priced,
             way.forecast() if way.reached else f"{way.accuracy:.1%} at best",
         )
         for way in ways
     ]
-    header = ("Crowd", "Method", "Labels per task", *["Cost per task"] * priced, "Accuracy")
+    header = ("Crowd", "Method", "Labels per task", "To experts", *["Cost per task"] * priced, "Accuracy")
     return TextTable("Ways to reach the target, the cheapest first", header, rows, 2)

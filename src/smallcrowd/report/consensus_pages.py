@@ -8,12 +8,12 @@ import numpy as np
 
 from smallcrowd.data.arrays import Array, Bools
 from smallcrowd.data.errors import count
-from smallcrowd.quality.doubts import FEW_TASKS, GUESSING, agree_by_chance, unlike_the_whole
+from smallcrowd.data.votes import Sparse, unlike_the_whole
+from smallcrowd.quality.doubts import FEW_TASKS, GUESSING, agree_by_chance
 from smallcrowd.quality.intervals import wilson
 from smallcrowd.quality.plan.advice import method
 from smallcrowd.quality.review import Details, Review, details_of
 from smallcrowd.quality.tables import TextTable
-from smallcrowd.quality.votes import Sparse
 from smallcrowd.quality.wording import inline, part, quoted, span
 from smallcrowd.report import plots
 from smallcrowd.report.evaluation_page import reliability_chart, tradeoff_chart

@@ -19,7 +19,7 @@ from smallcrowd.report.page import Chart, Page, Section, heat_map_caption, of_cl
 
 _ABOUT_STOPPING = (
     " The stopping rule asks more people about hard tasks and fewer about easy ones, so its number of labels is an "
-    "average. It was fitted to the pilot alone, and gives up on no task."
+    "average. It was fitted to the pilot alone, and its line shows the crowd's answers before any expert."
 )
 
 
@@ -194,11 +194,13 @@ def _plan_figures(result: Plan) -> list[tuple[str, str]]:
     figures = [
         (f"{round(best.labels_per_task, 1):g}", f"labels per task from {quoted(best.crowd)}"),
         (f"{best.accuracy:.1%}", f"of tasks right, with {method(best.model)}"),
+        *[(f"{best.expert:.0%}", "of tasks go to an expert")] * bool(best.options),
     ]
     n_tasks = min(point.tasks for point in result.curves)
     total, job = n_tasks * best.cost_per_task, count(n_tasks, "task")
     priced = result.crowds[best.crowd].cost is not None
-    return [*figures, (money(total), f"is the cost of {job}") if priced else (f"{total:,.0f}", f"labels for {job}")]
+    labels = f"{total:,.0f}", f"labels for {job}" + ", experts included" * bool(best.options)
+    return [*figures, (money(total), f"is the cost of {job}") if priced else labels]
 
 
 def _plan_curves(result: Plan, crowd: str, size: int, with_rule: bool) -> Figure:
@@ -211,7 +213,8 @@ def _plan_curves(result: Plan, crowd: str, size: int, with_rule: bool) -> Figure
     stops = [each for each in result.stopping if each.crowd == crowd and each.labels_per_task <= lines[0].x.max()]
     if with_rule and stops:
         spent, right = np.array([(each.labels_per_task, each.accuracy) for each in stops]).T
-        lines.append(plots.Line("stopping rule", spent, right, marked=False))
+        rising = slice(right.argmax() + 1)  # Stricter rules give up sooner.
+        lines.append(plots.Line("stopping rule", spent[rising], right[rising], marked=False))
     # One scale for all crowds, so that they can be compared by eye.
     ends = [end for point in result.curves for end in (point.low, point.high, result.target_accuracy or point.high)]
     scale = min(ends) - 0.02, max([*ends, *(each.accuracy for each in result.stopping)]) + 0.02

@@ -51,6 +51,13 @@ class Outcomes:
     def n_labels(self) -> Ints:
         return self.place - self.trace.sequences.start[:-1] + 1
 
+    def only(self, kept: Bools) -> "Outcomes":
+        """Of the `kept` runs alone."""
+        runs = self.trace.sequences
+        rows, fewer = runs.each(kept), runs.only(kept)
+        trace = Trace(fewer, self.trace.label[rows], self.trace.probability[rows], self.trace.score[rows])
+        return Outcomes(trace, fewer.start[:-1] + self.n_labels[kept] - 1, self.reason[kept])
+
 
 @dataclass(frozen=True, eq=False)
 class Conditions:

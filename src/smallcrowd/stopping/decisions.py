@@ -1,7 +1,7 @@
 """The library's form of `smallcrowd decide`: a rule applied to a whole table."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,13 @@ from smallcrowd.data.labels import Labels
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.conditions import STATUS, Outcomes
+from smallcrowd.stopping.description import warn_if_empty
+from smallcrowd.stopping.forecast import Forecast
 from smallcrowd.stopping.parts import RuleParts, parts_of
 from smallcrowd.stopping.reasons import explain
 from smallcrowd.stopping.rule import Rule, load_rule
 from smallcrowd.stopping.sequences import Sequences
+from smallcrowd.stopping.tally import Tally
 
 
 def decide(labels: Any, rule: Any, *, stop_early: bool = False) -> Any:
@@ -29,6 +32,11 @@ def decide(labels: Any, rule: Any, *, stop_early: bool = False) -> Any:
 def trace_decisions(labels: Any, rule: Any) -> Any:
     """`task, n_labels, worker, given, label, probability` after every label, also those past the stop."""
     return Decided.of(labels, rule, stop_early=False).trace()
+
+
+def check_rule(labels: Any, gold: Any, rule: Any, *, stop_early: bool = False) -> Forecast:
+    """How a rule's decisions fare against gold that it has not seen, overall and by class, as a `Forecast`."""
+    return Decided.of(labels, rule, stop_early).check(gold)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,14 +81,21 @@ class Decided:
         }
         return to_frame(columns, labels.backend)
 
-    def checked(self, gold: Any) -> tuple[int, int]:
-        """Of the accepted tasks that have gold, how many are right, and how many there are."""
+    def check(self, gold: Any) -> Forecast:
+        """Of the tasks that have gold. One that still needs a label counts as not accepted."""
         # Gold that also covers other tasks is usual here, and the count that is returned shows how much matched.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", r"Only .* gold tasks have labels", DataWarning)
-            truth = Problem.of(self.labels, gold).gold.label[self.outcomes.trace.sequences.task]
-        checked = self.outcomes.accepted & (truth >= 0)
-        rows = np.isin(self.labels.task, self.outcomes.trace.sequences.task[checked])
-        if self.rule.has_counted(self.labels)[rows].sum() > rows.sum() / 4:
+            problem = Problem.of(self.labels, gold)
+        tasks, classes = problem.gold.row >= 0, problem.labels.classes
+        if not (rows := tasks[self.labels.task]).any():
+            return Forecast(0, np.nan, np.nan, np.nan)
+        if self.rule.has_counted(self.labels)[rows].mean() > 1 / 4:
             warn("The rule was fitted on this gold, so its accuracy here is too high. Go by what fit or evaluate says.")
-        return int((self.outcomes.label == truth)[checked].sum()), int(checked.sum())
+        # Gold may have added a class, and so moved the codes.
+        trace = replace(self.outcomes.trace, label=classes.find(self.labels.classes)[self.outcomes.trace.label])
+        outcomes = replace(self.outcomes, trace=trace).only(tasks[trace.sequences.task])
+        tally = Tally(outcomes, np.ones(len(outcomes.place)), problem.gold)
+        found = Forecast.of(tally, len(outcomes.place), self.rule.aim.confidence, classes)
+        warn_if_empty(self.rule.aim, found)
+        return found

@@ -1,24 +1,40 @@
-"""What a rule was asked for, what to expect of it, and both in plain words."""
+"""What a rule was asked for, and what to expect of it."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.errors import count
-from smallcrowd.stopping.conditions import Conditions, probability_of
+from smallcrowd.data.ids import Ids
+from smallcrowd.stopping.tally import Tally
 
 
 @dataclass(frozen=True)
 class Aim:
     kind: str
-    """`target`, `threshold`, `odds`, `margin`, or `blank` for a rule that has learned nothing."""
+    """`target`, `overall`, `threshold`, `odds`, `margin`, or `blank` for a rule that has learned nothing."""
     value: float
     confidence: float = 0.9
+    per_class: bool = False
+
+    @property
+    def promises(self) -> bool:
+        return self.kind in ("target", "overall")
 
     def by_margin(self, link: str) -> bool:
         """A single vote is a share of 100%, so a promise by vote rests on the lead in votes instead."""
-        return link == "votes" and self.kind in ("margin", "target")
+        return link == "votes" and (self.promises or self.kind == "margin")
+
+
+@dataclass(frozen=True)
+class ClassForecast:
+    label: str
+    n_gold: int
+    overall: float | None
+    """The share of this class's tasks that end up right, which is all but those accepted as another class."""
+    n_accepted: int
+    accuracy: float | None
+    """Among the tasks that were accepted as this class."""
 
 
 @dataclass(frozen=True)
@@ -40,17 +56,58 @@ class Forecast:
     more_gold: int | None = None
     """When the target is out of reach, roughly how many more gold tasks would bring it within reach."""
     notes: tuple[str, ...] = ()
+    overall: float | None = None
+    """Among all tasks, with the experts' verdicts counted as right. Its bounds are one-sided too."""
+    overall_low: float | None = None
+    overall_high: float | None = None
+    classes: tuple[ClassForecast, ...] = ()
+    """Those that have gold or were accepted, the commonest first."""
+    uncovered: tuple[str, ...] = ()
+    """Classes that were to have a promise of their own, which the gold cannot back. They go to experts."""
+    overall_accepted: float | None = None
+    """When the target is out of reach, what the same figure as an overall accuracy accepts, at `overall_labels`."""
+    overall_labels: float | None = None
+    gold_differs: str | None = None
+    """How the gold tasks differ from all tasks, where they are plainly no random sample."""
 
     @classmethod
     def read(cls, stored: dict[str, Any]) -> "Forecast":
         """From what `asdict` gave, after a trip through JSON."""
-        return replace(cls(**stored), notes=tuple(stored["notes"]))
+        read = cls(**stored)
+        classes = tuple(ClassForecast(**each) for each in stored.get("classes", ()))
+        return replace(read, notes=tuple(read.notes), uncovered=tuple(read.uncovered), classes=classes)
 
     @classmethod
-    def of(cls, tally: Any, n_gold: int, confidence: float) -> "Forecast":
-        """From the `Tally` of a replay."""
-        known = () if np.isnan(tally.accuracy) else (tally.accuracy, *tally.bounds(confidence))
-        return cls(n_gold, tally.accepted, tally.expert, tally.labels, *known)
+    def of(cls, tally: Tally, n_gold: int, confidence: float, classes: Ids | None = None) -> "Forecast":
+        plain = cls(n_gold, tally.accepted, tally.expert, tally.labels)
+        if tally.gold is None or classes is None:
+            return plain
+        as_one = np.zeros(len(classes), dtype=int)
+        (precision,), (overall,) = tally.precision(as_one), tally.overall(as_one)
+        if precision.n:
+            low, high = precision.bounds(confidence)
+            plain = replace(plain, accuracy=precision.accuracy, low=low, high=high)
+        low, high = overall.bounds(confidence)
+        by_class = _by_class(tally, classes)
+        return replace(plain, overall=overall.accuracy, overall_low=low, overall_high=high, classes=by_class)
+
+
+def _by_class(tally: Tally, classes: Ids) -> tuple[ClassForecast, ...]:
+    each, outcomes = np.arange(len(classes)), tally.outcomes
+    n_gold = np.rint(tally.n_true(each)).astype(int)
+    n_accepted = np.bincount(outcomes.label[outcomes.accepted], minlength=len(classes))
+    overall, precision = tally.overall(each), tally.precision(each)
+    return tuple(
+        ClassForecast(
+            classes.text[code],
+            int(n_gold[code]),
+            overall[code].accuracy if n_gold[code] and np.isfinite(overall[code].accuracy) else None,
+            int(n_accepted[code]),
+            precision[code].accuracy if n_accepted[code] else None,
+        )
+        for code in np.argsort(-n_gold, kind="stable")
+        if n_gold[code] or n_accepted[code]
+    )
 
 
 def percent(share: float) -> str:
@@ -58,77 +115,3 @@ def percent(share: float) -> str:
     if share < 0.985:
         return f"{share:.0%}"
     return "100%" if share >= 1 else "over 99.9%" if share > 0.9994 else f"{share:.1%}"
-
-
-def describe(aim: Aim, conditions: Conditions, forecast: Forecast | None, model: str, link: str, n_added: int) -> str:
-    if forecast is None:
-        return "This rule has learned nothing yet. It accepts nothing, so every task goes to an expert."
-    if conditions.accepts_nothing:
-        return "\n".join([*_out_of_reach(aim, forecast), *forecast.notes])
-    lines = [_promise(aim, n_added), f"Rule: model {model}; {_bar(aim, conditions, link)}."]
-    source = f"{count(forecast.n_gold, 'held-out gold task')}" if forecast.n_gold else "past tasks without gold"
-    lines.append(f"What to expect, from replaying {source}:")
-    if forecast.accuracy is not None:
-        interval = f"{forecast.low:.1%} to {forecast.high:.1%}, each bound with {_stated(aim.confidence)} confidence"
-        lines.append(f"  accuracy of accepted labels  {forecast.accuracy:.1%} ({interval})")
-    lines.append(f"  accepted by the crowd        {forecast.accepted:.0%} of tasks")
-    lines.append(f"  sent to experts              {forecast.expert:.0%} of tasks")
-    if (undecided := 1 - forecast.accepted - forecast.expert) >= 0.005:
-        lines.append(f"  ran out of labels undecided  {undecided:.0%} of tasks")
-    lines.append(f"  labels per task              {forecast.labels_per_task:.1f}")
-    return "\n".join([*lines, *forecast.notes])
-
-
-def _stated(share: float) -> str:
-    return f"{100 * share:g}%"
-
-
-def _promise(aim: Aim, n_added: int) -> str:
-    if aim.kind != "target":
-        return "Uncertified: no accuracy is promised. For a promise, give --gold and --target-accuracy."
-    promise = f"at least {_stated(aim.value)} of accepted labels are right, with {_stated(aim.confidence)} confidence"
-    if n_added:
-        return (
-            f"Uncertified: before {count(n_added, 'more gold task')} changed its counts, this rule promised that "
-            f"{promise}. Fit again to renew the promise."
-        )
-    return f"Certified: {promise}."
-
-
-def _bar(aim: Aim, conditions: Conditions, link: str) -> str:
-    least, most = conditions.least, len(conditions.floor)
-    first, last = (percent(float(probability_of(conditions.bar[n]))) for n in (least, most))
-    if aim.kind == "odds":
-        accept = f"at odds above {aim.value:g}"
-    elif aim.by_margin(link):
-        accept = f"at a lead of {count(int(conditions.bar[most]) + 1, 'vote')}"
-    elif first == last:
-        accept = f"at a probability of {first}"
-    else:
-        accept = f"at a probability of {first} after {count(least, 'label')}, falling to {last} after {most}"
-    early = ", sooner if more are unlikely to help" * bool((conditions.floor > -np.inf).any())
-    return f"accept {accept}; ask an expert after {count(most, 'label')}{early}"
-
-
-def _out_of_reach(aim: Aim, forecast: Forecast) -> list[str]:
-    lines = [
-        f"Out of reach: {count(forecast.n_gold, 'gold task')} cannot show an accuracy of {_stated(aim.value)} with "
-        f"{_stated(aim.confidence)} confidence. This rule accepts nothing, so every task goes to an expert."
-    ]
-    if forecast.best_target is None:
-        lines.append("No lower target can be promised either.")
-    else:
-        lines.append(
-            f"What can be promised: --target-accuracy {forecast.best_target:g}, "
-            f"which accepts about {forecast.best_accepted:.0%} of tasks."
-        )
-    if forecast.more_gold is None and forecast.notes:
-        lines.append("More gold is unlikely to help under these settings.")
-    elif forecast.more_gold is None:
-        lines.append(
-            "More gold is unlikely to help, since even the surest answers were not right often enough. "
-            "More labels per task, better workers or merged classes might."
-        )
-    else:
-        lines.append(f"Roughly {forecast.more_gold:,} more gold tasks, drawn at random, could bring it within reach.")
-    return lines

@@ -11,7 +11,8 @@ from smallcrowd.data.errors import overlap_not_needed
 from smallcrowd.data.labels import Labels, one_per_row
 from smallcrowd.io.read import as_labels
 from smallcrowd.stopping.conditions import Conditions
-from smallcrowd.stopping.forecast import Aim, Forecast, describe
+from smallcrowd.stopping.description import Description
+from smallcrowd.stopping.forecast import Aim, Forecast
 from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.scoring.scorer import Scorer
 
@@ -37,8 +38,10 @@ class RuleParts:
         return [not each.unusable for each in self.policy.by_code(self.scorer.evidence.classes)]
 
     def describe(self) -> str:
-        evidence = self.scorer.evidence
-        return describe(self.aim, self.conditions, self.forecast, evidence.model, evidence.link, self.n_added)
+        if self.forecast is None:
+            return "This rule has learned nothing yet. It accepts nothing, so every task goes to an expert."
+        evidence, words = self.scorer.evidence, Description(self.aim, self.conditions, self.policy, self.forecast)
+        return "\n".join(words.lines(evidence.model, evidence.link, self.n_added))
 
     def coded(self, labels: Any) -> Labels:
         """The labels, read and coded by the rule's classes."""

@@ -25,6 +25,8 @@ class ClassPolicy:
     """Send to an expert when this class is the `consensus`, or as soon as it is `named` by anyone."""
     unusable: bool = False
     """A task of this class is no usable record."""
+    target_accuracy: float | None = None
+    """A promise for this class alone, of the same kind as the rule's."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,11 @@ class Policy:
         return replace(policy, max_labels=most, classes=classes)
 
     def as_mapping(self) -> dict[str, Any]:
-        return asdict(self)
+        mapping = asdict(self)
+        for table in mapping["classes"].values():
+            if table["target_accuracy"] is None:
+                del table["target_accuracy"]  # A stored policy without one stays as the first release wrote it.
+        return mapping
 
     def by_code(self, classes: Ids) -> list[ClassPolicy]:
         """A policy for each class. A name that matches none is probably misspelt, and must not pass in silence."""
@@ -90,4 +96,10 @@ def _class_policy(name: str, table: Any) -> ClassPolicy:
         if policy.stop_at_once:
             raise InputError(f"The class {name!r} has both stop_at_once and a threshold. Keep one.")
         checks.share(f"threshold for {name!r}", policy.threshold)
+    if policy.target_accuracy is not None:
+        if policy.stop_at_once or policy.threshold is not None:
+            raise InputError(
+                f"The class {name!r} has a target_accuracy, which sets its bar. Leave out threshold and stop_at_once."
+            )
+        checks.share(f"target_accuracy for {name!r}", policy.target_accuracy)
     return policy

@@ -76,11 +76,17 @@ class Rule:
         return self._parts.aim.value if self._parts.aim.kind == "target" else None
 
     @property
+    def overall_accuracy(self) -> float | None:
+        return self._parts.aim.value if self._parts.aim.kind == "overall" else None
+
+    @property
+    def per_class(self) -> bool:
+        return self._parts.aim.per_class
+
+    @property
     def certified(self) -> bool:
-        """Whether held-out gold vouches for the target accuracy."""
-        return (
-            self._parts.aim.kind == "target" and not self._parts.conditions.accepts_nothing and not self._parts.n_added
-        )
+        """Whether held-out gold vouches for the target accuracy, or for the overall one."""
+        return self._parts.aim.promises and not self.accepts_nothing and not self._parts.n_added
 
     @property
     def accepts_nothing(self) -> bool:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Floats, Ints
+from smallcrowd.data.arrays import Array, Bools, Floats, Ints
 from smallcrowd.data.ids import mix
 from smallcrowd.data.labels import Labels
 
@@ -52,6 +52,10 @@ class Sequences:
     def n_labels(self) -> Ints:
         """(label,) Each label's number within its run, from 1."""
         return np.arange(1, self.start[-1] + 1) - self.each(self.start[:-1])
+
+    def only(self, kept: Bools) -> "Sequences":
+        rows = self.each(kept)
+        return Sequences(self.task[kept], _starts(self.length[kept]), self.worker[rows], self.given[rows])
 
     def each(self, by_run: Array) -> Array:
         """Repeats a value of each run for its labels."""

@@ -69,7 +69,7 @@ def evaluate(
     estimators = [make_model(model) for model in ([models] if isinstance(models, str | Estimator) else models)]
     if not estimators:
         raise InputError("Name at least one model to evaluate.")
-    aim = read_aim(traits_of(estimators[0]), target_accuracy, confidence, None, None, None)
+    aim = read_aim(traits_of(estimators[0]), {"target": target_accuracy}, confidence)
     own = Policy.read(policy, min_labels=min_labels, max_labels=max_labels)
     problem = pose(estimators[0], one_per_row(as_labels(labels)), gold)
     table, classes = problem.labels, problem.labels.classes

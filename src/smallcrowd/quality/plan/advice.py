@@ -7,8 +7,9 @@ import numpy as np
 
 from smallcrowd.data.errors import count
 from smallcrowd.models.estimator import Estimator, traits_of
-from smallcrowd.quality.plan.forecast import Forecaster, ForecastPoint, StoppingPoint
+from smallcrowd.quality.plan.forecast import Forecaster, ForecastPoint
 from smallcrowd.quality.wording import money, quoted, span, the_crowd
+from smallcrowd.stopping.policy import Policy
 
 FAR = (30, 100)
 """The numbers of labels tried when those asked for fall short."""
@@ -29,13 +30,18 @@ class Way:
     low: float
     high: float
     threshold: float | None = None
+    expert: float = 0.0
+    """The share of tasks that a stopping rule sends to experts. Its cost includes them, and they count as right."""
+    options: tuple[str, ...] = ()
+    """Those with which `fit` makes that rule."""
 
     def text(self) -> str:
         crowd = the_crowd(self.crowd)
         if self.model == STOPPING:
+            rule = "with a promise" if self.threshold is None else f"at threshold {self.threshold:g}"
             return (
-                f"{crowd} under the stopping rule at threshold {self.threshold:g}, "
-                f"which takes {self.labels_per_task:.1f} labels per task on average"
+                f"{crowd} under the stopping rule {rule}, which takes {self.labels_per_task:.1f} labels per task on "
+                f"average and sends {self.expert:.0%} of tasks to an expert"
             )
         return f"{count(int(self.labels_per_task), 'label')} per task from {crowd}, combined by {method(self.model)}"
 
@@ -51,7 +57,6 @@ def find_ways(
     forecaster: Forecaster,
     models: Sequence[Estimator],
     curves: Sequence[ForecastPoint],
-    stopping: Sequence[StoppingPoint],
     ceiling: float,
     target: float,
     cost: float,
@@ -74,7 +79,7 @@ def find_ways(
         while between := _untried(own, target):
             own += [point for point in more(some, between) if point.model == name]
         ways.append(_best(name, own, target, cost))
-    return [*ways, _best(STOPPING, stopping, target, cost)] if stopping else ways
+    return ways
 
 
 def _untried(points: Sequence[ForecastPoint], target: float) -> list[int]:
@@ -86,35 +91,40 @@ def _untried(points: Sequence[ForecastPoint], target: float) -> list[int]:
     return [*np.unique(np.linspace(short, enough, _MOST_BETWEEN + 2).round().astype(int))[1:-1].tolist()]
 
 
-def _best(model: str, points: Sequence[ForecastPoint | StoppingPoint], target: float, cost: float) -> Way:
+def _best(model: str, points: Sequence[ForecastPoint], target: float, cost: float) -> Way:
     enough = [point for point in points if point.accuracy >= target]
     best = min(enough, key=lambda at: at.labels_per_task) if enough else max(points, key=lambda at: at.accuracy)
-    spent, threshold = best.labels_per_task, best.threshold if isinstance(best, StoppingPoint) else None
-    return Way(best.crowd, model, bool(enough), spent, spent * cost, best.accuracy, best.low, best.high, threshold)
+    spent = best.labels_per_task
+    return Way(best.crowd, model, bool(enough), spent, spent * cost, best.accuracy, best.low, best.high)
 
 
 def cheapest(ways: Sequence[Way]) -> Way | None:
     """Between equal costs, such as those of free labels, fewer labels win, and then the more accurate."""
     reached = (way for way in ways if way.reached)
-    return min(reached, key=lambda way: (way.cost_per_task, way.labels_per_task, -way.accuracy), default=None)
+    return min(
+        reached,
+        key=lambda way: (way.cost_per_task, way.labels_per_task + Policy.expert_cost * way.expert, -way.accuracy),
+        default=None,
+    )
 
 
-def advise(
-    ways: Sequence[Way], stopping: Sequence[StoppingPoint], target: float, n_tasks: int, priced: bool
-) -> list[str]:
+def advise(ways: Sequence[Way], target: float, n_tasks: int, priced: bool) -> list[str]:
     goal, best = f"{100 * target:.4g}% accuracy", cheapest(ways)
+    fixed = cheapest([way for way in ways if way.model != STOPPING])
+    said = [] if fixed else [_out_of_reach([way for way in ways if way.model != STOPPING], target, goal)]
     if best is None:
-        return _out_of_reach(ways, stopping, target, goal)
+        return said
 
     def price(way: Way) -> str:
         total = way.cost_per_task * n_tasks
-        amount = f"a cost of {money(total)}" if priced else count(round(total), "label")
+        amount = (
+            f"a cost of {money(total)}" if priced else "the cost of " * bool(way.expert) + count(round(total), "label")
+        )
         return f"{amount} for {count(n_tasks, 'task')}"
 
-    said = [f"The cheapest way to {goal} is {best.text()}: {price(best)}. The forecast is {best.forecast()}."]
-    if best.low < target:
-        said[0] += " Its band reaches below the target, so allow a margin."
-    fixed = cheapest([way for way in ways if way.model != STOPPING])
+    said.append(f"The cheapest way to {goal} is {best.text()}: {price(best)}. The forecast is {best.forecast()}.")
+    if best.low < target and (best.model != STOPPING or best.threshold):
+        said[-1] += " Its band reaches below the target, so allow a margin."
     if fixed is not None and fixed is not best:
         said.append(f"If every task must get the same number of labels, take {fixed.text()}: {price(fixed)}.")
     for crowd in dict.fromkeys(way.crowd for way in ways if way.crowd != best.crowd):
@@ -129,18 +139,10 @@ def advise(
     return said
 
 
-def _out_of_reach(ways: Sequence[Way], stopping: Sequence[StoppingPoint], target: float, goal: str) -> list[str]:
+def _out_of_reach(ways: Sequence[Way], target: float, goal: str) -> str:
     best = max(ways, key=lambda way: way.accuracy)
     figure = span(best.accuracy, best.low, best.high, ".1%" if target - best.accuracy > 0.001 else ".3%")
-    said = [
-        f"No number of labels will reach {goal} on all tasks, up to the {FAR[-1]} per task that were tried. "
-        f"The best forecast is {figure}, with {best.text()}."
-    ]
-    if partly := [point for point in stopping if (point.accepted_accuracy or 0.0) >= target]:
-        point = max(partly, key=lambda point: point.accepted)
-        said.append(
-            f"The stopping rule at threshold {point.threshold:g} reaches it on the {point.accepted:.0%} of tasks that "
-            f"it accepts, with {point.labels_per_task:.1f} labels per task from {the_crowd(point.crowd)}. "
-            "The other tasks would need an expert."
-        )
-    return said
+    return (
+        f"No number of labels will reach {goal} on all tasks without experts, up to the {FAR[-1]} per task that were "
+        f"tried. The best forecast is {figure}, with {best.text()}."
+    )

@@ -19,7 +19,6 @@ from smallcrowd.models.estimator import Estimator, traits_of
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.plan.pilot import Pilot, fit_quietly
 from smallcrowd.quality.votes import middle
-from smallcrowd.stopping.conditions import Conditions, bar_for
 from smallcrowd.stopping.fitting.fit import Fitting
 from smallcrowd.stopping.forecast import Aim
 from smallcrowd.stopping.policy import Policy
@@ -48,7 +47,8 @@ class ForecastPoint:
 
 @dataclass(frozen=True)
 class StoppingPoint:
-    """The stopping rule at one threshold. `accuracy` is over all tasks, each given its leading class at the stop."""
+    """The rule that `fit --threshold` makes. `accuracy` is over all tasks, each given its leading class at the stop,
+    and `overall` is the same once experts have decided the tasks that were not accepted."""
 
     crowd: str
     threshold: float
@@ -59,6 +59,9 @@ class StoppingPoint:
     high: float
     accepted: float
     accepted_accuracy: float | None
+    overall: float
+    overall_low: float
+    overall_high: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,33 +128,30 @@ class Forecaster:
             right.append(share_right(crowd.endless_vote(tasks, random), tasks.truth))
         return float(np.mean(right))
 
-    def stopping(self, n_tasks: int, most: int, calibrated: bool) -> list[StoppingPoint]:
+    def stopping(self, n_tasks: int, policy: Policy, calibrated: bool) -> list[StoppingPoint]:
         """The rule that `fit --threshold` makes from the real pilot, replayed on simulated tasks."""
         problem, labels = self.pilot.problem, self.pilot.problem.labels
         if not calibrated:
             problem = problem.with_gold(np.zeros(len(labels.tasks), dtype=bool))
-        policy, aim = Policy(max_labels=most, give_up=False), Aim("threshold", THRESHOLDS[0])
+        most, aim = policy.max_labels, Aim("threshold", THRESHOLDS[0])
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            scorer = Fitting.of(make_model(DEFAULT), problem, problem.gold.tasks, aim, policy, self.seed).scorer
-        rules = [Conditions.of(policy, labels.classes, bar_for(threshold)) for threshold in THRESHOLDS]
+            fitting = Fitting.of(make_model(DEFAULT), problem, problem.gold.tasks, aim, policy, self.seed)
+        rules = fitting.uncertified([Aim("threshold", threshold) for threshold in THRESHOLDS], policy)
         found = []
         for batch in self._batches(min(max(_REPLAYED_LABELS // (n_tasks * most), 40), DRAWS), n_tasks, most):
             runs = Sequences(
                 np.arange(n_tasks), np.arange(n_tasks + 1) * most, batch.worker.ravel(), batch.label.ravel()
             )
-            trace = scorer.trace(runs, labels.workers)
+            trace = fitting.scorer.trace(runs, labels.workers)
             for rule in rules:
                 outcomes = rule.settle(trace)
-                right = outcomes.label == batch.truth
-                found.append(np.mean([right, outcomes.n_labels, outcomes.accepted, right & outcomes.accepted], axis=1))
-        by_draw = np.reshape(found, (-1, len(rules), 4))
-        bands, means = _band(by_draw[:, :, 0]).T.tolist(), by_draw.mean(axis=0).tolist()
-        return [
-            StoppingPoint(
-                self.name, threshold, most, used, mean, low, high, taken, kept / taken if taken > 0.01 else None
-            )
-            for threshold, (mean, low, high), (_, used, taken, kept) in zip(THRESHOLDS, bands, means, strict=True)
-        ]
+                right, taken = outcomes.label == batch.truth, outcomes.accepted
+                found.append(np.mean([right, right | ~taken, outcomes.n_labels, taken, right & taken], axis=1))
+        right, overall, *others = np.reshape(found, (-1, len(rules), 5)).transpose(2, 0, 1)
+        used, accepted, kept = np.mean(others, axis=1).tolist()
+        precision = [each / taken if taken > 0.01 else None for each, taken in zip(kept, accepted, strict=True)]
+        columns = used, *_band(right).tolist(), accepted, precision, *_band(overall).tolist()
+        return [StoppingPoint(self.name, at, most, *row) for at, *row in zip(THRESHOLDS, *columns, strict=True)]
 
     def _batches(self, n_draws: int, n_tasks: int, depth: int) -> Iterator[_Batch]:
         size = n_tasks * (100.0 * depth + 40.0 * len(self.pilot.support))

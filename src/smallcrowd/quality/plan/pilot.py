@@ -10,17 +10,18 @@ import numpy as np
 from smallcrowd.data.arrays import Floats, Ints, normalise
 from smallcrowd.data.errors import ConvergenceWarning, InputError
 from smallcrowd.data.labels import Labels
+from smallcrowd.data.votes import agreeing_pairs, count_votes, unlike_the_whole
 from smallcrowd.models.engine.counts import vague_confusion
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_model
 from smallcrowd.models.fit import Fit
+from smallcrowd.models.reference import Reference, Truth
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.compare.crowds import beside_reference, stack
-from smallcrowd.quality.compare.rates import Marker, Reference, Truth, require_room, resample
-from smallcrowd.quality.doubts import GUESSING, UNCHECKED, agree_by_chance, depth_of_checking, unlike_the_whole
+from smallcrowd.quality.compare.rates import Marker, require_room, resample
+from smallcrowd.quality.doubts import GUESSING, UNCHECKED, agree_by_chance, depth_of_checking
 from smallcrowd.quality.plan.difficulty import UnevenCrowd, rake
-from smallcrowd.quality.votes import agreeing_pairs, count_votes
 from smallcrowd.quality.wording import the_crowd
 
 FEW_PAIRS = 10

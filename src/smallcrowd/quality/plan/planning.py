@@ -1,5 +1,6 @@
 """The library's form of `smallcrowd plan`: the prospective analysis of Cerquides et al. 2021, section 5.6."""
 
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -17,7 +18,8 @@ from smallcrowd.quality.doubts import FEW_TASKS
 from smallcrowd.quality.plan.advice import Way, advise, cheapest, find_ways, method
 from smallcrowd.quality.plan.forecast import DRAWS, Forecaster, ForecastPoint, StoppingPoint
 from smallcrowd.quality.plan.pilot import Pilot, study
-from smallcrowd.quality.wording import listed, quoted, span, the_crowd
+from smallcrowd.quality.plan.rules import RulePlanner
+from smallcrowd.quality.wording import listed, money, quoted, span, the_crowd
 from smallcrowd.stopping.policy import MOST_LABELS, Policy
 
 LABELS_PER_TASK = (1, 3, 5, 7, 9, 15)
@@ -54,7 +56,7 @@ class PlannedCrowd:
 
 @dataclass(frozen=True)
 class Plan:
-    """What `plan` returns. Every accuracy in it is simulated."""
+    """What `plan` returns. Every accuracy in it is simulated, but for that of a rule with a promise."""
 
     curves: tuple[ForecastPoint, ...]
     stopping: tuple[StoppingPoint, ...]
@@ -70,20 +72,35 @@ class Plan:
     """Reasons to distrust the whole forecast, in words."""
     commonest: tuple[str, float]
     """That class and its prevalence, which is the accuracy to be had with no labels at all."""
+    expert_cost: float
+    """Of one verdict, in labels of the dearest crowd."""
+    inputs: Mapping[str, tuple[str, ...]]
+    """By crowd, the words of a command that reads its pilot and the truth. From Python, they are placeholders."""
 
     @property
     def cheapest(self) -> Way | None:
         return cheapest(self.ways)
 
+    @property
+    def command(self) -> str | None:
+        """Makes the cheapest stopping rule that reaches the target."""
+        way = cheapest([way for way in self.ways if way.options])
+        return (
+            None
+            if way is None
+            else shlex.join(["smallcrowd", "fit", *self.inputs[way.crowd], *way.options, "-o", "rule.npz"])
+        )
+
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"cheapest": self.cheapest and asdict(self.cheapest), "findings": self.findings()}
+        best = self.cheapest and asdict(self.cheapest)
+        return asdict(self) | {"cheapest": best, "command": self.command, "findings": self.findings()}
 
     def findings(self) -> list[str]:
         """The result in plain sentences."""
         n_tasks, said = min(point.tasks for point in self.curves), [*self.doubts]
         if self.target_accuracy is not None and self.ways:
             priced = any(crowd.cost is not None for crowd in self.crowds.values())
-            said += advise(self.ways, self.stopping, self.target_accuracy, n_tasks, priced)
+            said += advise(self.ways, self.target_accuracy, n_tasks, priced) + self._carrying_out()
         elif self.target_accuracy is not None:
             said[0] += " Until then, no way to the target can be named."
         if not self.ways or len(self.crowds) == 1:
@@ -114,6 +131,26 @@ class Plan:
             if crowd.n_workers < FEW_WORKERS:
                 said.append(f"{whose} has only {count(crowd.n_workers, 'worker')}; others may do better or worse.")
         return said
+
+    def _carrying_out(self) -> list[str]:
+        way = cheapest([way for way in self.ways if way.options])
+        if way is None:
+            return []
+        dearest = max(crowd.cost or 0.0 for crowd in self.crowds.values())
+        units = f"Costs are in labels, with an expert's verdict counted as {self.expert_cost:g} (--expert-cost)."
+        if self.crowds[way.crowd].cost is not None:
+            whose = " of the dearest crowd" * (len(self.crowds) > 1)
+            units = (
+                f"Costs are in the units of --cost. An expert's verdict is counted as {self.expert_cost:g} labels"
+                f"{whose} (--expert-cost), or {money(self.expert_cost * dearest)}."
+            )
+        basis = "replays the real pilot" if way.threshold is None else "is simulated, and promises nothing"
+        rule = (
+            "The stopping rule's forecast"
+            if way is self.cheapest
+            else f"The best stopping rule is {way.text()}. Its forecast"
+        )
+        return [units, f"{rule} {basis}. To make the rule, run: {self.command}"]
 
     def _outlook(self, name: str, n_tasks: int) -> str:
         points = [point for point in self.curves if point.crowd == name and point.tasks == n_tasks]
@@ -146,6 +183,7 @@ def plan(
     models: str | Estimator | Iterable[str | Estimator] = MODELS,
     target_accuracy: float | None = None,
     cost: float | Sequence[float] | Mapping[str, float] | None = None,
+    expert_cost: float = Policy.expert_cost,
     independent: bool = False,
     stopping: bool = True,
     seed: int = 0,
@@ -159,13 +197,14 @@ def plan(
         models: those to fit beside majority vote.
         target_accuracy: look for the cheapest way to get this share of all tasks right.
         cost: of one label: the same for all, a list in the crowds' order, or a mapping by name.
+        expert_cost: of one verdict, in labels, as for `fit_rule`. With several crowds, in those of the dearest.
         independent: take labels to be independent given the class, as the paper does, instead of modelling difficulty.
         stopping: also forecast the stopping rule.
     """
     counts, sizes = _sizes("labels_per_task", labels_per_task, 1, MOST_LABELS), _sizes("tasks", tasks, 10, 10**8)
     target = None if target_accuracy is None else checks.share("target_accuracy", target_accuracy)
     seed, estimators, labels = checks.whole("The seed", seed, least=0), _models(models), named_crowds(crowds)
-    costs = _costs(cost, list(labels))
+    costs, expert_cost = _costs(cost, list(labels)), checks.number("expert_cost", expert_cost, 1)
     if costs and target is None:
         warn("The cost is used only to find the cheapest way to a target. Add --target-accuracy.")
     found = study(labels, gold, reference, independent, DRAWS, seed)
@@ -179,11 +218,14 @@ def plan(
         for name, pilot in pilots.items():
             forecaster = Forecaster(name, pilot, seed)
             by_size = [forecaster.curves(estimators, size, counts, advance) for size in sizes]
-            most = max(counts[-1], Policy.max_labels)
-            stops = forecaster.stopping(sizes[0], most, calibrated=basis != "labels") if stopping else []
+            planner = RulePlanner.of(name, costs, expert_cost, max(counts[-1], Policy.max_labels), seed)
+            stops = forecaster.stopping(sizes[0], planner.policy, calibrated=basis != "labels") if stopping else []
             ceiling = forecaster.ceiling()
             if target is not None and not found.guessing:
-                ways += find_ways(forecaster, estimators, by_size[0], stops, ceiling, target, costs.get(name, 1.0))
+                ways += find_ways(forecaster, estimators, by_size[0], ceiling, target, planner.label_cost)
+                checkable = stopping and basis != "labels" and not pilot.is_reference
+                rule = planner.with_promise(labels[name], gold, reference, target) if checkable else None
+                ways += filter(None, [rule or planner.at_threshold(stops, target)])
             curves += [point for points in by_size for point in points]
             stopped += stops
             planned[name] = _describe(pilot, ceiling, costs.get(name))
@@ -195,7 +237,9 @@ def plan(
     shares = pilot.draws[0].prevalence
     commonest = pilot.problem.labels.classes.text[shares.argmax()], float(shares.max())
     forecasts = tuple(curves), tuple(stopped), planned, target, tuple(ways)
-    return Plan(*forecasts, basis, independent, seed, tuple(doubts), commonest)
+    truth = {"gold": ("--gold", "GOLD") * (gold is not None), "experts": ("--reference", "EXPERTS"), "labels": ()}
+    inputs = dict.fromkeys(labels, ("LABELS", *truth[basis]))
+    return Plan(*forecasts, basis, independent, seed, tuple(doubts), commonest, expert_cost, inputs)
 
 
 def _describe(pilot: Pilot, ceiling: float, cost: float | None) -> PlannedCrowd:

@@ -1,110 +1,172 @@
-"""Choosing the most lenient rule that held-out gold can vouch for: Learn then Test (Angelopoulos et al. 2021).
+"""Choosing the most lenient rule whose accepted labels held-out gold vouches for: Learn then Test (Angelopoulos et al.
+2021).
 
 Candidates are lined up from strict to lenient. Each has the null hypothesis that its accuracy is below the target, and
 is tested with the exact binomial tail. They are tested in an order fixed without looking at which labels were right,
 up to the first failure, so the chance of certifying any bad candidate is at most one minus the confidence.
+
+Where classes have promises of their own, each group of classes tests the candidates in this way, on an equal part of
+the allowed error. A group that did not pass under the chosen candidate goes to experts at the moment when it would have
+been accepted, which changes nothing for the other groups.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats
-from smallcrowd.data.ids import Ids
-from smallcrowd.models.engine.known import Known
+from smallcrowd.data.arrays import Bools, Floats
 from smallcrowd.stopping.conditions import Conditions
-from smallcrowd.stopping.fitting.giving_up import SimulatedContinuations
-from smallcrowd.stopping.fitting.tally import Tally
-from smallcrowd.stopping.sequences import Trace
+from smallcrowd.stopping.fitting.search import UNCOVERED, Certified, Groups, Replay, fewest_accepted, roughly
+from smallcrowd.stopping.forecast import Aim
+from smallcrowd.stopping.kernels import TRIAGED
+from smallcrowd.stopping.tally import Proportion
 
 USEFUL_SHARE = 0.05
 """Advice is given only about rules that would accept at least this share of tasks."""
 
 
+class Candidate(NamedTuple):
+    conditions: Conditions
+    labels: float
+    accepted: Floats
+    """(group,) The share of all tasks."""
+    precision: list[Proportion]
+    """By group."""
+
+
 @dataclass(frozen=True, eq=False)
-class Search:
-    held_out: Trace
-    gold: Known
-    continuations: SimulatedContinuations
-    classes: Ids
-    calibrated: bool
-    confidence: float
+class TargetSearch:
+    replay: Replay
+    aim: Aim
 
-    def line_up(self, target: float) -> list[tuple[Conditions, Tally]]:
-        policy = self.continuations.policy
-        rules = [self.continuations.giving_up(Conditions.of(policy, self.classes, bar)) for bar in self._bars(target)]
-        return [(rule, Tally.of(rule.settle(self.held_out), self.gold)) for rule in rules]
+    @cached_property
+    def groups(self) -> Groups:
+        trace, n_classes = self.replay.held_out, len(self.replay.classes)
+        runs = trace.sequences
+        leads = np.unique(runs.each(np.arange(len(runs))) * n_classes + trace.label) % n_classes
+        return self.replay.groups(self.aim, np.bincount(leads, minlength=n_classes) * 1.0)
 
-    def _bars(self, target: float) -> list[float | Floats]:
-        if not self.calibrated:
-            scores = self.continuations.trace.score
-            steps = np.quantile(np.append(scores[scores > 0], 1e-6), np.linspace(0.99, 0, 60), method="lower")
-            return [*(np.unique(steps)[::-1] - 1e-9).tolist()]
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        replay, group, found = self.replay, self.groups.of_class, []
+        targets, of_class = np.unique(self.groups.target[group], return_inverse=True)
+        base = replace(replay.base, flags=replay.base.flags | TRIAGED * (group == UNCOVERED))
+        for bars in zip(*map(self._bars, targets), strict=True):
+            own = np.array(bars)[of_class] if len(bars) > 1 and replay.calibrated else None
+            conditions = replay.continuations.giving_up(replay.with_bars(base, bars[0], own))
+            tally = replay.tally(conditions)
+            found.append(
+                Candidate(conditions, tally.labels, tally.by_label(group) / len(tally.weight), tally.precision(group))
+            )
+        return found
+
+    def _bars(self, target: float) -> list[Floats]:
+        if not self.replay.calibrated:
+            return self.replay.fixed_bars()
         # The first candidates ask for more than the target, and wait for it. The last accept any leader at once.
-        errors = np.geomspace(0.4 * min(1 - target, 0.5), 0.5, 40)
-        bars = [self.continuations.bars(1 - error, max(target - 1 + error, 0.3 * (1 - target))) for error in errors]
+        errors, bars_for = np.geomspace(0.4 * min(1 - target, 0.5), 0.5, 40), self.replay.continuations.bars
+        bars = [bars_for(1 - error, max(target - 1 + error, 0.3 * (1 - target))) for error in errors]
         return [*bars, *(bars[-1] * part for part in np.linspace(0.95, 0, 20))]
 
-    def choose(self, tallies: list[Tally], target: float) -> int | None:
-        """The most lenient candidate that passes. The sequences share the allowed error."""
-        sequences, passed = self._sequences(tallies, target), []
-        for sequence in sequences:
-            for place in sequence:
-                if tallies[place].p_value(target) > (1 - self.confidence) / len(sequences):
-                    break
-                passed.append(place)
-        return max(passed, default=None)
+    def certify(self) -> Certified | None:
+        passed, candidates = self._passed(), self.candidates
+        if not passed.any():
+            return None
+        places = np.flatnonzero(passed.any(axis=1)).tolist()
+        price = self.replay.continuations.policy.expert_cost
+        chosen = places[-1]
+        if np.count_nonzero(passed.any(axis=0)) > 1:
+            chosen = min(places, key=lambda at: candidates[at].labels - price * candidates[at].accepted @ passed[at])
+        conditions, failed = candidates[chosen].conditions, ~passed[chosen][self.groups.of_class]
+        uncovered = failed & (self.replay.base.flags & TRIAGED == 0)
+        conditions = replace(conditions, flags=conditions.flags | TRIAGED * failed)
+        return Certified(conditions, uncovered, self.replay.tally(conditions))
 
-    def _sequences(self, tallies: list[Tally], target: float) -> list[list[int]]:
-        """The orders of testing. They rest on what each candidate accepted and believed, never on what was right."""
-        if not self.calibrated:  # Its own probabilities say little about where a test has power, so spread the bet.
-            accepted = np.array([each.accepted for each in tallies])
-            starts = {int(np.argmax(accepted >= share * accepted.max())) for share in (0.15, 0.4, 0.7)}
-            return [list(range(start, len(tallies))) for start in starts]
-        order = np.argsort([each.chance_of_failing(target, 1 - self.confidence) for each in tallies], kind="stable")
-        # Once a candidate has passed, a stricter one has nothing to add.
-        return [np.unique(np.maximum.accumulate(order)).tolist()]
+    def _passed(self) -> Bools:
+        """(candidate, group) A group that no candidate accepts often enough takes no part of the allowed error."""
+        by_group, allowed = (
+            list(zip(*(each.precision for each in self.candidates), strict=True)),
+            1 - self.aim.confidence,
+        )
+        tested = [
+            (code, own, target)
+            for code, (own, target) in enumerate(zip(by_group, self.groups.target, strict=False))
+            if max(own, key=lambda each: each.n).bearable(target, allowed) >= 0
+        ]
+        passed = np.zeros((len(self.candidates), len(by_group)), dtype=bool)
+        for code, own, target in tested:
+            share = np.array([each.accepted[code] for each in self.candidates])
+            if self.replay.calibrated:
+                orders = [by_chance_of_passing(list(own), target, allowed / len(tested), alone=len(tested) == 1)]
+            else:
+                orders = from_three_starts(share)
+            passed[passed_in_order(list(own), orders, target, allowed / len(tested)), code] = True
+        return passed
 
-    def best_target(self, tallies: list[Tally], below: float) -> tuple[float, Tally] | None:
-        """A lower target, in whole percent, that this same procedure does certify."""
-        bounds = [each.bounds(self.confidence)[0] for each in tallies if each.accepted >= USEFUL_SHARE]
-        top = min(math.floor(100 * max(bounds, default=0)), math.ceil(100 * below - 1e-9) - 1)
+    def _useful(self) -> list[tuple[Proportion, float]]:
+        """Each group's precision and target, under the candidates that accept a fair share of tasks as it."""
+        return [
+            (precision, target)
+            for each in self.candidates
+            for precision, accepted, target in zip(each.precision, each.accepted, self.groups.target, strict=False)
+            if accepted >= USEFUL_SHARE
+        ]
+
+    def best_target(self) -> tuple[float, float] | None:
+        """A lower target, in whole percent, that this same procedure does certify, and the share that it accepts."""
+        bounds = [each.bounds(self.aim.confidence)[0] for each, _ in self._useful()]
+        top = min(math.floor(100 * max(bounds, default=0)), math.ceil(100 * self.aim.value - 1e-9) - 1)
         for percent in (top - step for step in (0, 1, 2, 3, 5, 8, 12, 20) if top - step >= 50):
-            lower = [tally for _, tally in self.line_up(percent / 100)]
-            chosen = self.choose(lower, percent / 100)
-            if chosen is not None:
-                return percent / 100, lower[chosen]
+            if lower := TargetSearch(self.replay, replace(self.aim, value=percent / 100)).certify():
+                return percent / 100, lower.tally.accepted
         return None
 
-    def more_gold(self, tallies: list[Tally], target: float) -> int | None:
+    def more_gold(self) -> int | None:
         """Roughly how many more gold tasks give three chances in four of passing, or None if no number would.
 
         The best of many observed accuracies flatters, so each is averaged with what the rule itself believed.
         """
-        normal, n_gold, needed = NormalDist(), len(self.held_out.sequences), []
-        for each in (each for each in tallies if each.accepted >= USEFUL_SHARE):
-            believed = each.believed if self.calibrated else each.accuracy
-            trust = each.n_accepted / (each.n_accepted + 50)
+        normal, n_gold, needed = NormalDist(), len(self.replay.held_out.sequences), []
+        if (self.groups.of_class == UNCOVERED).all():
+            return first_guess_at_gold(self.aim.value, self.aim.confidence)
+        for each, target in self._useful():
+            believed = each.believed if self.replay.calibrated else each.accuracy
+            trust = each.n / (each.n + 50)
             accuracy = trust * each.accuracy + (1 - trust) * believed
             if accuracy > target + 0.1 * (1 - target):
-                spread = normal.inv_cdf(self.confidence) * math.sqrt(target * (1 - target))
+                spread = normal.inv_cdf(self.aim.confidence) * math.sqrt(target * (1 - target))
                 spread += normal.inv_cdf(0.75) * math.sqrt(accuracy * (1 - accuracy))
-                accepted = max((spread / (accuracy - target)) ** 2, fewest_accepted(target, self.confidence))
-                needed.append(accepted * n_gold / each.n_accepted)
+                accepted = max((spread / (accuracy - target)) ** 2, fewest_accepted(target, self.aim.confidence))
+                needed.append(accepted * n_gold / each.n)
         return roughly(max(min(needed) - n_gold, n_gold / 4)) if needed else None
 
 
-def fewest_accepted(target: float, confidence: float) -> int:
-    """No fewer accepted gold tasks can certify the target, even if all are right."""
-    return math.ceil(math.log(1 - confidence) / math.log(target))
+def by_chance_of_passing(candidates: list[Proportion], target: float, allowed: float, alone: bool) -> list[int]:
+    """An order of testing that rests on what each candidate accepted and believed, never on what was right."""
+    order = np.argsort([each.chance_of_failing(target, allowed) for each in candidates], kind="stable")
+    # Once a candidate has passed, a stricter one has nothing to add, unless another group needs it.
+    return [*(np.unique(np.maximum.accumulate(order)) if alone else order).tolist()]
 
 
-def roughly(number: float) -> int:
-    """Rounded up to two digits, and to at least a multiple of ten."""
-    unit = 10 ** max(1, math.floor(math.log10(max(number, 1))) - 1)
-    return int(math.ceil(number / unit) * unit)
+def from_three_starts(accepted: Floats) -> list[list[int]]:
+    """An uncalibrated model's probabilities say little about where a test has power, so spread the bet."""
+    starts = {int(np.argmax(accepted >= share * accepted.max())) for share in (0.15, 0.4, 0.7)}
+    return [list(range(start, len(accepted))) for start in starts]
+
+
+def passed_in_order(candidates: list[Proportion], orders: list[list[int]], target: float, allowed: float) -> list[int]:
+    """The candidates that pass before each order's first failure. The orders share the allowed error."""
+    passed = []
+    for order in orders:
+        for place in order:
+            if candidates[place].p_value(target) > allowed / len(orders):
+                break
+            passed.append(place)
+    return passed
 
 
 def first_guess_at_gold(target: float, confidence: float) -> int:

@@ -1,7 +1,7 @@
 """The library's form of `smallcrowd fit`."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,25 +9,31 @@ import numpy as np
 
 from smallcrowd.data import checks
 from smallcrowd.data.arrays import Ints
-from smallcrowd.data.errors import InputError, count, some, warn
+from smallcrowd.data.errors import InputError, count, overlap_not_needed, some, warn
 from smallcrowd.data.ids import Ids
-from smallcrowd.data.labels import one_per_row
+from smallcrowd.data.labels import Labels, one_per_row
 from smallcrowd.data.progress import steps
+from smallcrowd.data.side import ClassShares
+from smallcrowd.data.votes import unlike_the_whole
 from smallcrowd.io.read import as_labels
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_model, pose, traits_of
 from smallcrowd.models.fit import Fit, Traits
+from smallcrowd.models.reference import reference_gold
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.stopping.conditions import ROUNDING, Conditions, bar_for
-from smallcrowd.stopping.fitting.certify import Search, fewest_accepted, first_guess_at_gold
+from smallcrowd.stopping.description import warn_if_empty
+from smallcrowd.stopping.fitting.certify import TargetSearch, first_guess_at_gold
 from smallcrowd.stopping.fitting.giving_up import SimulatedContinuations
 from smallcrowd.stopping.fitting.heldout import FOLDS, Fold, assign_folds, cross_fit, hold_out, plain_scorer, replay
-from smallcrowd.stopping.fitting.tally import Tally
+from smallcrowd.stopping.fitting.overall import OverallSearch
+from smallcrowd.stopping.fitting.search import Replay, fewest_accepted
 from smallcrowd.stopping.forecast import Aim, Forecast
 from smallcrowd.stopping.parts import RuleParts
 from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.rule import Rule
 from smallcrowd.stopping.scoring.scorer import Scorer
+from smallcrowd.stopping.tally import Tally
 
 FEWEST_GOLD = 2 * FOLDS
 """Fewer gold tasks than this still train the model, but are too few to hold any out."""
@@ -38,8 +44,12 @@ def fit_rule(
     labels: Any,
     gold: Any = None,
     *,
+    reference: Any = None,
     model: str | Estimator = DEFAULT,
     target_accuracy: float | None = None,
+    overall_accuracy: float | None = None,
+    per_class: bool = False,
+    expert_cost: float | None = None,
     confidence: float = 0.9,
     threshold: float | None = None,
     odds: float | None = None,
@@ -51,69 +61,102 @@ def fit_rule(
     certify_on: Iterable[Any] | None = None,
     seed: int = 0,
 ) -> Rule:
-    """Learns when to stop asking. Give one of `target_accuracy`, `threshold`, `odds` and `margin`.
+    """Learns when to stop asking. Give one of `target_accuracy`, `overall_accuracy`, `threshold`, `odds` and `margin`.
 
     Args:
+        reference: experts' labels of some tasks, whose consensus serves in place of `gold`.
         target_accuracy: promise that this share of accepted labels is right, with `confidence`. Needs gold that is a
             random sample of the tasks. If it is out of reach, the rule accepts nothing and its `forecast` says why.
+        overall_accuracy: promise that this share of all tasks ends up right, the experts' verdicts counting as right,
+            at the least cost in labels plus `expert_cost` labels for each verdict. Needs gold likewise.
+        per_class: keep the promise for each class: among its true tasks for `overall_accuracy`, and among the labels
+            accepted as it for `target_accuracy`. Classes with too little gold go to experts.
         threshold: accept at this probability, without a promise.
         odds: accept above these odds, and stop for nothing else, as Siddharthan et al. do. Their models default to 9.
         margin: for `majority`, accept at this lead in votes.
-        policy: a TOML file, or a mapping of its shape. `min_labels` and `max_labels` override it.
+        policy: a TOML file, or a mapping of its shape. `min_labels`, `max_labels` and `expert_cost` override it.
         certify_on: the gold tasks that are a random sample, where others were picked by hand. The others only train.
     """
     estimator = make_model(model)
-    aim = read_aim(traits_of(estimator), target_accuracy, confidence, threshold, odds, margin)
-    own = Policy.read(policy, min_labels=min_labels, max_labels=max_labels)
+    given = {
+        "target": target_accuracy,
+        "overall": overall_accuracy,
+        "threshold": threshold,
+        "odds": odds,
+        "margin": margin,
+    }
+    aim = read_aim(traits_of(estimator), given, confidence, per_class)
+    own = Policy.read(policy, min_labels=min_labels, max_labels=max_labels, expert_cost=expert_cost)
     checks.whole("The seed", seed, least=0)
+    if reference is not None:
+        labels, gold = _with_reference(labels, gold, reference)
     problem = pose(estimator, one_per_row(as_labels(labels)), gold, None, worker_groups).with_listed_workers()
     own.by_code(problem.labels.classes)
-    if aim.kind == "target" and not len(problem.gold.tasks):
+    if aim.promises and not len(problem.gold.tasks):
         fewest = fewest_accepted(aim.value, aim.confidence)
         raise InputError(
             "An accuracy can be promised only by checking against gold. Either give --gold FILE, with an expert's "
             f"class for a random sample of tasks (a few hundred; no fewer than {fewest} "
             "can ever do), or use --threshold P, which needs no gold and promises nothing."
         )
-    if aim.kind == "target":
-        _doubt_gold(problem, certify_on is None)
-    rule = Fitting.of(estimator, problem, _sample(problem, certify_on), aim, own, seed).rule(aim, own)
-    return Rule(replace(rule, counted=np.unique(problem.only(problem.gold.row >= 0).labels.fingerprints())))
+    sample = _sample(problem, certify_on)
+    differs = _doubt_gold(problem, sample, aim, certify_on is None)
+    rule = Fitting.of(estimator, problem, sample, aim, own, seed).rule(aim, own)
+    assert rule.forecast is not None
+    warn_if_empty(aim, rule.forecast)
+    counted = np.unique(problem.only(problem.gold.row >= 0).labels.fingerprints())
+    return Rule(replace(rule, forecast=replace(rule.forecast, gold_differs=differs), counted=counted))
 
 
-def _doubt_gold(problem: Problem, all_certifies: bool) -> None:
-    source = problem.gold.source
-    if source and source.from_consensus:
+def _with_reference(labels: Any, gold: Any, reference: Any) -> tuple[Labels, ClassShares]:
+    if gold is not None:
+        raise InputError("Give either --gold or --reference, not both. Gold is the surer of the two.")
+    crowd = as_labels(labels)
+    with overlap_not_needed():
+        experts = as_labels(reference)
+    if np.isin(experts.fingerprints(), crowd.fingerprints()).mean() > 0.99:
+        warn("The labels include the reference's own, so the rule will look better than it is.")
+    return crowd, reference_gold(experts)
+
+
+def _doubt_gold(problem: Problem, sample: Ints, aim: Aim, all_certifies: bool) -> str | None:
+    """Warns of gold that cannot back a promise, and says how it differs from all tasks, if it does."""
+    source, labels = problem.gold.source, problem.labels
+    if aim.promises and source and source.from_consensus:
         warn("This gold is itself a consensus. If it comes from the same labels, the promise means nothing.")
-    if source and source.from_export and all_certifies:
+    if aim.promises and source and source.from_export and all_certifies:
         warn("Gold from the export is used. Control tasks are often the easy ones; the promise needs a random sample.")
+    if len(sample) < FEWEST_GOLD:
+        return None
+    if differs := unlike_the_whole(labels, np.isin(np.arange(len(labels.tasks)), sample)):
+        what = "promise" if aim.promises else "forecast"
+        warn(f"The gold tasks are no random sample: {differs}. The {what} holds only for tasks like them.")
+    return differs
 
 
-def read_aim(
-    model: Traits,
-    target: float | None,
-    confidence: float,
-    threshold: float | None,
-    odds: float | None,
-    margin: int | None,
-) -> Aim:
+def read_aim(model: Traits, given: Mapping[str, Any], confidence: float, per_class: bool = False) -> Aim:
+    """`given` has a value or None for each kind of aim."""
     if checks.share("The confidence", confidence) <= 0.5:
         raise InputError(f"The confidence must be above 0.5, not {confidence:g}.")
-    n_given = sum(value is not None for value in (target, threshold, odds, margin))
-    if n_given > 1 or (not n_given and model.link != "odds"):
+    chosen = [(kind, value) for kind, value in given.items() if value is not None]
+    if len(chosen) > 1 or (not chosen and model.link != "odds"):
         raise InputError(
-            "Say when to accept, with exactly one of --target-accuracy A (a promise; needs gold), --threshold P, "
-            "--odds O, or, for majority, --margin N."
+            "Say when to accept, with exactly one of --target-accuracy A or --overall-accuracy A (promises, which "
+            "need gold), --threshold P, --odds O, or, for majority, --margin N."
         )
-    if target is not None:
-        return Aim("target", checks.share("The target accuracy", target), float(confidence))
-    if threshold is not None:
-        return Aim("threshold", checks.share("The threshold", threshold), float(confidence))
-    if margin is None:
-        return Aim("odds", checks.number("The odds", PAPER_ODDS if odds is None else odds, 1e-6), float(confidence))
-    if model.link != "votes":
+    kind, value = chosen[0] if chosen else ("odds", PAPER_ODDS)
+    if kind == "margin" and model.link != "votes":
         raise InputError("A margin counts votes, so it needs --model majority.")
-    return Aim("margin", checks.whole("The margin", margin), float(confidence))
+    if kind == "margin":
+        value = checks.whole("The margin", value)
+    elif kind == "odds":
+        value = checks.number("The odds", value, 1e-6)
+    else:
+        value = checks.share("The threshold" if kind == "threshold" else f"The {kind} accuracy", value)
+    aim = Aim(kind, value, float(confidence), bool(per_class))
+    if per_class and not aim.promises:
+        raise InputError("--per-class needs a promise to keep: give --overall-accuracy or --target-accuracy.")
+    return aim
 
 
 def fixed_bar(aim: Aim) -> float:
@@ -157,17 +200,29 @@ class Fitting:
     def rule(self, aim: Aim, policy: Policy, advise: bool = True) -> RuleParts:
         if self.scorer.by_margin and any(each.threshold for each in policy.classes.values()):
             raise InputError("The policy's thresholds are probabilities, but this rule counts votes. Use --threshold.")
-        if aim.kind == "target":
+        if aim.promises:
             return self._promising(aim, policy, advise)
+        if named := [name for name, each in policy.classes.items() if each.target_accuracy]:
+            raise InputError(
+                f"The policy sets a target_accuracy for {some(named)}, which needs a promise to be part of: "
+                "give --overall-accuracy or --target-accuracy."
+            )
         if aim.kind != "threshold":
             policy = replace(policy, give_up=False)
-        conditions = Conditions.of(policy, self.problem.labels.classes, fixed_bar(aim))
-        if policy.give_up:
-            conditions = SimulatedContinuations.of(self.fit, self.scorer, policy, self.seed).giving_up(conditions)
+        (conditions,) = self.uncertified([aim], policy)
         trace = replay(self.folds or [self._without_gold(policy)], self.seed, policy.max_labels)
         tally = Tally.of(conditions.settle(trace), self.problem.gold if self.folds else None)
-        forecast = Forecast.of(tally, len(self.sample) if self.folds else 0, aim.confidence)
+        forecast = Forecast.of(
+            tally, len(self.sample) if self.folds else 0, aim.confidence, self.problem.labels.classes
+        )
         return RuleParts(self.scorer, conditions, policy, aim, forecast)
+
+    def uncertified(self, aims: list[Aim], policy: Policy) -> list[Conditions]:
+        """The conditions for aims that promise nothing."""
+        rules = [Conditions.of(policy, self.problem.labels.classes, fixed_bar(aim)) for aim in aims]
+        if not policy.give_up:
+            return rules
+        return [*map(SimulatedContinuations.of(self.fit, self.scorer, policy, self.seed).giving_up, rules)]
 
     def _without_gold(self, policy: Policy) -> Fold:
         """A model is surer of the tasks that it has seen, so even a forecast without gold needs some held out."""
@@ -179,28 +234,29 @@ class Fitting:
         return hold_out(self.fit, self.problem, held, policy.max_labels, self.scorer.by_margin)
 
     def _promising(self, aim: Aim, policy: Policy, advise: bool) -> RuleParts:
-        classes = self.problem.labels.classes
-        nothing = Conditions.of(policy, classes, np.inf)
-        spent = policy.min_labels if policy.give_up else policy.max_labels
-        refusal = Forecast(len(self.sample), 0.0, 1.0, float(spent))
+        classes, n_gold = self.problem.labels.classes, len(self.sample)
+        nothing = RuleParts(self.scorer, Conditions.of(policy, classes, np.inf), policy, aim, None)
+        refusal = Forecast(n_gold, 0.0, 1.0, float(policy.min_labels if policy.give_up else policy.max_labels))
         if not self.folds:
-            more = first_guess_at_gold(aim.value, aim.confidence)
-            return RuleParts(self.scorer, nothing, policy, aim, replace(refusal, more_gold=more))
+            return replace(nothing, forecast=replace(refusal, more_gold=first_guess_at_gold(aim.value, aim.confidence)))
         capped, notes = self._within_gold(policy)
-        continuations, trace = (
-            SimulatedContinuations.of(self.fit, self.scorer, capped, self.seed),
-            replay(self.folds, self.seed, capped.max_labels),
-        )
-        search = Search(trace, self.problem.gold, continuations, classes, self.fit.traits.calibrated, aim.confidence)
-        candidates = search.line_up(aim.value)
-        tallies = [tally for _, tally in candidates]
-        if (chosen := search.choose(tallies, aim.value)) is not None:
-            forecast = replace(Forecast.of(tallies[chosen], len(self.sample), aim.confidence), notes=notes)
-            return RuleParts(self.scorer, candidates[chosen][0], capped, aim, forecast)
-        if advise and (best := search.best_target(tallies, aim.value)):
-            refusal = replace(refusal, best_target=best[0], best_accepted=best[1].accepted)
-        refusal = replace(refusal, more_gold=search.more_gold(tallies, aim.value), notes=self._obstacles(policy))
-        return RuleParts(self.scorer, nothing, policy, aim, refusal)
+        continuations = SimulatedContinuations.of(self.fit, self.scorer, capped, self.seed)
+        trace = replay(self.folds, self.seed, capped.max_labels)
+        fold = np.repeat(np.arange(FOLDS), [np.count_nonzero(each.labels.per_task) for each in self.folds])
+        held_out = Replay(trace, fold, self.problem.gold, continuations, classes, self.fit.traits.calibrated)
+        search = TargetSearch(held_out, aim) if aim.kind == "target" else OverallSearch(held_out, aim)
+        if found := search.certify():
+            forecast = Forecast.of(found.tally, n_gold, aim.confidence, classes)
+            forecast = replace(forecast, notes=notes, uncovered=tuple(classes.take(found.uncovered).text))
+            return RuleParts(self.scorer, found.conditions, capped, aim, forecast)
+        by_class = Forecast.of(held_out.tally(nothing.conditions), n_gold, aim.confidence, classes).classes
+        refusal = replace(refusal, more_gold=search.more_gold(), notes=self._obstacles(policy), classes=by_class)
+        if advise and isinstance(search, TargetSearch):
+            if best := search.best_target():
+                refusal = replace(refusal, best_target=best[0], best_accepted=best[1])
+            if overall := OverallSearch(held_out, replace(aim, kind="overall")).certify():
+                refusal = replace(refusal, overall_accepted=overall.tally.accepted, overall_labels=overall.tally.labels)
+        return replace(nothing, forecast=refusal)
 
     def _obstacles(self, policy: Policy) -> tuple[str, ...]:
         """Settings that may be to blame, rather than the crowd."""

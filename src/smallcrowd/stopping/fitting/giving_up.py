@@ -36,14 +36,18 @@ class SimulatedContinuations:
         scores = self.trace.score.reshape(-1, self.policy.max_labels).T
         return [(order, row[order]) for row, order in zip(scores, np.argsort(scores, kind="stable"), strict=True)]
 
+    @cached_property
+    def _probabilities(self) -> list[Floats]:
+        return [probability_of(score) for _, score in self._ranked]
+
     def bars(self, last: float, scale: float) -> Floats:
         """The bar after each number of labels that earns most, when accepting at probability p earns
         (p - `last`) / `scale` verdicts of an expert, and each label costs what the policy says."""
         most = self.policy.max_labels
-        bars, worth = np.full(most + 1, bar_for(last)), np.empty(len(self.trace.sequences))
+        bars, worth = np.full(most + 1, bar_for(max(last, 1e-3))), np.empty(len(self.trace.sequences))
         for n_labels in range(most, 0, -1):
             order, score = self._ranked[n_labels - 1]
-            now = (probability_of(score) - last) / scale
+            now = (self._probabilities[n_labels - 1] - last) / scale
             later = np.zeros(len(order)) if n_labels == most else worth[order] - 1 / self.policy.expert_cost
             kept = int(np.searchsorted(score, bars[most]))
             later[: _best_cut(later[:kept], score[:kept])] = 0.0
@@ -55,12 +59,17 @@ class SimulatedContinuations:
         # Simulation noise must not make the bar rise with more labels.
         return np.maximum.accumulate(bars[::-1])[::-1].copy()
 
-    def giving_up(self, conditions: Conditions) -> Conditions:
-        """Adds the floors under which further labels cost more than the verdict that they may save."""
+    def giving_up(self, conditions: Conditions, error: float | None = None) -> Conditions:
+        """Adds the floors under which further labels cost more than the verdict that they may save.
+
+        With `error`, an acceptance saves less the likelier it is wrong, and nothing at that chance.
+        """
         if not self.policy.give_up:
             return conditions
         patient, floor = conditions.settle(self.trace), conditions.floor.copy()
         worth = patient.accepted.astype(float)
+        if error is not None:
+            worth *= 1 - (1 - self.trace.probability[patient.place]) / error
         for n_labels in range(len(floor) - 1, conditions.least - 1, -1):
             order, score = self._ranked[n_labels - 1]
             waiting = patient.n_labels[order] > n_labels

@@ -33,7 +33,9 @@ def create_project(
         if classes or "policy" in settings:
             raise InputError("A rule brings its own classes and policy. Give the rule alone.")
         classes = [as_text(each) for each in rule.classes]
-        settings = {"policy": rule.policy, "target_accuracy": rule.target_accuracy, **settings}
+        # A refit would drop a promise by class, so such a rule brings no target and stays in force.
+        target = None if rule.per_class else rule.target_accuracy
+        settings = {"policy": rule.policy, "target_accuracy": target, **settings}
     _check_classes(classes)
     chosen = Settings(**settings).checked(classes)
     first = rule or Rule.blank(classes, chosen.policy)

@@ -1,0 +1,177 @@
+"""A rule's promise, its conditions and its forecast, in plain words."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from smallcrowd.data.errors import count, some, warn
+from smallcrowd.stopping.conditions import Conditions, probability_of
+from smallcrowd.stopping.forecast import Aim, Forecast, percent
+from smallcrowd.stopping.policy import Policy
+
+_MOST_CLASSES = 30
+
+
+@dataclass(frozen=True)
+class Description:
+    aim: Aim
+    conditions: Conditions
+    policy: Policy
+    forecast: Forecast
+
+    def lines(self, model: str, link: str, n_added: int) -> list[str]:
+        if self.conditions.accepts_nothing:
+            lines = self._out_of_reach()
+        else:
+            lines = [*self._promise(n_added), f"Rule: model {model}; {self._bar(link)}.", *self._expectations()]
+        if self.forecast.gold_differs:
+            lines.append(
+                "These figures hold only for tasks like the gold, which is no random sample. "
+                "Have experts check a few hundred tasks drawn at random, and fit again with those."
+            )
+        return [*lines, *self.forecast.notes]
+
+    def _promise(self, n_added: int) -> list[str]:
+        aim, uncovered = self.aim, self.forecast.uncovered
+        if not aim.promises:
+            return ["Uncertified: no accuracy is promised. For a promise, give --gold and --target-accuracy."]
+        promise = f"{self._claim()}, with {stated(aim.confidence)} confidence"
+        lines = [f"Certified: {promise}."]
+        if n_added:
+            lines = [
+                f"Uncertified: before {count(n_added, 'more gold task')} changed its counts, this rule promised that "
+                f"{promise}. Fit again to renew the promise."
+            ]
+        if uncovered and aim.kind == "overall":
+            lines.append(
+                f"Not covered, for too little gold: {some(uncovered, _MOST_CLASSES)}. "
+                "A task goes to an expert as soon as anyone names such a class."
+            )
+        elif uncovered:
+            lines.append(
+                f"Not covered, for too little gold or too many mistakes in it: {some(uncovered, _MOST_CLASSES)}. "
+                "Such a class is never accepted; an expert decides."
+            )
+        return lines
+
+    def _claim(self) -> str:
+        aim, left_out = self.aim, self.forecast.uncovered
+        own = {name: each.target_accuracy for name, each in self.policy.classes.items() if each.target_accuracy}
+        each = "each" + " other" * bool(own) + " covered" * bool(left_out) + " class"
+        if aim.kind == "overall":
+            among, verb = "the tasks of {}", "end up right, counting the experts' verdicts as right"
+            whole = "all tasks"
+        else:
+            among, verb = "the labels accepted as {}", "are right"
+            whole = "the other accepted labels" if own else "accepted labels"
+        claims = [f"{stated(own[name])} of {among.format(repr(name))}" for name in own if name not in left_out]
+        claims.append(f"{stated(aim.value)} of {among.format(each) if aim.per_class else whole}")
+        return f"at least {' and '.join(claims)} {verb}"
+
+    def _bar(self, link: str) -> str:
+        aim, conditions = self.aim, self.conditions
+        least, most = conditions.least, len(conditions.floor)
+        first, last = (percent(float(probability_of(conditions.bar[n]))) for n in (least, most))
+        if aim.kind == "odds":
+            accept = f"at odds above {aim.value:g}"
+        elif aim.by_margin(link):
+            accept = f"at a lead of {count(int(conditions.bar[most]) + 1, 'vote')}"
+        elif conditions.own.shape[1] > 1:
+            accept = "at a probability that depends on the class"
+        elif first == last:
+            accept = f"at a probability of {first}"
+        else:
+            accept = f"at a probability of {first} after {count(least, 'label')}, falling to {last} after {most}"
+        early = ", sooner if more are unlikely to help" * bool((conditions.floor > -np.inf).any())
+        return f"accept {accept}; ask an expert after {count(most, 'label')}{early}"
+
+    def _expectations(self) -> list[str]:
+        forecast, rows = self.forecast, {}
+        bounds = f"each bound with {stated(self.aim.confidence)} confidence"
+        if self.aim.kind == "overall":
+            interval = f"{forecast.overall_low:.1%} to {forecast.overall_high:.1%}, {bounds}"
+            rows["accuracy of all tasks"] = f"{forecast.overall:.1%} ({interval})"
+        if forecast.accuracy is not None:
+            interval = f"{forecast.low:.1%} to {forecast.high:.1%}, {bounds}"
+            rows["accuracy of accepted labels"] = f"{forecast.accuracy:.1%} ({interval})"
+        rows["accepted by the crowd"] = f"{forecast.accepted:.0%} of tasks"
+        rows["sent to experts"] = f"{forecast.expert:.0%} of tasks"
+        if (undecided := 1 - forecast.accepted - forecast.expert) >= 0.005:
+            rows["ran out of labels undecided"] = f"{undecided:.0%} of tasks"
+        rows["labels per task"] = f"{forecast.labels_per_task:.1f}"
+        if self.aim.kind == "overall":
+            price = self.policy.expert_cost
+            cost = forecast.labels_per_task + price * (1 - forecast.accepted)
+            rows["cost per task"] = f"{cost:.1f} labels, with a verdict counted as {price:g}"
+        source = f"{count(forecast.n_gold, 'held-out gold task')}" if forecast.n_gold else "past tasks without gold"
+        figures = (f"  {title:29}{figure}" for title, figure in rows.items())
+        return [f"What to expect, from replaying {source}:", *figures, *class_table(forecast)]
+
+    def _out_of_reach(self) -> list[str]:
+        aim, forecast = self.aim, self.forecast
+        what = f"an {'overall ' * (aim.kind == 'overall')}accuracy of {stated(aim.value)}{' by class' * aim.per_class}"
+        lines = [
+            f"Out of reach: {count(forecast.n_gold, 'gold task')} cannot show {what} with {stated(aim.confidence)} "
+            "confidence. This rule accepts nothing, so every task goes to an expert."
+        ]
+        if forecast.best_target is not None:
+            lines.append(
+                f"What can be promised: --target-accuracy {forecast.best_target:g}, "
+                f"which accepts about {forecast.best_accepted:.0%} of tasks."
+            )
+        elif aim.kind == "target":
+            lines.append("No lower target can be promised either.")
+        if forecast.overall_accepted is not None:
+            lines.append(
+                f"Counting the experts' verdicts as right, --overall-accuracy {aim.value:g} accepts about "
+                f"{forecast.overall_accepted:.0%} of tasks, at {forecast.overall_labels:.1f} labels a task."
+            )
+        if shown := forecast.classes[:_MOST_CLASSES]:
+            sizes = ", ".join(f"{each.n_gold:,} of {some([each.label])}" for each in shown)
+            lines.append(f"Gold by class: {sizes}{' and rarer ones' * (len(forecast.classes) > len(shown))}.")
+        if forecast.gold_differs:
+            return lines
+        if forecast.more_gold is not None:
+            more = f"Roughly {forecast.more_gold:,} more gold tasks, drawn at random, could bring it within reach."
+        elif forecast.notes:
+            more = "More gold is unlikely to help under these settings."
+        else:
+            more = (
+                "More gold is unlikely to help, since even the surest answers were not right often enough. "
+                "More labels per task, better workers or merged classes might."
+            )
+        return [*lines, more]
+
+
+def stated(share: float) -> str:
+    return f"{100 * share:g}%"
+
+
+def class_table(forecast: Forecast) -> list[str]:
+    """Of many classes, those with most gold."""
+    if not forecast.classes:
+        return []
+    rows = [("", "gold tasks", "end up right", "accepted as it", "right, of those")]
+    for each in forecast.classes[:_MOST_CLASSES]:
+        overall, accuracy = ("-" if share is None else percent(share) for share in (each.overall, each.accuracy))
+        rows.append((some([each.label]), f"{each.n_gold:,}", overall, f"{each.n_accepted:,}", accuracy))
+    width, more = max(len(row[0]) for row in rows), len(forecast.classes) - _MOST_CLASSES
+    return [
+        "By class. A task ends up right unless it is accepted as another class:",
+        *(f"  {name:{width}}{a:>12}{b:>14}{c:>16}{d:>17}" for name, a, b, c, d in rows),
+        *[f"  and {count(more, 'rarer class', 'rarer classes')}"] * (more > 0),
+    ]
+
+
+def warn_if_empty(aim: Aim, forecast: Forecast) -> None:
+    """Warns of a promise that could nearly be kept without looking at any task."""
+    if not aim.promises or aim.per_class or not forecast.classes:
+        return
+    commonest = forecast.classes[0]
+    share = commonest.n_gold / forecast.n_gold
+    if share >= aim.value - min(2 * (1 - aim.value), 0.1):
+        warn(
+            f"Calling every task {commonest.label!r} would be right on {share:.0%} of the gold, so a promise of "
+            f"{stated(aim.value)} says little about the other classes. To cover each, fit with --overall-accuracy "
+            "and --per-class."
+        )

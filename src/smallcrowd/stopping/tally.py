@@ -1,0 +1,126 @@
+"""What a rule did to a set of replayed tasks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import bdtr, bdtrc, betainc, betaincinv
+
+from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.models.engine.known import Known
+from smallcrowd.stopping.conditions import Outcomes
+
+
+@dataclass(frozen=True)
+class Proportion:
+    """The share of some tasks that are right, as a binomial sample."""
+
+    accuracy: float
+    """NaN without gold, or without any task."""
+    n: float
+    """The effective number of tasks: their number, unless some tasks ran out of labels."""
+    believed: float = np.nan
+    """The accuracy that the rule's own probabilities claim, which needs no gold."""
+
+    def p_value(self, target: float) -> float:
+        """The binomial chance of this many right labels or more, were accuracy only `target`."""
+        right = self.accuracy * self.n
+        return float(betainc(right, self.n - right + 1, target)) if right > 0 else 1.0
+
+    def bearable(self, target: float, allowed: float) -> int:
+        """The most mistakes with which `p_value` is within `allowed`. Negative if even none would not do."""
+        trials = int(self.n + 1e-6)
+        chances = bdtr(np.arange(int(trials * (1 - target)) + 1), trials, 1 - target)
+        return int(np.count_nonzero(chances <= allowed)) - 1
+
+    def chance_of_failing(self, target: float, allowed: float) -> float:
+        """The chance that `p_value` exceeds `allowed`, if the rule is as accurate as it believes."""
+        bearable = self.bearable(target, allowed)
+        return float(bdtrc(bearable, int(self.n + 1e-6), 1 - self.believed)) if bearable >= 0 else 1.0
+
+    def bounds(self, confidence: float) -> tuple[float, float]:
+        """Clopper and Pearson's lower and upper bound, each one-sided at `confidence`."""
+        right = self.accuracy * self.n
+        wrong = self.n - right
+        low = betaincinv(right, wrong + 1, 1 - confidence) if right > 1e-9 else 0.0
+        return float(low), float(betaincinv(right + 1, wrong, confidence)) if wrong > 1e-9 else 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Wherever a `group` is asked for, it holds a code from 0 for each class, and the result has one entry per code."""
+
+    outcomes: Outcomes
+    weight: Floats
+    """(run,) Its mean is 1."""
+    gold: Known | None
+
+    @classmethod
+    def of(cls, outcomes: Outcomes, gold: Known | None) -> "Tally":
+        return cls(outcomes, _weights(outcomes), gold)
+
+    @property
+    def accepted(self) -> float:
+        return float(np.mean(self.weight * self.outcomes.accepted))
+
+    @property
+    def expert(self) -> float:
+        return float(np.mean(self.weight * (~self.outcomes.accepted & ~self.outcomes.open)))
+
+    @property
+    def labels(self) -> float:
+        return float(np.mean(self.weight * self.outcomes.n_labels))
+
+    @property
+    def effective_share(self) -> float:
+        """Kish's effective number of tasks, as a share of their number."""
+        return float(1 / np.mean(self.weight**2))
+
+    def by_label(self, group: Ints, values: Floats | float = 1.0) -> Floats:
+        """Weighted sums of `values` (run,) over the tasks that were accepted as each group."""
+        outcomes = self.outcomes
+        return np.bincount(group[outcomes.label], self.weight * outcomes.accepted * values, group.max() + 1) * 1.0
+
+    def precision(self, group: Ints) -> list[Proportion]:
+        """Among the tasks that were accepted as each group."""
+        believed = self.outcomes.trace.probability[self.outcomes.place]
+        sums = zip(
+            *(self.by_label(group, each).tolist() for each in (1.0, self.weight, self._right, believed)), strict=True
+        )
+        return [
+            Proportion(right / size, size**2 / squares, sure / size) if size else Proportion(np.nan, 0.0)
+            for size, squares, right, sure in sums
+        ]
+
+    def overall(self, group: Ints) -> list[Proportion]:
+        """Among the tasks that truly are of each group. Only a task that was accepted can end up wrong."""
+        size = self.n_true(group, self.weight)
+        wrong = self.n_true(group, self.weight * self.outcomes.accepted) - self.by_label(group, self._right)
+        accuracy = np.where(size > 0, 1 - np.clip(wrong / np.maximum(size, 1e-300), 0, 1), np.nan)
+        return [*map(Proportion, accuracy.tolist(), (self.n_true(group) * self.effective_share).tolist())]
+
+    def n_true(self, group: Ints, values: Floats | None = None) -> Floats:
+        """The number of tasks that truly are of each group, or their sums of `values` (run,)."""
+        assert self.gold is not None
+        entries, rows = self.gold.entries, self.gold.row[self.outcomes.trace.sequences.task]
+        row, true = np.divmod(entries.key, entries.n_classes)
+        by_row = np.bincount(rows, values, entries.n_rows)
+        return np.bincount(group[true], entries.share * by_row[row], group.max() + 1) * 1.0
+
+    @cached_property
+    def _right(self) -> Floats | float:
+        """(run,) 1 where the label is the gold class, or the gold's probability for it."""
+        outcomes = self.outcomes
+        return np.nan if self.gold is None else self.gold.share_of(outcomes.trace.sequences.task, outcomes.label)
+
+
+def _weights(outcomes: Outcomes) -> Floats:
+    """A task that ran out of labels undecided would have gone on in real use, and such tasks are the harder ones.
+
+    As in Kaplan and Meier's estimate, it hands its weight to the tasks that were undecided there and did go on.
+    """
+    n_labels, size = outcomes.n_labels, int(outcomes.n_labels.max()) + 1
+    ran_out = np.bincount(n_labels[outcomes.open], minlength=size)
+    went_on = len(n_labels) - np.cumsum(np.bincount(n_labels, minlength=size))
+    growth = np.cumprod(1 + ran_out / np.maximum(went_on, 1))
+    return np.where(outcomes.open & (went_on[n_labels] > 0), 0.0, growth[n_labels - 1])
