@@ -1,6 +1,6 @@
 """`smallcrowd aggregate`"""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from smallcrowd.cluster.reading.labels import PartitionedLabels
+    from smallcrowd.models.aggregation import Aggregation
     from smallcrowd.models.fit import Fit
 
 
@@ -24,6 +25,10 @@ def aggregate(
     output: Output = None,
     model: ModelName = "hierarchical",
     gold: GoldFile = None,
+    random_sample: Annotated[
+        bool,
+        typer.Option("--random-sample", help="The gold is a random sample, so it also corrects and calibrates."),
+    ] = False,
     task_prior: TaskPriorFile = None,
     worker_groups: WorkerGroupsFile = None,
     proba: Annotated[bool, typer.Option("--proba", help="Add a column `p_CLASS` for each class.")] = False,
@@ -48,38 +53,47 @@ def aggregate(
 
     Example: `smallcrowd aggregate labels.csv -o consensus.csv`
     """
-    from smallcrowd.models.aggregation import aggregate
-    from smallcrowd.models.estimator import fit_of
+    from smallcrowd.models.aggregation import Aggregation
+    from smallcrowd.models.estimator import fit_of, pose
     from smallcrowd.models.registry import make_model
 
     check_output(output, [*files, gold, task_prior, worker_groups])
-    if scheduler is not None and report is not None:
-        raise InputError("--report needs all labels in one process, so it cannot go with --scheduler. Leave one out.")
+    if scheduler is not None and (option := "--report" * (report is not None) or "--random-sample" * random_sample):
+        raise InputError(f"{option} needs all labels in one process, so it cannot go with --scheduler. Leave one out.")
     page = Report(report, [*files, gold, task_prior, worker_groups], reading)
     estimator = make_model(model)
     # Comparing models in a loop should not fail on those that have no iterations.
     iterations = {"max_iter": max_iter, "tol": tol} if "max_iter" in estimator.get_params() else {}
     estimator = make_model(estimator, smoothing=smoothing, **iterations)
-    settings: dict[str, Any] = {"model": estimator, "task_prior": task_prior, "worker_groups": worker_groups}
+    sides = gold, task_prior, worker_groups
     if scheduler is not None:
         from smallcrowd.cluster.fitting import fit_on_cluster
 
         def tell(read: "PartitionedLabels") -> None:
             reading.tell(files, f"{read.describe()}, into {count(len(read.parts), 'partition')}", read.summary)
 
-        sides = gold, task_prior, worker_groups
         fit_on_cluster(estimator, scheduler, files, *sides, shares=proba, reading=reading.options(), on_read=tell)
-        table = fit_of(estimator).consensus.table(proba)
-    elif report is None:
-        table = aggregate(reading.read(files), gold, proba=proba, **settings)
+        fit, findings = fit_of(estimator), []
     else:
-        from smallcrowd.quality.review import review
+        problem = pose(estimator, reading.read(files), *sides)
+        done = Aggregation.of(estimator, problem, random_sample, report is not None, seed)
+        if report is not None:
+            from smallcrowd.quality.review import review_of
 
-        reviewed = review(reading.read(files), gold, seed=seed, **settings)
-        page.write(reviewed)
-        table = reviewed.consensus(proba)
-    emit(table, output)
-    say(_summary(fit_of(estimator), table))
+            page.write(review_of(estimator, done, seed))
+        fit, findings = done.fit, _findings(done, random_sample)
+    emit(table := fit.consensus.table(proba), output)
+    say(_summary(fit, table))
+    for finding in findings:
+        say(finding)
+
+
+def _findings(done: "Aggregation", random_sample: bool) -> list[str]:
+    from smallcrowd.models.departures import Departures
+    from smallcrowd.quality.findings import on_copies, on_hidden_gold
+
+    departures = "" if done.fit.traits.link == "votes" else Departures.of(done.problem, done.fit.consensus).describe()
+    return [*filter(None, [departures, on_copies(done.fit), on_hidden_gold(done) if random_sample else ""])]
 
 
 def _summary(fit: "Fit", table: "pl.DataFrame") -> str:

@@ -42,9 +42,11 @@ def workers(
         page.write(reviewed, focus="workers")
         table = reviewed.workers()
     spare = ("n_checked", "group", "n_gold", "low+high", "gold_accuracy")
-    emit(table, output, spare=spare, wrap=("mistakes", "mistaken_for"))
+    emit(table, output, spare=spare, wrap=("mistakes", "mistaken_for", "copies"))
     flagged = table.filter("spam")
     say(
         f"{len(flagged):,} of {count(len(table), 'worker')} flagged as spam, "
         f"with {part(float(flagged['n_labels'].sum()) / float(table['n_labels'].sum()))} of the labels."
     )
+    if "copies" in table.columns:
+        say(f"{table['copies'].count():,} agree far more than their skill explains. The column copies names them.")

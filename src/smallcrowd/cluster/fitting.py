@@ -10,7 +10,8 @@ from smallcrowd.cluster.reading.labels import PartitionedLabels, read_partitions
 from smallcrowd.data.errors import InputError, warn
 from smallcrowd.data.labels import Labels
 from smallcrowd.io.read import describe_aside
-from smallcrowd.models.estimator import Estimator, fit_in_place, pose, traits_of
+from smallcrowd.models.estimator import Estimator, fit_in_place, pose_unchecked, traits_of
+from smallcrowd.models.gold.contradiction import doubt_gold, gold_and_labels
 
 
 def fit_on_cluster(
@@ -42,7 +43,9 @@ def fit_on_cluster(
             on_read(read)
         elif told and not isinstance(labels, Labels):
             warn(told + " aggregate(reading={...}) has options for this." * bool(read.summary.set_aside))
-        posed = partial(pose, model, gold=gold, task_prior=task_prior, worker_groups=worker_groups)
+        posed = partial(pose_unchecked, model, gold=gold, task_prior=task_prior, worker_groups=worker_groups)
         partitions = DaskPartitions(client, read, posed, shares)
         del read  # Dask frees each step's results once no future of them is left.
+        if len(partitions.whole.gold.tasks):
+            doubt_gold(partitions.map(gold_and_labels), partitions.whole.labels.classes)
         fit_in_place(model, partitions)

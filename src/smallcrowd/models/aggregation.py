@@ -2,13 +2,48 @@
 
 import inspect
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from smallcrowd.data.errors import InputError, suggest
 from smallcrowd.data.labels import Labels
 from smallcrowd.io.read import read_labels
-from smallcrowd.models.estimator import Estimator, fit_of
+from smallcrowd.models.consensus import Consensus
+from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.estimator import Estimator, fit_in_place, fit_of, pose
+from smallcrowd.models.fit import Fit
+from smallcrowd.models.gold.correction import corrected
+from smallcrowd.models.gold.folds import FEWEST_GOLD, FOLDS, assign_folds, with_gold_hidden
 from smallcrowd.models.registry import DEFAULT, make_model
+
+
+@dataclass(frozen=True, eq=False)
+class Aggregation:
+    """A fit on this machine, with the labels that it was fitted on."""
+
+    problem: Problem
+    fit: Fit
+    hidden: Consensus | None = None
+    """Where it was asked for: the consensus of `problem.gold.tasks`, each found without its gold."""
+
+    @classmethod
+    def of(cls, model: Estimator, problem: Problem, random_sample: bool, check: bool, seed: int) -> "Aggregation":
+        """With `check`, or gold that is a `random_sample`, five more fits each hide a fifth of the gold."""
+        tasks = problem.gold.tasks
+        if random_sample and len(tasks) < FEWEST_GOLD:
+            raise InputError(
+                f"--random-sample needs gold for at least {FEWEST_GOLD} of the labelled tasks, and a few hundred are "
+                f"better. There is gold for {len(tasks)}. Give more with --gold FILE, or leave the option out."
+            )
+        fit = fit_in_place(model, problem)
+        if not (random_sample or check) or len(tasks) < FEWEST_GOLD:
+            return cls(problem, fit)
+        fold_of = assign_folds(problem.labels, tasks, FOLDS, seed)
+        hidden = with_gold_hidden(fit, problem, fold_of)
+        if random_sample:
+            consensus, hidden = corrected(fit.consensus, hidden, problem, fold_of)
+            fit = replace(fit, consensus=consensus)
+        return cls(problem, fit, hidden)
 
 
 def aggregate(
@@ -21,10 +56,15 @@ def aggregate(
     proba: bool = False,
     scheduler: Any = None,
     reading: Mapping[str, Any] | None = None,
+    random_sample: bool = False,
+    seed: int = 0,
 ) -> Any:
     """Each task's most likely class: `task, label, probability, n_labels, tied`, and `p_<class>` with `proba`.
 
     The frame is of the kind given, and polars for files. A model given as an instance is fitted in place.
+
+    Say `random_sample` if the gold tasks were drawn at random. The gold then also corrects a bias that the whole crowd
+    shares, and calibrates the probabilities. `seed` draws the folds in which that is checked.
 
     With `scheduler`, the address of a Dask scheduler or a `distributed.Client`, the labels are read and held by its
     workers. `reading` takes the options of `read_labels`, for files that are too large to read here first.
@@ -34,13 +74,15 @@ def aggregate(
         _check_reading(reading, labels)
     if scheduler is None:
         table = read_labels(labels, **reading) if reading else labels
-        fitted.fit(table, gold, task_prior=task_prior, worker_groups=worker_groups)
-    else:
-        from smallcrowd.cluster.fitting import fit_on_cluster
+        problem = pose(fitted, table, gold, task_prior, worker_groups)
+        return Aggregation.of(fitted, problem, random_sample, False, seed).fit.consensus.table(proba)
+    from smallcrowd.cluster.fitting import fit_on_cluster
 
-        told = (lambda _: None) if reading else None  # As read_labels, which does not warn of its summary.
-        sides = gold, task_prior, worker_groups
-        fit_on_cluster(fitted, scheduler, labels, *sides, shares=proba, reading=reading, on_read=told)
+    if random_sample:
+        raise InputError("random_sample needs all labels in one process, so it cannot go with a scheduler.")
+    told = (lambda _: None) if reading else None  # As read_labels, which does not warn of its summary.
+    sides = gold, task_prior, worker_groups
+    fit_on_cluster(fitted, scheduler, labels, *sides, shares=proba, reading=reading, on_read=told)
     return fit_of(fitted).consensus.table(proba)
 
 

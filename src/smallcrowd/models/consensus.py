@@ -40,6 +40,16 @@ class Consensus:
     ) -> "Consensus":
         return cls(labels.tasks, labels.classes, shares, labels.per_task, labels.backend, listed, spread)
 
+    def take(self, tasks: Ints) -> "Consensus":
+        own = self.tasks.take(tasks), self.classes, self.shares[tasks], self.n_labels[tasks], self.backend
+        return Consensus(*own, None if self.listed is None else self.listed[tasks], self.spread)
+
+    def slots(self) -> Ints:
+        """(task, slot) The class of each share, or -1 for padding and for the unlisted classes."""
+        if self.listed is None:
+            return np.broadcast_to(np.arange(len(self.classes)), self.shares.shape)
+        return np.pad(self.listed, ((0, 0), (0, 1)), constant_values=-1)
+
     def _blocks(self) -> list[slice]:
         size = max(_BLOCK // self.shares.shape[1], 1)
         return [slice(first, first + size) for first in range(0, max(len(self.shares), 1), size)]

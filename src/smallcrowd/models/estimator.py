@@ -22,6 +22,7 @@ from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimates import Estimates
 from smallcrowd.models.evidence import Evidence
 from smallcrowd.models.fit import Fit, Traits
+from smallcrowd.models.gold.contradiction import doubt_gold, gold_and_labels
 from smallcrowd.simulation.crowd import Simulation
 
 
@@ -223,6 +224,13 @@ def traits_of(model: Estimator) -> Traits:
 
 def pose(model: Estimator, labels: Any, gold: Any = None, task_prior: Any = None, worker_groups: Any = None) -> Problem:
     """Reads the labels and whatever was given beside them, as the problem that `model` is to solve."""
+    problem = pose_unchecked(model, labels, gold, task_prior, worker_groups)
+    doubt_gold([gold_and_labels(problem)], problem.labels.classes)
+    return problem
+
+
+def pose_unchecked(model: Estimator, labels: Any, gold: Any, task_prior: Any, worker_groups: Any) -> Problem:
+    """As `pose`, without holding the gold against the labels, which on a cluster lie elsewhere."""
     traits, table = traits_of(model), as_labels(labels)
     if model.classes is not None:
         table = replace(table.with_classes(class_list(model.classes)), declared=True)

@@ -8,18 +8,15 @@ import numpy as np
 
 from smallcrowd.data.arrays import Array
 from smallcrowd.data.frames import to_frame
-from smallcrowd.data.progress import steps
+from smallcrowd.models.aggregation import Aggregation
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimator import Estimator, fit_in_place, pose, traits_of
+from smallcrowd.models.estimator import Estimator, pose
 from smallcrowd.models.fit import Fit
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.evaluate.result import Curve
 from smallcrowd.quality.evaluate.scores import curve_of
-from smallcrowd.quality.plan.pilot import fit_quietly
 from smallcrowd.quality.workers import worker_columns
-from smallcrowd.stopping.fitting.fit import FEWEST_GOLD
-from smallcrowd.stopping.fitting.heldout import FOLDS, assign_folds
 from smallcrowd.stopping.sequences import Sequences, Trace
 
 N_DOUBTFUL = 12
@@ -71,17 +68,23 @@ def review(
     task_prior: Any = None,
     worker_groups: Any = None,
     seed: int = 0,
+    random_sample: bool = False,
 ) -> Review:
     """Fits a model once for its consensus, its workers and its most doubtful tasks, ready for `write_report`.
 
     With gold, five more fits each hide a fifth of it, to measure accuracy and calibration. `seed` draws those fifths.
+    `random_sample` is as in `aggregate`.
     """
     estimator = make_model(model)
     problem = pose(estimator, labels, gold, task_prior, worker_groups)
-    fit = fit_in_place(estimator, problem)
-    held_out = _held_out(estimator, problem, seed) if len(problem.gold.tasks) >= FEWEST_GOLD else None
+    return review_of(estimator, Aggregation.of(estimator, problem, random_sample, True, seed), seed)
+
+
+def review_of(model: Estimator, done: Aggregation, seed: int) -> Review:
+    problem, fit = done.problem, done.fit
+    held_out = None if done.hidden is None else _curve(done.hidden, fit.traits.name, problem)
     details = Details(problem, fit, worker_columns(fit, problem), seed)
-    return Review(estimator, _doubtful(fit.consensus, problem), held_out, details)
+    return Review(model, _doubtful(fit.consensus, problem), held_out, details)
 
 
 def details_of(review: Review) -> Details:
@@ -102,17 +105,9 @@ def _doubtful(consensus: Consensus, problem: Problem) -> tuple[Doubt, ...]:
     return tuple(doubts)
 
 
-def _held_out(model: Estimator, problem: Problem, seed: int) -> Curve:
-    labels, tasks = problem.labels, problem.gold.tasks
-    fold_of = assign_folds(labels, tasks, FOLDS, seed)
-    label, stated = np.empty(len(tasks), dtype=np.int32), np.empty(len(tasks))
-    with steps("Checking against hidden gold, fold", FOLDS) as advance:
-        for fold in range(FOLDS):
-            blind, hidden = fit_quietly(model, problem.with_gold(fold_of != fold)).consensus, fold_of[tasks] == fold
-            label[hidden], stated[hidden] = blind.label[tasks[hidden]], blind.probability[tasks[hidden]]
-            advance()
-    stated = np.clip(stated, 1e-9, 1 - 1e-9)
+def _curve(hidden: Consensus, name: str, problem: Problem) -> Curve:
+    tasks, label, stated = problem.gold.tasks, hidden.label, np.clip(hidden.probability, 1e-9, 1 - 1e-9)
     # Each task is a run of one step: its verdict on all its labels.
     runs = Sequences(tasks, np.arange(len(tasks) + 1), np.zeros_like(label), label)
     trace = Trace(runs, label, stated, np.log(stated / (1 - stated)))
-    return curve_of(traits_of(model).name, trace, problem.gold.label, labels.classes, "probability", False)
+    return curve_of(name, trace, problem.gold.label, hidden.classes, "probability", False)

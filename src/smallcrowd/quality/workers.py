@@ -11,11 +11,14 @@ from smallcrowd.models.estimator import Estimator, fit_in_place, pose
 from smallcrowd.models.fit import Fit
 from smallcrowd.models.records import WorkerRecords
 from smallcrowd.models.registry import DEFAULT, make_model
+from smallcrowd.quality.findings import copying_teams
 from smallcrowd.quality.intervals import wilson
 
 SPAM_SKILL, SPAM_SKILL_AT_BEST = 0.3, 0.8
 """A spammer has at most the first part of the crowd's skill, and less than the second even on a generous reading."""
 MIX_POOLING = 5.0
+FEWEST_CHECKED = 5
+"""Anyone can begin with a few mistakes."""
 
 
 def rate_workers(
@@ -31,6 +34,7 @@ def rate_workers(
     `accuracy` is the expected share of right labels, with a 95% interval from `low` to `high`. It rests on the
     `n_checked` labels whose task has gold or another label. The commonest mistake is to give `mistaken_for` to tasks of
     the class `mistakes`. `spam` marks workers who are clearly little better than guessing at their own label rates.
+    Where some workers copy each other, `copies` names those of each.
     """
     estimator = make_model(model)
     problem = pose(estimator, labels, gold, task_prior, worker_groups)
@@ -65,6 +69,9 @@ def worker_columns(fit: Fit, problem: Problem) -> dict[str, Array]:
         columns["gold_accuracy"] = _ratio(np.bincount(marked.worker, hits, n_workers), marked.per_worker)
     if problem.groups is not None:
         columns["group"] = np.append(np.array([None]), problem.groups.values.values.astype(object))[problem.group]
+    if teams := copying_teams(fit):
+        others = {name: [other for other in team if other != name] for team in teams for name in team}
+        columns["copies"] = np.array([", ".join(others.get(name, ())) or None for name in table.workers.text], object)
     by_name = table.workers.natural_order()
     order = by_name[np.argsort(-table.per_worker[by_name], kind="stable")]
     return {name: values[order] for name, values in columns.items()}
@@ -94,4 +101,6 @@ def _spam(records: WorkerRecords, right: Floats, checked: Array) -> Bools:
     skill = (right / total - chance) / room
     generous = (wilson(right, checked, 0.9)[1] - chance) / room
     crowd = float(np.sum(checked * np.maximum(skill, 0)) / max(checked.sum(), 1))
-    return np.asarray((skill < SPAM_SKILL * crowd) & (generous < SPAM_SKILL_AT_BEST * crowd))
+    return np.asarray(
+        (checked >= FEWEST_CHECKED) & (skill < SPAM_SKILL * crowd) & (generous < SPAM_SKILL_AT_BEST * crowd)
+    )

@@ -9,7 +9,9 @@ import numpy as np
 from smallcrowd.data.arrays import Array, Bools
 from smallcrowd.data.errors import count
 from smallcrowd.data.votes import Sparse, unlike_the_whole
+from smallcrowd.models.departures import Departures
 from smallcrowd.quality.doubts import FEW_TASKS, GUESSING, agree_by_chance
+from smallcrowd.quality.findings import on_copies
 from smallcrowd.quality.intervals import wilson
 from smallcrowd.quality.plan.advice import method
 from smallcrowd.quality.review import Details, Review, details_of
@@ -25,7 +27,7 @@ _MOST_WORKERS, _MOST_MISTAKES = 12, 15
 
 def review_page(review: Review) -> Page:
     view = _View(review)
-    findings = [view.on_doubts(), *view.on_tasks(), *view.on_labels(), view.on_spam()]
+    findings = [view.on_doubts(), *view.on_tasks(), view.on_departures(), *view.on_labels(), *view.on_workers()]
     first, *others = view.task_parts()
     parts = [first, view.confusion_part(), *others, view.worker_part()]
     return view.page("What did the crowd decide?", view.task_figures(), findings, parts)
@@ -33,7 +35,7 @@ def review_page(review: Review) -> Page:
 
 def workers_page(review: Review) -> Page:
     view = _View(review)
-    findings = [view.on_doubts(), *view.on_labels(), *view.on_spread(), view.on_spam()]
+    findings = [view.on_doubts(), *view.on_labels(), *view.on_spread(), *view.on_workers()]
     return view.page(
         "How well does each worker label?", view.worker_figures(), findings, [view.worker_part(), view.confusion_part()]
     )
@@ -181,6 +183,13 @@ class _View:
             f"Among the {count(len(known), 'worker')} with {FEW_TASKS} checked labels or more, accuracy runs from "
             f"{known.min():.0%} to {known.max():.0%}, with a median of {np.median(known):.0%}."
         ]
+
+    def on_departures(self) -> str:
+        fit = self.details.fit
+        return "" if fit.traits.link == "votes" else Departures.of(self.details.problem, fit.consensus).describe()
+
+    def on_workers(self) -> list[str]:
+        return [self.on_spam(), on_copies(self.details.fit)]
 
     def on_spam(self) -> str:
         spam, n_labels = self.details.workers["spam"], self.details.workers["n_labels"]

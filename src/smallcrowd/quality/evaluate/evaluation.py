@@ -18,6 +18,7 @@ from smallcrowd.io.read import as_labels
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_model, pose, traits_of
+from smallcrowd.models.gold.folds import assign_folds
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.evaluate.result import Curve, Evaluation, Result, SweepPoint
 from smallcrowd.quality.evaluate.scores import (
@@ -31,7 +32,7 @@ from smallcrowd.quality.evaluate.scores import (
 )
 from smallcrowd.stopping.conditions import Outcomes, probability_of
 from smallcrowd.stopping.fitting.fit import PAPER_ODDS, Fitting, fixed_bar, read_aim
-from smallcrowd.stopping.fitting.heldout import Fold, assign_folds, plain_scorer
+from smallcrowd.stopping.fitting.heldout import Fold, plain_scorer
 from smallcrowd.stopping.forecast import Aim
 from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.sequences import Sequences, Trace

@@ -1,13 +1,12 @@
 """Turning a model's evidence into probabilities that hold on held-out gold, for every number of labels."""
 
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
 
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints
 from smallcrowd.models.calibration import Calibration
+from smallcrowd.models.optimise import minimum
 
 DEPTH = 20
 """Calibration covers this many labels, or `max_labels` where that is more."""
@@ -39,8 +38,6 @@ class Examples:
 
 def calibrate(examples: Examples, start: Calibration) -> Calibration:
     """Maximises the penalised likelihood of the gold. The weights vary smoothly with the number of labels."""
-    from scipy.optimize import minimize
-
     n_classes, depth = len(start.bias), int(examples.n_labels.max())
     labels = np.maximum(np.arange(depth + 1), 1)
     base = start.weights[np.minimum(np.arange(depth + 1), len(start.weights) - 1)]
@@ -80,19 +77,4 @@ def calibrate(examples: Examples, start: Calibration) -> Calibration:
         penalty = float(np.sum(precision * values**2)) / 2
         return penalty - float(np.sum(weight * np.log(final))), precision * values - slope
 
-    bounds = [(-6.0, 6.0)] * len(precision)
-    with _one_blas_thread():
-        best = minimize(loss, 0 * precision, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-7})
-    return unpack(best.x)
-
-
-def _one_blas_thread() -> Any:
-    """The optimiser's matrices are tiny, and waking BLAS threads for them costs more than all the rest."""
-    return _thread_pools().limit(limits=1, user_api="blas")
-
-
-@cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
+    return unpack(minimum(loss, 0 * precision, limit=6.0))

@@ -19,13 +19,14 @@ from smallcrowd.io.read import as_labels
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_model, pose, traits_of
 from smallcrowd.models.fit import Fit, Traits
+from smallcrowd.models.gold.folds import FEWEST_GOLD, FOLDS, assign_folds
 from smallcrowd.models.reference import reference_gold
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.stopping.conditions import ROUNDING, Conditions, bar_for
 from smallcrowd.stopping.description import warn_if_empty
 from smallcrowd.stopping.fitting.certify import TargetSearch, first_guess_at_gold
 from smallcrowd.stopping.fitting.giving_up import SimulatedContinuations
-from smallcrowd.stopping.fitting.heldout import FOLDS, Fold, assign_folds, cross_fit, hold_out, plain_scorer, replay
+from smallcrowd.stopping.fitting.heldout import Fold, cross_fit, hold_out, plain_scorer, replay
 from smallcrowd.stopping.fitting.overall import OverallSearch
 from smallcrowd.stopping.fitting.search import Replay, fewest_accepted
 from smallcrowd.stopping.forecast import Aim, Forecast
@@ -35,8 +36,6 @@ from smallcrowd.stopping.rule import Rule
 from smallcrowd.stopping.scoring.scorer import Scorer
 from smallcrowd.stopping.tally import Tally
 
-FEWEST_GOLD = 2 * FOLDS
-"""Fewer gold tasks than this still train the model, but are too few to hold any out."""
 PAPER_ODDS = 9.0
 
 

@@ -14,24 +14,17 @@ from smallcrowd.models.consensus import with_remainder
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.engine.scores import VOTES
 from smallcrowd.models.fit import Fit
+from smallcrowd.models.gold.folds import FOLDS, assign_folds
 from smallcrowd.stopping.file.kinds import scorer_for
 from smallcrowd.stopping.fitting.calibration import DEPTH, Examples, calibrate
 from smallcrowd.stopping.scoring.scorer import Scorer
 from smallcrowd.stopping.sequences import Sequences, Trace
 
-FOLDS = 5
 _EXAMPLE_CELLS = 250_000
 """Examples times classes in a calibration. Few tasks are shuffled several times to fill this; many are thinned."""
 _MOST_ORDERS = 8
 _TASK_WEIGHT = 2.0
 """All examples from one task together count as this many independent ones."""
-
-
-def assign_folds(labels: Labels, tasks: Ints, n_folds: int, seed: int) -> Ints:
-    """(task,) Folds of equal size for `tasks` and -1 for the others, whatever the order of the rows."""
-    fold = np.full(len(labels.tasks), -1)
-    fold[tasks[np.argsort(mix(labels.tasks.hashes[tasks], seed), kind="stable")]] = np.arange(len(tasks)) % n_folds
-    return fold
 
 
 def plain_scorer(fit: Fit, depth: int, by_margin: bool) -> Scorer:

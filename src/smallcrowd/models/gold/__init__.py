@@ -1,0 +1,1 @@
+"""What gold says of a consensus, beyond what a model learns from it."""

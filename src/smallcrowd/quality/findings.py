@@ -1,0 +1,43 @@
+"""What the terminal and the report say of a consensus, beyond the result itself."""
+
+import numpy as np
+
+from smallcrowd.data.errors import count, some, warn
+from smallcrowd.data.votes import unlike_the_whole
+from smallcrowd.models.aggregation import Aggregation
+from smallcrowd.models.fit import Fit
+from smallcrowd.quality.intervals import wilson
+
+MOST_TEAMS = 3
+
+
+def copying_teams(fit: Fit) -> list[list[str]]:
+    """The workers who copy each other, the largest team first."""
+    team = fit.estimates.copiers()
+    if team is None:
+        return []
+    order = fit.workers.natural_order()
+    teams = [fit.workers.take(order[team[order] == number]).text for number in np.unique(team[team >= 0])]
+    return sorted(teams, key=lambda members: (-len(members), members))
+
+
+def on_copies(fit: Fit) -> str:
+    if not (teams := copying_teams(fit)):
+        return ""
+    more = f"; and {count(len(teams) - MOST_TEAMS, 'more such set')}" * (len(teams) > MOST_TEAMS)
+    named = "; ".join(map(some, teams[:MOST_TEAMS]))
+    return f"These workers agree far more than their skill explains, so they count for less: {named}{more}."
+
+
+def on_hidden_gold(done: Aggregation) -> str:
+    """For gold that is said to be a random sample. Warns if it plainly is none."""
+    gold, hidden = done.problem.gold, done.hidden
+    assert hidden is not None
+    if how := unlike_the_whole(done.problem.labels, gold.row >= 0):
+        warn(f"The gold looks like no random sample: {how}. If it is none, leave out --random-sample.")
+    right = gold.share_of(gold.tasks, hidden.label)
+    low, high = wilson(right.sum(), len(right))
+    return (
+        f"The gold shows that about {right.mean():.0%} of the other tasks are right (95% interval {low:.0%} to "
+        f"{high:.0%}), from {count(len(right), 'task')} that were each decided without their own gold."
+    )
