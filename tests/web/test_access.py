@@ -22,7 +22,7 @@ ALLOWED = {
     "edit": ("recorder",),
     "delete": ("recorder", "coordinator"),
     **dict.fromkeys(["queue", "confirm", "review", "reopen"], EXPERTS),
-    **dict.fromkeys(["dashboard", "project", "policy", "preview", "scheme", "import"], COORDINATORS),
+    **dict.fromkeys(["dashboard", "project", "doubted", "policy", "preview", "scheme", "import"], COORDINATORS),
     **dict.fromkeys(["people", "person", "reports", "hide", "log"], COORDINATORS),
 }
 

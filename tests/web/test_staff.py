@@ -29,7 +29,7 @@ def import_past(cast, crowd):
 
 
 def policy(**changes):
-    values = vars(current_scheme().spec.policy)
+    values = vars(current_scheme().spec.policy) | {"overall_accuracy": ""}
     shares = {name: 100 * values[name] for name in ("target_accuracy", "confidence", "audit_share", "warm_up_share")}
     return {**values, **shares, **changes}
 

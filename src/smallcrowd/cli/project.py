@@ -21,6 +21,15 @@ _Target = Annotated[
     float | None,
     typer.Option("--target-accuracy", metavar="A", help="What refits must certify. Default: the rule's, or 0.9."),
 ]
+_Overall = Annotated[
+    float | None,
+    typer.Option(
+        "--overall-accuracy", metavar="A", help="Or what they must certify of all tasks, experts being right."
+    ),
+]
+_PerClass = Annotated[
+    bool | None, typer.Option("--per-class/--no-per-class", help="Keep the promise for each class.", show_default=False)
+]
 _Audit = Annotated[
     float | None,
     typer.Option("--audit-share", metavar="P", help="The share of tasks drawn for the audit. Default: 0.1."),
@@ -47,6 +56,13 @@ def _given(**settings: Any) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
 
 
+def _promise(target: float | None, overall: float | None, per_class: bool | None) -> dict[str, Any]:
+    if target is not None and overall is not None:
+        raise InputError("Give either --target-accuracy or --overall-accuracy, not both.")
+    share = target if overall is None else overall
+    return _given(target_accuracy=share, overall=None if share is None else overall is not None, per_class=per_class)
+
+
 def open_project(folder: Path, slug: str) -> "Source":
     open_site(folder)
     from smallcrowd.web.api import projects
@@ -66,6 +82,8 @@ def create(
     ] = None,
     policy: PolicyFile = None,
     target_accuracy: _Target = None,
+    overall_accuracy: _Overall = None,
+    per_class: _PerClass = None,
     audit_share: _Audit = None,
     rename: _Rename = None,
     ignore_label: _Ignore = None,
@@ -89,9 +107,8 @@ def create(
         classes=() if classes is None else [name.strip() for name in parse_classes(classes)],
         renames=_renames(rename, ignore_label),
         shadow=shadow,
-        **_given(
-            policy=policy and Policy.read(policy).as_mapping(), target_accuracy=target_accuracy, audit_share=audit_share
-        ),
+        **_promise(target_accuracy, overall_accuracy, per_class),
+        **_given(policy=policy and Policy.read(policy).as_mapping(), audit_share=audit_share),
     )
     print(token)
     say(f"Made {slug}, at /api/v1/projects/{slug}. Keep its token: it cannot be shown again.")
@@ -104,6 +121,8 @@ def change(
     folder: SiteFolder,
     slug: Slug,
     target_accuracy: _Target = None,
+    overall_accuracy: _Overall = None,
+    per_class: _PerClass = None,
     audit_share: _Audit = None,
     add_class: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A new class. Repeatable.")] = None,
     rename: _Rename = None,
@@ -124,7 +143,8 @@ def change(
         new_classes=[name.strip() for name in add_class or ()],
         renames=_renames(rename, ignore_label),
         shadow=shadow,
-        **_given(target_accuracy=target_accuracy, audit_share=audit_share),
+        **_promise(target_accuracy, overall_accuracy, per_class),
+        **_given(audit_share=audit_share),
     )
     say("\n".join(_settings(source)))
 
@@ -155,7 +175,8 @@ def _settings(source: "Source") -> list[str]:
     target = f"{100 * project.target_accuracy:g}%" if project.target_accuracy else "none, so the rule is never refitted"
     return [
         f"Classes: {', '.join(project.classes)}",
-        f"Target accuracy: {target}. Audit: {100 * project.audit_share:g}% of tasks.",
+        f"{'Overall' if project.overall else 'Target'} accuracy: {target}{', for each class' * project.per_class}. "
+        f"Audit: {100 * project.audit_share:g}% of tasks.",
         *(f"Answer {answer!r}: {name or 'left out'}" for answer, name in source.renames.items()),
         *(["Shadow mode: Caesar is told to do nothing."] if source.shadow else []),
     ]
@@ -175,6 +196,20 @@ def _progress(source: "Source") -> list[str]:
     ]
     if seen.audit_checked:
         lines.append(f"Audit: {seen.audit_right:,} right of {seen.audit_checked:,} checked.")
+    if seen.audit_checked > seen.recent_checked:
+        lines.append(f"Recently: {seen.recent_right:,} right of the last {seen.recent_checked:,}.")
+    if drift := seen.drift:
+        since = (
+            f"A rule was certified again on {drift.ended_at:%Y-%m-%d}."
+            if drift.ended_at
+            else "Nothing is accepted until gold from after it certifies a rule."
+        )
+        lines.append(f"Drift: accuracy fell, most likely on {drift.began_at:%Y-%m-%d}. {drift.finding} {since}")
+        if drift.doubted:
+            lines.append(
+                f"In doubt: {count(drift.doubted, 'answer')}. `smallcrowd project reopen` sends them to experts, "
+                "and with --dry-run lists them."
+            )
     if shadow.retired or shadow.to_experts:
         lines.append(
             f"Shadow mode would have retired {count(shadow.retired, 'subject')} and sent {shadow.to_experts:,} to "
@@ -191,6 +226,28 @@ def _tokens(source: "Source") -> list[str]:
         + (f" ({each.note})" if each.note else "")
         for each in source.tokens.order_by("pk")
     ]
+
+
+@app.command()
+def reopen(
+    folder: SiteFolder,
+    slug: Slug,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the tasks, and change nothing.")] = False,
+) -> None:
+    """Take back the answers accepted since accuracy fell, and send them to experts.
+
+    Example: `smallcrowd project reopen site camera-traps`
+    """
+    project = open_project(folder, slug).project
+    from smallcrowd.web.api.projects import BY
+    from smallcrowd.web.consensus.drift import doubted_tasks
+    from smallcrowd.web.consensus.gold import reopen_doubted
+
+    if dry_run:
+        for key in doubted_tasks(project).values_list("key", flat=True):
+            print(printable(key))
+    else:
+        say(f"Reopened {count(reopen_doubted(project, by=BY), 'answer')}.")
 
 
 @app.command()

@@ -14,7 +14,12 @@ STALE = "Nothing was saved, because this has changed"
 
 
 def test_a_policy_form_keeps_a_colleagues_save_and_its_own_other_values(cast):
-    values = vars(current_scheme().spec.policy) | {"target_accuracy": 90, "confidence": 90, "warm_up_share": 50}
+    values = vars(current_scheme().spec.policy) | {
+        "overall_accuracy": "",
+        "target_accuracy": 90,
+        "confidence": 90,
+        "warm_up_share": 50,
+    }
     earlier = opened(cast.coordinator, "/manage/policy/")
     opened(cast.person(Role.COORDINATOR), "/manage/policy/")(**values | {"target_accuracy": 92}, save="", note="AGM")
     for button in ({"save": ""}, {}):

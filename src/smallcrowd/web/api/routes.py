@@ -15,8 +15,9 @@ from smallcrowd.web.api.access import Call, ProjectToken, admit
 from smallcrowd.web.api.schemas import Decision, Flags, Lease, Page, Problem, Status, Summary, decision_of
 from smallcrowd.web.api.summary import summary_of
 from smallcrowd.web.api.wire import MOST_PER_PAGE, answer, checked, read_json, takes
+from smallcrowd.web.consensus.drift import doubted_tasks
 from smallcrowd.web.consensus.errors import NotFound
-from smallcrowd.web.consensus.gold import give_verdict
+from smallcrowd.web.consensus.gold import give_verdict, reopen_doubted, withdraw_verdict
 from smallcrowd.web.consensus.labels import add_labels, withdraw_label
 from smallcrowd.web.consensus.leases import lease_next
 from smallcrowd.web.consensus.tasks import add_tasks, read_states, states_of
@@ -70,12 +71,16 @@ def list_tasks(
     slug: str,
     status: Status | None = None,
     wants: Literal["labels", "expert"] | None = None,
+    doubted: bool = False,
     limit: Annotated[int, Field(ge=1, le=MOST_PER_PAGE)] = 1000,
     after: Annotated[int, Field(ge=0, le=2**53, description="Set by the `next` address.")] = 0,
 ) -> HttpResponse:
-    """Decisions, oldest task first. `wants=expert` is the experts' queue, which includes the audit."""
+    """Decisions, oldest task first. `wants=expert` is the experts' queue, which includes the audit.
+
+    `doubted=true` gives the answers accepted between a likely fall in accuracy and the audit's noticing it.
+    """
     project = request.auth.project
-    tasks = project.tasks.filter(pk__gt=after)
+    tasks = (doubted_tasks(project) if doubted else project.tasks).filter(pk__gt=after)
     if status is not None:
         by_rule = Q(status=status, gold__isnull=True)
         tasks = tasks.filter(by_rule | Q(gold__isnull=False) if status == "accepted" else by_rule)
@@ -117,6 +122,14 @@ def put_gold(request: Call, slug: str, task: str) -> HttpResponse:
     return answer(decision_of(give_verdict(request.auth.project, task.strip(), verdict.label, by=request.auth.name)))
 
 
+@router.delete(
+    "{slug}/tasks/{anytext:task}/gold", response=_or_problem(Decision), tags=["Tasks"], summary="Withdraw Gold"
+)
+def delete_gold(request: Call, slug: str, task: str) -> HttpResponse:
+    """Withdraws a verdict. The task then has no answer, and wants an expert. One without a verdict stays as it is."""
+    return answer(decision_of(withdraw_verdict(request.auth.project, task.strip(), by=request.auth.name)))
+
+
 @router.get("{slug}/tasks/{anytext:task}/gold", include_in_schema=False)
 def get_task_ending_in_gold(request: Call, slug: str, task: str) -> HttpResponse:
     """The server decodes %2F before routing, so a task such as `coins/gold` arrives here."""
@@ -144,6 +157,12 @@ def post_next(request: Call, slug: str) -> HttpResponse:
     The answer names no label, so that the worker's own is independent. A label that comes late still counts.
     """
     return answer({"task": lease_next(request.auth.handle, checked(schemas.ASKER, read_json(request)).worker)})
+
+
+@router.post("{slug}/reopen", response=_or_problem(schemas.Reopened), tags=["Project"], summary="Reopen Doubted Tasks")
+def post_reopen(request: Call, slug: str) -> HttpResponse:
+    """Takes back every answer that `GET tasks?doubted=true` lists. Those tasks then want an expert."""
+    return answer({"reopened": reopen_doubted(request.auth.project, by=request.auth.name)})
 
 
 @router.get("{slug}", response=_or_problem(Summary), tags=["Project"])

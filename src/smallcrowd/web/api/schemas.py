@@ -121,12 +121,26 @@ class Lease(BaseModel):
     task: str | None = Field(description="Null when no task needs this worker just now.")
 
 
+class Drift(BaseModel):
+    began_at: datetime = Field(description="When accuracy most likely fell.")
+    noticed_at: datetime
+    ended_at: datetime | None = Field(description="When a rule was certified again. Until then nothing is accepted.")
+    finding: str
+    doubted: int = Field(description="The answers that `GET tasks?doubted=true` lists, and `POST reopen` reopens.")
+
+
+class Reopened(BaseModel):
+    reopened: int
+
+
 class Summary(BaseModel):
     slug: str
     classes: list[str]
     min_labels: int
     max_labels: int
-    target_accuracy: float | None
+    target_accuracy: float | None = Field(description="The promise about accepted tasks.")
+    overall_accuracy: float | None = Field(description="Or the promise about all tasks, experts counted as right.")
+    per_class: bool
     audit_share: float
     rule_version: int
     certified: bool = Field(description="Whether held-out gold vouches for the target accuracy.")
@@ -136,8 +150,11 @@ class Summary(BaseModel):
     answered: int
     with_crowd: int
     with_experts: int
-    audit_checked: int = Field(description="Audited tasks that the rule would have accepted, and that have gold.")
+    audit_checked: int = Field(description="Audited tasks that the promise covers, and that have gold.")
     audit_right: int = Field(description="Of those, how many had the right label.")
+    recent_checked: int = Field(description="The same for the latest of them.")
+    recent_right: int
+    drift: Drift | None = Field(description="The latest time that the audit showed the promise broken.")
 
 
 class Flags(BaseModel):

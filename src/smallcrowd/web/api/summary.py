@@ -1,7 +1,8 @@
 """How an API project is doing, in a few numbers."""
 
 from smallcrowd.stopping.rule import known_workers
-from smallcrowd.web.api.schemas import Summary
+from smallcrowd.web.api.schemas import Drift, Summary
+from smallcrowd.web.consensus.drift import doubted_tasks, finding, latest_drift
 from smallcrowd.web.consensus.figures import figures
 from smallcrowd.web.consensus.models import Label, Project
 from smallcrowd.web.consensus.rules import gold_still_needed, rule_of
@@ -14,7 +15,9 @@ def summary_of(project: Project) -> Summary:
         classes=project.classes,
         min_labels=project.policy["min_labels"],
         max_labels=project.policy["max_labels"],
-        target_accuracy=project.target_accuracy,
+        target_accuracy=None if project.overall else project.target_accuracy,
+        overall_accuracy=project.target_accuracy if project.overall else None,
+        per_class=project.per_class,
         audit_share=project.audit_share,
         rule_version=project.rule_version,
         certified=certified,
@@ -26,7 +29,17 @@ def summary_of(project: Project) -> Summary:
         with_experts=seen.with_experts,
         audit_checked=seen.overall.accuracy.checked,
         audit_right=seen.overall.accuracy.right,
+        recent_checked=seen.overall.recent.checked,
+        recent_right=seen.overall.recent.right,
+        drift=_drift_of(project),
     )
+
+
+def _drift_of(project: Project) -> Drift | None:
+    if (drift := latest_drift(project)) is None:
+        return None
+    times = {name: getattr(drift, name) for name in ("began_at", "noticed_at", "ended_at")}
+    return Drift(**times, finding=finding(drift), doubted=doubted_tasks(project).count())
 
 
 def recognised_workers(project: Project) -> tuple[int, int]:

@@ -10,7 +10,8 @@ tasks      add_tasks, read_states(project, keys), states_of(project, queryset), 
            suspend_owner, delete_tasks
 labels     add_label, add_labels (all or nothing, safe to repeat), replace_label, withdraw_label, withdraw_worker
 discounts  discount_worker, which can be undone exactly, and effect_of_discounting
-gold       give_verdict, confirm_verdict, reopen_task, query_task, expert_queue
+gold       give_verdict, confirm_verdict, withdraw_verdict, reopen_task, reopen_doubted, query_task, expert_queue
+drift      watch, which verdicts call; latest_drift, doubted_tasks
 leases     lease_next(project, worker), skip_task, note_seen, was_offered
 past       import_past: labels and gold from before, to start warm
 refitting  refit, preview, redecide_open; `jobs` runs them in the background, and request_refit queues one

@@ -9,15 +9,21 @@ from django.db.models import Q
 from django.utils import timezone
 
 from smallcrowd.quality.intervals import wilson
+from smallcrowd.web.consensus.drift import since_drift
 from smallcrowd.web.consensus.models import Project
 from smallcrowd.web.consensus.snapshots import summary
 
 MOST_PERIODS = 26
+RECENT = 50
+"""The checks that recent accuracy is taken over."""
 
 
 @dataclass(frozen=True)
 class Accuracy:
-    """Of the audited tasks that the rule in force would have accepted, how many an expert then found right."""
+    """Of the audited tasks that the rule in force would have accepted, how many an expert then found right.
+
+    Under an overall promise it is of all audited tasks, and those that the rule left to an expert count as right.
+    """
 
     right: int
     checked: int
@@ -42,6 +48,7 @@ class Period:
     labels_per_task: float | None
     median_hours: float | None
     accuracy: Accuracy
+    recent: Accuracy
     backlog: int
 
     @property
@@ -82,7 +89,7 @@ def figures(project: Project) -> Figures:
     zone, answers, arrivals = timezone.get_current_timezone(), [], Counter[date]()
     confusion, waiting, n_labels = Counter[tuple[str, str]](), Counter[bool](), 0
     columns = "created_at", "answered_at", "n_labels", "gold", "audit", "label", "stop_status", "stop_label", "priority"
-    for row in live.values_list(*columns, "verdict_status").iterator():
+    for row in live.values_list(*columns, "verdict_status").order_by("answered_at", "pk").iterator():
         created, answered, n, gold, audit, label, stop, stop_label, priority, judged = row
         arrivals[created.astimezone(zone).date()] += 1
         n_labels += n
@@ -90,7 +97,8 @@ def figures(project: Project) -> Figures:
             waiting[priority is not None] += 1
             continue
         checked = audit and gold is not None
-        right = stop_label == gold if checked and stop == "accepted" else None
+        covered = stop == "accepted" or (project.overall and stop == "expert")
+        right = stop == "expert" or stop_label == gold if checked and covered else None
         hours = (answered - created).total_seconds() / 3600
         answers.append(_Answer(answered.astimezone(zone).date(), hours, n, not judged, right))
         if checked and label is not None:
@@ -102,7 +110,7 @@ def figures(project: Project) -> Figures:
     starts = [first + timedelta(offset) for offset in range(0, span, days)]
     periods = [_period(start, start + timedelta(days), answers, arrivals) for start in starts]
     audit = project.tasks.filter(audit=True, paused=False, suspended=False)
-    audited = audit.filter(gold__isnull=False, wants_labels=False, n_labels__gt=0).count()
+    audited = audit.filter(since_drift(project), gold__isnull=False, wants_labels=False, n_labels__gt=0).count()
     pending = audit.filter(Q(gold__isnull=True, verdict_status="") | Q(gold__isnull=False, wants_labels=True)).count()
     unsure = audit.filter(gold__isnull=True, stop_status="accepted").exclude(verdict_status="").count()
     overall = _period(first, date.max, answers, arrivals)
@@ -132,5 +140,6 @@ def _period(start: date, end: date, answers: list[_Answer], arrivals: Counter[da
         sum(each.n_labels for each in within) / len(within) if within else None,
         median(each.hours for each in within) if within else None,
         Accuracy(sum(checks), len(checks)),
+        Accuracy(sum(checks[-RECENT:]), len(checks[-RECENT:])),
         sum(n for day, n in arrivals.items() if day < end) - len(so_far),
     )

@@ -3,11 +3,12 @@
 from django.db.models import QuerySet
 
 from smallcrowd.data.errors import InputError
+from smallcrowd.web.consensus.drift import doubted_tasks, watch
 from smallcrowd.web.consensus.errors import Conflict
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import SURE, Confirmation, Project, Task, VerdictStatus
 from smallcrowd.web.consensus.state import State
-from smallcrowd.web.consensus.store import changing, check_key, class_finder
+from smallcrowd.web.consensus.store import Change, changing, check_key, class_finder
 
 
 def give_verdict(
@@ -42,6 +43,8 @@ def give_verdict(
         state.gold_by, state.verdict_status, state.verdict_comment = check_key("worker", by), status.value, comment
         state.reopened = state.queried = False
         change.save([state])
+        if state.audit and state.stop_status == "accepted" and gold not in (None, state.stop_label):
+            watch(change)
     return state
 
 
@@ -64,13 +67,38 @@ def reopen_task(project: Project, task: str, *, by: str, note: str = "") -> Stat
     with changing(project) as change:
         state = change.one(task)
         if not state.reopened:
-            record_event(project, by, "reopened", state.id, note=note, **_before(state))
-            Confirmation.objects.filter(task_id=state.id).delete()
-            state.gold = state.plausible_label = None
-            state.gold_by = state.verdict_status = state.verdict_comment = ""
-            state.reopened = True
-            change.save([state])
+            _reopen(change, [state], by, note)
     return state
+
+
+def reopen_doubted(project: Project, *, by: str) -> int:
+    """Reopens all answers that a drift has put in doubt, in short transactions, and returns how many."""
+    reopened = 0
+    while True:
+        with changing(project) as change:
+            if not (keys := list(doubted_tasks(change.project).values_list("key", flat=True)[:300])):
+                return reopened
+            _reopen(change, list(change.load(keys).values()), by, "The audit showed a fall in accuracy.")
+        reopened += len(keys)
+
+
+def withdraw_verdict(project: Project, task: str, *, by: str) -> State:
+    """The task waits for another verdict. One that has none is left as it is."""
+    with changing(project) as change:
+        state = change.one(task)
+        if state.verdict_status:
+            _reopen(change, [state], by, "The verdict was withdrawn.")
+    return state
+
+
+def _reopen(change: Change, states: list[State], by: str, note: str) -> None:
+    Confirmation.objects.filter(task_id__in=[state.id for state in states]).delete()
+    for state in states:
+        record_event(change.project, by, "reopened", state.id, note=note, **_before(state))
+        state.gold = state.plausible_label = None
+        state.gold_by = state.verdict_status = state.verdict_comment = ""
+        state.reopened = True
+    change.save(states)
 
 
 def _before(state: State) -> dict[str, str | None]:

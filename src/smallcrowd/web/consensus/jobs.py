@@ -7,10 +7,11 @@ from django.utils import timezone
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.base.database import writing
 from smallcrowd.web.consensus import refitting
+from smallcrowd.web.consensus.drift import watch
 from smallcrowd.web.consensus.leases import forget_old_leases
 from smallcrowd.web.consensus.models import Preview, Project
 from smallcrowd.web.consensus.settings import Settings
-from smallcrowd.web.consensus.store import request_refit
+from smallcrowd.web.consensus.store import changing, request_refit
 from smallcrowd.web.jobs.models import Job
 from smallcrowd.web.jobs.queue import enqueue, every, job
 
@@ -49,6 +50,8 @@ def tend_projects() -> None:
     now = timezone.now()
     for project in Project.objects.all():
         refitting.close_overdue(project)
+        with changing(project) as change:
+            watch(change)
         if project.new_gold and (project.fitted_at or project.created_at) < now - timedelta(days=7):
             request_refit(project)
     forget_old_leases()

@@ -28,6 +28,9 @@ class Project(models.Model):
     policy = models.JSONField()
     target_accuracy = models.FloatField(null=True)
     """Without one the project keeps the rule that it was given."""
+    overall = models.BooleanField(default=False)
+    """Whether the target is for all tasks, with experts counted as right, and not for the accepted ones."""
+    per_class = models.BooleanField(default=False)
     confidence = models.FloatField()
     audit_share = models.FloatField()
     warm_up_share = models.FloatField()
@@ -42,6 +45,8 @@ class Project(models.Model):
     rule_digest = models.CharField(max_length=64)
     accepts = models.BooleanField(default=False)
     """Whether the rule in force can accept anything."""
+    promised_from = models.PositiveIntegerField(default=0)
+    """The version since which every rule has made the present promise. Only their decisions test it."""
     fitted_gold = models.PositiveIntegerField(default=0)
     new_gold = models.PositiveIntegerField(default=0)
     fitted_at = models.DateTimeField(null=True)
@@ -70,6 +75,24 @@ class RuleVersion(models.Model):
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=["project", "version"], name="one_rule_per_version"),)
+
+
+class Drift(models.Model):
+    """A time when the audit showed that the promise had stopped holding. `stopping.drift.Alarm` explains the counts."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="drifts")
+    first_decision = models.BigIntegerField()
+    """The id of the first `Decision` after the likely change, which was made at `began_at`."""
+    rule_version = models.PositiveIntegerField()
+    """The last rule to accept anything before the alarm."""
+    label = models.CharField(max_length=KEY_LENGTH, blank=True)
+    target = models.FloatField()
+    right = models.PositiveIntegerField()
+    checked = models.PositiveIntegerField()
+    began_at = models.DateTimeField()
+    noticed_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True)
+    """When a rule was certified again."""
 
 
 class Task(models.Model):

@@ -17,7 +17,7 @@ from smallcrowd.web.consensus.events import differences, record_event
 from smallcrowd.web.consensus.models import Project, RuleVersion
 from smallcrowd.web.consensus.rules import forecast_of, install
 from smallcrowd.web.consensus.settings import Settings
-from smallcrowd.web.consensus.store import changing, check_key, request_refit
+from smallcrowd.web.consensus.store import changing, check_key, request_refit, stop_accepting
 
 
 def create_project(
@@ -25,7 +25,8 @@ def create_project(
 ) -> Project:
     """From a class list, to start cold, or from a rule, which brings its classes, policy and target.
 
-    A given rule stays in force until a refit on the project's own audit is certified. See `Settings` for the rest.
+    A given rule stays in force until a refit on the project's own audit is certified, or the audit shows that its
+    promise does not hold. See `Settings` for the rest.
     """
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,49}", slug):
         raise InputError(f"A project's slug is up to 50 lower-case letters, digits and hyphens, not {some([slug])}.")
@@ -33,9 +34,7 @@ def create_project(
         if classes or "policy" in settings:
             raise InputError("A rule brings its own classes and policy. Give the rule alone.")
         classes = [as_text(each) for each in rule.classes]
-        # A refit would drop a promise by class, so such a rule brings no target and stays in force.
-        target = None if rule.per_class else rule.target_accuracy
-        settings = {"policy": rule.policy, "target_accuracy": target, **settings}
+        settings = {"policy": rule.policy, **Settings.promised_by(rule), **settings}
     _check_classes(classes)
     chosen = Settings(**settings).checked(classes)
     first = rule or Rule.blank(classes, chosen.policy)
@@ -69,12 +68,10 @@ def change_settings(project: Project, settings: Settings, *, by: str | None) -> 
             return project
         for name in changed:
             setattr(project, name, new[name])
-        if {"policy", "target_accuracy", "confidence"}.intersection(changed):
+        if {"policy", "target_accuracy", "overall", "per_class", "confidence"}.intersection(changed):
             if project.target_accuracy is None:
                 raise InputError("Give a target accuracy too: without one the rule cannot be fitted again.")
-            project.epoch, project.outlook = project.epoch + 1, {}
-            install(project, Rule.blank(project.classes, project.policy), RuleVersion.Origin.BLANK)
-            request_refit(project)
+            stop_accepting(project)
         project.save()
         if by is not None:
             record_event(project, by, "settings changed", changes=differences(old, new))

@@ -16,6 +16,7 @@ from smallcrowd.stopping.fitting.fit import fit_rule
 from smallcrowd.stopping.rule import Rule
 from smallcrowd.web.base.database import pieces
 from smallcrowd.web.base.locks import alone
+from smallcrowd.web.consensus.drift import since_drift
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import Project, RuleVersion, Task
 from smallcrowd.web.consensus.rules import forecast_of, install
@@ -35,7 +36,7 @@ class Gathered:
     labels: Labels
     gold: dict[int, str]
     sample: list[int]
-    """The audited tasks with gold whose crowd is complete."""
+    """The audited tasks with gold whose crowd is complete, from after the latest drift."""
 
 
 def gather(project: Project) -> Gathered:
@@ -50,10 +51,11 @@ def gather(project: Project) -> Gathered:
     labels = Labels(task, worker, label, Ids(tasks), Ids(list(workers)), Ids(project.classes), declared=True)
     verified = project.tasks.filter(gold__lt=len(project.classes), paused=False, suspended=False)
     labelled, gold, sample = set(tasks.tolist()), {}, []
-    for pk, code, audit, filling in verified.order_by("pk").values_list("pk", "gold", "audit", "wants_labels"):
+    fair = set(verified.filter(since_drift(project), audit=True, wants_labels=False).values_list("pk", flat=True))
+    for pk, code in verified.order_by("pk").values_list("pk", "gold"):
         if pk in labelled:
             gold[pk] = project.classes[code]
-            if audit and not filling:
+            if pk in fair:
                 sample.append(pk)
     return Gathered(labels, gold, sample)
 
@@ -64,7 +66,9 @@ def fit(gathered: Gathered, settings: Settings) -> Rule | None:
     return fit_rule(
         gathered.labels,
         gathered.gold,
-        target_accuracy=settings.target_accuracy,
+        target_accuracy=None if settings.overall else settings.target_accuracy,
+        overall_accuracy=settings.target_accuracy if settings.overall else None,
+        per_class=settings.per_class,
         confidence=settings.confidence,
         policy=settings.policy,
         certify_on=gathered.sample,
@@ -72,7 +76,8 @@ def fit(gathered: Gathered, settings: Settings) -> Rule | None:
 
 
 def refit(project: Project) -> Project:
-    """Fits outside any transaction, so labels keep coming in. A rule that fails its audit stops accepting.
+    """Fits outside any transaction, so labels keep coming in. A fit that is not certified replaces no rule that
+    accepts: lack of proof is no evidence of a fall, which is for `drift` to find.
 
     A site runs one refit at a time, so that an older fit never replaces a newer one.
     """
@@ -90,9 +95,14 @@ def _refit(project: Project) -> Project:
             return project  # The change of settings has queued another refit.
         project.new_gold, project.fitted_at = max(0, project.new_gold - before.new_gold), change.now
         if gathered and rule:
-            project.fitted_gold, project.outlook = len(gathered.gold), forecast_of(rule)
+            drifting = project.drifts.filter(ended_at=None)
+            # After a drift it is the new gold that must grow, however much there was before.
+            project.fitted_gold = len(gathered.sample if drifting and not rule.certified else gathered.gold)
+            project.outlook = forecast_of(rule)
+            if rule.certified:
+                drifting.update(ended_at=change.now)
             given = project.rules.filter(version=project.rule_version, origin=RuleVersion.Origin.GIVEN).exists()
-            if rule.certified or not given:
+            if rule.certified or not (given or project.accepts):
                 install(project, rule, RuleVersion.Origin.FITTED)
                 record_event(project, "", "rule refitted", version=project.rule_version, certified=rule.certified)
         project.save()

@@ -9,6 +9,7 @@ from smallcrowd.data.ids import as_text
 from smallcrowd.stopping.fitting.certify import first_guess_at_gold
 from smallcrowd.stopping.rule import Rule, load_rule
 from smallcrowd.web.consensus.models import Project, RuleVersion
+from smallcrowd.web.consensus.settings import Settings
 
 FILES_KEPT = 20
 _loaded: dict[int, tuple[str, Rule]] = {}
@@ -42,9 +43,15 @@ def gold_still_needed(project: Project) -> int | None:
     return more
 
 
+def _promise(rule: Rule) -> tuple[Any, ...]:
+    return rule.accepts_nothing, *Settings.promised_by(rule).values()
+
+
 def install(project: Project, rule: Rule, origin: RuleVersion.Origin) -> None:
     """Puts a rule in force. The project must be locked."""
     content = rule.to_bytes()
+    if not project.rule_version or _promise(rule) != _promise(rule_of(project)):
+        project.promised_from = project.rule_version + 1
     project.rule_version += 1
     project.rule_digest, project.accepts = hashlib.sha256(content).hexdigest(), not rule.accepts_nothing
     project.save()

@@ -8,6 +8,7 @@ from smallcrowd.data import checks
 from smallcrowd.data.errors import InputError
 from smallcrowd.data.ids import Ids
 from smallcrowd.stopping.policy import Policy
+from smallcrowd.stopping.rule import Rule
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,8 @@ class Settings:
 
     policy: dict[str, Any] = field(default_factory=dict)
     target_accuracy: float | None = 0.9
+    overall: bool = False
+    per_class: bool = False
     confidence: float = 0.9
     audit_share: float = 0.1
     warm_up_share: float = 0.5
@@ -25,10 +28,17 @@ class Settings:
     def of(cls, project: object) -> "Settings":
         return cls(**{each.name: getattr(project, each.name) for each in fields(cls)})
 
+    @staticmethod
+    def promised_by(rule: Rule) -> dict[str, Any]:
+        target = rule.overall_accuracy or rule.target_accuracy
+        return {"target_accuracy": target, "overall": rule.overall_accuracy is not None, "per_class": rule.per_class}
+
     def checked(self, classes: Sequence[str]) -> "Settings":
         """With the policy spelt out in full."""
         if self.target_accuracy is not None:
-            checks.share("target_accuracy", self.target_accuracy)
+            checks.share("overall_accuracy" if self.overall else "target_accuracy", self.target_accuracy)
+        elif self.per_class:
+            raise InputError("A promise by class needs a target accuracy, or an overall one.")
         if checks.share("confidence", self.confidence) <= 0.5:
             raise InputError(f"confidence must be above 0.5, not {self.confidence:g}.")
         checks.share("audit_share", self.audit_share, ends=True)

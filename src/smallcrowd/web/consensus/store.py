@@ -13,11 +13,12 @@ from django.utils import timezone
 
 from smallcrowd.data.errors import InputError, some, suggest
 from smallcrowd.data.ids import Ids
+from smallcrowd.stopping.rule import Rule
 from smallcrowd.web.base.database import execute, insert, marks, pieces, select, stamp, writing
 from smallcrowd.web.consensus.errors import NotFound
 from smallcrowd.web.consensus.events import answered
-from smallcrowd.web.consensus.models import KEY_LENGTH, Decision, Project, Task
-from smallcrowd.web.consensus.rules import rule_of
+from smallcrowd.web.consensus.models import KEY_LENGTH, Decision, Project, RuleVersion, Task
+from smallcrowd.web.consensus.rules import install, rule_of
 from smallcrowd.web.consensus.state import State
 from smallcrowd.web.jobs.queue import enqueue
 
@@ -81,6 +82,13 @@ def load_labels(project: Project, ids: Sequence[int]) -> dict[int, list[tuple[st
 def request_refit(project: Project) -> None:
     # One key for all projects, so that workers do other jobs and do not stand in line for the refit's lock.
     enqueue("refit_project", key="refit", project=project.pk)
+
+
+def stop_accepting(project: Project) -> None:
+    """Until a refit, which this queues, is certified. One that is under way is dropped. The project must be locked."""
+    project.epoch, project.outlook = project.epoch + 1, {}
+    install(project, Rule.blank(project.classes, project.policy), RuleVersion.Origin.BLANK)
+    request_refit(project)
 
 
 @contextmanager

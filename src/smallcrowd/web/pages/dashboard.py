@@ -8,7 +8,8 @@ from django.shortcuts import get_object_or_404, render
 
 from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role, User
-from smallcrowd.web.consensus.figures import Figures, figures
+from smallcrowd.web.consensus.drift import doubted_tasks, finding, latest_drift
+from smallcrowd.web.consensus.figures import RECENT, Accuracy, Figures, figures
 from smallcrowd.web.consensus.gold import expert_queue
 from smallcrowd.web.consensus.jobs import is_refitting
 from smallcrowd.web.consensus.models import Project
@@ -25,10 +26,9 @@ MOST_CLASSES_SHOWN = 25
 
 @allow(Role.COORDINATOR)
 def dashboard(request: SignedIn, slug: str = SITE_SLUG) -> HttpResponse:
-    project, scheme = get_object_or_404(Project, slug=slug), current_scheme()
+    project = get_object_or_404(Project, slug=slug)
     kept, more = snapshot(figures, project), gold_still_needed(project)
-    seen = kept.value
-    name: Callable[[str], str] = (lambda key: scheme.classes[key].title) if slug == SITE_SLUG else str
+    seen, drift = kept.value, latest_drift(project)
     target, accuracy = project.target_accuracy, seen.overall.accuracy
     shown = {
         "project": project,
@@ -41,14 +41,22 @@ def dashboard(request: SignedIn, slug: str = SITE_SLUG) -> HttpResponse:
         **_waiting(request.user, project),
         "more": more,
         "goal": seen.audited + (more or 0),
-        "below_target": target is not None and accuracy.checked > 0 and accuracy.interval[1] < target,
+        "drift": drift,
+        "finding": drift and finding(drift),
+        "doubted": doubted_tasks(project).count() if drift else 0,
+        "below_target": not drift and target is not None and accuracy.checked > 0 and accuracy.interval[1] < target,
         "worst_accuracy": accuracy.right / max(accuracy.checked + seen.audit_unsure, 1),
         # Drawing these takes longer than the rest of the page, so it is done once for each snapshot.
         "plots_kept": 3600 if kept.taken_at else 0,
-        "charts": lambda: _charts(seen, target),
-        "confusion": lambda: _confusion(seen, name),
+        "charts": lambda: _charts(seen, project),
+        "confusion": lambda: _confusion(seen, class_namer(project)),
     }
     return render(request, "manage/dashboard.html", shown)
+
+
+def class_namer(project: Project) -> Callable[[str], str]:
+    classes = current_scheme().classes
+    return (lambda key: classes[key].title) if project.slug == SITE_SLUG else str
 
 
 def _waiting(user: User, project: Project) -> dict[str, int]:
@@ -58,21 +66,25 @@ def _waiting(user: User, project: Project) -> dict[str, int]:
     return {"with_experts": listed, "own": expert_queue(project).count() - listed, "with_crowd": with_crowd.count()}
 
 
-def _charts(seen: Figures, target: float | None) -> list[Chart]:
+def _charts(seen: Figures, project: Project) -> list[Chart]:
     periods, percent = seen.periods, "{:.0%}".format
     days = [each.start for each in periods]
+    which = (
+        ", the share that would have ended up right without the audit"
+        if project.overall
+        else " that volunteers would have settled, the share that an expert agreed with"
+    )
+
+    def accuracy_chart(title: str, records: str, found: list[Accuracy]) -> Chart:
+        about, shares = f"Of {records}{which}. The band is a 95% interval.", [each.share for each in found]
+        bands = [each.interval for each in found]
+        return line_chart(
+            title, about, days, shares, percent, share=True, target=project.target_accuracy, intervals=bands
+        )
+
     return [
-        line_chart(
-            "Audited accuracy",
-            "Of all audited records so far that volunteers would have settled, the share that an expert agreed with. "
-            "The band is a 95% interval.",
-            days,
-            [each.accuracy.share for each in periods],
-            percent,
-            share=True,
-            target=target,
-            intervals=[each.accuracy.interval for each in periods],
-        ),
+        accuracy_chart("Recent accuracy", f"the last {RECENT} audited records", [each.recent for each in periods]),
+        accuracy_chart("Audited accuracy", "all audited records so far", [each.accuracy for each in periods]),
         line_chart(
             "Expert work saved",
             "The share of answers that needed no expert.",

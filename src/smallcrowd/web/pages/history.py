@@ -15,7 +15,7 @@ from smallcrowd.web.records.scheme import SITE_SLUG, LiveScheme
 from smallcrowd.web.verification.moderation import DISMISSED, REPORTED
 
 MOST_CHANGES = 12
-_SHARES = ("target_accuracy", "confidence", "_share", "threshold")
+_SHARES = ("_accuracy", "confidence", "_share", "threshold")
 
 
 @dataclass(frozen=True)

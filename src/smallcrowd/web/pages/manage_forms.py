@@ -25,8 +25,9 @@ class Percent(forms.FloatField):
     def prepare_value(self, value: Any) -> Any:
         return f"{100 * value:g}" if isinstance(value, float) else value
 
-    def clean(self, value: Any) -> float:
-        return round(float(super().clean(value)) / 100, 8)
+    def clean(self, value: Any) -> float | None:
+        number = super().clean(value)
+        return None if number is None else round(float(number) / 100, 8)
 
 
 class PolicyForm(forms.Form):
@@ -37,6 +38,13 @@ class PolicyForm(forms.Form):
         max_value=99.9,
         label="Target accuracy (%)",
         help_text="At least this share of the records that volunteers settle alone must be right.",
+    )
+    overall_accuracy = Percent(
+        required=False,
+        min_value=1,
+        max_value=99.9,
+        label="Or overall accuracy (%)",
+        help_text="Promise this of all records instead, counting experts as right. It saves them more work.",
     )
     confidence = Percent(
         min_value=51, max_value=99.9, label="Confidence (%)", help_text="How sure the audit must make us of that."
@@ -60,6 +68,7 @@ class PolicyForm(forms.Form):
     )
     rare = forms.ChoiceField(choices=_TRIAGE, label="Send rare classes to an expert")
     difficult = forms.ChoiceField(choices=_TRIAGE, label="Send difficult classes to an expert")
+    per_class = forms.BooleanField(required=False, label="Keep the promise for each class")
     give_up = forms.BooleanField(required=False, label="Ask an expert early when more volunteers are unlikely to help")
 
     def clean_max_labels(self) -> int:

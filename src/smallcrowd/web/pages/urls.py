@@ -2,6 +2,7 @@ from django.urls import path
 
 from smallcrowd.web.pages import (
     discussing,
+    drifting,
     moderating,
     people,
     policy,
@@ -39,6 +40,7 @@ urlpatterns = [
     path("review/<uuid:record_id>/reopen/", reviewing.reopen, name="reopen"),
     path("manage/", dashboard, name="dashboard"),
     path("manage/projects/<slug:slug>/", dashboard, name="project"),
+    path("manage/projects/<slug:slug>/doubted/", drifting.doubted, name="doubted"),
     path("manage/policy/", policy.policy, name="policy"),
     path("manage/policy/<int:preview_id>/", policy.policy, name="preview"),
     path("manage/scheme/", policy.scheme_file, name="scheme"),

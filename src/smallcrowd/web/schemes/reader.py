@@ -39,6 +39,8 @@ def with_policy(text: str, values: Mapping[str, Any]) -> str:
     document = tomlkit.parse(text)
     policy = document.setdefault("policy", tomlkit.table())
     for key, value in values.items():
-        if policy.get(key) != value:
+        if value is None:
+            policy.pop(key, None)
+        elif policy.get(key) != value:
             policy[key] = value
     return tomlkit.dumps(document)

@@ -72,6 +72,9 @@ class SchemeClass:
 @dataclass(frozen=True)
 class SchemePolicy:
     target_accuracy: float = 0.9
+    overall_accuracy: float | None = None
+    """Where it is given, it is promised in place of `target_accuracy`."""
+    per_class: bool = False
     confidence: float = 0.9
     audit_share: float = 0.1
     warm_up_share: float = 0.5
@@ -141,6 +144,8 @@ class Spec:
         """The project's settings. `keys` gives the key under which each class's labels are stored."""
         own = dict(vars(self.policy))
         del own["rare"], own["difficult"]
+        if (overall := own.pop("overall_accuracy")) is not None:
+            own |= {"target_accuracy": overall, "overall": True}
         policy = {name: own.pop(name) for name in ("min_labels", "max_labels", "give_up", "expert_cost")}
         # Only classes that are special are listed, so that adding a plain one leaves the rule in force.
         classes = {keys[each.name]: special for each in self.classes if (special := self._class_policy(each))}

@@ -1,13 +1,21 @@
-"""Mail about questions, replies, unsure verdicts and reports. The site adds no place or date to what people wrote."""
+"""Mail about questions, replies, unsure verdicts, reports and drift.
+
+The site adds no place or date to what people wrote.
+"""
 
 import uuid
 from datetime import timedelta
 
 from django.core import signing
+from django.db.models import QuerySet
 from django.urls import reverse
 
+from smallcrowd.data.errors import count
 from smallcrowd.web.accounts.models import Role, User
-from smallcrowd.web.jobs.queue import job
+from smallcrowd.web.base.database import writing
+from smallcrowd.web.consensus.drift import doubted_tasks, finding
+from smallcrowd.web.consensus.models import Drift
+from smallcrowd.web.jobs.queue import enqueue, job
 from smallcrowd.web.learning import mail
 from smallcrowd.web.learning.models import Mailing
 from smallcrowd.web.records.models import Record, Report
@@ -35,6 +43,10 @@ def _reader(user: int, role: Role = Role.VOLUNTEER) -> User | None:
     """Looked up as the mail goes, since they may have left, lost their role or opted out while it waited."""
     found = User.objects.filter(pk=user, role__gte=role).first()
     return found if found and mail.mailing_for(found) != Mailing.NONE else None
+
+
+def _coordinators() -> QuerySet[User]:
+    return User.objects.filter(role=Role.COORDINATOR, is_active=True).exclude(email__endswith=".invalid")
 
 
 @job
@@ -71,8 +83,31 @@ def mail_unsure_verdict(record: str, status: str, event: int) -> None:
 def mail_report(report: int, user: int) -> None:
     """Coordinators get these even if they want no feedback, and are spared what was said: it may be abusive."""
     found = Report.objects.filter(pk=report, record__task__paused=False).first()
-    reader = User.objects.filter(pk=user, role=Role.COORDINATOR, is_active=True).first()
-    if found and reader and not reader.email.endswith(".invalid"):
+    if found and (reader := _coordinators().filter(pk=user).first()):
         body = "Someone has reported a record as offensive, private or stolen. It stays on the site until you hide it."
         token = uuid.uuid5(found.record_id, f"report {report} {user}")
         mail.send(reader, "A record was reported", body, token, ("See the reports", reverse("reports")), optional=False)
+
+
+@job
+def mail_drift(drift: int) -> None:
+    """A job for each coordinator, so that one address that fails holds up no other."""
+    with writing():
+        for user in _coordinators():
+            enqueue(mail_drift_to, drift=drift, user=user.pk)
+
+
+@job
+def mail_drift_to(drift: int, user: int) -> None:
+    found = Drift.objects.select_related("project").filter(pk=drift).first()
+    if found and (reader := _coordinators().filter(pk=user).first()):
+        project = found.project
+        body = (
+            f"{finding(found)} The project {project.slug} has stopped accepting answers. Experts decide everything "
+            "until verdicts from after the fall certify the target again.\n\n"
+            f"The fall most likely began on {found.began_at:%d %b %Y}. The dashboard lists "
+            f"{count(doubted_tasks(project).count(), 'answer')} accepted since then, and can reopen them."
+        )
+        token = uuid.uuid5(uuid.NAMESPACE_OID, f"drift {found.noticed_at} {drift} {user}")
+        link = "See the dashboard", reverse("project", args=[project.slug])
+        mail.send(reader, f"Accuracy has fallen in {project.slug}", body, token, link, optional=False)

@@ -1,0 +1,79 @@
+"""Watching the audit for a fall in accuracy, and what follows from one. The test is `stopping.drift`'s.
+
+The ids of `Decision` rows serve as the clock. They follow the order in which the rule stopped on tasks, also within one
+batch, and whatever the order in which experts come to them.
+"""
+
+from django.db.models import Exists, Min, OuterRef, Q, QuerySet
+
+from smallcrowd.data.errors import count
+from smallcrowd.stopping.drift import Check, Promise
+from smallcrowd.web.consensus.events import record_event
+from smallcrowd.web.consensus.models import Decision, Drift, Project, Task
+from smallcrowd.web.consensus.rules import rule_of
+from smallcrowd.web.consensus.store import Change, stop_accepting
+from smallcrowd.web.jobs.queue import enqueue
+
+MOST_CHECKS = 5000
+"""Only the latest are read, so that a verdict takes no longer in a project's tenth year."""
+
+
+def watch(change: Change) -> None:
+    """Stops accepting if the audit shows that the promise no longer holds.
+
+    The test starts afresh each time, so a verdict that was corrected or withdrawn leaves no trace.
+    """
+    project = change.project
+    if (promise := Promise.of(rule_of(project))) is None:
+        return
+    audited = project.tasks.filter(audit=True, gold__isnull=False, paused=False, suspended=False)
+    timed = audited.exclude(stop_status="").annotate(first=Min("decisions__id"), version=Min("decisions__rule_version"))
+    latest = timed.filter(version__gte=project.promised_from).order_by("-first")[:MOST_CHECKS]
+    rows = list(latest.values_list("stop_status", "stop_label", "gold", "first", "pk"))[::-1]
+    names = project.classes
+    checks = [Check(names[label] if stop == "accepted" else None, names[gold]) for stop, label, gold, *_ in rows]
+    if (alarm := promise.first_alarm(checks)) is None:
+        return
+    last_good = rows[alarm.start - 1][3] if alarm.start else 0
+    after = Decision.objects.filter(task__project=project, pk__gt=last_good, rule_version__gte=project.promised_from)
+    first = after.earliest("pk")
+    drift = project.drifts.create(
+        first_decision=first.pk,
+        rule_version=project.rule_version,
+        label=alarm.label or "",
+        target=alarm.target,
+        right=alarm.right,
+        checked=alarm.checked,
+        began_at=first.created_at,
+    )
+    stop_accepting(project)
+    record_event(project, "", "accepting stopped", note=finding(drift))
+    enqueue("mail_drift", drift=drift.pk)
+
+
+def finding(drift: Drift) -> str:
+    of_class = f" for the class {drift.label!r}" if drift.label else ""
+    return (
+        f"The audit found {drift.right:,} right of {count(drift.checked, 'check')}{of_class}, "
+        f"where {100 * drift.target:g}% was promised."
+    )
+
+
+def latest_drift(project: Project) -> Drift | None:
+    return project.drifts.order_by("pk").last()
+
+
+def since_drift(project: Project) -> Q:
+    """The tasks that can vouch for a rule: those from after the latest change, or all if there was none."""
+    if (drift := latest_drift(project)) is None:
+        return Q()
+    return Q(~Exists(Decision.objects.filter(task=OuterRef("pk"), pk__lt=drift.first_decision)), past=False)
+
+
+def doubted_tasks(project: Project) -> QuerySet[Task]:
+    """Those whose answer was given between a likely change and its alarm, and has not been looked at since."""
+    doubted = Q(pk__in=[])
+    for drift in project.drifts.all():
+        accepted = Decision.objects.filter(task=OuterRef("pk"), status="accepted", pk__gte=drift.first_decision)
+        doubted |= Q(Exists(accepted), rule_version__lte=drift.rule_version)
+    return project.tasks.filter(doubted, answer__isnull=False, gold__isnull=True).order_by("pk")
