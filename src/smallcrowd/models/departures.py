@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from smallcrowd.data.errors import count
+from smallcrowd.data.votes import count_votes
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.problem import Problem
 
@@ -27,8 +27,7 @@ class Departures:
     @classmethod
     def of(cls, problem: Problem, consensus: Consensus) -> "Departures":
         labels = problem.labels
-        weight = np.ones(len(labels), np.int32) if labels.weight is None else labels.weight
-        votes = csr_array((weight, (labels.task, labels.label)), shape=(len(labels.tasks), len(labels.classes)))
+        votes = count_votes(labels)
         tasks = np.flatnonzero(np.diff(votes.indptr))
         size, open_ = np.diff(votes.indptr)[tasks], problem.gold.row[tasks] < 0
         most = np.maximum.reduceat(votes.data, votes.indptr[tasks])

@@ -64,7 +64,8 @@ class Expectation:
         posterior = self._first
         if log_rate is not None and len(posterior):
             scores = self._matrix @ log_rate[self.rows] + self._log_prior
-            scores = np.exp(scores - np.repeat(np.maximum.reduceat(scores, self._start), self._n_slots))
+            scores -= np.repeat(np.maximum.reduceat(scores, self._start), self._n_slots)
+            np.exp(np.maximum(scores, -30), out=scores)  # Sums of far smaller numbers are many times slower.
             scores /= np.repeat(np.add.reduceat(scores, self._start), self._n_slots)
             posterior = np.where(self._free, scores, posterior)
         counts = np.zeros(self.n_entries, dtype=np.float32)

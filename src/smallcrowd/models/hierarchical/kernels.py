@@ -17,7 +17,7 @@ SPARE = -1
 
 
 class Tables(NamedTuple):
-    """All that gives `rate`. The class after the last stands for any class without a record.
+    """All that gives a rate. The class after the last stands for any class without a record.
 
     The records are those of `rates.Rows`. Their owners are the workers, a newcomer to each group, and then each class
     of the crowd and of each group. A worker has a row for each class and, two places on, one for their guesses.
@@ -166,22 +166,29 @@ def _back_off(tables: Tables, owner: int, row: int, label: int, below: float) ->
 
 
 @step
-def rate(tables: Tables, worker: int, true: int, label: int) -> float:
+def _of_crowd(tables: Tables, true: int, label: int) -> float:
+    below = tables.knows * (true == label) + (1.0 - tables.knows) * tables.guess[label]
+    return _back_off(tables, len(tables.mix) + true, true, label, below)
+
+
+@step
+def _habit(tables: Tables, worker: int, label: int) -> float:
+    return _back_off(tables, worker, len(tables.guess) + 1, label, tables.guess[label])
+
+
+@step
+def _rate(tables: Tables, worker: int, true: int, label: int, crowd: float, habit: float) -> float:
     """The chance that `worker` gives `label` to a plain task of the class `true`."""
-    n_classes, guess = len(tables.guess), tables.guess[label]
-    crowd, owner = tables.knows * (true == label) + (1.0 - tables.knows) * guess, len(tables.mix) + true
-    crowd = _back_off(tables, owner, true, label, crowd)
-    crowd = _back_off(tables, owner + (1 + tables.group[worker]) * (n_classes + 1), true, label, crowd)
-    habit = _back_off(tables, worker, n_classes + 1, label, guess)
-    mix = tables.mix
-    mixed = mix[worker, KNOWS] * (true == label) + mix[worker, ERRS] * crowd + mix[worker, GUESSES] * habit
-    return _back_off(tables, worker, true, label, mixed)
+    mix, of_group = tables.mix, len(tables.mix) + (1 + tables.group[worker]) * (len(tables.guess) + 1) + true
+    mixed = mix[worker, ERRS] * _back_off(tables, of_group, true, label, crowd) + mix[worker, GUESSES] * habit
+    return _back_off(tables, worker, true, label, mixed + mix[worker, KNOWS] * (true == label))
 
 
 @step
 def fill_rates(tables: Tables, worker: Ints, true: Ints, label: Ints, rates: Floats) -> None:
     for place in range(len(worker)):
-        rates[place] = rate(tables, worker[place], true[place], label[place])
+        w, k, given = worker[place], true[place], label[place]
+        rates[place] = _rate(tables, w, k, given, _of_crowd(tables, k, given), _habit(tables, w, given))
 
 
 class Listing(NamedTuple):
@@ -254,9 +261,10 @@ def follow(
     A share `misleading` of tasks looks like a class drawn from a newcomer's rates, and each worker then gives that
     class with the chance `pull`. `room` is from `make_room`.
     """
-    points, nominees, sums, slots = room
+    points, nominees, by_lure, slots = room
     width, newcomer = len(slots) - 1, int64(len(tables.mix) - 1)
-    plain, votes = sums[width], sums[width + 1]  # Above them, by lure and slot, the log of what following it adds.
+    # By a label's slot and the true slot: the crowd's rate, the chance of that lure, and the log of what it adds.
+    crowd, luring, lured, plain, votes = by_lure[0], by_lure[1], by_lure[2], by_lure[3, 0], by_lure[3, 1]
     slots[width] = len(points)
     for run in range(len(runs.start) - 1):
         n_nominees, first, last = int64(0), runs.start[run], runs.start[run + 1]
@@ -282,13 +290,17 @@ def follow(
                 worker, lure = worker + len(tables.mix) * (worker < 0), width
                 for slot in range(width):
                     lure = slot if slots[slot] == given else lure
+                habit, new = _habit(tables, worker, given), lure == width or not votes[lure]
                 for slot in range(width + 1):
-                    if slots[slot] >= 0:
-                        chance = rate(tables, worker, slots[slot], given)
-                        plain[slot] += weight * np.log(chance)
-                        if lure < width:
-                            before = sums[lure, slot] if votes[lure] else 0.0
-                            sums[lure, slot] = before + weight * np.log(1.0 + pull / ((1.0 - pull) * chance))
+                    k = slots[slot]
+                    if k < 0:
+                        continue
+                    if new:
+                        crowd[lure, slot], lured[lure, slot] = _of_crowd(tables, k, given), 0.0
+                        luring[lure, slot] = _rate(tables, newcomer, k, given, crowd[lure, slot], tables.guess[given])
+                    chance = _rate(tables, worker, k, given, crowd[lure, slot], habit)
+                    plain[slot] += weight * np.log(chance)
+                    lured[lure, slot] += weight * np.log(1.0 + pull / ((1.0 - pull) * chance))
                 votes[lure] += weight
                 n_labels += weight
             heard = end
@@ -308,7 +320,7 @@ def follow(
                 top, total, unnamed = 0.0, 1.0 - misleading, 1.0
                 for lure in range(width):
                     if votes[lure]:
-                        chance, power = rate(tables, newcomer, k, slots[lure]), resisting + sums[lure, slot]
+                        chance, power = luring[lure, slot], resisting + lured[lure, slot]
                         unnamed -= chance
                         if power > top:
                             top, total = power, total * np.exp(top - power) + chance
@@ -323,5 +335,5 @@ def follow(
 
 def make_room(n_classes: int, width: int) -> tuple[Floats, Ints, Floats, Ints]:
     """Each class's points for a place, the classes that have any, sums by slot, and each slot's class."""
-    sums, slots = np.empty((width + 2, width + 1)), np.empty(width + 1, np.int64)
+    sums, slots = np.empty((4, width + 1, width + 1)), np.empty(width + 1, np.int64)
     return np.zeros(n_classes), np.empty(n_classes, np.int64), sums, slots

@@ -83,8 +83,10 @@ def learn(
 
     def step(_number: int) -> float:
         nonlocal counts
-        counts = counts._replace(expected=_count(parts, np.log(rates.workers.rate)))
-        return rates.update(counts.expected)
+        before, counts = counts.expected, counts._replace(expected=_count(parts, np.log(rates.workers.rate)))
+        moved = float(np.abs(counts.expected - before).sum() / max(2 * before.sum(), 1e-9))
+        # Where few tasks are free to move, the rates must still have time to settle.
+        return max(moved, rates.update(counts.expected) / 10)
 
     convergence = iterations.run(step)
     parts = partitions  # Lets the matrix go before the tables are made.
