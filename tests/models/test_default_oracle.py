@@ -105,14 +105,14 @@ class Oracle:
             lured = [np.log(0.6 * rate + 0.4 * (given == j)[:, None]).sum(axis=0) for j in range(len(lure))]
             misled = logsumexp(lured + np.log(lure.T), axis=0)
             likelihood = np.logaddexp(np.log(0.6) + np.log(rate).sum(axis=0), np.log(0.4) + misled)
-            power = 1 / (1 + 3.5 * misleading * wrong * (n - 1))
+            power = 1 / (1 + 4.5 * misleading * wrong * (min(n, 8) - 1))
             listed = np.isin(np.arange(len(votes)), lists[task])
             other = self.prior[~listed].sum() + 1e-300
             joint = np.where(listed, likelihood[:-1] + np.log(self.prior), likelihood[-1] + np.log(other))
-            logs = power * joint + votes / np.sqrt(n) / 3
+            logs = power * joint + votes * np.sqrt(n - 1) / n / 3
             model = normalise(np.exp(logs - logs.max()) * np.where(listed, 1, self.prior / other))
-            kept = min(wrong, 0.15)
-            shares[task] = (1 - kept) * model + kept * (votes + 16 / len(votes)) / (n + 16)
+            kept = min(wrong, 0.1)
+            shares[task] = (1 - kept) * model + kept * (votes + 5 / len(votes)) / (n + 5)
         shares[self.gold.tasks] = self.gold.values
         return shares
 

@@ -117,3 +117,9 @@ def test_lone_labels_of_real_camera_traps_stand(shared):
     labels = read_labels(shared / "exports" / "zooniverse-camera-traps.csv", workflow="2030", question="T3")
     lone = labels.per_task[labels.task] == 1
     assert np.mean(fit_of(Hierarchical().fit(labels)).consensus.label[labels.task[lone]] != labels.label[lone]) < 0.02
+
+
+def test_a_few_labels_that_agree_are_called_sure_even_in_a_poor_crowd():
+    result = aggregate(labels := as_pandas(simulate("custom", tasks=600, classes=22, accuracy=0.6))[0])
+    unanimous = result.task.map(labels.groupby("task").label.nunique() == 1)
+    assert result.probability[unanimous].median() > 0.91

@@ -54,7 +54,7 @@ def test_it_beats_the_vote_and_its_probabilities_hold(fitted):
     result = fit_of(fitted).consensus.table().set_index("task")
     right = accuracy(result.label, TRUTH)
     assert right > accuracy(MajorityVote().fit_predict(LABELS), TRUTH) + 0.03
-    assert right - 0.12 < result.probability.mean() < right + 0.01
+    assert right - 0.08 < result.probability.mean() < right + 0.01
 
 
 @pytest.mark.parametrize("steepness", [0.0, 1.5])
@@ -123,9 +123,11 @@ def test_a_classifiers_top_three_help_although_they_often_miss():
 def test_what_a_prior_leaves_open_goes_to_the_classes_that_it_does_not_name(sparse):
     model = Hierarchical(sparse=sparse).fit(as_pandas(simulate("custom", classes=list("abcde"), tasks=300))[0])
     top = pd.DataFrame({"task": "new", "label": ["a", "b"], "probability": [0.2, 0.1]})
-    rest = pd.DataFrame({"task": "new", "label": list("cde"), "probability": 0.7 * normalise(model.prevalence_[2:])})
+    rest = pd.DataFrame(
+        {"task": "new", "label": list("cde"), "probability": 0.7 * normalise(model.prevalence_[2:] ** 0.875)}
+    )
     short, whole = (model.predict_proba(frame("new:w01:c"), task_prior=each) for each in (top, pd.concat([top, rest])))
-    np.testing.assert_allclose(short, whole, atol=0.02)
+    np.testing.assert_allclose(short, whole, atol=0.005)
     assert short.at["new", "c"] > 0.5
 
 
