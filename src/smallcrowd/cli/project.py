@@ -165,7 +165,7 @@ def show(
         lines = list(Source.objects.order_by("pk").values_list("project__slug", flat=True))
     else:
         source = open_project(folder, slug)
-        lines = [*_settings(source), *_progress(source), *_tokens(source)]
+        lines = [*_settings(source), *_progress(source), *_unread(source), *_tokens(source)]
     for line in lines:
         print(printable(line))
 
@@ -219,6 +219,25 @@ def _progress(source: "Source") -> list[str]:
     return lines
 
 
+def _unread(source: "Source") -> list[str]:
+    from smallcrowd.io.formats.zooniverse import NOTHING_HERE
+    from smallcrowd.web.api.answers import tally_unusable
+
+    lines, unknown = [], tally_unusable(source.project)
+    if several := unknown.pop("", 0):
+        lines.append(f"Unusable: {count(several, 'classification')} with no answer, or several.")
+    if empty := unknown.pop(NOTHING_HERE, 0):
+        lines.append(f"Unusable: {count(empty, 'empty survey')}, since {NOTHING_HERE!r} is no class of the project.")
+    lines += [f"Unknown answer {text!r}: {count(number, 'time')}." for text, number in unknown.most_common(50)]
+    if unknown:
+        lines.append(
+            "Their subjects are not retired until `smallcrowd project set` has --rename, --ignore-label or --add-class "
+            "for them. A number is an answer's index, counted from 0, as in --rename 0=CLASS."
+        )
+    notices = source.notices.order_by("-seen_at")
+    return lines + [f"Not read from Caesar, last at {each.seen_at:%Y-%m-%d %H:%M} UTC: {each.text}" for each in notices]
+
+
 def _tokens(source: "Source") -> list[str]:
     return [
         f"Token {each.pk}: made {each.created_at:%Y-%m-%d}"
@@ -226,6 +245,27 @@ def _tokens(source: "Source") -> list[str]:
         + (f" ({each.note})" if each.note else "")
         for each in source.tokens.order_by("pk")
     ]
+
+
+@app.command()
+def load(
+    folder: SiteFolder,
+    slug: Slug,
+    export: Annotated[
+        Path, typer.Argument(metavar="EXPORT", readable=False, help="A Zooniverse classification export.")
+    ],
+    workflow: Annotated[str | None, typer.Option(metavar="ID", help="Which, if the export has several.")] = None,
+    question: Annotated[str | None, typer.Option(metavar="KEY", help="Which, if the workflow has several.")] = None,
+) -> None:
+    """Add the classifications from before Caesar was set up. Those that the project has already count once.
+
+    Example: `smallcrowd project load site camera-traps classifications.csv --workflow 12 --question T0`
+    """
+    source = open_project(folder, slug)
+    from smallcrowd.web.api.answers import load_export
+
+    new, total = load_export(source, export, workflow, question)
+    say(f"Loaded {new:,} new of {count(total, 'classification')}.")
 
 
 @app.command()

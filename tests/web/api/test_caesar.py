@@ -8,8 +8,10 @@ from itertools import count
 import pytest
 from api_helpers import CLASSES, assert_same_decisions
 
-from smallcrowd import decide, fit_rule, read_labels
+from smallcrowd import InputError, decide, fit_rule, read_labels
+from smallcrowd.cli import project as commands
 from smallcrowd.web.api import projects
+from smallcrowd.web.api.answers import load_export
 from smallcrowd.web.api.caesar import Shadow, shadow_of
 from smallcrowd.web.api.summary import recognised_workers
 from smallcrowd.web.consensus.models import Label
@@ -48,6 +50,10 @@ def reduce(api, body, **options):
 
 def flags(reply):
     return reply["retire"], reply["expert"]
+
+
+def shown(slug="pets"):
+    return "\n".join(commands._unread(projects.find(slug)))
 
 
 @pytest.fixture
@@ -112,25 +118,84 @@ def test_without_extracts_there_is_no_content(zoo, body):
 
 def test_an_index_is_never_guessed(make):
     graded, counted = make("graded", classes=["1", "2", "3"]), make("counted", classes=["0", "1", "2"])
-    assert "--rename 0=CLASS" in reduce(graded, votes("1"), code=422)["detail"]
+    assert reduce(graded, votes("1"))["label"] is None
+    assert "--rename 0=CLASS" in shown("graded")
     projects.change(projects.find("graded"), renames={"0": "1", "1": "2", "2": "3"})
     assert [reduce(api, votes("1"))["label"] for api in (graded, counted)] == ["2", "1"]
 
 
-def test_an_unknown_answer_is_refused_until_it_is_named(zoo):
-    body = votes(["CAT", "YAK", "UNSURE"])
-    assert "'YAK' is not a class" in reduce(zoo, body, code=422)["detail"]
-    assert not Label.objects.exists()
-    projects.change(projects.find("pets"), new_classes=["yak"], renames={"unsure": None})
+def test_an_unknown_answer_is_kept_until_it_is_named(zoo):
+    body = votes(["CAT"] * 5 + ["KITTEN", "UNSURE"])
+    assert [flags(reduce(zoo, body)) for _ in range(2)] == [(0, 0)] * 2
+    assert "Unknown answer 'KITTEN': 1 time." in shown()
+    projects.change(projects.find("pets"), renames={"kitten": "cat", "unsure": None})
+    assert (zoo("GET", "tasks/5")["n_labels"], shown()) == (6, "")
+    assert flags(reduce(zoo, body)) == (1, 0)
+
+
+def test_an_empty_survey_is_nothing_here_where_that_is_a_class(zoo):
+    body = [extract({}) for _ in range(6)] + votes(["CAT", "CAT"])
+    assert flags(reduce(zoo, body)) == (0, 1)
+    assert "6 empty surveys" in shown()
+    projects.change(projects.find("pets"), renames={"nothing here": "fox"})
     reply = reduce(zoo, body)
-    assert (flags(reply), reply["n_labels"]) == ((0, 1), 2)
+    assert (reply["label"], reply["n_labels"], shown()) == ("fox", 8, "")
+
+
+def test_unusable_answers_weigh_against_retiring_and_fill_the_crowd(zoo, make, rule):
+    body = [extract({"CAT": 1, "DOG": 1}), *votes("111")]
+    assert [flags(reduce(zoo, body[:n])) for n in (3, 4)] == [(0, 0), (1, 0)]
+    several = [extract({"CAT": 1, "DOG": 1}, subject=6) for _ in range(5)]
+    for api in (zoo, make("audited", rule=rule, audit_share=1)):
+        assert [flags(reduce(api, several[:n])) for n in (4, 4, 5)] == [(0, 0), (0, 0), (0, 1)]
+        assert api("GET", "tasks/6")["wants_expert"]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        {"cat": 1, "aggregation_version": "4.1.0"},
+        {"choice": "cat", "answers_howmany": {"1": 1}, "aggregation_version": "4.1.0"},
+        {"answer": "CAT"},
+        {"answer": ["CAT"]},
+    ],
+)
+def test_other_extractors_shapes_are_read(zoo, data):
+    assert reduce(zoo, [extract(data)])["label"] == "cat"
+
+
+def test_what_cannot_be_read_is_reported(zoo):
+    assert flags(reduce(zoo, votes("111"), extractor="speceis")) == (0, 0)
+    assert flags(reduce(zoo, [extract({"true_label": "fox"}, key="pluck")])) == (0, 0)
+    assert "names the extractor 'speceis', but Caesar sent 'species'" in shown()
+    assert "No answer could be read from the extractor 'pluck'" in shown()
+
+
+def test_earlier_classifications_are_loaded_and_count_once(zoo, tmp_path):
+    def export(*answers):
+        with (tmp_path / "export.csv").open("w", newline="") as file:
+            rows = csv.writer(file)
+            rows.writerow(["classification_id", "user_id", "user_ip", "workflow_id", "annotations", "subject_ids"])
+            for number, user, choices in answers:
+                survey = [{"task": "T0", "value": [{"choice": each, "answers": {}} for each in choices]}]
+                rows.writerow([number, user, "ab", 12, json.dumps(survey), 5])
+        return load_export(projects.find("pets"), tmp_path / "export.csv", None, None)
+
+    known, anonymous = extract({"CAT": 1}, user=8), extract({"CAT": 1})
+    reduce(zoo, [known, anonymous])
+    sent = [(each["classification_id"], each["user_id"], ["CAT"]) for each in (known, anonymous)]
+    earlier = [(1, None, ["DOG"]), (2, None, ["DOG"]), (3, 9, ["DOG", "FOX"])]
+    with pytest.raises(InputError, match="'YAK' is not a class"):
+        export(*earlier, (4, 10, ["YAK"]))
+    assert [export(*earlier, *sent) for _ in range(2)] == [(3, 5), (0, 5)]
+    assert (zoo("GET", "tasks/5")["n_labels"], "1 classification with no answer" in shown()) == (4, True)
 
 
 def test_other_extractors_are_passed_over_or_must_be_told_apart(zoo):
     others = [extract({"true_label": "fox"}, key="pluck"), extract({"RAIN": 1}, key="weather")]
     assert reduce(zoo, [*votes("1"), *others])["n_labels"] == 1
     both = [*votes("1", subject=6), *votes("00", subject=6, key="count")]
-    assert "?extractor=KEY" in reduce(zoo, both, code=422)["detail"]
+    assert (reduce(zoo, both)["n_labels"], "?extractor=KEY" in shown()) == (0, True)
     assert reduce(zoo, both, extractor="species")["label"] == "cat"
 
 

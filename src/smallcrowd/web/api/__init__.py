@@ -4,7 +4,9 @@ urls, routes   what is served under /api/v1/
 schemas        the shapes of requests and answers
 wire           reading bodies, writing answers, and the limits on both
 access         who may call, and how often
-caesar         from Caesar's extracts to labels, and from a task's state to Caesar's flags
+extracts       from Caesar's extracts, or an export, to volunteers' answers
+answers        from those to labels, keeping the ones that give none
+caesar         the reducer: from a task's state to Caesar's flags
 exports        a project's tables, and `summary` its figures
 projects       making and changing a project, and its tokens
 naming         from a platform's answers to classes

@@ -7,22 +7,27 @@ from typing import Any
 
 from django.db.models import Count, F, Q, Sum
 from django.db.models.functions import Coalesce
+from django.utils import timezone
 
-from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.ids import natural_key
-from smallcrowd.web.api.models import Reduction, Source
+from smallcrowd.web.api import answers
+from smallcrowd.web.api.extracts import Unreadable, answers_in
+from smallcrowd.web.api.models import Notice, Reduction, Source
 from smallcrowd.web.api.naming import Naming
 from smallcrowd.web.api.schemas import Extract
-from smallcrowd.web.consensus.labels import Row, check_rows, store_rows
 from smallcrowd.web.consensus.models import Project
 from smallcrowd.web.consensus.state import State
 from smallcrowd.web.consensus.store import Change, changing
 
-ANONYMOUS = "anonymous-"
+MOST_NOTICES = 20
 
 
 def reduce(project: Project, extracts: Sequence[Extract], extractor: str | None = None) -> dict[str, Any] | None:
-    """Stores the extracts' labels, and returns the reduction. None if there is no subject to speak of."""
+    """Stores the extracts' labels, and returns the reduction. None if there is no subject to speak of.
+
+    Caesar never shows a refusal, and a few of them pause the reducer. So what cannot be read is kept for
+    `project show`, and answered without flags.
+    """
     if not extracts:
         return None
     extracts = sorted(extracts, key=_age)
@@ -30,16 +35,17 @@ def reduce(project: Project, extracts: Sequence[Extract], extractor: str | None 
     with changing(project) as change:
         project, source = change.project, Source.objects.get(pk=project.pk)
         naming = Naming(project, source.renames)
-        rows = _rows(project, naming, _of_one_extractor(extracts, extractor, naming))
-        states = change.load_or_create([subject, *(row[0] for row in rows)])
-        store_rows(change, states, rows, check_rows(project, rows))
-        state = states[subject]
-        if not state.rule_version:
-            change.decide([state])
+        try:
+            given = answers_in(extracts, extractor, naming)
+        except Unreadable as fault:
+            given = []
+            _notice(source, str(fault))
+        state = answers.store(change, given, naming.class_from_caesar, [subject])[0][subject]
+        understood = given and not (state.n_unusable and answers.unknown(project).filter(task=state.id).exists())
         # Caesar adds the extracts of earlier, linked subjects without saying which subject it asks about. That one is
         # normally both the last classified and the last made. Where those differ, a wrong guess could not be undone.
         sure = subject == max((each.subject_id for each in extracts), key=natural_key)
-        action = _action(state) if sure else None
+        action = _action(state) if sure and understood else None
         if action:
             _record(change, state, action, source.shadow)
     flags = {name: int(action == name) for name in ("retire", "expert")}
@@ -55,50 +61,11 @@ def _age(extract: Extract) -> tuple[float, tuple[Any, ...]]:
     return seconds, natural_key(extract.classification_id)
 
 
-def _answers(extract: Extract) -> dict[str, int]:
-    """An unanswered question arrives with an empty key. Data that is not counts is another kind of extractor's."""
-    data = extract.data or {}
-    if not all(type(number) is int for number in data.values()):
-        return {}
-    return {answer.strip(): number for answer, number in data.items() if answer.strip() and number > 0}
-
-
-def _of_one_extractor(extracts: Sequence[Extract], wanted: str | None, naming: Naming) -> list[Extract]:
-    if wanted is not None:
-        return [each for each in extracts if each.extractor_key == wanted]
-    answers: dict[str | None, set[str]] = {}
-    for each in extracts:
-        if given := _answers(each):
-            answers.setdefault(each.extractor_key, set()).update(given)
-    keys = list(answers)
-    if len(keys) > 1:
-        keys = [key for key in keys if any(map(naming.knows, answers[key]))] or keys
-    if len(keys) > 1:
-        raise InputError(
-            f"Answers came from several extractors: {some(keys)}. Add ?extractor=KEY to the reducer's address."
-        )
-    return [each for each in extracts if each.extractor_key in keys]
-
-
-def _rows(project: Project, naming: Naming, extracts: Sequence[Extract]) -> list[Row]:
-    """As when an export is read, a classification with no answer or with several gives no label."""
-    rows = []
-    for extract in extracts:
-        answers = _answers(extract)
-        if sum(answers.values()) == 1 and (label := _class_of(project, naming, *answers)) is not None:
-            rows.append((extract.subject_id, extract.user_id or ANONYMOUS + extract.classification_id, label))
-    return rows
-
-
-def _class_of(project: Project, naming: Naming, answer: str) -> str | None:
-    # Where the classes are 1 to 5, the index 1 means the class 2, and would pass for the class 1 in silence.
-    index = answer.isdecimal() and not naming.renames(answer)
-    if index and set(project.classes) != {str(place) for place in range(len(project.classes))}:
-        raise InputError(
-            f"Caesar sent {some([answer])}, which is an answer's index, counted from 0. Say which class each index "
-            f"means: smallcrowd project set DIR {project.slug} --rename 0=CLASS --rename 1=CLASS ..."
-        )
-    return naming.class_of(answer)
+def _notice(source: Source, text: str) -> None:
+    source.notices.update_or_create(text=text[: Notice.LONGEST], defaults={"seen_at": timezone.now()})
+    source.notices.filter(
+        pk__in=list(source.notices.order_by("-seen_at").values_list("pk", flat=True)[MOST_NOTICES:])
+    ).delete()
 
 
 def _action(state: State) -> str | None:

@@ -1,7 +1,7 @@
 from django.db import models
 from django.utils import timezone
 
-from smallcrowd.web.consensus.models import Project, Task
+from smallcrowd.web.consensus.models import KEY_LENGTH, Project, Task
 
 
 class Source(models.Model):
@@ -44,3 +44,25 @@ class Reduction(models.Model):
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=["task", "shadow"], name="one_reduction_per_mode"),)
+
+
+class UnusableAnswer(models.Model):
+    """A classification that gave no label. `Task.n_unusable` counts them."""
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="+", db_index=False)
+    worker = models.CharField(max_length=KEY_LENGTH)
+    text = models.CharField(max_length=KEY_LENGTH)
+    """The answer, which becomes a label once it has a class. Empty where there was none, or several."""
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["task", "worker"], name="one_unusable_answer_per_worker"),)
+
+
+class Notice(models.Model):
+    """Why a call from Caesar could not be read."""
+
+    LONGEST = 500
+
+    source = models.ForeignKey(Source, models.CASCADE, related_name="notices")
+    text = models.CharField(max_length=LONGEST)
+    seen_at = models.DateTimeField()

@@ -15,12 +15,20 @@ class Naming:
         self._project, self._find = project, class_finder(project)
         self._renames = {fold(answer): name for answer, name in renames.items()}
 
-    def renames(self, answer: str) -> bool:
-        return fold(answer) in self._renames
+    def class_from_caesar(self, answer: str) -> str | None:
+        # Where the classes are 1 to 5, the index 1 means the class 2, and would pass for the class 1 in silence.
+        classes, index = self._project.classes, answer.isdecimal() and fold(answer) not in self._renames
+        if index and set(classes) != {str(place) for place in range(len(classes))}:
+            raise InputError(f"{answer} is an answer's index, and has no class yet.")
+        return self.class_of(answer)
 
-    def knows(self, answer: object) -> bool:
+    def class_in_export(self, answer: str) -> str | None:
+        """An export has each answer's text, so a number there is no index, and the indexes' renames do not apply."""
+        return Naming(self._project, {}).class_of(answer) if answer.isdecimal() else self.class_of(answer)
+
+    def knows_from_caesar(self, answer: str) -> bool:
         try:
-            self.class_of(answer)
+            self.class_from_caesar(answer)
         except InputError:
             return False
         return True
@@ -28,7 +36,7 @@ class Naming:
     def class_of(self, answer: object) -> str | None:
         """None for an answer that the project leaves out."""
         text = as_text(answer)
-        if self.renames(text):
+        if fold(text) in self._renames:
             return self._renames[fold(text)]
         try:
             name: str = self._project.classes[self._find(text)]

@@ -9,6 +9,7 @@ from django.utils import timezone
 from smallcrowd.data.errors import InputError, some, suggest
 from smallcrowd.data.ids import fold
 from smallcrowd.stopping.rule import Rule
+from smallcrowd.web.api.answers import count_named
 from smallcrowd.web.api.models import Source, Token
 from smallcrowd.web.api.secrecy import digest_of, new_token
 from smallcrowd.web.base.database import writing
@@ -62,6 +63,7 @@ def change(
             source.shadow = shadow
             record_event(project, BY, "shadow mode on" if shadow else "shadow mode off")
         _rename(source, renames or {})
+        count_named(source)
 
 
 def _rename(source: Source, renames: Mapping[str, str | None]) -> None:

@@ -113,6 +113,7 @@ class Task(models.Model):
     label = models.IntegerField(null=True)
     probability = models.FloatField(db_default=0)
     n_labels = models.IntegerField(db_default=0)
+    n_unusable = models.IntegerField(db_default=0)
     reason = models.TextField(db_default="")
     cause = models.CharField(max_length=12, db_default="")
     rule_version = models.IntegerField(db_default=0)

@@ -1,9 +1,10 @@
 """A task's decision, and what follows from it for the crowd and the experts."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum, StrEnum
 
+from smallcrowd.data.errors import count
 from smallcrowd.data.ids import as_text
 from smallcrowd.stopping.rule import Rule
 from smallcrowd.stopping.task import Decision
@@ -52,6 +53,8 @@ class State:
     label: str | None
     probability: float
     n_labels: int
+    n_unusable: int
+    """Answers that gave no label, such as several species at once. They count towards a full crowd."""
     reason: str
     cause: str
     rule_version: int
@@ -90,23 +93,17 @@ class State:
 
     def decide(self, rule: Rule, version: int, labels: Iterable[tuple[str, str]]) -> None:
         """From all of the task's counted labels, as (worker, class), in the order given."""
-        task, known, stop, unknown = rule.start(), class_keys(rule), None, []
-        for worker, label in labels:
-            if label not in known:
-                unknown.append(label)
-            elif (decision := task.add(worker, label)).status != "ask" and stop is None and not unknown:
-                stop = decision
-        decision = task.decision
-        if unknown:
-            reason = f"Someone named {unknown[0]!r}, a class that is newer than the rule."
-            decision = Decision(
-                "expert", decision.label, decision.probability, decision.n_labels + len(unknown), reason
-            )
-            stop = stop or decision
+        labels, frozen = list(labels), self.gold is not None
+        decision, stop = _replay(rule, labels)
+        if self.n_unusable:
+            decision = _weigh_unusable(rule, labels, decision, self.n_unusable)
+            # Their places among the labels are not kept, so the first stop is the one that was seen as it happened.
+            frozen = frozen or (self.stop_status != "" and self.rule_version == version)
+            stop = None if decision.status == "ask" else decision
         self.status, self.label, self.probability = decision.status, _key(decision), float(decision.probability)
         self.n_labels, self.reason, self.cause = decision.n_labels, decision.reason, decision.cause
         self.rule_version = version
-        if self.gold is None:
+        if not frozen:
             self.stop_status, self.stop_label = (stop.status, _key(stop)) if stop else ("", None)
 
     def route(self, project: Project) -> None:
@@ -119,7 +116,8 @@ class State:
         elif self.wait_cause in ("", WaitCause.WARMING_UP):
             self.wait_cause = "" if project.accepts else WaitCause.WARMING_UP.value
         # While nothing can be accepted, labels are still wanted: they are what the first real rule learns from.
-        filling = (self.audit or (unanswered and not project.accepts)) and self.n_labels < project.policy["max_labels"]
+        room = self.n_labels + self.n_unusable < project.policy["max_labels"]
+        filling = room and (self.audit or (unanswered and not project.accepts))
         asking = unanswered and self.status == "ask" and not self.reopened
         self.wants_labels = live and not self.overdue and (filling or asking)
         stopped = self.status != "ask" or (self.audit and self.stop_status != "")
@@ -131,6 +129,37 @@ class State:
             self.priority = Priority.REOPENED.value
         else:
             self.priority = (Priority.FLAGGED_CLASS if self.cause in ("rare", "named") else Priority.ROUTINE).value
+
+
+def _replay(rule: Rule, labels: Sequence[tuple[str, str]]) -> tuple[Decision, Decision | None]:
+    """The decision on all of the labels, and the first that was not `ask`."""
+    task, known, stop, unknown = rule.start(), class_keys(rule), None, []
+    for worker, label in labels:
+        if label not in known:
+            unknown.append(label)
+        elif (decision := task.add(worker, label)).status != "ask" and stop is None and not unknown:
+            stop = decision
+    decision = task.decision
+    if unknown:
+        reason = f"Someone named {unknown[0]!r}, a class that is newer than the rule."
+        decision = Decision("expert", decision.label, decision.probability, decision.n_labels + len(unknown), reason)
+    return decision, stop or (decision if unknown else None)
+
+
+def _weigh_unusable(rule: Rule, labels: Sequence[tuple[str, str]], decision: Decision, unusable: int) -> Decision:
+    """Each unusable answer cancels a label for the leading class, the latest first. What is left must still suffice."""
+    if decision.status == "expert":
+        return decision
+    if decision.status == "accepted":
+        cancelled = [each for each in labels if each[1] == _key(decision)][-unusable:]
+        rest = _replay(rule, [each for each in labels if each not in cancelled])[0]
+        if (rest.status, rest.label) == ("accepted", decision.label):
+            return decision
+    full = decision.n_labels + unusable >= rule.policy["max_labels"]
+    reason = (
+        f"{'Still not sure' if full else 'Not sure yet'}, with {count(unusable, 'answer')} that named no one class."
+    )
+    return replace(decision, status="expert" if full else "ask", reason=reason, cause="limit" if full else "unsure")
 
 
 def _key(decision: Decision) -> str | None:

@@ -1,0 +1,92 @@
+"""What Caesar's extracts, or a Zooniverse export, say that each volunteer answered."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from smallcrowd.data.errors import InputError, some
+from smallcrowd.io.columns import Aside
+from smallcrowd.io.formats import zooniverse
+from smallcrowd.io.read import open_labels
+from smallcrowd.io.rows import Request, require
+from smallcrowd.io.values import without_missing
+from smallcrowd.web.api.naming import Naming
+from smallcrowd.web.api.schemas import Extract
+from smallcrowd.web.consensus.models import KEY_LENGTH
+
+_NAMED_ANSWER = ("choice", "answer")
+"""Where aggregation-for-caesar's survey extractor puts the answer, and where a pluck-field extractor is to."""
+
+
+class Answer(NamedTuple):
+    subject: str
+    worker: str
+    text: str
+    """Empty where the volunteer gave no answer, or several."""
+
+
+class Unreadable(Exception):
+    """Caesar is set up in a way that gives no labels. It never shows a refusal, so the message is kept instead."""
+
+
+def answers_in(extracts: Sequence[Extract], wanted: str | None, naming: Naming) -> list[Answer]:
+    """Those of the extractor that is wanted, or else of the one that can be meant."""
+    chosen = [each for each in extracts if wanted in (None, each.extractor_key)]
+    keys = list(dict.fromkeys(each.extractor_key for each in chosen or extracts))
+    if not chosen:
+        raise Unreadable(f"The reducer's address names the extractor {some([wanted])}, but Caesar sent {some(keys)}.")
+    read = [(each, text) for each in chosen if (text := _text_of(each)) is not None]
+    if not read:
+        raise Unreadable(
+            f"No answer could be read from the extractor {some(keys)}. Use a question or survey extractor."
+        )
+    keys = list(dict.fromkeys(each.extractor_key for each, _ in read))
+    known = {each.extractor_key for each, text in read if each.data and text and naming.knows_from_caesar(text)}
+    keys = [key for key in keys if key in known] or keys
+    if len(keys) > 1:
+        raise Unreadable(
+            f"Answers came from several extractors: {some(keys)}. Add ?extractor=KEY to the reducer's address."
+        )
+    return [
+        Answer(each.subject_id, _worker(each.user_id, each.classification_id), text)
+        for each, text in read
+        if each.extractor_key in keys
+    ]
+
+
+def _worker(user: str | None, classification: str) -> str:
+    return user or f"anonymous-{classification}"
+
+
+def _text_of(extract: Extract) -> str | None:
+    """None for data that holds no answers, such as a drawing's."""
+    if extract.data is None:
+        return ""
+    data = {key: value for key, value in extract.data.items() if key != "aggregation_version"}
+    if not data:
+        return zooniverse.NOTHING_HERE
+    named = next((data[key] for key in _NAMED_ANSWER if isinstance(data.get(key), str | list)), None)
+    if named is not None:
+        data = Counter(map(str, [named] if isinstance(named, str) else named))
+    if not all(type(number) is int for number in data.values()):
+        return None
+    given = {text.strip(): number for text, number in data.items() if text.strip() and number > 0}
+    return next(iter(given)).replace("\0", "")[:KEY_LENGTH] if sum(given.values()) == 1 else ""
+
+
+def answers_in_export(path: Path, workflow: str | None, question: str | None) -> Iterator[Answer]:
+    """Volunteers are named as in extracts, so that a classification that comes both ways counts once."""
+    request = Request(worker="user_id", workflow=workflow, question=question)
+    with open_labels(path) as tables:
+        for table in tables:
+            if not zooniverse.matches(table, request):
+                raise InputError(f"{table.name} is no Zooniverse classification export.")
+            rows = zooniverse.read(table, request)
+            places = require(table, "a Zooniverse classification export", "user_id", "classification_id")
+            users, numbers = map(table.columns(places).__getitem__, places)
+            users = without_missing(table, users)
+            for row, (code, _) in enumerate(zip(rows.label.codes.tolist(), numbers.codes, strict=True)):
+                if code >= 0 or code in (Aside.EMPTY, Aside.MULTIPLE_ANSWERS):
+                    worker = _worker(users.value(row), numbers.value(row))
+                    yield Answer(rows.task.value(row), worker, rows.label.value(row))
