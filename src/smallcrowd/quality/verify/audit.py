@@ -25,8 +25,10 @@ from smallcrowd.quality.verify.sizing import Sampling, allowed_errors, cheapest_
 
 EARLY_RISK = 0.05
 """The share of the risk that is spent on the bound for those who stop early."""
-MENDING_ROUNDS, MENDING_SHARE, LEAST_ROUND = 5, 0.15, 10
-"""Each of these rounds takes this share of the tasks that seem too doubtful to accept, unless those are few."""
+MENDING_ROUNDS, MENDING_SHARE, LEAST_ROUND = 5, 0.25, 10
+"""Each of these rounds takes this share of the tasks that are too doubtful to accept, unless those are few."""
+HOPE = 0.6
+"""A task is too doubtful if it could not be accepted even with the errors at this fraction of their forecast."""
 BLOCKS = 16
 """A block of accepted tasks ends at this fraction of the tasks, or of the allowance."""
 
@@ -115,7 +117,8 @@ class Audit:
         left, rounds = allowance, MENDING_ROUNDS
         while (undecided := ~(self.accepted | self.mending)).any():
             tasks, rates = self._by_doubt(undecided)
-            n_doubtful = int(MENDING_SHARE * (len(tasks) - np.searchsorted(np.cumsum(rates) * rate, left + 1)))
+            n_hopeful = np.searchsorted(HOPE * rate * np.cumsum(rates), left + 1)
+            n_doubtful = int(MENDING_SHARE * (len(tasks) - n_hopeful))
             if rounds and n_doubtful >= LEAST_ROUND:
                 tasks, doubtful = np.split(tasks, [-n_doubtful])
                 self.mending[doubtful], rounds = True, rounds - 1

@@ -37,7 +37,7 @@ def cheapest_sampling(error_rates: Floats, allowed: int, risk: float, errors_see
     """Of those that leave more than `allowed` errors with a probability of `risk`, the one with the fewest checks.
 
     A larger sample costs more, but lets more tasks be accepted. `error_rates` (task,) may be off by a common factor,
-    the less so the more errors they were learned from. They are taken one standard error high, because a sample that is
+    the less so the more errors they were learned from. They are taken a little high, because a sample that is
     too small costs far more than one that is too large.
     """
     variance = 1 / (errors_seen + 2)
@@ -46,7 +46,7 @@ def cheapest_sampling(error_rates: Floats, allowed: int, risk: float, errors_see
     rate = betainccinv(allowance + 1, allowed + 1, risk)
     spread = np.sqrt(1 / (allowance + 1) + variance)
     reach = (allowance + 1) / rate * np.exp(_QUANTILES[:, None] * spread)
-    accepted = np.searchsorted(errors * np.exp(np.sqrt(variance)), reach).mean(axis=0)
+    accepted = np.searchsorted(errors * np.exp(np.sqrt(variance) / 3), reach).mean(axis=0)
     best = int(np.argmax(accepted * (1 - rate)))
     checks = len(errors) - np.searchsorted(errors, reach[:, best]).mean() * (1 - rate[best])
     return Sampling(float(rate[best]), int(allowance[best]), min(round(checks), max(len(errors) - allowed, 0)))
