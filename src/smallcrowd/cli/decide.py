@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from smallcrowd.cli.console import say
-from smallcrowd.cli.options import UnusedSeed
+from smallcrowd.cli.options import EmbeddingsFile, PredictionFiles, UnusedSeed
 from smallcrowd.cli.output import Output, check_output, emit
-from smallcrowd.cli.reading import LabelFiles, Reading, reads_labels
+from smallcrowd.cli.reading import OptionalLabelFiles, Reading, reads_labels
 from smallcrowd.data.errors import InputError, count, overlap_not_needed
 
 if TYPE_CHECKING:
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 @reads_labels
 def decide(
-    files: LabelFiles,
+    files: OptionalLabelFiles = None,
+    *,
     rule: Annotated[Path, typer.Option(metavar="RULE.npz", readable=False, help="A rule from `smallcrowd fit`.")],
     output: Output = None,
     stop_early: Annotated[
@@ -34,8 +35,13 @@ def decide(
             metavar="FILE", readable=False, help="Check the accepted labels against this. It decides nothing."
         ),
     ] = None,
+    predictions: PredictionFiles = None,
+    embeddings: EmbeddingsFile = None,
+    proba: Annotated[bool, typer.Option("--proba", help="Add a column `p_CLASS` for each class.")] = False,
+    by_gain: Annotated[
+        bool, typer.Option("--by-gain", help="Put first the tasks that one more label would help most.")
+    ] = False,
     seed: UnusedSeed = 0,
-    *,
     reading: Reading,
 ) -> None:
     """Decide each task under a rule: accepted, ask one more person, or expert.
@@ -46,16 +52,16 @@ def decide(
     from smallcrowd.stopping.rule import load_rule
 
     for path in (output, trace):
-        check_output(path, [*files, rule, gold])
+        check_output(path, [*(files or ()), rule, gold, *(predictions or ()), embeddings])
     if trace is not None and trace.resolve() == (output or Path("-")).resolve():
         raise InputError("--trace needs a file of its own.")
     loaded = load_rule(rule)
     with overlap_not_needed():
-        decided = Decided.of(reading.read(files), loaded, stop_early)
+        decided = Decided.of(reading.read_any(files), loaded, stop_early, predictions or None, embeddings)
     summary = _summary(decided, loaded, gold)
     if trace is not None:
         emit(decided.trace(), trace)
-    emit(decided.table(), output, spare=("n_labels", "probability"), wrap=("label", "reason"))
+    emit(decided.table(proba, by_gain), output, spare=("n_labels", "probability"), wrap=("label", "reason"))
     say(summary)
 
 
@@ -78,10 +84,11 @@ def _checked(found: "Forecast", rule: "Rule") -> list[str]:
 def _summary(decided: "Decided", rule: "Rule", gold: Path | None) -> str:
     outcomes, available = decided.outcomes, len(decided.labels)
     used, each = int(outcomes.n_labels.sum()), outcomes.n_labels.mean()
-    lines = [f"Labels used: {used:,} of {available:,} available ({used / available:.0%}), {each:.1f} a task."]
+    lines = [f"Labels used: {used:,} of {available:,} available ({used / max(available, 1):.0%}), {each:.1f} a task."]
     expert = ~outcomes.accepted & ~outcomes.open
     for title, tasks in (
         ("Accepted", outcomes.accepted),
+        *[("Of those, by the machine alone", outcomes.accepted & (outcomes.n_labels == 0))] * bool(rule.machines),
         ("Left for experts", expert),
         ("Need another label", outcomes.open),
     ):

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from smallcrowd.cli.nested import AsJson, check_nested_output, emit_nested
-from smallcrowd.cli.options import Confidence, MaxLabels, MinLabels, PolicyFile, Seed
+from smallcrowd.cli.options import Confidence, EmbeddingsFile, MaxLabels, MinLabels, PolicyFile, PredictionFiles, Seed
 from smallcrowd.cli.output import Output
 from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
 from smallcrowd.cli.report import Report, ReportFile
@@ -35,6 +35,8 @@ def evaluate(
     unusable: Annotated[
         list[str] | None, typer.Option(metavar="CLASS", help="Also give the tables without this class. Repeatable.")
     ] = None,
+    predictions: PredictionFiles = None,
+    embeddings: EmbeddingsFile = None,
     no_sweep: Annotated[bool, typer.Option("--no-sweep", help="Leave out the crowd-quality sweep.")] = False,
     seed: Seed = 0,
     *,
@@ -47,8 +49,9 @@ def evaluate(
     from smallcrowd.cli.evaluate_tables import main_rows, sections
     from smallcrowd.quality.evaluate.evaluation import MODELS, evaluate
 
-    check_nested_output(output, as_json, [*files, gold, policy])
-    page = Report(report, [*files, gold, policy], reading)
+    inputs = [*files, gold, policy, *(predictions or ()), embeddings]
+    check_nested_output(output, as_json, inputs)
+    page = Report(report, inputs, reading)
     result = evaluate(
         reading.read(files),
         gold,
@@ -62,6 +65,8 @@ def evaluate(
         max_labels=max_labels,
         policy=policy,
         unusable=unusable or (),
+        predictions=predictions,
+        embeddings=embeddings,
         sweep=not no_sweep,
         seed=seed,
     )

@@ -7,7 +7,17 @@ import typer
 
 from smallcrowd.cli.compare import REFERENCE
 from smallcrowd.cli.console import say
-from smallcrowd.cli.options import Confidence, MaxLabels, MinLabels, ModelName, PolicyFile, Seed, WorkerGroupsFile
+from smallcrowd.cli.options import (
+    Confidence,
+    EmbeddingsFile,
+    MaxLabels,
+    MinLabels,
+    ModelName,
+    PolicyFile,
+    PredictionFiles,
+    Seed,
+    WorkerGroupsFile,
+)
 from smallcrowd.cli.output import check_output
 from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
 from smallcrowd.data.errors import InputError, overlap_not_needed
@@ -43,6 +53,8 @@ def fit(
     max_labels: MaxLabels = None,
     policy: PolicyFile = None,
     worker_groups: WorkerGroupsFile = None,
+    predictions: PredictionFiles = None,
+    embeddings: EmbeddingsFile = None,
     update: Annotated[
         Path | None,
         typer.Option(metavar="RULE.npz", readable=False, help="Add new tasks with gold to this rule's counts instead."),
@@ -61,7 +73,9 @@ def fit(
 
     if str(output) == "-":
         raise InputError("A rule is not text. Name a file, such as -o rule.npz.")
-    check_output(output, [*files, gold, *(reference or ()), policy, worker_groups], (".npz",))
+    check_output(
+        output, [*files, gold, *(predictions or ()), embeddings, *(reference or ()), policy, worker_groups], (".npz",)
+    )
     settings: dict[str, Any] = {
         "target_accuracy": target_accuracy,
         "overall_accuracy": overall_accuracy,
@@ -73,6 +87,8 @@ def fit(
         "max_labels": max_labels,
         "policy": policy,
         "worker_groups": worker_groups,
+        "predictions": predictions,
+        "embeddings": embeddings,
     }
     if update is None:
         labels = reading.read(files)

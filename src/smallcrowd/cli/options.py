@@ -32,7 +32,10 @@ WorkerGroupsFile = Annotated[
 Seed = Annotated[int, typer.Option("--seed", metavar="N", help="The same input and seed give the same output.")]
 UnusedSeed = Annotated[int, typer.Option("--seed", metavar="N", help="Changes nothing: this command draws no lots.")]
 Confidence = Annotated[float, typer.Option("--confidence", metavar="C", help="How sure the promise must be.")]
-MinLabels = Annotated[int | None, typer.Option("--min-labels", metavar="N", help="Ask at least this many. Default: 1.")]
+MinLabels = Annotated[
+    int | None,
+    typer.Option("--min-labels", metavar="N", help="Ask at least this many. Default: 1. With 0, a machine may decide."),
+]
 MaxLabels = Annotated[
     int | None, typer.Option("--max-labels", metavar="N", help="Then hand over to an expert. Default: 10.")
 ]

@@ -13,6 +13,7 @@ from smallcrowd.data.errors import InputError, count, some
 from smallcrowd.data.frames import Backend, Coded, to_frame
 from smallcrowd.data.ids import Ids, mix
 from smallcrowd.data.memory import require_bytes
+from smallcrowd.data.predictions import Embeddings, Predictions
 from smallcrowd.data.side import ClassShares
 
 MANY_CLASSES = 100
@@ -62,6 +63,8 @@ class Labels:
     """The encoding that the user gave, in which gold and priors are read too."""
     weight: Ints | None = None
     """How many identical votes each row stands for, where the source gives only counts."""
+    machines: tuple[Predictions | Embeddings, ...] = ()
+    """What machines say of the tasks. A task that only they know has no labels."""
 
     def __post_init__(self) -> None:
         for name, ids in (("task", self.tasks), ("worker", self.workers), ("label", self.classes)):

@@ -106,8 +106,11 @@ class Consensus:
             "tied": self.tied,
         }
         if proba:
-            columns |= self._runners_up() if len(self.classes) > MANY_CLASSES else self._class_columns()
+            columns |= self.proba_columns()
         return to_frame(columns, self.backend)
+
+    def proba_columns(self) -> dict[str, Array]:
+        return self._runners_up() if len(self.classes) > MANY_CLASSES else self._class_columns()
 
     def predictions(self) -> Any:
         """A pandas Series by task, or else a frame of `task, label`."""

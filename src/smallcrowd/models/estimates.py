@@ -56,6 +56,10 @@ class Estimates(ABC):
         """For the fitted tasks, what the model believes before it allows for its own faults. None if it does not."""
         return None
 
+    def class_prior(self) -> Floats:
+        """(class,) What is believed of a task without labels."""
+        return self.prevalence
+
     def copiers(self) -> Ints | None:
         """(worker,) The same number for workers who copy each other, and -1 for the others. None if there are none."""
         return None

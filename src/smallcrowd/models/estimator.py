@@ -23,6 +23,7 @@ from smallcrowd.models.estimates import Estimates
 from smallcrowd.models.evidence import Evidence
 from smallcrowd.models.fit import Fit, Traits
 from smallcrowd.models.gold.contradiction import doubt_gold, gold_and_labels
+from smallcrowd.models.machines.learning import fit_with_machines
 from smallcrowd.simulation.crowd import Simulation
 
 
@@ -244,8 +245,14 @@ def fit_model(model: Estimator, problem: Problem | Partitions) -> Fit:
 
 def fit_in_place(model: Estimator, problem: Problem | Partitions) -> Fit:
     """Also leaves `model` fitted, for its user to look at."""
-    partitions = LocalPartitions(problem) if isinstance(problem, Problem) else problem
-    return model._fit_in_place(partitions)  # noqa: SLF001
+
+    def fit(given: Problem | Partitions) -> Fit:
+        return model._fit_in_place(LocalPartitions(given) if isinstance(given, Problem) else given)  # noqa: SLF001
+
+    if not isinstance(problem, Problem) or not problem.labels.machines:
+        return fit(problem)
+    fitted = vars(model)["_fitted"] = fit_with_machines(fit, problem)
+    return fitted
 
 
 def fit_of(model: Estimator) -> Fit:
@@ -266,6 +273,8 @@ def fresh(model: Estimator) -> Estimator:
 
 
 def _checked(traits: Traits, problem: Problem) -> Problem:
+    if problem.labels.machines and not traits.uses_features:
+        raise InputError(f"The model {traits.name} cannot use predictions or embeddings. The default can.")
     traits.check_features(bool(problem.features or problem.groups or len(problem.priors.tasks)))
     return problem
 

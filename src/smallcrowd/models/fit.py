@@ -17,6 +17,7 @@ from smallcrowd.models.engine.iterations import Convergence
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimates import Estimates
 from smallcrowd.models.evidence import Evidence
+from smallcrowd.models.machines.panel import Panel, Priors
 from smallcrowd.models.records import WorkerRecords
 from smallcrowd.simulation.crowd import Crowd
 
@@ -45,6 +46,17 @@ class Traits:
 
 
 @dataclass(frozen=True, eq=False)
+class Machines:
+    """What machines added to a fit."""
+
+    panel: Panel
+    priors: Priors
+    """For the fitted tasks. None of them has vouched for itself."""
+    crowd_label: Ints
+    """(task,) By the labels alone."""
+
+
+@dataclass(frozen=True, eq=False)
 class Fit:
     """Holds no labels. Wherever workers are given by code, -1 - g is a newcomer to group g."""
 
@@ -59,6 +71,7 @@ class Fit:
     """None for a model without iterations."""
     refit: Callable[[Problem], "Fit"]
     """Fits the same model to other labels."""
+    machines: Machines | None = None
 
     @property
     def classes(self) -> Classes:

@@ -102,8 +102,10 @@ class Crowd:
 
     def draw_tasks(self, n_tasks: int, random: np.random.Generator) -> Tasks:
         require_bytes(100.0 * checks.whole("The number of tasks", n_tasks), "The simulation", "Ask for fewer tasks.")
-        everyone = np.zeros(n_tasks, dtype=np.int32)
-        truth = draw(self.prevalence[None], everyone, random)
+        return self.tasks_of(draw(self.prevalence[None], np.zeros(n_tasks, dtype=np.int32), random), random)
+
+    def tasks_of(self, truth: Ints, random: np.random.Generator) -> Tasks:
+        n_tasks, everyone = len(truth), np.zeros(len(truth), dtype=np.int32)
         lure = np.full(n_tasks, -1, dtype=np.int32)
         if self.lure is not None:
             lure = np.where(random.random(n_tasks) < self.lure.share, self._draw_lures(truth, random), lure)

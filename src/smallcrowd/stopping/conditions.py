@@ -49,14 +49,14 @@ class Outcomes:
 
     @cached_property
     def n_labels(self) -> Ints:
-        return self.place - self.trace.sequences.start[:-1] + 1
+        return self.place - self.trace.sequences.start[:-1] + 1 - self.trace.sequences.opens
 
     def only(self, kept: Bools) -> "Outcomes":
         """Of the `kept` runs alone."""
         runs = self.trace.sequences
         rows, fewer = runs.each(kept), runs.only(kept)
         trace = Trace(fewer, self.trace.label[rows], self.trace.probability[rows], self.trace.score[rows])
-        return Outcomes(trace, fewer.start[:-1] + self.n_labels[kept] - 1, self.reason[kept])
+        return Outcomes(trace, fewer.start[:-1] + (self.place - runs.start[:-1])[kept], self.reason[kept])
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,4 +100,5 @@ class Conditions:
 
     def settle(self, trace: Trace, early: bool = True) -> Outcomes:
         runs = trace.sequences
-        return Outcomes(trace, *kernels.settle(runs.start, runs.given, trace.label, trace.score, self.limits, early))
+        settled = kernels.settle(runs.start, runs.given, runs.opens, trace.label, trace.score, self.limits, early)
+        return Outcomes(trace, *settled)

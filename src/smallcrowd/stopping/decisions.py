@@ -2,14 +2,21 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.errors import DataWarning, warn
+from smallcrowd.data.arrays import Floats
+from smallcrowd.data.errors import DataWarning, InputError, warn
 from smallcrowd.data.frames import to_frame
 from smallcrowd.data.labels import Labels
-from smallcrowd.models.engine.problem import Problem
+from smallcrowd.io.side.gold import attach_gold
+from smallcrowd.io.side.predictions import no_labels, with_machines
+from smallcrowd.models.consensus import Consensus
+from smallcrowd.models.engine.known import Known
+from smallcrowd.models.machines.doubts import doubt_change
+from smallcrowd.models.machines.panel import Priors
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.conditions import STATUS, Outcomes
 from smallcrowd.stopping.description import warn_if_empty
@@ -17,43 +24,75 @@ from smallcrowd.stopping.forecast import Forecast
 from smallcrowd.stopping.parts import RuleParts, parts_of
 from smallcrowd.stopping.reasons import explain
 from smallcrowd.stopping.rule import Rule, load_rule
+from smallcrowd.stopping.scoring.scorer import STRANGER, Belief
 from smallcrowd.stopping.sequences import Sequences
 from smallcrowd.stopping.tally import Tally
 
+_AT_ONCE = 2000
+"""Tasks whose gain is worked out together."""
 
-def decide(labels: Any, rule: Any, *, stop_early: bool = False) -> Any:
+
+def decide(
+    labels: Any,
+    rule: Any,
+    *,
+    stop_early: bool = False,
+    predictions: Any = None,
+    embeddings: Any = None,
+    proba: bool = False,
+    by_gain: bool = False,
+) -> Any:
     """`task, status, label, probability, n_labels, reason` for each task, under a `Rule` or a rule file.
 
-    All labels count, unless `stop_early` takes each task's in order and stops at the first decision.
+    Args:
+        labels: may be None, where machines go first.
+        stop_early: take each task's labels in order, and stop at the first decision. Otherwise all count.
+        predictions, embeddings: from the machines that the rule was fitted with.
+        proba: add `p_<class>`, as `aggregate` does.
+        by_gain: put the `ask` rows first, in the order of `gain`: the bits that one more label is expected to add.
     """
-    return Decided.of(labels, rule, stop_early).table()
+    return Decided.of(labels, rule, stop_early, predictions, embeddings).table(proba, by_gain)
 
 
-def trace_decisions(labels: Any, rule: Any) -> Any:
+def trace_decisions(labels: Any, rule: Any, *, predictions: Any = None, embeddings: Any = None) -> Any:
     """`task, n_labels, worker, given, label, probability` after every label, also those past the stop."""
-    return Decided.of(labels, rule, stop_early=False).trace()
+    return Decided.of(labels, rule, False, predictions, embeddings).trace()
 
 
-def check_rule(labels: Any, gold: Any, rule: Any, *, stop_early: bool = False) -> Forecast:
+def check_rule(
+    labels: Any, gold: Any, rule: Any, *, stop_early: bool = False, predictions: Any = None, embeddings: Any = None
+) -> Forecast:
     """How a rule's decisions fare against gold that it has not seen, overall and by class, as a `Forecast`."""
-    return Decided.of(labels, rule, stop_early).check(gold)
+    return Decided.of(labels, rule, stop_early, predictions, embeddings).check(gold)
 
 
 @dataclass(frozen=True, eq=False)
 class Decided:
     rule: RuleParts
     labels: Labels
+    runs: Sequences
+    priors: Priors | None
     outcomes: Outcomes
 
     @classmethod
-    def of(cls, labels: Any, source: Any, stop_early: bool) -> "Decided":
+    def of(
+        cls, labels: Any, source: Any, stop_early: bool, predictions: Any = None, embeddings: Any = None
+    ) -> "Decided":
         rule = parts_of(source if isinstance(source, Rule) else load_rule(source))
-        table = rule.coded(labels)
-        scores = rule.scorer.trace(Sequences.of(table), table.workers)
-        return cls(rule, table, rule.conditions.settle(scores, stop_early))
+        panel = rule.scorer.panel
+        if panel is None and (predictions is not None or embeddings is not None):
+            raise InputError("This rule was fitted without machines, so it cannot weigh any. Fit it again with them.")
+        known = None if panel is None else [each.groups for each in panel.machines]
+        table = with_machines(rule.coded(no_labels() if labels is None else labels), predictions, embeddings, known)
+        runs, priors = Sequences.of(table), rule.scorer.priors(table)
+        if panel is not None and priors is not None:
+            doubt_change(panel, priors, table)
+            runs = runs.with_empty(len(table.tasks))
+        scores = rule.scorer.trace(runs, table.workers, priors)
+        return cls(rule, table, runs, priors, rule.conditions.settle(scores, stop_early))
 
-    def table(self) -> Any:
-        outcomes, scores, runs = self.outcomes, self.outcomes.trace, self.outcomes.trace.sequences
+    def table(self, proba: bool = False, by_gain: bool = False) -> Any:
+        outcomes, scores, runs = self.outcomes, self.outcomes.trace, self.runs
         watched = np.flatnonzero(self.rule.conditions.flags[runs.given] & kernels.WATCHED)
         named = np.append(runs.given[watched], -1)[np.searchsorted(watched, runs.start[:-1])]
         probability = scores.probability[outcomes.place]
@@ -67,17 +106,45 @@ class Decided:
             "n_labels": outcomes.n_labels,
             "reason": np.array(reasons, dtype=object),
         }
+        if self.priors is not None and (blind := (outcomes.n_labels == 0) & ~self.priors.present).any():
+            columns["label"] = np.where(blind, np.array(None), columns["label"])
+        if proba:
+            columns |= self._consensus().proba_columns()
+        if by_gain:
+            columns["gain"] = gain = self._gains()
+            order = np.lexsort((-gain, ~outcomes.open))
+            columns = {name: column[order] for name, column in columns.items()}
         return to_frame(columns, self.labels.backend)
 
+    @cached_property
+    def _beliefs(self) -> Belief:
+        return self.rule.scorer.beliefs(self.runs, self.labels.workers, self.priors, self.outcomes.place)
+
+    def _consensus(self) -> Consensus:
+        labels, (shares, listed) = self.labels, self._beliefs
+        own = labels.tasks.take(self.runs.task), labels.classes, shares, self.outcomes.n_labels, labels.backend
+        return Consensus(*own, listed, self.rule.scorer.prevalence())
+
+    def _gains(self) -> Floats:
+        """From a typical worker. A task that is settled gains nothing."""
+        (shares, listed), waiting = self._beliefs, np.flatnonzero(self.outcomes.open)
+        gain = np.zeros(len(shares))
+        for first in range(0, len(waiting), _AT_ONCE):
+            rows = waiting[first : first + _AT_ONCE]
+            beliefs = [Belief(shares[row], None if listed is None else listed[row]) for row in rows]
+            gain[rows] = self.rule.scorer.gains(STRANGER, beliefs)
+        return gain
+
     def trace(self) -> Any:
-        labels, scores, runs = self.labels, self.outcomes.trace, self.outcomes.trace.sequences
+        labels, scores, runs = self.labels, self.outcomes.trace, self.runs
+        rows = scores.sequences.n_labels > 0
         columns = {
             "task": labels.tasks.values[runs.each(runs.task)],
             "n_labels": runs.n_labels,
             "worker": labels.workers.values[runs.worker],
             "given": labels.classes.values[runs.given],
-            "label": labels.classes.values[scores.label],
-            "probability": scores.probability,
+            "label": labels.classes.values[scores.label[rows]],
+            "probability": scores.probability[rows],
         }
         return to_frame(columns, labels.backend)
 
@@ -86,16 +153,17 @@ class Decided:
         # Gold that also covers other tasks is usual here, and the count that is returned shows how much matched.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", r"Only .* gold tasks have labels", DataWarning)
-            problem = Problem.of(self.labels, gold)
-        tasks, classes = problem.gold.row >= 0, problem.labels.classes
-        if not (rows := tasks[self.labels.task]).any():
+            labels, shares = attach_gold(self.labels, gold)
+        known, classes = Known.of(shares, labels), labels.classes
+        if not (tasks := known.row >= 0).any():
             return Forecast(0, np.nan, np.nan, np.nan)
-        if self.rule.has_counted(self.labels)[rows].mean() > 1 / 4:
+        counted = self.rule.has_counted(self.labels)[tasks[self.labels.task]]
+        if counted.sum() > len(counted) / 4:
             warn("The rule was fitted on this gold, so its accuracy here is too high. Go by what fit or evaluate says.")
         # Gold may have added a class, and so moved the codes.
         trace = replace(self.outcomes.trace, label=classes.find(self.labels.classes)[self.outcomes.trace.label])
         outcomes = replace(self.outcomes, trace=trace).only(tasks[trace.sequences.task])
-        tally = Tally(outcomes, np.ones(len(outcomes.place)), problem.gold)
+        tally = Tally(outcomes, np.ones(len(outcomes.place)), known)
         found = Forecast.of(tally, len(outcomes.place), self.rule.aim.confidence, classes)
         warn_if_empty(self.rule.aim, found)
         return found

@@ -94,7 +94,9 @@ class Description:
         if forecast.accuracy is not None:
             interval = f"{forecast.low:.1%} to {forecast.high:.1%}, {bounds}"
             rows["accuracy of accepted labels"] = f"{forecast.accuracy:.1%} ({interval})"
-        rows["accepted by the crowd"] = f"{forecast.accepted:.0%} of tasks"
+        if forecast.by_machine is not None:
+            rows["accepted by the machine"] = f"{forecast.by_machine:.0%} of tasks"
+        rows["accepted by the crowd"] = f"{forecast.accepted - (forecast.by_machine or 0):.0%} of tasks"
         rows["sent to experts"] = f"{forecast.expert:.0%} of tasks"
         if (undecided := 1 - forecast.accepted - forecast.expert) >= 0.005:
             rows["ran out of labels undecided"] = f"{undecided:.0%} of tasks"

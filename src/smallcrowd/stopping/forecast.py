@@ -69,6 +69,8 @@ class Forecast:
     overall_labels: float | None = None
     gold_differs: str | None = None
     """How the gold tasks differ from all tasks, where they are plainly no random sample."""
+    by_machine: float | None = None
+    """The share of all tasks that is accepted before any label. `accepted` includes it."""
 
     @classmethod
     def read(cls, stored: dict[str, Any]) -> "Forecast":
@@ -79,7 +81,7 @@ class Forecast:
 
     @classmethod
     def of(cls, tally: Tally, n_gold: int, confidence: float, classes: Ids | None = None) -> "Forecast":
-        plain = cls(n_gold, tally.accepted, tally.expert, tally.labels)
+        plain = cls(n_gold, tally.accepted, tally.expert, tally.labels, by_machine=tally.by_machine)
         if tally.gold is None or classes is None:
             return plain
         as_one = np.zeros(len(classes), dtype=int)

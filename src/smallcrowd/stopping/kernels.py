@@ -50,15 +50,17 @@ def judge(
 
 
 @kernel
-def settle(start: Ints, given: Ints, label: Ints, value: Floats, limits: Limits, early: bool) -> tuple[Ints, Ints]:
-    """For each task, the place of the label at which it is decided, and the reason. Each task has a label."""
+def settle(
+    start: Ints, given: Ints, opens: bool, label: Ints, value: Floats, limits: Limits, early: bool
+) -> tuple[Ints, Ints]:
+    """For each task, the place of the label at which it is decided, and the reason. `Sequences` explains `opens`."""
     bar, floor, own, flags, least = limits
     places, reasons = np.empty(len(start) - 1, np.int64), np.empty(len(start) - 1, np.int8)
     for task in range(len(start) - 1):
         named = False
         for place in range(start[task], start[task + 1]):
-            named = named or flags[given[place]] & WATCHED > 0
-            n_labels = place - start[task] + 1
+            n_labels = place - start[task] + (0 if opens else 1)
+            named = named or (n_labels > 0 and flags[given[place]] & WATCHED > 0)
             reason = judge(n_labels, label[place], value[place], named, bar, floor, own, flags, least)
             places[task], reasons[task] = place, reason
             if early and reason >= SURE:

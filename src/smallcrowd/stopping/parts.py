@@ -16,6 +16,11 @@ from smallcrowd.stopping.forecast import Aim, Forecast
 from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.scoring.scorer import Scorer
 
+_CAUTION = (
+    "These figures are void if a machine was trained on the gold tasks, or if it changes. "
+    "After a new version or prompt, fit again."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class RuleParts:
@@ -41,7 +46,8 @@ class RuleParts:
         if self.forecast is None:
             return "This rule has learned nothing yet. It accepts nothing, so every task goes to an expert."
         evidence, words = self.scorer.evidence, Description(self.aim, self.conditions, self.policy, self.forecast)
-        return "\n".join(words.lines(evidence.model, evidence.link, self.n_added))
+        lines, panel = words.lines(evidence.model, evidence.link, self.n_added), self.scorer.panel
+        return "\n".join(lines if panel is None else [*lines, *panel.describe(), _CAUTION])
 
     def coded(self, labels: Any) -> Labels:
         """The labels, read and coded by the rule's classes."""

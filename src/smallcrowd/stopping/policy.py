@@ -59,13 +59,17 @@ class Policy:
         if not isinstance(classes, Mapping):
             raise InputError('classes must hold a table for each class, such as [classes."heath bumblebee"].')
         policy = settings.build(cls, table, "The policy")
-        least = checks.whole("min_labels", policy.min_labels, most=MOST_LABELS)
+        least = checks.whole("min_labels", policy.min_labels, least=0, most=MOST_LABELS)
         most = checks.whole("max_labels", table.get("max_labels", max(cls.max_labels, least)), most=MOST_LABELS)
         if least > most:
             raise InputError(f"min_labels is {least}, which is more than max_labels, {most}.")
         checks.number("expert_cost", policy.expert_cost, 1)
         classes = {str(name): _class_policy(str(name), own) for name, own in classes.items()}
         return replace(policy, max_labels=most, classes=classes)
+
+    def check_voices(self, machines: bool) -> None:
+        if not self.min_labels and not machines:
+            raise InputError("min_labels must be 1 or more, unless --predictions or --embeddings can settle a task.")
 
     def as_mapping(self) -> dict[str, Any]:
         mapping = asdict(self)

@@ -16,16 +16,16 @@ def explain(
         return f"Someone named '{names[named]}', which an expert always checks."
     if reason == kernels.TOO_FEW:
         return f"Needs at least {count(conditions.least, 'label')} and has {n_labels or 'none'}."
-    after = f"after {count(n_labels, 'label')}"
+    after = f"after {count(n_labels, 'label')}" if n_labels else "before any label"
     if reason == kernels.RARE:
-        return f"The crowd says '{names[label]}' {after}, a class that an expert always checks."
+        return f"The {'crowd' if n_labels else 'machine'} says '{names[label]}' {after}, a class that an expert always checks."
     unusable = "" if rule.usable[label] else " The record is unusable."
     if reason == kernels.AT_ONCE:
         return f"'{names[label]}' leads {after}, and that class stops a task at once.{unusable}"
     if conditions.accepts_nothing:
         why = "No accuracy can be promised yet, so an expert decides"
         return f"{why} once {len(conditions.floor)} labels are in." if reason == kernels.UNSURE else f"{why}."
-    standing = f"The leading classes are tied {after}"
+    standing = f"The leading classes are tied {after}" if n_labels else "There is no label or telling prediction"
     if score > -math.inf:
         has, needs = _measures(rule, label, probability, score, conditions.bar_of(label, n_labels))
         standing = f"'{names[label]}' {has} {after}, and {needs}"

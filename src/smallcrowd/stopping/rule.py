@@ -22,6 +22,7 @@ from smallcrowd.stopping.file.storage import read_rule, rule_bytes
 from smallcrowd.stopping.forecast import Aim, Forecast
 from smallcrowd.stopping.parts import RuleParts, parts_of
 from smallcrowd.stopping.policy import Policy
+from smallcrowd.stopping.predicted import prior_of
 from smallcrowd.stopping.task import Task, rank_tasks
 
 Key = TypeVar("Key")
@@ -43,6 +44,7 @@ class Rule:
         if not len(names):
             raise InputError("A rule needs at least one class.")
         own = Policy.read(policy, defaults={"give_up": False})
+        own.check_voices(machines=False)
         each, nobody = np.arange(len(names)), np.zeros(len(names), dtype=np.int32)
         even = Labels(each, nobody, each, Ids(each), Ids([""]), names)
         fit = fit_model(MajorityVote(), Problem.of(even))
@@ -61,6 +63,12 @@ class Rule:
     def forecast(self) -> Forecast | None:
         """What to expect of the rule. A blank rule has none."""
         return self._parts.forecast
+
+    @property
+    def machines(self) -> tuple[str, ...]:
+        """The names of the predictions that the rule was fitted with, and last of any embeddings."""
+        panel = self._parts.scorer.panel
+        return () if panel is None else tuple(each.name for each in panel.machines)
 
     @property
     def model(self) -> str:
@@ -97,9 +105,16 @@ class Rule:
         """The promise, the rule, and what to expect, in plain words."""
         return self._parts.describe()
 
-    def start(self) -> Task:
-        """A task without labels."""
-        return Task(self)
+    def start(self, prediction: Any = None, embedding: Any = None) -> Task:
+        """A task without labels. A rule that was fitted with machines takes what they say of it.
+
+        Args:
+            prediction: a class, or a mapping from classes to probabilities. For several machines, a list of those in
+                the fitted order, with None for one that is missing.
+            embedding: the task's numbers, in the order of the fitted columns.
+        """
+        scorer = self._parts.scorer
+        return Task(self, prior_of(scorer.panel, scorer.evidence.classes, prediction, embedding))
 
     def rank(self, worker: Any, tasks: Mapping[Key, Task]) -> list[tuple[Key, float]]:
         """The open tasks that this worker has not labelled, with the bits their label would add, the most first.
@@ -129,8 +144,8 @@ class Rule:
             warn(f"The rule has already counted {again.sum():,} of these {count(len(known), 'label')} with gold.")
         if again.all():
             return self
-        new = problem.with_labels(known.take(~again))
-        scorer = scorer_for(parts.scorer.with_gold(new, model), parts.scorer.calibration, parts.scorer.by_margin)
+        new, old = problem.with_labels(known.take(~again)), parts.scorer
+        scorer = scorer_for(old.with_gold(new, model), old.calibration, old.by_margin, old.panel)
         counted = np.union1d(parts.counted, known.fingerprints())
         return Rule(replace(parts, scorer=scorer, n_added=parts.n_added + len(new.gold.tasks), counted=counted))
 

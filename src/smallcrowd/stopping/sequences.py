@@ -12,12 +12,14 @@ from smallcrowd.data.labels import Labels
 
 @dataclass(frozen=True, eq=False)
 class Sequences:
-    """A run of labels for each of `task`, from `start`. No run is empty, and a task may have several."""
+    """A run of labels for each of `task`, from `start`. A task may have several."""
 
     task: Ints
     start: Ints
     worker: Ints
     given: Ints
+    opens: bool = False
+    """Whether each run begins with a row for the machines' turn, before any label. Its worker and label are -1."""
 
     @classmethod
     def of(cls, labels: Labels, seed: int | None = None, most: int | None = None) -> "Sequences":
@@ -34,12 +36,22 @@ class Sequences:
         kept = whole.n_labels <= most
         return cls(task, _starts(np.minimum(whole.length, most)), whole.worker[kept], whole.given[kept])
 
+    def with_empty(self, n_tasks: int) -> "Sequences":
+        """With a run for every task, also one without labels. That can be scored only with the machines' prior."""
+        length = np.zeros(n_tasks, dtype=np.int64)
+        length[self.task] = self.length
+        return Sequences(np.arange(n_tasks), _starts(length), self.worker, self.given)
+
+    def opened(self) -> "Sequences":
+        worker, given = (np.insert(each, self.start[:-1], -1) for each in (self.worker, self.given))
+        return Sequences(self.task, _starts(self.length + 1), worker, given, True)
+
     @classmethod
     def joined(cls, parts: list["Sequences"]) -> "Sequences":
         task, length, worker, given = (
             np.concatenate([getattr(part, name) for part in parts]) for name in ("task", "length", "worker", "given")
         )
-        return cls(task, _starts(length), worker, given)
+        return cls(task, _starts(length), worker, given, parts[0].opens)
 
     def __len__(self) -> int:
         return len(self.task)
@@ -50,12 +62,12 @@ class Sequences:
 
     @cached_property
     def n_labels(self) -> Ints:
-        """(label,) Each label's number within its run, from 1."""
-        return np.arange(1, self.start[-1] + 1) - self.each(self.start[:-1])
+        """(label,) The labels of its run so far."""
+        return np.arange(1, self.start[-1] + 1) - self.each(self.start[:-1] + self.opens)
 
     def only(self, kept: Bools) -> "Sequences":
         rows = self.each(kept)
-        return Sequences(self.task[kept], _starts(self.length[kept]), self.worker[rows], self.given[rows])
+        return Sequences(self.task[kept], _starts(self.length[kept]), self.worker[rows], self.given[rows], self.opens)
 
     def each(self, by_run: Array) -> Array:
         """Repeats a value of each run for its labels."""

@@ -64,6 +64,12 @@ class Tally:
         return float(np.mean(self.weight * self.outcomes.accepted))
 
     @property
+    def by_machine(self) -> float | None:
+        """The share that was accepted before any label. None without machines."""
+        early = self.outcomes.accepted & (self.outcomes.n_labels == 0)
+        return float(np.mean(self.weight * early)) if self.outcomes.trace.sequences.opens else None
+
+    @property
     def expert(self) -> float:
         return float(np.mean(self.weight * (~self.outcomes.accepted & ~self.outcomes.open)))
 
@@ -123,4 +129,4 @@ def _weights(outcomes: Outcomes) -> Floats:
     ran_out = np.bincount(n_labels[outcomes.open], minlength=size)
     went_on = len(n_labels) - np.cumsum(np.bincount(n_labels, minlength=size))
     growth = np.cumprod(1 + ran_out / np.maximum(went_on, 1))
-    return np.where(outcomes.open & (went_on[n_labels] > 0), 0.0, growth[n_labels - 1])
+    return np.where(outcomes.open & (went_on[n_labels] > 0), 0.0, np.append(1.0, growth)[n_labels])

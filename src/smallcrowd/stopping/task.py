@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from smallcrowd.data.arrays import Floats
 from smallcrowd.data.errors import InputError, some, suggest
 from smallcrowd.data.ids import as_text
 from smallcrowd.io.names import plain_letters
@@ -26,7 +27,7 @@ class Decision:
     status: str
     """`accepted`, `ask` or `expert`."""
     label: Any
-    """The most likely class so far, whatever the status. None before the first label."""
+    """The most likely class so far, whatever the status. None before the first label or prediction."""
     probability: float
     n_labels: int
     reason: str
@@ -39,14 +40,14 @@ class Decision:
 class Task:
     """Made by `Rule.start`. Every label counts, also one that arrives after the task was decided."""
 
-    __slots__ = ("_heard", "_memory", "_named", "_rule", "decision")
+    __slots__ = ("_heard", "_memory", "_named", "_predicted", "_rule", "decision")
 
     decision: Decision
 
-    def __init__(self, rule: HasParts) -> None:
-        self._rule, self._named = parts_of(rule), -1
+    def __init__(self, rule: HasParts, prior: Floats | None = None) -> None:
+        self._rule, self._named, self._predicted = parts_of(rule), -1, prior is not None
         self._heard: set[str] = set()
-        self._memory = self._rule.scorer.start()
+        self._memory = self._rule.scorer.start() if prior is None else self._rule.scorer.start_from(prior)
         self._decide(0)
 
     def __repr__(self) -> str:
@@ -81,14 +82,16 @@ class Task:
     def _decide(self, n_labels: int) -> Decision:
         rule = self._rule
         label, probability, score = self._memory.score(n_labels)
+        informed = n_labels > 0 or self._predicted
+        score = score if informed else -np.inf
         reason = kernels.judge(n_labels, label, score, self._named >= 0, *rule.conditions.limits)
         self.decision = Decision(
             STATUS[reason],
-            rule.classes[label] if n_labels else None,
+            rule.classes[label] if informed else None,
             probability,
             n_labels,
             explain(rule, reason, label, probability, score, n_labels, self._named),
-            not n_labels or rule.usable[label],
+            not informed or rule.usable[label],
             CAUSES[reason],
         )
         return self.decision

@@ -66,8 +66,10 @@ class RecordTable(Table):
 
     typed = True
 
-    def __init__(self, name: str, records: list[Record]) -> None:
+    def __init__(self, name: str, records: list[Record], envelope: Record | None = None) -> None:
         self.records = records
+        self.envelope = envelope or {}
+        """The object that held the records, in a file that is a single one."""
         self._flat = [flatten(record) if dict in map(type, record.values()) else record for record in records]
         super().__init__(name, self._names)
 
@@ -110,8 +112,9 @@ def json_table(path: Path, name: str) -> Table:
         ) from error
     except ValueError as error:
         raise InputError(f"{name}: this JSON holds a number too long to read.") from error
-    if len(documents) == 1 and isinstance(documents[0], dict):
-        documents = [_unwrap(documents[0])]
+    envelope = documents[0] if len(documents) == 1 and isinstance(documents[0], dict) else None
+    if envelope is not None:
+        documents = [_unwrap(envelope)]
     rows = [row for document in documents for row in (document if _is_rows(document) else [document])]
     if rows and all(isinstance(row, list) for row in rows):
         rows = [dict(zip(map(str, rows[0]), row, strict=False)) for row in rows[1:]]
@@ -120,7 +123,7 @@ def json_table(path: Path, name: str) -> Table:
             raise InputError(
                 f'{name}, record {number:,}: expected an object such as {{"task": 1, "worker": "a", "label": "x"}}.'
             )
-    return RecordTable(name, rows)
+    return RecordTable(name, rows, envelope)
 
 
 def _mend_surrogate(escape: re.Match[str]) -> str:

@@ -111,15 +111,29 @@ def score(
 
 
 @kernel
-def score_rows(features: Floats, n_labels: Ints, scale: Scale) -> tuple[Ints, Floats, Floats]:
-    """`score` for `features` (row, feature, class)."""
+def score_rows(features: Floats, n_labels: Ints, scale: Scale) -> tuple[Ints, Floats, Floats, Floats]:
+    """`score` for `features` (row, feature, class), and last the shares."""
     link, weights, bias, spare = scale
-    n_rows, shares = len(features), np.empty(len(bias))
+    n_rows, shares = len(features), np.empty((len(features), len(bias)))
     label, probability, value = np.empty(n_rows, np.int32), np.empty(n_rows), np.empty(n_rows)
     for row in range(n_rows):
-        best, chance, odds = score(features[row], n_labels[row], link, weights, bias, spare, len(bias), shares)
+        best, chance, odds = score(features[row], n_labels[row], link, weights, bias, spare, len(bias), shares[row])
         label[row], probability[row], value[row] = best, chance, odds
-    return label, probability, value
+    return label, probability, value, shares
+
+
+@step
+def impose_prior(prior: Floats, run: Ints, listed: Ints, features: Floats) -> None:
+    """Gives each row of short lists the `prior` (run, class) of its `run`, unless that is -1."""
+    width = listed.shape[1]
+    for row in range(len(run)):
+        rest = 1.0
+        for slot in range(width * (run[row] >= 0)):
+            if listed[row, slot] >= 0:
+                features[row, PRIOR, slot] = np.log(prior[run[row], listed[row, slot]])
+                rest -= prior[run[row], listed[row, slot]]
+        if run[row] >= 0:
+            features[row, PRIOR, width] = np.log(rest if rest > 1e-12 else 1e-12)
 
 
 class ListScale(NamedTuple):

@@ -68,6 +68,9 @@ class SparseEstimates(Estimates):
     def attributes(self) -> dict[str, Any]:
         return super().attributes() | {"misleading_": self.misleading, "parameters_": parameters_of(self.tables)}
 
+    def class_prior(self) -> Floats:
+        return self.likelihood.prior.prevalence
+
     def copiers(self) -> Ints | None:
         return None if self.copies is None else self.copies.team[:-1]
 

@@ -14,7 +14,7 @@ from smallcrowd.data.errors import ConvergenceWarning, InputError, count, sugges
 from smallcrowd.data.ids import mix
 from smallcrowd.data.labels import MANY_CLASSES, Labels, one_per_row
 from smallcrowd.data.progress import steps
-from smallcrowd.io.read import as_labels
+from smallcrowd.io.side.predictions import with_machines
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_model, pose, traits_of
@@ -31,7 +31,7 @@ from smallcrowd.quality.evaluate.scores import (
     tradeoff,
 )
 from smallcrowd.stopping.conditions import Outcomes, probability_of
-from smallcrowd.stopping.fitting.fit import PAPER_ODDS, Fitting, fixed_bar, read_aim
+from smallcrowd.stopping.fitting.fit import PAPER_ODDS, Fitting, fixed_bar, read_aim, replayable
 from smallcrowd.stopping.fitting.heldout import Fold, plain_scorer
 from smallcrowd.stopping.forecast import Aim
 from smallcrowd.stopping.policy import Policy
@@ -57,6 +57,8 @@ def evaluate(
     max_labels: int | None = None,
     policy: Any = None,
     unusable: Iterable[Any] = (),
+    predictions: Any = None,
+    embeddings: Any = None,
     sweep: bool = True,
     seed: int = 0,
 ) -> Evaluation:
@@ -65,14 +67,18 @@ def evaluate(
     Gold tasks with at least `full_crowd` labels are each tested once; all other tasks only train. By default a full
     crowd is `max_labels`, or less where too few tasks have that many. `unusable` adds to the policy's unusable classes.
     `sweep=False` leaves out the crowd-quality sweep, which takes longest on large data. Among many classes, the
-    default models are those that keep short lists.
+    default models are those that keep short lists. `predictions` and `embeddings` go to the models that can use
+    them, and are left out of the sweep.
     """
     estimators = [make_model(model) for model in ([models] if isinstance(models, str | Estimator) else models)]
     if not estimators:
         raise InputError("Name at least one model to evaluate.")
     aim = read_aim(traits_of(estimators[0]), {"target": target_accuracy}, confidence)
     own = Policy.read(policy, min_labels=min_labels, max_labels=max_labels)
-    problem = pose(estimators[0], one_per_row(as_labels(labels)), gold)
+    read = one_per_row(with_machines(labels, predictions, embeddings))
+    own.check_voices(bool(read.machines))
+    first = next((each for each in estimators if traits_of(each).uses_features), estimators[0])
+    problem = replayable(pose(first if read.machines else estimators[0], read, gold))
     table, classes = problem.labels, problem.labels.classes
     if not len(problem.gold.tasks):
         raise InputError("evaluate needs gold to score against. Give --gold FILE; without gold, try agreement or plan.")
@@ -152,11 +158,12 @@ class _Study:
             yield self.problem.only(fold_of != fold), labels.take((fold_of == fold)[labels.task])
 
     def traces(self, folds: list[Fold], order: int) -> list[Trace]:
-        return [fold.scorer.trace(self.runs(fold.labels, order), fold.labels.workers) for fold in folds]
+        return [fold.trace(self.runs(fold.labels, order)) for fold in folds]
 
     def plain_folds(self, model: Estimator) -> list[Fold]:
         most, by_margin = self.policy.max_labels, model.link == "votes"
-        return [Fold(held, plain_scorer(fit_model(model, past), most, by_margin)) for past, held in self.splits()]
+        crowd = replace(self, problem=self.problem.with_labels(replace(self.problem.labels, machines=())))
+        return [Fold(held, plain_scorer(fit_model(model, past), most, by_margin)) for past, held in crowd.splits()]
 
     def compare(self, models: list[Estimator], advance: Callable[[], None]) -> tuple[list[Result], list[Curve]]:
         """Naive Bayes comes last, since the paper sets its threshold to accept as much as Model 2 does."""

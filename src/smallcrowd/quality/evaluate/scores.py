@@ -58,7 +58,8 @@ def count_pairs(truth: Ints, label: Ints, place: Ints) -> Matrix:
 
 def at_bar(trace: Trace, classes: Ids, bar: float, early: bool) -> Outcomes:
     """Under a bare bar, with no policy."""
-    policy = Policy(max_labels=int(trace.sequences.length.max()), give_up=False)
+    n_labels = trace.sequences.n_labels
+    policy = Policy(min_labels=int(n_labels.min()), max_labels=int(n_labels.max()), give_up=False)
     return Conditions.of(policy, classes, bar).settle(trace, early)
 
 
@@ -92,7 +93,7 @@ def result_of(
 def tradeoff(trace: Trace, truth: Ints, classes: Ids, measure: str, early: bool) -> list[Point]:
     """From lenient to strict. The first point takes each task's best guess after all its labels."""
     runs = trace.sequences
-    everything = Verdicts(truth[runs.task], trace.label[runs.start[1:] - 1], runs.length > 0, runs.length)
+    everything = Verdicts(truth[runs.task], trace.label[runs.start[1:] - 1], runs.length > 0, runs.length - runs.opens)
     points = [Point(**vars(everything.score()), threshold=None)]
     bars: Array = np.arange(runs.length.max()) + 0.5 if measure == "margin" else _LOG_ODDS
     shown = {"margin": bars + 0.5, "odds": np.exp(bars), "probability": probability_of(bars)}[measure]

@@ -93,8 +93,9 @@ def _fingerprint(labels: Labels) -> str:
 def _check_unchanged(state: State, path: Path, given: dict[str, Any], fingerprint: str) -> None:
     if fingerprint != state.fingerprint:
         raise InputError(
-            f"The labels have changed since {path} was made: then {state.fingerprint}; now {fingerprint}. Give the "
-            "same labels and reading options as then, or start again with another state file."
+            f"The labels have changed since {path} was made: then {state.fingerprint}; now "
+            f"{fingerprint}. Give the same labels and reading options as then, or start again with another "
+            "state file."
         )
     for name, kept in asdict(state.settings).items():
         if given.get(name, kept) != kept:

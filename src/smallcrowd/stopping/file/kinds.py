@@ -2,6 +2,7 @@
 
 from smallcrowd.models.calibration import Calibration
 from smallcrowd.models.evidence import Evidence
+from smallcrowd.models.machines.panel import Panel
 from smallcrowd.stopping.file.v1.full import FullScorer
 from smallcrowd.stopping.file.v1.short_list import SparseScorer
 from smallcrowd.stopping.scoring.hierarchical import HierarchicalScorer
@@ -16,5 +17,7 @@ SCORERS: dict[str, type[Scorer]] = {
 }
 
 
-def scorer_for(evidence: Evidence, calibration: Calibration, by_margin: bool = False) -> Scorer:
-    return SCORERS[evidence.kind](evidence, calibration, by_margin)
+def scorer_for(
+    evidence: Evidence, calibration: Calibration, by_margin: bool = False, panel: Panel | None = None
+) -> Scorer:
+    return SCORERS[evidence.kind](evidence, calibration, by_margin, panel)

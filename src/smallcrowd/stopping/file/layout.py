@@ -13,6 +13,7 @@ from smallcrowd.data.ids import Ids
 from smallcrowd.models.calibration import Calibration
 from smallcrowd.models.evidence import Evidence
 from smallcrowd.stopping.conditions import Conditions
+from smallcrowd.stopping.file import machines
 from smallcrowd.stopping.file.arrays import Shapes, checked
 from smallcrowd.stopping.file.kinds import scorer_for
 from smallcrowd.stopping.file.v1 import layout as v1
@@ -52,8 +53,10 @@ _SHAPES: Shapes = {
 
 
 def write(parts: RuleParts) -> tuple[dict[str, Any], dict[str, Array]]:
-    evidence, shapes = parts.scorer.evidence, v1.SHAPES | _SHAPES
+    evidence, shapes = parts.scorer.evidence, v1.SHAPES | _SHAPES | machines.SHAPES
+    of_machines, machine_arrays = machines.write(parts.scorer.panel)
     header = {
+        **of_machines,
         **{name: getattr(evidence, name) for name in ("model", "settings", "link", "kind")},
         **evidence.numbers,
         "classes": [
@@ -66,7 +69,7 @@ def write(parts: RuleParts) -> tuple[dict[str, Any], dict[str, Array]]:
         "forecast": parts.forecast and asdict(parts.forecast),
         "n_added": parts.n_added,
     }
-    arrays = {**evidence.arrays, "rule.counted": parts.counted}
+    arrays = {**evidence.arrays, **machine_arrays, "rule.counted": parts.counted}
     for owner, held in (("calibration", parts.scorer.calibration), ("conditions", parts.conditions)):
         arrays |= {f"{owner}.{name}": array for name, array in vars(held).items()}
     return header, {name: np.asarray(arrays[name], shapes[name][0]) for name in shapes if name in arrays}
@@ -84,8 +87,9 @@ def read(header: dict[str, Any], arrays: Mapping[str, Array]) -> RuleParts:
     bar, floor, own_bars, flags, counted = checked(arrays, _SHAPES, sizes, "conditions.", "rule.").values()
     if not sizes["depth"] or not sizes["column"]:
         raise ValueError("its calibration or its bars are empty")
+    calibration = Calibration(weights, bias, spare, float(vote_weight))
     return RuleParts(
-        scorer_for(evidence, Calibration(weights, bias, spare, float(vote_weight)), aim.by_margin(evidence.link)),
+        scorer_for(evidence, calibration, aim.by_margin(evidence.link), machines.read(header, arrays, len(classes))),
         Conditions(bar, floor, own_bars, flags, policy.min_labels),
         policy,
         aim,

@@ -16,10 +16,12 @@ from smallcrowd.data.progress import steps
 from smallcrowd.data.side import ClassShares
 from smallcrowd.data.votes import unlike_the_whole
 from smallcrowd.io.read import as_labels
+from smallcrowd.io.side.predictions import with_machines
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_model, pose, traits_of
 from smallcrowd.models.fit import Fit, Traits
 from smallcrowd.models.gold.folds import FEWEST_GOLD, FOLDS, assign_folds
+from smallcrowd.models.machines.doubts import doubt_machines
 from smallcrowd.models.reference import reference_gold
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.stopping.conditions import ROUNDING, Conditions, bar_for
@@ -57,6 +59,8 @@ def fit_rule(
     max_labels: int | None = None,
     policy: Any = None,
     worker_groups: Any = None,
+    predictions: Any = None,
+    embeddings: Any = None,
     certify_on: Iterable[Any] | None = None,
     seed: int = 0,
 ) -> Rule:
@@ -74,6 +78,7 @@ def fit_rule(
         odds: accept above these odds, and stop for nothing else, as Siddharthan et al. do. Their models default to 9.
         margin: for `majority`, accept at this lead in votes.
         policy: a TOML file, or a mapping of its shape. `min_labels`, `max_labels` and `expert_cost` override it.
+        predictions, embeddings: as for `aggregate`. With `min_labels=0` they can settle a task before anyone sees it.
         certify_on: the gold tasks that are a random sample, where others were picked by hand. The others only train.
     """
     estimator = make_model(model)
@@ -89,7 +94,9 @@ def fit_rule(
     checks.whole("The seed", seed, least=0)
     if reference is not None:
         labels, gold = _with_reference(labels, gold, reference)
-    problem = pose(estimator, one_per_row(as_labels(labels)), gold, None, worker_groups).with_listed_workers()
+    table = one_per_row(with_machines(labels, predictions, embeddings))
+    own.check_voices(bool(table.machines))
+    problem = replayable(pose(estimator, table, gold, None, worker_groups)).with_listed_workers()
     own.by_code(problem.labels.classes)
     if aim.promises and not len(problem.gold.tasks):
         fewest = fewest_accepted(aim.value, aim.confidence)
@@ -100,11 +107,24 @@ def fit_rule(
         )
     sample = _sample(problem, certify_on)
     differs = _doubt_gold(problem, sample, aim, certify_on is None)
-    rule = Fitting.of(estimator, problem, sample, aim, own, seed).rule(aim, own)
+    fitting = Fitting.of(estimator, problem, sample, aim, own, seed)
+    doubt_machines(fitting.fit, problem)
+    rule = fitting.rule(aim, own)
     assert rule.forecast is not None
     warn_if_empty(aim, rule.forecast)
     counted = np.unique(problem.only(problem.gold.row >= 0).labels.fingerprints())
     return Rule(replace(rule, forecast=replace(rule.forecast, gold_differs=differs), counted=counted))
+
+
+def replayable(problem: Problem) -> Problem:
+    """Without the gold of tasks that only machines have seen, since a replay needs the crowd's labels too."""
+    labelled = problem.labels.per_task > 0
+    if n_lost := int(np.count_nonzero(~labelled[problem.gold.tasks])):
+        warn(
+            f"Gold is not used for {count(n_lost, 'task')} without labels. The gold tasks that the crowd has labelled "
+            "must be a random sample of all tasks, those of which the machine is sure included."
+        )
+    return problem.with_gold(labelled)
 
 
 def _with_reference(labels: Any, gold: Any, reference: Any) -> tuple[Labels, ClassShares]:

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data.arrays import Floats, Ints, normalise
 from smallcrowd.models.fit import Fit
-from smallcrowd.simulation.crowd import generator
+from smallcrowd.simulation.crowd import draw, generator
 from smallcrowd.stopping.conditions import ROUNDING, Conditions, bar_for, probability_of
 from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.scoring.scorer import Scorer
@@ -27,27 +27,36 @@ class SimulatedContinuations:
     def of(cls, fit: Fit, scorer: Scorer, policy: Policy, seed: int) -> "SimulatedContinuations":
         crowd, random = fit.crowd().in_name_order(), generator(seed)
         tasks = crowd.draw_tasks(int(np.clip(_LABELS // policy.max_labels, *_TASKS)), random)
+        priors = None
+        if fit.machines is not None:
+            # Each takes a real task's predictions, and its class is drawn from the prior that they give.
+            real = np.argsort(fit.consensus.tasks.hashes, kind="stable")
+            priors = fit.machines.priors.take(random.choice(real, len(tasks.truth)))
+            each = np.arange(len(tasks.truth), dtype=np.int32)
+            tasks = crowd.tasks_of(draw(normalise(priors.of(each)), each, random), random)
         labels = crowd.label_tasks(tasks, policy.max_labels, random)
-        return cls(scorer.trace(Sequences.of(labels), labels.workers), policy)
+        return cls(scorer.trace(Sequences.of(labels), labels.workers, priors), policy)
 
     @cached_property
-    def _ranked(self) -> list[tuple[Ints, Floats]]:
+    def _ranked(self) -> dict[int, tuple[Ints, Floats]]:
         """After each number of labels, the tasks from least to most sure, and their scores."""
-        scores = self.trace.score.reshape(-1, self.policy.max_labels).T
-        return [(order, row[order]) for row, order in zip(scores, np.argsort(scores, kind="stable"), strict=True)]
+        runs = self.trace.sequences
+        scores = self.trace.score.reshape(len(runs), -1).T
+        ranked = zip(runs.n_labels[: len(scores)].tolist(), scores, np.argsort(scores, kind="stable"), strict=True)
+        return {n_labels: (order, row[order]) for n_labels, row, order in ranked}
 
     @cached_property
-    def _probabilities(self) -> list[Floats]:
-        return [probability_of(score) for _, score in self._ranked]
+    def _probabilities(self) -> dict[int, Floats]:
+        return {n_labels: probability_of(score) for n_labels, (_, score) in self._ranked.items()}
 
     def bars(self, last: float, scale: float) -> Floats:
         """The bar after each number of labels that earns most, when accepting at probability p earns
         (p - `last`) / `scale` verdicts of an expert, and each label costs what the policy says."""
         most = self.policy.max_labels
         bars, worth = np.full(most + 1, bar_for(max(last, 1e-3))), np.empty(len(self.trace.sequences))
-        for n_labels in range(most, 0, -1):
-            order, score = self._ranked[n_labels - 1]
-            now = (self._probabilities[n_labels - 1] - last) / scale
+        for n_labels in reversed(self._ranked):
+            order, score = self._ranked[n_labels]
+            now = (self._probabilities[n_labels] - last) / scale
             later = np.zeros(len(order)) if n_labels == most else worth[order] - 1 / self.policy.expert_cost
             kept = int(np.searchsorted(score, bars[most]))
             later[: _best_cut(later[:kept], score[:kept])] = 0.0
@@ -70,8 +79,8 @@ class SimulatedContinuations:
         worth = patient.accepted.astype(float)
         if error is not None:
             worth *= 1 - (1 - self.trace.probability[patient.place]) / error
-        for n_labels in range(len(floor) - 1, conditions.least - 1, -1):
-            order, score = self._ranked[n_labels - 1]
+        for n_labels in range(len(floor) - 1, max(conditions.least, 1) - 1, -1):
+            order, score = self._ranked[n_labels]
             waiting = patient.n_labels[order] > n_labels
             order, score = order[waiting], score[waiting]
             worth[order] -= 1 / self.policy.expert_cost

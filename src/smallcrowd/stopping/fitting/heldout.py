@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.engine.scores import VOTES
 from smallcrowd.models.fit import Fit
 from smallcrowd.models.gold.folds import FOLDS, assign_folds
+from smallcrowd.models.machines.panel import Priors
 from smallcrowd.stopping.file.kinds import scorer_for
 from smallcrowd.stopping.fitting.calibration import DEPTH, Examples, calibrate
 from smallcrowd.stopping.scoring.scorer import Scorer
@@ -29,7 +31,8 @@ _TASK_WEIGHT = 2.0
 
 def plain_scorer(fit: Fit, depth: int, by_margin: bool) -> Scorer:
     """With the calibration that the model has by itself, without gold."""
-    return scorer_for(fit.evidence, fit.calibration(max(depth, DEPTH)), by_margin)
+    panel = None if fit.machines is None else fit.machines.panel
+    return scorer_for(fit.evidence, fit.calibration(max(depth, DEPTH)), by_margin, panel)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +40,18 @@ class Fold:
     labels: Labels
     scorer: Scorer
 
+    @cached_property
+    def priors(self) -> Priors | None:
+        return self.scorer.priors(self.labels)
+
+    def trace(self, runs: Sequences) -> Trace:
+        return self.scorer.trace(runs, self.labels.workers, self.priors)
+
 
 def replay(folds: list[Fold], seed: int, most: int) -> Trace:
     """Labels are taken in the order of their times. Without times they are shuffled, since files are often sorted."""
     runs = [Sequences.of(fold.labels, seed if fold.labels.time is None else None, most) for fold in folds]
-    return Trace.joined([fold.scorer.trace(run, fold.labels.workers) for fold, run in zip(folds, runs, strict=True)])
+    return Trace.joined([fold.trace(run) for fold, run in zip(folds, runs, strict=True)])
 
 
 def hold_out(fit: Fit, problem: Problem, held: Bools, depth: int, by_margin: bool) -> Fold:
@@ -84,10 +94,11 @@ def _examples(fold: Fold, problem: Problem, depth: int, seed: int) -> Examples:
         labels = labels.take(lots[labels.task] <= np.quantile(lots[labels.per_task > 0], room, method="higher"))
     n_orders = int(np.clip(room, 1, _MOST_ORDERS))
     runs = Sequences.joined([Sequences.of(labels, seed + 1 + order, depth) for order in range(n_orders)])
-    features, listed = fold.scorer.features(runs, labels.workers)
+    features, listed = fold.scorer.features(runs, labels.workers, fold.priors)
+    runs = runs if fold.priors is None else runs.opened()
     np.maximum(features, np.array([-200, -30, 0], dtype=np.float32)[:, None], out=features)
     # Most decisions fall on the first few labels, so those weigh most.
-    weight: Floats = 1 / np.sqrt(runs.n_labels)
+    weight: Floats = 1 / np.sqrt(np.maximum(runs.n_labels, 1))
     weight *= _TASK_WEIGHT / n_orders / runs.each(np.add.reduceat(weight, runs.start[:-1]))
     task = runs.each(runs.task)
     if listed is None:

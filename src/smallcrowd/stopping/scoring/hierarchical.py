@@ -1,24 +1,29 @@
 """Scoring with the default model's tables, which a rule holds whole."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data.arrays import Bools, Floats, Ints
+from smallcrowd.data.codes import owners
 from smallcrowd.models.engine.partitions import LocalPartitions
 from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.engine.scores import impose_prior
 from smallcrowd.models.estimator import Estimator
 from smallcrowd.models.evidence import Evidence
+from smallcrowd.models.hierarchical.candidates import FROM_PRIOR
 from smallcrowd.models.hierarchical.copies import Copies
 from smallcrowd.models.hierarchical.estimates import SparseEstimates, tables_of
 from smallcrowd.models.hierarchical.kernels import Listing, Runs
 from smallcrowd.models.hierarchical.learning import SparseCounts, count_leaders
 from smallcrowd.models.hierarchical.scoring import Likelihood, rates_of
-from smallcrowd.stopping.scoring.short_list import ShortListScorer
+from smallcrowd.stopping.scoring.scorer import Memory
+from smallcrowd.stopping.scoring.short_list import ListMemory, ShortListScorer
 
 _NONE_URGED = np.zeros((0, 0), dtype=np.int32)
+_ONE_RUN = np.zeros(1, dtype=np.int64)
 
 
 class HierarchicalScorer(ShortListScorer):
@@ -51,12 +56,29 @@ class HierarchicalScorer(ShortListScorer):
     def prevalence(self) -> Floats:
         return self._likelihood.prior.prevalence
 
-    def follow(self, start: Ints, code: Ints, given: Ints, every: bool = True) -> tuple[Floats, Ints]:
-        likelihood = self._likelihood
-        weight = (
-            np.ones(len(code)) if likelihood.copies is None else likelihood.copies.weights(start, code, given, True)
-        )
-        return likelihood.follow(Runs(start, code, given, weight, _NONE_URGED), every)
+    def follow(
+        self, start: Ints, code: Ints, given: Ints, every: bool = True, urged: Ints = _NONE_URGED
+    ) -> tuple[Floats, Ints]:
+        likelihood, copies = self._likelihood, self._likelihood.copies
+        weight = np.ones(len(code)) if copies is None or not len(code) else copies.weights(start, code, given, True)
+        return likelihood.follow(Runs(start, code, given, weight, urged), every)
+
+    def start_from(self, prior: Floats) -> Memory:
+        return ListMemory(self, partial(self._follow_one, prior[None], _urged(prior[None])))
+
+    def _follow_one(self, prior: Floats, urged: Ints, *labels: Any) -> tuple[Floats, Ints]:
+        features, listed = self.follow(*labels, urged=urged)  # type: ignore[misc]
+        impose_prior(prior, _ONE_RUN, listed, features)
+        return features, listed
+
+    def follow_from(self, prior: Floats, present: Bools, start: Ints, code: Ints, given: Ints) -> tuple[Floats, Ints]:
+        urged = np.where(present[:, None], _urged(prior), np.int32(-1))
+        before = self.follow(0 * start, code[:0], given[:0], False, urged)
+        after = self.follow(start, code, given, True, urged)
+        features, listed = (np.insert(after[part], start[:-1], before[part], axis=0) for part in (0, 1))
+        run = owners(start + np.arange(len(start))).astype(np.int64)
+        impose_prior(prior, np.where(present[run], run, -1), listed, features)
+        return features, listed
 
     def label_rates(self, code: int, listed: Ints) -> Floats:
         n_classes = len(self.evidence.classes)
@@ -76,3 +98,8 @@ class HierarchicalScorer(ShortListScorer):
         tables = counts.tables(np.pad(group, (0, new)), int(self.evidence.numbers["n_groups"]))
         estimates = SparseEstimates(counts, counts.prior({}), tables, labels.classes.hashes, copies=copies)
         return replace(self.evidence, workers=labels.workers, arrays=estimates.stored().arrays)
+
+
+def _urged(prior: Floats) -> Ints:
+    """(run, rank) The classes that a prior puts on the list."""
+    return (-prior).argsort(axis=1, kind="stable")[:, :FROM_PRIOR].astype(np.int32, order="C")

@@ -1,7 +1,7 @@
 """Scoring a task over a short list of candidate classes, with one last slot for all the others."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -48,11 +48,11 @@ class ShortListScorer(Scorer):
         return np.full(self.n_slots - 1, -1, dtype=np.int32), np.append(np.zeros(self.n_slots - 1), 1.0)
 
     def start(self) -> Memory:
-        return _ListMemory(self)
+        return ListMemory(self)
 
-    def leaders(self, features: Floats, listed: Ints | None, n_labels: Ints) -> tuple[Ints, Floats, Floats]:
+    def leaders(self, features: Floats, listed: Ints | None, n_labels: Ints) -> tuple[Ints, Floats, Floats, Floats]:
         assert listed is not None
-        return scores.of_lists(listed, features, n_labels, self.list_scale)[:3]
+        return scores.of_lists(listed, features, n_labels, self.list_scale)
 
     def gains(self, code: int, memories: Sequence[Any]) -> Floats:
         """A label names a listed class or another. If the class is unlisted, a right label also tells which it is."""
@@ -67,12 +67,14 @@ class ShortListScorer(Scorer):
         return float(entropy(self.prior))
 
 
-class _ListMemory:
+class ListMemory:
     """A label can change the list, so the labels are kept and weighed afresh."""
 
-    __slots__ = ("_code", "_given", "_scorer", "listed", "shares")
+    __slots__ = ("_code", "_follow", "_given", "_scorer", "listed", "shares")
 
-    def __init__(self, scorer: ShortListScorer) -> None:
+    def __init__(self, scorer: ShortListScorer, follow: Callable[..., tuple[Floats, Ints]] | None = None) -> None:
+        """A task with a prior of its own has its own way to `follow` the labels."""
+        self._follow = follow
         self._scorer, self._code, self._given = scorer, list[int](), list[int]()
         self.listed, self.shares = scorer.empty
 
@@ -82,11 +84,10 @@ class _ListMemory:
 
     def score(self, n_labels: int) -> tuple[int, float, float]:
         scorer = self._scorer
-        if not n_labels:
+        if not n_labels and self._follow is None:
             return (best := int(scorer.prior.argmax())), float(scorer.prior[best]), -np.inf
-        code, given = np.array([self._code, self._given], dtype=np.int32)
-        start = np.array([0, n_labels], dtype=np.int64)
-        features, listed = scorer.follow(start, code, given, False)
+        both, start = np.array([self._code, self._given], dtype=np.int32), np.array([0, n_labels], dtype=np.int64)
+        features, listed = (self._follow or scorer.follow)(start, both[0], both[1], False)
         label, probability, score, shares = scores.of_lists(listed, features, start[1:], scorer.list_scale)
         self.listed, self.shares = listed[0], shares[0]
         return int(label[0]), float(probability[0]), float(score[0])

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Floats, Ints, normalise
+from smallcrowd.data.arrays import Array, Bools, Floats, Ints, normalise
 from smallcrowd.data.errors import InputError
 from smallcrowd.models.engine import scores
 from smallcrowd.models.engine.counts import Counts
@@ -68,11 +68,22 @@ class TableScorer(Scorer):
     def follow(self, start: Ints, code: Ints, given: Ints) -> tuple[Floats, None]:
         return self.added_up(start, given, self.of_labels(code, given)), None
 
+    def start_from(self, prior: Floats) -> Memory:
+        memory = TableMemory(self)
+        memory.rows[scores.PRIOR, : len(prior)] = np.log(prior)
+        return memory
+
+    def follow_from(self, prior: Floats, present: Bools, start: Ints, code: Ints, given: Ints) -> tuple[Floats, None]:
+        blank, n_rows = self.blank_memory[: scores.EVIDENCE, : prior.shape[1]], np.diff(start) + 1
+        features = np.insert(self.follow(start, code, given)[0], start[:-1], blank, axis=0)
+        features[:, scores.PRIOR] = np.where(present[:, None], np.log(prior), blank[scores.PRIOR]).repeat(n_rows, 0)
+        return features, None
+
     def added_up(self, start: Ints, given: Ints, log_evidence: Floats) -> Floats:
         """The features after each label, from each label's log evidence (label, state)."""
         return scores.follow(start, given, log_evidence, self.log_kinds, self.evidence.arrays["evidence.log_prior"])
 
-    def leaders(self, features: Floats, listed: Ints | None, n_labels: Ints) -> tuple[Ints, Floats, Floats]:
+    def leaders(self, features: Floats, listed: Ints | None, n_labels: Ints) -> tuple[Ints, Floats, Floats, Floats]:
         return scores.score_rows(features, n_labels, self.scale)
 
     def gains(self, code: int, memories: Sequence[Any]) -> Floats:

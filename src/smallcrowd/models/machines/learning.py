@@ -1,0 +1,101 @@
+"""Fitting a model and the trust in machines in turn.
+
+At first the votes stand for the truth, which blames the machines for every disagreement. The model is then fitted with
+their prior, which shows how good the workers are, and the trust is learned again from the workers' likelihood.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import PurePath
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from smallcrowd.data.arrays import Floats, Ints, normalise
+from smallcrowd.data.errors import InputError, count, warn
+from smallcrowd.data.memory import require_bytes
+from smallcrowd.data.predictions import Embeddings, Predictions
+from smallcrowd.models.consensus import Consensus, unfold
+from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.fit import Fit, Machines
+from smallcrowd.models.hierarchical.candidates import votes_of
+from smallcrowd.models.machines.opinions import Opinions, blocks
+from smallcrowd.models.machines.panel import Machine, Panel, Priors
+from smallcrowd.models.machines.regression import Regression
+from smallcrowd.models.machines.trust import learn_trust, stacked, worth_heeding
+
+ROUNDS = 2
+_CELLS, _FEWEST = 200_000, 1000
+"""The trust is learned from this many tasks times classes, but from no fewer tasks than this."""
+
+
+def fit_with_machines(fit_model: Callable[[Problem], Fit], problem: Problem) -> Fit:
+    labels, n_classes = problem.labels, len(problem.labels.classes)
+    if problem.features or len(problem.priors.tasks):
+        raise InputError("--task-prior cannot go with --predictions or --embeddings. Give it as further predictions.")
+    labelled, last = np.flatnonzero(labels.per_task), labels.machines[-1]
+    opinions = [
+        Opinions.of(each, labels.tasks, labels.classes, each.groups)
+        for each in labels.machines
+        if isinstance(each, Predictions)
+    ]
+    seen = np.any([each.tasks.find(labels.tasks)[labelled] >= 0 for each in labels.machines], axis=0)
+    order = np.lexsort((labels.tasks.hashes[labelled[seen]], problem.gold.row[labelled[seen]] < 0))
+    sample = labelled[seen][order[: max(_CELLS // n_classes, _FEWEST)]]
+    regression, classifier = None, None
+    if isinstance(last, Embeddings):
+        require_bytes(12.0 * len(labels.tasks) * n_classes, "A classifier for these embeddings", "Merge some classes.")
+        regression = Regression(last, labels.tasks, labelled)
+
+    prevalence = normalise(np.bincount(labels.label, labels.weight, n_classes) + 1.0)
+    consensus = alone = votes_of(problem, prevalence)
+    likelihood, heeded = _rows(alone, sample, problem), None
+    for _ in range(ROUNDS):
+        if regression is not None:
+            classifier, learned = regression.fit(_rows(consensus, regression.taught, problem))
+            opinions[len(labels.machines) - 1 :] = [learned]
+        examples = np.log(prevalence), *stacked(opinions, sample), likelihood
+        with threadpool_limits(1, "blas"):
+            heeded = worth_heeding(*examples) if heeded is None else heeded
+            priors = Priors(learn_trust(*examples, heeded), opinions)
+        fit = fit_model(priors.stated_in(problem))
+        consensus, alone = fit.consensus, fit.estimates.posterior(problem) or fit.predict(problem)
+        likelihood = _rows(alone, sample, problem) / np.maximum(fit.estimates.class_prior(), 1e-9)
+        if not priors.trust.heeded.any():
+            break
+    records = (
+        _record(given, own, problem, alone, sample) for given, own in zip(labels.machines, opinions, strict=True)
+    )
+    return replace(fit, machines=Machines(Panel(tuple(records), priors.trust, classifier), priors, alone.label))
+
+
+def warn_of_guesses(fit: Fit) -> None:
+    if fit.machines and (n_blind := np.count_nonzero((fit.consensus.n_labels == 0) & ~fit.machines.priors.present)):
+        warn(f"{count(int(n_blind), 'task')} with no label and no trusted prediction got the commonest class.")
+
+
+def _rows(consensus: Consensus, tasks: Ints, problem: Problem) -> Floats:
+    """(task, class) With gold where there is any."""
+    table = np.empty((len(tasks), len(consensus.classes)), dtype=np.float32)
+    for rows in blocks(*table.shape):
+        shares = consensus.shares[tasks[rows]]
+        if consensus.listed is not None and consensus.spread is not None:
+            shares = unfold(consensus.listed[tasks[rows]], shares, consensus.spread)
+        table[rows] = shares
+    known = np.flatnonzero(problem.gold.row[tasks] >= 0)
+    table[known] = problem.gold.share_of(tasks[known, None], np.arange(table.shape[1])[None])
+    return table
+
+
+def _record(
+    given: Predictions | Embeddings, own: Opinions, problem: Problem, alone: Consensus, sample: Ints
+) -> Machine:
+    tasks = sample[own.present[sample]]
+    shares, known = own.shares(tasks), problem.gold.row[tasks] >= 0
+    top, label = shares.max(axis=1), np.where(known, problem.gold.label[tasks], alone.label[tasks])
+    right = shares[np.arange(len(tasks)), label] >= top
+    agreement, accuracy = (float(right[kept].mean()) if kept.any() else None for kept in (~known, known))
+    spread = (float(top.mean()), float(top.std())) if len(top) else (0.0, 0.0)
+    coverage = float(own.present[problem.labels.per_task > 0].mean())
+    groups = given.groups if isinstance(given, Predictions) else {}
+    return Machine(PurePath(given.name).name, groups, coverage, len(tasks), *spread, agreement, accuracy)

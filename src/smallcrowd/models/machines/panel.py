@@ -1,0 +1,111 @@
+"""The machines of a fit: all that turns their outputs for any task into its prior."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from smallcrowd.data.arrays import Bools, Floats, Ints
+from smallcrowd.data.errors import InputError, count, some
+from smallcrowd.data.labels import Labels
+from smallcrowd.data.predictions import Embeddings, Groups
+from smallcrowd.models.engine.known import Entries, Known
+from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.machines.opinions import Opinions, blocks
+from smallcrowd.models.machines.regression import Classifier
+from smallcrowd.models.machines.trust import Trust, stacked
+
+_STATED = 20
+"""The classes of a task whose prior is kept. The others share the rest by their prevalence."""
+
+
+@dataclass(frozen=True)
+class Machine:
+    """How one machine did where it was fitted."""
+
+    name: str
+    groups: Groups
+    coverage: float
+    """The share of the tasks with labels that it predicted."""
+    n_tasks: int
+    confidence: float
+    deviation: float
+    """The mean and standard deviation of its highest share, over those tasks."""
+    agreement: float | None
+    """How often its first choice held the crowd's own label, on the tasks without gold."""
+    accuracy: float | None
+    """The same for gold."""
+
+    def describe(self, heeded: bool) -> str:
+        checks = (("gold", self.accuracy), ("the crowd", self.agreement))
+        agrees = " and with ".join(f"{what} on {share:.0%}" for what, share in checks if share is not None)
+        verdict = "" if heeded else " That shows no skill, so it gets no weight."
+        return f"{self.name}: its first choice agrees with {agrees or 'nothing known'} of tasks.{verdict}"
+
+
+@dataclass(frozen=True, eq=False)
+class Priors:
+    """The machines' prior for the tasks of one table."""
+
+    trust: Trust
+    opinions: Sequence[Opinions]
+
+    @cached_property
+    def present(self) -> Bools:
+        """(task,) Whether a machine with any weight has seen it."""
+        return np.asarray((np.array([each.present for each in self.opinions]) & self.trust.heeded[:, None]).any(axis=0))
+
+    def of(self, tasks: Ints) -> Floats:
+        """(task, class)"""
+        return self.trust.prior(*stacked(self.opinions, tasks))
+
+    def take(self, tasks: Ints) -> "Priors":
+        """For a table whose tasks are these of this one."""
+        return Priors(self.trust, [each.take(tasks) for each in self.opinions])
+
+    def stated_in(self, problem: Problem) -> Problem:
+        present, n_classes = self.present, len(self.trust.base)
+        tasks, keys, shares = np.flatnonzero(present), [np.zeros(0, dtype=np.int64)], [np.zeros(0)]
+        for rows in blocks(len(tasks), n_classes):
+            prior = self.of(tasks[rows])
+            top = np.sort(np.argsort(-prior, axis=1, kind="stable")[:, :_STATED], axis=1)
+            keys.append(((rows.start + np.arange(len(top)))[:, None] * n_classes + top).ravel())
+            shares.append(np.maximum(np.take_along_axis(prior, top, axis=1), 1e-300).ravel())
+        row = np.where(present, np.cumsum(present) - 1, -1).astype(np.int32)
+        entries = Entries(np.concatenate(keys), np.concatenate(shares), len(tasks), n_classes)
+        return replace(problem, priors=Known(row, entries))
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    machines: tuple[Machine, ...]
+    trust: Trust
+    classifier: Classifier | None
+    """That of the last machine, if it gave embeddings."""
+
+    @property
+    def n_predicting(self) -> int:
+        return len(self.machines) - (self.classifier is not None)
+
+    def priors(self, labels: Labels) -> Priors:
+        """For tasks that the fit has not seen, with the same machines in the same order."""
+        kinds = [isinstance(each, Embeddings) for each in labels.machines]
+        if kinds != [place >= self.n_predicting for place in range(len(self.machines))]:
+            needed = [f"--predictions for {count(self.n_predicting, 'machine')}"] * bool(self.n_predicting)
+            needed += ["--embeddings"] * (self.classifier is not None)
+            names = some([each.name for each in self.machines])
+            raise InputError(f"The rule was fitted with {names}. Give {' and '.join(needed)}, in the same order.")
+        opinions = []
+        for given, machine in zip(labels.machines, self.machines, strict=True):
+            if not isinstance(given, Embeddings):
+                opinions.append(Opinions.of(given, labels.tasks, labels.classes, {**given.groups, **machine.groups}))
+                continue
+            assert self.classifier is not None
+            if odd := sorted(set(given.columns) ^ set(self.classifier.columns)):
+                raise InputError(f"{given.name}: the columns are not those that were fitted. See {some(odd)}.")
+            opinions.append(self.classifier.opinions(given, labels.tasks))
+        return Priors(self.trust, opinions)
+
+    def describe(self) -> list[str]:
+        return [each.describe(heeded) for each, heeded in zip(self.machines, self.trust.heeded.tolist(), strict=True)]

@@ -1,0 +1,91 @@
+"""How far to believe each machine: a log-linear map from their shares to a prior, and how it is learned."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from smallcrowd.data.arrays import Bools, Floats, Ints, softmax
+from smallcrowd.models.engine.prior import LEAST_PRIOR
+from smallcrowd.models.machines.opinions import Opinions
+
+FLOORS = np.array([1e-9, 1e-4, 1e-2, 1.0])
+"""A share counts by its logarithm after each of these is added. The weights choose how small a share still matters."""
+_WEIGHT_PRECISION, _BIAS_PRECISION = 1.0, 4.0
+"""Of the normal priors that hold the weights and biases at zero."""
+_LEAST_GAIN = 6.0
+"""The log likelihood that a machine's weights must gain. Chance gives that to fewer than one useless machine in 500."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trust:
+    base: Floats
+    """(class,) The log prevalence."""
+    weights: Floats
+    """(machine, floor) None is negative, so a misleading machine is ignored."""
+    bias: Floats
+    """(machine, class)"""
+
+    def prior(self, shares: Floats, present: Bools) -> Floats:
+        """(task, class) from `shares` (machine, task, class) and `present` (machine, task)."""
+        return np.maximum(self.of_logs(_logs(shares), present), LEAST_PRIOR)
+
+    def of_logs(self, logs: Floats, present: Bools) -> Floats:
+        said = (logs @ self.weights[:, None, :, None])[..., 0] + self.bias[:, None]
+        return softmax(self.base + (said * present[:, :, None]).sum(axis=0))
+
+    @cached_property
+    def heeded(self) -> Bools:
+        """(machine,)"""
+        return np.asarray(self.weights.any(axis=1))
+
+
+def stacked(opinions: Sequence[Opinions], tasks: Ints) -> tuple[Floats, Bools]:
+    """As `Trust.prior` takes them."""
+    return np.array([each.shares(tasks) for each in opinions]), np.array([each.present[tasks] for each in opinions])
+
+
+def _logs(shares: Floats) -> Floats:
+    return np.asarray(np.log(shares[..., None] + FLOORS))
+
+
+def worth_heeding(base: Floats, shares: Floats, present: Bools, likelihood: Floats) -> Bools:
+    """(machine,) Whether each, alone, explains the labels better than a bias by class does."""
+    gains = []
+    for own, seen in zip(shares, present, strict=True):
+        alone = base, own[None, seen], seen[None, seen], likelihood[seen]
+        gains.append(_maximise(*alone, np.array([True]))[1] - _maximise(*alone, np.array([False]))[1])
+    return np.array(gains) > _LEAST_GAIN
+
+
+def learn_trust(base: Floats, shares: Floats, present: Bools, likelihood: Floats, heeded: Bools) -> Trust:
+    """The map under which the labels are likeliest. `likelihood` (task, class) is theirs, and owes nothing to the
+    machines. These are weighed together, so two that err alike share one weight."""
+    return _maximise(base, shares, present & heeded[:, None], likelihood, heeded)[0]
+
+
+def _maximise(base: Floats, shares: Floats, present: Bools, likelihood: Floats, free: Bools) -> tuple[Trust, float]:
+    from scipy.optimize import minimize
+
+    logs, n_weights, n_biases = _logs(shares), len(free) * len(FLOORS), len(free) * len(base)
+    precision = np.repeat([_WEIGHT_PRECISION, _BIAS_PRECISION], [n_weights, n_biases])
+    # A step in a weight moves the scores far more than one in a bias, which would slow the search.
+    unit = np.append(np.tile(1 / np.log1p(1 / FLOORS), len(free)), np.ones(n_biases))
+
+    def unpack(values: Floats) -> Trust:
+        return Trust(base, values[:n_weights].reshape(len(free), -1), values[n_weights:].reshape(len(free), -1))
+
+    def loss(scaled: Floats) -> tuple[float, Floats]:
+        values = scaled * unit
+        prior = unpack(values).of_logs(logs, present)
+        joint = prior * likelihood + 1e-300
+        evidence = joint.sum(axis=1, keepdims=True)
+        pull = (joint / evidence - prior) * present[:, :, None]
+        by_weight = pull.reshape(len(free), 1, -1) @ logs.reshape(len(free), -1, len(FLOORS))
+        slope = precision * values - np.append(by_weight, pull.sum(axis=1))
+        return float(precision @ values**2 / 2 - np.log(evidence).sum()), slope * unit
+
+    bounds = [(0.0, np.inf if each else 0.0) for each in np.repeat(free, len(FLOORS))] + [(-np.inf, np.inf)] * n_biases
+    best = minimize(loss, 0 * precision, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-7})
+    return unpack(best.x * unit), -float(best.fun)
