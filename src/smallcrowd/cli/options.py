@@ -43,3 +43,18 @@ PolicyFile = Annotated[
     Path | None,
     typer.Option("--policy", metavar="FILE.toml", readable=False, help="Limits, thresholds by class, and triage."),
 ]
+PredictionFiles = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--predictions",
+        metavar="FILE",
+        readable=False,
+        help="A machine's classes or probabilities, or MegaDetector's or SpeciesNet's JSON. Repeat for more machines.",
+    ),
+]
+EmbeddingsFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--embeddings", metavar="FILE", readable=False, help="`task` and numbers, from which a classifier is learned."
+    ),
+]

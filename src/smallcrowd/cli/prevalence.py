@@ -6,15 +6,22 @@ from typing import Annotated, Any
 import typer
 
 from smallcrowd.cli.console import say
-from smallcrowd.cli.options import ModelName, TaskPriorFile, UnusedSeed, WorkerGroupsFile
+from smallcrowd.cli.options import (
+    EmbeddingsFile,
+    ModelName,
+    PredictionFiles,
+    TaskPriorFile,
+    UnusedSeed,
+    WorkerGroupsFile,
+)
 from smallcrowd.cli.output import Output, check_output, emit
-from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
+from smallcrowd.cli.reading import GoldFile, OptionalLabelFiles, Reading, reads_labels
 from smallcrowd.cli.report import Report, ReportFile
 
 
 @reads_labels
 def prevalence(
-    files: LabelFiles,
+    files: OptionalLabelFiles = None,
     output: Output = None,
     gold: GoldFile = None,
     random_sample: Annotated[
@@ -27,6 +34,8 @@ def prevalence(
     model: ModelName = "hierarchical",
     task_prior: TaskPriorFile = None,
     worker_groups: WorkerGroupsFile = None,
+    predictions: PredictionFiles = None,
+    embeddings: EmbeddingsFile = None,
     report: ReportFile = None,
     seed: UnusedSeed = 0,
     *,
@@ -38,11 +47,12 @@ def prevalence(
     """
     from smallcrowd.quality.prevalence import prevalence
 
-    inputs = [*files, gold, by, task_prior, worker_groups]
+    inputs = [*(files or ()), *(predictions or ()), embeddings, gold, by, task_prior, worker_groups]
     check_output(output, inputs)
     page = Report(report, inputs, reading)
     settings: dict[str, Any] = {"model": model, "task_prior": task_prior, "worker_groups": worker_groups}
-    result = prevalence(reading.read(files), gold, random_sample=random_sample, by=by, **settings)
+    settings |= {"predictions": predictions, "embeddings": embeddings}
+    result = prevalence(reading.read_any(files), gold, random_sample=random_sample, by=by, **settings)
     page.write(result)
     emit(result.table(), output, spare=("low+high",))
     say(" ".join(result.findings()))

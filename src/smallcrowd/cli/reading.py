@@ -25,6 +25,15 @@ LabelFiles = Annotated[
         help="Tables or platform exports, or folders of them. `-` is standard input.",
     ),
 ]
+OptionalLabelFiles = Annotated[
+    list[Path] | None,
+    typer.Argument(
+        metavar="LABELS",
+        readable=False,
+        show_default=False,
+        help="Tables or platform exports, or folders of them. With --predictions, there may be none.",
+    ),
+]
 GoldFile = Annotated[
     Path | None,
     typer.Option("--gold", metavar="FILE", readable=False, help="Known classes: `task,label`, or probabilities."),
@@ -92,6 +101,17 @@ class Reading:
         labels = read_labels(paths, **self.options())
         self.tell(paths, labels.describe(), labels.summary)
         return labels
+
+    def read_any(self, paths: Sequence[Path] | None) -> "Labels":
+        """Without files, an empty table that passes the options on to the predictions."""
+        from smallcrowd.data.ids import fold
+        from smallcrowd.io.side.predictions import no_labels
+
+        if paths:
+            return self.read(paths)
+        options = self.options()
+        ignored = frozenset(map(fold, options["ignore_label"]))
+        return no_labels(options["classes"], renamed=options["rename"], ignored=ignored, encoding=self.encoding)
 
     def tell(self, paths: Sequence[Path] | Path, what: str, summary: "Summary") -> None:
         from smallcrowd.io.formats.long import AS_GOLD

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from smallcrowd.cli.console import say
-from smallcrowd.cli.options import TaskPriorFile, WorkerGroupsFile
+from smallcrowd.cli.options import EmbeddingsFile, PredictionFiles, TaskPriorFile, WorkerGroupsFile
 from smallcrowd.cli.output import Output, check_output, emit
-from smallcrowd.cli.reading import LabelFiles, Reading, reads_labels
+from smallcrowd.cli.reading import OptionalLabelFiles, Reading, reads_labels
 from smallcrowd.cli.report import Report, ReportFile
 from smallcrowd.data.errors import InputError
 
@@ -19,7 +19,8 @@ def _file(flag: str, text: str) -> Any:
 
 @reads_labels
 def verify(
-    files: LabelFiles,
+    files: OptionalLabelFiles = None,
+    *,
     state: Annotated[Path, _file("--state", "Keeps the work between rounds. The first call makes it.")],
     target_accuracy: Annotated[
         float | None, typer.Option(metavar="A", help="The share of all final labels that must be right.")
@@ -37,9 +38,10 @@ def verify(
     model: Annotated[str | None, typer.Option(metavar="NAME", help="As for `aggregate`.")] = None,
     task_prior: TaskPriorFile = None,
     worker_groups: WorkerGroupsFile = None,
+    predictions: PredictionFiles = None,
+    embeddings: EmbeddingsFile = None,
     report: ReportFile = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Draws the random sample. Default: 0.")] = None,
-    *,
     reading: Reading,
 ) -> None:
     """Name the tasks for an expert to check, round by round, until an accuracy is certified. Needs no gold.
@@ -49,7 +51,7 @@ def verify(
     from smallcrowd.io.side.verdicts import filled_rows
     from smallcrowd.quality.verify.verifying import verify
 
-    inputs = [*files, gold, task_prior, worker_groups]
+    inputs = [*(files or ()), *(predictions or ()), embeddings, gold, task_prior, worker_groups]
     written = [path.resolve() for path in (state, sheet, output, sample, report) if path is not None]
     if len(set(written)) < len(written):
         raise InputError("--state, --sheet, --sample, --report and -o each need a file of their own.")
@@ -60,7 +62,8 @@ def verify(
     page = Report(report, inputs, reading)
     settings: dict[str, Any] = {"target_accuracy": target_accuracy, "confidence": confidence, "seed": seed}
     settings |= {"batch": batch, "model": model, "task_prior": task_prior, "worker_groups": worker_groups}
-    result = verify(reading.read(files), gold, state=state, **settings)
+    settings |= {"predictions": predictions, "embeddings": embeddings}
+    result = verify(reading.read_any(files), gold, state=state, **settings)
     page.write(result)
     if sheet is not None and not result.certified:
         emit(result.sheet(), sheet)

@@ -13,12 +13,13 @@ from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.votes import unlike_the_whole
-from smallcrowd.io.read import as_labels
 from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.groups import read_task_groups
+from smallcrowd.io.side.predictions import with_machines
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.estimator import Estimator, fit_model, pose
+from smallcrowd.models.machines import alone
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.doubts import FEW_TASKS
 from smallcrowd.quality.intervals import score_interval, wilson
@@ -80,7 +81,7 @@ class Prevalence:
 
 
 def prevalence(
-    labels: Any,
+    labels: Any = None,
     gold: Any = None,
     *,
     random_sample: bool = False,
@@ -88,15 +89,18 @@ def prevalence(
     model: str | Estimator = DEFAULT,
     task_prior: Any = None,
     worker_groups: Any = None,
+    predictions: Any = None,
+    embeddings: Any = None,
 ) -> Prevalence:
     """Each class's share of these tasks, with a 95% interval.
 
     Args:
         random_sample: the gold is for tasks that were drawn at random, so it corrects the shares. Other gold only
             helps the model.
+        predictions, embeddings: as for `aggregate`. Without labels, predictions need a `random_sample`.
         by: a table of `task` and columns such as site or month, for the shares in each of their combinations.
     """
-    table, estimator, sample = as_labels(labels), make_model(model), None
+    table, estimator, sample = with_machines(labels, predictions, embeddings), make_model(model), None
     if random_sample:
         if gold is None:
             raise InputError("--random-sample needs --gold, with the true class of tasks that were drawn at random.")
@@ -108,12 +112,19 @@ def prevalence(
                 "This gold is a model's output, so it cannot correct the shares. Give an expert's verdicts."
             )
     group, groups = _groups(by, table)
-    problem = pose(estimator, table, gold, task_prior, worker_groups)
-    fit, truth = fit_model(estimator, problem), Known.of(sample, problem.labels)
-    if sample is not None and (unlike := unlike_the_whole(table, truth.row >= 0)):
+    if len(table):
+        problem = pose(estimator, table, gold, task_prior, worker_groups)
+        fit, table = fit_model(estimator, problem), problem.labels
+        consensus, name = fit.consensus, fit.traits.name
+    elif sample is None:
+        raise InputError("Without labels, nothing checks the predictions. Give --gold with --random-sample.")
+    else:
+        consensus, name = alone.as_predicted(table), alone.NAME
+    truth = Known.of(sample, table)
+    if sample is not None and len(table) and (unlike := unlike_the_whole(table, truth.row >= 0)):
         warn(f"The gold tasks do not look like a random sample: {unlike}. If they are none, the shares are wrong.")
-    figures = estimate_shares(fit.consensus, group, truth.tasks, truth.values)
-    return Prevalence(table.describe(), fit.traits.name, fit.consensus.classes, groups, *figures, table.backend)
+    figures = estimate_shares(consensus, group, truth.tasks, truth.values)
+    return Prevalence(table.describe(), name, consensus.classes, groups, *figures, table.backend)
 
 
 def estimate_shares(

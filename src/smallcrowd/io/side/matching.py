@@ -22,7 +22,7 @@ _TRUTH_VALUES = ({"0": "false", "1": "true"}, {"false": "0", "true": "1"})
 
 def on_tasks(gold: ClassShares, labels: Labels) -> ClassShares | None:
     codes = labels.tasks.find(gold.tasks)
-    present = np.append(labels.per_task > 0, False)[codes]
+    present = np.append((labels.per_task > 0) | bool(labels.machines), False)[codes]
     if present.all():
         return gold if len(gold) else None
     if not present.any():

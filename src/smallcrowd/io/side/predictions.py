@@ -16,6 +16,7 @@ from smallcrowd.data.side import ClassShares
 from smallcrowd.io import names
 from smallcrowd.io.cleaning.classes import in_natural_order, rename_classes
 from smallcrowd.io.columns import Column
+from smallcrowd.io.read import as_labels
 from smallcrowd.io.side import probabilities
 from smallcrowd.io.side.detectors import ANIMAL, NO_ANIMAL, as_rows
 from smallcrowd.io.side.embeddings import read_embeddings
@@ -31,22 +32,26 @@ _WORTH_A_WORD = 0.01
 
 
 def no_labels(classes: Sequence[Any] | None = None, **reading: Any) -> Labels:
-    """For tasks that only machines have seen. `reading` takes fields of `Labels`."""
+    """A table for tasks that only machines have seen. `reading` takes fields of `Labels`."""
     none, listed = np.zeros(0, dtype=np.int32), class_list(classes or [])
     return Labels(none, none, none, Ids([]), Ids([]), listed, declared=bool(classes), **reading)
 
 
 def with_machines(
-    labels: Labels, predictions: Any = None, embeddings: Any = None, known: Sequence[Groups] | None = None
+    source: Any, predictions: Any = None, embeddings: Any = None, known: Sequence[Groups] | None = None
 ) -> Labels:
     """The labels with what machines say, and with the tasks that only machines know.
 
     `predictions` is one source, or a list with one for each machine. A rule gives the groups that it has `known`.
+    The labels' `source` may be None.
     """
-    if predictions is None and embeddings is None:
-        return labels
     sources = [] if predictions is None else predictions if isinstance(predictions, list | tuple) else [predictions]
-    read = [_read(source, labels) for source in sources]
+    labels = no_labels() if source is None else as_labels(source)
+    if not sources and embeddings is None:
+        if not len(labels.tasks):
+            raise InputError("There are no labels to work with. Name their files, or give --predictions.")
+        return labels
+    read = [_read(each, labels) for each in sources]
     if not len(labels.classes):
         for _, shares in read:
             labels = replace(labels, classes=labels.classes.union(shares.classes, loosely=True))

@@ -12,7 +12,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from smallcrowd.data.arrays import Floats, Ints, normalise
-from smallcrowd.data.errors import InputError, count, warn
+from smallcrowd.data.errors import InputError
+from smallcrowd.data.ids import mix
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.predictions import Embeddings, Predictions
 from smallcrowd.models.consensus import Consensus, unfold
@@ -33,14 +34,14 @@ def fit_with_machines(fit_model: Callable[[Problem], Fit], problem: Problem) -> 
     labels, n_classes = problem.labels, len(problem.labels.classes)
     if problem.features or len(problem.priors.tasks):
         raise InputError("--task-prior cannot go with --predictions or --embeddings. Give it as further predictions.")
-    labelled, last = np.flatnonzero(labels.per_task), labels.machines[-1]
+    labelled, last = np.flatnonzero((labels.per_task > 0) | (problem.gold.row >= 0)), labels.machines[-1]
     opinions = [
         Opinions.of(each, labels.tasks, labels.classes, each.groups)
         for each in labels.machines
         if isinstance(each, Predictions)
     ]
     seen = np.any([each.tasks.find(labels.tasks)[labelled] >= 0 for each in labels.machines], axis=0)
-    order = np.lexsort((labels.tasks.hashes[labelled[seen]], problem.gold.row[labelled[seen]] < 0))
+    order = np.lexsort((mix(labels.tasks.hashes[labelled[seen]], 0), problem.gold.row[labelled[seen]] < 0))
     sample = labelled[seen][order[: max(_CELLS // n_classes, _FEWEST)]]
     regression, classifier = None, None
     if isinstance(last, Embeddings):
@@ -67,11 +68,6 @@ def fit_with_machines(fit_model: Callable[[Problem], Fit], problem: Problem) -> 
         _record(given, own, problem, alone, sample) for given, own in zip(labels.machines, opinions, strict=True)
     )
     return replace(fit, machines=Machines(Panel(tuple(records), priors.trust, classifier), priors, alone.label))
-
-
-def warn_of_guesses(fit: Fit) -> None:
-    if fit.machines and (n_blind := np.count_nonzero((fit.consensus.n_labels == 0) & ~fit.machines.priors.present)):
-        warn(f"{count(int(n_blind), 'task')} with no label and no trusted prediction got the commonest class.")
 
 
 def _rows(consensus: Consensus, tasks: Ints, problem: Problem) -> Floats:

@@ -7,9 +7,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from smallcrowd.data.arrays import Bools, Floats, Ints
-from smallcrowd.data.ids import Ids
+from smallcrowd.data.ids import Ids, mix
+from smallcrowd.data.labels import Labels
 from smallcrowd.data.predictions import Groups, Predictions, members_of
 
+LISTED = 20
+"""The classes of a task whose probability is kept. The others share the rest by their prevalence."""
 _BLOCK = 1 << 19
 """Tasks times classes at a time."""
 
@@ -33,19 +36,25 @@ class Opinions:
         total = by_name.sum(axis=1)
         return cls(total > 0, lambda rows: with_rest((by_name[rows] @ members).toarray(), total[rows, None]))
 
-    def leaders(self, tasks: Ints, n_classes: int) -> tuple[Ints, Floats]:
-        """Each task's first choice and its share."""
-        label, share = np.zeros(len(tasks), dtype=np.int32), np.zeros(len(tasks))
-        for rows in blocks(len(tasks), n_classes):
-            shares = self.shares(tasks[rows])
-            label[rows], share[rows] = shares.argmax(axis=1), shares.max(axis=1)
-        return label, share
+    def confidence(self, labels: Labels, kept: Bools, most: int) -> Floats:
+        """The highest share of each of the `kept` tasks that it has seen, or of a sample of them."""
+        tasks = np.flatnonzero(kept & self.present)
+        tasks = tasks[np.argsort(mix(labels.tasks.hashes[tasks], 0), kind="stable")[:most]]
+        parts = [self.shares(tasks[rows]).max(axis=1) for rows in blocks(len(tasks), len(labels.classes))]
+        return np.concatenate([np.zeros(0), *parts])
 
 
 def with_rest(shares: Floats, total: Floats | float) -> Floats:
-    """The classes without a share divide what the `total` leaves of 1."""
+    """The classes without a share divide what the `total` leaves of 1, but stay below those that were named."""
     unnamed = shares == 0
-    return np.asarray(shares + unnamed * (np.maximum(1 - total, 0) / np.maximum(unnamed.sum(-1, keepdims=True), 1)))
+    even = np.maximum(1 - total, 0) / np.maximum(unnamed.sum(axis=-1, keepdims=True), 1)
+    return np.where(unnamed, np.minimum(even, 0.99 * (shares + unnamed).min(axis=-1, keepdims=True)), shares)
+
+
+def likeliest(shares: Floats) -> tuple[Ints, Floats]:
+    """(task, slot) The `LISTED` likeliest classes in the order of their codes, and their shares."""
+    top = np.sort(np.argpartition(-shares, min(LISTED, shares.shape[1]) - 1, axis=1)[:, :LISTED], axis=1)
+    return top, np.take_along_axis(shares, top, axis=1)
 
 
 def blocks(n_tasks: int, width: int) -> Iterator[slice]:

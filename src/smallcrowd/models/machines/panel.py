@@ -12,12 +12,9 @@ from smallcrowd.data.labels import Labels
 from smallcrowd.data.predictions import Embeddings, Groups
 from smallcrowd.models.engine.known import Entries, Known
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.machines.opinions import Opinions, blocks
+from smallcrowd.models.machines.opinions import Opinions, blocks, likeliest
 from smallcrowd.models.machines.regression import Classifier
 from smallcrowd.models.machines.trust import Trust, stacked
-
-_STATED = 20
-"""The classes of a task whose prior is kept. The others share the rest by their prevalence."""
 
 
 @dataclass(frozen=True)
@@ -68,10 +65,9 @@ class Priors:
         present, n_classes = self.present, len(self.trust.base)
         tasks, keys, shares = np.flatnonzero(present), [np.zeros(0, dtype=np.int64)], [np.zeros(0)]
         for rows in blocks(len(tasks), n_classes):
-            prior = self.of(tasks[rows])
-            top = np.sort(np.argsort(-prior, axis=1, kind="stable")[:, :_STATED], axis=1)
+            top, prior = likeliest(self.of(tasks[rows]))
             keys.append(((rows.start + np.arange(len(top)))[:, None] * n_classes + top).ravel())
-            shares.append(np.maximum(np.take_along_axis(prior, top, axis=1), 1e-300).ravel())
+            shares.append(np.maximum(prior, 1e-300).ravel())
         row = np.where(present, np.cumsum(present) - 1, -1).astype(np.int32)
         entries = Entries(np.concatenate(keys), np.concatenate(shares), len(tasks), n_classes)
         return replace(problem, priors=Known(row, entries))

@@ -11,6 +11,7 @@ from smallcrowd.data.errors import InputError, count, warn
 from smallcrowd.data.frames import Coded, Columns, to_frame
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
+from smallcrowd.models.machines import alone
 from smallcrowd.quality.verify.audit import Audit, Outcome
 from smallcrowd.quality.verify.state import State
 from smallcrowd.quality.wording import listed
@@ -118,10 +119,9 @@ class Verification:
     def methods(self) -> str:
         """A paragraph for a paper."""
         audit, sampling = self._audit, self._audit.sampling
-        start = (
-            f"Labels are the consensus of the model {self.settings.model}, replaced by an expert's verdict where "
-            "there is one. Verdicts were taken as true."
-        )
+        model = self.settings.model
+        source = "a machine's predictions" if model == alone.NAME else f"the consensus of the model {model}"
+        start = f"Labels are {source}, replaced by an expert's verdict where there is one. Verdicts were taken as true."
         if sampling is None:
             return f"{start} Every label without a verdict was counted as wrong."
         return (

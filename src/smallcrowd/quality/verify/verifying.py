@@ -12,16 +12,18 @@ from smallcrowd.data.arrays import Floats, Ints
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import PACKED, Ids, mix
 from smallcrowd.data.labels import Labels
-from smallcrowd.io.read import as_labels
+from smallcrowd.data.predictions import Embeddings, Predictions
+from smallcrowd.io.side.predictions import with_machines
 from smallcrowd.io.side.verdicts import read_verdicts
 from smallcrowd.models.estimator import Estimator, fit_model, pose, traits_of
+from smallcrowd.models.machines import alone
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.verify.result import Verification
 from smallcrowd.quality.verify.state import UNSEEN, Settings, State
 
 
 def verify(
-    labels: Any,
+    labels: Any = None,
     gold: Any = None,
     *,
     state: str | os.PathLike[str],
@@ -31,6 +33,8 @@ def verify(
     model: str | Estimator | None = None,
     task_prior: Any = None,
     worker_groups: Any = None,
+    predictions: Any = None,
+    embeddings: Any = None,
     seed: int | None = None,
 ) -> Verification:
     """Takes an expert's verdicts, and names the tasks to check next, until `target_accuracy` is certified.
@@ -41,6 +45,7 @@ def verify(
         gold: verdicts, as `task,verdict`. An empty one is still to come, and `?` means that the expert cannot tell.
         target_accuracy: the share of all final labels that must be right.
         confidence: how sure that must be; 0.9 by default.
+        predictions, embeddings: as for `aggregate`. Without labels, the predictions themselves are certified.
         batch: the most tasks to name at once.
     """
     path, estimator = Path(state), make_model(DEFAULT if model is None else model)
@@ -54,14 +59,17 @@ def verify(
     batch = None if batch is None else checks.whole("batch", batch)
     if target_accuracy is None and not path.exists():
         raise InputError(f"There is no state file {path}. To start one, give --target-accuracy.")
-    table = as_labels(labels)
+    table = with_machines(labels, predictions, embeddings)
     order = np.argsort(table.tasks.values if table.tasks.packed else np.array(table.tasks.text, PACKED), kind="stable")
 
     if path.exists():
         kept = State.load(path)
         _check_unchanged(kept, path, given, _fingerprint(table))
     else:
-        consensus = fit_model(estimator, pose(estimator, table, None, task_prior, worker_groups)).consensus
+        if len(table):
+            consensus = fit_model(estimator, pose(estimator, table, None, task_prior, worker_groups)).consensus
+        else:
+            consensus, given["model"] = alone.as_predicted(table), alone.NAME
         settings = Settings(**given)
         label, classes = consensus.label, consensus.classes
         measures = np.column_stack([consensus.probability, _vote_share(table, label, classes)])
@@ -87,7 +95,16 @@ def _fingerprint(labels: Labels) -> str:
         mix(labels.tasks.hashes[labels.task], labels.workers.hashes[labels.worker]), labels.classes.hashes[labels.label]
     )
     total = (rows if labels.weight is None else rows * labels.weight.astype(np.uint64)).sum()
+    total = np.sum([total, *map(_checksum, labels.machines)], dtype=np.uint64)
     return f"{count(int(labels.per_task.sum()), 'label')} of {count(len(labels.tasks), 'task')}, checksum {total:016x}"
+
+
+def _checksum(machine: Predictions | Embeddings) -> np.uint64:
+    if isinstance(machine, Embeddings):
+        return np.uint64(mix(machine.tasks.hashes, machine.values.view(np.uint32).sum(axis=1, dtype=np.uint64)).sum())
+    own = machine.shares
+    named = mix(own.tasks.hashes[own.task], own.classes.hashes[own.label])
+    return np.uint64(mix(named, np.rint(own.share * 1e6).astype(np.uint64)).sum())
 
 
 def _check_unchanged(state: State, path: Path, given: dict[str, Any], fingerprint: str) -> None:
