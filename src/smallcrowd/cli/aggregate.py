@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from smallcrowd.cli.console import say
-from smallcrowd.cli.options import ModelName, TaskPriorFile, WorkerGroupsFile
+from smallcrowd.cli.options import EmbeddingsFile, ModelName, PredictionFiles, TaskPriorFile, WorkerGroupsFile
 from smallcrowd.cli.output import Output, check_output, emit
 from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
 from smallcrowd.cli.report import Report, ReportFile, ReportSeed
@@ -31,6 +31,8 @@ def aggregate(
     ] = False,
     task_prior: TaskPriorFile = None,
     worker_groups: WorkerGroupsFile = None,
+    predictions: PredictionFiles = None,
+    embeddings: EmbeddingsFile = None,
     proba: Annotated[bool, typer.Option("--proba", help="Add a column `p_CLASS` for each class.")] = False,
     max_iter: Annotated[int | None, typer.Option(metavar="N", help="The most EM iterations. Default: 500.")] = None,
     tol: Annotated[
@@ -53,14 +55,22 @@ def aggregate(
 
     Example: `smallcrowd aggregate labels.csv -o consensus.csv`
     """
+    from smallcrowd.io.side.predictions import with_machines
     from smallcrowd.models.aggregation import Aggregation
     from smallcrowd.models.estimator import fit_of, pose
     from smallcrowd.models.registry import make_model
 
-    check_output(output, [*files, gold, task_prior, worker_groups])
-    if scheduler is not None and (option := "--report" * (report is not None) or "--random-sample" * random_sample):
+    inputs = [*files, gold, task_prior, worker_groups, *(predictions or ()), embeddings]
+    check_output(output, inputs)
+    local = {
+        "--report": report,
+        "--random-sample": random_sample,
+        "--predictions": predictions,
+        "--embeddings": embeddings,
+    }
+    if scheduler is not None and (option := next(filter(local.get, local), None)):
         raise InputError(f"{option} needs all labels in one process, so it cannot go with --scheduler. Leave one out.")
-    page = Report(report, [*files, gold, task_prior, worker_groups], reading)
+    page = Report(report, inputs, reading)
     estimator = make_model(model)
     # Comparing models in a loop should not fail on those that have no iterations.
     iterations = {"max_iter": max_iter, "tol": tol} if "max_iter" in estimator.get_params() else {}
@@ -75,7 +85,7 @@ def aggregate(
         fit_on_cluster(estimator, scheduler, files, *sides, shares=proba, reading=reading.options(), on_read=tell)
         fit, findings = fit_of(estimator), []
     else:
-        problem = pose(estimator, reading.read(files), *sides)
+        problem = pose(estimator, with_machines(reading.read(files), predictions, embeddings), *sides)
         done = Aggregation.of(estimator, problem, random_sample, report is not None, seed)
         if report is not None:
             from smallcrowd.quality.review import review_of
@@ -90,10 +100,12 @@ def aggregate(
 
 def _findings(done: "Aggregation", random_sample: bool) -> list[str]:
     from smallcrowd.models.departures import Departures
+    from smallcrowd.models.machines.doubts import contribution
     from smallcrowd.quality.findings import on_copies, on_hidden_gold
 
     departures = "" if done.fit.traits.link == "votes" else Departures.of(done.problem, done.fit.consensus).describe()
-    return [*filter(None, [departures, on_copies(done.fit), on_hidden_gold(done) if random_sample else ""])]
+    machines = contribution(done.fit, done.problem)
+    return [*filter(None, [*machines, departures, on_copies(done.fit), on_hidden_gold(done) if random_sample else ""])]
 
 
 def _summary(fit: "Fit", table: "pl.DataFrame") -> str:

@@ -8,12 +8,14 @@ from typing import Any
 from smallcrowd.data.errors import InputError, suggest
 from smallcrowd.data.labels import Labels
 from smallcrowd.io.read import read_labels
+from smallcrowd.io.side.predictions import with_machines
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_in_place, fit_of, pose
 from smallcrowd.models.fit import Fit
 from smallcrowd.models.gold.correction import corrected
 from smallcrowd.models.gold.folds import FEWEST_GOLD, FOLDS, assign_folds, with_gold_hidden
+from smallcrowd.models.machines.doubts import doubt_guesses, doubt_machines
 from smallcrowd.models.registry import DEFAULT, make_model
 
 
@@ -36,12 +38,15 @@ class Aggregation:
                 f"better. There is gold for {len(tasks)}. Give more with --gold FILE, or leave the option out."
             )
         fit = fit_in_place(model, problem)
+        doubt_machines(fit, problem)
+        doubt_guesses(fit, problem)
         if not (random_sample or check) or len(tasks) < FEWEST_GOLD:
             return cls(problem, fit)
         fold_of = assign_folds(problem.labels, tasks, FOLDS, seed)
         hidden = with_gold_hidden(fit, problem, fold_of)
         if random_sample:
-            consensus, hidden = corrected(fit.consensus, hidden, problem, fold_of)
+            stated = problem if fit.machines is None else fit.machines.priors.stated_in(problem)
+            consensus, hidden = corrected(fit.consensus, hidden, stated, fold_of)
             fit = replace(fit, consensus=consensus)
         return cls(problem, fit, hidden)
 
@@ -53,6 +58,8 @@ def aggregate(
     model: str | Estimator = DEFAULT,
     task_prior: Any = None,
     worker_groups: Any = None,
+    predictions: Any = None,
+    embeddings: Any = None,
     proba: bool = False,
     scheduler: Any = None,
     reading: Mapping[str, Any] | None = None,
@@ -66,6 +73,9 @@ def aggregate(
     Say `random_sample` if the gold tasks were drawn at random. The gold then also corrects a bias that the whole crowd
     shares, and calibrates the probabilities. `seed` draws the folds in which that is checked.
 
+    `predictions` are a machine's, or a list with one source for each machine. `embeddings` are numbers for each task,
+    from which a classifier is learned. Both count as far as the labels and gold bear them out.
+
     With `scheduler`, the address of a Dask scheduler or a `distributed.Client`, the labels are read and held by its
     workers. `reading` takes the options of `read_labels`, for files that are too large to read here first.
     """
@@ -74,12 +84,13 @@ def aggregate(
         _check_reading(reading, labels)
     if scheduler is None:
         table = read_labels(labels, **reading) if reading else labels
-        problem = pose(fitted, table, gold, task_prior, worker_groups)
+        problem = pose(fitted, with_machines(table, predictions, embeddings), gold, task_prior, worker_groups)
         return Aggregation.of(fitted, problem, random_sample, False, seed).fit.consensus.table(proba)
     from smallcrowd.cluster.fitting import fit_on_cluster
 
-    if random_sample:
-        raise InputError("random_sample needs all labels in one process, so it cannot go with a scheduler.")
+    if random_sample or predictions is not None or embeddings is not None:
+        option = "random_sample" if random_sample else "A machine"
+        raise InputError(f"{option} needs all labels in one process, so it cannot go with a scheduler.")
     told = (lambda _: None) if reading else None  # As read_labels, which does not warn of its summary.
     sides = gold, task_prior, worker_groups
     fit_on_cluster(fitted, scheduler, labels, *sides, shares=proba, reading=reading, on_read=told)

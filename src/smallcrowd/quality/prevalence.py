@@ -20,6 +20,7 @@ from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.estimator import Estimator, fit_model, pose
 from smallcrowd.models.machines import alone
+from smallcrowd.models.machines.doubts import doubt_guesses
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.doubts import FEW_TASKS
 from smallcrowd.quality.intervals import score_interval, wilson
@@ -115,6 +116,7 @@ def prevalence(
     if len(table):
         problem = pose(estimator, table, gold, task_prior, worker_groups)
         fit, table = fit_model(estimator, problem), problem.labels
+        doubt_guesses(fit, problem)
         consensus, name = fit.consensus, fit.traits.name
     elif sample is None:
         raise InputError("Without labels, nothing checks the predictions. Give --gold with --random-sample.")

@@ -8,6 +8,7 @@ import numpy as np
 
 from smallcrowd.data.arrays import Array
 from smallcrowd.data.frames import to_frame
+from smallcrowd.io.side.predictions import with_machines
 from smallcrowd.models.aggregation import Aggregation
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.problem import Problem
@@ -69,14 +70,16 @@ def review(
     worker_groups: Any = None,
     seed: int = 0,
     random_sample: bool = False,
+    predictions: Any = None,
+    embeddings: Any = None,
 ) -> Review:
     """Fits a model once for its consensus, its workers and its most doubtful tasks, ready for `write_report`.
 
     With gold, five more fits each hide a fifth of it, to measure accuracy and calibration. `seed` draws those fifths.
-    `random_sample` is as in `aggregate`.
+    `random_sample`, `predictions` and `embeddings` are as in `aggregate`.
     """
     estimator = make_model(model)
-    problem = pose(estimator, labels, gold, task_prior, worker_groups)
+    problem = pose(estimator, with_machines(labels, predictions, embeddings), gold, task_prior, worker_groups)
     return review_of(estimator, Aggregation.of(estimator, problem, random_sample, True, seed), seed)
 
 

@@ -18,7 +18,8 @@ def explain(
         return f"Needs at least {count(conditions.least, 'label')} and has {n_labels or 'none'}."
     after = f"after {count(n_labels, 'label')}" if n_labels else "before any label"
     if reason == kernels.RARE:
-        return f"The {'crowd' if n_labels else 'machine'} says '{names[label]}' {after}, a class that an expert always checks."
+        voice = "crowd" if n_labels else "machine"
+        return f"The {voice} says '{names[label]}' {after}, a class that an expert always checks."
     unusable = "" if rule.usable[label] else " The record is unusable."
     if reason == kernels.AT_ONCE:
         return f"'{names[label]}' leads {after}, and that class stops a task at once.{unusable}"

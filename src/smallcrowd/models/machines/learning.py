@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import PurePath
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from smallcrowd.data.arrays import Floats, Ints, normalise
 from smallcrowd.data.errors import InputError
@@ -56,9 +55,8 @@ def fit_with_machines(fit_model: Callable[[Problem], Fit], problem: Problem) -> 
             classifier, learned = regression.fit(_rows(consensus, regression.taught, problem))
             opinions[len(labels.machines) - 1 :] = [learned]
         examples = np.log(prevalence), *stacked(opinions, sample), likelihood
-        with threadpool_limits(1, "blas"):
-            heeded = worth_heeding(*examples) if heeded is None else heeded
-            priors = Priors(learn_trust(*examples, heeded), opinions)
+        heeded = worth_heeding(*examples) if heeded is None else heeded
+        priors = Priors(learn_trust(*examples, heeded), opinions)
         fit = fit_model(priors.stated_in(problem))
         consensus, alone = fit.consensus, fit.estimates.posterior(problem) or fit.predict(problem)
         likelihood = _rows(alone, sample, problem) / np.maximum(fit.estimates.class_prior(), 1e-9)

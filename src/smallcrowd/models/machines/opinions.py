@@ -36,6 +36,9 @@ class Opinions:
         total = by_name.sum(axis=1)
         return cls(total > 0, lambda rows: with_rest((by_name[rows] @ members).toarray(), total[rows, None]))
 
+    def take(self, tasks: Ints) -> "Opinions":
+        return Opinions(self.present[tasks], lambda rows: self.shares(tasks[rows]))
+
     def confidence(self, labels: Labels, kept: Bools, most: int) -> Floats:
         """The highest share of each of the `kept` tasks that it has seen, or of a sample of them."""
         tasks = np.flatnonzero(kept & self.present)

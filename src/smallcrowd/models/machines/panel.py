@@ -67,7 +67,7 @@ class Priors:
         for rows in blocks(len(tasks), n_classes):
             top, prior = likeliest(self.of(tasks[rows]))
             keys.append(((rows.start + np.arange(len(top)))[:, None] * n_classes + top).ravel())
-            shares.append(np.maximum(prior, 1e-300).ravel())
+            shares.append((prior / np.maximum(prior.sum(axis=1, keepdims=True), 1)).ravel())
         row = np.where(present, np.cumsum(present) - 1, -1).astype(np.int32)
         entries = Entries(np.concatenate(keys), np.concatenate(shares), len(tasks), n_classes)
         return replace(problem, priors=Known(row, entries))

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigh
 
 from smallcrowd.data.arrays import Floats, Ints, softmax
 from smallcrowd.data.ids import Ids
@@ -46,7 +45,7 @@ class Regression:
             gram += centred.T @ centred
         deviation = np.sqrt(np.diag(gram) / size)
         scale = np.divide(1, deviation, out=np.zeros(width), where=deviation > 1e-9 * np.abs(self._mean))
-        variance, axes = eigh(gram * scale * scale[:, None])
+        variance, axes = np.linalg.eigh(gram * scale * scale[:, None])
         self._variance, self._axes = np.maximum(variance, 0), axes * scale[:, None]
         self._sample = np.argsort(tasks.hashes[self.taught], kind="stable")[:_SAMPLE]
 

@@ -9,6 +9,7 @@ import numpy as np
 from smallcrowd.data.arrays import Bools, Floats, Ints, softmax
 from smallcrowd.models.engine.prior import LEAST_PRIOR
 from smallcrowd.models.machines.opinions import Opinions
+from smallcrowd.models.optimise import minimum
 
 FLOORS = np.array([1e-9, 1e-4, 1e-2, 1.0])
 """A share counts by its logarithm after each of these is added. The weights choose how small a share still matters."""
@@ -66,8 +67,6 @@ def learn_trust(base: Floats, shares: Floats, present: Bools, likelihood: Floats
 
 
 def _maximise(base: Floats, shares: Floats, present: Bools, likelihood: Floats, free: Bools) -> tuple[Trust, float]:
-    from scipy.optimize import minimize
-
     logs, n_weights, n_biases = _logs(shares), len(free) * len(FLOORS), len(free) * len(base)
     precision = np.repeat([_WEIGHT_PRECISION, _BIAS_PRECISION], [n_weights, n_biases])
     # A step in a weight moves the scores far more than one in a bias, which would slow the search.
@@ -87,5 +86,5 @@ def _maximise(base: Floats, shares: Floats, present: Bools, likelihood: Floats, 
         return float(precision @ values**2 / 2 - np.log(evidence).sum()), slope * unit
 
     bounds = [(0.0, np.inf if each else 0.0) for each in np.repeat(free, len(FLOORS))] + [(-np.inf, np.inf)] * n_biases
-    best = minimize(loss, 0 * precision, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-7})
-    return unpack(best.x * unit), -float(best.fun)
+    best = minimum(loss, 0 * precision, bounds)
+    return unpack(best * unit), -loss(best)[0]

@@ -110,8 +110,8 @@ def _checksum(machine: Predictions | Embeddings) -> np.uint64:
 def _check_unchanged(state: State, path: Path, given: dict[str, Any], fingerprint: str) -> None:
     if fingerprint != state.fingerprint:
         raise InputError(
-            f"The labels have changed since {path} was made: then {state.fingerprint}; now "
-            f"{fingerprint}. Give the same labels and reading options as then, or start again with another "
+            f"The labels or predictions have changed since {path} was made: then {state.fingerprint}; now "
+            f"{fingerprint}. Give the same files and reading options as then, or start again with another "
             "state file."
         )
     for name, kept in asdict(state.settings).items():

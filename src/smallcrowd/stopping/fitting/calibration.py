@@ -77,4 +77,4 @@ def calibrate(examples: Examples, start: Calibration) -> Calibration:
         penalty = float(np.sum(precision * values**2)) / 2
         return penalty - float(np.sum(weight * np.log(final))), precision * values - slope
 
-    return unpack(minimum(loss, 0 * precision, limit=6.0))
+    return unpack(minimum(loss, 0 * precision, [(-6.0, 6.0)] * len(precision)))
