@@ -71,7 +71,7 @@ def test_a_prediction_outside_the_commonest_classes_is_listed():
 
 
 def test_the_fewest_labels_are_still_asked_for():
-    rule = fit_rule(PAST, predictions=THEN, threshold=0.9)
+    rule = fit_rule(PAST, predictions=THEN, threshold=0.8)
     assert rule.start({"fox": 1.0}).decision.cause == "too few"
     assert rule.start({"fox": 1.0}).add("new", "fox").status == "accepted"
     assert len(trace_decisions(NEW, rule, predictions=NOW)) == len(NEW)

@@ -9,13 +9,13 @@ from smallcrowd.data.errors import InputError, suggest
 from smallcrowd.data.labels import Labels
 from smallcrowd.io.read import read_labels
 from smallcrowd.io.side.predictions import with_machines
+from smallcrowd.models.assisted.doubts import doubt_guesses, doubt_machines
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_in_place, fit_of, pose
 from smallcrowd.models.fit import Fit
 from smallcrowd.models.gold.correction import corrected
 from smallcrowd.models.gold.folds import FEWEST_GOLD, FOLDS, assign_folds, with_gold_hidden
-from smallcrowd.models.machines.doubts import doubt_guesses, doubt_machines
 from smallcrowd.models.registry import DEFAULT, make_model
 
 

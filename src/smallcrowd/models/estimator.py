@@ -14,6 +14,7 @@ from smallcrowd.data.classes import class_list
 from smallcrowd.data.errors import InputError, overlap_not_needed, suggest
 from smallcrowd.data.ids import Ids
 from smallcrowd.io.read import as_labels
+from smallcrowd.models.assisted.learning import fit_with_machines
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.counts import Counts
 from smallcrowd.models.engine.iterations import Convergence
@@ -23,7 +24,6 @@ from smallcrowd.models.estimates import Estimates
 from smallcrowd.models.evidence import Evidence
 from smallcrowd.models.fit import Fit, Traits
 from smallcrowd.models.gold.contradiction import doubt_gold, gold_and_labels
-from smallcrowd.models.machines.learning import fit_with_machines
 from smallcrowd.simulation.crowd import Simulation
 
 

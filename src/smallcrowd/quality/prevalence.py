@@ -16,11 +16,11 @@ from smallcrowd.data.votes import unlike_the_whole
 from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.groups import read_task_groups
 from smallcrowd.io.side.predictions import with_machines
+from smallcrowd.models.assisted.doubts import doubt_guesses
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.estimator import Estimator, fit_model, pose
 from smallcrowd.models.machines import alone
-from smallcrowd.models.machines.doubts import doubt_guesses
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.doubts import FEW_TASKS
 from smallcrowd.quality.intervals import score_interval, wilson

@@ -13,9 +13,9 @@ from smallcrowd.data.frames import to_frame
 from smallcrowd.data.labels import Labels
 from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.predictions import no_labels, with_machines
+from smallcrowd.models.assisted.doubts import doubt_change
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.known import Known
-from smallcrowd.models.machines.doubts import doubt_change
 from smallcrowd.models.machines.panel import Priors
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.conditions import STATUS, Outcomes

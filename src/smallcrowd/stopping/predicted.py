@@ -46,9 +46,9 @@ def _shares(prediction: Mapping[Any, Any], classes: Ids, groups: Groups) -> Floa
             raise InputError(f"{share!r} for {name!r} is not a probability. Give numbers from 0 to 1.")
         total += float(share)
         if (code := classes.code_of(name, loosely=True)) >= 0:
-            shares[code] += share
+            shares[code] += float(share)
         elif fold(as_text(name)) in groups or len(groups[OTHER]) < len(classes):
-            shares[members_of(as_text(name), classes, groups)] += share
+            shares[members_of(as_text(name), classes, groups)] += float(share)
         else:
             raise InputError(
                 f"{name!r} is not a class of this rule.{suggest(str(name), classes.text)} "

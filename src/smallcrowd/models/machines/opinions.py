@@ -33,7 +33,7 @@ class Opinions:
         codes = [members_of(name, classes, groups) for name in given.classes.text]
         start = np.cumsum([0, *map(len, codes)])
         members = csr_array((np.ones(start[-1]), np.concatenate(codes), start), shape=(len(codes), len(classes)))
-        total = by_name.sum(axis=1)
+        total: Floats = by_name.sum(axis=1)
         return cls(total > 0, lambda rows: with_rest((by_name[rows] @ members).toarray(), total[rows, None]))
 
     def take(self, tasks: Ints) -> "Opinions":
@@ -51,7 +51,7 @@ def with_rest(shares: Floats, total: Floats | float) -> Floats:
     """The classes without a share divide what the `total` leaves of 1, but stay below those that were named."""
     unnamed = shares == 0
     even = np.maximum(1 - total, 0) / np.maximum(unnamed.sum(axis=-1, keepdims=True), 1)
-    return np.where(unnamed, np.minimum(even, 0.99 * (shares + unnamed).min(axis=-1, keepdims=True)), shares)
+    return np.where(unnamed, np.minimum(even, (1 - 1e-4) * (shares + unnamed).min(axis=-1, keepdims=True)), shares)
 
 
 def likeliest(shares: Floats) -> tuple[Ints, Floats]:

@@ -17,11 +17,11 @@ from smallcrowd.data.side import ClassShares
 from smallcrowd.data.votes import unlike_the_whole
 from smallcrowd.io.read import as_labels
 from smallcrowd.io.side.predictions import with_machines
+from smallcrowd.models.assisted.doubts import doubt_machines
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_model, pose, traits_of
 from smallcrowd.models.fit import Fit, Traits
 from smallcrowd.models.gold.folds import FEWEST_GOLD, FOLDS, assign_folds
-from smallcrowd.models.machines.doubts import doubt_machines
 from smallcrowd.models.reference import reference_gold
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.stopping.conditions import ROUNDING, Conditions, bar_for

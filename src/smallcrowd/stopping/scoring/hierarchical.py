@@ -75,7 +75,8 @@ class HierarchicalScorer(ShortListScorer):
         urged = np.where(present[:, None], _urged(prior), np.int32(-1))
         before = self.follow(0 * start, code[:0], given[:0], False, urged)
         after = self.follow(start, code, given, True, urged)
-        features, listed = (np.insert(after[part], start[:-1], before[part], axis=0) for part in (0, 1))
+        features = np.insert(after[0], start[:-1], before[0], axis=0)
+        listed = np.insert(after[1], start[:-1], before[1], axis=0)
         run = owners(start + np.arange(len(start))).astype(np.int64)
         impose_prior(prior, np.where(present[run], run, -1), listed, features)
         return features, listed

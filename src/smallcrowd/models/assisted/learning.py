@@ -6,7 +6,9 @@ their prior, which shows how good the workers are, and the trust is learned agai
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 
@@ -15,10 +17,10 @@ from smallcrowd.data.errors import InputError
 from smallcrowd.data.ids import mix
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.predictions import Embeddings, Predictions
-from smallcrowd.models.consensus import Consensus, unfold
+from smallcrowd.data.votes import count_votes
+from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.fit import Fit, Machines
-from smallcrowd.models.hierarchical.candidates import votes_of
 from smallcrowd.models.machines.opinions import Opinions, blocks
 from smallcrowd.models.machines.panel import Machine, Panel, Priors
 from smallcrowd.models.machines.regression import Regression
@@ -48,18 +50,18 @@ def fit_with_machines(fit_model: Callable[[Problem], Fit], problem: Problem) -> 
         regression = Regression(last, labels.tasks, labelled)
 
     prevalence = normalise(np.bincount(labels.label, labels.weight, n_classes) + 1.0)
-    consensus = alone = votes_of(problem, prevalence)
-    likelihood, heeded = _rows(alone, sample, problem), None
+    believed = partial(_vote_shares, count_votes(labels))
+    likelihood, heeded = _rows(believed, sample, problem), None
     for _ in range(ROUNDS):
         if regression is not None:
-            classifier, learned = regression.fit(_rows(consensus, regression.taught, problem))
+            classifier, learned = regression.fit(_rows(believed, regression.taught, problem))
             opinions[len(labels.machines) - 1 :] = [learned]
         examples = np.log(prevalence), *stacked(opinions, sample), likelihood
         heeded = worth_heeding(*examples) if heeded is None else heeded
         priors = Priors(learn_trust(*examples, heeded), opinions)
         fit = fit_model(priors.stated_in(problem))
-        consensus, alone = fit.consensus, fit.estimates.posterior(problem) or fit.predict(problem)
-        likelihood = _rows(alone, sample, problem) / np.maximum(fit.estimates.class_prior(), 1e-9)
+        believed, alone = partial(_shares, fit.consensus), fit.estimates.posterior(problem) or fit.predict(problem)
+        likelihood = _rows(partial(_shares, alone), sample, problem) / np.maximum(fit.estimates.class_prior(), 1e-9)
         if not priors.trust.heeded.any():
             break
     records = (
@@ -68,14 +70,19 @@ def fit_with_machines(fit_model: Callable[[Problem], Fit], problem: Problem) -> 
     return replace(fit, machines=Machines(Panel(tuple(records), priors.trust, classifier), priors, alone.label))
 
 
-def _rows(consensus: Consensus, tasks: Ints, problem: Problem) -> Floats:
+def _vote_shares(votes: Any, tasks: Ints) -> Floats:
+    return normalise(votes[tasks].toarray() + 1e-12)
+
+
+def _shares(consensus: Consensus, tasks: Ints) -> Floats:
+    return consensus.take(tasks).matrix()
+
+
+def _rows(believed: Callable[[Ints], Floats], tasks: Ints, problem: Problem) -> Floats:
     """(task, class) With gold where there is any."""
-    table = np.empty((len(tasks), len(consensus.classes)), dtype=np.float32)
+    table = np.empty((len(tasks), len(problem.labels.classes)), dtype=np.float32)
     for rows in blocks(*table.shape):
-        shares = consensus.shares[tasks[rows]]
-        if consensus.listed is not None and consensus.spread is not None:
-            shares = unfold(consensus.listed[tasks[rows]], shares, consensus.spread)
-        table[rows] = shares
+        table[rows] = believed(tasks[rows])
     known = np.flatnonzero(problem.gold.row[tasks] >= 0)
     table[known] = problem.gold.share_of(tasks[known, None], np.arange(table.shape[1])[None])
     return table

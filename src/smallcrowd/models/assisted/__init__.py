@@ -1,0 +1,1 @@
+"""Fits in which machines assist the crowd."""
