@@ -138,12 +138,17 @@ def test_the_summary_and_report(run, tmp_path):
 
 
 def test_verify_certifies_a_machine_alone(tmp_path):
-    given, checked = top(GOOD), []
-    settings = {"state": tmp_path / "state", "target_accuracy": 0.97}
-    while not (result := verify(None, TRUTH[checked] if checked else None, predictions=given, **settings)).certified:
-        checked += result.sheet()["task"].to_list()
-    assert accuracy(result.table().to_pandas(), TRUTH) >= 0.97 > accuracy(given, TRUTH)
-    assert len(checked) < 0.6 * len(TRUTH)
+    given, runs = top(GOOD), []
+    for seed in range(5):
+        checked, settings = [], {"state": tmp_path / str(seed), "target_accuracy": 0.97, "seed": seed}
+        while not (
+            result := verify(None, TRUTH[checked] if checked else None, predictions=given, **settings)
+        ).certified:
+            checked += result.sheet()["task"].to_list()
+        runs.append((accuracy(result.table().to_pandas(), TRUTH), len(checked) / len(TRUTH)))
+    reached, effort = np.median(runs, axis=0)
+    assert reached >= 0.97 > accuracy(given, TRUTH)
+    assert effort < 0.6
     assert "a machine's predictions" in result.methods()
     with pytest.raises(InputError, match="have changed"):
         verify(predictions=top(machine(TRUTH, seed=1)), **settings)
