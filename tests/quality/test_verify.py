@@ -178,7 +178,7 @@ def test_what_must_not_change_between_rounds(state, monkeypatch):
     start(state)
     saved = state.read_bytes()
     for labels in (LABELS[1:], LABELS.with_columns(pl.col("label").shift(1, fill_value=LABELS["label"][-1]))):
-        with pytest.raises(InputError, match="labels have changed"):
+        with pytest.raises(InputError, match="labels or predictions have changed"):
             verify(labels, state=state)
     for setting in ({"target_accuracy": 0.9}, {"confidence": 0.5}, {"seed": 1}, {"model": "majority"}):
         with pytest.raises(InputError, match="was made with --"):
