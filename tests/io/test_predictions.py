@@ -14,12 +14,12 @@ from smallcrowd.models.machines.opinions import Opinions
 pytestmark = pytest.mark.filterwarnings("error::smallcrowd.DataWarning")
 
 
-def shares(source, tasks=("a", "b"), classes=("blank", "deer", "fox"), **reading):
+def shares(source, tasks=("a", "b"), classes=("blank", "deer", "fox"), digits=4, **reading):
     frame = pd.DataFrame({"task": np.repeat(tasks, 2), "worker": ["x", "y"] * len(tasks), "label": classes[0]})
     labels = with_machines(read_labels(frame, classes=list(classes), **reading), source)
     (given,) = labels.machines
     own = Opinions.of(given, labels.tasks, labels.classes, given.groups)
-    rows = own.shares(np.arange(len(labels.tasks))).round(4).tolist()
+    rows = own.shares(np.arange(len(labels.tasks))).round(digits).tolist()
     return {task: row for task, row, seen in zip(labels.tasks.text, rows, own.present, strict=True) if seen}
 
 
@@ -55,7 +55,7 @@ def test_bare_classes_groups_and_new_tasks():
 
 
 def test_an_unsure_first_choice_stays_first(file):
-    assert np.argmax(shares(file("task,label,probability\na,fox,0.2\nb,deer,0.9\n"))["a"]) == 2
+    assert np.argmax(shares(file("task,label,probability\na,fox,0.2\nb,deer,0.9\n"), digits=9)["a"]) == 2
 
 
 @pytest.mark.parametrize(
