@@ -16,6 +16,7 @@ from .models.engine.counts import Counts as Counts
 from .models.hierarchical.model import Hierarchical as Hierarchical
 from .models.majority import MajorityVote as MajorityVote
 from .models.multinomial import Multinomial as Multinomial
+from .models.multiple.presence import aggregate_multiple as aggregate_multiple
 from .models.naive_bayes import NaiveBayes as NaiveBayes
 from .models.one_coin import OneCoin as OneCoin
 from .quality.agreement import agreement as agreement

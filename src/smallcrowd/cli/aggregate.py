@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from smallcrowd.cli.console import say
-from smallcrowd.cli.options import EmbeddingsFile, ModelName, PredictionFiles, TaskPriorFile, WorkerGroupsFile
+from smallcrowd.cli.multiple import refuse_with_multiple, run_multiple
+from smallcrowd.cli.options import (
+    EmbeddingsFile,
+    KeepFields,
+    ModelName,
+    PredictionFiles,
+    TaskPriorFile,
+    WorkerGroupsFile,
+)
 from smallcrowd.cli.output import Output, check_output, emit
 from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
 from smallcrowd.cli.report import Report, ReportFile, ReportSeed
@@ -21,6 +29,7 @@ if TYPE_CHECKING:
 
 @reads_labels
 def aggregate(
+    context: typer.Context,
     files: LabelFiles,
     output: Output = None,
     model: ModelName = "hierarchical",
@@ -33,7 +42,13 @@ def aggregate(
     worker_groups: WorkerGroupsFile = None,
     predictions: PredictionFiles = None,
     embeddings: EmbeddingsFile = None,
-    proba: Annotated[bool, typer.Option("--proba", help="Add a column `p_CLASS` for each class.")] = False,
+    multiple: Annotated[
+        bool, typer.Option("--multiple", help="A task can have several classes: give a row for each that is present.")
+    ] = False,
+    keep: KeepFields = "",
+    proba: Annotated[
+        bool, typer.Option("--proba", help="Add a column `p_CLASS` for each class or, with --multiple, unlikely rows.")
+    ] = False,
     max_iter: Annotated[int | None, typer.Option(metavar="N", help="The most EM iterations. Default: 500.")] = None,
     tol: Annotated[
         float | None, typer.Option(metavar="X", help="Stop once the consensus moves less. 0 runs all iterations.")
@@ -55,6 +70,7 @@ def aggregate(
 
     Example: `smallcrowd aggregate labels.csv -o consensus.csv`
     """
+    from smallcrowd.data.side import Feature, with_fields
     from smallcrowd.io.side.predictions import with_machines
     from smallcrowd.models.aggregation import Aggregation
     from smallcrowd.models.estimator import fit_of, pose
@@ -67,10 +83,15 @@ def aggregate(
         "--random-sample": random_sample,
         "--predictions": predictions,
         "--embeddings": embeddings,
+        "--keep": keep,
     }
     if scheduler is not None and (option := next(filter(local.get, local), None)):
         raise InputError(f"{option} needs all labels in one process, so it cannot go with --scheduler. Leave one out.")
     page = Report(report, inputs, reading)
+    if multiple:
+        refuse_with_multiple(context)
+        run_multiple(files, gold, output, page, keep, proba)
+        return
     estimator = make_model(model)
     # Comparing models in a loop should not fail on those that have no iterations.
     iterations = {"max_iter": max_iter, "tol": tol} if "max_iter" in estimator.get_params() else {}
@@ -83,16 +104,16 @@ def aggregate(
             reading.tell(files, f"{read.describe()}, into {count(len(read.parts), 'partition')}", read.summary)
 
         fit_on_cluster(estimator, scheduler, files, *sides, shares=proba, reading=reading.options(), on_read=tell)
-        fit, findings = fit_of(estimator), []
+        fit, findings, fields = fit_of(estimator), [], tuple[Feature, ...]()
     else:
-        problem = pose(estimator, with_machines(reading.read(files), predictions, embeddings), *sides)
+        problem = pose(estimator, with_machines(reading.read(files, keep), predictions, embeddings), *sides)
         done = Aggregation.of(estimator, problem, random_sample, report is not None, seed)
         if report is not None:
             from smallcrowd.quality.review import review_of
 
             page.write(review_of(estimator, done, seed))
-        fit, findings = done.fit, _findings(done, random_sample)
-    emit(table := fit.consensus.table(proba), output)
+        fit, findings, fields = done.fit, _findings(done, random_sample), problem.labels.fields
+    emit(table := with_fields(fit.consensus.table(proba), fields), output)
     say(_summary(fit, table))
     for finding in findings:
         say(finding)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from smallcrowd.cli.console import say
-from smallcrowd.cli.options import EmbeddingsFile, PredictionFiles, UnusedSeed
+from smallcrowd.cli.options import EmbeddingsFile, KeepFields, PredictionFiles, UnusedSeed
 from smallcrowd.cli.output import Output, check_output, emit
 from smallcrowd.cli.reading import OptionalLabelFiles, Reading, reads_labels
 from smallcrowd.data.errors import InputError, count, overlap_not_needed
@@ -41,6 +41,7 @@ def decide(
     by_gain: Annotated[
         bool, typer.Option("--by-gain", help="Put first the tasks that one more label would help most.")
     ] = False,
+    keep: KeepFields = "",
     seed: UnusedSeed = 0,
     reading: Reading,
 ) -> None:
@@ -57,7 +58,7 @@ def decide(
         raise InputError("--trace needs a file of its own.")
     loaded = load_rule(rule)
     with overlap_not_needed():
-        decided = Decided.of(reading.read_any(files), loaded, stop_early, predictions or None, embeddings)
+        decided = Decided.of(reading.read_any(files, keep), loaded, stop_early, predictions or None, embeddings)
     summary = _summary(decided, loaded, gold)
     if trace is not None:
         emit(decided.trace(), trace)

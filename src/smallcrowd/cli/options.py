@@ -58,3 +58,7 @@ EmbeddingsFile = Annotated[
         "--embeddings", metavar="FILE", readable=False, help="`task` and numbers, from which a classifier is learned."
     ),
 ]
+KeepFields = Annotated[
+    str,
+    typer.Option("--keep", metavar="FIELD,...", help="Add these fields of each task, such as its file name."),
+]

@@ -94,21 +94,22 @@ class Reading:
             "ignore_label": self.ignore_label or (),
         }
 
-    def read(self, paths: Sequence[Path] | Path) -> "Labels":
+    def read(self, paths: Sequence[Path] | Path, keep: str = "") -> "Labels":
         """Reads the files as one table, and says on standard error what was found."""
-        from smallcrowd.io.read import read_labels
+        from smallcrowd.io.read import read_labels, several_notes
 
-        labels = read_labels(paths, **self.options())
+        labels = read_labels(paths, keep=keep, **self.options())
         self.tell(paths, labels.describe(), labels.summary)
+        _say_some(several_notes(labels), "Note: ")
         return labels
 
-    def read_any(self, paths: Sequence[Path] | None) -> "Labels":
+    def read_any(self, paths: Sequence[Path] | None, keep: str = "") -> "Labels":
         """Without files, an empty table that passes the options on to the predictions."""
         from smallcrowd.data.ids import fold
         from smallcrowd.io.side.predictions import no_labels
 
         if paths:
-            return self.read(paths)
+            return self.read(paths, keep)
         options = self.options()
         ignored = frozenset(map(fold, options["ignore_label"]))
         return no_labels(options["classes"], renamed=options["rename"], ignored=ignored, encoding=self.encoding)

@@ -11,12 +11,16 @@ from smallcrowd.cli.options import Seed
 
 
 def simulate(
-    scenario: Annotated[str, typer.Argument(metavar="SCENARIO", help="bumblebees, earthquake or custom.")],
+    scenario: Annotated[
+        str, typer.Argument(metavar="SCENARIO", help="bumblebees, earthquake, camera-traps or custom.")
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write to.")],
     tasks: Annotated[int | None, typer.Option(metavar="N", help="The number of tasks.")] = None,
     labels_per_task: Annotated[int | None, typer.Option(metavar="N", help="Labels for each task.")] = None,
     workers: Annotated[int | None, typer.Option(metavar="N", help="The size of the crowd.")] = None,
-    classes: Annotated[str | None, typer.Option(metavar="N|A,B,...", help="For custom: a number, or names.")] = None,
+    classes: Annotated[
+        str | None, typer.Option(metavar="N|A,B,...", help="For custom and camera-traps: a number, or names.")
+    ] = None,
     accuracy: Annotated[
         float | None, typer.Option(metavar="P", help="The share of honest labels that is right.")
     ] = None,

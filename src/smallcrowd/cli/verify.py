@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from smallcrowd.cli.console import say
-from smallcrowd.cli.options import EmbeddingsFile, PredictionFiles, TaskPriorFile, WorkerGroupsFile
+from smallcrowd.cli.options import EmbeddingsFile, KeepFields, PredictionFiles, TaskPriorFile, WorkerGroupsFile
 from smallcrowd.cli.output import Output, check_output, emit
 from smallcrowd.cli.reading import OptionalLabelFiles, Reading, reads_labels
 from smallcrowd.cli.report import Report, ReportFile
@@ -41,6 +41,7 @@ def verify(
     predictions: PredictionFiles = None,
     embeddings: EmbeddingsFile = None,
     report: ReportFile = None,
+    keep: KeepFields = "",
     seed: Annotated[int | None, typer.Option(metavar="N", help="Draws the random sample. Default: 0.")] = None,
     reading: Reading,
 ) -> None:
@@ -48,6 +49,7 @@ def verify(
 
     Example: `smallcrowd verify labels.csv --target-accuracy 0.95 --state work.state --sheet round-1.xlsx`
     """
+    from smallcrowd.data.side import with_fields
     from smallcrowd.io.side.verdicts import filled_rows
     from smallcrowd.quality.verify.verifying import verify
 
@@ -63,14 +65,14 @@ def verify(
     settings: dict[str, Any] = {"target_accuracy": target_accuracy, "confidence": confidence, "seed": seed}
     settings |= {"batch": batch, "model": model, "task_prior": task_prior, "worker_groups": worker_groups}
     settings |= {"predictions": predictions, "embeddings": embeddings}
-    result = verify(reading.read_any(files), gold, state=state, **settings)
+    result = verify(labels := reading.read_any(files, keep), gold, state=state, **settings)
     page.write(result)
     if sheet is not None and not result.certified:
-        emit(result.sheet(), sheet)
+        emit(with_fields(result.sheet(), labels.fields), sheet)
     if sample is not None and result.has_random_sample:
         emit(result.random_sample(), sample)
     elif sample is not None:
         say(f"{sample} was not written, since the random sample is not complete.")
-    emit(result.table(), output)
+    emit(with_fields(result.table(), labels.fields), output)
     for sentence in result.findings():
         say(sentence)

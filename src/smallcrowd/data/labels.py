@@ -14,7 +14,7 @@ from smallcrowd.data.frames import Backend, Coded, to_frame
 from smallcrowd.data.ids import Ids, mix
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.predictions import Embeddings, Predictions
-from smallcrowd.data.side import ClassShares
+from smallcrowd.data.side import ClassShares, Feature
 
 MANY_CLASSES = 100
 """Above this, tables show the top classes only, and models that can keep short lists always do."""
@@ -65,6 +65,10 @@ class Labels:
     """How many identical votes each row stands for, where the source gives only counts."""
     machines: tuple[Predictions | Embeddings, ...] = ()
     """What machines say of the tasks. A task that only they know has no labels."""
+    fields: tuple[Feature, ...] = ()
+    """The tasks' own fields, which results with a row per task carry."""
+    several: Feature | None = None
+    """For some tasks, the number of answers that were set aside because they name several classes."""
 
     def __post_init__(self) -> None:
         for name, ids in (("task", self.tasks), ("worker", self.workers), ("label", self.classes)):
@@ -103,6 +107,12 @@ class Labels:
     def per_worker(self) -> Ints:
         """The number of labels by each worker."""
         return tally(self.worker, len(self.workers), self.weight)
+
+    def lost_per_task(self) -> Ints:
+        """How many of each task's answers were set aside because they name several classes."""
+        if self.several is None:
+            return np.zeros(len(self.tasks), dtype=int)
+        return np.append(self.several.values.values, 0)[self.several.codes_for(self.tasks)]
 
     def fingerprints(self) -> Ints:
         """A number for each label, from the names of its task, worker and class."""

@@ -56,6 +56,7 @@ class Options:
         ignore_label: Any = (),
         duplicates: str = "first",
         encoding: str | None = None,
+        keep: str | Iterable[str] = (),
     ) -> "Options":
         if duplicates not in ("first", "last", "all"):
             raise InputError(f"--duplicates must be first, last or all, not {duplicates!r}.")
@@ -65,13 +66,15 @@ class Options:
             ignore_label if isinstance(ignore_label, Iterable) and not isinstance(ignore_label, str) else [ignore_label]
         )
         ignored = frozenset(fold(as_text(value)) for value in unwanted)
-        keep = frozenset(map(fold, [*renamed, *(declared.text if declared else ())]))
+        names = frozenset(map(fold, [*renamed, *(declared.text if declared else ())]))
         task, worker, label, question, workflow = [
             None if value is None else as_text(value) for value in (task, worker, label, question, workflow)
         ]
         asked = Request(
-            task, worker, label, question, workflow, keep, ignored, format is not None, duplicates != "first"
+            task, worker, label, question, workflow, names, ignored, format is not None, duplicates != "first"
         )
+        fields = (name.strip() for name in (keep.split(",") if isinstance(keep, str) else keep))
+        asked = replace(asked, fields=tuple(dict.fromkeys(filter(None, fields))))
         forced = None if format is None else Format.named(format)
         return cls(forced, asked, declared, renamed, duplicates, None if encoding is None else check_encoding(encoding))
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
 
@@ -13,16 +13,19 @@ from smallcrowd.data.errors import InputError, NoOverlapWarning, count, some, wa
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels, Summary
 from smallcrowd.data.memory import release_freed_memory
+from smallcrowd.data.side import Feature
 from smallcrowd.io.cleaning import crowds, steps, workers
 from smallcrowd.io.cleaning.classes import check_class_count, in_natural_order, merge_spellings
 from smallcrowd.io.detection import PLAIN, detect, read_checked
+from smallcrowd.io.fields import TaskFields
 from smallcrowd.io.options import Format, Options
 from smallcrowd.io.rows import Request, Rows
 from smallcrowd.io.sources.opening import open_tables
 from smallcrowd.io.table import Table
-from smallcrowd.io.values import note_missing_words, tidy_ids
+from smallcrowd.io.values import note_missing_words, split_list, tidy_ids
 
 KEEP_WORD = "If it is a class, name it in --classes, or pass --rename {0}={0}."
+_USE_MULTIPLE = "If a task can have several classes, use aggregate --multiple."
 _LONG_READ = 2**21
 
 
@@ -40,6 +43,7 @@ def read_labels(
     ignore_label: Any = (),
     duplicates: str = "first",
     encoding: str | None = None,
+    keep: str | Iterable[str] = (),
 ) -> Labels:
     """Reads labels from files, platform exports or data frames. The result's `summary` says what was found.
 
@@ -54,6 +58,7 @@ def read_labels(
         ignore_label: A label, or several, to leave out.
         duplicates: Which of a worker's labels for one task to keep: `first`, `last` or `all`.
         encoding: Of text files, such as `windows-1251`; detected by default.
+        keep: The tasks' own fields, such as a file name, which results with a row per task then carry.
 
     Raises:
         InputError: With the file, the cause and what to try.
@@ -70,6 +75,7 @@ def read_labels(
         ignore_label=ignore_label,
         duplicates=duplicates,
         encoding=encoding,
+        keep=keep,
     )
     with open_labels(source, *more, encoding=options.encoding) as tables:
         return read_tables(tables, options)
@@ -84,29 +90,50 @@ def open_labels(*sources: Any, encoding: str | None = None) -> Iterator[list[Tab
         yield tables
 
 
-def read_tables(tables: Sequence[Table], options: Options) -> Labels:
-    request, name = options.request(tables), name_of(tables)
-    parts, sources = _read_each(tables, request, options.forced)
+@dataclass(frozen=True, eq=False)
+class Gathered:
+    """The rows of all tables, before any cleaning."""
+
+    rows: Rows
+    sources: tuple[str, ...]
+    notes: list[str]
+    exports: bool
+    """Whether any table is a platform's."""
+    fields: tuple[Feature, ...]
+
+
+def gather(tables: Sequence[Table], request: Request, forced: Format | None) -> Gathered:
+    parts, sources, kept = _read_each(tables, request, forced)
     notes = [note for table in tables for note in table.notes]
     exports = [(entry.name, rows) for entry, rows in parts if entry.name not in PLAIN]
     crowds.keep_servers_apart([rows for _, rows in exports], request, notes)
     crowds.keep_platforms_apart(exports, request, notes)
     steps.number_apart([rows for _, rows in parts], notes)
-    rows = steps.join([rows for _, rows in parts], name)
-    in_memory = all(table.in_memory for table in tables)
+    rows = steps.join([rows for _, rows in parts], name_of(tables))
+    return Gathered(rows, tuple(sources), notes, bool(exports), kept.features())
 
+
+def usable_rows(tables: Sequence[Table], read: Gathered, aside: Counter[str]) -> Rows:
+    """Those with a task, a worker and a label, in time order, and with each worker standing for one person."""
+    rows = steps.in_time_order(steps.usable(read.rows, aside), read.notes)
+    check_usable(name_of(tables), len(rows.task), aside, read.notes)
+    if read.exports or not all(table.in_memory for table in tables):
+        rows.worker = steps.hide_addresses(rows, read.notes)
+    if rows.weight is None:
+        rows.worker = workers.part_anonymous(rows.task, rows.worker, read.notes)
+    return rows
+
+
+def read_tables(tables: Sequence[Table], options: Options) -> Labels:
+    read, name = gather(tables, options.request(tables), options.forced), name_of(tables)
+    rows, notes = read.rows, read.notes
     options.note_unused_names(rows.label.ids, notes)
-    rows.label = options.rename(rows.label, in_memory=in_memory)
+    rows.label = options.rename(rows.label, in_memory=all(table.in_memory for table in tables))
     gold = None
     if rows.gold is not None:
         gold = steps.verdicts_as_gold(rows.task, merge_spellings(options.rename(rows.gold))[0], notes)
-    aside = Counter[str]()
-    rows = steps.in_time_order(steps.usable(rows, aside), notes)
-    check_usable(name, len(rows.task), aside, notes)
-    if not in_memory or exports:
-        rows.worker = steps.hide_addresses(rows, notes)
-    if rows.weight is None:
-        rows.worker = workers.part_anonymous(rows.task, rows.worker, notes)
+    aside, several = Counter[str](), steps.count_several(rows)
+    rows = usable_rows(tables, read, aside)
     if options.declared is None and rows.weight is None:
         check_class_count(rows.label, name)
     rows.label, merges = options.merge_spellings(rows.label)
@@ -116,8 +143,9 @@ def read_tables(tables: Sequence[Table], options: Options) -> Labels:
     rows.worker = rows.worker.compact()
     rows.label = in_natural_order(rows.label)
     workers.note_alike(rows.worker.ids, notes)
-    summary = Summary(tuple(sources), dict(aside), (*notes, *merges))
-    labels = labels_of(rows, gold=gold, summary=summary, backend=tables[0].backend, **options.remembered)
+    summary = Summary(read.sources, dict(aside), (*notes, *merges))
+    known = {"gold": gold, "fields": read.fields, "several": several} | options.remembered
+    labels = labels_of(rows, summary=summary, backend=tables[0].backend, **known)
     if len(labels) > _LONG_READ:
         release_freed_memory()
     check_overlap(name, len(labels) if rows.weight is None else int(rows.weight.sum()), len(labels.tasks))
@@ -141,6 +169,7 @@ def check_usable(name: str, labels: int, aside: Counter[str], notes: list[str]) 
             "or choose a fuller column with --worker."
         )
     if not labels:
+        notes = notes + [_USE_MULTIPLE] * bool(aside["multiple answers"])
         raise InputError(" ".join([f"{name}: there are no labels to read.", describe_aside(aside), *notes]).strip())
 
 
@@ -158,10 +187,26 @@ def as_labels(source: Any) -> Labels:
     if isinstance(source, Labels):
         return source
     labels = read_labels(source)
-    told = " ".join([describe_aside(labels.summary.set_aside), *labels.summary.notes]).strip()
+    told = " ".join([describe_aside(labels.summary.set_aside), *labels.summary.notes, *several_notes(labels)]).strip()
     if told:
         warn(f"{told} read_labels has options for this.")
     return labels
+
+
+def several_notes(labels: Labels) -> list[str]:
+    """What a reading with one class for each task does to answers that name several."""
+    notes = []
+    if labels.several is not None:
+        gone = int((labels.tasks.find(labels.several.owners) < 0).sum())
+        every = f", and {gone:,} of them lost every answer and are left out" if gone else ""
+        notes.append(f"{count(len(labels.several.owners), 'task')} lost answers that name several classes{every}.")
+    classes = labels.classes
+    lists = [code for code, name in enumerate(classes.text) if ";" in name and not labels.declared]
+    if lists := [code for code in lists if any(map(classes.codes.__contains__, split_list(classes.text[code])))]:
+        tasks = len(np.unique(labels.task[np.isin(labels.label, lists)]))
+        example = some([classes.text[lists[0]]])
+        notes.append(f"On {count(tasks, 'task')}, a label such as {example} counts as a class of its own.")
+    return [f"{note} {_USE_MULTIPLE}" for note in notes]
 
 
 def describe_aside(aside: Mapping[str, int]) -> str:
@@ -187,14 +232,15 @@ def _name_owners(tables: Sequence[Table]) -> None:
 
 def _read_each(
     tables: Sequence[Table], request: Request, forced: Format | None
-) -> tuple[list[tuple[Format, Rows]], list[str]]:
-    parts, sources, shared = [], [], steps.SharedIds()
+) -> tuple[list[tuple[Format, Rows]], list[str], TaskFields]:
+    parts, sources, shared, kept = [], [], steps.SharedIds(), TaskFields()
     for opened in tables:
         entry, table = detect(opened, request, forced)
         rows = read_checked(entry, table, request)
         sources.append(f"{table.name}: {entry.title} ({'its tasks' if rows is None else rows.detail})")
         if rows is not None:
             rows.task, rows.worker = tidy_ids(table, rows.task, "task"), tidy_ids(table, rows.worker, "worker")
+            kept.add(entry, table, request, rows)
             rows.label = note_missing_words(table, rows.label, KEEP_WORD)
             if table.dates_are_ambiguous:
                 steps.in_time_order(rows, []).time = None
@@ -205,7 +251,7 @@ def _read_each(
     if not parts:
         raise tables[0].error("it lists tasks, and no answers. Give the task runs as well.")
     check_choices(request, {option for _, rows in parts for option in rows.chosen})
-    return parts, sources
+    return parts, sources, kept
 
 
 def check_choices(request: Request, offered: set[str]) -> None:

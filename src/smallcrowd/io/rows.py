@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from smallcrowd.data.ids import fold
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.names import key
 from smallcrowd.io.table import Table, match
-from smallcrowd.io.values import drop_missing_words
+from smallcrowd.io.values import answers, drop_missing_words, one_answer, whole_answer
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,23 @@ class Request:
     """Whether the user said what to do with a worker's repeated labels."""
     tables: Sequence[Table] = ()
     """Everything being read together, for formats that join one file to another."""
+    multiple: bool = False
+    """Whether an answer may name several classes."""
+    fields: tuple[str, ...] = ()
+    """The tasks' own fields that are to be kept."""
+
+    def answer_in(self, value: Any) -> Any:
+        """The label for a JSON value."""
+        return whole_answer(value) if self.multiple else one_answer(value)
+
+    def answers(self, table: Table, column: Column, separator: str | None = None) -> Column:
+        """The label for each cell, which may hold a list as JSON or with a `separator`."""
+
+        def split(text: Any) -> Any:
+            listed = isinstance(text, str) and separator is not None and separator in text and text[0] not in "[{"
+            return self.answer_in(text.split(separator)) if listed else text
+
+        return answers(table, column if separator is None else column.map(split), self.answer_in)
 
     @property
     def answer(self) -> str | None:
@@ -80,6 +98,8 @@ class Rows:
     spare: Sequence[int] = ()
     """The columns that could have been taken instead."""
     origin: Origin | None = None
+    task_column: int | None = None
+    """In a plain table, the column that names the tasks."""
 
     def move_to_gold(self, rows: Array) -> None:
         """A verdict that serves as gold must not also count as a label, or it would be checked against itself."""
@@ -121,7 +141,7 @@ def choose_question(
         found = [name] if name else matching(wanted, list(questions))
         found = found or [name for name, title in titles.items() if fold(wanted) in fold(title)]
     else:
-        found = [name for name, answers in questions.items() if answers.filled.any()] or list(questions)
+        found = [name for name, given in questions.items() if given.filled.any()] or list(questions)
     if len(found) == 1:
         return found[0]
     if not questions:
@@ -149,12 +169,12 @@ def likely_questions(fields: dict[str, Column], task: Column) -> dict[str, Colum
 
 def list_questions(questions: Mapping[str, Column], titles: Mapping[str, str], before: str = "") -> str:
     lines = []
-    for name, answers in list(questions.items())[:60]:
-        counts = answers.counts()
-        commonest = answers.ids.take(np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]).text
+    for name, given in list(questions.items())[:60]:
+        counts = given.counts()
+        commonest = given.ids.take(np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]).text
         title = " ".join(titles.get(name, "").split())[:70]
         what = f"{count(int(counts.sum()), 'answer')}: {some(commonest, 3)}" if commonest else "no single classes"
-        if several := np.count_nonzero(answers.codes == Aside.MULTIPLE_ANSWERS):
+        if several := np.count_nonzero(given.codes == Aside.MULTIPLE_ANSWERS):
             what += f"; {several:,} with several answers"
         lines.append(f"  {before}--question {shlex.quote(name)}  {title + '  ' if title else ''}({what})")
     return "\n".join(lines + [f"  and {len(questions) - 60:,} more"] * (len(questions) > 60))

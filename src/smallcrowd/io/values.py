@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import reduce
@@ -19,6 +19,10 @@ from smallcrowd.io.table import Table
 
 MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "None", "\\N"})
 """How R, pandas, Python, databases and spreadsheets write a missing value. `none` is too often a class."""
+NOTHING_HERE = "nothing here"
+"""The class of an answer that chooses nothing."""
+_DRAWN = frozenset({"x", "x1", "tool", "points", "start"})
+_CHOSEN = ("choice", "choices", "label", "rating", "number", "value", "selection")
 _ERRORS = frozenset({"#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"})
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))[.,](?:00?|0{4,})")
 _EXPONENT = re.compile(r"-?\d(?:[.,](\d{1,20}))?[eE]\+(\d\d)")
@@ -168,43 +172,61 @@ def tell_missing_words(table: Table, cells: int, advice: str) -> None:
 
 def one_answer(value: Any) -> Any:
     """The single class in a JSON value, or the `Aside` that says why there is none."""
-    if isinstance(value, list):
-        answers = [answer for answer in map(one_answer, value) if answer is not Aside.EMPTY]
-        if any(answer is Aside.NOT_A_CLASS for answer in answers):
-            return Aside.NOT_A_CLASS
-        if len(answers) > 1:
-            return Aside.MULTIPLE_ANSWERS
-        return answers[0] if answers else Aside.EMPTY
-    if isinstance(value, dict):
-        if all(isinstance(ticked, bool) for ticked in value.values()):
-            return one_answer([name for name, ticked in value.items() if ticked])
-        if any(name in value for name in ("x", "x1", "tool", "points", "start")):
-            return Aside.NOT_A_CLASS
-        name = next(
-            (
-                name
-                for name in ("choice", "choices", "label", "rating", "number", "value", "selection")
-                if name in value
-            ),
-            None,
-        )
-        if "taxonomy" in value:
-            return _taxon(value["taxonomy"])
-        return Aside.NOT_A_CLASS if name is None else one_answer(value[name])
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, str):
-        return value.strip() or Aside.EMPTY
-    if isinstance(value, int) and abs(value) >= 2**63:
-        return str(value)
-    return Aside.EMPTY if value is None else value
-
-
-def _taxon(paths: Any) -> Any:
-    """Each choice in a taxonomy is a path from the root."""
-    if not isinstance(paths, list) or not all(isinstance(path, list) for path in paths):
+    names = [name for name, _ in choices(value) if name is not None]
+    if any(name is Aside.NOT_A_CLASS for name in names):
         return Aside.NOT_A_CLASS
-    return one_answer([" > ".join(map(str, path)) for path in paths])
+    return Aside.MULTIPLE_ANSWERS if len(names) > 1 else names[0] if names else Aside.EMPTY
+
+
+def whole_answer(value: Any) -> Any:
+    """As `one_answer`, where several classes may be named. More than one plain name becomes a JSON list."""
+    found = list(choices(value))
+    named = [(name, follow_ups) for name, follow_ups in found if name is not None]
+    if any(name is Aside.NOT_A_CLASS for name, _ in named):
+        return Aside.NOT_A_CLASS
+    if not named:
+        return NOTHING_HERE if found else Aside.EMPTY
+    if len(named) == 1 and not named[0][1] and not re.search(r"^\[|;", str(named[0][0])):
+        return named[0][0]
+    return as_cell([{"choice": name, "answers": follow_ups} if follow_ups else name for name, follow_ups in named])
+
+
+def split_list(text: str) -> list[str]:
+    """The names in `a;b`."""
+    return [name.strip() for name in text.split(";") if name.strip()]
+
+
+def choices(value: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """Each class in a JSON value, with the answers to its follow-up questions. An empty list gives the class `None`."""
+    if isinstance(value, list):
+        for each in value:
+            yield from choices(each)
+        if not value:
+            yield None, {}
+    elif isinstance(value, dict):
+        follow_ups = value.get("answers")
+        for name, _ in choices(_chosen_in(value)):
+            yield name, follow_ups if isinstance(follow_ups, dict) else {}
+    elif isinstance(value, bool):
+        yield "true" if value else "false", {}
+    elif isinstance(value, str):
+        if value.strip():
+            yield value.strip(), {}
+    elif value is not None:
+        yield str(value) if isinstance(value, int) and abs(value) >= 2**63 else value, {}
+
+
+def _chosen_in(value: dict[str, Any]) -> Any:
+    if all(isinstance(ticked, bool) for ticked in value.values()):
+        return [name for name, ticked in value.items() if ticked] if value else None
+    if not _DRAWN.isdisjoint(value):
+        return Aside.NOT_A_CLASS
+    if "taxonomy" in value:  # Each choice is a path from the root.
+        paths = value["taxonomy"]
+        if not isinstance(paths, list) or not all(isinstance(path, list) for path in paths):
+            return Aside.NOT_A_CLASS
+        return [" > ".join(map(str, path)) for path in paths]
+    return next((value[name] for name in _CHOSEN if name in value), Aside.NOT_A_CLASS)
 
 
 def structure(table: Table, value: Any) -> Any:
@@ -221,12 +243,12 @@ def structure(table: Table, value: Any) -> Any:
     return parsed
 
 
-def answers(table: Table, column: Column) -> Column:
-    """With each cell that holds a list or an object replaced by its one answer."""
+def answers(table: Table, column: Column, answer_in: Callable[[Any], Any] = one_answer) -> Column:
+    """With each cell that holds a list or an object replaced by its answer."""
 
     def answer(value: Any) -> Any:
         parsed = structure(table, value)
-        return value if parsed is value else one_answer(parsed)
+        return value if parsed is value else answer_in(parsed)
 
     return column.map(answer) if column.ids.may_be_text else column
 

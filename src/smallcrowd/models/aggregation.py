@@ -7,6 +7,7 @@ from typing import Any
 
 from smallcrowd.data.errors import InputError, suggest
 from smallcrowd.data.labels import Labels
+from smallcrowd.data.side import with_fields
 from smallcrowd.io.read import read_labels
 from smallcrowd.io.side.predictions import with_machines
 from smallcrowd.models.assisted.doubts import doubt_guesses, doubt_machines
@@ -85,11 +86,13 @@ def aggregate(
     if scheduler is None:
         table = read_labels(labels, **reading) if reading else labels
         problem = pose(fitted, with_machines(table, predictions, embeddings), gold, task_prior, worker_groups)
-        return Aggregation.of(fitted, problem, random_sample, False, seed).fit.consensus.table(proba)
+        consensus = Aggregation.of(fitted, problem, random_sample, False, seed).fit.consensus
+        return with_fields(consensus.table(proba), problem.labels.fields)
     from smallcrowd.cluster.fitting import fit_on_cluster
 
-    if random_sample or predictions is not None or embeddings is not None:
-        option = "random_sample" if random_sample else "A machine"
+    machine = predictions is not None or embeddings is not None
+    local = {"random_sample": random_sample, "A machine": machine, "keep": (reading or {}).get("keep")}
+    if option := next(filter(local.get, local), None):
         raise InputError(f"{option} needs all labels in one process, so it cannot go with a scheduler.")
     told = (lambda _: None) if reading else None  # As read_labels, which does not warn of its summary.
     sides = gold, task_prior, worker_groups

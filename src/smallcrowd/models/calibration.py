@@ -2,7 +2,16 @@
 
 from dataclasses import dataclass
 
-from smallcrowd.data.arrays import Floats
+import numpy as np
+
+from smallcrowd.data.arrays import Floats, Ints
+
+CORRELATION, MOST_CORRELATED = 0.1, 10
+
+
+def correlated_power(n_labels: Ints) -> Floats:
+    """The power on a task's probabilities that allows for shared mistakes. It is one over a design effect."""
+    return np.asarray(1 / (1 + CORRELATION * (np.clip(n_labels, 1, MOST_CORRELATED) - 1)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ import numpy as np
 
 from smallcrowd.data.arrays import Array
 from smallcrowd.data.frames import to_frame
+from smallcrowd.data.side import with_fields
 from smallcrowd.io.side.predictions import with_machines
 from smallcrowd.models.aggregation import Aggregation
 from smallcrowd.models.consensus import Consensus
@@ -54,7 +55,7 @@ class Review:
 
     def consensus(self, proba: bool = False) -> Any:
         """The table that `aggregate` gives."""
-        return self._details.fit.consensus.table(proba)
+        return with_fields(self._details.fit.consensus.table(proba), self._details.problem.labels.fields)
 
     def workers(self) -> Any:
         """The table that `rate_workers` gives."""

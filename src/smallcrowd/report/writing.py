@@ -19,6 +19,7 @@ from matplotlib.figure import Figure
 import smallcrowd
 from smallcrowd.data.errors import InputError, some, suggest
 from smallcrowd.io.write import atomic_path
+from smallcrowd.models.multiple.presence import Presence
 from smallcrowd.quality.agreement import Agreement
 from smallcrowd.quality.compare.comparison import Comparison
 from smallcrowd.quality.evaluate.result import Evaluation
@@ -31,6 +32,7 @@ from smallcrowd.report.consensus_pages import review_page, workers_page
 from smallcrowd.report.evaluation_page import evaluation_page
 from smallcrowd.report.finished_pages import certificate_page, prevalence_page
 from smallcrowd.report.page import Chart, Page
+from smallcrowd.report.presence_page import presence_page
 from smallcrowd.report.quality_pages import agreement_page, comparison_page, plan_page
 
 _PAGES: dict[type, Callable[[Any], Page]] = {
@@ -39,6 +41,7 @@ _PAGES: dict[type, Callable[[Any], Page]] = {
     Evaluation: evaluation_page,
     Plan: plan_page,
     Prevalence: prevalence_page,
+    Presence: presence_page,
     Review: review_page,
     Verification: certificate_page,
 }
@@ -56,6 +59,8 @@ def write_report(
     focus: str | None = None,
 ) -> None:
     """Writes the result of an analysis, such as `review`, `verify` or `compare`, as one self-contained web page.
+
+    It takes that of `aggregate_multiple` too.
 
     Args:
         title: in place of the usual one.

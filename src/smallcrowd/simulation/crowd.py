@@ -138,7 +138,7 @@ class Crowd:
         require_bytes(100.0 * n_labels, "The simulation", "Ask for fewer tasks or labels.")
         copies = -(-labels_per_task // np.count_nonzero(self.activity))
         activity = np.tile(np.asarray(self.activity, dtype=float), copies)
-        worker = _choose_distinct(np.cumsum(activity), activity, random.random((n_tasks, labels_per_task))).ravel()
+        worker = choose_workers(activity, n_tasks, labels_per_task, random)
         task = np.repeat(np.arange(n_tasks, dtype=np.int32), labels_per_task)
         label = self.draw_labels(tasks, task, worker % n_workers, random)
         workers = self.workers
@@ -147,6 +147,11 @@ class Crowd:
         names = numbered("t", n_tasks)
         summary = Summary(sources=("simulated",))
         return Labels(task, worker, label, names, workers, self.classes, summary=summary, backend=backend).compact()
+
+
+def choose_workers(activity: Floats, n_tasks: int, labels_per_task: int, random: np.random.Generator) -> Ints:
+    """Distinct workers for each task in turn."""
+    return _choose_distinct(np.cumsum(activity), activity, random.random((n_tasks, labels_per_task))).ravel()
 
 
 def generator(seed: int) -> np.random.Generator:

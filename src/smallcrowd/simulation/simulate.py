@@ -9,16 +9,18 @@ import numpy as np
 from smallcrowd.data import checks
 from smallcrowd.data.classes import class_list
 from smallcrowd.data.errors import InputError, suggest
+from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.io.write import write_frame
 from smallcrowd.simulation.crowd import Crowd, Simulation, generator, numbered
-from smallcrowd.simulation.scenarios import bumblebees, custom, earthquake, many
+from smallcrowd.simulation.scenarios import bumblebees, camera_traps, custom, earthquake, many
 from smallcrowd.simulation.scenarios.parts import with_spam
 
 _FIXED = {
     "bumblebees": ("classes", "misleading"),
     "earthquake": ("classes", "misleading", "workers", "accuracy"),
+    "camera-traps": ("misleading", "ring"),
     "custom": (),
 }
 
@@ -36,14 +38,20 @@ def simulate(
     ring: float = 0.0,
     seed: int = 0,
 ) -> Simulation:
-    """Simulated labels and their truth, from the scenario `bumblebees`, `earthquake` or `custom`.
+    """Simulated labels and their truth, from the scenario `bumblebees`, `earthquake`, `camera-traps` or `custom`.
 
     `accuracy` is the share of honest labels that are right, and `misleading` the share of tasks on which workers err
     together. `spam` and `ring` are the shares of labels from random clickers, and from workers who all give one answer.
     """
     if scenario not in _FIXED:
         raise InputError(f"There is no scenario {scenario!r}. Choose {', '.join(_FIXED)}.{suggest(scenario, _FIXED)}")
-    given = {"classes": classes, "misleading": misleading, "workers": workers, "accuracy": accuracy}
+    given = {
+        "classes": classes,
+        "misleading": misleading,
+        "workers": workers,
+        "accuracy": accuracy,
+        "ring": ring or None,
+    }
     for setting in _FIXED[scenario]:
         if given[setting] is not None:
             raise InputError(f"The scenario {scenario} fixes its {setting} setting. Use the scenario custom to set it.")
@@ -52,13 +60,24 @@ def simulate(
     for name, value in (("tasks", tasks), ("labels per task", labels_per_task), ("workers", workers)):
         if value is not None:
             require_bytes(200.0 * checks.whole(f"The number of {name}", value), "The simulation", "Ask for fewer.")
-    if workers and workers < (labels_per_task or (bumblebees if scenario == "bumblebees" else custom).LABELS_PER_TASK):
+    usual = {"bumblebees": bumblebees, "camera-traps": camera_traps}.get(scenario, custom)
+    if workers and workers < (labels_per_task or usual.LABELS_PER_TASK):
         raise InputError(f"{workers} workers cannot give that many labels to a task. Lower --labels-per-task.")
     if accuracy is not None:
         checks.share("accuracy", accuracy)
     random = generator(seed)
     if scenario == "earthquake":
         return earthquake.earthquake(tasks or earthquake.TASKS, labels_per_task, spam, ring, random)
+    if scenario == "camera-traps":
+        tasks, labels_per_task = tasks or usual.TASKS, labels_per_task or usual.LABELS_PER_TASK
+        require_bytes(600.0 * tasks * labels_per_task, "The simulation", "Ask for fewer tasks or labels.")
+        species, workers = (
+            _classes(camera_traps.SPECIES if classes is None else classes),
+            workers or max(usual.WORKERS, labels_per_task),
+        )
+        return camera_traps.camera_traps(
+            species, tasks, labels_per_task, workers, accuracy or usual.ACCURACY, spam, random
+        )
     if scenario == "bumblebees":
         tasks, labels_per_task = tasks or bumblebees.TASKS, labels_per_task or bumblebees.LABELS_PER_TASK
         crowd = bumblebees.bumblebees(tasks * labels_per_task, workers, accuracy or bumblebees.ACCURACY, random)
@@ -70,6 +89,12 @@ def simulate(
     return Simulation(crowd.label_tasks(drawn, labels_per_task, random), drawn.truth)
 
 
+def _classes(classes: int | Sequence[Any]) -> Ids:
+    n_classes = checks.whole("The number of classes", len(classes) if isinstance(classes, Sequence) else classes, 2)
+    require_bytes(400.0 * n_classes, "The simulation", "Ask for fewer classes.")
+    return class_list(classes) if isinstance(classes, Sequence) else numbered("c", n_classes)
+
+
 def _custom(
     classes: int | Sequence[Any] | None,
     workers: int | None,
@@ -78,13 +103,10 @@ def _custom(
     careless: tuple[float, float],
     random: np.random.Generator,
 ) -> Crowd:
-    classes = custom.CLASSES if classes is None else classes
-    n_classes = checks.whole("The number of classes", len(classes) if isinstance(classes, Sequence) else classes, 2)
-    require_bytes(400.0 * n_classes, "The simulation", "Ask for fewer classes.")
-    names = class_list(classes) if isinstance(classes, Sequence) else numbered("c", n_classes)
+    names = _classes(custom.CLASSES if classes is None else classes)
     misleading = checks.share("misleading", misleading or 0.0, ends=True)
     settings = names, workers or custom.WORKERS, accuracy or custom.ACCURACY, misleading, random
-    if n_classes <= MANY_CLASSES:
+    if len(names) <= MANY_CLASSES:
         return with_spam(custom.custom(*settings), *careless)
     return many.with_spam(many.many(*settings), *careless)
 
@@ -92,6 +114,8 @@ def _custom(
 def write_simulation(simulation: Simulation, folder: Path, about: str) -> list[str]:
     """Writes the tables, a file per crowd where there are several, and a note that all is simulated."""
     tables = {"labels.csv": simulation.labels, "truth.csv": simulation.truth}
+    if isinstance(simulation, camera_traps.SurveySimulation):
+        tables["classifications.csv"] = simulation.export
     if (groups := simulation.groups) is not None:
         tables["groups.csv"] = groups
         for (name,), members in groups.group_by("group", maintain_order=True):

@@ -14,7 +14,7 @@ from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.sequences import Trace
 
 ROUNDING = 1e-9
-STATUS = np.array(["ask"] * 2 + ["accepted"] * 2 + ["expert"] * 4, dtype=object)
+STATUS = np.array(["ask"] * 2 + ["accepted"] * 2 + ["expert"] * 5, dtype=object)
 """By reason."""
 
 

@@ -11,6 +11,7 @@ from smallcrowd.data.arrays import Floats
 from smallcrowd.data.errors import DataWarning, InputError, warn
 from smallcrowd.data.frames import to_frame
 from smallcrowd.data.labels import Labels
+from smallcrowd.data.side import with_fields
 from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.predictions import no_labels, with_machines
 from smallcrowd.models.assisted.doubts import doubt_change
@@ -89,7 +90,11 @@ class Decided:
             doubt_change(panel, priors, table)
             runs = runs.with_empty(len(table.tasks))
         scores = rule.scorer.trace(runs, table.workers, priors)
-        return cls(rule, table, runs, priors, rule.conditions.settle(scores, stop_early))
+        outcomes = rule.conditions.settle(scores, stop_early)
+        several = (table.lost_per_task() >= np.maximum(table.per_task, 1))[runs.task]
+        return cls(
+            rule, table, runs, priors, replace(outcomes, reason=np.where(several, kernels.SEVERAL, outcomes.reason))
+        )
 
     def table(self, proba: bool = False, by_gain: bool = False) -> Any:
         outcomes, scores, runs = self.outcomes, self.outcomes.trace, self.runs
@@ -114,7 +119,7 @@ class Decided:
             columns["gain"] = gain = self._gains()
             order = np.lexsort((-gain, ~outcomes.open))
             columns = {name: column[order] for name, column in columns.items()}
-        return to_frame(columns, self.labels.backend)
+        return with_fields(to_frame(columns, self.labels.backend), self.labels.fields)
 
     @cached_property
     def _beliefs(self) -> Belief:

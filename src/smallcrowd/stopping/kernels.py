@@ -7,7 +7,7 @@ import numpy as np
 from smallcrowd.data.arrays import Floats, Ints
 from smallcrowd.data.compiled import kernel, step
 
-UNSURE, TOO_FEW, SURE, AT_ONCE, RARE, NAMED, LIMIT, HOPELESS = range(8)
+UNSURE, TOO_FEW, SURE, AT_ONCE, RARE, NAMED, LIMIT, HOPELESS, SEVERAL = range(9)
 """Reasons. The first two mean `ask`, the next two `accepted`, and the rest `expert`."""
 STOPS_AT_ONCE, TRIAGED, WATCHED = 1, 2, 4
 """Flags of a class."""

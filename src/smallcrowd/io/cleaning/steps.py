@@ -13,7 +13,7 @@ from smallcrowd.data.arrays import Bools, Ints
 from smallcrowd.data.codes import blocks
 from smallcrowd.data.errors import count, warn
 from smallcrowd.data.ids import Ids
-from smallcrowd.data.side import ClassShares
+from smallcrowd.data.side import ClassShares, Feature
 from smallcrowd.io.cleaning.workers import ANONYMOUS
 from smallcrowd.io.columns import Aside, Column, is_text
 from smallcrowd.io.dictionary import DictionaryEncoder, extend
@@ -131,6 +131,16 @@ def usable(rows: Rows, aside: Counter[str]) -> Rows:
         if number:
             aside[Aside(-code).cause] += int(number)
     return take(rows, good)
+
+
+def count_several(rows: Rows) -> Feature | None:
+    """For the tasks that have any, the number of answers that name several classes."""
+    task = rows.task.take((rows.label.codes == Aside.MULTIPLE_ANSWERS) & rows.task.filled)
+    if not len(task):
+        return None
+    task = task.compact()
+    numbers = Column.of(task.counts().tolist())
+    return Feature("several", task.ids, numbers.codes, numbers.ids)
 
 
 def in_time_order(rows: Rows, notes: list[str]) -> Rows:

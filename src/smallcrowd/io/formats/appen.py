@@ -8,7 +8,7 @@ from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.rows import Request, Rows, choose_question, likely_questions
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.times import read_times
-from smallcrowd.io.values import answers, is_true
+from smallcrowd.io.values import is_true
 
 _OWN = [
     "unitid",
@@ -54,7 +54,7 @@ def read(table: Table, request: Request) -> Rows:
 
     def given(place: int) -> Column:
         column = request.without_resaved_gaps(table, columns[place])
-        return answers(table, column.mark(column.where(lambda text: "\n" in text), Aside.MULTIPLE_ANSWERS))
+        return request.answers(table, column, "\n")
 
     fields = {
         name: given(place)

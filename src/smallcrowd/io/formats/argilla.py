@@ -8,7 +8,7 @@ import numpy as np
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.rows import Request, Rows, choose_question
 from smallcrowd.io.table import Table
-from smallcrowd.io.values import one_answer, structure
+from smallcrowd.io.values import structure
 
 _UNFINISHED = {"draft": Aside.DRAFT, "discarded": Aside.SKIPPED}
 
@@ -32,7 +32,7 @@ def matches(table: Table, request: Request) -> bool:
 def read(table: Table, request: Request) -> Rows:
     found: dict[str, list[tuple[int, Any, Any]]] = {}
     for row, name, response in _responses(table):
-        answer = _UNFINISHED.get(str(response.get("status"))) or one_answer(response.get("value"))
+        answer = _UNFINISHED.get(str(response.get("status"))) or request.answer_in(response.get("value"))
         found.setdefault(name, []).append((row, response["user_id"], answer))
     labels = {name: Column.of(answer for _, _, answer in given) for name, given in found.items()}
     question = choose_question(table, request.answer, labels)

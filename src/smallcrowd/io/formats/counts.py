@@ -191,6 +191,7 @@ def _read_wide(table: Table, request: Request) -> Rows:
     task = (table.row_ids(len(columns[0])) if ids is None else columns[ids]).take(row[order])
     named = "tasks numbered by row from 0" if ids is None else f"task {header[ids] or ids + 1!r}"
     rows = _anonymous(task, mark_totals(table, task, label), weight[order], f"classes {some(list(classes))}, {named}")
+    rows.task_column = ids
     return replace(rows, chosen=("question",) * bool(question), numbered=ids is None)
 
 
@@ -226,7 +227,9 @@ def _read_long(table: Table, request: Request, label: int, tally: int) -> Rows:
     weight = _counts(table, columns[tally], tally)
     given = answers(table, request.without_missing(table, columns[label])).take(weight > 0)
     detail = f"task {table.header[ids]!r}, label {table.header[label]!r}, votes {table.header[tally]!r}"
-    return _anonymous(columns[ids].take(weight > 0), given, weight[weight > 0], detail)
+    rows = _anonymous(columns[ids].take(weight > 0), given, weight[weight > 0], detail)
+    rows.task_column = ids
+    return rows
 
 
 def _anonymous(task: Column, label: Column, weight: Floats, detail: str) -> Rows:

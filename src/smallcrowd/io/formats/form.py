@@ -15,7 +15,6 @@ from smallcrowd.io.guessing.columns import NOT_WORKERS, alike_columns, vocabular
 from smallcrowd.io.rows import Request, Rows, matching
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.times import read_times
-from smallcrowd.io.values import answers
 
 CHOOSE_TASKS = "To choose the tasks yourself, give --task a pattern for their headings, with * for any text."
 _TIME = ("timestamp", "completiontime", "starttime", "lastmodifiedtime", *names.TIME)
@@ -111,7 +110,7 @@ def read(table: Table, request: Request, form: Form, rejected: Bools | None = No
     if unused := [name for place, name in enumerate(table.header) if name and place not in used]:
         table.note(f"{some(unused)} left out, as not being a task. {CHOOSE_TASKS}")
 
-    label = answers(table, request.without_missing(table, cells.take(given)))
+    label = request.answers(table, request.without_missing(table, cells.take(given)))
     times = read_times(table, form.time, columns)
     who = "a worker per row" if form.worker is None else f"worker {table.header[form.worker]!r}"
     return Rows(

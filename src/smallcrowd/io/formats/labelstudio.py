@@ -15,7 +15,7 @@ from smallcrowd.io.rows import Origin, Request, Rows, choose_question, likely_qu
 from smallcrowd.io.sources.records import Record, RecordTable, flatten
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.times import read_times
-from smallcrowd.io.values import answers, is_true, one_answer
+from smallcrowd.io.values import is_true, one_answer
 
 _BOOKKEEPING = frozenset(
     (
@@ -69,7 +69,7 @@ def read(table: Table, request: Request) -> Rows:
         columns[place] = columns[place].otherwise(columns[several])
 
     def given(name: str) -> Column:
-        return answers(table, request.without_resaved_gaps(table, columns[fields[name]]))
+        return request.answers(table, request.without_resaved_gaps(table, columns[fields[name]]))
 
     candidates = {name: given(name) for name, place in fields.items() if place != named}
     likely = likely_questions(candidates, columns[task])
@@ -92,7 +92,8 @@ def _read_full(table: RecordTable, request: Request) -> Rows:
     pairs = list(_annotations(table.records))
     given = [_results(annotation) for _, annotation in pairs]
     names = dict.fromkeys(name for results in given for name in results)
-    questions = {name: Column.of(one_answer(results.get(name)) for results in given) for name in names}
+    # A control in which nothing was ticked leaves no result.
+    questions = {name: Column.of(request.answer_in(results.get(name, [])) for results in given) for name in names}
     question = choose_question(table, request.answer, questions)
     flat = RecordTable(table.name, [_row(task, annotation) for task, annotation in pairs])
     task = flat.named(request.task or "id", "--task", {"id": 0} if request.task is None else flat.prefixed("data."))

@@ -17,7 +17,6 @@ from smallcrowd.io.rows import Request, Rows, choose_question
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.time_pieces import TimeGatherer, UnclearTimesError
 from smallcrowd.io.times import read_times
-from smallcrowd.io.values import answers
 
 AS_GOLD = "If it holds each task's true class, pass this file as --gold."
 _ROLES = {"task": names.TASK, "worker": names.WORKER, "label": names.LABEL}
@@ -116,7 +115,7 @@ def read(table: Table, request: Request) -> Rows:
         columns = table.with_first_row(columns)
 
     task = columns[places["task"]]
-    label = answers(table, request.without_missing(table, columns[places["label"]]))
+    label = request.answers(table, request.without_missing(table, columns[places["label"]]))
     if layout.workflow is not None:
         label = keep_workflow(table, request, columns[layout.workflow], label)
     if layout.question is not None:
@@ -132,7 +131,9 @@ def read(table: Table, request: Request) -> Rows:
         detail += ", workers anonymous" if crowd else f", all by the worker {name!r}"
     note_rivals(table, request, spare)
     guessed, others = layout.guesses()
-    return Rows(task, worker, label, detail, times, chosen=layout.chosen(table, request), guessed=guessed, spare=others)
+    rows = Rows(task, worker, label, detail, times, chosen=layout.chosen(table, request), guessed=guessed, spare=others)
+    rows.task_column = places["task"]
+    return rows
 
 
 def _load(table: Table, layout: Layout) -> tuple[dict[int, Column], list[Array | None]]:

@@ -11,7 +11,7 @@ from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.rows import Request, Rows, choose_question, matching, require
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.times import read_times
-from smallcrowd.io.values import answers, fields_of, structure, without_missing
+from smallcrowd.io.values import fields_of, structure, without_missing
 
 
 def matches(table: Table, request: Request) -> bool:
@@ -60,10 +60,10 @@ def _questions(table: Table, request: Request, columns: dict[str, Column]) -> di
     # Buttons that each have their own name, and the default value `on`, form one group between them.
     if len(singles := [group for group, options in buttons.items() if list(options) == ["on"]]) > 1:
         buttons["choice"] = {group: buttons[group]["on"] for group in singles}
-    grouped = {group: _ticked(options) for group, options in buttons.items() if len(options) > 1}
+    grouped = {group: _ticked(request, options) for group, options in buttons.items() if len(options) > 1}
     members = {id(column) for group in grouped for column in buttons[group].values()}
     plain = {
-        name: answers(table, _one_of_many(request.without_resaved_gaps(table, column)))
+        name: request.answers(table, request.without_resaved_gaps(table, column), "|")  # Ticked boxes.
         for name, column in columns.items()
         if id(column) not in members or (request.answer or "").endswith(name)
     }
@@ -76,15 +76,11 @@ def _form(table: Table, text: Any) -> dict[str, Any]:
     return form if isinstance(form, dict) else {}
 
 
-def _ticked(options: dict[str, Column]) -> Column:
+def _ticked(request: Request, options: dict[str, Column]) -> Column:
     ticks = np.stack([column.where(lambda text: fold(text) == "true") for column in options.values()], axis=1)
-    label = Column.of(options).take(ticks.argmax(axis=1))
-    return label.mark(ticks.sum(axis=1) == 0, Aside.EMPTY).mark(ticks.sum(axis=1) > 1, Aside.MULTIPLE_ANSWERS)
-
-
-def _one_of_many(column: Column) -> Column:
-    """Ticked boxes are joined by bars."""
-    return column.mark(column.where(lambda text: "|" in text and text[0] not in "[{"), Aside.MULTIPLE_ANSWERS)
+    patterns, pattern = np.unique(ticks, axis=0, return_inverse=True)
+    label = Column.of(request.answer_in(dict(zip(options, row, strict=True))) for row in patterns.tolist())
+    return label.take(pattern).mark(~np.any([column.filled for column in options.values()], axis=0), Aside.EMPTY)
 
 
 def _advice(questions: list[str]) -> str:

@@ -7,7 +7,6 @@ from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.rows import Request, Rows, require
 from smallcrowd.io.table import Table
 from smallcrowd.io.times import read_times
-from smallcrowd.io.values import answers
 
 
 def matches(table: Table, request: Request) -> bool:
@@ -28,7 +27,7 @@ def read(table: Table, request: Request) -> Rows:
             "these annotations are spans or free input, not classes. Name a field that holds a class with --label. "
             "--label answer reads whether each was accepted."
         )
-    label = answers(table, columns[place]).mark(columns[button].where("ignore".__eq__), Aside.SKIPPED)
+    label = request.answers(table, columns[place]).mark(columns[button].where("ignore".__eq__), Aside.SKIPPED)
     if place != button:
         label = label.mark(columns[button].where("reject".__eq__), Aside.REJECTED)
     worker = Column.constant(table.owner, len(label))

@@ -14,7 +14,7 @@ from smallcrowd.io.rows import Request, Rows, choose_question
 from smallcrowd.io.sources.records import flatten
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.times import read_times
-from smallcrowd.io.values import answers, fields_of, structure, whole, without_missing
+from smallcrowd.io.values import fields_of, structure, whole, without_missing
 
 _INFO = ("task_runinfo__", "task_run__info__", "taskinfo__", "task__info__", "info.", "info_")
 
@@ -81,7 +81,7 @@ def _info(table: Table, request: Request) -> dict[str, Column]:
         for name, field in fields_of(cells, [_fields(table, value) for value in cells.ids.tolist()]).items():
             inside = field.stripped()
             fields[name] = inside.otherwise(fields[name]) if name in fields else inside
-    return {name: answers(table, column) for name, column in fields.items()}
+    return {name: request.answers(table, column) for name, column in fields.items()}
 
 
 def _fields(table: Table, value: Any) -> dict[str, Any]:

@@ -9,7 +9,6 @@ from smallcrowd.io.rows import Request, Rows, choose_question, require
 from smallcrowd.io.sources.records import RecordTable
 from smallcrowd.io.table import Table
 from smallcrowd.io.times import read_times
-from smallcrowd.io.values import one_answer
 
 
 def matches(table: Table, request: Request) -> bool:
@@ -24,7 +23,9 @@ def read(table: Table, request: Request) -> Rows:
     columns = table.columns([worker, time])
     contents = [content if isinstance(content := record.get("answerContent"), dict) else {} for record in table.records]
     asked = dict.fromkeys(name for content in contents for name in content)
-    questions = {name: Column.of(_answer(content.get(name)) for content in contents) for name in asked}
+    questions = {
+        name: Column.of(request.answer_in(_labels(content.get(name))) for content in contents) for name in asked
+    }
     wanted = request.answer and request.answer.removeprefix("answerContent.").removesuffix(".label")
     question = choose_question(table, wanted, questions)
     if request.task is None:
@@ -36,8 +37,8 @@ def read(table: Table, request: Request) -> Rows:
     return Rows(task, columns[worker], questions[question], detail, read_times(table, time, columns))
 
 
-def _answer(value: Any) -> Any:
-    return one_answer(value["labels"] if isinstance(value, dict) and "labels" in value else value)
+def _labels(value: Any) -> Any:
+    return value["labels"] if isinstance(value, dict) and "labels" in value else value
 
 
 def _folder(table: Table, request: Request) -> str:

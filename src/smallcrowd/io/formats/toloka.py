@@ -5,7 +5,6 @@ from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.rows import Request, Rows, choose_question, require
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.times import read_times
-from smallcrowd.io.values import answers
 
 _UNFINISHED = {"rejected": Aside.REJECTED, "skipped": Aside.SKIPPED, "expired": Aside.SKIPPED, "active": Aside.DRAFT}
 
@@ -29,7 +28,7 @@ def read(table: Table, request: Request) -> Rows:
     columns = table.columns([*naming, worker, status, time, *outputs.values(), *golden.values()])
 
     def given(place: int) -> Column:
-        return answers(table, request.without_resaved_gaps(table, columns[place]))
+        return request.answers(table, request.without_resaved_gaps(table, columns[place]))
 
     wanted = request.answer and request.answer.removeprefix("OUTPUT:")
     question = choose_question(table, wanted, {name: given(place) for name, place in outputs.items()})

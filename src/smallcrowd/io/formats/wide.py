@@ -23,8 +23,8 @@ from smallcrowd.io.guessing.columns import (
 )
 from smallcrowd.io.guessing.grid import class_grid, kappa
 from smallcrowd.io.rows import Request, Rows, matching
-from smallcrowd.io.table import Table
-from smallcrowd.io.values import MISSING, answers, whole
+from smallcrowd.io.table import Table, match
+from smallcrowd.io.values import MISSING, whole
 
 
 def matches(table: Table, request: Request) -> bool:
@@ -72,7 +72,10 @@ def read(table: Table, request: Request) -> Rows:
         if rest := [name for place, name in enumerate(table.header) if name and place not in (ids, *workers)]:
             warn(f"{table.name}: {some(rest)} left out, as not being a task. {form.CHOOSE_TASKS}")
     else:
-        workers = choose_workers(table, request, columns, ids)
+        kept = {table.named(name, "--keep") for name in request.fields if match(name, table.header)}
+        workers = choose_workers(
+            table, request, {at: each for at, each in columns.items() if at not in kept - {ids}}, ids
+        )
     length = len(columns[0])
 
     row = table.row_ids(length) if ids is None else columns[ids]
@@ -83,7 +86,7 @@ def read(table: Table, request: Request) -> Rows:
     cells = Column.stack([columns[place] for place in workers], across=True)
     # An empty cell is how a wide table says "not asked", so it is not a label set aside.
     given = np.flatnonzero(cells.filled)
-    label = answers(table, request.without_missing(table, cells.take(given)))
+    label = request.answers(table, request.without_missing(table, cells.take(given)))
     row, head = row.take(given // len(workers)), head.take(given % len(workers))
     if ids is not None:
         label = mark_totals(table, row, label)
@@ -112,7 +115,8 @@ def read(table: Table, request: Request) -> Rows:
             f"{down} in column {ids + 1}" if headless or not table.header[ids] else f"{down} {table.header[ids]!r}"
         )
     task, worker = (head, row) if turned else (row, head)
-    return Rows(task, worker, label, detail, chosen=(), numbered=ids is None and _has_no_index(table, length))
+    numbered = ids is None and _has_no_index(table, length)
+    return Rows(task, worker, label, detail, chosen=(), numbered=numbered, task_column=None if turned else ids)
 
 
 def _is_turned(table: Table, request: Request, columns: dict[int, Column], ids: int) -> bool:
@@ -187,7 +191,7 @@ def _read_pairs(table: Table, request: Request) -> Rows:
     ids = _id_column(table, request, columns)
     ids = None if any(ids in pair for pair in pairs) else ids
     worker, label = (Column.stack([columns[pair[side]] for pair in pairs], across=True) for side in (0, 1))
-    label = answers(table, request.without_missing(table, label))
+    label = request.answers(table, request.without_missing(table, label))
     given = np.flatnonzero(worker.filled | label.filled)
     task = (table.row_ids(len(columns[0])) if ids is None else columns[ids]).take(given // len(pairs))
     named = "tasks numbered by row from 0" if ids is None else f"task {table.header[ids]!r}"

@@ -13,14 +13,13 @@ from smallcrowd.io.rows import Request, Rows, choose_question, list_questions, r
 from smallcrowd.io.sources.records import as_cell, parse_cell
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.times import read_times
-from smallcrowd.io.values import is_true, one_answer, whole, without_missing
+from smallcrowd.io.values import NOTHING_HERE, is_true, whole, without_missing
 
 # Coordinates and survey details make nearly every cell unique, and a unique cell has to be parsed on its own.
 _OBJECT = r'\{(?:[^{}"]|"(?:[^"\\]|\\.)*")*\}'
 _NUMBERS = r'"(?:x|y|[xy][12]|[xy]_center|r|rx|ry|width|height|angle|rotation)":-?\d[\d.e+-]*,'
 _COORDINATES = f'{_NUMBERS}|,"filters":{_OBJECT}'
 _DETAILS = f'{_COORDINATES}|,"answers":{_OBJECT}'
-NOTHING_HERE = "nothing here"
 _NO_LONGER_KNOWN = "unknown answer label"
 """What the exporter writes for an answer that the workflow's version does not have."""
 
@@ -40,13 +39,13 @@ def read(table: Table, request: Request) -> Rows:
     )
     address = address if table.keys[worker] == "userid" else None
     follow_up = "." in (request.answer or "")
-    trim = _COORDINATES if follow_up else _DETAILS
+    trim = _COORDINATES if follow_up or request.multiple else _DETAILS
     columns = table.columns(
         [annotations, workflow, worker, task, name, version, time, address, *experts], {annotations: trim}
     )
 
     cells = columns[annotations]
-    questions, titles = _questions(table, cells)
+    questions, titles = _questions(table, request, cells, follow_up)
     flows = columns[workflow].map(lambda value: whole(str(value)))
     chosen, flow = _choose_workflow(
         table, request, flows, None if name is None else columns[name], cells, (questions, titles)
@@ -69,7 +68,7 @@ def read(table: Table, request: Request) -> Rows:
             f"The wording of {question} differs between versions: {some(wordings[question], 3)}. If its meaning "
             "changed, choose versions with --workflow ID@VERSION or ID@FIRST-LAST."
         )
-    label = label.mark(label.where(_NO_LONGER_KNOWN.__eq__), Aside.NOT_A_CLASS)
+    label = label.mark(label.where(lambda text: _NO_LONGER_KNOWN in text), Aside.NOT_A_CLASS)
     if question not in wordings and (empty := int(label.where(NOTHING_HERE.__eq__).sum())):
         table.note(
             f"A survey with no species chosen is the class {NOTHING_HERE!r} ({count(empty, 'label')}). "
@@ -123,7 +122,9 @@ def _from_subject_data(table: Table, cells: Column, wanted: str | None) -> Colum
     return tasks
 
 
-def _questions(table: Table, cells: Column) -> tuple[dict[str, Column], dict[str, Column]]:
+def _questions(
+    table: Table, request: Request, cells: Column, follow_ups: bool
+) -> tuple[dict[str, Column], dict[str, Column]]:
     """For each question, its answer and its wording in each distinct cell."""
     values: dict[str, dict[int, list[Any]]] = {}
     wordings: dict[str, dict[int, str]] = {}
@@ -135,28 +136,28 @@ def _questions(table: Table, cells: Column) -> tuple[dict[str, Column], dict[str
                 "use the export as it was downloaded.",
                 int(np.argmax(cells.codes == code)),
             )
-        for name, wording, value in _answers(annotations):
+        for name, wording, value in _answers(annotations, follow_ups):
             values.setdefault(name, {}).setdefault(code, []).append(value)
             if isinstance(wording, str) and wording.strip():
                 wordings.setdefault(name, {})[code] = wording.strip()
     every = range(len(cells.ids))
     return (
         {
-            name: Column.of(one_answer(given[code]) if code in given else Aside.NOT_ASKED for code in every)
+            name: Column.of(request.answer_in(given[code]) if code in given else Aside.NOT_ASKED for code in every)
             for name, given in values.items()
         },
         {name: Column.of(map(given.get, every)) for name, given in wordings.items()},
     )
 
 
-def _answers(annotations: list[Any]) -> Iterator[tuple[str, Any, Any]]:
+def _answers(annotations: list[Any], follow_ups: bool) -> Iterator[tuple[str, Any, Any]]:
     for annotation in annotations:
         if not isinstance(annotation, dict) or "task" not in annotation:
             continue
         name, value = str(annotation["task"]), annotation.get("value")
         parts = [part for part in value if isinstance(part, dict)] if isinstance(value, list) else []
         if any("task" in part for part in parts):  # A combo task holds other tasks.
-            yield from _answers(parts)
+            yield from _answers(parts, follow_ups)
         elif len(parts) > 1 and all("select_label" in part for part in parts):  # Dropdowns, each its own question.
             for part in parts:
                 yield f"{name}.{part['select_label']}", None, part
@@ -165,7 +166,7 @@ def _answers(annotations: list[Any]) -> Iterator[tuple[str, Any, Any]]:
         else:
             yield name, annotation.get("task_label"), value
             for part in parts:
-                if isinstance(part.get("answers"), dict):  # A survey's follow-up questions.
+                if follow_ups and isinstance(part.get("answers"), dict):  # A survey's follow-up questions.
                     for follow_up, answer in part["answers"].items():
                         yield f"{name}.{follow_up}", None, answer
 

@@ -1,0 +1,1 @@
+"""Tasks that can have several classes."""

@@ -1,0 +1,83 @@
+"""What the workers who named a class said about it: how many, doing what."""
+
+import re
+
+import numpy as np
+
+from smallcrowd.data.arrays import Array, Floats, Ints
+from smallcrowd.data.codes import sums
+from smallcrowd.data.errors import some, warn
+from smallcrowd.data.ids import natural_key
+from smallcrowd.data.surveys import FollowUp
+
+_COUNT = re.compile(r"([<>]?)=?\s*(\d{1,9})(?:\s*(?:\+|(?:-|\u2013|to)\s*\d+))?")
+_BIN = re.compile(r"([1-9]\d*?1|[1-9]\d*?6|6)([1-9]\d*[05])")
+
+
+def summarise(question: FollowUp, row: Ints, n_rows: int) -> dict[str, Array]:
+    """The columns for one question. `row` is each label's row of the result, or -1."""
+    used = (row >= 0) & (question.reply >= 0)
+    row, reply = row[used], question.reply[used]
+    options = sorted({option for ticked in question.replies for option in ticked}, key=natural_key)
+    numbers = [option for option in options if _COUNT.fullmatch(option)]
+    if 2 * len(numbers) > len(options) and all(len(ticked) <= 1 for ticked in question.replies):
+        return _count(question, numbers, row, reply, n_rows)
+    if not options:
+        return {}
+    asked = np.bincount(row, minlength=n_rows)
+    shares = np.full((len(options), n_rows), np.nan)
+    for place, option in enumerate(options):
+        ticks = np.array([option in ticked for ticked in question.replies])
+        np.divide(sums(row, ticks[reply], n_rows), asked, where=asked > 0, out=shares[place])
+    cells = shares.astype(object)
+    cells[:, asked == 0] = None
+    columns = {f"{question.name}_{option}": share for option, share in zip(options, cells, strict=True)}
+    single = all(len(ticked) == 1 for ticked in question.replies)
+    return {question.name: _usual(options, shares, single)} | columns
+
+
+def _usual(options: list[str], shares: Floats, single: bool) -> Array:
+    """The commonest option or, where several can be ticked, those that half or more did tick."""
+    chosen = shares >= (shares.max(axis=0) if single else 0.5)
+    patterns, pattern = np.unique(chosen.T, axis=0, return_inverse=True)
+    texts = [";".join(np.array(options, dtype=object)[each]) or None for each in patterns]
+    return np.array(texts, dtype=object)[pattern]
+
+
+def _count(question: FollowUp, numbers: list[str], row: Ints, reply: Ints, n_rows: int) -> dict[str, Array]:
+    """The median and the range are among the answers given, so that a bin stays a bin. A tie goes upwards."""
+    names = _with_signs(numbers)
+    if changed := [f"{old} as {new}" for old, new in names.items() if old != new]:
+        warn(f"In {question.name}, the export has lost the signs of its bins. Read {', '.join(changed)}.")
+    if words := sorted({option for ticked in question.replies for option in ticked} - set(numbers)):
+        warn(f"In {question.name}, {some(words)} is no count, and is left out of the median and the range.")
+    scale = sorted(numbers, key=lambda option: _lowest(names[option]))
+    rank = np.array([scale.index(ticked[0]) if ticked and ticked[0] in names else -1 for ticked in question.replies])[
+        reply
+    ]
+    row, rank = row[rank >= 0], rank[rank >= 0]
+    ranks = np.append(rank[np.lexsort((rank, row))], -1)
+    size = np.bincount(row, minlength=n_rows)
+    start = np.cumsum(size) - size
+    whole = all(map(str.isdecimal, names.values()))
+    values = np.array([*(int(option) if whole else names[option] for option in scale), None], dtype=object)
+    places = {"": start + size // 2, "_min": start, "_max": start + size - 1}
+    return {question.name + end: values[ranks[np.where(size > 0, place, -1)]] for end, place in places.items()}
+
+
+def _lowest(count: str) -> float:
+    found = _COUNT.fullmatch(count)
+    assert found is not None
+    return int(found[2]) + {"<": -0.5, "": 0, ">": 0.5}[found[1]]
+
+
+def _with_signs(numbers: list[str]) -> dict[str, str]:
+    """Zooniverse keeps only the digits of an option, so that `11-50` and `51+` arrive as `1150` and `51`."""
+    names, tops = dict(zip(numbers, numbers, strict=True)), set()
+    for option in numbers:
+        if (found := _BIN.fullmatch(option)) and int(found[1]) < int(found[2]) <= 10 * int(found[1]):
+            names[option] = f"{found[1]}-{found[2]}"
+            tops.add(int(found[2]))
+    if tops and (above := str(max(tops) + 1)) in names:
+        names[above] += "+"
+    return names
