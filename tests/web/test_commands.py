@@ -1,3 +1,4 @@
+import os
 import re
 import sys
 import zipfile
@@ -60,6 +61,40 @@ def test_a_backup_of_the_first_release_restores_and_takes_changes(new_site, tmp_
     (tmp_path / "g.csv").write_text("\n".join(["task,label", *map(",".join, crowd[1].items())]))
     done = site.run("import", site.folder, tmp_path / "l.csv", "--gold", tmp_path / "g.csv", "--random-sample")
     assert "Certified: at least 90%" in done.stderr
+
+
+def test_a_killed_restore_or_backup_leaves_nothing_in_the_way(new_site, tmp_path):
+    site, backup = new_site(), FIXTURES / "backup-1.zip"
+
+    def killed_in(step, *arguments):
+        code = "import os; from smallcrowd.web.running import backup; import runpy\n"
+        code += f"backup.{step} = lambda *_: os.kill(os.getpid(), 9)\n"
+        code += "runpy.run_module('smallcrowd', run_name='__main__')"
+        site._call("-c", code, *arguments, code=-9)
+
+    killed_in("migrate", "restore", backup, site.folder)
+    assert "has not finished" in site.run("serve", site.folder, "--port", 0, code=2).stderr
+    assert "3 records, 3 photos" in site.run("restore", backup, site.folder).stderr
+    (copies := tmp_path / "copies").mkdir()
+    killed_in("_each", "backup", site.folder, "-o", copies / "b.zip")
+    assert [each.suffix for each in copies.iterdir()] == ([] if _has_nameless_files(copies) else [".part"])
+    site.run("backup", site.folder, "-o", copies / "b.zip")
+    assert (zipfile.is_zipfile(copies / "b.zip"), (copies / "b.zip").stat().st_mode & 0o777) == (True, 0o600)
+
+
+def _has_nameless_files(folder):
+    try:
+        os.close(os.open(folder, os.O_TMPFILE | os.O_RDWR))
+    except (AttributeError, OSError):
+        return False
+    return True
+
+
+def test_without_a_url_mail_links_name_the_port_in_use(new_site):
+    site = new_site()
+    site.run("init", site.folder)
+    url = site.serve()
+    assert site.python("from smallcrowd.web.learning.mail import _address; result = _address()") == url
 
 
 def test_refusals_leave_things_as_they_were(run, tmp_path):

@@ -102,9 +102,9 @@ def test_a_certified_rule_stays_when_a_refit_merely_fails(make):
     check(api, "good", 60)
     project = refitting.refit(Project.objects.get())
     assert project.accepts
-    for number in range(6):
-        check(api, f"slip {number}", 1, right=False)
-        check(api, f"fine {number}", 2)
+    for number in range(3):
+        check(api, f"slip {number}", 3, right=False)
+        check(api, f"fine {number}", 9)
     after = refitting.refit(project)
     assert (after.outlook["certified"], after.rule_version) == (False, project.rule_version)
     assert api("GET", "")["certified"]

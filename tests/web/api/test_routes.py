@@ -1,12 +1,16 @@
 import io
+import sqlite3
+from contextlib import closing
 from urllib.parse import quote
 
 import polars as pl
 import pytest
 from api_helpers import CLASSES, FIELDS, as_frame, as_json, assert_same_decisions
+from django.db import connection
 
 from smallcrowd import decide, fit_rule, read_labels
 from smallcrowd.web.api import wire
+from smallcrowd.web.base import disk
 from smallcrowd.web.consensus.models import Label, Task
 from smallcrowd.web.jobs.queue import run_due
 
@@ -193,3 +197,59 @@ def test_the_docs_page_needs_no_other_host(client, db):
     assert "/static/ninja/swagger-ui-bundle.js" in page.text
     assert "://" not in page.text
     assert "script-src 'self';" in page["Content-Security-Policy"] + ";"
+
+
+def test_ids_are_alike_here_and_in_a_file(api, tmp_path):
+    composed, apart = "caf\u00e9", "cafe\u0301"
+    api("POST", "tasks", {"task": "other"})
+    decisions = api.post(
+        [(apart, apart, "cat"), (composed, composed, "dog"), ("\uff17", "w", "cat"), ("7", "v", "cat")]
+    )
+    assert [(each["task"], each["n_labels"]) for each in decisions] == [
+        (apart, 1),
+        (composed, 1),
+        ("\uff17", 2),
+        ("7", 2),
+    ]
+    assert api("GET", f"tasks/{composed}")["task"] == apart
+    api.post([("other", apart, "cat")])
+    assert api("POST", "next", {"worker": composed})["task"] is None
+    (tmp_path / "labels.csv").write_bytes(api.send("GET", "export", table="labels").content)
+    assert len(read_labels(tmp_path / "labels.csv")) == api("GET", "")["labels"] == 4
+    assert api("DELETE", "labels", task=composed, worker=composed)["n_labels"] == 0
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_a_long_list_is_refused_before_it_is_parsed(api, monkeypatch, wrapped):
+    monkeypatch.setattr(wire, "MOST_ITEMS", 3)
+    awkward = {"subject_id": 'a,\\",]}\\', "classification_id": 1, "data": {"x": [1, 2, 3, 4]}}
+    bodies = [{"extracts": [awkward] * n, "store": {}} if wrapped else [awkward] * n for n in (3, 4)]
+    api("POST", f"caesar/{api.token}", bodies[0])
+    monkeypatch.setattr(wire, "from_json", None)
+    assert "has 4 items" in api("POST", f"caesar/{api.token}", bodies[1], code=413)["detail"]
+
+
+def test_unknown_parameters_are_named_in_a_header(api):
+    assert api.send("GET", "tasks", staus="ask", limit=5, **{"a\nb": 1})["Ignored-Parameters"] == "staus, a%0Ab"
+    assert "Ignored-Parameters" not in api.send("GET", "tasks", status="ask")
+
+
+def test_a_full_disk_is_named(api, client, monkeypatch):
+    if connection.vendor != "sqlite":
+        pytest.skip("only SQLite can be given a size")
+    monkeypatch.setattr(disk, "_failed_at", float("-inf"))
+    assert client.get("/healthz").status_code == 200
+    with monkeypatch.context() as patch:
+        patch.setattr(disk, "LEAST_FREE", float("inf"))
+        assert client.get("/healthz").status_code == 503
+    with closing(sqlite3.connect(":memory:")) as full:
+        full.execute("PRAGMA max_page_count = 1")
+        with connection.execute_wrapper(lambda *_: _fill(full)):
+            assert "disk is full" in api.post([("t", "w", "cat")], code=503)["detail"]
+    health = client.get("/healthz")
+    assert (health.status_code, "disk is full" in health.text) == (503, True)
+
+
+def _fill(database):
+    with connection.wrap_database_errors:
+        database.execute("CREATE TABLE more (room)")

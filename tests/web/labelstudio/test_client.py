@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from smallcrowd import InputError
+from smallcrowd.web.api import projects
 from smallcrowd.web.labelstudio import following
 from smallcrowd.web.labelstudio.client import ATTEMPTS, Client, Unavailable
 
@@ -114,3 +115,12 @@ def test_following_outlasts_an_outage(monkeypatch):
         following.Connector(None, None, 1).follow(10, passes.append, warnings.append)
     assert (passes, waits) == (["first", "later"], [10, 20, 40, 80, 160, 300, 300, 10])
     assert warnings[0] == "Down. Trying again in 20 seconds."
+
+
+def test_a_dry_run_does_not_list_tasks_where_that_would_make_predictions(db, scripted):
+    projects.create("pets", classes=["cat", "dog"])
+    remote = {"parsed_label_config": {"kind": {"type": "Choices"}}, "evaluate_predictions_automatically": True}
+    client, asked, _ = scripted((200, remote, {}))
+    with pytest.raises(InputError, match="generates predictions"):
+        following.Connector(projects.find("pets").project, client, 1, dry_run=True).step()
+    assert len(asked) == 1

@@ -14,7 +14,7 @@ from smallcrowd.web.api import caesar, exports, schemas
 from smallcrowd.web.api.access import Call, ProjectToken, admit
 from smallcrowd.web.api.schemas import Decision, Flags, Lease, Page, Problem, Status, Summary, decision_of
 from smallcrowd.web.api.summary import summary_of
-from smallcrowd.web.api.wire import MOST_PER_PAGE, answer, checked, read_json, takes
+from smallcrowd.web.api.wire import MOST_PER_PAGE, answer, checked, naming_ignored_parameters, read_json, takes
 from smallcrowd.web.consensus.drift import doubted_tasks
 from smallcrowd.web.consensus.errors import NotFound
 from smallcrowd.web.consensus.gold import give_verdict, reopen_doubted, withdraw_verdict
@@ -31,6 +31,7 @@ class AnyText(PathConverter):
 
 register_converter(AnyText, "anytext")
 router = Router(auth=ProjectToken())
+router.add_decorator(naming_ignored_parameters)
 _Name = Annotated[str, Field(min_length=1)]
 
 
@@ -54,7 +55,7 @@ def post_labels(request: Call, slug: str) -> HttpResponse:
     many = isinstance(content, list)
     labels = checked(schemas.LABELS, content, "Label") if many else [checked(schemas.LABEL, content)]
     added = add_labels(request.auth.handle, [(each.task, each.worker, each.label) for each in labels])
-    by_task = {key: decision_of(state) for key, state in added.states.items()}
+    by_task = {key: decision_of(state) | {"task": key} for key, state in added.states.items()}
     decisions = [by_task[each.task] for each in labels]
     return answer(decisions if many else decisions[0], headers={"Labels-Stored": str(sum(added.stored))})
 
@@ -106,7 +107,7 @@ def post_tasks(request: Call, slug: str) -> HttpResponse:
     many = isinstance(content, list)
     tasks = checked(schemas.NEW_TASKS, content, "Task") if many else [checked(schemas.NEW_TASK, content)]
     states = add_tasks(request.auth.project, [each.task for each in tasks])
-    decisions = [decision_of(states[each.task]) for each in tasks]
+    decisions = [decision_of(states[each.task]) | {"task": each.task} for each in tasks]
     return answer(decisions if many else decisions[0])
 
 

@@ -3,9 +3,12 @@
 Bodies are read here, not by django-ninja, so that they have a limit of their own and a fault is named by its place.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import wraps
 from typing import Any, TypeVar
+from urllib.parse import quote
 
+import numpy as np
 from django.http import HttpRequest, HttpResponse
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json, to_json
@@ -16,6 +19,8 @@ T = TypeVar("T")
 MOST_BYTES = 16_000_000
 MOST_ITEMS = 50_000
 MOST_PER_PAGE = 10_000
+_BRACES_AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
+_NOT_STRUCTURE = bytes(set(range(256)).difference(b'[]{},"'))
 
 
 class Refused(Exception):
@@ -37,15 +42,38 @@ def read_json(request: HttpRequest) -> Any:
     """Whatever the content type says, since `curl -d` calls everything a form."""
     if (size := int(request.META.get("CONTENT_LENGTH") or 0)) > MOST_BYTES:
         raise Refused(413, f"The body has {size:,} bytes, and the limit is {MOST_BYTES:,}. Send smaller batches.")
+    body = request.read(MOST_BYTES).removeprefix(b"\xef\xbb\xbf")
+    if body.count(b",") >= MOST_ITEMS and (items := _count_items(body)) > MOST_ITEMS:
+        raise Refused(413, f"The list has {items:,} items, and the limit is {MOST_ITEMS:,}. Split it.")
     try:
-        return from_json(request.read(MOST_BYTES).removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
+        return from_json(body, allow_inf_nan=False)
     except ValueError as error:
         raise Refused(400, f"The body is not JSON in UTF-8: {error}.") from None
 
 
+def _count_items(body: bytes) -> int:
+    """In the list that the body is, or that it holds. Parsed, a body can take 25 times its size."""
+    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = np.frombuffer(unescaped.translate(_BRACES_AS_BRACKETS, _NOT_STRUCTURE), dtype="S1")
+    marks = marks[~np.logical_xor.accumulate(marks == b'"')]
+    depth = np.cumsum((marks == b"[").view(np.int8) - (marks == b"]").view(np.int8), dtype=np.int8)
+    return 1 + int(np.count_nonzero((marks == b",") & (depth == (1 if body.lstrip().startswith(b"[") else 2))))
+
+
+def naming_ignored_parameters(route: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """In a header, since a refusal would break clients that have always sent them."""
+
+    @wraps(route)
+    def named(request: HttpRequest, **known: Any) -> HttpResponse:
+        response = route(request, **known)
+        if ignored := [quote(name[:60], safe="") for name in request.GET if name not in known]:
+            response["Ignored-Parameters"] = ", ".join(ignored[:10])
+        return response
+
+    return named
+
+
 def checked(shape: TypeAdapter[T], content: Any, item: str = "Item") -> T:
-    if isinstance(content, list) and len(content) > MOST_ITEMS:
-        raise Refused(413, f"The list has {len(content):,} items, and the limit is {MOST_ITEMS:,}. Split it.")
     try:
         return shape.validate_python(content)
     except ValidationError as error:

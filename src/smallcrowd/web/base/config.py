@@ -12,6 +12,7 @@ from smallcrowd.web.base import tables
 
 FORMAT = 1
 SETTINGS_FILE, SECRET_FILE, DATABASE_FILE = "site.toml", "secret.key", "site.sqlite3"
+ADDRESS_FILE, UNFINISHED_FILE = "served-at", ".smallcrowd-unfinished"
 FOLDER_VARIABLE = "SMALLCROWD_SITE"
 
 

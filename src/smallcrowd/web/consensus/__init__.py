@@ -17,6 +17,7 @@ past       import_past: labels and gold from before, to start warm
 refitting  refit, preview, redecide_open; `jobs` runs them in the background, and request_refit queues one
 figures    figures(project): all that the dashboard plots
 snapshots  such summaries, kept for the pages of a large site
+spelling   which keys are one and the same
 events     record_event for the log, and the signal `answered`
 
 Most return a `state.State`, which holds two things. The rule's decision on all of the task's labels is `status`,

@@ -8,6 +8,7 @@ from smallcrowd.web.base.database import execute, insert, pieces, select, stamp
 from smallcrowd.web.consensus.errors import NotFound
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import Label, Lease, Project
+from smallcrowd.web.consensus.spelling import plain, spellings, to_store
 from smallcrowd.web.consensus.state import State, WaitCause
 from smallcrowd.web.consensus.store import Change, changing, check_key, class_finder, load_labels, request_refit
 
@@ -49,14 +50,14 @@ def check_rows(project: Project, rows: Sequence[Row]) -> list[int]:
 def store_rows(change: Change, states: dict[str, State], rows: Sequence[Row], codes: Sequence[int]) -> Added:
     project, now = change.project, stamp(change.now)
     labels = load_labels(project, [state.id for state in states.values() if state.rule_version])
-    heard = {(task, label[0]) for task, given in labels.items() for label in given}
+    heard = {(task, plain(label[0])) for task, given in labels.items() for label in given}
     discounted = {row[0] for row in select("SELECT worker FROM consensus_discount WHERE project_id = %s", [project.pk])}
     new, stored, touched = [], [], {}
-    for (key, worker, _), code in zip(rows, codes, strict=True):
-        state = states[key]
-        stored.append((state.id, worker) not in heard)
+    for (key, given, _), code in zip(rows, codes, strict=True):
+        state, worker = states[key], to_store(given)
+        stored.append((pair := (state.id, plain(worker))) not in heard)
         if stored[-1]:
-            heard.add((state.id, worker))
+            heard.add(pair)
             labels[state.id].append((worker, project.classes[code], worker not in discounted))
             new.append((state.id, worker, code, worker not in discounted, now))
             touched[key] = state
@@ -64,7 +65,8 @@ def store_rows(change: Change, states: dict[str, State], rows: Sequence[Row], co
                 state.wait_cause = WaitCause.LATE_LABEL.value
     insert(Label, ("task_id", "worker", "label", "counted", "created_at"), new)
     leasable = {state.id for state in touched.values() if state.rule_version}
-    execute("DELETE FROM consensus_lease WHERE task_id = %s AND worker = %s", (r[:2] for r in new if r[0] in leasable))
+    ended = ((task, plain(worker)) for task, worker, *_ in new if task in leasable)
+    execute("DELETE FROM consensus_lease WHERE task_id = %s AND worker = %s", ended)
     change.decide(touched.values(), labels)
     return Added(states, stored)
 
@@ -81,7 +83,7 @@ def replace_label(project: Project, task: str, worker: str, label: str) -> State
 def withdraw_label(project: Project, task: str, worker: str, *, by: str) -> State:
     with changing(project) as change:
         state = change.one(task)
-        if not Label.objects.filter(task_id=state.id, worker=check_key("worker", worker)).delete()[0]:
+        if not Label.objects.filter(task_id=state.id, worker__in=spellings(check_key("worker", worker))).delete()[0]:
             raise NotFound(f"The worker {some([worker])} has no label on the task {some([task])}.")
         change.decide([state])
         record_event(project, by, "label withdrawn", state.id, worker=worker)

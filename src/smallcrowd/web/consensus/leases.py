@@ -8,6 +8,7 @@ from django.utils import timezone
 from smallcrowd.web.base.database import execute, not_waiting_for_disk, select, stamp, writing
 from smallcrowd.web.consensus.models import Lease, Project, Task
 from smallcrowd.web.consensus.rules import class_keys, rule_of
+from smallcrowd.web.consensus.spelling import plain, spellings
 from smallcrowd.web.consensus.store import changing, check_key, load_labels
 
 LEASE = timedelta(minutes=2)
@@ -22,7 +23,8 @@ _HELD = """
 _FREE = """
     SELECT t.id, t.key, t.audit FROM consensus_task t
     WHERE t.project_id = %(project)s AND t.wants_labels AND t.owner <> %(worker)s AND t.gold_by <> %(worker)s
-    AND NOT EXISTS (SELECT 1 FROM consensus_label l WHERE l.task_id = t.id AND l.worker = %(worker)s)
+    AND NOT EXISTS (
+        SELECT 1 FROM consensus_label l WHERE l.task_id = t.id AND l.worker IN (%(worker)s, %(given)s, %(nfd)s))
     AND NOT EXISTS (SELECT 1 FROM consensus_lease s WHERE s.task_id = t.id AND s.worker = %(worker)s AND s.skipped)
     AND (SELECT COUNT(*) FROM consensus_lease h WHERE h.task_id = t.id AND h.expires_at > %(now)s) < CASE
         WHEN t.audit THEN %(most)s - t.n_labels WHEN t.n_labels < %(least)s THEN %(least)s - t.n_labels ELSE 1 END
@@ -39,16 +41,15 @@ def lease_next(project: Project, worker: str) -> str | None:
 
     It is never their own, nor one that they have labelled or skipped.
     """
-    check_key("worker", worker)
+    given, worker, nfd = spellings(check_key("worker", worker))
     with not_waiting_for_disk(), changing(project) as change:
         project, now = change.project, stamp(change.now)
         if held := select(_HELD, [worker, now, project.pk]):
             return str(held[0][0])
         most = project.policy["max_labels"]
         least = project.policy["min_labels"] if project.accepts else most
-        free = select(
-            _FREE, {"project": project.pk, "worker": worker, "now": now, "most": most, "least": least, "window": WINDOW}
-        )
+        asker = {"project": project.pk, "worker": worker, "given": given, "nfd": nfd}
+        free = select(_FREE, {**asker, "now": now, "most": most, "least": least, "window": WINDOW})
         if not free:
             return None
         # The audit must be a fair sample of crowds too, so its tasks are given to whoever comes, in order.
@@ -67,7 +68,7 @@ def _best(project: Project, worker: str, ids: list[int]) -> int:
     for task, given in labels.items():
         for someone, label, counted in given:
             if counted and label in class_keys(rule):
-                tasks[task].add(someone, label)
+                tasks[task].add(plain(someone), label)
     ranked = rule.rank(worker, tasks)
     return ranked[0][0] if ranked else ids[0]
 

@@ -21,6 +21,7 @@ from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import Project, RuleVersion, Task
 from smallcrowd.web.consensus.rules import forecast_of, install
 from smallcrowd.web.consensus.settings import Settings
+from smallcrowd.web.consensus.spelling import plain
 from smallcrowd.web.consensus.store import changing, load_labels, load_states
 
 _LABELS = """
@@ -45,7 +46,8 @@ def gather(project: Project) -> Gathered:
     with connection.cursor() as cursor:
         cursor.execute(_LABELS, [project.pk, len(project.classes)])
         while rows := cursor.fetchmany(20_000):
-            blocks.append(np.array([(task, workers.setdefault(who, len(workers)), code) for task, who, code in rows]))
+            coded = [(task, workers.setdefault(plain(who), len(workers)), code) for task, who, code in rows]
+            blocks.append(np.array(coded))
     ids, worker, label = np.concatenate(blocks).T
     tasks, task = np.unique(ids, return_inverse=True)
     labels = Labels(task, worker, label, Ids(tasks), Ids(list(workers)), Ids(project.classes), declared=True)

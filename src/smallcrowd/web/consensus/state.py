@@ -10,6 +10,7 @@ from smallcrowd.stopping.rule import Rule
 from smallcrowd.stopping.task import Decision
 from smallcrowd.web.consensus.models import Project
 from smallcrowd.web.consensus.rules import class_keys
+from smallcrowd.web.consensus.spelling import plain
 
 
 class Priority(IntEnum):
@@ -137,7 +138,7 @@ def _replay(rule: Rule, labels: Sequence[tuple[str, str]]) -> tuple[Decision, De
     for worker, label in labels:
         if label not in known:
             unknown.append(label)
-        elif (decision := task.add(worker, label)).status != "ask" and stop is None and not unknown:
+        elif (decision := task.add(plain(worker), label)).status != "ask" and stop is None and not unknown:
             stop = decision
     decision = task.decision
     if unknown:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
@@ -19,6 +20,7 @@ from smallcrowd.web.consensus.errors import NotFound
 from smallcrowd.web.consensus.events import answered
 from smallcrowd.web.consensus.models import KEY_LENGTH, Decision, Project, RuleVersion, Task
 from smallcrowd.web.consensus.rules import install, rule_of
+from smallcrowd.web.consensus.spelling import plain, spellings, to_store
 from smallcrowd.web.consensus.state import State
 from smallcrowd.web.jobs.queue import enqueue
 
@@ -64,9 +66,13 @@ def state_from(row: Sequence[Any], classes: Sequence[str]) -> State:
 
 
 def load_states(project: Project, keys: Sequence[str]) -> dict[str, State]:
+    """By the keys as they were asked for. Two spellings of one key share a state."""
     query = f"SELECT {', '.join(COLUMNS)} FROM consensus_task WHERE project_id = %s AND key IN "
-    rows = [row for some_ in pieces(keys) for row in select(f"{query}({marks(some_)})", [project.pk, *some_])]
-    return {row[1]: state_from(row, project.classes) for row in rows}
+    asked = {key: (key,) if key.isascii() else spellings(key) for key in keys}
+    wanted = list(dict.fromkeys(chain.from_iterable(asked.values())))
+    rows = [row for some_ in pieces(wanted) for row in select(f"{query}({marks(some_)})", [project.pk, *some_])]
+    found = {row[1]: state_from(row, project.classes) for row in rows}
+    return {key: found[each] for key, stored in asked.items() for each in reversed(stored) if each in found}
 
 
 def load_labels(project: Project, ids: Sequence[int]) -> dict[int, list[tuple[str, str, bool]]]:
@@ -125,7 +131,10 @@ class Change:
         states = self.load(keys)
         if new := [key for key in keys if key not in states]:
             now = stamp(self.now)
-            rows = ((self.project.pk, key, owner, not past and self._drawn(key), past, now) for key in new)
+            first: dict[str, str] = {}
+            for key in new:
+                first.setdefault(plain(key), to_store(key))
+            rows = ((self.project.pk, key, owner, not past and self._drawn(key), past, now) for key in first.values())
             insert(Task, ("project_id", "key", "owner", "audit", "past", "created_at"), rows)
             states |= self.load(new)
         return states

@@ -100,6 +100,11 @@ class Connector:
                 f"{self.project.slug} follows the question {link.reading['question']!r}. Make another project for "
                 f"{reading.question!r}."
             )
+        if self.dry_run and remote.get("evaluate_predictions_automatically"):
+            raise InputError(
+                "A dry run would change this Label Studio project, which generates predictions whenever its tasks are "
+                "listed. Turn off evaluate_predictions_automatically there, or connect without --dry-run."
+            )
         since = link.read_until and link.read_until - LOOK_BACK
         if sweep or self.dry_run or link.reading != settings or not link.swept_at or abs(now - link.swept_at) > SWEEP:
             since = None

@@ -8,12 +8,18 @@ from django.urls import reverse
 
 from smallcrowd.web.accounts.jobs import deliver_mail
 from smallcrowd.web.accounts.models import User
+from smallcrowd.web.base.config import ADDRESS_FILE
 from smallcrowd.web.base.database import writing
 from smallcrowd.web.learning.models import Mailing, Preference
 from smallcrowd.web.records.scheme import current_scheme
 
-_LOCAL = "http://127.0.0.1:8000"
-"""Where `serve` listens by default, for a site that has no `url`."""
+
+def _address() -> str:
+    """A site without a `url` is where `serve` last listened, or else where it does by default."""
+    if settings.SITE.url:
+        return str(settings.SITE.url).rstrip("/")
+    served = settings.SITE_FOLDER / ADDRESS_FILE
+    return str(served.read_text(encoding="utf-8")) if served.exists() else "http://127.0.0.1:8000"
 
 
 def mailing_for(user: User) -> str:
@@ -46,7 +52,7 @@ def user_of(token: str) -> User | None:
 
 def send(user: User, subject: str, body: str, token: uuid.UUID, link: tuple[str, str], optional: bool = True) -> None:
     """At once, so it is for jobs to call: they are tried again when this raises. `link` is words and a path."""
-    site, name = settings.SITE.url.rstrip("/") or _LOCAL, current_scheme().spec.name
+    site, name = _address(), current_scheme().spec.name
     stop = site + reverse("stop_mail", args=[stop_token(user)])
     text = f"Dear {user.name},\n\n{body}\n\n{link[0]}: {site}{link[1]}\n\n-- \n{name}\n"
     headers = {

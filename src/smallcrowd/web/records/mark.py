@@ -42,10 +42,9 @@ def check_mark() -> None:
 
 
 def mark_anew() -> None:
-    """For a restored site, which must not be taken for the one that it is a copy of."""
+    """For a restored site, which must not be taken for the one that it is a copy of. `check_mark` writes it."""
     Store.objects.all().delete()
     Store.objects.create(mark=secrets.token_hex(16), written=False)
-    check_mark()
 
 
 def _adopt() -> Store:

@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
@@ -33,7 +33,7 @@ from smallcrowd.web.base.storage import read_file
 from smallcrowd.web.running import cells
 from smallcrowd.web.running.checks import reporting_outages, require_unused_store
 from smallcrowd.web.running.create import new_folder, write_private
-from smallcrowd.web.running.start import configure, migrate, require_empty_database
+from smallcrowd.web.running.start import configure, migrate, require_empty_database, whole_or_absent
 
 T = TypeVar("T")
 FORMAT = 1
@@ -47,21 +47,35 @@ def back_up(folder: Path, target: Path) -> str:
     if target.exists():
         raise InputError(f"{target} exists. Choose a new name, so that no backup is overwritten.")
     try:
-        with (
-            reporting_outages("No backup was made."),
-            tempfile.TemporaryDirectory(prefix=".backup-", dir=target.parent) as scratch,
-        ):
+        with reporting_outages("No backup was made."), _named_when_whole(target) as file:
             _check_store()
-            write_private(partial := Path(scratch, "part"), b"")
-            with partial.open("r+b") as file:
-                with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
-                    manifest = _write(archive, folder)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(target)
+            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
+                manifest = _write(archive, folder)
+            file.flush()
+            os.fsync(file.fileno())
     except OSError as error:
         raise InputError(f"No backup was made: {error.strerror} ({error.filename or target}).") from error
     return _summary(manifest)
+
+
+@contextmanager
+def _named_when_whole(target: Path) -> Iterator[IO[bytes]]:
+    """A private file. Where the system has files without a name, as Linux does, not even a kill leaves a part."""
+    try:
+        nameless = os.open(target.parent, os.O_TMPFILE | os.O_RDWR, 0o600)
+    except (AttributeError, OSError):
+        handle, part = tempfile.mkstemp(".part", f"{target.name}.", target.parent)
+        try:
+            with os.fdopen(handle, "r+b") as file:
+                yield file
+            Path(part).replace(target)
+        finally:
+            Path(part).unlink(missing_ok=True)
+        return
+    with os.fdopen(nameless, "r+b") as file:
+        yield file
+        # Only with a descriptor does Python ask for the link to be followed. The absolute path overrides it.
+        os.link(f"/proc/self/fd/{nameless}", target, src_dir_fd=nameless, follow_symlinks=True)
 
 
 def _check_store() -> None:
@@ -145,6 +159,10 @@ def restore(source: Path, folder: Path) -> str:
                 raise InputError(f"{source} is damaged, at {damaged}. Use another backup.")
             with new_folder(folder), reporting_outages("Nothing was restored."):
                 _read(archive, manifest, folder)
+            from smallcrowd.web.records.mark import check_mark
+
+            with reporting_outages("The site was restored, but its photo store could not be marked."):
+                check_mark()
     except OSError as error:
         raise InputError(f"Nothing was restored: {error.strerror} ({error.filename or source}).") from error
     except InputError:
@@ -167,7 +185,17 @@ def _read(archive: zipfile.ZipFile, manifest: dict[str, Any], folder: Path) -> N
     # The photos go first and the mark last, so that a restore which the bucket cuts short can simply be run again.
     names = [photo[1] for name in archive.namelist() if (photo := _PHOTO.fullmatch(name))]
     list(_each(lambda name: default_storage.save(name, ContentFile(archive.read(f"photos/{name}"))), names))
-    executor.migrate(applied, plan=_plan(executor, applied))
+    with whole_or_absent():
+        executor.migrate(applied, plan=_plan(executor, applied))
+        _fill(archive, manifest, models)
+        if connection.vendor == "postgresql":
+            # No table can be altered while checks on its rows are put off.
+            connection.cursor().execute("SET CONSTRAINTS ALL IMMEDIATE")
+        migrate()
+        mark_anew()
+
+
+def _fill(archive: zipfile.ZipFile, manifest: dict[str, Any], models: dict[str, Any]) -> None:
     with transaction.atomic():
         for name, table in manifest["tables"].items():
             readers = [cells.reader(models[name]._meta.get_field(column)) for column in table["columns"]]
@@ -179,8 +207,6 @@ def _read(archive: zipfile.ZipFile, manifest: dict[str, Any], folder: Path) -> N
                     )
         for statement in connection.ops.sequence_reset_sql(no_style(), list(models.values())):
             connection.cursor().execute(statement)
-    migrate()
-    mark_anew()
 
 
 def _plan(executor: MigrationExecutor, applied: list[tuple[str, str]]) -> Any:

@@ -6,8 +6,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from smallcrowd.data.errors import InputError
-from smallcrowd.web.base.config import NO_TILES, SECRET_FILE, SETTINGS_FILE, Map, settings_text
+from smallcrowd.web.base.config import (
+    DATABASE_FILE,
+    NO_TILES,
+    SECRET_FILE,
+    SETTINGS_FILE,
+    UNFINISHED_FILE,
+    Map,
+    settings_text,
+)
 from smallcrowd.web.running.checks import reporting_outages, require_unused_store
 from smallcrowd.web.running.start import configure, migrate, require_empty_database
 
@@ -17,29 +27,51 @@ def new_password() -> str:
 
 
 def require_unused(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        what = "is already a site" if (folder / SETTINGS_FILE).exists() else "exists and is not an empty folder"
+    if folder.exists() and (not folder.is_dir() or set(folder.iterdir()) - set(_unfinished_parts(folder))):
+        finished = (folder / SETTINGS_FILE).exists() and not (folder / UNFINISHED_FILE).exists()
+        what = "is already a site" if finished else "exists and is not an empty folder"
         raise InputError(f"{folder} {what}. Choose a new folder.")
+
+
+def _unfinished_parts(folder: Path) -> list[Path]:
+    """What has been made of a site that is not finished. The file that says so comes last."""
+    names = SETTINGS_FILE, SECRET_FILE, f"{DATABASE_FILE}*", "photos", UNFINISHED_FILE
+    return [path for name in names for path in folder.glob(name)] if (folder / UNFINISHED_FILE).exists() else []
+
+
+def _clear(folder: Path) -> None:
+    for each in _unfinished_parts(folder)[:-1]:
+        shutil.rmtree(each) if each.is_dir() else each.unlink()
 
 
 @contextmanager
 def new_folder(folder: Path) -> Iterator[None]:
-    """A folder that only its owner can read, left as it was found if anything goes wrong."""
-    existed = folder.exists()
+    """A folder that only its owner can read, emptied again if anything goes wrong.
+
+    It is marked as unfinished until the end. So if the process is killed, nothing opens it, and the next try clears it.
+    """
+    existed, mark = folder.exists(), folder / UNFINISHED_FILE
     try:
         require_unused(folder)
         folder.mkdir(parents=True, exist_ok=True)
         folder.chmod(0o700)
+        held = FileLock(mark, timeout=0).acquire()
+    except Timeout:
+        raise InputError(f"Another process is making a site in {folder}.") from None
     except OSError as error:
         raise InputError(f"{folder}: the folder cannot be made ({error.strerror}).") from error
     try:
-        yield
-    except BaseException:
-        for each in list(folder.iterdir()):
-            shutil.rmtree(each) if each.is_dir() else each.unlink()
-        if not existed:
+        with held:
+            try:
+                _clear(folder)
+                yield
+            except BaseException:
+                _clear(folder)
+                raise
+    finally:
+        mark.unlink(missing_ok=True)
+        if not existed and not any(folder.iterdir()):
             folder.rmdir()
-        raise
 
 
 def write_private(path: Path, content: bytes) -> None:

@@ -3,6 +3,7 @@
 import ipaddress
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
@@ -11,6 +12,8 @@ from django.urls import get_resolver
 from waitress.server import create_server
 
 from smallcrowd.data.errors import InputError
+from smallcrowd.io.write import atomic_path
+from smallcrowd.web.base.config import ADDRESS_FILE
 from smallcrowd.web.consensus.models import Project
 from smallcrowd.web.consensus.rules import rule_of
 from smallcrowd.web.jobs.worker import end_workers, start_workers
@@ -46,10 +49,15 @@ def serve(host: str, port: int, ready: Callable[[str], None], *, jobs: bool = Tr
     except (OSError, ValueError) as error:
         raise InputError(f"The site cannot listen on {host}, port {port}: {error}. Try another --port.") from error
     _warm_up()
+    bound = server.effective_listen[0][1] if hasattr(server, "effective_listen") else server.effective_port
+    address = f"http://{f'[{host}]' if ':' in host else host}:{bound}"
+    if not site.url:
+        # On a full or read-only disk the site must still start, to say what is wrong.
+        with suppress(InputError, OSError), atomic_path(settings.SITE_FOLDER / ADDRESS_FILE) as path:
+            path.write_text(address, encoding="utf-8")
     stop = Stop()
     workers = start_workers(stop) if jobs else []
-    bound = server.effective_listen[0][1] if hasattr(server, "effective_listen") else server.effective_port
-    ready(f"http://{f'[{host}]' if ':' in host else host}:{bound}/")
+    ready(f"{address}/")
     serve_until(stop, sockets)
     end_workers(workers, stop.in_grace)
 

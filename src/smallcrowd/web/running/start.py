@@ -3,16 +3,18 @@
 import os
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import django
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
-from django.db import DatabaseError, connection
+from django.db import DatabaseError, connection, transaction
 
 from smallcrowd.data.errors import InputError
-from smallcrowd.web.base.config import DATABASE_FILE, FOLDER_VARIABLE, read_config
+from smallcrowd.web.base.config import DATABASE_FILE, FOLDER_VARIABLE, UNFINISHED_FILE, read_config
 from smallcrowd.web.base.locks import alone
 
 
@@ -33,6 +35,8 @@ def configure(folder: Path) -> None:
 
 def open_site(folder: Path, *, upgrade: bool = True) -> None:
     """After this, the modules of `smallcrowd.web` that have models can be imported and used."""
+    if (folder / UNFINISHED_FILE).exists():
+        raise InputError(f"{folder}: its `restore` or `init` has not finished. If it was cut short, run it again.")
     read_config(folder)
     # SQLite would make an empty file, and the site would seem to have lost everything.
     if not os.environ.get("DATABASE_URL") and not (folder / DATABASE_FILE).exists():
@@ -47,6 +51,13 @@ def open_site(folder: Path, *, upgrade: bool = True) -> None:
 def require_empty_database() -> None:
     if connection.introspection.table_names():
         raise InputError("The database that DATABASE_URL names is not empty. Give each site a new database.")
+
+
+@contextmanager
+def whole_or_absent() -> Iterator[None]:
+    """For filling an empty database. SQLite's needs no transaction, since it goes with its unfinished folder."""
+    with transaction.atomic() if connection.vendor == "postgresql" else nullcontext():
+        yield
 
 
 def migrate() -> None:
