@@ -1,8 +1,9 @@
 """Labels a second through the HTTP API: a real `smallcrowd serve` on SQLite, with default settings, on loopback.
 
-    python benchmarks/api_load.py [--seconds 20] [--clients 8]
+    python benchmarks/api_load.py [--seconds 20] [--clients 8] [--beside SRC]
 
 The labels are simulated. The clients share the machine with the server. Each run adds to the same project.
+`--beside` names the `src` folder of another version, whose site takes the same batches in turn with this one's.
 """
 
 import argparse
@@ -14,21 +15,56 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
 import numpy as np
 from common import print_table
 
-from smallcrowd import fit_rule, simulate
+from smallcrowd import simulate
 
 COMMAND = [sys.executable, "-m", "smallcrowd"]
 ROUTE = "/api/v1/projects/load"
 
 
-def command(*arguments):
-    arguments = [*COMMAND, *map(str, arguments)]
-    return subprocess.run(arguments, check=True, capture_output=True, text=True, stdin=subprocess.DEVNULL).stdout
+@contextmanager
+def serving(crowd, rows, source=None):
+    """A site with a rule that its own version has fitted."""
+    env = os.environ | ({"PYTHONPATH": source} if source else {})
+
+    def command(*arguments):
+        options = {"capture_output": True, "text": True, "stdin": subprocess.DEVNULL, "env": env, "cwd": scratch}
+        return subprocess.run([*COMMAND, *arguments], check=True, **options).stdout
+
+    with tempfile.TemporaryDirectory() as scratch:
+        crowd.labels.write_csv(Path(scratch, "labels.csv"))
+        crowd.truth.write_csv(Path(scratch, "gold.csv"))
+        command("fit", "labels.csv", "--gold", "gold.csv", "--target-accuracy", "0.9", "-o", "rule.npz")
+        command("init", "site")
+        token = command("project", "create", "site", "load", "--rule", "rule.npz").strip()
+        serve = [*COMMAND, "serve", "site", "--port", "0"]
+        with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True, env=env, cwd=scratch) as server:
+            try:
+                load = Load(int(server.stdout.readline().strip().rstrip("/").rpartition(":")[2]), token, rows)
+                load.run(1, 100, 1)
+                yield load
+                if (held := load.held()) != load.stored:
+                    raise SystemExit(f"{load.stored:,} labels were acknowledged, and the project holds {held:,}.")
+            finally:
+                server.terminate()
+
+
+def compare(load, other, seconds):
+    """In short turns, so that both meet the same machine."""
+    taken = np.zeros((2, 2))
+    for turn in range(20):
+        each = (load, other)[turn % 2]
+        stored, begin = each.stored, time.perf_counter()
+        each.run(2, 1000, seconds / 10)
+        taken[turn % 2] += each.stored - stored, time.perf_counter() - begin
+    ours, theirs = taken[:, 0] / taken[:, 1]
+    print(f"Batches: {ours:,.0f} labels a second against {theirs:,.0f}, which is {ours / theirs:.2f} times.")
 
 
 class Load:
@@ -77,35 +113,25 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=20)
     parser.add_argument("--clients", type=int, default=8)
+    parser.add_argument("--beside", type=os.path.abspath)
     options = parser.parse_args()
     os.environ.pop("DATABASE_URL", None)
     crowd = simulate("bumblebees")
-    rule = fit_rule(crowd.labels, crowd.truth, target_accuracy=0.9)
     rows = crowd.labels.select("task", "worker", "label").rows()
     # Blocks of 2,000 labels, shuffled, so that about 200 tasks are under way at a time.
     order = np.lexsort((np.random.default_rng(0).random(len(rows)), np.arange(len(rows)) // 2000))
-    with tempfile.TemporaryDirectory() as scratch:
-        site, rule_file = Path(scratch) / "site", Path(scratch) / "rule.npz"
-        rule.save(rule_file)
-        command("init", site)
-        token = command("project", "create", site, "load", "--rule", rule_file).strip()
-        with subprocess.Popen([*COMMAND, "serve", site, "--port", "0"], stdout=subprocess.PIPE, text=True) as server:
-            try:
-                port = int(server.stdout.readline().strip().rstrip("/").rpartition(":")[2])
-                load = Load(port, token, [rows[place] for place in order])
-                load.run(1, 100, 1)
-                results = [
-                    load.run(2, 1000, options.seconds),
-                    load.run(options.clients, 1, options.seconds, rate=200),
-                    load.run(options.clients, 1, options.seconds),
-                ]
-                held = load.held()
-            finally:
-                server.terminate()
+    rows = [rows[place] for place in order]
+    with serving(crowd, rows) as load:
+        if options.beside:
+            with serving(crowd, rows, options.beside) as other:
+                return compare(load, other, options.seconds)
+        results = [
+            load.run(2, 1000, options.seconds),
+            load.run(options.clients, 1, options.seconds, rate=200),
+            load.run(options.clients, 1, options.seconds),
+        ]
     print_table(["Posting", "Clients", "Labels a second", "Median ms", "95% ms", "99% ms", "Load"], results, 1)
-    if held != load.stored:
-        raise SystemExit(f"{load.stored:,} labels were acknowledged, and the project holds {held:,}.")
-    print(f"The project holds all {held:,} labels. {len(rule.classes)} classes, {os.cpu_count()} cores.")
+    return print(f"The project holds all {load.stored:,} labels. {os.cpu_count()} cores.")
 
 
 if __name__ == "__main__":

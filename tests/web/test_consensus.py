@@ -230,3 +230,21 @@ def test_a_task_that_no_crowd_comes_to_goes_to_an_expert(rule):
     Task.objects.filter(key="old").update(created_at=timezone.now() - timedelta(15))
     refitting.close_overdue(project)
     assert [task.key for task in expert_queue(project)] == ["old"]
+
+
+@pytest.mark.parametrize("model", ["majority", "dawid-skene", "hierarchical"])
+def test_a_batch_is_decided_as_its_tasks_would_be_one_by_one(crowd, model, monkeypatch):
+    labels = pl.DataFrame(crowd[0], schema=["task", "worker", "label"], orient="row")
+    policy = {"min_labels": 2, "max_labels": 4, "classes": {"fox": {"expert": "named"}}}
+    rule = fit_rule(labels, crowd[1], model=model, threshold=0.8, policy=policy)
+    rows = [
+        (task, f"{worker}{'!' * (place % 9 == 0)}", label)
+        for place, (task, worker, label) in enumerate(crowd[0][:400])
+        if place % 7 < 5
+    ]
+    together = add_labels(create_project("together", rule=rule, audit_share=0), rows).states
+    monkeypatch.setattr("smallcrowd.web.consensus.state.MANY", 10**6)
+    alone = add_labels(create_project("alone", rule=rule, audit_share=0), rows).states
+    assert len({(each.stop_status, each.cause) for each in alone.values()}) > 2
+    for key, expected in alone.items():
+        assert together[key] == replace(expected, id=together[key].id, probability=pytest.approx(expected.probability))

@@ -220,7 +220,7 @@ def _progress(source: "Source") -> list[str]:
 
 
 def _unread(source: "Source") -> list[str]:
-    from smallcrowd.io.formats.zooniverse import NOTHING_HERE
+    from smallcrowd.io.values import NOTHING_HERE
     from smallcrowd.web.api.answers import tally_unusable
 
     lines, unknown = [], tally_unusable(source.project)

@@ -14,7 +14,7 @@ from smallcrowd.web.api.urls import api as described
 from smallcrowd.web.consensus.models import Label, Task
 from smallcrowd.web.consensus.projects import create_project
 
-BODY = {"task": "t", "worker": "w0", "label": "dog", "extracts": []}
+BODY = {"probabilities": {"cat": 1}, "task": "t", "worker": "w0", "label": "dog", "extracts": []}
 ROUTES = [
     (method.upper(), path.partition("{slug}")[2].lstrip("/"))
     for path, methods in described.get_openapi_schema()["paths"].items()

@@ -7,7 +7,7 @@ from pathlib import Path
 from django.db.models import Count, QuerySet
 
 from smallcrowd.data.errors import InputError
-from smallcrowd.io.formats.zooniverse import NOTHING_HERE
+from smallcrowd.io.values import NOTHING_HERE
 from smallcrowd.web.api.extracts import Answer, answers_in_export
 from smallcrowd.web.api.models import Source, UnusableAnswer
 from smallcrowd.web.api.naming import Naming

@@ -10,7 +10,7 @@ from smallcrowd.io.columns import Aside
 from smallcrowd.io.formats import zooniverse
 from smallcrowd.io.read import open_labels
 from smallcrowd.io.rows import Request, require
-from smallcrowd.io.values import without_missing
+from smallcrowd.io.values import NOTHING_HERE, without_missing
 from smallcrowd.web.api.naming import Naming
 from smallcrowd.web.api.schemas import Extract
 from smallcrowd.web.consensus.models import KEY_LENGTH
@@ -65,7 +65,7 @@ def _text_of(extract: Extract) -> str | None:
         return ""
     data = {key: value for key, value in extract.data.items() if key != "aggregation_version"}
     if not data:
-        return zooniverse.NOTHING_HERE
+        return NOTHING_HERE
     named = next((data[key] for key in _NAMED_ANSWER if isinstance(data.get(key), str | list)), None)
     if named is not None:
         data = Counter(map(str, [named] if isinstance(named, str) else named))

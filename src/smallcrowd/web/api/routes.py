@@ -20,6 +20,7 @@ from smallcrowd.web.consensus.errors import NotFound
 from smallcrowd.web.consensus.gold import give_verdict, reopen_doubted, withdraw_verdict
 from smallcrowd.web.consensus.labels import add_labels, withdraw_label
 from smallcrowd.web.consensus.leases import lease_next
+from smallcrowd.web.consensus.predictions import add_predictions
 from smallcrowd.web.consensus.tasks import add_tasks, read_states, states_of
 
 
@@ -64,6 +65,25 @@ def post_labels(request: Call, slug: str) -> HttpResponse:
 def delete_label(request: Call, slug: str, task: _Name, worker: _Name) -> HttpResponse:
     """Withdraws a worker's label, and decides the task again. To change a label, withdraw it and post the new one."""
     return answer(decision_of(withdraw_label(request.auth.project, task.strip(), worker.strip(), by=request.auth.name)))
+
+
+@router.post(
+    "{slug}/predictions",
+    response=_or_problem(Decision | list[Decision], 400, 413),
+    openapi_extra=takes(schemas.PREDICTION, schemas.PREDICTIONS),
+    tags=["Labels"],
+)
+def post_predictions(request: Call, slug: str) -> HttpResponse:
+    """Stores a machine's opinion of one task or a list, and answers with decisions. A task's first prediction stands.
+
+    A rule that was fitted with predictions weighs them. Any other leaves them for the next refit.
+    """
+    content = read_json(request)
+    many = isinstance(content, list)
+    given = checked(schemas.PREDICTIONS, content, "Prediction") if many else [checked(schemas.PREDICTION, content)]
+    states = add_predictions(request.auth.handle, [(each.task, each.probabilities) for each in given])
+    decisions = [decision_of(states[each.task]) | {"task": each.task} for each in given]
+    return answer(decisions if many else decisions[0])
 
 
 @router.get("{slug}/tasks", response=_or_problem(Page), tags=["Tasks"])

@@ -53,6 +53,13 @@ class NewTask(BaseModel):
     task: Key = Field(examples=["photo-17"])
 
 
+class Prediction(BaseModel):
+    task: Key = Field(examples=["photo-17"])
+    probabilities: dict[
+        Annotated[str, Field(min_length=1, max_length=KEY_LENGTH)], Annotated[float, Field(ge=0, le=1, strict=True)]
+    ] = Field(min_length=1, examples=[{"cat": 0.9, "dog": 0.1}])
+
+
 class Extract(BaseModel):
     """One extractor's reading of one classification. Caesar's other fields are ignored."""
 
@@ -75,6 +82,8 @@ LABEL, VERDICT, ASKER, NEW_TASK = TypeAdapter(Label), TypeAdapter(Verdict), Type
 LABELS: TypeAdapter[list[Label]] = TypeAdapter(Annotated[list[Label], _Batch])
 NEW_TASKS: TypeAdapter[list[NewTask]] = TypeAdapter(Annotated[list[NewTask], _Batch])
 EXTRACTS: TypeAdapter[list[Extract]] = TypeAdapter(Annotated[list[Extract], _Batch])
+PREDICTION = TypeAdapter(Prediction)
+PREDICTIONS: TypeAdapter[list[Prediction]] = TypeAdapter(Annotated[list[Prediction], _Batch])
 RUNNING = TypeAdapter(Running)
 
 

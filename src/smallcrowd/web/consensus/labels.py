@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from smallcrowd.data.errors import InputError, some
 from smallcrowd.web.base.database import execute, insert, pieces, select, stamp
+from smallcrowd.web.base.spelling import plain, spellings, to_store
 from smallcrowd.web.consensus.errors import NotFound
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import Label, Lease, Project
-from smallcrowd.web.consensus.spelling import plain, spellings, to_store
 from smallcrowd.web.consensus.state import State, WaitCause
 from smallcrowd.web.consensus.store import Change, changing, check_key, class_finder, load_labels, request_refit
 

@@ -6,9 +6,10 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from smallcrowd.web.base.database import execute, not_waiting_for_disk, select, stamp, writing
+from smallcrowd.web.base.spelling import plain, spellings
 from smallcrowd.web.consensus.models import Lease, Project, Task
 from smallcrowd.web.consensus.rules import class_keys, rule_of
-from smallcrowd.web.consensus.spelling import plain, spellings
+from smallcrowd.web.consensus.state import start_task
 from smallcrowd.web.consensus.store import changing, check_key, load_labels
 
 LEASE = timedelta(minutes=2)
@@ -21,7 +22,7 @@ _HELD = """
 """
 # A task has room for one lease at a time, or for as many as the labels that it is sure to need.
 _FREE = """
-    SELECT t.id, t.key, t.audit FROM consensus_task t
+    SELECT t.id, t.key, t.audit, t.prediction FROM consensus_task t
     WHERE t.project_id = %(project)s AND t.wants_labels AND t.owner <> %(worker)s AND t.gold_by <> %(worker)s
     AND NOT EXISTS (
         SELECT 1 FROM consensus_label l WHERE l.task_id = t.id AND l.worker IN (%(worker)s, %(given)s, %(nfd)s))
@@ -53,18 +54,19 @@ def lease_next(project: Project, worker: str) -> str | None:
         if not free:
             return None
         # The audit must be a fair sample of crowds too, so its tasks are given to whoever comes, in order.
-        audited = [task for task, _, audit in free if audit]
-        keys: dict[int, str] = {task: key for task, key, _ in free}
-        chosen = audited[0] if audited else _best(project, worker, list(keys))
+        audited = [task for task, _, audit, _ in free if audit]
+        keys: dict[int, str] = {task: key for task, key, *_ in free}
+        chosen = audited[0] if audited else _best(project, worker, {task: said for task, *_, said in free})
         execute(_PUT, [(chosen, worker, stamp(change.now + LEASE), False)])
     return keys[chosen]
 
 
-def _best(project: Project, worker: str, ids: list[int]) -> int:
+def _best(project: Project, worker: str, predictions: dict[int, str]) -> int:
+    ids = list(predictions)
     if len(ids) == 1 or not project.accepts:
         return ids[0]
     rule, labels = rule_of(project), load_labels(project, ids)
-    tasks = {task: rule.start() for task in ids}
+    tasks = {task: start_task(rule, predictions[task]) for task in ids}
     for task, given in labels.items():
         for someone, label, counted in given:
             if counted and label in class_keys(rule):

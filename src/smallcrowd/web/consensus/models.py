@@ -120,6 +120,7 @@ class Task(models.Model):
     stop_status = models.CharField(max_length=8, db_default="")
     stop_label = models.IntegerField(null=True)
 
+    prediction = models.TextField(db_default="")
     gold = models.IntegerField(null=True)
     gold_by = models.CharField(max_length=KEY_LENGTH, db_default="")
     verdict_status = models.CharField(max_length=20, choices=VerdictStatus, db_default="")

@@ -15,7 +15,7 @@ from smallcrowd.web.base.database import writing
 from smallcrowd.web.consensus.errors import Conflict
 from smallcrowd.web.consensus.events import differences, record_event
 from smallcrowd.web.consensus.models import Project, RuleVersion
-from smallcrowd.web.consensus.rules import forecast_of, install
+from smallcrowd.web.consensus.rules import blank_rule, forecast_of, install
 from smallcrowd.web.consensus.settings import Settings
 from smallcrowd.web.consensus.store import changing, check_key, request_refit, stop_accepting
 
@@ -37,7 +37,7 @@ def create_project(
         settings = {"policy": rule.policy, **Settings.promised_by(rule), **settings}
     _check_classes(classes)
     chosen = Settings(**settings).checked(classes)
-    first = rule or Rule.blank(classes, chosen.policy)
+    first = rule or blank_rule(classes, chosen.policy)
     try:
         with writing():
             project = Project.objects.create(

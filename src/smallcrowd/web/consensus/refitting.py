@@ -1,5 +1,6 @@
 """Fitting a rule to all that a project has gathered, and deciding its open tasks again."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass
 from datetime import timedelta
@@ -12,16 +13,17 @@ from django.utils import timezone
 
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
+from smallcrowd.models.gold.folds import FEWEST_GOLD
 from smallcrowd.stopping.fitting.fit import fit_rule
 from smallcrowd.stopping.rule import Rule
 from smallcrowd.web.base.database import pieces
 from smallcrowd.web.base.locks import alone
+from smallcrowd.web.base.spelling import plain
 from smallcrowd.web.consensus.drift import since_drift
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import Project, RuleVersion, Task
-from smallcrowd.web.consensus.rules import forecast_of, install
+from smallcrowd.web.consensus.rules import blank_rule, forecast_of, install, without_machines
 from smallcrowd.web.consensus.settings import Settings
-from smallcrowd.web.consensus.spelling import plain
 from smallcrowd.web.consensus.store import changing, load_labels, load_states
 
 _LABELS = """
@@ -38,6 +40,8 @@ class Gathered:
     gold: dict[int, str]
     sample: list[int]
     """The audited tasks with gold whose crowd is complete, from after the latest drift."""
+    predictions: dict[int, dict[str, float]]
+    """Of the tasks with labels. Those that a machine settled alone stand in the audit, where they get labels too."""
 
 
 def gather(project: Project) -> Gathered:
@@ -59,12 +63,16 @@ def gather(project: Project) -> Gathered:
             gold[pk] = project.classes[code]
             if pk in fair:
                 sample.append(pk)
-    return Gathered(labels, gold, sample)
+    predicted = project.tasks.exclude(prediction="").filter(n_labels__gt=0).values_list("pk", "prediction")
+    predictions = {pk: json.loads(text) for pk, text in predicted.iterator() if pk in labelled}
+    return Gathered(labels, gold, sample, predictions)
 
 
 def fit(gathered: Gathered, settings: Settings) -> Rule | None:
     if not gathered.gold or settings.target_accuracy is None:
         return None
+    # A machine that has seen little of the gold cannot be weighed yet.
+    weighed = len(gathered.predictions.keys() & gathered.gold.keys()) >= FEWEST_GOLD
     return fit_rule(
         gathered.labels,
         gathered.gold,
@@ -72,7 +80,8 @@ def fit(gathered: Gathered, settings: Settings) -> Rule | None:
         overall_accuracy=settings.target_accuracy if settings.overall else None,
         per_class=settings.per_class,
         confidence=settings.confidence,
-        policy=settings.policy,
+        policy=settings.policy if weighed else without_machines(settings.policy),
+        predictions=gathered.predictions if weighed else None,
         certify_on=gathered.sample,
     )
 
@@ -143,7 +152,7 @@ def preview(project: Project, settings: Settings) -> dict[str, Any]:
     `before` and would be `after` with the crowd, with an expert, or accepted.
     """
     settings = settings.checked(project.classes)
-    rule = fit(gather(project), settings) or Rule.blank(project.classes, settings.policy)
+    rule = fit(gather(project), settings) or blank_rule(project.classes, settings.policy)
     proposed = Project(classes=project.classes, policy=settings.policy, accepts=not rule.accepts_nothing)
     before, after = Counter[str](), Counter[str]()
     waiting = project.tasks.filter(past=False, paused=False, suspended=False, answered_at__isnull=True)

@@ -1,6 +1,7 @@
 """The rule in force for each project."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import lru_cache
 from typing import Any
@@ -27,6 +28,15 @@ def rule_of(project: Project) -> Rule:
 def class_keys(rule: Rule) -> frozenset[str]:
     """A rule made from a data frame may have numbers for classes."""
     return frozenset(map(as_text, rule.classes))
+
+
+def without_machines(policy: dict[str, Any]) -> dict[str, Any]:
+    """Only a machine can settle a task that has no label."""
+    return policy | {"min_labels": max(policy["min_labels"], 1)}
+
+
+def blank_rule(classes: Sequence[str], policy: dict[str, Any]) -> Rule:
+    return Rule.blank(classes, without_machines(policy))
 
 
 def forecast_of(rule: Rule) -> dict[str, Any]:

@@ -1,16 +1,22 @@
 """A task's decision, and what follows from it for the crowd and the experts."""
 
+import json
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum, StrEnum
 
-from smallcrowd.data.errors import count
+from smallcrowd.data.errors import InputError, count
 from smallcrowd.data.ids import as_text
+from smallcrowd.stopping.replaying import replay_many
 from smallcrowd.stopping.rule import Rule
-from smallcrowd.stopping.task import Decision
+from smallcrowd.stopping.task import Decision, Task
+from smallcrowd.web.base.spelling import plain
 from smallcrowd.web.consensus.models import Project
 from smallcrowd.web.consensus.rules import class_keys
-from smallcrowd.web.consensus.spelling import plain
+
+MANY = 10
+"""From this many tasks on, one pass over all is quicker than one for each."""
 
 
 class Priority(IntEnum):
@@ -62,6 +68,8 @@ class State:
     stop_status: str
     """The first status other than `ask`, or empty. It is frozen once there is gold, which later rules learn from."""
     stop_label: str | None
+    prediction: str
+    """A machine's probability for each class, as a JSON object, or empty."""
     gold: str | None
     gold_by: str
     """The expert who gave the verdict, also where it is too unsure to be gold."""
@@ -94,18 +102,22 @@ class State:
 
     def decide(self, rule: Rule, version: int, labels: Iterable[tuple[str, str]]) -> None:
         """From all of the task's counted labels, as (worker, class), in the order given."""
-        labels, frozen = list(labels), self.gold is not None
-        decision, stop = _replay(rule, labels)
+        labels = list(labels)
+        decision, stop = _replay(rule, labels, self.prediction)
         if self.n_unusable:
-            decision = _weigh_unusable(rule, labels, decision, self.n_unusable)
+            decision = _weigh_unusable(rule, labels, self.prediction, decision, self.n_unusable)
             # Their places among the labels are not kept, so the first stop is the one that was seen as it happened.
-            frozen = frozen or (self.stop_status != "" and self.rule_version == version)
+            if self.stop_status and self.rule_version == version:
+                return self.take(version, decision, self.stop_status, self.stop_label)
             stop = None if decision.status == "ask" else decision
+        return self.take(version, decision, *((stop.status, stop.label) if stop else ("", None)))
+
+    def take(self, version: int, decision: Decision, stop_status: str, stop_label: object) -> None:
         self.status, self.label, self.probability = decision.status, _key(decision), float(decision.probability)
         self.n_labels, self.reason, self.cause = decision.n_labels, decision.reason, decision.cause
         self.rule_version = version
-        if not frozen:
-            self.stop_status, self.stop_label = (stop.status, _key(stop)) if stop else ("", None)
+        if self.gold is None:
+            self.stop_status, self.stop_label = stop_status, None if stop_label is None else as_text(stop_label)
 
     def route(self, project: Project) -> None:
         accepted = self.status == "accepted"
@@ -132,9 +144,32 @@ class State:
             self.priority = (Priority.FLAGGED_CLASS if self.cause in ("rare", "named") else Priority.ROUTINE).value
 
 
-def _replay(rule: Rule, labels: Sequence[tuple[str, str]]) -> tuple[Decision, Decision | None]:
+def decide_all(rule: Rule, version: int, tasks: Sequence[tuple[State, Sequence[tuple[str, str]]]]) -> None:
+    """As `State.decide` on each. Where there are many, those with nothing but plain labels go through in one pass."""
+    known, states, runs = class_keys(rule), [], []
+    for state, labels in tasks:
+        run = {plain(worker): label for worker, label in labels if label in known}
+        if len(tasks) >= MANY and 0 < len(run) == len(labels) and not (state.prediction or state.n_unusable):
+            states.append(state)
+            runs.append(list(run.items()))
+        else:
+            state.decide(rule, version, labels)
+    for state, replayed in zip(states, replay_many(rule, runs) if runs else (), strict=True):
+        state.take(version, *replayed)
+
+
+def start_task(rule: Rule, prediction: str) -> Task:
+    """A rule passes over a prediction that it cannot weigh, such as one that names a class newer than itself."""
+    if prediction and rule.machines:
+        with suppress(InputError):
+            return rule.start(prediction=json.loads(prediction))
+    return rule.start()
+
+
+def _replay(rule: Rule, labels: Sequence[tuple[str, str]], prediction: str) -> tuple[Decision, Decision | None]:
     """The decision on all of the labels, and the first that was not `ask`."""
-    task, known, stop, unknown = rule.start(), class_keys(rule), None, []
+    task, known, unknown = start_task(rule, prediction), class_keys(rule), []
+    stop = None if task.decision.status == "ask" else task.decision
     for worker, label in labels:
         if label not in known:
             unknown.append(label)
@@ -147,13 +182,15 @@ def _replay(rule: Rule, labels: Sequence[tuple[str, str]]) -> tuple[Decision, De
     return decision, stop or (decision if unknown else None)
 
 
-def _weigh_unusable(rule: Rule, labels: Sequence[tuple[str, str]], decision: Decision, unusable: int) -> Decision:
+def _weigh_unusable(
+    rule: Rule, labels: Sequence[tuple[str, str]], prediction: str, decision: Decision, unusable: int
+) -> Decision:
     """Each unusable answer cancels a label for the leading class, the latest first. What is left must still suffice."""
     if decision.status == "expert":
         return decision
     if decision.status == "accepted":
         cancelled = [each for each in labels if each[1] == _key(decision)][-unusable:]
-        rest = _replay(rule, [each for each in labels if each not in cancelled])[0]
+        rest = _replay(rule, [each for each in labels if each not in cancelled], prediction)[0]
         if (rest.status, rest.label) == ("accepted", decision.label):
             return decision
     full = decision.n_labels + unusable >= rule.policy["max_labels"]

@@ -14,14 +14,13 @@ from django.utils import timezone
 
 from smallcrowd.data.errors import InputError, some, suggest
 from smallcrowd.data.ids import Ids
-from smallcrowd.stopping.rule import Rule
 from smallcrowd.web.base.database import execute, insert, marks, pieces, select, stamp, writing
+from smallcrowd.web.base.spelling import plain, spellings, to_store
 from smallcrowd.web.consensus.errors import NotFound
 from smallcrowd.web.consensus.events import answered
 from smallcrowd.web.consensus.models import KEY_LENGTH, Decision, Project, RuleVersion, Task
-from smallcrowd.web.consensus.rules import install, rule_of
-from smallcrowd.web.consensus.spelling import plain, spellings, to_store
-from smallcrowd.web.consensus.state import State
+from smallcrowd.web.consensus.rules import blank_rule, install, rule_of
+from smallcrowd.web.consensus.state import State, decide_all
 from smallcrowd.web.jobs.queue import enqueue
 
 COLUMNS = [field.name for field in fields(State)]
@@ -93,7 +92,7 @@ def request_refit(project: Project) -> None:
 def stop_accepting(project: Project) -> None:
     """Until a refit, which this queues, is certified. One that is under way is dropped. The project must be locked."""
     project.epoch, project.outlook = project.epoch + 1, {}
-    install(project, Rule.blank(project.classes, project.policy), RuleVersion.Origin.BLANK)
+    install(project, blank_rule(project.classes, project.policy), RuleVersion.Origin.BLANK)
     request_refit(project)
 
 
@@ -154,9 +153,8 @@ class Change:
         states, rule = list(states), rule_of(self.project)
         if labels is None:
             labels = load_labels(self.project, [state.id for state in states])
-        for state in states:
-            counted = ((worker, label) for worker, label, counts in labels[state.id] if counts)
-            state.decide(rule, self.project.rule_version, counted)
+        counted = [(state, [each[:2] for each in labels[state.id] if each[2]]) for state in states]
+        decide_all(rule, self.project.rule_version, counted)
         self.save(states)
 
     def save(self, states: Iterable[State]) -> None:

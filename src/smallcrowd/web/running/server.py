@@ -12,7 +12,9 @@ from django.urls import get_resolver
 from waitress.server import create_server
 
 from smallcrowd.data.errors import InputError
+from smallcrowd.data.ids import as_text
 from smallcrowd.io.write import atomic_path
+from smallcrowd.stopping.replaying import replay_many
 from smallcrowd.web.base.config import ADDRESS_FILE
 from smallcrowd.web.consensus.models import Project
 from smallcrowd.web.consensus.rules import rule_of
@@ -79,3 +81,4 @@ def _warm_up() -> None:
     for project in Project.objects.all():
         rule = rule_of(project)
         rule.start().add(None, rule.classes[0])
+        replay_many(rule, [[("anyone", as_text(rule.classes[0]))]])
