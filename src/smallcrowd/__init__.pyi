@@ -19,6 +19,7 @@ from .models.multinomial import Multinomial as Multinomial
 from .models.multiple.presence import aggregate_multiple as aggregate_multiple
 from .models.naive_bayes import NaiveBayes as NaiveBayes
 from .models.one_coin import OneCoin as OneCoin
+from .models.ordinal import Ordinal as Ordinal
 from .quality.agreement import agreement as agreement
 from .quality.compare.comparison import compare as compare
 from .quality.evaluate.evaluation import evaluate as evaluate

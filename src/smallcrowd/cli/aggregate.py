@@ -8,11 +8,14 @@ from smallcrowd.cli.console import say
 from smallcrowd.cli.multiple import refuse_with_multiple, run_multiple
 from smallcrowd.cli.options import (
     EmbeddingsFile,
+    InOrder,
     KeepFields,
     ModelName,
+    OffScale,
     PredictionFiles,
     TaskPriorFile,
     WorkerGroupsFile,
+    chosen_model,
 )
 from smallcrowd.cli.output import Output, check_output, emit
 from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
@@ -33,6 +36,8 @@ def aggregate(
     files: LabelFiles,
     output: Output = None,
     model: ModelName = "hierarchical",
+    ordinal: InOrder = False,
+    off_scale: OffScale = None,
     gold: GoldFile = None,
     random_sample: Annotated[
         bool,
@@ -92,7 +97,7 @@ def aggregate(
         refuse_with_multiple(context)
         run_multiple(files, gold, output, page, keep, proba)
         return
-    estimator = make_model(model)
+    estimator = make_model(chosen_model(model, ordinal, off_scale))
     # Comparing models in a loop should not fail on those that have no iterations.
     iterations = {"max_iter": max_iter, "tol": tol} if "max_iter" in estimator.get_params() else {}
     estimator = make_model(estimator, smoothing=smoothing, **iterations)

@@ -10,13 +10,16 @@ from smallcrowd.cli.console import say
 from smallcrowd.cli.options import (
     Confidence,
     EmbeddingsFile,
+    InOrder,
     MaxLabels,
     MinLabels,
     ModelName,
+    OffScale,
     PolicyFile,
     PredictionFiles,
     Seed,
     WorkerGroupsFile,
+    chosen_model,
 )
 from smallcrowd.cli.output import check_output
 from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
@@ -49,6 +52,8 @@ def fit(
     ] = None,
     margin: Annotated[int | None, typer.Option(metavar="N", help="For majority: accept at this lead in votes.")] = None,
     model: ModelName = "hierarchical",
+    ordinal: InOrder = False,
+    off_scale: OffScale = None,
     min_labels: MinLabels = None,
     max_labels: MaxLabels = None,
     policy: PolicyFile = None,
@@ -71,6 +76,7 @@ def fit(
     from smallcrowd.stopping.fitting.fit import fit_rule
     from smallcrowd.stopping.rule import load_rule
 
+    chosen = chosen_model(model, ordinal, off_scale)
     if str(output) == "-":
         raise InputError("A rule is not text. Name a file, such as -o rule.npz.")
     check_output(
@@ -98,7 +104,7 @@ def fit(
             labels,
             gold,
             reference=experts,
-            model=model,
+            model=chosen,
             per_class=per_class,
             confidence=confidence,
             seed=seed,
@@ -109,7 +115,7 @@ def fit(
             raise InputError("--update keeps the rule's settings. To change them, fit again on all labels without it.")
         if reference:
             raise InputError("--update takes --gold. To use --reference, fit again on all labels without it.")
-        own_model = None if model == DEFAULT else make_model(model)
+        own_model = None if chosen == DEFAULT else make_model(chosen)
         with overlap_not_needed():
             rule = load_rule(update).update(reading.read(files), gold, model=own_model)
     rule.save(output)

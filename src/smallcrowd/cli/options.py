@@ -1,9 +1,14 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from smallcrowd.data.errors import InputError
+
+if TYPE_CHECKING:
+    from smallcrowd.models.estimator import Estimator
 
 ModelName = Annotated[
     str,
@@ -62,3 +67,20 @@ KeepFields = Annotated[
     str,
     typer.Option("--keep", metavar="FIELD,...", help="Add these fields of each task, such as its file name."),
 ]
+InOrder = Annotated[
+    bool, typer.Option("--ordinal", help="The classes are a scale: numbers, or in the order of --classes.")
+]
+OffScale = Annotated[
+    list[str] | None, typer.Option("--off-scale", metavar="CLASS", help="With --ordinal: not in the order. Repeatable.")
+]
+
+
+def chosen_model(model: str, ordinal: bool, off_scale: list[str] | None) -> "str | Estimator":
+    from smallcrowd.models.ordinal import Ordinal
+    from smallcrowd.models.registry import DEFAULT
+
+    if off_scale and not ordinal:
+        raise InputError("--off-scale goes with --ordinal.")
+    if ordinal and model != DEFAULT:
+        raise InputError("--ordinal has a model of its own, so it cannot go with --model. Leave one out.")
+    return Ordinal(off_scale=off_scale or ()) if ordinal else model

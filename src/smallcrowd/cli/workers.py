@@ -3,7 +3,7 @@
 from typing import Any
 
 from smallcrowd.cli.console import say
-from smallcrowd.cli.options import ModelName, TaskPriorFile, WorkerGroupsFile
+from smallcrowd.cli.options import InOrder, ModelName, OffScale, TaskPriorFile, WorkerGroupsFile, chosen_model
 from smallcrowd.cli.output import Output, check_output, emit
 from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
 from smallcrowd.cli.report import Report, ReportFile, ReportSeed
@@ -15,6 +15,8 @@ def workers(
     files: LabelFiles,
     output: Output = None,
     model: ModelName = "hierarchical",
+    ordinal: InOrder = False,
+    off_scale: OffScale = None,
     gold: GoldFile = None,
     task_prior: TaskPriorFile = None,
     worker_groups: WorkerGroupsFile = None,
@@ -32,7 +34,11 @@ def workers(
 
     check_output(output, [*files, gold, task_prior, worker_groups])
     page = Report(report, [*files, gold, task_prior, worker_groups], reading)
-    settings: dict[str, Any] = {"model": model, "task_prior": task_prior, "worker_groups": worker_groups}
+    settings: dict[str, Any] = {
+        "model": chosen_model(model, ordinal, off_scale),
+        "task_prior": task_prior,
+        "worker_groups": worker_groups,
+    }
     if report is None:
         table = rate_workers(reading.read(files), gold, **settings)
     else:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.data.arrays import Array, Bools, Floats, Ints
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import count
 from smallcrowd.data.frames import Backend, to_frame
 from smallcrowd.data.ids import Ids, mix
@@ -105,12 +106,20 @@ class Consensus:
             "n_labels": self.n_labels,
             "tied": self.tied,
         }
+        if Classes.of(self.classes).scale:
+            columns["position"] = self.positions()
         if proba:
             columns |= self.proba_columns()
         return to_frame(columns, self.backend)
 
     def proba_columns(self) -> dict[str, Array]:
         return self._runners_up() if len(self.classes) > MANY_CLASSES else self._class_columns()
+
+    def positions(self) -> Floats:
+        """(task,) The expected place on the scale, from 0, given that the task is on it. NaN if its label is not."""
+        ranks = Classes.of(self.classes).ranks()
+        shares = self.matrix()[:, ranks >= 0]
+        return np.where(ranks[self.label] < 0, np.nan, shares @ ranks[ranks >= 0] / (shares.sum(axis=1) + 1e-300))
 
     def predictions(self) -> Any:
         """A pandas Series by task, or else a frame of `task, label`."""

@@ -48,6 +48,8 @@ class Model(Estimator):
     task_kinds: ClassVar[int] = 1
     """The number of hidden kinds of task, such as easy and hard. Their shares are learned."""
     _calibrated = True
+    _renames: ClassVar[bool] = True
+    """Whether hidden classes can swap their names, as they cannot if they have an order."""
 
     parameters_: Parameters
     n_iter_: int
@@ -94,7 +96,7 @@ class Model(Estimator):
 
         def rename(_statistics: Statistics) -> Ints | None:
             nonlocal improve
-            order = natural_names(latest[0].counts.pooled, named)
+            order = natural_names(latest[0].counts.pooled, named) if self._renames else None
             improve = order is None
             return order
 

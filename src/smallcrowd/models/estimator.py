@@ -127,7 +127,7 @@ class Estimator(ABC):
     @property
     def n_classes_(self) -> int:
         """Known from the start of a fit, so that `emission` can use it."""
-        return self._n_classes
+        return len(self._classes)
 
     @property
     def labels_(self) -> Any:
@@ -185,7 +185,7 @@ class Estimator(ABC):
         self._traits()
         for name in ("_fitted", "confusion_"):  # A fit that breaks off must not pass for the one before.
             vars(self).pop(name, None)
-        self._n_classes = len(partitions.whole.labels.classes)
+        self._classes = partitions.whole.labels.classes
         fit = self._fit(partitions)
         vars(self).update(fit.estimates.attributes(), _fitted=fit)
         if fit.convergence is not None:
@@ -198,8 +198,8 @@ class Estimator(ABC):
         workers = partitions.whole.labels.workers, partitions.whole.groups, partitions.per_worker
         return Fit(self._traits(), *workers, estimates, consensus, convergence, partial(fit_model, fresh(self)))
 
-    def _learn_afresh(self, counts: Counts, tasks: Floats) -> Estimates:
-        self._n_classes = counts.n_classes
+    def _learn_afresh(self, classes: Ids, counts: Counts, tasks: Floats) -> Estimates:
+        self._classes = classes
         return self._learn(counts, tasks)
 
     def _predict(self, labels: Any, task_prior: Any, worker_groups: Any) -> Consensus:
@@ -264,7 +264,8 @@ def fit_of(model: Estimator) -> Fit:
 
 def evidence_from_counts(model: Estimator, classes: Ids, workers: Ids, counts: Counts, tasks: Floats) -> Evidence:
     """What `model` learns from these counts of labels, and of tasks (state,)."""
-    return traits_of(model).evidence(classes, workers, fresh(model)._learn_afresh(counts, tasks))  # noqa: SLF001
+    estimates = fresh(model)._learn_afresh(classes, counts, tasks)  # noqa: SLF001
+    return traits_of(model).evidence(classes, workers, estimates)
 
 
 def fresh(model: Estimator) -> Estimator:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.data.arrays import Array, Bools, Floats
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.frames import to_frame
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_in_place, pose
@@ -67,6 +68,8 @@ def worker_columns(fit: Fit, problem: Problem) -> dict[str, Array]:
         hits = problem.gold.share_of(marked.task, marked.label) * (1 if marked.weight is None else marked.weight)
         columns["n_gold"] = marked.per_worker
         columns["gold_accuracy"] = _ratio(np.bincount(marked.worker, hits, n_workers), marked.per_worker)
+    if Classes.of(fit.classes).scale:
+        columns["lean"] = _lean(fit, problem, checkable)
     if problem.groups is not None:
         columns["group"] = np.append(np.array([None]), problem.groups.values.values.astype(object))[problem.group]
     if teams := copying_teams(fit):
@@ -75,6 +78,15 @@ def worker_columns(fit: Fit, problem: Problem) -> dict[str, Array]:
     by_name = table.workers.natural_order()
     order = by_name[np.argsort(-table.per_worker[by_name], kind="stable")]
     return {name: values[order] for name, values in columns.items()}
+
+
+def _lean(fit: Fit, problem: Problem, checkable: Bools) -> Floats:
+    """By how many steps of the scale a worker's labels lie above the consensus, on average."""
+    table, ranks = problem.labels, Classes.of(fit.classes).ranks()
+    used = table.take(checkable[table.task] & (ranks[table.label] >= 0) & (ranks[fit.consensus.label] >= 0)[table.task])
+    above = (ranks[used.label] - fit.consensus.positions()[used.task]) * (1 if used.weight is None else used.weight)
+    total = np.bincount(used.worker, above, len(used.workers))
+    return np.asarray(np.divide(total, used.per_worker, out=np.full(len(total), np.nan), where=used.per_worker > 0))
 
 
 def _ratio(part: Array, whole: Array) -> Floats:

@@ -20,6 +20,7 @@ from smallcrowd.quality.wording import inline, part, quoted, span
 from smallcrowd.report import plots
 from smallcrowd.report.evaluation_page import reliability_chart, tradeoff_chart
 from smallcrowd.report.page import Chart, Page, Section, heat_map_caption, of_classes
+from smallcrowd.report.scale_part import scale_parts
 
 SURE = 0.9
 _MOST_WORKERS, _MOST_MISTAKES = 12, 15
@@ -29,7 +30,7 @@ def review_page(review: Review) -> Page:
     view = _View(review)
     findings = [view.on_doubts(), *view.on_tasks(), view.on_departures(), *view.on_labels(), *view.on_workers()]
     first, *others = view.task_parts()
-    parts = [first, view.confusion_part(), *others, view.worker_part()]
+    parts = [first, view.confusion_part(), *scale_parts(view.details.fit), *others, view.worker_part()]
     return view.page("What did the crowd decide?", view.task_figures(), findings, parts)
 
 
@@ -37,7 +38,10 @@ def workers_page(review: Review) -> Page:
     view = _View(review)
     findings = [view.on_doubts(), *view.on_labels(), *view.on_spread(), *view.on_workers()]
     return view.page(
-        "How well does each worker label?", view.worker_figures(), findings, [view.worker_part(), view.confusion_part()]
+        "How well does each worker label?",
+        view.worker_figures(),
+        findings,
+        [view.worker_part(), view.confusion_part(), *scale_parts(view.details.fit)],
     )
 
 
