@@ -212,3 +212,14 @@ def test_kept_fields_follow_their_task():
         smallcrowd.read_labels(long, keep="worker")
     with pytest.raises(InputError, match="cannot add 'label'"):
         smallcrowd.aggregate(long, model="majority", reading={"keep": "label"})
+
+
+def test_wide_tables_tick_boxes_and_repeats(tmp_path):
+    wide = pl.DataFrame({"task": [1, 2, 3], "ann": ["a;b", "c", "a"], "bo": ["b; a", "c", "a"]})
+    assert pairs(aggregate_multiple(wide).table()) == {(1, "a"), (1, "b"), (2, "c"), (3, "a")}
+    turk = {"HITId": ["h"] * 2, "AssignmentId": ["1", "2"], "WorkerId": ["x", "y"], "Answer.tags": ["a|b", "b|a"]}
+    pl.DataFrame(turk).write_csv(tmp_path / "batch.csv")
+    assert pairs(aggregate_multiple(tmp_path / "batch.csv").table()) == {("h", "a"), ("h", "b")}
+    twice = pl.concat([frame(t=["a", "a"]), frame(t=["b", "b"])])
+    assert pairs(aggregate_multiple(twice).table()) == {("t", "a"), ("t", "b")}
+    assert pairs(aggregate_multiple(twice, duplicates="last").table()) == {("t", "b")}

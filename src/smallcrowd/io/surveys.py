@@ -80,9 +80,12 @@ def read_surveys(source: Any, options: Options) -> Surveys:
     if aside["empty"]:
         notes.append(f"If an empty answer means that nothing is there, write {NOTHING_HERE!r} in its place.")
 
-    row_per_class = not read.exports and not rows.label.where(lambda text: ";" in text or text[0] == "[").any()
+    lists = rows.label.where(lambda text: ";" in text or text.startswith("[")).any()
+    row_per_class = not (read.exports or lists or options.asked.repeats_expected)
     if not row_per_class:
         rows = steps.without_repeats(rows, options.duplicates, aside)
+        if lists and aside["repeated"] and not read.exports:
+            notes.append("Since some cells list several classes, a worker's further rows for a task count as repeats.")
     rows.task, rows.worker = rows.task.compact(), rows.worker.compact()
     named = _Named.of(rows.label, name, options.asked.keep)
     follow_ups = _follow_ups(named.follow_ups, options.renamed)
@@ -150,7 +153,7 @@ def _note_shortened(names: list[str], notes: list[str]) -> None:
     short = {name: re.sub("[AEIOUY]", "", name) for name in names if name.isupper()}
     if twins := [f"{old}={name}" for name, old in short.items() if old != name and old in short]:
         notes.append(
-            f"Some names seem to be others without their vowels. If so, merge them with --rename: {some(twins)}."
+            f"Some names seem to be others without their vowels. If so, merge them with --rename: {some(twins, 60)}."
         )
 
 
