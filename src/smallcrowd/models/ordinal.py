@@ -65,15 +65,13 @@ class Ordinal(Model):
         weight = CROWD_DISCOUNT * MOST_PER_ROW / np.maximum(counts.seen, MOST_PER_ROW)
         np.add.at(grouped, counts.group, own * weight[..., None])
 
-        crowd, group, worker = (
-            np.zeros((1, len(wide))),
-            np.zeros((len(grouped), len(wide))),
-            np.zeros((len(own), len(spread))),
-        )
-        resumed = counts.previous is not None and len(counts.previous["worker"]) == len(own)
-        if resumed and counts.previous is not None:
-            crowd, group, worker = (counts.previous[name] for name in ("crowd", "group", "worker"))
-        for _ in range(1 if resumed else _FIRST_STEPS):
+        shapes = {"crowd": (1, len(wide)), "group": (len(grouped), len(wide)), "worker": (len(own), len(spread))}
+        start: Parameters = {name: np.zeros(shape) for name, shape in shapes.items()}
+        n_steps = _FIRST_STEPS
+        if counts.previous is not None and len(counts.previous["worker"]) == len(own):
+            start, n_steps = counts.previous, 1
+        crowd, group, worker = (start[name] for name in shapes)
+        for _ in range(n_steps):
             crowd = _improved(crowd, np.zeros_like(grouped[:1]), cells, grouped.sum(axis=0, keepdims=True), wide)
             usual = np.repeat(_logits(crowd, cells), len(grouped), axis=0)
             if len(grouped) > 1:
