@@ -1,5 +1,7 @@
 """`prevalence`, on simulated labels from a crowd that calls half of the ferns moss."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,6 +9,7 @@ from helpers import table
 
 from smallcrowd import DataWarning, InputError, aggregate, plot, prevalence, simulate
 from smallcrowd.quality.intervals import score_interval, wilson
+from smallcrowd.quality.prevalence import estimate_shares
 
 N = 2000
 TRUE = np.array(["moss", "fern", "orchid"])[np.random.default_rng(0).choice(3, N, p=[0.5, 0.49, 0.01])]
@@ -90,3 +93,37 @@ def test_the_command(run, tmp_path):
     shares = table(run("prevalence", tmp_path / "labels.csv", *options, "--report", tmp_path / "page.html").out)
     assert (list(shares)[:3], len(shares)) == (["site", "month", "class"], 12)
     assert "Each class by site and month" in (tmp_path / "page.html").read_text()
+
+
+def test_gold_with_swapped_classes_is_warned_of():
+    gold = TRUTH.tail(200).with_columns(pl.col("label").replace({"moss": "fern", "fern": "moss"}))
+    with pytest.warns(DataWarning) as caught:
+        prevalence(LABELS, gold, **KNOWN)
+    assert any("contradicts nearly every vote" in str(each.message) for each in caught)
+
+
+def test_cannot_tell_is_no_class():
+    gold = TRUTH.sample(200, seed=0)
+    unclear = gold.with_columns(label=pl.when(pl.row_index() < 20).then(pl.lit("?")).otherwise("label"))
+    with pytest.warns(DataWarning, match="left out for 20 tasks"):
+        assert prevalence(LABELS, unclear, **KNOWN).table().equals(prevalence(LABELS, gold[20:], **KNOWN).table())
+
+
+def test_shares_sum_to_one_even_with_gold_that_is_not_random():
+    crowd = simulate("custom", tasks=600, labels_per_task=5, workers=20, classes=4, accuracy=0.7, seed=1)
+    gold = crowd.truth.filter(label=crowd.truth["label"][0])
+    with pytest.warns(DataWarning, match="do not look like a random sample"):
+        result = prevalence(crowd.labels, gold, **KNOWN)
+    assert "may be far out" in repr(result)
+    shares = result.table()
+    assert shares["share"].sum() == pytest.approx(1)
+    assert shares.select(pl.col("share").is_between("low", "high").all()).item()
+
+
+def test_a_share_lies_in_its_interval_where_short_lists_leave_probability_out():
+    first = np.arange(N) % 2
+    lists = SimpleNamespace(
+        tasks=range(N), classes=range(40), label=first, listed=first[:, None], shares=np.full((N, 1), 0.8)
+    )
+    *_, share, low, high = estimate_shares(lists, np.zeros(N, dtype=int), np.arange(0), np.zeros((0, 40)))
+    assert low[0, 0] < share[0, 0] < high[0, 0]

@@ -20,6 +20,7 @@ from smallcrowd.models.assisted.doubts import doubt_guesses
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.estimator import Estimator, fit_model, pose
+from smallcrowd.models.gold.contradiction import count_pairs, doubt_gold
 from smallcrowd.models.machines import alone
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.doubts import FEW_TASKS
@@ -47,6 +48,7 @@ class Prevalence:
     low: Floats
     high: Floats
     backend: Backend
+    looks_random: bool
 
     def __repr__(self) -> str:
         return " ".join(self.findings())
@@ -65,9 +67,12 @@ class Prevalence:
         if not self.n_gold.any():
             return [
                 "These shares are the crowd's own. A bias that the crowd shares is not covered by the intervals, and "
-                "can be far larger than they are. To correct it, give gold for a random sample of the tasks."
+                "can be far larger than they are. To correct it, give gold for randomly drawn tasks, with "
+                "--random-sample."
             ]
         said = [f"The shares are corrected by a random sample of {count(int(self.n_gold.sum()), 'task')} with gold."]
+        if not self.looks_random:
+            said.append("That gold does not look like a random sample, so the shares may be far out.")
         outside = np.maximum(self.low - self.counted, self.counted - self.high)
         if outside[cell := np.unravel_index(outside.argmax(), outside.shape)] > 0.005:
             where = f" in {quoted(self.group_names()[cell[0]])}" if self.groups else ""
@@ -123,10 +128,12 @@ def prevalence(
     else:
         consensus, name = alone.as_predicted(table), alone.NAME
     truth = Known.of(sample, table)
-    if sample is not None and len(table) and (unlike := unlike_the_whole(table, truth.row >= 0)):
+    if sample is not None:
+        doubt_gold([count_pairs(table, truth.label)], table.classes)
+    if unlike := sample is not None and len(table) and unlike_the_whole(table, truth.row >= 0):
         warn(f"The gold tasks do not look like a random sample: {unlike}. If they are none, the shares are wrong.")
     figures = estimate_shares(consensus, group, truth.tasks, truth.values)
-    return Prevalence(table.describe(), name, consensus.classes, groups, *figures, table.backend)
+    return Prevalence(table.describe(), name, consensus.classes, groups, *figures, table.backend, not unlike)
 
 
 def estimate_shares(
@@ -141,8 +148,8 @@ def estimate_shares(
     probability = _probabilities(consensus)
     share = (csr_array((1 / n_tasks[group], (group, np.arange(len(group))))) @ probability).toarray()
     if not len(sample):
-        low, high = wilson(share * n_tasks[:, None], n_tasks[:, None])
-        return n_tasks, n_gold, counted / n_tasks[:, None], share / share.sum(axis=1, keepdims=True), low, high
+        share /= share.sum(axis=1, keepdims=True)
+        return n_tasks, n_gold, counted / n_tasks[:, None], share, *wilson(share * n_tasks[:, None], n_tasks[:, None])
 
     # The weight of the consensus is the slope of the truth on it, so a useless one costs nothing (PPI++).
     predicted = probability[sample].toarray()
@@ -157,8 +164,8 @@ def estimate_shares(
         seen = truth[own].sum(axis=0) / size
         low[code], high[code] = np.clip(share[code] + [below, above], seen, seen + 1 - n_gold[code] / size)
         share[code] += residual[own].mean(axis=0)
-    share = np.clip(share, low, high)
-    return n_tasks, n_gold, counted / n_tasks[:, None], _summing_to_one(share, low, high), low, high
+    share = _summing_to_one(np.clip(share, low, high), low, high)
+    return n_tasks, n_gold, counted / n_tasks[:, None], share, np.minimum(low, share), np.maximum(high, share)
 
 
 def _probabilities(consensus: Consensus) -> Any:
@@ -171,10 +178,14 @@ def _probabilities(consensus: Consensus) -> Any:
 
 
 def _summing_to_one(share: Floats, low: Floats, high: Floats) -> Floats:
-    """Each class was estimated alone. Each moves by the same fraction of the way to one end of its interval."""
+    """Each class was estimated alone. Each moves by the same fraction of the way to one end of its interval.
+
+    Where the intervals cannot all hold, as with gold that is not random, the ends are scaled.
+    """
     gap = 1 - share.sum(axis=1, keepdims=True)
     room = np.where(gap > 0, high - share, share - low)
-    return np.asarray(share + room * np.clip(gap / np.maximum(room.sum(axis=1, keepdims=True), 1e-12), -1, 1))
+    share = share + room * np.clip(gap / np.maximum(room.sum(axis=1, keepdims=True), 1e-12), -1, 1)
+    return np.asarray(share / share.sum(axis=1, keepdims=True))
 
 
 def _groups(by: Any, labels: Labels) -> tuple[Ints, dict[str, Array]]:

@@ -16,6 +16,7 @@ from smallcrowd.io.cleaning.classes import rename_classes
 from smallcrowd.io.columns import Column
 from smallcrowd.io.side import probabilities
 
+CANNOT_TELL = "?"
 _LEADING_ZEROS = re.compile(r"0(?<!\d0)0*(?=\d)")
 _TRUTH_VALUES = ({"0": "false", "1": "true"}, {"false": "0", "true": "1"})
 
@@ -54,7 +55,7 @@ def check_classes(gold: ClassShares, labels: Labels) -> None:
     if (labels.classes.find(named, loosely=True) < 0).all() and not labels.declared:
         raise InputError(
             f"Gold matches no class. It has {some(named.text)}, and the labels have {some(labels.classes.text)}. "
-            "Map one to the other with --rename OLD=NEW."
+            "Map one to the other with --rename OLD=NEW. If the gold's are new, name all classes with --classes."
         )
 
 
@@ -110,14 +111,16 @@ def _plain(texts: list[str]) -> list[str]:
 
 def in_the_labels_words(gold: ClassShares, labels: Labels) -> ClassShares:
     """Renamed as the labels were, without the ignored classes, and with 0 and 1 for false and true or the reverse."""
-    label = rename_classes(Column(gold.label, gold.classes), labels.renamed, labels.ignored)
+    unclear = {CANNOT_TELL} & set(gold.classes.text) - {*labels.classes.text, *labels.renamed, *labels.ignored}
+    label = rename_classes(Column(gold.label, gold.classes), labels.renamed, labels.ignored | unclear)
+    why = f"is {CANNOT_TELL} (cannot tell){' or ignored' * bool(labels.ignored)}" if unclear else "--ignore-label names"
     if not label.filled.all():
         # What is left of a task that mostly has an ignored class must not be scaled up to a certainty.
         lost = np.bincount(gold.task, gold.share * ~label.filled) >= 0.5
         if lost.all():
-            raise InputError("All the gold has a class that --ignore-label names, so none is left.")
+            raise InputError(f"All the gold has a class that {why}, so none is left.")
         if lost.any():
-            warn(f"Gold is left out for {count(int(lost.sum()), 'task')}, whose class --ignore-label names.")
+            warn(f"Gold is left out for {count(int(lost.sum()), 'task')}, whose class {why}.")
         label = Column(np.where(lost[gold.task], -1, label.codes).astype(np.int32), label.ids)
     ours = set(map(fold, labels.classes.text))
     theirs = set(map(fold, label.ids.text))

@@ -5,8 +5,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from smallcrowd.data.arrays import Ints
 from smallcrowd.data.errors import warn
 from smallcrowd.data.ids import Ids
+from smallcrowd.data.labels import Labels
 from smallcrowd.models.engine.problem import Problem
 
 FEWEST_LABELS = 20
@@ -18,10 +20,13 @@ Pairs = Counter[tuple[int, int]]
 
 
 def gold_and_labels(problem: Problem) -> Pairs:
-    if not len(problem.gold.tasks):
-        return Counter()
-    labels = problem.labels.take(problem.gold.row[problem.labels.task] >= 0)
-    pairs, place = np.unique([problem.gold.label[labels.task], labels.label], axis=1, return_inverse=True)
+    return count_pairs(problem.labels, problem.gold.label) if len(problem.gold.tasks) else Counter()
+
+
+def count_pairs(labels: Labels, gold: Ints) -> Pairs:
+    """`gold` (task,) has a class, or -1."""
+    labels = labels.take(gold[labels.task] >= 0)
+    pairs, place = np.unique([gold[labels.task], labels.label], axis=1, return_inverse=True)
     return Counter(dict(zip(map(tuple, pairs.T.tolist()), np.bincount(place.ravel(), labels.weight), strict=True)))
 
 
