@@ -110,6 +110,7 @@ def test_from_the_first_round_to_the_certificate(state):
     assert set(first.table()["source"]) == {"consensus", "check"}
     assert list(first.costs().values()) == sorted(first.costs().values())
     assert "for 99%" in repr(first)
+    assert "not finished" in verify(LABELS, answers(first.sheet()), state=state).methods()
     with pytest.raises(InputError, match="not complete"):
         first.random_sample()
     last = finish(state, first)
@@ -125,7 +126,8 @@ def test_a_half_filled_sheet_and_the_order_of_rows_change_nothing(state, tmp_pat
     sheet = start(state).sheet()
     assert sheet.equals(start(tmp_path / "other", LABELS.reverse()).sheet())
     assert not sheet["task"].is_sorted()
-    assert verify(LABELS, sheet, state=state).sheet().equals(sheet)
+    with pytest.warns(DataWarning, match="no verdict is filled in"):
+        assert verify(LABELS, sheet, state=state).sheet().equals(sheet)
     half = answers(sheet).with_columns(pl.when(pl.row_index() < 10).then("verdict"))
     assert verify(LABELS.reverse(), half, state=state).sheet().equals(sheet[10:])
     assert verify(LABELS, state=state, batch=4).sheet().equals(sheet[10:14])
@@ -213,3 +215,27 @@ def test_the_command_in_a_spreadsheet(run, state, tmp_path):
     assert "check" not in set(table(last.out)["source"])
     assert "Certified: with 90% confidence, at least 95" in page.read_text()
     assert "corrected" in run("prevalence", labels, "--gold", sample, "--random-sample", "--model", "majority").err
+
+
+def test_every_sheet_that_is_given_is_read(run, state, tmp_path):
+    filled = answers(start(state).sheet())
+    for name, frame in {"l.csv": LABELS, "a.csv": filled[:5], "b.csv": filled[5:]}.items():
+        frame.write_csv(tmp_path / name)
+    run("verify", tmp_path / "l.csv", "--state", state, "--gold", tmp_path / "a.csv", "--gold", tmp_path / "b.csv")
+    assert verify(LABELS, state=state).n_checked == len(filled)
+
+
+def test_verdicts_with_shifted_codes_are_warned_of(state):
+    classes = TRUTH["label"].unique().sort().to_list()
+    start(state)
+    shifted = answers(TRUTH[:100]).with_columns(pl.col("verdict").replace(classes, classes[1:] + classes[:1]))
+    with pytest.warns(DataWarning, match="contradicts nearly every vote"):
+        verify(LABELS, shifted, state=state)
+
+
+def test_a_verdict_of_a_new_class_can_be_given_alone_and_is_told_of_in_later_rounds(state):
+    task = start(state).sheet()["task"][0]
+    with pytest.raises(InputError, match="name all classes with --classes"):
+        verify(LABELS, {task: "unsure"}, state=state)
+    verify(read_labels(LABELS, classes=[*TRUTH["label"].unique(), "unsure"]), {task: "unsure"}, state=state)
+    assert "1 verdict with a class that no worker gave ('unsure')" in repr(verify(LABELS, state=state))

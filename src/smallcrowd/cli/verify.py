@@ -26,7 +26,7 @@ def verify(
         float | None, typer.Option(metavar="A", help="The share of all final labels that must be right.")
     ] = None,
     gold: Annotated[
-        Path | None, _file("--gold", "The expert's verdicts: a sheet, even half filled. `?` means cannot tell.")
+        list[Path] | None, _file("--gold", "A sheet of verdicts, even half filled. `?` means cannot tell. Repeatable.")
     ] = None,
     sheet: Annotated[Path | None, _file("--sheet", "Write the tasks to check, for the expert to fill in.")] = None,
     output: Output = None,
@@ -53,7 +53,7 @@ def verify(
     from smallcrowd.io.side.verdicts import filled_rows
     from smallcrowd.quality.verify.verifying import verify
 
-    inputs = [*(files or ()), *(predictions or ()), embeddings, gold, task_prior, worker_groups]
+    inputs = [*(files or ()), *(predictions or ()), embeddings, *(gold or ()), task_prior, worker_groups]
     written = [path.resolve() for path in (state, sheet, output, sample, report) if path is not None]
     if len(set(written)) < len(written):
         raise InputError("--state, --sheet, --sample, --report and -o each need a file of their own.")
@@ -76,3 +76,5 @@ def verify(
     emit(with_fields(result.table(), labels.fields), output)
     for sentence in result.findings():
         say(sentence)
+    if sheet is not None and not result.certified:
+        say(f"Have each task's class written under verdict, or ? for cannot tell. Then run again with --gold {sheet}.")

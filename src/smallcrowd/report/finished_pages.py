@@ -19,7 +19,7 @@ _MOST_CHARTS, _MOST_GROUPS = 12, 40
 
 def certificate_page(result: Verification) -> Page:
     figures = [
-        (result.accuracy_text(), "or more of the labels are right"),
+        (result.accuracy_text(), "or more of the final labels are right"),
         (f"{result.n_checked:,}", "tasks checked by an expert"),
         (f"{result.n_mended:,}", "labels mended"),
     ]

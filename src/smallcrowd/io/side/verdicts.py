@@ -1,5 +1,6 @@
 """An expert's sheet of verdicts, which may be half filled."""
 
+import os
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
@@ -15,10 +16,9 @@ from smallcrowd.io import compound, names
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.side import matching, probabilities
 from smallcrowd.io.side.gold import attach_gold
+from smallcrowd.io.side.matching import CANNOT_TELL
 from smallcrowd.io.side.tables import find_column, open_side_table, split_ids
 from smallcrowd.io.values import drop_missing_words, note_missing_words
-
-CANNOT_TELL = "?"
 
 
 def read_verdicts(source: Any, labels: Labels) -> tuple[Ints, Column]:
@@ -27,6 +27,9 @@ def read_verdicts(source: Any, labels: Labels) -> tuple[Ints, Column]:
     The class is empty where the expert cannot tell, or names one that is ignored.
     """
     tasks, verdict = filled_rows(source, labels.classes.text, labels.headings, labels.encoding)
+    if not len(tasks):
+        where = f"{source}: " if isinstance(source, str | os.PathLike) else ""
+        warn(f"{where}no verdict is filled in. They belong in the column verdict; check too that the sheet was saved.")
     task = labels.tasks.find(tasks)
     if (absent := task < 0).any():
         lost = f"{count(int(absent.sum()), 'verdict')} cannot be used, for tasks without labels"

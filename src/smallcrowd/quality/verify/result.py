@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.data.arrays import Ints
-from smallcrowd.data.errors import InputError, count, warn
+from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.frames import Coded, Columns, to_frame
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
@@ -40,6 +40,7 @@ class Verification:
         self._classes = labels.classes.union(state.classes, loosely=True)
         final = np.where(state.verdict >= 0, state.verdict, state.label)
         self._label = self._classes.find(state.classes, loosely=True)[final]
+        self._new = self._label[(self._label >= len(labels.classes)) & (state.verdict >= 0)]
 
     def __repr__(self) -> str:
         return " ".join(self.findings())
@@ -86,13 +87,18 @@ class Verification:
         target, audit = _percent(self.settings.target_accuracy), self._audit
         promise = (
             f"with {_percent(self.settings.confidence)} confidence, at least {self.accuracy_text()} of the "
-            f"{count(self.n_tasks, 'label')} are right."
+            f"{count(self.n_tasks, 'final label')} are right."
         )
         done = (
             f"An expert has checked {count(self.n_checked, 'task')} ({self.n_checked / self.n_tasks:.0%}) and "
             f"mended {self.n_mended:,}."
         )
         done += f" The {self.n_skipped:,} that were skipped count as wrong." * bool(self.n_skipped)
+        if len(self._new):
+            done += (
+                f" Counted as right: {count(len(self._new), 'verdict')} with a class that no worker gave "
+                f"({some(self._classes.take(np.unique(self._new)).text)}). Only ? means that the expert cannot tell."
+            )
         if self.certified:
             return [f"Certified: {promise}", done]
         so_far = [f"Not yet certified at {target}. So far, {promise}", done] if self.n_checked else []
@@ -124,6 +130,8 @@ class Verification:
         start = f"Labels are {source}, replaced by an expert's verdict where there is one. Verdicts were taken as true."
         if sampling is None:
             return f"{start} Every label without a verdict was counted as wrong."
+        if not self.certified:
+            start += " The work is not finished, so the steps that follow have been carried out only in part."
         return (
             f"{start} After a pilot of {count(int(audit.pilot.sum()), 'task')}, each task was drawn for a random "
             f"sample with a probability of {sampling.rate:.3g}, which gave {int(audit.sample.sum()):,}. Tasks were "

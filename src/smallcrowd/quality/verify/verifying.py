@@ -16,6 +16,8 @@ from smallcrowd.data.predictions import Embeddings, Predictions
 from smallcrowd.io.side.predictions import with_machines
 from smallcrowd.io.side.verdicts import read_verdicts
 from smallcrowd.models.estimator import Estimator, fit_model, pose, traits_of
+from smallcrowd.models.gold.contradiction import count_pairs, doubt_gold
+from smallcrowd.models.gold.folds import FEWEST_GOLD
 from smallcrowd.models.machines import alone
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.verify.result import Verification
@@ -43,6 +45,7 @@ def verify(
 
     Args:
         gold: verdicts, as `task,verdict`. An empty one is still to come, and `?` means that the expert cannot tell.
+            Several files can be given as a list, the latest last.
         target_accuracy: the share of all final labels that must be right.
         confidence: how sure that must be; 0.9 by default.
         predictions, embeddings: as for `aggregate`. Without labels, the predictions themselves are certified.
@@ -75,8 +78,9 @@ def verify(
         measures = np.column_stack([consensus.probability, _vote_share(table, label, classes)])
         unseen = np.full(len(order), UNSEEN, dtype=np.int32)
         kept = State(settings, _fingerprint(table), classes, label[order], measures[order], unseen)
-    if gold is not None:
-        kept = _with_verdicts(kept, gold, table, order)
+    several = isinstance(gold, list | tuple) and all(isinstance(each, str | os.PathLike) for each in gold)
+    for source in gold if several else [gold] * (gold is not None):
+        kept = _with_verdicts(kept, source, table, order)
     audit = kept.audit()
     kept.save(path)
     return Verification(table, order, kept, audit, batch)
@@ -124,6 +128,10 @@ def _check_unchanged(state: State, path: Path, given: dict[str, Any], fingerprin
 
 def _with_verdicts(state: State, source: Any, labels: Labels, order: Ints) -> State:
     task, given = read_verdicts(source, labels)
+    if len(task) >= FEWEST_GOLD:
+        classes, truth = labels.classes.union(given.ids, loosely=True), np.full(len(order), -1)
+        truth[task] = given.spread(classes.find(given.ids, loosely=True), -1)
+        doubt_gold([count_pairs(labels, truth)], classes)
     updated = state.with_verdicts(np.argsort(order)[task], given)
     if (changed := (state.verdict >= 0) & (updated.verdict != state.verdict)).any():
         warn(f"These verdicts replace earlier ones, on the tasks {some(labels.tasks.take(order[changed]).text)}.")
