@@ -104,6 +104,7 @@ benchmark: install
 	$(BIN)/python benchmarks/speed.py --peer .venv-peer/bin/python
 	$(BIN)/python benchmarks/stopping.py "$(DATA)"
 	$(BIN)/python benchmarks/promise_coverage.py
+	$(BIN)/python benchmarks/overall_and_class_promises.py
 	$(BIN)/python benchmarks/drift.py --live 3
 	$(BIN)/python benchmarks/verify.py "$(DATA)"
 	$(BIN)/python benchmarks/live_decisions.py
