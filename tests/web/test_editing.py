@@ -188,6 +188,15 @@ def test_a_verified_record_changes_only_by_asking(cast, change, status):
     assertNotContains(cast.other.client.get(f"/records/{record.id}/"), "Please reopen")
 
 
+def test_asking_again_after_an_expert_passed_it_over_reaches_the_experts_again(cast):
+    record = cast.record()
+    verdicts.give_verdict(cast.expert, record.id, "cat")
+    edit(cast, record, label="dog", ask="")
+    cast.expert.client.post(f"/records/{record.id}/discussion/", {"read": ""})
+    edit(cast, record, label="dog", ask="")
+    assert (record.posts.count(), record.task.queried) == (2, True)
+
+
 def test_a_better_photo_reopens_what_could_not_be_verified(cast):
     record = cast.record()
     verdicts.give_verdict(cast.expert, record.id, "", status=VerdictStatus.UNABLE_TO_VERIFY)

@@ -28,6 +28,13 @@ def test_a_report_is_mailed_once_and_counted(cast):
     assertNotContains(opened(second, f"/manage/reports/{record.id}/")(action="show"), '1 reported"')
 
 
+def test_a_second_report_starts_from_the_one_that_it_replaces(cast):
+    url = f"/records/{cast.record().id}/report/"
+    cast.other.client.post(url, {"reason": "A face"})
+    assertContains(cast.other.client.get(url), "A face</textarea>")
+    assertNotContains(cast.expert.client.get(url), "already reported")
+
+
 def test_discounting_says_what_it_will_do_and_is_undone_exactly_even_under_another_rule(cast, site_rule):
     records = [cast.accepted() for _ in range(3)]
     judge(cast.expert, records[0], "cat")

@@ -8,6 +8,7 @@ from typing import Any
 from django.conf import settings
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
+from django.db.models import Max
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
@@ -211,7 +212,9 @@ def _ask(draft: Draft, form: DetailsForm, record: Record) -> HttpResponse:
         raise InputError("You have sent many messages in the last hour. Please try again later.")
     changes = "; ".join(_changes(draft, form, for_mail=True))
     text = f"Please reopen this record, so that I can correct {changes or 'it'}."
-    discussion.write(draft.request.user, record.id, text, uuid.uuid5(record.id, f"{record.task.answered_at}"))
+    # A double click asks once. Once someone else has acted on the record, the same words are a new request.
+    latest = record.task.events.exclude(by=draft.request.user.worker).aggregate(pk=Max("pk"))["pk"]
+    discussion.write(draft.request.user, record.id, text, uuid.uuid5(record.id, f"{latest}"))
     messages.success(draft.request, "The experts have your request. Once one has reopened the record, edit it again.")
     return redirect("discussion", record.id)
 
