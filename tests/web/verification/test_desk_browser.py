@@ -24,7 +24,7 @@ from smallcrowd.web.records import actions
 from smallcrowd.web.records.photos import add_photo
 from smallcrowd.web.verification.verdicts import give_verdict
 result, users = {{}}, {{}}
-roles = dict(chair=Role.COORDINATOR, deputy=Role.COORDINATOR, expert=Role.EXPERT, second=Role.EXPERT)
+roles = dict(chair=Role.COORDINATOR, deputy=Role.COORDINATOR, expert=Role.EXPERT, second=Role.EXPERT, third=Role.EXPERT)
 for name in (*roles, "Audited", "Batch", "Questioned", "Reopened", "Reported", "Suspended", "helper"):
     users[name] = put_user(f"{{name.lower()}}@example.org", roles.get(name, Role.VOLUNTEER), None, name)
     (client := Client()).force_login(users[name])
@@ -105,11 +105,33 @@ def test_a_stale_policy_page_reverts_nothing(desk):
     expect(mine.get_by_text("scheme changed")).to_have_text([re.compile("from 14 to 21$"), re.compile("Agreed in May")])
 
 
+def test_an_unsent_verdict_outlives_a_reload_but_not_signing_out(desk):
+    page = desk.at("third", f"/review/{desk.record_of('Questioned')}/")
+    page.get_by_role("radio", name="Dog").check()
+    page.get_by_label("Status").select_option("plausible")
+    page.get_by_label("Comment").fill("By the weir")
+    page.reload()
+    expect(page.get_by_role("radio", name="Dog")).to_be_checked()
+    expect(page.get_by_label("Status")).to_have_value("plausible")
+    expect(page.get_by_label("Comment")).to_have_value("By the weir")
+    page.get_by_role("button", name="Skip").click()
+    page.wait_for_url(lambda url: desk.record_of("Questioned") not in url)
+    page.goto(f"/review/{desk.record_of('Questioned')}/")
+    expect(page.get_by_label("Comment")).to_have_value("")
+    page.get_by_label("Comment").fill("By the weir")
+    page.goto("/account/")
+    press(page, "Sign out")
+    expect(page.get_by_role("link", name="Join").first).to_be_visible()
+    assert "weir" not in page.evaluate("() => JSON.stringify(sessionStorage)")
+
+
 def test_reopen_erases_neither_a_newer_verdict_nor_one_on_the_experts_own_record(desk):
     mine, theirs = (desk.at(name, f"/review/{desk.record_of('Reopened')}/") for name in ("expert", "second"))
     theirs.keyboard.press("d")
     theirs.keyboard.press("Enter")
     says(theirs, "Your verdict is saved")
+    theirs.go_back()
+    expect(theirs.get_by_text("We kept what you had typed")).to_have_count(0)
     press(mine, "Reopen the record")
     says(mine, "second: verdict corrected: dog, was cat")
     expect(mine.get_by_role("radio", name="Dog")).to_be_checked()

@@ -1,5 +1,6 @@
 // Keeps what is typed in a form marked `data-keep`, in this tab, until the site says that it has received it.
 // So a reload, the Back button and a sign-in that has run out lose nothing.
+// Back also brings back what was received, except with `data-keep="unsent"`, for a page that shows what was saved.
 const STORE = "typed";
 const NOT_KEPT = ["csrfmiddlewaretoken", "photo", "token", "version"];
 const { user, posted } = document.body.dataset;
@@ -14,8 +15,8 @@ function change(edit) {
 function keep(form) {
   const name = `${user} ${new URL(form.action).pathname}`;
   const fields = () => [...form.elements].filter((each) => each.name && !NOT_KEPT.includes(each.name) && each.matches(":not(button, [type=file])"));
-  const keyOf = (field) => (field.type === "checkbox" ? `${field.name} ${field.value}` : field.name);
-  const propertyOf = (field) => (field.type === "checkbox" ? "checked" : "value");
+  const propertyOf = (field) => (["checkbox", "radio"].includes(field.type) ? "checked" : "value");
+  const keyOf = (field) => (propertyOf(field) === "checked" ? `${field.name} ${field.value}` : field.name);
   const values = () => Object.fromEntries(fields().map((field) => [keyOf(field), field[propertyOf(field)]]));
   const save = (state) => change((kept) => (kept[name] = { state, values: values() }));
   const forget = () => change((kept) => delete kept[name]);
@@ -34,9 +35,9 @@ function keep(form) {
   const earlier = JSON.parse(sessionStorage.getItem(STORE))[name];
   // A page that answers a form already shows what was sent.
   if (posted && arrival === "navigate") save("typing");
-  else if (earlier && (earlier.state !== "received" || arrival === "back_forward")) restore(earlier.values);
+  else if (earlier && (earlier.state !== "received" || (arrival === "back_forward" && form.dataset.keep !== "unsent"))) restore(earlier.values);
   for (const event of ["input", "change"]) form.addEventListener(event, () => save("typing"));
-  form.addEventListener("submit", () => save("sent"));
+  form.addEventListener("submit", ({ submitter }) => submitter?.matches("[data-discard]") || save("sent"));
   form.addEventListener("click", ({ target }) => target.matches("[data-discard]") && forget());
 }
 
