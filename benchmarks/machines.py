@@ -37,6 +37,8 @@ def crowdlab(labels, kind, given):
     from sklearn.model_selection import cross_val_predict
     from sklearn.preprocessing import scale
 
+    if labels["worker"].is_unique:  # It needs a column per worker, so anonymous labels go by their place.
+        labels = labels.assign(worker=labels.groupby("task").cumcount())
     classes = pd.Index(sorted(set(labels["label"])))
     votes = labels.assign(label=classes.get_indexer(labels["label"])).pivot(
         index="task", columns="worker", values="label"

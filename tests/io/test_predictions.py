@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 
 from smallcrowd import DataWarning, InputError, read_labels
+from smallcrowd.data.ids import Ids
 from smallcrowd.io.side import embeddings
 from smallcrowd.io.side.predictions import with_machines
+from smallcrowd.io.side.priors import read_task_prior
 from smallcrowd.models.machines.opinions import Opinions
 
 pytestmark = pytest.mark.filterwarnings("error::smallcrowd.DataWarning")
@@ -46,6 +48,11 @@ def file(tmp_path):
 )
 def test_shapes(text, file):
     assert shares(file(text)) == {"a": [0.1, 0.8, 0.1], "b": [0.6, 0.2, 0.2]}
+
+
+def test_a_task_prior_may_be_the_top_class_with_its_probability(file):
+    prior = read_task_prior(file("task,label,probability\na,deer,0.8\nb,blank,0.6\n"), Ids(["blank", "deer", "fox"]))
+    assert (prior.label.tolist(), prior.share.tolist()) == ([1, 0], [0.8, 0.6])
 
 
 def test_bare_classes_groups_and_new_tasks():
