@@ -127,3 +127,12 @@ def test_a_share_lies_in_its_interval_where_short_lists_leave_probability_out():
     )
     *_, share, low, high = estimate_shares(lists, np.zeros(N, dtype=int), np.arange(0), np.zeros((0, 40)))
     assert low[0, 0] < share[0, 0] < high[0, 0]
+
+
+def test_without_gold_modest_probabilities_do_not_swell_rare_classes():
+    rng = np.random.default_rng(0)
+    true, task = np.where(np.arange(N) < 0.95 * N, 0, rng.integers(1, 25, N)), np.arange(N).repeat(3)
+    label = np.where(rng.random(3 * N) < 0.9, true[task], rng.integers(0, 25, 3 * N))
+    result = prevalence(pl.DataFrame({"task": task, "worker": np.arange(3 * N) % 31, "label": label}))
+    assert result.share[0, 0] == pytest.approx(0.95, abs=0.025)
+    assert result.low[0, 0] < 0.95 < result.high[0, 0]

@@ -67,8 +67,8 @@ class Prevalence:
         if not self.n_gold.any():
             return [
                 "These shares are the crowd's own. A bias that the crowd shares is not covered by the intervals, and "
-                "can be far larger than they are. To correct it, give gold for randomly drawn tasks, with "
-                "--random-sample."
+                "can be far larger than they are. Even chance mistakes make rare classes look commoner. To correct "
+                "both, give gold for randomly drawn tasks, with --random-sample."
             ]
         said = [f"The shares are corrected by a random sample of {count(int(self.n_gold.sum()), 'task')} with gold."]
         if not self.looks_random:
@@ -106,6 +106,7 @@ def prevalence(
         predictions, embeddings: as for `aggregate`. Without labels, predictions need a `random_sample`.
         by: a table of `task` and columns such as site or month, for the shares in each of their combinations.
     """
+    posterior = None
     table, estimator, sample = with_machines(labels, predictions, embeddings), make_model(model), None
     if random_sample:
         if gold is None:
@@ -123,6 +124,9 @@ def prevalence(
         fit, table = fit_model(estimator, problem), problem.labels
         doubt_guesses(fit, problem)
         consensus, name = fit.consensus, fit.traits.name
+        if sample is None and fit.machines is None:
+            # Modest probabilities lean to equal shares, so their mean would swell every rare class.
+            posterior = fit.estimates.posterior(problem)
     elif sample is None:
         raise InputError("Without labels, nothing checks the predictions. Give --gold with --random-sample.")
     else:
@@ -132,12 +136,12 @@ def prevalence(
         doubt_gold([count_pairs(table, truth.label)], table.classes)
     if unlike := sample is not None and len(table) and unlike_the_whole(table, truth.row >= 0):
         warn(f"The gold tasks do not look like a random sample: {unlike}. If they are none, the shares are wrong.")
-    figures = estimate_shares(consensus, group, truth.tasks, truth.values)
+    figures = estimate_shares(consensus, group, truth.tasks, truth.values, posterior)
     return Prevalence(table.describe(), name, consensus.classes, groups, *figures, table.backend, not unlike)
 
 
 def estimate_shares(
-    consensus: Consensus, group: Ints, sample: Ints, truth: Floats
+    consensus: Consensus, group: Ints, sample: Ints, truth: Floats, posterior: Consensus | None = None
 ) -> tuple[Ints, Ints, Floats, Floats, Floats, Floats]:
     """The arrays of `Prevalence`. `truth` is (sampled task, class), and the consensus must not have seen it."""
     n_tasks, n_classes = np.bincount(group), len(consensus.classes)
@@ -145,11 +149,13 @@ def estimate_shares(
     what = f"A table of {count(len(n_tasks), 'group')} by {count(n_classes, 'class', 'classes')}"
     require_bytes(100.0 * (len(n_tasks) + len(sample)) * n_classes, what, "Use fewer groups.")
     counted = np.bincount(group * n_classes + consensus.label, minlength=np.prod(shape)).reshape(shape)
-    probability = _probabilities(consensus)
+    probability = _probabilities(posterior or consensus)
     share = (csr_array((1 / n_tasks[group], (group, np.arange(len(group))))) @ probability).toarray()
     if not len(sample):
         share /= share.sum(axis=1, keepdims=True)
-        return n_tasks, n_gold, counted / n_tasks[:, None], share, *wilson(share * n_tasks[:, None], n_tasks[:, None])
+        # Without gold, nothing says whether the probabilities or the count are nearer the truth.
+        low, high = wilson([share * n_tasks[:, None], counted], n_tasks[:, None])
+        return n_tasks, n_gold, counted / n_tasks[:, None], share, low.min(axis=0), high.max(axis=0)
 
     # The weight of the consensus is the slope of the truth on it, so a useless one costs nothing (PPI++).
     predicted = probability[sample].toarray()

@@ -66,6 +66,6 @@ def prevalence_page(result: Prevalence) -> Page:
         "weight tuned for each class (prediction-powered inference). Intervals are 95% score intervals for the share "
         "among these tasks. Gold was taken as true."
         if corrected
-        else ". Intervals are Wilson's, at 95%, and cover only the luck of which tasks were collected."
+        else ". Intervals span Wilson's 95% intervals for that share and for the count of the consensus labels."
     )
     return Page("How common is each class?", result.data, [], result.findings(), [section], methods, {})
