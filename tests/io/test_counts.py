@@ -1,5 +1,7 @@
 """Votes that were added up before they were published."""
 
+import warnings
+
 import numpy as np
 import pytest
 from io_helpers import advised, notes, strict_warnings
@@ -126,3 +128,38 @@ def test_pattern_tallies(save, yes, no):
 def test_pattern_tallies_beside_other_columns(save):
     assert read_labels(save(",ann,bo,n\n1,1,1,12\n2,1,2,3\n3,2,2,5\n")).workers.text == ["ann", "bo"]
     assert len(read_labels(save("ann,bo,freq,notes\nx,x,12,easy\nx,y,3,hard\ny,y,5,\n")).tasks) == 20
+
+
+@pytest.mark.parametrize("name", ["cases", "total", "Anzahl"])
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_tally_under_any_name(save, name, side):
+    rows = [["ann", "bo", name], ["x", "x", 12], ["x", "y", 3], ["y", "x", 1], ["y", "y", 5]]
+    tallied, plain = advised(path := save([row[::side] for row in rows]))
+    assert read_labels(path, **tallied).describe() == "42 labels on 21 tasks by 2 workers, in 2 classes"
+    with warnings.catch_warnings(action="ignore"):
+        assert len(read_labels(path, **plain).tasks) == 4
+
+
+def test_the_total_of_tallies_is_no_pattern(save):
+    assert len(read_labels(save("ann,bo,n\nx,x,12\nx,y,3\ny,y,5\nTotal,,20\n")).tasks) == 20
+
+
+def test_votes_under_any_name(save):
+    path = save([["image", "label", "people"], *([*pair, number] for pair, number in VOTES.items())])
+    with pytest.raises(InputError, match="pass --format counts"):
+        read_labels(path)
+    assert votes(path) == VOTES
+
+
+def test_numbered_classes_and_the_winner_among_them(save):
+    counts = np.random.default_rng(0).multinomial(9, [0.4, 0.35, 0.25], size=30)
+    path = save([["image", "label_0", "label_1", "label_2"], *([f"i{n}", *row] for n, row in enumerate(counts))])
+    assert read_labels(path, **advised(path)[0]).per_task.tolist() == [9] * 30
+    rows = [[f"i{n}", *row, row.argmax(), row.max()] for n, row in enumerate(counts + np.arange(30)[:, None])]
+    path = save([["image", "cat", "dog", "fox", "winner", "top"], *rows])
+    assert read_labels(path, format="counts").classes.text == ["cat", "dog", "fox"]
+
+
+def test_one_worker_against_another_is_not_offered_as_votes(save):
+    with pytest.raises(InputError, match="rater1,rater2,n"):
+        read_labels(save("ann,fox,owl,hare\nfox,30,2,1\nowl,4,25,0\nhare,0,3,18\n"))

@@ -227,3 +227,59 @@ def test_krippendorffs_example_either_way_round(save, corner):
     assert sorted(triples(read_labels(turned))) == sorted(read(plain))
     for path in (turned, plain):
         assert agreement(read_labels(path), ordinal=True).krippendorff_alpha.value == pytest.approx(0.815, abs=5e-4)
+
+
+def sheet(heads=("ann", "bo", "cy"), **more):
+    votes = crowd(np.random.default_rng(0), 80, len(heads), classes=2)
+    return pd.DataFrame(votes, columns=heads).assign(**more).rename("t{}".format).rename_axis("image")
+
+
+@pytest.mark.parametrize("last", ["Mean,0.4,0.5,0.5", "Grand Total,30,41,38", "% agreement,83%,,", "N,80,80,80"])
+def test_a_last_row_that_sums_up(save, last):
+    assert read(save(f"{sheet().to_csv()}{last}\n")) == read(save(sheet().to_csv()))
+    assert len(read(save(f"{sheet().to_csv()}mean,0,1,1\n"))) == 243
+
+
+@pytest.mark.parametrize(
+    "heads", ["image,ann,bo,cy\nid,kind,kind,kind", ",A,A,B\nimage,ann,bo,cy", "image,ann,,bo\n,kind,sure,kind"]
+)
+def test_two_rows_of_headings(save, heads):
+    with pytest.raises(InputError, match="second row of headings"):
+        read(save(f"{heads}\n{sheet().to_csv(header=False)}"))
+
+
+@pytest.mark.parametrize("heading", ["rater{n}_{question}", "{question}_{n}"])
+def test_two_questions_with_the_same_classes(save, heading):
+    first, second = ([heading.format(n=n, question=name) for n in (1, 2)] for name in ("toxic", "spam"))
+    table = sheet(first)
+    table[second] = crowd(np.random.default_rng(1), 80, 2, classes=2)
+    path = save(table.to_csv())
+    assert [read_labels(path, **each).workers.text for each in advised(path)] == [first, second, first + second]
+    assert len(read(save(sheet(first + second).to_csv()))) == 320
+
+
+@pytest.mark.parametrize("heads", [["ann", "bo", "cy"], ["r1", "r2", "r3"]])
+def test_whether_two_workers_agree(save, heads):
+    table = sheet(heads)
+    for other in heads[1:]:
+        table[f"{heads[0]}_{other}"] = (table[heads[0]] == table[other]).astype(int)
+    path = save(table.to_csv())
+    assert read_labels(path, **advised(path)[0]).workers.text == heads
+
+
+def test_headings_that_only_seem_to_be_people_or_summaries(save):
+    assert read_labels(save(sheet(["SD", "JB", "KL"]).to_csv())).workers.text == ["SD", "JB", "KL"]
+    assert len(read(save(sheet(["rater1", "rater2"], n_raters=1).to_csv()))) == 160
+
+
+def test_row_numbers_that_are_also_ratings(save):
+    rows = [[row, row % 5 + 1, row % 5 + 2] for row in range(1, 7)]
+    assert read_labels(save([["target", "J1", "J2"], *rows])).workers.text == ["J1", "J2"]
+
+
+def test_each_persons_copy_of_a_sheet(save):
+    table = sheet(["species", "ann", "bo"])
+    paths = [save(table[["species"]].assign(answer=table[name]).to_csv(), f"{name}.csv") for name in table.columns[1:]]
+    _, answers, repeats = advised(paths)
+    assert sorted(read(paths, **answers)) == sorted(read(save(table[["ann", "bo"]].to_csv())))
+    assert len(read(paths, **repeats)) == 160

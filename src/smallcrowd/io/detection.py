@@ -33,6 +33,8 @@ def detect(table: Table, request: Request, forced: Format | None) -> tuple[Forma
     for entry in [forced] if forced else map(Format.named, FORMATS):
         seen = keyed if entry.name in PLAIN else table
         found = forced is not None or entry.matches(seen, request)
+        if entry.name == "wide" and not forced:
+            _refuse_tallies(seen, request)
         if entry.name == "wide" and not forced and (found or _has_a_row_per_task(seen, request)):
             _refuse_counts(seen, request)
         if found:
@@ -57,6 +59,30 @@ def read_checked(entry: Format, table: Table, request: Request) -> Rows | None:
     return read_checked(entry, table, replace(request, **{role: name}))  # type: ignore[arg-type]
 
 
+def refuse_shared_headings(parts: list[tuple[Format, Rows]], request: Request) -> None:
+    """Each person's copy of one sheet, with two columns of answers, would pass for two workers repeating themselves."""
+    if len(parts) < 2 or request.forced or request.worker is not None or request.repeats_expected:
+        return
+    if any(entry.name != "wide" or rows.numbered for entry, rows in parts):
+        return
+    first, second = (
+        {(rows.task.value(at), rows.worker.value(at)): rows.label.value(at) for at in range(min(len(rows.task), 500))}
+        for _, rows in parts[:2]
+    )
+    both = first.keys() & second.keys()
+    table, heads = request.tables[0], parts[0][1].worker.ids.head(12)
+    if len(both) > 0.8 * max(len(first), len(second)) and any(first[cell] != second[cell] for cell in both):
+        lines = [
+            f"\n  --label {shlex.quote(head)}  (each file is one worker's, and this is the label)"
+            for head in heads
+            if head in table.header
+        ]
+        raise table.error(
+            f"{request.tables[1].name} has other answers for the same tasks and columns. Say what the files are:"
+            f"{''.join(lines)}\n  --format wide  (the same workers again, whose first answers count)"
+        )
+
+
 def _refusal(table: Table, doubt: Doubt) -> InputError:
     lines = [f"\n  --{role} {shlex.quote(name)}  ({result})" for role, name, result in doubt.candidates[:12]]
     return table.error(f"{doubt.cause[0].lower()}{doubt.cause[1:]}. Say which is meant:{''.join(lines)}")
@@ -70,12 +96,27 @@ def _has_a_row_per_task(table: Table, request: Request) -> bool:
     return ids is not None and bool(table.all_columns[ids].counts().max(initial=0) == 1)
 
 
+def _refuse_tallies(table: Table, request: Request) -> None:
+    if request.worker is None and (tally := counts.unnamed_tally(table, request)) is not None:
+        name = table.header[tally]
+        raise table.error(
+            f"no two rows have the same answers, so {name!r} may say how often each was given. Say what a row is:\n"
+            f"  --format counts  (as many tasks as {name!r} says)\n"
+            "  --format wide  (one task)"
+        )
+
+
 def _refuse_counts(table: Table, request: Request) -> None:
     if (
         request.worker is None
         and table.keys[0] not in names.WORKER
         and (heads := counts.looks_like_counts(table, request))
     ):
+        if set(heads) <= set(table.column(0).ids.head(len(heads) + 1)):
+            raise table.error(
+                "its rows and columns name the same classes, as when one worker's labels are tabulated against "
+                "another's. Give a row for each cell instead, under the header rater1,rater2,n."
+            )
         header = "there seems to be no header, and " * (not table.typed and all(map(str.isdecimal, table.header)))
         what = "the columns" if header else some(heads, 3)
         workers = "--format wide" if header else "--format wide --worker " + shlex.quote(",".join(heads[:40]))

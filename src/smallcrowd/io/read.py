@@ -16,7 +16,7 @@ from smallcrowd.data.memory import release_freed_memory
 from smallcrowd.data.side import Feature
 from smallcrowd.io.cleaning import crowds, steps, workers
 from smallcrowd.io.cleaning.classes import check_class_count, in_natural_order, merge_spellings
-from smallcrowd.io.detection import PLAIN, detect, read_checked
+from smallcrowd.io.detection import PLAIN, detect, read_checked, refuse_shared_headings
 from smallcrowd.io.fields import TaskFields
 from smallcrowd.io.options import Format, Options
 from smallcrowd.io.rows import Request, Rows
@@ -104,6 +104,7 @@ class Gathered:
 
 def gather(tables: Sequence[Table], request: Request, forced: Format | None) -> Gathered:
     parts, sources, kept = _read_each(tables, request, forced)
+    refuse_shared_headings(parts, request)
     notes = [note for table in tables for note in table.notes]
     exports = [(entry.name, rows) for entry, rows in parts if entry.name not in PLAIN]
     crowds.keep_servers_apart([rows for _, rows in exports], request, notes)

@@ -14,13 +14,15 @@ from smallcrowd.io import names
 from smallcrowd.io.cleaning.workers import ANONYMOUS
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.guessing.columns import (
+    PEOPLE_STEMS,
     choose_workers,
     is_derived_name,
+    is_total,
     mark_totals,
     numbered_workers,
     worker_columns,
 )
-from smallcrowd.io.guessing.grid import kappa, whole_numbers
+from smallcrowd.io.guessing.grid import class_grid, kappa, whole_numbers
 from smallcrowd.io.rows import Request, Rows, choose_question, matching
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.values import answers
@@ -31,6 +33,7 @@ _MARKED = re.compile(r"(?:counts?|votes?|n|num)[_ .](.+)|(.+)[_ .](?:counts?|vot
 _GALAXY_ZOO_2 = re.compile(r"(t\d+_.+?)_a\d+_(.+)_count")
 _GALAXY_ZOO_TOTAL = "_total-votes"
 _MOST_COLUMNS_SEARCHED = 60
+_MOST_PATTERNS = 2_000
 
 
 def matches(table: Table, request: Request) -> bool:
@@ -50,10 +53,33 @@ def read(table: Table, request: Request) -> Rows:
         label = None if name is None else table.header.index(name)
     if tally is not None and _is_patterns(table, request, tally):
         return _read_patterns(table, request, tally)
-    numeric = _numeric(table.all_columns)
-    if tally is not None and label is not None and len(numeric.keys() - {label, id_column(table, request)}) < 2:
+    if (unnamed := unnamed_tally(table, request)) is not None:
+        return _read_patterns(table, request, unnamed)
+    numbers = list(_numeric(table.all_columns).keys() - {label, id_column(table, request)})
+    if tally is None and len(numbers) == 1:
+        tally = numbers[0]
+    if tally is not None and label is not None and len(numbers) < 2:
         return _read_long(table, request, label, tally)
     return _read_wide(table, request)
+
+
+def unnamed_tally(table: Table, request: Request) -> int | None:
+    """A first or last column of numbers, such as `cases`, beside answers in which no combination comes twice."""
+    named = list(_named(table))
+    if len(named) < 3 or request.label is not None or len(table.all_columns[0]) > _MOST_PATTERNS:
+        return None
+    for place in (named[-1], named[0]):
+        numbers, key = whole_numbers(table.all_columns[place]), table.keys[place]
+        if numbers is None or (np.diff(numbers) > 0).all() or key.endswith("id"):
+            continue  # These number the rows.
+        if (key not in names.THINGS or key.endswith("s")) and _is_patterns(table, request, place):
+            raters = worker_columns(table, _named(table), place)[0]
+            grid = class_grid([table.all_columns[rater] for rater in raters])
+            possible = float(len(np.unique(grid))) ** min(len(raters), 20)
+            by_chance = np.prod(1 - np.arange(len(grid)) / possible)
+            if by_chance < 0.5 and kappa(grid).mean() < 0.5 and np.nanmax(numbers) > 2 * np.nanmin(numbers):
+                return place
+    return None
 
 
 def looks_like_counts(table: Table, request: Request) -> list[str]:
@@ -61,7 +87,7 @@ def looks_like_counts(table: Table, request: Request) -> list[str]:
 
     Workers' numbers agree, and rise and fall together, whereas votes for one class are votes that the others lack.
     """
-    if numbered_workers(table):
+    if numbered_workers(table, PEOPLE_STEMS):
         return []
     numeric = _numeric(table.all_columns)
     numeric.pop(id_column(table, request), None)
@@ -82,6 +108,8 @@ def looks_like_counts(table: Table, request: Request) -> list[str]:
     shares = votes / np.maximum(totals, 1)[:, None]
     unalike = kappa(np.nan_to_num(matrix, nan=-1)).mean() < 0.1 and shares.var(axis=0).sum() > 0.05
     long_tail = votes.max() >= 8 and np.nanmedian(matrix) < votes.max() / 3
+    if numbered_workers(table):  # `label_1` is usually the first worker's label, so it takes more to doubt that.
+        return heads if len(votes) >= 10 and votes.max() > 1 and (same_total or (opposed and unalike)) else []
     told = "" not in questions or all(map(_MARKED.fullmatch, heads)) or _total(table.keys, numeric) is not None
     return heads if same_total or (votes.max() > 1 and (opposed or (unalike and (told or long_tail)))) else []
 
@@ -131,8 +159,21 @@ def _questions(header: list[str], numeric: dict[int | None, Floats]) -> dict[str
         if (keys[place] not in _NO_CLASS or (heads[place] and not keys[place]) or keys[place] == "no")
         and not is_derived_name(heads[place], names.SUMMARIES)
     ]
+    while len(places) > 2 and _names_the_winner([numeric[place][:5_000] for place in places]):
+        places.pop()
     places = _adding_up(places, numeric, _total(keys, numeric))
     return {"": {heads[place]: place for place in places}}
+
+
+def _names_the_winner(columns: list[Floats]) -> bool:
+    """Whether the last column holds the largest of the others, or its place."""
+    votes, last = np.nan_to_num(np.stack(columns[:-1], axis=1)), np.nan_to_num(columns[-1]).astype(int)
+    top, place = votes.max(axis=1), last - last.min(initial=1)
+    if len(last) < 10 or last.min() == last.max():
+        return False
+    return bool(
+        (last == top).all() or (place.max() < votes.shape[1] and (votes[np.arange(len(last)), place] == top).all())
+    )
 
 
 def _adding_up(places: list[int], numeric: dict[int | None, Floats], total: int | None) -> list[int]:
@@ -246,7 +287,7 @@ def _is_patterns(table: Table, request: Request, tally: int) -> bool:
     """Each row is another combination of the raters' answers, and the tally is not one more answer."""
     if request.task is not None or len(table.header) < 3 or table.find(*names.LABEL, *names.WORKER) is not None:
         return False
-    if any(name not in names.ROW_ID and name in names.TASK for name in table.keys):
+    if any(name not in names.ROW_ID and name in names.TASK for name in table.keys if name != table.keys[tally]):
         return False
     columns = table.all_columns
     tallies = whole_numbers(columns[tally])
@@ -256,10 +297,10 @@ def _is_patterns(table: Table, request: Request, tally: int) -> bool:
     grid = Column.stack(raters, across=True)
     patterns = grid.codes.reshape(len(tallies), -1)[~np.isnan(tallies)]
     numbers = [votes for votes in map(whole_numbers, raters) if votes is not None]
-    is_total = len(numbers) > 1 and np.mean(np.nansum(numbers, axis=0) == tallies) > 0.5
+    adds_up = len(numbers) > 1 and np.mean(np.nansum(numbers, axis=0) == tallies) > 0.5
     own_values = not set(columns[tally].ids.text) <= set(grid.ids.text)
     distinct = len(np.unique(patterns, axis=0)) == len(patterns) >= len(grid.ids)
-    return bool(own_values and not is_total and distinct)
+    return bool(own_values and not adds_up and distinct)
 
 
 def _read_patterns(table: Table, request: Request, tally: int) -> Rows:
@@ -267,6 +308,7 @@ def _read_patterns(table: Table, request: Request, tally: int) -> Rows:
     columns = table.all_columns
     raters = choose_workers(table, request, _named(table), tally, one_row_each=False)
     tallies = _counts(table, columns[tally], tally).astype(np.int64)
+    tallies[columns[0].where(is_total)] = 0
     tasks = int(tallies.sum())
     require_bytes(100.0 * tasks * len(raters), f"{table.name}: making {tasks:,} tasks", "Divide the tallies by ten.")
     cells = Column.stack(

@@ -212,9 +212,8 @@ def _is_crowd(table: Table, request: Request, task: Column, unused: set[int]) ->
     ):
         raise table.error(
             f"no column is recognised as the worker. The columns are {table.listing()}. Name it with --worker COLUMN. "
-            "If the workers are not known, keep only the task and the label, with a row per vote."
-            + " If a column holds numbers of votes, pass --format counts."
-            * (table.find(*names.TALLY) is not None)
+            "If the workers are not known, keep only the task and the label, with a row per vote. "
+            "If a column holds numbers of votes, pass --format counts."
         )
     table.note("No column names the worker, so nothing can be learned about who is reliable.")
     return True

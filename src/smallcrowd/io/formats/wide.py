@@ -67,6 +67,8 @@ def read(table: Table, request: Request) -> Rows:
         columns = table.with_first_row(columns)
     ids = _id_column(table, request, columns)
     turned = ids is not None and _is_turned(table, request, columns, ids)
+    if not headless and not turned and request.worker is None:
+        _refuse_second_header(table, columns)
     if ids is not None and turned and request.worker is None:
         workers = _turned_tasks(table, columns, ids)
         if rest := [name for place, name in enumerate(table.header) if name and place not in (ids, *workers)]:
@@ -117,6 +119,25 @@ def read(table: Table, request: Request) -> Rows:
     task, worker = (head, row) if turned else (row, head)
     numbered = ids is None and _has_no_index(table, length)
     return Rows(task, worker, label, detail, chosen=(), numbered=numbered, task_column=None if turned else ids)
+
+
+def _refuse_second_header(table: Table, columns: dict[int, Column]) -> None:
+    """Under merged cells, or beside a name for the task, a row of words that never come again is more headings."""
+    if len(columns[0]) < 5:
+        return
+    corner, *cells = (column.value(0) for column in columns.values())
+    merged = any(
+        cell and (not head or table.header.count(head) > 1) for head, cell in zip(table.header[1:], cells, strict=True)
+    )
+    if names.key(corner) not in names.TASK and (corner or not merged):
+        return
+    below = list(columns.values())[1:]
+    if any(cells) and all(column.counts()[column.codes[0]] == 1 for column in below if column.filled[0]):
+        raise table.error(
+            f"{some(list(dict.fromkeys(filter(None, cells))))} look like a second row of headings. "
+            "Keep one row, with a different name over each worker's column.",
+            0,
+        )
 
 
 def _is_turned(table: Table, request: Request, columns: dict[int, Column], ids: int) -> bool:
@@ -243,6 +264,8 @@ def _id_column(table: Table, request: Request, columns: dict[int, Column]) -> in
     others = [columns[place] for place in list(columns)[1:]]
     if not first or not others or max(first.values()) > 1:
         return None
+    if len(first) >= 5 and all(columns[0].value(row) == str(row + 1) for row in range(min(len(first), 50))):
+        return 0  # Though its numbers are ratings too.
     answered = np.logical_or.reduce([column.filled for column in others])
     below = {word for column in others for word in vocabulary(column)}
     complete = np.count_nonzero(answered & ~columns[0].filled) <= len(first) // 10

@@ -5,11 +5,13 @@ import shlex
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+import numpy as np
+
 from smallcrowd.data.errors import some, warn
 from smallcrowd.data.ids import fold
 from smallcrowd.io import names
 from smallcrowd.io.columns import Aside, Column
-from smallcrowd.io.guessing.derived import MOST_COLUMNS, derived_columns, other_questions
+from smallcrowd.io.guessing.derived import MOST_COLUMNS, derived_columns, other_questions, separate_questions
 from smallcrowd.io.guessing.grid import class_grid
 from smallcrowd.io.rows import Request, matching
 from smallcrowd.io.table import Table
@@ -19,7 +21,9 @@ NOT_WORKERS = frozenset(names.GOLD + names.TIME + names.REMARKS + names.TASK + n
 _ABOUT_A_LABEL = frozenset(
     (*names.REMARKS, "conf", "certainty", "probability", "prob", "time", "timestamp", "date", "duration", "seconds")
 )
-_WORKER_STEMS = frozenset((*names.WORKER, *names.LABEL, "ann", "annot", "r", "w")) - {"class", "category"}
+PEOPLE_STEMS = frozenset((*names.WORKER, "ann", "annot", "r", "w"))
+_WORKER_STEMS = PEOPLE_STEMS.union(names.LABEL) - {"class", "category"}
+_LAST_ROWS = 10
 
 
 def vocabulary(column: Column) -> dict[str, int]:
@@ -35,7 +39,8 @@ def vocabulary(column: Column) -> dict[str, int]:
 def is_derived_name(heading: str, telling: Collection[str] = names.DERIVED) -> bool:
     """Such as `final_label` or `count_fox`."""
     words = names.words(heading)
-    return len(words) <= 4 and any(word in telling for word in words)
+    tally = words[:1] in (["n"], ["number"]) and words[-1].endswith("s") and words[-1] in _WORKER_STEMS
+    return tally or (len(words) <= 4 and any(word in telling for word in words))
 
 
 def numbered_workers(table: Table, stems: Collection[str] = _WORKER_STEMS) -> list[int]:
@@ -53,6 +58,9 @@ def worker_columns(table: Table, columns: dict[int, Column], ids: int | None) ->
     """As `alike_columns`, for columns that are workers, whose headings also tell."""
     places = [place for place in columns if place != ids and table.keys[place] not in NOT_WORKERS]
     plain = [place for place in places if not is_derived_name(table.header[place])]
+    initials = {place for place in places if re.fullmatch("[A-Z]{2}", table.header[place])}
+    if initials.intersection(plain):  # Beside `JB`, `SD` is a person too.
+        plain = sorted(initials.union(plain))
     workers, foreign = alike_columns(table, {place: columns[place] for place in plain})
     if len(workers) < 2 and len(plain) < 2:  # Such as `ann_count` and `bo_count`.
         workers, foreign = alike_columns(table, {place: columns[place] for place in places})
@@ -108,18 +116,31 @@ def _has_majority(column: Column) -> bool:
     return bool(2 * column.counts().max(initial=0) > column.filled.sum())
 
 
-def _choices(table: Table, flag: str, sure: list[int], doubtful: list[int]) -> str:
-    def listed(places: list[int]) -> str:
-        """A comma parts the names, so one inside a name becomes a wildcard."""
-        return shlex.quote(",".join(table.header[place].replace(",", "*") for place in sorted(places)))
+def _listed(table: Table, places: list[int]) -> str:
+    """A comma parts the names, so one inside a name becomes a wildcard."""
+    return shlex.quote(",".join(table.header[place].replace(",", "*") for place in sorted(places)))
 
-    return f"  {flag} {listed(sure)}  (without)\n  {flag} {listed(sure + doubtful)}  (with)"
+
+def _choices(table: Table, flag: str, sure: list[int], doubtful: list[int]) -> str:
+    return f"  {flag} {_listed(table, sure)}  (without)\n  {flag} {_listed(table, sure + doubtful)}  (with)"
+
+
+def is_total(text: str) -> bool:
+    return fold(text).rstrip(":") in ("total", "totals", "sum", "grand total", "subtotal")
 
 
 def mark_totals(table: Table, row: Column, label: Column) -> Column:
-    total = row.where(lambda text: fold(text).rstrip(":") in ("total", "totals", "sum"))
+    """Also the last rows, if named like `Mean` and with a value that no other row has. `mean` alone may be a task."""
+    total = row.where(is_total)
     if total.any():
         table.note("The row of totals is left out.")
+    for code in list(dict.fromkeys(row.codes[:-10_000:-1].tolist()))[:_LAST_ROWS]:
+        name = row.ids.text_of(code) if code >= 0 else ""
+        if not is_total(name) and (is_derived_name(name) or names.key(name) == "n"):
+            own = row.codes == code
+            if not np.isin(label.codes[own], label.codes[~own & ~total]).all():
+                table.note(f"The row {name!r} is left out, as summing up the others.")
+                total = total | own
     return label.mark(total, Aside.NOT_A_CLASS)
 
 
@@ -166,11 +187,19 @@ def _refuse_derived(table: Table, columns: dict[int, Column], workers: list[int]
     stems = [re.sub(r"\d+", "", table.keys[place]) for place in workers]
     numbered = numbered_workers(table)
     series = [place in numbered or stems.count(stem) > 1 for place, stem in zip(workers, stems, strict=True)]
+    series = [one and len(re.findall(r"\d+", table.header[at])) < 2 for one, at in zip(series, workers, strict=True)]
     titled = [not set(names.words(table.header[place])).isdisjoint(names.WORKER) for place in workers]
     others_named = sum(map(max, series, titled)) >= 2
     suspects = {at: others_named and not titled[at] for at in range(len(workers)) if not series[at]}
     grid = class_grid([columns[place] for place in workers])
-    if found := other_questions(grid) or derived_columns(grid, suspects):
+    found = other_questions(grid) or derived_columns(grid, suspects)
+    if not found and (groups := separate_questions(grid, [table.header[place] for place in workers])):
+        lines = [f"\n  --worker {_listed(table, [workers[at] for at in group])}  (one question)" for group in groups]
+        raise table.error(
+            "its columns agree within groups and little across them, as answers to different questions do. "
+            f"Say which columns to read:{''.join(lines)}\n  --worker {_listed(table, workers)}  (all are workers)"
+        )
+    if found:
         causes = "; ".join(f"{table.header[workers[at]]!r} {cause}" for at, cause in sorted(found.items()))
         sure = [place for at, place in enumerate(workers) if at not in found]
         choices = _choices(table, "--worker", sure, [workers[at] for at in found])

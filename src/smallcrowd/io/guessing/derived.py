@@ -3,12 +3,14 @@
 A good worker can look like a majority, so values alone never drop a column. They stop the read, and the user decides.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import combinations
 
 import numpy as np
 
 from smallcrowd.data.arrays import Ints
 from smallcrowd.io.guessing.grid import kappa, support
+from smallcrowd.io.names import words
 
 MOST_COLUMNS = 60
 """Wider tables were written by a program, a column per worker, and only their headings are checked."""
@@ -48,6 +50,22 @@ def other_questions(grid: Ints) -> dict[int, str]:
     return {column: cause for column in range(grid.shape[1]) if column not in main and beside[column] >= 4}
 
 
+def separate_questions(grid: Ints, headings: Sequence[str]) -> list[list[int]]:
+    """Groups such as `fluency_1, fluency_2` and `adequacy_1, adequacy_2`, if each agrees mainly with itself."""
+    parts = [[word for word in words(heading) if not word.isdecimal()] or [""] for heading in headings]
+    for side in (-1, 0):
+        sides = [part[side] for part in parts]
+        groups = [[at for at, own in enumerate(sides) if own == name] for name in dict.fromkeys(sides)]
+        if len(groups) < 2 or len(set(map(len, groups))) > 1 or len(groups[0]) < 2:
+            continue
+        within = np.mean([kappa(grid[:, group]) for group in groups])
+        alongside = [grid[:, list(columns)] for columns in zip(*groups, strict=True)]
+        overlap = all(((each >= 0).sum(axis=1) > 1).sum() >= 20 for each in alongside)
+        if overlap and within - np.mean([kappa(each) for each in alongside]) > max(0.4 * within, 2 / len(grid) ** 0.5):
+            return groups
+    return []
+
+
 def _cause(grid: Ints, column: int, odd_name: bool) -> str | None:
     own, others = grid[:, column], np.delete(grid, column, axis=1)
     rows = (own >= 0) & ((others >= 0).sum(axis=1) >= 2)
@@ -55,7 +73,7 @@ def _cause(grid: Ints, column: int, odd_name: bool) -> str | None:
     if rows.sum() < 4 or (has_gaps and not odd_name):
         return None
     grid, own, others = grid[rows], own[rows], others[rows]
-    if _follows_the_votes(own, others) >= (2 if odd_name else 8):
+    if _follows_the_votes(own, others) >= (2 if odd_name else 8) or _compares_two(own, others):
         return "follows from the other columns, as a count or a flag of agreement would"
     at_edge = column in (0, grid.shape[1] - 1)
     if _chance_never_outvoted(grid, column) < (0.5 if odd_name else 0.01 if at_edge else 1e-6):
@@ -77,6 +95,17 @@ def _follows_the_votes(own: Ints, others: Ints) -> int:
         return 0
     minority = 2 * (others == own[:, None]).sum(axis=1) <= (others >= 0).sum(axis=1)
     return int(np.count_nonzero(minority & (earlier != np.arange(len(own)))))
+
+
+def _compares_two(own: Ints, others: Ints) -> bool:
+    """Whether it has one value wherever two of the others agree, on whatever class, and another where they differ."""
+    if len(own) < 16 or others.shape[1] > 15 or len(np.unique(own)) != 2:
+        return False
+    for one, other in combinations(others.T, 2):
+        same = one == other
+        if len(np.unique((own == own[0]) == same)) == 1 and min(len(set(one[same])), len(set(one[~same]))) > 1:
+            return True
+    return False
 
 
 def _chance_never_outvoted(grid: Ints, column: int) -> float:
