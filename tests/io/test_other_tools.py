@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from io_helpers import by_task, notes, read, strict_warnings, triples
+from io_helpers import advised, by_task, notes, read, strict_warnings, triples
 
 from smallcrowd import DataWarning, InputError, aggregate, read_labels
 
@@ -201,3 +201,26 @@ def test_the_exporters_placeholder_is_no_class(save):
     cells = ([{"task": "T0", "task_label": "Pet?", "value": value}] for value in ("cat", "cat", "unknown answer label"))
     labels = read_labels(zooniverse(save, *cells))
     assert (labels.classes.text, labels.summary.set_aside) == (["cat"], {"not a class": 1})
+
+
+def test_qualtrics_without_its_own_columns_or_in_the_legacy_form(save):
+    imports = [json.dumps({"ImportId": name}) for name in ("QID1", "QID2")]
+    bare = [["Q1", "Q2"], ["Pet 1?", "Pet 2?"], imports, [1, 2], [1, 1], [2, 2]]
+    legacy = [["V1", "V10", "Q1", "Q2"], ["ResponseID", "Finished", "Pet 1?", "Pet 2?"]]
+    for rows in (bare, legacy + [[f"R_{number}", 1, *row] for number, row in enumerate(bare[3:])]):
+        labels = read_labels(save(rows))
+        assert (labels.tasks.text, len(labels.workers), len(labels)) == (["Q1", "Q2"], 3, 6)
+
+
+def test_qualtrics_with_several_questions_coded_alike(save):
+    head = ["StartDate", "Finished", "ResponseId", "Q9", "1_Q1", "1_Q2", "2_Q1", "2_Q2"]
+    wordings = ["Start Date", "Finished", "Response ID", "Do you consent?", "Pet?", "Sure?", "Pet?", "Sure?"]
+    path = save([head, wordings, *(["2025-01-13", 1, name, 1, 1, 2, 2, 1] for name in ("ann", "bo"))])
+    found = [read_labels(path, **options).tasks.text for options in advised(path)]
+    assert found == [["1_Q1", "2_Q1"], ["1_Q2", "2_Q2"], head[3:]]
+
+
+def test_prodigy_with_one_input_under_several_sets_of_options(save):
+    common = {"text": "same", "_input_hash": 1, "answer": "accept"}
+    records = [common | {"_task_hash": ord(task), "accept": [label], "_annotator_id": w} for task, w, label in GIVEN]
+    assert read(save(records, "db.json")) == [(str(ord(task)), worker, label) for task, worker, label in GIVEN]

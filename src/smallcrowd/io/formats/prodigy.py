@@ -33,7 +33,7 @@ def read(table: Table, request: Request) -> Rows:
     worker = Column.constant(table.owner, len(label))
     for at in reversed(known):
         worker = columns[at].otherwise(worker)
-    task, named = _tasks(table, request, binary=place == button)
+    task, named = _tasks(table, request, worker, binary=place == button)
     return Rows(task, worker, label, f"label {table.header[place]!r}, task {named}", read_times(table, time, columns))
 
 
@@ -41,12 +41,16 @@ def _is_manual(view: str) -> bool:
     return view.endswith("_manual") or view in ("relations", "text_input")
 
 
-def _tasks(table: Table, request: Request, *, binary: bool) -> tuple[Column, str]:
+def _tasks(table: Table, request: Request, worker: Column, *, binary: bool) -> tuple[Column, str]:
     """A yes or no belongs to the input and the label or span that was proposed, which the task's hash covers."""
     if request.task is not None:
         place = table.named(request.task, "--task")
         return table.column(place), repr(table.header[place])
     hashed = table.find(*(("taskhash", "inputhash") if binary else ("inputhash", "taskhash")))
+    if hashed is not None and (finer := table.find("taskhash")) is not None:
+        both = table.columns([hashed, finer])
+        if worker.n_pairs(both[finer]) > worker.n_pairs(both[hashed]):  # One input, asked about with other options.
+            hashed = finer
     readable = [place for place in map(table.find, ("id", "text", "image")) if place is not None]
     if hashed is None:
         raise table.error(f"nothing names the task. The columns are {table.listing()}. Pass --task.")

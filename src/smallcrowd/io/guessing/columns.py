@@ -116,13 +116,13 @@ def _has_majority(column: Column) -> bool:
     return bool(2 * column.counts().max(initial=0) > column.filled.sum())
 
 
-def _listed(table: Table, places: list[int]) -> str:
+def listed(table: Table, places: list[int]) -> str:
     """A comma parts the names, so one inside a name becomes a wildcard."""
     return shlex.quote(",".join(table.header[place].replace(",", "*") for place in sorted(places)))
 
 
 def _choices(table: Table, flag: str, sure: list[int], doubtful: list[int]) -> str:
-    return f"  {flag} {_listed(table, sure)}  (without)\n  {flag} {_listed(table, sure + doubtful)}  (with)"
+    return f"  {flag} {listed(table, sure)}  (without)\n  {flag} {listed(table, sure + doubtful)}  (with)"
 
 
 def is_total(text: str) -> bool:
@@ -194,10 +194,10 @@ def _refuse_derived(table: Table, columns: dict[int, Column], workers: list[int]
     grid = class_grid([columns[place] for place in workers])
     found = other_questions(grid) or derived_columns(grid, suspects)
     if not found and (groups := separate_questions(grid, [table.header[place] for place in workers])):
-        lines = [f"\n  --worker {_listed(table, [workers[at] for at in group])}  (one question)" for group in groups]
+        lines = [f"\n  --worker {listed(table, [workers[at] for at in group])}  (one question)" for group in groups]
         raise table.error(
             "its columns agree within groups and little across them, as answers to different questions do. "
-            f"Say which columns to read:{''.join(lines)}\n  --worker {_listed(table, workers)}  (all are workers)"
+            f"Say which columns to read:{''.join(lines)}\n  --worker {listed(table, workers)}  (all are workers)"
         )
     if found:
         causes = "; ".join(f"{table.header[workers[at]]!r} {cause}" for at, cause in sorted(found.items()))
