@@ -1,4 +1,4 @@
-"""The default model against a slow version with a full matrix for everyone, written from docs/models.md."""
+"""The default model against a slow version with a full matrix for everyone, written from docs/method/models.md."""
 
 import numpy as np
 import polars as pl

@@ -1,4 +1,4 @@
-"""The sizes past which input is refused. Each lies far above real use; docs/formats.md states them."""
+"""The sizes past which input is refused. Each lies far above real use; docs/reference/formats.md states them."""
 
 CELL_CHARACTERS = 16 * 2**20
 COLUMNS = 100_000

@@ -37,7 +37,7 @@ def shell(lines, folder, **variables):
 
 def test_the_first_project(tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    lines = commands("api.md")
+    lines = commands("reference/api.md")
     serving = lines.index("smallcrowd serve site &")
     token = shell([*lines[:serving], 'echo "$TOKEN"'], tmp_path).splitlines()[-1]
     with served(tmp_path / "site") as (_, address):
@@ -53,8 +53,8 @@ def test_from_a_simulated_zooniverse_export_to_caesar_s_rules(tmp_path, crowd):
         for task, worker, label in crowd[0]:
             rows.writerow([worker, int(worker[1:]), "ab", 12, json.dumps([{"task": "T0", "value": label}]), task[1:]])
     (tmp_path / "gold.csv").write_text("task,label\n" + "".join(f"{t[1:]},{c}\n" for t, c in crowd[1].items()))
-    *setup, show, go_live = commands("zooniverse.md")
-    token, page = shell(setup, tmp_path).splitlines()[-1], (ROOT / "docs" / "zooniverse.md").read_text()
+    *setup, show, go_live = commands("guides/zooniverse.md")
+    token, page = shell(setup, tmp_path).splitlines()[-1], (ROOT / "docs/guides/zooniverse.md").read_text()
     shell(["smallcrowd project set site animals --audit-share 0"], tmp_path)
     route = re.search(r"https://YOUR-SITE(\S+)TOKEN", page)[1] + token
     retire, expert = re.findall(r'"lookup", "consensus\.(\w+)", 0', page)

@@ -84,7 +84,7 @@ def test_a_part_is_drawn_only_where_a_feature_paints_it():
 
 
 def test_the_documented_example_is_a_scheme_with_a_drawing():
-    page = (Path(__file__).parents[3] / "docs" / "learning.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/guides/learning.md").read_text(encoding="utf-8")
     spec = parse_scheme(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
     assert remarks_on(spec) == []
     assert [mark.fill for mark in draw_look(spec, spec.classes[0].looks[1])] == ["#222222"] * 2 + ["#cc2a1e"] * 2

@@ -1,1 +1,1 @@
-"""The default model. docs/models.md states it on one page."""
+"""The default model. docs/method/models.md states it on one page."""

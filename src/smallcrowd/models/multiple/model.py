@@ -1,4 +1,4 @@
-"""Which classes are in each task. docs/models.md states the model."""
+"""Which classes are in each task. docs/method/models.md states the model."""
 
 from dataclasses import dataclass
 
