@@ -224,3 +224,10 @@ def test_prodigy_with_one_input_under_several_sets_of_options(save):
     common = {"text": "same", "_input_hash": 1, "answer": "accept"}
     records = [common | {"_task_hash": ord(task), "accept": [label], "_annotator_id": w} for task, w, label in GIVEN]
     assert read(save(records, "db.json")) == [(str(ord(task)), worker, label) for task, worker, label in GIVEN]
+
+
+def test_qualtrics_json_is_not_read_the_wrong_way_round(save):
+    responses = [{"responseId": name, "values": {"finished": 1, "QID1": 1, "QID2": 2}} for name in ("ann", "bo", "cy")]
+    path = save({"responses": responses}, "survey.json")
+    labels = read_labels(path, **advised(path)[0])
+    assert (labels.workers.text, len(labels.tasks)) == (["ann", "bo", "cy"], 2)

@@ -32,6 +32,8 @@ _SEEN = "-99"
 def matches(table: Table, request: Request) -> bool:
     if table.has("responseid") and sum(map(table.has, ("startdate", "enddate", "recordeddate", "finished"))) >= 2:
         return True
+    if _is_json(table):
+        return True
     if table.find(*names.LABEL) is not None or not any(map(_HINT.fullmatch, table.keys)):
         return False
     first = table.column(0)  # Columns may have been left out of the export, and a legacy one calls its own V1 to V10.
@@ -39,7 +41,16 @@ def matches(table: Table, request: Request) -> bool:
     return any(_IMPORT.match(cell) or cell == "ResponseID" for cell in cells)
 
 
+def _is_json(table: Table) -> bool:
+    return table.has("responseid") and bool(table.prefixed("values.qid"))
+
+
 def read(table: Table, request: Request) -> Rows:
+    if _is_json(table) and request.task is None and request.label is None:
+        raise table.error(
+            "Qualtrics' JSON does not say what each question asked. Export CSV, or name the tasks:\n"
+            "  --task 'values.QID*'  (every question)"
+        )
     columns, wordings, imports, above = table.all_columns, table.header, None, 0
     top = [[column.value(row) for column in columns.values()] for row in range(min(2, len(columns[0])))]
     for row, cells in enumerate(top):
