@@ -129,8 +129,8 @@ def delete(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
 @allow(Role.VOLUNTEER, "GET", "POST")
 def report(request: SignedIn, record_id: uuid.UUID) -> HttpResponseBase:
     found = find_record(record_id, request.user)
-    earlier = found.reports.filter(reporter=request.user).values("reason").first()
-    form = ReportForm(request.POST or None, initial=earlier)
+    earlier = found.reports.filter(reporter=request.user).first()
+    form = ReportForm(request.POST or None, initial={"reason": earlier.reason} if earlier else None)
     if not form.is_valid():
         # Others may have settled it by now, and its page would show their answer to someone who is yet to give one.
         asked = was_offered(found.task_id, request.user.worker)
