@@ -54,9 +54,17 @@ def aggregate(
     proba: Annotated[
         bool, typer.Option("--proba", help="Add a column `p_CLASS` for each class or, with --multiple, unlikely rows.")
     ] = False,
-    max_iter: Annotated[int | None, typer.Option(metavar="N", help="The most EM iterations. Default: 500.")] = None,
+    max_iter: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="The most iterations of the fit. Reaching it gives a warning. Default: 500."),
+    ] = None,
     tol: Annotated[
-        float | None, typer.Option(metavar="X", help="Stop once the consensus moves less. 0 runs all iterations.")
+        float | None,
+        typer.Option(
+            metavar="X",
+            help="Stop once an iteration moves the consensus less than this. Default: 0.0001 for hierarchical, else "
+            "0.00001. 0 runs all iterations.",
+        ),
     ] = None,
     smoothing: Annotated[
         float | None,
@@ -72,6 +80,12 @@ def aggregate(
     reading: Reading,
 ) -> None:
     """Give each task's most likely class, with a probability that can be believed.
+
+    The result is `task,label,probability,n_labels,tied`. For `majority` the probability is the share of votes. A tie is
+    settled by a lot drawn from the names of the task and the classes, so row order plays no part.
+
+    Above 100 classes, `--proba` adds `label_2`, `probability_2` and so on to the fifth, and `probability_other` for the
+    rest. A task with fewer candidates has empty labels.
 
     Example: `smallcrowd aggregate labels.csv -o consensus.csv`
     """

@@ -27,6 +27,8 @@ def agreement(
 ) -> None:
     """Measure how far workers agree, overall and per class. Needs no gold.
 
+    With `--ordinal`, classes that are words need `--classes`. Otherwise they are ranked alphabetically, with a warning.
+
     Example: `smallcrowd agreement experts.csv --report agreement.html`
     """
     from smallcrowd.quality.agreement import agreement

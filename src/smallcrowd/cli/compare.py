@@ -45,6 +45,8 @@ def compare(
 ) -> None:
     """Measure each crowd's error rates against experts who make mistakes too.
 
+    Each file or folder is one crowd, named by its stem. One task id means one task in every crowd.
+
     Example: `smallcrowd compare --reference experts.csv volunteers.csv paid.csv`
     """
     from smallcrowd.quality.compare.comparison import compare

@@ -27,20 +27,35 @@ def label_studio(
     url: Annotated[str, typer.Option(metavar="ADDRESS", envvar="LABEL_STUDIO_URL", help="Label Studio's address.")],
     project: Annotated[int, typer.Option(metavar="N", min=1, max=2**53, help="The number of the project there.")],
     question: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The control to read, if there are several.")
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="The control to read, if there are several. Choices, Rating, Taxonomy, Pairwise and Number are read.",
+        ),
     ] = None,
     expert: Annotated[
         list[str] | None, typer.Option(metavar="EMAIL|ID", help="This user's annotations are verdicts. Repeatable.")
     ] = None,
-    interval: Annotated[int, typer.Option(metavar="SECONDS", min=1, max=86_400, help="Between passes.")] = 10,
+    interval: Annotated[int, typer.Option(metavar="SECONDS", min=1, max=86_400, help="The wait between passes.")] = 10,
     once: Annotated[bool, typer.Option("--once", help="Make one pass over every task, and stop.")] = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="List what one pass would do, and change nothing on either side.")
+        bool,
+        typer.Option(
+            "--dry-run",
+            help="List what one pass would do, and change nothing on either side. Refused while "
+            "`evaluate_predictions_automatically` is on, since listing tasks then makes predictions.",
+        ),
     ] = False,
 ) -> None:
     """Retire settled tasks in Label Studio, keep the others open, and mark those that need an expert.
 
     Label Studio's token is read from LABEL_STUDIO_API_KEY.
+
+    A pass reads, 100 at a time, the tasks that changed on either side since the last one. Once an hour it reads them
+    all. Its place is kept in the site's database, so it can be killed at any moment.
+
+    After a network fault, a 429 or a 5xx, a request is tried six times with growing waits, obeying `Retry-After`. The
+    connector then keeps trying, at most five minutes apart. Only on its first pass does it exit instead, with 2.
 
     Example: `smallcrowd connect label-studio site pets --url http://localhost:8080 --project 1`
     """

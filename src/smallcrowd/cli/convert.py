@@ -25,6 +25,9 @@ GoldOutput = Annotated[
 def convert(files: LabelFiles, output: Output = None, gold_output: GoldOutput = None, *, reading: Reading) -> None:
     """Turn exports and spreadsheets into one clean table: task, worker, label, and time where known.
 
+    `--gold-output` writes `task,label`, with `probability` if the verdicts on any task differ. Counts of votes are
+    written as the column `weight`.
+
     Example: `smallcrowd convert classifications.csv --workflow 371 --question T5 -o labels.csv`
     """
     from smallcrowd.io.values import MISSING

@@ -27,7 +27,12 @@ def decide(
         bool, typer.Option("--stop-early", help="Take each task's labels in order, and stop at the first decision.")
     ] = False,
     trace: Annotated[
-        Path | None, typer.Option(metavar="FILE", readable=False, help="Write the standing after every label here.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            readable=False,
+            help="Write `task,n_labels,worker,given,label,probability` after every label, also those past the stop.",
+        ),
     ] = None,
     gold: Annotated[
         Path | None,
@@ -39,13 +44,21 @@ def decide(
     embeddings: EmbeddingsFile = None,
     proba: Annotated[bool, typer.Option("--proba", help="Add a column `p_CLASS` for each class.")] = False,
     by_gain: Annotated[
-        bool, typer.Option("--by-gain", help="Put first the tasks that one more label would help most.")
+        bool,
+        typer.Option(
+            "--by-gain",
+            help="Put the `ask` rows first, by `gain`: the bits of information that a typical worker's label would "
+            "add.",
+        ),
     ] = False,
     keep: KeepFields = "",
     seed: UnusedSeed = 0,
     reading: Reading,
 ) -> None:
     """Decide each task under a rule: accepted, ask one more person, or expert.
+
+    The result is `task,status,label,probability,n_labels,reason`. `label` is the best guess so far, whatever the
+    status. A tie is never accepted. Without `--stop-early` all labels count, so a late label can reopen a task.
 
     Example: `smallcrowd decide new.csv --rule rule.npz -o decisions.csv`
     """

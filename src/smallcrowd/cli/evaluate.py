@@ -44,6 +44,20 @@ def evaluate(
 ) -> None:
     """Compare models and stopping rules on your own labels, by cross-validation against gold.
 
+    This is the evaluation of BeeWatch (Siddharthan et al. 2016). Each gold task with a full crowd is tested once, and
+    all other tasks only train. A full crowd is `--max-labels`, or the number that the best-labelled 30% of gold tasks
+    reach if that is less. The rules compared are:
+
+    - `majority` and `naive-bayes`, on all labels. A tie is no consensus, and naive Bayes accepts as much as
+      `beewatch-users` does.
+    - The two beewatch models, at `--odds`.
+    - The default and any other model, twice: certified for `--target-accuracy` within each fold, and with that figure
+      as a plain threshold.
+
+    Above 100 classes, only `majority` and the default are compared, unless you name others. A terminal gets everything
+    as tables; a pipe or a table file gets the main results. The curves and the sweep choose thresholds in hindsight, so
+    they promise nothing.
+
     Example: `smallcrowd evaluate labels.csv --gold gold.csv --unusable "not identifiable"`
     """
     from smallcrowd.cli.evaluate_tables import main_rows, sections

@@ -26,6 +26,8 @@ def export(
 ) -> None:
     """Write a site's verified records for GBIF or the NBN Atlas, or its labels for analysis. The site can be running.
 
+    Files are written in pieces, so memory does not grow with their size. An empty site gives valid files with no rows.
+
     Example: `smallcrowd export bees --format dwca -o bees.zip`
     """
     open_site(folder)

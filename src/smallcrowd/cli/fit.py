@@ -29,7 +29,9 @@ from smallcrowd.data.errors import InputError, overlap_not_needed
 @reads_labels
 def fit(
     files: LabelFiles,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="RULE.npz", readable=False, help="The rule.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="RULE.npz", readable=False, help="Write the rule to this file.")
+    ],
     gold: GoldFile = None,
     reference: Annotated[list[Path] | None, REFERENCE] = None,
     target_accuracy: Annotated[
@@ -41,14 +43,23 @@ def fit(
     ] = None,
     per_class: Annotated[bool, typer.Option("--per-class", help="Keep the promise for each class.")] = False,
     expert_cost: Annotated[
-        float | None, typer.Option(metavar="N", help="Of one expert's verdict, in labels. Default: 50.")
+        float | None,
+        typer.Option(
+            metavar="N",
+            help="How many labels one expert's verdict is worth. Lower spends fewer labels and more verdicts. Default:"
+            " 50.",
+        ),
     ] = None,
     confidence: Confidence = 0.9,
     threshold: Annotated[
         float | None, typer.Option(metavar="P", help="Accept at this probability; no promise.")
     ] = None,
     odds: Annotated[
-        float | None, typer.Option(metavar="O", help="Accept above these odds. The beewatch models default to 9.")
+        float | None,
+        typer.Option(
+            metavar="O",
+            help="Accept above these odds; only the policy stops a task sooner. The beewatch models default to 9.",
+        ),
     ] = None,
     margin: Annotated[int | None, typer.Option(metavar="N", help="For majority: accept at this lead in votes.")] = None,
     model: ModelName = "hierarchical",
@@ -62,13 +73,22 @@ def fit(
     embeddings: EmbeddingsFile = None,
     update: Annotated[
         Path | None,
-        typer.Option(metavar="RULE.npz", readable=False, help="Add new tasks with gold to this rule's counts instead."),
+        typer.Option(
+            metavar="RULE.npz",
+            readable=False,
+            help="Add new tasks with gold to this rule, skipping those that it has counted with gold. Its calibration "
+            "and thresholds stay, so it is no longer certified.",
+        ),
     ] = None,
     seed: Seed = 0,
     *,
     reading: Reading,
 ) -> None:
     """Learn from past labels when to accept, when to ask again, and when to call an expert.
+
+    Give one of `--target-accuracy`, `--overall-accuracy`, `--threshold`, `--odds` and `--margin`. The first two are
+    promises, and need gold for a random sample of tasks. If the target is out of reach, `fit` still exits with 0, and
+    writes a rule that accepts nothing.
 
     Example: `smallcrowd fit past.csv --gold gold.csv --target-accuracy 0.95 -o rule.npz`
     """

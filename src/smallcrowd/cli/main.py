@@ -71,7 +71,14 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
     ] = False,
 ) -> None:
-    """Reliable labels from a handful of people."""
+    """Reliable labels from a handful of people.
+
+    Results go to `-o FILE` or to standard output. Summaries, warnings and progress go to standard error. Bad input
+    exits with 2, names the cause, and leaves an existing output as it was.
+
+    `SMALLCROWD_THREADS` limits the cores used, and changes no result. Compiled code is cached; where no cache folder is
+    writable, set `NUMBA_CACHE_DIR`, or every run compiles again.
+    """
 
 
 def _show_warning(message: Warning | str, *_where: object, **_more: object) -> None:

@@ -31,7 +31,11 @@ TaskPriorFile = Annotated[
 WorkerGroupsFile = Annotated[
     Path | None,
     typer.Option(
-        "--worker-groups", metavar="FILE", readable=False, help="`worker,group`. Workers pool within their group."
+        "--worker-groups",
+        metavar="FILE",
+        readable=False,
+        help="`worker,group`. A worker with few labels is taken to be like their group. Unlisted workers form one "
+        "more group. Not for majority or the models that need gold.",
     ),
 ]
 Seed = Annotated[int, typer.Option("--seed", metavar="N", help="The same input and seed give the same output.")]
@@ -42,7 +46,12 @@ MinLabels = Annotated[
     typer.Option("--min-labels", metavar="N", help="Ask at least this many. Default: 1. With 0, a machine may decide."),
 ]
 MaxLabels = Annotated[
-    int | None, typer.Option("--max-labels", metavar="N", help="Then hand over to an expert. Default: 10.")
+    int | None,
+    typer.Option(
+        "--max-labels",
+        metavar="N",
+        help="Hand a task to an expert if it is still unsure after this many labels. Default: 10; at most 1,000.",
+    ),
 ]
 PolicyFile = Annotated[
     Path | None,
@@ -60,12 +69,20 @@ PredictionFiles = Annotated[
 EmbeddingsFile = Annotated[
     Path | None,
     typer.Option(
-        "--embeddings", metavar="FILE", readable=False, help="`task` and numbers, from which a classifier is learned."
+        "--embeddings",
+        metavar="FILE",
+        readable=False,
+        help="`task` and columns of numbers, from which a classifier is learned. Above 50 MB, use Parquet or a "
+        "plain CSV with commas.",
     ),
 ]
 KeepFields = Annotated[
     str,
-    typer.Option("--keep", metavar="FIELD,...", help="Add these fields of each task, such as its file name."),
+    typer.Option(
+        "--keep",
+        metavar="FIELD,...",
+        help="Add these fields of each task, such as its file name. Any that --task could name will do.",
+    ),
 ]
 InOrder = Annotated[
     bool, typer.Option("--ordinal", help="The classes are a scale: numbers, or in the order of --classes.")

@@ -56,6 +56,9 @@ def plan(
 ) -> None:
     """Forecast from a pilot how many labels each task needs, and from which crowd.
 
+    Each file or folder is one crowd, named by its stem. The pilot's truth rests on `--gold`, on `--reference`, or else
+    on the labels alone. Costs are used only with a target, and a label costs 1 unless you say otherwise.
+
     Example: `smallcrowd plan pilot.csv --gold gold.csv --target-accuracy 0.9 --cost 0.05`
     """
     from smallcrowd.quality.plan.planning import plan

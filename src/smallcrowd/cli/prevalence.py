@@ -29,7 +29,13 @@ def prevalence(
     ] = False,
     by: Annotated[
         Path | None,
-        typer.Option("--by", metavar="FILE", readable=False, help="`task`, and columns such as site or month."),
+        typer.Option(
+            "--by",
+            metavar="FILE",
+            readable=False,
+            help="`task`, and columns such as site or month, for the shares in each combination. Each is corrected by "
+            "its own gold, so one without any has intervals from 0 to 1.",
+        ),
     ] = None,
     model: ModelName = "hierarchical",
     task_prior: TaskPriorFile = None,

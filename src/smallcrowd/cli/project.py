@@ -32,7 +32,11 @@ _PerClass = Annotated[
 ]
 _Audit = Annotated[
     float | None,
-    typer.Option("--audit-share", metavar="P", help="The share of tasks drawn for the audit. Default: 0.1."),
+    typer.Option(
+        "--audit-share",
+        metavar="P",
+        help="The share of new tasks drawn for the audit. Default: 0.1. With 0, no refit can be certified.",
+    ),
 ]
 _Rename = Annotated[
     list[str] | None,
@@ -124,7 +128,13 @@ def change(
     overall_accuracy: _Overall = None,
     per_class: _PerClass = None,
     audit_share: _Audit = None,
-    add_class: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A new class. Repeatable.")] = None,
+    add_class: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="A new class. Until a refit knows it, a task on which it is named goes to an expert. Repeatable.",
+        ),
+    ] = None,
     rename: _Rename = None,
     ignore_label: _Ignore = None,
     shadow: Annotated[bool | None, typer.Option("--shadow/--no-shadow", help=_SHADOW, show_default=False)] = None,

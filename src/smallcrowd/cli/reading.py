@@ -56,21 +56,48 @@ class Reading:
         _option(
             "--task",
             "FIELD",
-            "The column or field that names the task: `a+b` for both together, `a,b` if files differ.",
+            "The column (by name, or number from 1) or field that names the task. `a+b` joins two names into one "
+            "id. `a,b` takes whichever a file has, and warns if it has both.",
         ),
     ] = None
     worker: Annotated[
         str | None, _option("--worker", "FIELD", "The column that names the worker, or a wide table's: `'rater*'`.")
     ] = None
     label: Annotated[str | None, _option("--label", "FIELD", "The column that holds the label.")] = None
-    question: Annotated[str | None, _option("--question", "NAME", "The question to read, if there are several.")] = None
+    question: Annotated[
+        str | None,
+        _option(
+            "--question",
+            "NAME",
+            "The question to read. Without it, a file with several lists them. `a,b` takes whichever a file has.",
+        ),
+    ] = None
     workflow: Annotated[
-        str | None, _option("--workflow", "ID", "The workflow to read; `ID@VERSION` for one version.")
+        str | None,
+        _option(
+            "--workflow",
+            "ID",
+            "The workflow to read, by id or name. Zooniverse also takes `5,6`, and versions: `5@12`, `5@12.3-15`,"
+            " `5@12-`.",
+        ),
     ] = None
     classes: Annotated[
-        str | None, _option("--classes", "A,B,...", "Every class, in order, or a file with one a line.")
+        str | None,
+        _option(
+            "--classes",
+            "A,B,...",
+            "Every class, in order, or a .txt file with one a line. Any other label is an error. Quote a name "
+            "that has a comma.",
+        ),
     ] = None
-    rename: Annotated[list[str] | None, _option("--rename", "OLD=NEW", "Rename or merge a class. Repeatable.")] = None
+    rename: Annotated[
+        list[str] | None,
+        _option(
+            "--rename",
+            "OLD=NEW",
+            "Rename or merge a class, in gold too. Repeatable. All apply at once, so two classes can swap.",
+        ),
+    ] = None
     ignore_label: Annotated[
         list[str] | None, _option("--ignore-label", "LABEL", "Leave this label out, of gold too. Repeatable.")
     ] = None
@@ -78,7 +105,13 @@ class Reading:
         str, _option("--duplicates", "first|last|all", "Which of a worker's labels for one task to keep.")
     ] = "first"
     encoding: Annotated[
-        str | None, _option("--encoding", "NAME", "Of text files, such as `windows-1251`. Else detected.")
+        str | None,
+        _option(
+            "--encoding",
+            "NAME",
+            "Of text files, such as `windows-1250`, where detection is wrong. Gold, priors and groups are read in"
+            " it too, unless they are UTF-8 or UTF-16.",
+        ),
     ] = None
     gold: InitVar[object] = None
     """The command's own --gold, which the summary should not advise again."""

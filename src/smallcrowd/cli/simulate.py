@@ -33,6 +33,20 @@ def simulate(
 ) -> None:
     """Write simulated labels and their truth.
 
+    The folder gets `labels.csv`, `truth.csv` and a note that they are simulated. Files that a simulation did not write
+    are never replaced. The scenarios are:
+
+    - `bumblebees`: 1,613 tasks with 10 labels each, after BeeWatch (Siddharthan et al. 2016). It has 24 classes at the
+      frequencies of their Table II, 59% of labels right, look-alike species, a few regulars and many one-timers. Rare
+      species' error rates, and the 40% of tasks that mislead, are assumed.
+    - `earthquake`: 907 tasks, after the Albania study (Cerquides et al. 2021). Each has 3 labels from 10 experts, 3
+      from 50 volunteers and 10 from 171 paid workers. Error rates that the paper does not state are assumed. It also
+      writes a file for each crowd, and `groups.csv`.
+    - `camera-traps`: 1,000 tasks with 7 answers each, from an assumed survey with empty pictures, several species,
+      look-alikes and counts. It also writes a Zooniverse export, and takes no `--ring`.
+    - `custom`: by default 1,000 tasks with 5 labels each, 3 classes, 50 workers and 75% of labels right. Above 100
+      classes, classes and workers follow Zipf's law, and 70% of mistakes name one of four look-alikes.
+
     Example: `smallcrowd simulate bumblebees -o bees`
     """
     from smallcrowd.simulation.crowd import coded_labels

@@ -70,7 +70,12 @@ def choose_password() -> tuple[str, bool]:
 def init(
     folder: SiteFolder,
     scheme: Annotated[str, typer.Option(metavar="NAME|FILE", help=SCHEME_HELP)] = "bumblebees",
-    email: Annotated[str | None, typer.Option(metavar="ADDRESS", help="The first coordinator's address.")] = None,
+    email: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ADDRESS", help="The first coordinator's address. Without it or a terminal: coordinator@localhost."
+        ),
+    ] = None,
     url: Annotated[str, typer.Option(metavar="ADDRESS", help="The site's public address, if it has one.")] = "",
     tiles: Annotated[str | None, typer.Option(metavar="osm|none|ADDRESS", help=TILES_HELP)] = None,
 ) -> None:
@@ -105,13 +110,21 @@ def init(
 def serve(
     folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="The site's folder.")] = None,
     demo: Annotated[bool, typer.Option("--demo", help="Serve a throw-away site with simulated records.")] = False,
-    host: Annotated[str, typer.Option(metavar="H", help="The address to listen on.")] = "127.0.0.1",
+    host: Annotated[
+        str,
+        typer.Option(
+            metavar="H", help="The address to listen on. Any but this machine's own needs `url` in site.toml."
+        ),
+    ] = "127.0.0.1",
     port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free port.")] = 8000,
     jobs: Annotated[
         bool, typer.Option("--jobs/--no-jobs", help="Also send mail and refit, or leave that to `work`.")
     ] = True,
 ) -> None:
     """Bring a site's database up to date, then serve it with its job worker.
+
+    On SIGTERM or Ctrl-C it takes no more connections or jobs, and has 25 seconds to finish those that it has. A job
+    that is still running then goes back to the queue. A second signal ends the wait.
 
     Example: `smallcrowd serve --demo`
     """

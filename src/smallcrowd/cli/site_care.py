@@ -19,6 +19,10 @@ def backup(
 ) -> None:
     """Save a site's database, photos, settings and secret in one file, and print its name. The site can be running.
 
+    All tables are taken as of one moment. Any of the site's machines can do it. Photos in a bucket are included, but
+    not its address or keys. No file is ever overwritten. A killed backup leaves nothing on a Linux disk, and elsewhere
+    a `.part` file to delete.
+
     Example: `smallcrowd backup bees -o bees.zip`
     """
     open_site(folder, upgrade=False)
@@ -34,6 +38,10 @@ def restore(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")],
 ) -> None:
     """Make a site from a backup: in its folder, or in the empty database and the bucket that the environment names.
+
+    Every later release can restore a backup, into an empty database of either kind. Sessions are left out, so people
+    sign in again. A restore that is cut short leaves no site, so run it again. A bucket that a site uses is refused; if
+    that site is gone for good, delete the file `site-mark` there.
 
     Example: `smallcrowd restore bees.zip bees-again`
     """
@@ -75,6 +83,13 @@ def import_past(
     reading: Reading,
 ) -> None:
     """Give a site past labels and gold, so that it starts warm.
+
+    An import is stored whole or not at all. It can be repeated, but not undone, and a file that contradicts an earlier
+    one is refused. A task id means the same record in every import. A worker named by a volunteer's email address is
+    that volunteer.
+
+    Other writes wait while it is stored, on SQLite for 30 seconds at most, so stop the site for an import of over
+    200,000 labels.
 
     Example: `smallcrowd import bees labels.csv --gold truth.csv --random-sample`
     """

@@ -21,7 +21,14 @@ def _file(flag: str, text: str) -> Any:
 def verify(
     files: OptionalLabelFiles = None,
     *,
-    state: Annotated[Path, _file("--state", "Keeps the work between rounds. The first call makes it.")],
+    state: Annotated[
+        Path,
+        _file(
+            "--state",
+            "Keeps the settings, the consensus and all verdicts. The first call makes it, and the labels and "
+            "settings must not change afterwards.",
+        ),
+    ],
     target_accuracy: Annotated[
         float | None, typer.Option(metavar="A", help="The share of all final labels that must be right.")
     ] = None,
@@ -30,7 +37,14 @@ def verify(
     ] = None,
     sheet: Annotated[Path | None, _file("--sheet", "Write the tasks to check, for the expert to fill in.")] = None,
     output: Output = None,
-    sample: Annotated[Path | None, _file("--sample", "Write the verdicts that are a random sample, as gold.")] = None,
+    sample: Annotated[
+        Path | None,
+        _file(
+            "--sample",
+            "Write the verdicts that are a random sample, as gold for other commands. It is complete after the "
+            "second round.",
+        ),
+    ] = None,
     confidence: Annotated[
         float | None, typer.Option(metavar="C", help="How sure the promise must be. Default: 0.9.")
     ] = None,
@@ -46,6 +60,9 @@ def verify(
     reading: Reading,
 ) -> None:
     """Name the tasks for an expert to check, round by round, until an accuracy is certified. Needs no gold.
+
+    The result is `task,label,probability,source`. The source is `consensus`, `expert`, or `check` for a task that the
+    expert should see next. When no row says `check`, the labels are certified.
 
     Example: `smallcrowd verify labels.csv --target-accuracy 0.95 --state work.state --sheet round-1.xlsx`
     """

@@ -27,6 +27,18 @@ def workers(
 ) -> None:
     """Rate each worker: accuracy with an interval, commonest mistake, and a spam flag.
 
+    The most active workers come first. The columns are:
+
+    - `n_labels`, `n_checked`: all labels, and those on a task with gold or another label.
+    - `accuracy`, `low`, `high`: the expected share of checked labels that are right, with a 95% Wilson interval.
+    - `mistakes`, `mistaken_for`: the commonest mistake. Tasks of the first class were given the second.
+    - `spam`: the worker's kappa against the consensus is under 30% of the crowd's, and under 80% of it even on a
+      generous reading. Always giving the commonest class earns nothing. Fewer than five checked labels never flag.
+    - `copies`: the workers that this one copies or is copied by, where there are any.
+    - `n_gold`, `gold_accuracy`: with `--gold`, the count and the accuracy on gold tasks alone.
+    - `group`: with `--worker-groups`.
+    - `lean`: with `--ordinal`, by how many steps the worker rates above the consensus.
+
     Example: `smallcrowd workers labels.csv --gold gold.csv`
     """
     from smallcrowd.quality.wording import part

@@ -52,7 +52,11 @@ class _UsersEstimates(_SpeciesEstimates):
 
 
 class BeeWatchSpecies(Supervised):
-    """Model 1: one table of counts for the whole crowd, with one added to each cell."""
+    """Model 1: one table of counts for the whole crowd, with one added to each cell.
+
+    These are equations 3 to 8 of Siddharthan et al. 2016, counted on gold alone. Each class's odds are against all the
+    others, and are not normalised; its probability is odds / (1 + odds).
+    """
 
     name = "beewatch-species"
     link = "odds"

@@ -32,6 +32,10 @@ TOL = 1e-5
 class Model(Estimator):
     """A probabilistic model of labelling. Write `estimate` and `emission`; fitting and simulation follow from them.
 
+    The settings of a subclass are keywords of `__init__`, stored under their own names, with `**settings` passed on.
+    Set `task_kinds = 2` for hidden kinds of task, such as easy and hard. `emission` then has the shape (pair, kind,
+    class), and `Counts.by_kind` splits the counts. Kind 0 starts from the tasks with most agreement.
+
     Args:
         classes: every possible class, including any that nobody gave.
         max_iter: the most EM iterations. Stopping there, short of `tol`, gives a `ConvergenceWarning`.

@@ -11,7 +11,10 @@ POOLING = 2.0
 
 
 class OneCoin(Model):
-    """A worker is right with a probability of their own, and otherwise picks any wrong class with equal chance."""
+    """A worker is right with a probability of their own, and otherwise picks any wrong class with equal chance.
+
+    With worker groups, each accuracy leans on the group's by two pseudo-labels.
+    """
 
     name = "one-coin"
 

@@ -53,6 +53,7 @@ class ClassAgreement:
     kappa: Estimate
     """Fleiss's kappa for this class against all the others."""
     few_tasks: bool
+    """Whether those are fewer than 30."""
 
 
 @dataclass(frozen=True)
@@ -60,14 +61,20 @@ class Agreement:
     """What `agreement` returns. `krippendorff_alpha` is ordinal if that was asked for."""
 
     full_agreement: Estimate
+    """The share of tasks with two labels or more on which all labels agree."""
     pair_agreement: Estimate
+    """The chance that two labels of one task agree."""
     fleiss_kappa: Estimate
+    """Fleiss's kappa, in Gwet's form for unequal numbers of labels."""
     reading: str | None
     """Landis and Koch's word for the kappa."""
     krippendorff_alpha: Estimate
+    """Nominal, or ordinal if that was asked for."""
     nominal_alpha: Estimate
+    """Krippendorff's alpha, always nominal."""
     ordinal: bool
     classes: tuple[ClassAgreement, ...]
+    """The figures for each class."""
     n_tasks: int
     """Tasks with two labels or more."""
     data: str

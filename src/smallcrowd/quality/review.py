@@ -49,6 +49,7 @@ class Review:
 
     model: Estimator
     doubtful: tuple[Doubt, ...]
+    """The least sure tasks."""
     held_out: Curve | None
     """How the consensus fares on gold that was hidden from the fit; None without enough gold."""
     _details: Details
@@ -78,6 +79,8 @@ def review(
 
     With gold, five more fits each hide a fifth of it, to measure accuracy and calibration. `seed` draws those fifths.
     `random_sample`, `predictions` and `embeddings` are as in `aggregate`.
+
+    The result's `consensus()` and `workers()` give the tables of `aggregate` and `rate_workers`.
     """
     estimator = make_model(model)
     problem = pose(estimator, with_machines(labels, predictions, embeddings), gold, task_prior, worker_groups)

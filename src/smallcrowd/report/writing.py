@@ -62,6 +62,8 @@ def write_report(
 
     It takes that of `aggregate_multiple` too.
 
+    The same input and seed give the same bytes. Names are never read as HTML or as formulas.
+
     Args:
         title: in place of the usual one.
         settings: more to record under Methods, such as where the labels came from.
@@ -87,6 +89,19 @@ def plot(result: Any, name: str | None = None) -> Figure:
     """One plot of a result's report as a matplotlib figure: the first, or the one called `name`.
 
     An unknown name raises an error that lists the names. pyplot does not know of the figure; save it with `savefig`.
+
+    The names, by the function that made the result:
+
+    - `review`: `classes`, `certainty`, `confusion`, `workers`, `active`; with gold, `reliability` and `tradeoff`.
+    - `prevalence`: `prevalence`; with `by`, one named after each class.
+    - `evaluate`: `tradeoff`, `labels`, `reliability`, `sweep:0.8`, `sweep:0.9`, `confusion`, `accepted`, `strict`.
+    - `agreement`: `agreement`, `kappa`.
+    - `compare`: `accuracy`, `prevalence`, `confusion:CROWD`; where experts checked one another, `reference`.
+    - `plan`: `curves:CROWD`, and `curves:CROWD:TASKS` for larger sizes.
+
+    Colours are from Okabe and Ito's colour-blind-safe set. Above 12 classes, plots put the commonest first and heat
+    maps leave out numbers under 2.5%. Above 30, they show the 30 commonest. Long names are shortened in the middle.
+    Names in other scripts need a font to be installed, such as Noto Sans CJK.
     """
     charts = {chart.name: chart for part in _page_of(result).parts for chart in part.charts}
     if not charts:

@@ -44,8 +44,11 @@ class Forecast:
     n_gold: int
     """The held-out gold tasks replayed. With 0, the figures come from tasks without gold."""
     accepted: float
+    """The share of tasks that the rule accepts."""
     expert: float
+    """The share that it hands to experts."""
     labels_per_task: float
+    """The mean number of labels that it uses."""
     accuracy: float | None = None
     """Among accepted tasks. `low` and `high` are each a one-sided bound at the rule's confidence."""
     low: float | None = None

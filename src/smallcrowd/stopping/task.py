@@ -24,21 +24,29 @@ CAUSES = ("unsure", "too few", "sure", "at once", "rare", "named", "limit", "hop
 
 @dataclass(frozen=True, slots=True)
 class Decision:
+    """What a rule says of a task, after its labels so far."""
+
     status: str
     """`accepted`, `ask` or `expert`."""
     label: Any
     """The most likely class so far, whatever the status. None before the first label or prediction."""
     probability: float
+    """Of `label`."""
     n_labels: int
+    """The labels that counted."""
     reason: str
+    """Why, in a sentence."""
     usable: bool = field(default=True, repr=False)
     """False where the policy marks `label` as an unusable record."""
     cause: str = field(default="", repr=False, compare=False)
-    """The reason in one word, for programs: one of `CAUSES`."""
+    """The reason for programs: `unsure`, `too few`, `sure`, `at once`, `rare`, `named`, `limit` or `hopeless`."""
 
 
 class Task:
-    """Made by `Rule.start`. Every label counts, also one that arrives after the task was decided."""
+    """Made by `Rule.start`. Every label counts, also one that arrives after the task was decided.
+
+    A worker of `None` or NaN is anonymous, and always counts.
+    """
 
     __slots__ = ("_heard", "_memory", "_named", "_predicted", "_rule", "decision")
 

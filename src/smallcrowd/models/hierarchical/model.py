@@ -33,6 +33,10 @@ class Hierarchical(Model):
 
     A subclass that changes `estimate`, `emission` or `prior` is fitted by plain EM, as any `Model` is.
 
+    `predict` on the fitted tasks differs a little from `fit_predict`, which scores each task with counts that leave it
+    out. `predict_proba`, `probas_` and `confusion_` are whole tables even among thousands of classes, made when asked
+    for.
+
     Args:
         sparse: whether the consensus is stored as a short list per task. The result is the same either way.
 

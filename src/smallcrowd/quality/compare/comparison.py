@@ -30,16 +30,20 @@ class CrowdRates:
 
     classes: tuple[str, ...]
     accuracy: float
-    """The chance that one label is right."""
+    """The chance that one label is right, at the experts' prevalence, from `low` to `high`."""
     low: float
     high: float
     confusion: Floats
+    """From `confusion_low` to `confusion_high`. In JSON, `{true: {given: rate}}`, with no row for an unseen class."""
     confusion_low: Floats
     confusion_high: Floats
     tasks: Floats
     """(true class,) The expected number of tasks on which each row rests."""
     counted: Bools
-    """(true class,) The rows that `accuracy` covers."""
+    """(true class,) The rows that `accuracy` covers. JSON lists the others as `left_out`.
+
+    A class is left out if the crowd met none, or under 30 tasks and under a fifth of its usual share.
+    """
     is_reference: bool
     data: str
 
@@ -50,7 +54,7 @@ class CrowdRates:
 
     @property
     def few_tasks(self) -> Bools:
-        """(true class,) The rows that rest on few tasks, or on few of which the reference is sure."""
+        """The rows that are marked as rough: under 30 expected tasks, or an interval wider than 0.25."""
         return np.asarray((self.tasks < FEW_TASKS) | ((self.confusion_high - self.confusion_low).max(axis=1) > WIDE))
 
     def mistakes(self) -> list[tuple[int, int]]:
@@ -100,12 +104,18 @@ class Comparison:
 
     classes: tuple[str, ...]
     prevalence: Floats
+    """Each class's share, from `prevalence_low` to `prevalence_high`. In JSON, `{class: share}`."""
     prevalence_low: Floats
     prevalence_high: Floats
     reference: CrowdRates
+    """The experts' own error rates."""
     crowds: Mapping[str, CrowdRates]
+    """Each crowd's error rates, by its name."""
     leads: tuple[tuple[str, str, float, float, float], ...]
-    """Each crowd against the next best: their names, and the lead in accuracy with its interval."""
+    """Each crowd against the next best: their names, and the lead in accuracy with a paired interval.
+
+    The lead is on the classes that no crowd leaves out.
+    """
     checked: int
     """The most labels that the reference gives to a fair number of tasks, up to three."""
     guessing: bool

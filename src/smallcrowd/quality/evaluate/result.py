@@ -51,8 +51,9 @@ class Result(Score):
     """With `high`, the 95% interval of `accuracy`."""
     high: float | None
     classes: tuple[ClassScore, ...]
+    """Recall and precision by class, among accepted tasks."""
     orders: tuple[Score, ...]
-    """The score under each shuffled order of the labels."""
+    """The score under each of ten shuffled orders of the labels."""
     confusion: Matrix
     """Of the accepted tasks (Figure 5b)."""
     strict_confusion: Matrix | None
@@ -85,6 +86,8 @@ class SweepPoint:
 
 @dataclass(frozen=True)
 class Evaluation:
+    """What `evaluate` returns. Tables and figures are those of BeeWatch (Siddharthan et al. 2016)."""
+
     settings: dict[str, Any]
     classes: tuple[Any, ...]
     n_tasks: int
@@ -102,7 +105,12 @@ class Evaluation:
     usable_results: tuple[Result, ...]
     """Without the unusable classes (Table I). Empty if there are none."""
     curves: tuple[Curve, ...]
+    """Accuracy against the share accepted, and the reliability of the probabilities (Figure 3)."""
     sweep: tuple[SweepPoint, ...]
+    """The share accepted at 80%, 90% and the target (Figure 4).
+
+    Up to 40% of right labels are spoiled, or up to 40% of wrong ones corrected.
+    """
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -59,8 +59,14 @@ class Plan:
     """What `plan` returns. Every accuracy in it is simulated, but for that of a rule with a promise."""
 
     curves: tuple[ForecastPoint, ...]
+    """`crowd, model, tasks, labels_per_task, accuracy, low, high` for each size that was simulated."""
     stopping: tuple[StoppingPoint, ...]
+    """By crowd and `threshold`: the mean `labels_per_task`, the share `accepted` and its `accepted_accuracy`.
+
+    On all tasks, `accuracy` is before the experts and `overall` is after them.
+    """
     crowds: Mapping[str, PlannedCrowd]
+    """What each pilot showed."""
     target_accuracy: float | None
     ways: tuple[Way, ...]
     """With a target, each crowd and method at its cheapest, for the smallest number of tasks."""
@@ -79,6 +85,7 @@ class Plan:
 
     @property
     def cheapest(self) -> Way | None:
+        """The cheapest of `ways` that reaches the target, or None."""
         return cheapest(self.ways)
 
     @property

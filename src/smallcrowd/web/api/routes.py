@@ -77,6 +77,8 @@ def post_predictions(request: Call, slug: str) -> HttpResponse:
     """Stores a machine's opinion of one task or a list, and answers with decisions. A task's first prediction stands.
 
     A rule that was fitted with predictions weighs them. Any other leaves them for the next refit.
+
+    With `min_labels = 0` a prediction can settle a task alone, and the audit covers such tasks too.
     """
     content = read_json(request)
     many = isinstance(content, list)
@@ -138,7 +140,10 @@ def post_tasks(request: Call, slug: str) -> HttpResponse:
     tags=["Tasks"],
 )
 def put_gold(request: Call, slug: str, task: str) -> HttpResponse:
-    """Gives or corrects an expert's verdict. No label or rule overrides it, and later rules learn from it."""
+    """Gives or corrects an expert's verdict. No label or rule overrides it, and later rules learn from it.
+
+    The task must exist. Its decision is then `accepted`, with the gold as its label and a probability of 1.
+    """
     verdict = checked(schemas.VERDICT, read_json(request))
     return answer(decision_of(give_verdict(request.auth.project, task.strip(), verdict.label, by=request.auth.name)))
 

@@ -100,7 +100,7 @@ class Decision(BaseModel):
     wants_expert: bool = Field(description="Get an expert's verdict, and put it as gold.")
     answer: str | None = Field(description="The class to use: gold, or else an accepted label outside the audit.")
     gold: str | None
-    rule_version: int
+    rule_version: int = Field(description="The rule that decided. It starts at 1 and grows with each refit.")
 
 
 def decision_of(state: State) -> dict[str, Any]:

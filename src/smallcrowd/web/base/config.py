@@ -19,11 +19,17 @@ FOLDER_VARIABLE = "SMALLCROWD_SITE"
 @dataclass(frozen=True)
 class Mail:
     sender: str = "smallcrowd@localhost"
+    """The address that mail comes from."""
     host: str = ""
+    """The SMTP server. Without one, mail is written to the folder `mail`."""
     port: int = 587
+    """The server's port."""
     user: str = ""
+    """The name to sign in with."""
     password: str = ""
+    """It can be in `SMALLCROWD_MAIL_PASSWORD` instead."""
     security: str = "starttls"
+    """`starttls`, `tls` or `none`."""
 
     def __post_init__(self) -> None:
         tables.within("The mail port", self.port, 1, 65535)
@@ -36,7 +42,9 @@ class Mail:
 @dataclass(frozen=True)
 class Map:
     tiles: str = ""
+    """A tile server's address, which `init --tiles` sets. Without one, maps show only coasts and towns."""
     attribution: str = ""
+    """The credit that the provider asks for. Stay within its terms."""
 
     def __post_init__(self) -> None:
         if self.tiles and not re.fullmatch(r"https?://(\{s\}\.)?[\w.:-]+/\S*\{z\}\S*", self.tiles):
@@ -56,12 +64,22 @@ def choose_map(name: str) -> Map:
 @dataclass(frozen=True)
 class Limits:
     photos_per_record: int = 6
+    """The most photos of one record."""
     photo_megabytes: int = 25
+    """The largest photo file."""
     photo_megapixels: int = 64
+    """The largest picture."""
     uploads_per_hour: int = 200
+    """For each person."""
     sign_ups_per_hour: int = 40
+    """For each network address."""
     logins_per_minute: int = 30
+    """For each network address. Failed logins are also limited for each account."""
     api_requests_per_second: int = 1000
+    """For each API project, after a burst of ten seconds' worth. A list counts as one request.
+
+    All web processes share it. Each draws a tenth of a second's worth at a time, and so can add that much to a burst.
+    """
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -79,7 +97,9 @@ class Config:
     proxy: str = "127.0.0.1"
     """The TLS proxy's address, whose forwarding headers are believed when `url` is https."""
     contact: str = ""
+    """An address for the foot of each page."""
     time_zone: str = "UTC"
+    """A name such as `Europe/London`."""
     demo: bool = False
     mail: Mail = field(default_factory=Mail)
     map: Map = field(default_factory=Map)

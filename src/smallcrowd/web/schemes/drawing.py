@@ -27,19 +27,27 @@ def check_colours(where: str, colours: Mapping[str, object]) -> None:
 @dataclass(frozen=True)
 class Part:
     name: str
+    """Parts that share a name are painted together."""
     ellipse: tuple[float, ...] = ()
+    """x, y, two radii and perhaps an angle. A part has one of `ellipse`, `polygon`, `line` and `band`."""
     polygon: tuple[float, ...] = ()
+    """x and y of each corner."""
     line: tuple[float, ...] = ()
+    """x and y of each point."""
     band: tuple[float, ...] = ()
+    """Top and bottom, and perhaps left and right."""
     on: str = ""
     """The upright ellipse that a band lies on."""
     colour: str = ""
-    """Without one, the part is drawn only where a feature paints it."""
+    """A name from `colours`. Without one, the part is drawn only where a feature paints it."""
     outline: str = ""
+    """The colour of its edge."""
     width: float = 1.0
+    """The width of its lines."""
     mirror: bool = False
+    """Draw it on both sides."""
     hair: float = 0.0
-    """The length of an ellipse's hairs."""
+    """The length of an upright ellipse's hairs."""
     bow: float = 0.0
     """How far the bands on an ellipse sag in the middle."""
 
@@ -67,8 +75,9 @@ class Part:
 @dataclass(frozen=True)
 class Drawing:
     parts: tuple[Part, ...] = ()
-    """From the back to the front."""
+    """From the back to the front, on a square of 200 units with y downwards."""
     colours: dict[str, str] = field(default_factory=dict)
+    """From names to `#rrggbb` or `#rrggbbaa`."""
 
     def __post_init__(self) -> None:
         check_colours("[drawing]", self.colours)

@@ -27,6 +27,7 @@ def _check_distinct(what: str, names: Iterable[str]) -> None:
 @dataclass(frozen=True)
 class Value:
     name: str
+    """Its key in a class's `features`."""
     phrase: str
     """Follows "has" in feedback: "a white tail"."""
     paint: dict[str, str] = field(default_factory=dict)
@@ -46,9 +47,13 @@ class Value:
 @dataclass(frozen=True)
 class Feature:
     name: str
+    """Its key in a class's `features`."""
     values: tuple[Value, ...]
+    """From 2 to 40, each with the keys below."""
     title: str = ""
+    """Its heading in the key, if that is not its name."""
     help: str = ""
+    """A line on where to look."""
     ease: float = 1.0
     """Roughly the share of photos that show it. The key suggests easy features first."""
     view: tuple[float, ...] = (0.0, 0.0, SIDE)
@@ -75,6 +80,7 @@ class Feature:
 @dataclass(frozen=True)
 class Form:
     name: str
+    """Such as `queen` or `dark`."""
     features: dict[str, Any] = field(default_factory=dict)
     """Where it differs from its class."""
     unusual: bool = False

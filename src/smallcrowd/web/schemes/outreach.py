@@ -16,6 +16,7 @@ class Feedback:
     hold_minutes: float = 5.0
     """How long an expert has to edit the message about their verdict."""
     nearby_km: float = 25.0
+    """The radius within which other records count as nearby. It is never less than twice `sensitive_blur_km`."""
 
     def __post_init__(self) -> None:
         within("hold_minutes", self.hold_minutes, 0, 7 * 24 * 60)
@@ -25,12 +26,20 @@ class Feedback:
 @dataclass(frozen=True)
 class Publishing:
     dataset: str = ""
+    """Published as `datasetName`. Default: the scheme's name."""
     publisher: str = ""
-    """Both default to the scheme's name."""
+    """Published as `institutionCode`, and the archive's contact. Default: the scheme's name."""
     abstract: str = ""
+    """The archive's description. Default: general wording."""
     kingdom: str = ""
+    """Given to every record."""
     country_code: str = ""
+    """Given to every record, so leave it out if they come from several countries.
+
+    `GB` is given only in Great Britain and its islands, and not in Northern Ireland.
+    """
     crowd_status: str = "Unconfirmed - plausible"
+    """The verification status of a record that volunteers settled. It can also be `"Accepted"`."""
 
     def __post_init__(self) -> None:
         if self.crowd_status not in CROWD_STATUSES:

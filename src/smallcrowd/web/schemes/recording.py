@@ -25,8 +25,11 @@ class Recording:
     """The optional fields of the record form. One without choices is not asked for."""
 
     count: bool = False
+    """Ask how many there were."""
     sexes: tuple[str, ...] = ()
+    """The choices, such as `["female", "male"]`."""
     life_stages: tuple[str, ...] = ()
+    """The choices, such as `["larva", "adult"]`."""
 
     def __post_init__(self) -> None:
         for key, choices in (("sexes", self.sexes), ("life_stages", self.life_stages)):

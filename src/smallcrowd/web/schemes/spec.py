@@ -27,28 +27,49 @@ def _check_triage(what: str, value: str | None) -> None:
 @dataclass(frozen=True)
 class SchemeClass:
     name: str
+    """The only key that is required."""
     scientific_name: str = ""
+    """Published as `scientificName`. Without one, exports use `name` and warn."""
     description: str = ""
+    """Shown to identifiers, and searched."""
     formerly: tuple[str, ...] = ()
+    """Earlier names. Labels follow the new name, and imports accept the old ones too."""
     rare: bool = False
+    """Sent to an expert, as `rare` under `[policy]` says."""
     difficult: bool = False
+    """Sent to an expert, as `difficult` under `[policy]` says."""
     sensitive: bool = False
+    """Any identification that names it blurs the record's place further, for good."""
     unusable: bool = False
+    """An answer that makes no record. A recorder cannot choose it, and visitors never see such records."""
     retired: bool = False
+    """No longer offered. Its labels and records stay."""
     expert: str | None = None
+    """`"named"`, `"consensus"` or `"never"`, overruling `rare` and `difficult`."""
     threshold: float | None = None
+    """Accept it at this probability, in place of the rule's own threshold."""
     stop_at_once: bool = False
+    """Accept it as soon as it leads, even before `min_labels`."""
     phrase: str = ""
     """How feedback names it within a sentence, where "a" or "an" before its name would be wrong."""
     features: dict[str, Any] = field(default_factory=dict, hash=False)
+    """A value for each feature, or a list with the one to draw first. A feature left out may have any value."""
     forms: tuple[Form, ...] = field(default=(), hash=False)
+    """Up to 20, the typical one first.
+
+    Feedback compares forms that share a word of their names, so `queen` goes with `queen or worker` and never with
+    `male`.
+    """
     taxon_id: str = ""
+    """Published as `taxonID`. The NBN Atlas wants the UK Species Inventory's key; the shipped schemes have none."""
     taxon_rank: str = "species"
+    """Published as `taxonRank`."""
     qualifier: str = ""
-    """Published with the scientific name, such as "agg." for species that photos cannot separate."""
+    """Published as `identificationQualifier`, such as "agg." for species that photos cannot separate."""
     months: tuple[int, ...] = ()
+    """When it is found, such as `[4, 5, 6]`. Experts see a flag on a record from another month."""
     range: Boxes = ()
-    """Experts see a flag on a record outside these, or outside the months."""
+    """Where it is found, in boxes like those of `region`. Experts see a flag on a record outside them."""
 
     def __post_init__(self) -> None:
         for name in (self.name, *self.formerly):
@@ -72,19 +93,31 @@ class SchemeClass:
 @dataclass(frozen=True)
 class SchemePolicy:
     target_accuracy: float = 0.9
+    """Promise that this share is right, of the records that volunteers settle alone."""
     overall_accuracy: float | None = None
-    """Where it is given, it is promised in place of `target_accuracy`."""
+    """Promise this of all records instead, with experts counted as right. A hard scheme then still saves time."""
     per_class: bool = False
+    """Keep the promise for each class."""
     confidence: float = 0.9
+    """How sure the promise must be."""
     audit_share: float = 0.1
+    """The share of new records drawn for an expert and a full crowd. With 0, only imported gold can certify."""
     warm_up_share: float = 0.5
+    """The audit's share while nothing can be accepted. Set it to `audit_share` if volunteers are scarce."""
     patience_days: int = 14
+    """After this a record stops waiting for volunteers, and goes to an expert if it has no answer."""
     min_labels: int = 2
+    """The fewest identifications before a record is accepted."""
     max_labels: int = 10
+    """The most identifications before an expert is asked. It is also the audit's full crowd."""
     give_up: bool = True
+    """Ask an expert early when more identifications are likely to cost more than a verdict is worth."""
     expert_cost: float = 20.0
+    """How many identifications one verdict is worth."""
     rare: str = "consensus"
+    """When a rare class goes to an expert: at `"consensus"`, as soon as it is `"named"`, or `"never"`."""
     difficult: str = "consensus"
+    """The same for a difficult class."""
 
     def __post_init__(self) -> None:
         _check_triage("rare", self.rare)
@@ -94,7 +127,9 @@ class SchemePolicy:
 @dataclass(frozen=True)
 class Privacy:
     blur_km: float = 1.0
+    """The side of the cell that the public sees."""
     sensitive_blur_km: float = 10.0
+    """The same for sensitive records, and for all that are still being identified."""
 
     def __post_init__(self) -> None:
         within("blur_km", self.blur_km, 0.05, 500)
@@ -104,14 +139,22 @@ class Privacy:
 @dataclass(frozen=True)
 class Spec:
     name: str
+    """The site's name. Required."""
     classes: tuple[SchemeClass, ...]
+    """From 2 to 10,000 `[[classes]]` tables. The site lists them in this order, so put common ones first."""
     tagline: str = "Share a photo, and help to identify other people's."
+    """The sentence on the front page."""
     question: str = "What does this show?"
+    """What identifiers are asked."""
     centre: tuple[float, ...] = (20.0, 0.0)
     """Where the map opens: latitude and longitude."""
     zoom: int = 2
+    """How far the map is zoomed in when it opens, from 0 to 18."""
     region: Boxes = ()
-    """A recorder is asked about a place outside it."""
+    """Boxes of south, west, north and east, such as `[[49.8, -8.7, 61, 1.8]]`.
+
+    A recorder must confirm a place outside them, or without any, outside the `country_code`.
+    """
     recording: Recording = field(default_factory=Recording)
     policy: SchemePolicy = field(default_factory=SchemePolicy)
     privacy: Privacy = field(default_factory=Privacy)
