@@ -10,7 +10,7 @@ CORE_TESTS := tests/io/test_streaming.py tests/io/test_encodings.py tests/io/tes
 	tests/cli/test_aggregate.py tests/stopping/test_policy.py tests/stopping/test_rule_file.py
 CORE_TEST_TOOLS := hypothesis pandas pyarrow pytest pytest-xdist scikit-learn
 
-.PHONY: test-lowest test-slow test-cluster test-machines label-studio test-platforms site test-browser test-postgres benchmark run test lint install-check install clean
+.PHONY: docs test-lowest test-slow test-cluster test-machines label-studio test-platforms site test-browser test-postgres benchmark run test lint install-check install clean
 
 run: install
 	@mkdir -p out
@@ -86,6 +86,11 @@ test-platforms: install .venv-label-studio/installed
 	.venv-label-studio/bin/python -m pip install --quiet label-studio==1.23.2
 	@touch $@
 
+# The manual as a searchable site. A broken link or anchor fails the build.
+docs: install
+	$(BIN)/mkdocs build
+	@echo "Open out/manual/index.html in a browser."
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -118,7 +123,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "smallcrowd needs Python 3.11 or newer: make PYTHON=python3.12")'
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[web,postgres,s3,dask,dev]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[web,postgres,s3,dask,docs,dev]'
 	@touch $@
 
 clean:

@@ -1,5 +1,9 @@
-"""The docs' examples run, their links lead somewhere, and nothing public is left out of them."""
+"""The manual's examples run and print what it shows, and the generated reference has words for all that is public.
 
+`make docs` checks the links.
+"""
+
+import inspect
 import re
 import shlex
 import shutil
@@ -14,55 +18,50 @@ from smallcrowd.cli.main import app
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-TEXT = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
-CODE = "\n".join(re.findall(r"^```.*?^```|`[^`]+`", TEXT, re.MULTILINE | re.DOTALL))
-BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
+def wording(text):
+    """Without its spacing and its numbers, whose last digits can differ between machines."""
+    return " ".join(re.sub(r"\d+([.,]\d+)*(e-\d+)?", "0", text).split())
+
+
+def not_printed(shown, printed):
+    """The parts of a shown output that the command did not print. `...` stands for whatever is left out."""
+    return [part for part in re.split(r"\n|\.\.\.", shown) if wording(part) not in wording(printed)]
+
+
+def test_shown_output_may_differ_only_in_its_numbers():
+    printed = "Read 1,200 labels.\nAccepted:  91.5% of\ntasks."
+    assert not_printed("Read 7 labels.\n...\nAccepted: 90% of tasks.", printed) == []
+    assert not_printed("Read 1,200 rows.", printed) == ["Read 1,200 rows."]
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text(encoding="utf-8"))], ids=lambda page: page.name
+)
 def test_examples(page, run, tmp_path, monkeypatch):
     """A Python block that opens with a file name in a comment is also saved under that name."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "example"}
-    for language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
+    for language, code, shown in BLOCK.findall(page.read_text(encoding="utf-8")):
         if language == "python":
             if named := re.match(r"# (\w+\.py)\n", code):
                 Path(named[1]).write_text(code, encoding="utf-8")
             exec(compile(code, page.name, "exec"), names)
             continue
+        printed = ""
         for line in code.replace("\\\n", " ").splitlines():
             words = shlex.split(line, comments=True)
             if words[:1] == ["smallcrowd"]:
-                run(*words[1:])
+                outcome = run(*words[1:])
+                printed += outcome.err + outcome.out
             elif words[:1] == ["cd"]:
                 monkeypatch.chdir(words[1])
             elif words:
-                subprocess.run(line, shell=True, check=True, timeout=60)
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links(page):
-    for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", page.read_text(encoding="utf-8")):
-        name, _, anchor = link.partition("#")
-        target = page.parent / name if name else page
-        assert target.exists(), link
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], link
-
-
-def documented(name, code=CODE):
-    """As a whole word in code formatting. Part of a path, of a file's name or of a flag is not the name."""
-    return re.search(rf"(?<![\w/-]){re.escape(name)}(?![\w/-]|\.(csv|npz|json|html|toml|md|py)\b)", code) is not None
-
-
-def test_a_name_within_another_is_not_documented():
-    assert documented("plot", "`smallcrowd.plot(result)`")
-    assert not any(
-        documented("plan", code) for code in ("`planning`", "`--plan`", "`plan.json`", "`my_plan`", "`/plan/`")
-    )
-    assert not documented("--gold", "`--gold-share`")
+                printed += subprocess.check_output(line, shell=True, encoding="utf-8", timeout=60)
+        assert not_printed(shown, printed) == [], printed
 
 
 def commands(group, path=()):
@@ -70,20 +69,33 @@ def commands(group, path=()):
         yield from commands(command, (*path, name)) if hasattr(command, "commands") else [((*path, name), command)]
 
 
+def explains(text):
+    return len((text or "").split()) >= 3
+
+
 @pytest.mark.parametrize(
     ("path", "command"),
     list(commands(typer.main.get_command(app))),
     ids=lambda part: " ".join(part) if isinstance(part, tuple) else "",
 )
-def test_every_command_and_flag_is_documented(path, command):
-    assert documented(f"smallcrowd {' '.join(path)}")
+def test_every_command_and_flag_has_help(path, command):
     assert f"smallcrowd {' '.join(path)}" in command.help, "its help needs an example"
-    flags = [option for parameter in command.params for option in parameter.opts if option.startswith("--")]
-    assert [flag for flag in flags if not documented(flag)] == []
+    assert [parameter.opts for parameter in command.params if not explains(parameter.help)] == []
 
 
-def test_every_exported_name_exists_and_is_documented():
-    assert [name for name in smallcrowd.__all__ if not documented(getattr(smallcrowd, name).__name__)] == []
+def has_docstring(thing):
+    """One of its own. A dataclass without one is given its signature."""
+    return explains(thing.__doc__) and not thing.__doc__.startswith(f"{getattr(thing, '__name__', '')}(")
+
+
+def test_every_exported_name_has_a_docstring():
+    assert [name for name in smallcrowd.__all__ if not has_docstring(getattr(smallcrowd, name))] == []
+
+
+@pytest.mark.parametrize("name", ["Model", "Rule", "Task", "Labels", "Simulation"])
+def test_every_method_and_property_has_a_docstring(name):
+    members = inspect.getmembers(getattr(smallcrowd, name), lambda each: callable(each) or isinstance(each, property))
+    assert [key for key, each in members if key[0] != "_" and not explains(inspect.getdoc(each))] == []
 
 
 def test_the_readme_lists_every_page():

@@ -37,7 +37,7 @@ def shell(lines, folder, **variables):
 
 def test_the_first_project(tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    lines = commands("reference/api.md")
+    lines = commands("guides/live.md")
     serving = lines.index("smallcrowd serve site &")
     token = shell([*lines[:serving], 'echo "$TOKEN"'], tmp_path).splitlines()[-1]
     with served(tmp_path / "site") as (_, address):

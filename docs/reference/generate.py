@@ -1,0 +1,169 @@
+"""A MkDocs hook that writes the reference from the code, wherever a page has `<!-- generated: KIND ARGUMENTS -->`."""
+
+import dataclasses
+import inspect
+import json
+import os
+import pkgutil
+import re
+from pathlib import Path
+
+import django
+import griffe
+import typer.main
+from mkdocs.structure.files import File
+
+import smallcrowd
+from smallcrowd.cli.main import app
+
+ROOT = Path(__file__).parents[2]
+READING = "Reading labels"
+"""The panel of options that many commands share, and that the page gives once."""
+RESULTS = (
+    "quality.review.Review",
+    "quality.verify.result.Verification",
+    "quality.prevalence.Prevalence",
+    "stopping.forecast.Forecast",
+    "quality.agreement.Agreement",
+    "quality.agreement.ClassAgreement",
+    "quality.agreement.Estimate",
+    "quality.compare.comparison.Comparison",
+    "quality.compare.comparison.CrowdRates",
+    "quality.plan.planning.Plan",
+    "quality.plan.planning.PlannedCrowd",
+    "quality.evaluate.result.Evaluation",
+    "quality.evaluate.result.Result",
+    "quality.evaluate.result.Curve",
+    "quality.evaluate.result.SweepPoint",
+)
+
+
+def table(headings, rows):
+    def cell(text):
+        # A bar within backticks is safe as it stands.
+        return re.sub(r"(`[^`]*`)|\|", lambda found: found[1] or r"\|", " ".join(text.split()))
+
+    rows = [headings, ["---"] * len(headings), *rows]
+    return "\n".join(f"| {' | '.join(map(cell, row))} |" for row in rows)
+
+
+def options_table(parameters):
+    def row(each):
+        if each.param_type_name == "argument":
+            return f"`{each.metavar or each.name.upper()}`", each.help
+        value = "" if each.is_flag else f" {each.metavar or each.name.upper()}"
+        default = f" Default: `{each.default}`." if each.default not in (None, "") and not each.is_flag else ""
+        flags = ", ".join([*each.opts, *each.secondary_opts])
+        return f"`{flags}{value}`", each.help + (" Required." if each.required else default)
+
+    return table(["Option", "Meaning"], map(row, parameters))
+
+
+def is_shared(parameter):
+    return parameter.rich_help_panel == READING
+
+
+def command_sections(group, path=""):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from command_sections(command, f"{path}{name} ")
+            continue
+        yield f"## {path}{name}"
+        yield inspect.cleandoc(command.help)
+        yield options_table(each for each in command.params if not is_shared(each))
+        if any(map(is_shared, command.params)):
+            yield "It also takes the options for [reading labels](#reading-labels)."
+
+
+def commands():
+    root = typer.main.get_command(app)
+    yield from inspect.cleandoc(root.help).split("\n\n")[1:]
+    yield options_table(root.params)
+    yield from command_sections(root)
+    yield f"## {READING}"
+    yield options_table(filter(is_shared, root.commands["convert"].params))
+
+
+def exported(kind):
+    """The exported `functions`, `models`, or other `classes`."""
+    for name in sorted(smallcrowd.__all__):
+        found = getattr(smallcrowd, name)
+        if kind == (
+            "models" if hasattr(found, "fit_predict") else "classes" if inspect.isclass(found) else "functions"
+        ):
+            inherited = "\n    options: {inherited_members: true}" if found is smallcrowd.Model else ""
+            yield f"::: {found.__module__}.{name}{inherited}"
+
+
+def results():
+    for path in RESULTS:
+        yield f"::: smallcrowd.{path}"
+
+
+def keys(path):
+    """The keys of a TOML table, from the dataclass that reads it. A nested table has no docstring, but a section."""
+    module, _, name = f"smallcrowd.web.{path}".rpartition(".")
+    source = ROOT / "src" / f"{module.replace('.', '/')}.py"
+    fields = griffe.visit(module, source, source.read_text(encoding="utf-8"))[name].attributes
+
+    defaults = {each.name: each.default for each in dataclasses.fields(pkgutil.resolve_name(f"{module}:{name}"))}
+
+    def default(key):
+        return "" if defaults[key] in (dataclasses.MISSING, None, "", ()) else f"`{json.dumps(defaults[key])}`"
+
+    rows = [(f"`{key}`", default(key), fields[key].docstring.value) for key in defaults if fields[key].docstring]
+    yield table(["Key", "Default", "Meaning"], rows)
+
+
+def shape(schema):
+    """A JSON schema in a few words."""
+    if "$ref" in schema:
+        name = schema["$ref"].rpartition("/")[2]
+        return f"[{name}](#{name.lower()})"
+    if "anyOf" in schema:
+        return " or ".join(map(shape, schema["anyOf"]))
+    if "enum" in schema:
+        return ", ".join(f"`{each}`" for each in schema["enum"])
+    if "properties" in schema:
+        return f"`{{{', '.join(schema['properties'])}}}`"
+    return f"a list of {shape(schema['items'])}" if "items" in schema else schema["type"]
+
+
+def routes():
+    os.environ["DJANGO_SETTINGS_MODULE"] = "smallcrowd.web.settings"
+    django.setup()
+    from smallcrowd.web.api.urls import api
+
+    described = api.get_openapi_schema(path_prefix="/")
+    for path, methods in described["paths"].items():
+        for method, route in methods.items():
+            yield f"### {method.upper()} {path.removeprefix('/projects/{slug}') or 'the project'}"
+            yield route["description"]
+            lines = [
+                f"`{each['name']}=`: {shape(each['schema'])}" for each in route["parameters"] if each["in"] == "query"
+            ]
+            for verb, part in (("Takes", route.get("requestBody", {})), ("Gives", route["responses"][200])):
+                if schema := part.get("content", {}).get("application/json", {}).get("schema"):
+                    lines.append(f"{verb} {shape(schema)}")
+            yield "\n".join(f"- {line}" for line in lines)
+    yield "## Answers"
+    for name, schema in described["components"]["schemas"].items():
+        rows = [(f"`{key}`", shape(each), each.get("description", "")) for key, each in schema["properties"].items()]
+        yield from (f"### {name}", schema.get("description", ""), table(["Field", "Type", "Meaning"], rows))
+
+
+KINDS = {each.__name__: each for each in (commands, exported, results, keys, routes)}
+
+
+def on_files(files, config):
+    """The README is the manual's first page."""
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    files.append(File.generated(config, "index.md", content=readme.replace("](docs/", "](")))
+
+
+def on_page_markdown(markdown, **_):
+    def generated(found):
+        kind, *arguments = found[1].split()
+        return "\n\n".join(KINDS[kind](*arguments))
+
+    return re.sub(r"<!-- generated: (.*?) -->", generated, markdown)
