@@ -88,8 +88,8 @@ test-platforms: install .venv-label-studio/installed
 
 # The manual as a searchable site. A broken link or anchor fails the build.
 docs: install
-	$(BIN)/mkdocs build
-	@echo "Open out/manual/index.html in a browser."
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+	@echo "The manual is in out/manual. To read and search it, run: $(BIN)/mkdocs serve"
 
 lint: install
 	$(BIN)/ruff check .

@@ -95,6 +95,7 @@ class Labels:
         return 3 * self.task.nbytes + sum(column.nbytes for column in self._optional().values()) + ids
 
     def describe(self) -> str:
+        """The numbers of labels, tasks, workers and classes, in words."""
         n_labels = len(self) if self.weight is None else int(self.weight.sum())
         return describe(n_labels, len(self.tasks), len(self.workers), len(self.classes))
 
@@ -120,6 +121,7 @@ class Labels:
         return mix(both, self.classes.hashes[self.label]).view(np.int64)
 
     def columns(self) -> dict[str, Array]:
+        """The columns of `to_frame`, as arrays."""
         columns = {
             "task": self.tasks.values[self.task],
             "worker": self.workers.values[self.worker],

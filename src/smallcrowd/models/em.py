@@ -44,6 +44,8 @@ class Model(Estimator):
             exactly `max_iter` iterations run.
 
     Attributes:
+        prevalence_: (class,) the share of tasks in each class.
+        confusion_: (true class, given label) the error rates of the crowd as a whole.
         parameters_: what `estimate` last returned.
         n_iter_, converged_: the number of iterations, and whether `tol` was met.
     """

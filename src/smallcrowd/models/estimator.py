@@ -31,10 +31,8 @@ class Estimator(ABC):
     """Constructors only store settings. Learned values end in `_`.
 
     Attributes:
-        classes_: the classes, in the order of every class axis.
         prevalence_: (class,) the share of tasks in each class.
         confusion_: (true class, given label) the error rates of the crowd as a whole.
-        labels_, probas_: the consensus of the fitted tasks, as `fit_predict` and `fit_predict_proba` return it.
     """
 
     name: ClassVar[str] = ""
@@ -122,6 +120,7 @@ class Estimator(ABC):
 
     @property
     def classes_(self) -> Array:
+        """The classes, in the order of every class axis."""
         return fit_of(self).classes.values
 
     @property
@@ -131,16 +130,20 @@ class Estimator(ABC):
 
     @property
     def labels_(self) -> Any:
+        """The most likely class of each fitted task, as `fit_predict` returns it."""
         return fit_of(self).consensus.predictions()
 
     @property
     def probas_(self) -> Any:
+        """The class probabilities of the fitted tasks, as `fit_predict_proba` returns them."""
         return fit_of(self).consensus.probabilities()
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The model's settings, by name."""
         return {name: getattr(self, name) for name in self._settings()}
 
     def set_params(self, **settings: Any) -> Self:
+        """Changes these settings for the next fit, and returns the model."""
         for name, value in settings.items():
             if name not in self._settings():
                 raise InputError(f"The model {self._title()} has no setting {name!r}.{suggest(name, self._settings())}")

@@ -57,6 +57,7 @@ class Rule:
 
     @property
     def classes(self) -> tuple[Any, ...]:
+        """The classes that it knows. It refuses any other label."""
         return self._parts.classes
 
     @property
@@ -72,6 +73,7 @@ class Rule:
 
     @property
     def model(self) -> str:
+        """The name of the model that it was fitted with."""
         return self._parts.scorer.evidence.model
 
     @property
@@ -81,14 +83,17 @@ class Rule:
 
     @property
     def target_accuracy(self) -> float | None:
+        """The share of accepted labels that is to be right, if that is its promise."""
         return self._parts.aim.value if self._parts.aim.kind == "target" else None
 
     @property
     def overall_accuracy(self) -> float | None:
+        """The share of all tasks that is to end up right, if that is its promise."""
         return self._parts.aim.value if self._parts.aim.kind == "overall" else None
 
     @property
     def per_class(self) -> bool:
+        """Whether the promise is for each class."""
         return self._parts.aim.per_class
 
     @property
@@ -150,6 +155,7 @@ class Rule:
         return Rule(replace(parts, scorer=scorer, n_added=parts.n_added + len(new.gold.tasks), counted=counted))
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the rule's file, whole or not at all. `load_rule` opens it."""
         with atomic_path(Path(path)) as temporary:
             temporary.write_bytes(self.to_bytes())
 
