@@ -6,6 +6,7 @@ import typer
 
 from smallcrowd.cli.console import say
 from smallcrowd.cli.multiple import refuse_with_multiple, run_multiple
+from smallcrowd.cli.next_step import next_step, next_verify
 from smallcrowd.cli.options import (
     EmbeddingsFile,
     InOrder,
@@ -16,6 +17,7 @@ from smallcrowd.cli.options import (
     TaskPriorFile,
     WorkerGroupsFile,
     chosen_model,
+    unless_default,
 )
 from smallcrowd.cli.output import Output, check_output, emit
 from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
@@ -41,7 +43,10 @@ def aggregate(
     gold: GoldFile = None,
     random_sample: Annotated[
         bool,
-        typer.Option("--random-sample", help="The gold is a random sample, so it also corrects and calibrates."),
+        typer.Option(
+            "--random-sample",
+            help="The gold tasks were drawn at random, so they can also correct a bias that the whole crowd shares.",
+        ),
     ] = False,
     task_prior: TaskPriorFile = None,
     worker_groups: WorkerGroupsFile = None,
@@ -52,7 +57,12 @@ def aggregate(
     ] = False,
     keep: KeepFields = "",
     proba: Annotated[
-        bool, typer.Option("--proba", help="Add a column `p_CLASS` for each class or, with --multiple, unlikely rows.")
+        bool,
+        typer.Option(
+            "--proba",
+            help="Add each class's probability, as a column `p_CLASS`. With --multiple, also give the rows of "
+            "unlikely classes.",
+        ),
     ] = False,
     max_iter: Annotated[
         int | None,
@@ -68,7 +78,11 @@ def aggregate(
     ] = None,
     smoothing: Annotated[
         float | None,
-        typer.Option(metavar="X", help="Pseudo-labels for multinomial and dawid-skene. 0 is maximum likelihood."),
+        typer.Option(
+            metavar="X",
+            help="For multinomial and dawid-skene: imaginary labels that keep error rates away from zero. 0 is "
+            "maximum likelihood.",
+        ),
     ] = None,
     scheduler: Annotated[
         str | None,
@@ -136,6 +150,15 @@ def aggregate(
     say(_summary(fit, table))
     for finding in findings:
         say(finding)
+    if scheduler is not None:
+        return
+    same = {"model": unless_default(model), "task_prior": task_prior, "worker_groups": worker_groups, **reading.typed()}
+    if len(problem.gold.tasks):
+        scale = {"ordinal": ordinal, "off_scale": off_scale}
+        next_step("to see how accurate each worker is", "workers", *files, gold=gold, **scale, **same)
+    else:
+        machines = {"predictions": predictions, "embeddings": embeddings}
+        next_verify("to have an expert check enough tasks to prove 95% right", *files, **machines, **same, keep=keep)
 
 
 def _findings(done: "Aggregation", random_sample: bool) -> list[str]:

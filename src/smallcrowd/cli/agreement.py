@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from smallcrowd.cli.nested import AsJson, check_nested_output, emit_nested
+from smallcrowd.cli.next_step import next_aggregate
 from smallcrowd.cli.options import Seed
 from smallcrowd.cli.output import Output
 from smallcrowd.cli.reading import LabelFiles, Reading, reads_labels
@@ -46,3 +47,4 @@ def agreement(
     ]
     emit_nested(result.to_dict(), rows, [*agreement_tables(result), " ".join(result.findings())], output, as_json)
     page.write(result)
+    next_aggregate(*files, **reading.typed())

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from smallcrowd.cli.nested import AsJson, check_nested_output, emit_nested
+from smallcrowd.cli.next_step import next_step
 from smallcrowd.cli.options import Seed
 from smallcrowd.cli.output import Output
 from smallcrowd.cli.reading import Reading, reads_labels
@@ -35,7 +36,10 @@ def compare(
     reference: Annotated[list[Path], REFERENCE],
     output: Output = None,
     uncorrected: Annotated[
-        bool, typer.Option("--uncorrected", help="Count as the paper does, charging crowds for the experts' doubt.")
+        bool,
+        typer.Option(
+            "--uncorrected", help="Count the experts' doubt as the crowd's mistakes, as Cerquides et al. 2021 do."
+        ),
     ] = False,
     as_json: AsJson = False,
     report: ReportFile = None,
@@ -74,6 +78,8 @@ def compare(
     rates = [rates_table(name, crowd) for name, crowd in result.rated("The experts")]
     emit_nested(result.to_dict(), rows, [prevalence_table(result), *rates, *result.findings()], output, as_json)
     page.write(result)
+    purpose = "to find the cheapest way to get 90% of tasks right"
+    next_step(purpose, "plan", *files, reference=reference, target_accuracy=0.9, **reading.typed())
 
 
 def read_crowds(files: Sequence[Path], reading: Reading) -> dict[str, "Labels"]:

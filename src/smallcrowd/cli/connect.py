@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from smallcrowd.cli.console import say
+from smallcrowd.cli.help import App
 from smallcrowd.cli.output import emit
 from smallcrowd.cli.project import Slug, open_project
 from smallcrowd.cli.site import SiteFolder
@@ -16,7 +17,7 @@ from smallcrowd.data.errors import InputError
 if TYPE_CHECKING:
     from smallcrowd.web.labelstudio.following import Pass
 
-app = typer.Typer(no_args_is_help=True, help="Keep a project on another platform in step with its stopping rule.")
+app = App(help="Keep a project on another platform in step with its stopping rule.")
 _MOST_NOTES = 10
 
 
@@ -25,7 +26,7 @@ def label_studio(
     folder: SiteFolder,
     slug: Slug,
     url: Annotated[str, typer.Option(metavar="ADDRESS", envvar="LABEL_STUDIO_URL", help="Label Studio's address.")],
-    project: Annotated[int, typer.Option(metavar="N", min=1, max=2**53, help="The number of the project there.")],
+    project: Annotated[int, typer.Option(metavar="N", min=1, max=2**53, help="The project's number in Label Studio.")],
     question: Annotated[
         str | None,
         typer.Option(

@@ -25,6 +25,8 @@ def error_console() -> "Console":
 
 def say(text: str, style: str | None = None) -> None:
     if sys.stderr.isatty():
-        error_console().print(printable(text), style=style)
+        for line in printable(text).split("\n"):
+            # An indented line is a command or a row of a table, which a line break would spoil.
+            error_console().print(line, style=style, soft_wrap=line.startswith("  "))
     else:
         print(printable(text), file=sys.stderr)

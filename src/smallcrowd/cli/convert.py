@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from smallcrowd.cli.console import say
+from smallcrowd.cli.next_step import is_stream, next_aggregate
 from smallcrowd.cli.output import Output, check_output, emit
 from smallcrowd.cli.reading import LabelFiles, Reading, reads_labels
 from smallcrowd.data.errors import InputError
@@ -46,9 +47,15 @@ def convert(files: LabelFiles, output: Output = None, gold_output: GoldOutput = 
         say("Note: The column weight holds the number of votes that each row stands for.")
     if labels.gold is not None and gold_output is None:
         say("Note: The export's gold is not in this table. Write it with --gold-output FILE, and pass that as --gold.")
-    if output is None or output.suffix.lower() in (".csv", ".tsv", ".xlsx"):
-        for name in sorted(MISSING.intersection(labels.classes.text)):
-            say(f"Note: When you read this table again, keep the class {name!r} with --rename {name}={name}.")
+    is_text = output is None or output.suffix.lower() in (".csv", ".tsv", ".xlsx")
+    fragile = sorted(MISSING.intersection(labels.classes.text)) if is_text else []
+    for name in fragile:
+        say(f"Note: When you read this table again, keep the class {name!r} with --rename {name}={name}.")
+    if output is None or is_stream(output) or (labels.gold is not None and gold_output is None):
+        next_aggregate(*files, **reading.typed())
+    else:
+        same = {name: value for name, value in reading.typed().items() if name == "duplicates"}
+        next_aggregate(output, gold=gold_output, rename=[f"{name}={name}" for name in fragile], **same)
 
 
 def _gold_table(gold: "ClassShares") -> "pl.DataFrame":

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from smallcrowd.cli.console import say
+from smallcrowd.cli.next_step import next_step, unused
 from smallcrowd.cli.options import EmbeddingsFile, KeepFields, PredictionFiles, UnusedSeed
 from smallcrowd.cli.output import Output, check_output, emit
 from smallcrowd.cli.reading import OptionalLabelFiles, Reading, reads_labels
@@ -24,7 +25,12 @@ def decide(
     rule: Annotated[Path, typer.Option(metavar="RULE.npz", readable=False, help="A rule from `smallcrowd fit`.")],
     output: Output = None,
     stop_early: Annotated[
-        bool, typer.Option("--stop-early", help="Take each task's labels in order, and stop at the first decision.")
+        bool,
+        typer.Option(
+            "--stop-early",
+            help="Take each task's labels in order, and stop at the first decision. This shows how many labels could "
+            "be saved.",
+        ),
     ] = False,
     trace: Annotated[
         Path | None,
@@ -37,12 +43,16 @@ def decide(
     gold: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", readable=False, help="Check the accepted labels against this. It decides nothing."
+            metavar="FILE",
+            readable=False,
+            help="Score the accepted labels against these true classes. This changes no decision.",
         ),
     ] = None,
     predictions: PredictionFiles = None,
     embeddings: EmbeddingsFile = None,
-    proba: Annotated[bool, typer.Option("--proba", help="Add a column `p_CLASS` for each class.")] = False,
+    proba: Annotated[
+        bool, typer.Option("--proba", help="Add each class's probability, as a column `p_CLASS`.")
+    ] = False,
     by_gain: Annotated[
         bool,
         typer.Option(
@@ -77,6 +87,16 @@ def decide(
         emit(decided.trace(), trace)
     emit(decided.table(proba, by_gain), output, spare=("n_labels", "probability"), wrap=("label", "reason"))
     say(summary)
+    same = {"rule": rule, "gold": gold, "predictions": predictions, "embeddings": embeddings, **reading.typed()}
+    if not by_gain and decided.outcomes.open.any():
+        purpose = "to list first the tasks that one more label would help most"
+        next_step(purpose, "decide", *files or (), **same, stop_early=stop_early, keep=keep, by_gain=True)
+    elif files and not stop_early:
+        next_step("to see how many labels stopping early would have saved", "decide", *files, **same, stop_early=True)
+    elif files and trace is None:
+        next_step(
+            "to follow each task label by label", "decide", *files, **same, stop_early=True, trace=unused("trace.csv")
+        )
 
 
 def _checked(found: "Forecast", rule: "Rule") -> list[str]:

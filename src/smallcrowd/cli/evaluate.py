@@ -5,10 +5,12 @@ from typing import Annotated
 import typer
 
 from smallcrowd.cli.nested import AsJson, check_nested_output, emit_nested
+from smallcrowd.cli.next_step import command_line, next_step, unused
 from smallcrowd.cli.options import Confidence, EmbeddingsFile, MaxLabels, MinLabels, PolicyFile, PredictionFiles, Seed
 from smallcrowd.cli.output import Output
 from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
 from smallcrowd.cli.report import Report, ReportFile
+from smallcrowd.data.errors import InputError
 
 
 @reads_labels
@@ -20,14 +22,29 @@ def evaluate(
     report: ReportFile = None,
     model: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Repeatable. Default: the first paper's four models, and hierarchical."),
+        typer.Option(
+            metavar="NAME",
+            help="A model to compare. Repeatable. Default: majority, naive-bayes, beewatch-species, beewatch-users "
+            "and hierarchical.",
+        ),
     ] = None,
-    target_accuracy: Annotated[float, typer.Option(metavar="A", help="The accuracy to promise.")] = 0.9,
+    target_accuracy: Annotated[
+        float, typer.Option(metavar="A", help="The share of accepted labels that each rule must promise to be right.")
+    ] = 0.9,
     confidence: Confidence = 0.9,
     odds: Annotated[float, typer.Option(metavar="O", help="The odds at which the beewatch models accept.")] = 9.0,
-    folds: Annotated[int, typer.Option(metavar="N", help="Folds of the cross-validation.")] = 10,
+    folds: Annotated[
+        int,
+        typer.Option(
+            metavar="N", help="Split the gold into this many parts, and test on each after learning from the others."
+        ),
+    ] = 10,
     full_crowd: Annotated[
-        int | None, typer.Option(metavar="N", help="Test only gold tasks with this many labels. The rest train.")
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="Test only on gold tasks with at least this many labels. The others are only learned from.",
+        ),
     ] = None,
     min_labels: MinLabels = None,
     max_labels: MaxLabels = None,
@@ -37,7 +54,12 @@ def evaluate(
     ] = None,
     predictions: PredictionFiles = None,
     embeddings: EmbeddingsFile = None,
-    no_sweep: Annotated[bool, typer.Option("--no-sweep", help="Leave out the crowd-quality sweep.")] = False,
+    no_sweep: Annotated[
+        bool,
+        typer.Option(
+            "--no-sweep", help="Leave out the trial with simulated worse and better crowds, which takes longest."
+        ),
+    ] = False,
     seed: Seed = 0,
     *,
     reading: Reading,
@@ -61,13 +83,20 @@ def evaluate(
     Example: `smallcrowd evaluate labels.csv --gold gold.csv --unusable "not identifiable"`
     """
     from smallcrowd.cli.evaluate_tables import main_rows, sections
-    from smallcrowd.quality.evaluate.evaluation import MODELS, evaluate
+    from smallcrowd.quality.evaluate.evaluation import MODELS, NEEDS_GOLD, evaluate
 
     inputs = [*files, gold, policy, *(predictions or ()), embeddings]
     check_nested_output(output, as_json, inputs)
     page = Report(report, inputs, reading)
+    labels, rule = reading.read(files), unused("rule.npz")
+    same = {"predictions": predictions, "embeddings": embeddings, **reading.typed()}
+    limits = {"min_labels": min_labels, "max_labels": max_labels, "policy": policy}
+    if gold is None and labels.gold is None:
+        fit = command_line("fit", *files, threshold=0.9, **limits, **same, output=rule)
+        decide = command_line("decide", *files, rule=rule, **same, stop_early=True)
+        raise InputError(f"{NEEDS_GOLD}\n  {fit}\n  {decide}" if fit else NEEDS_GOLD)
     result = evaluate(
-        reading.read(files),
+        labels,
         gold,
         models=model or MODELS,
         target_accuracy=target_accuracy,
@@ -86,3 +115,5 @@ def evaluate(
     )
     emit_nested(result.to_dict(), main_rows(result), sections(result), output, as_json)
     page.write(result)
+    promise = {"target_accuracy": target_accuracy, "confidence": None if confidence == 0.9 else confidence}
+    next_step("to make a rule with this target", "fit", *files, gold=gold, **promise, **limits, **same, output=rule)

@@ -15,13 +15,21 @@ def export(
     folder: SiteFolder,
     form: Annotated[
         Literal["dwca", "nbn", "labels"],
-        typer.Option("--format", help="A Darwin Core Archive, an NBN Atlas table, or raw labels with gold."),
+        typer.Option(
+            "--format",
+            metavar="NAME",
+            help="`dwca` is a Darwin Core Archive, `nbn` an NBN Atlas table, and `labels` raw labels with gold.",
+        ),
     ] = "dwca",
     full: Annotated[
-        bool, typer.Option("--full/--public", help="With exact places, days and names, also of sensitive records.")
+        bool,
+        typer.Option(
+            "--full/--public",
+            help="--full gives exact places, days and names, also of sensitive records. Default: --public.",
+        ),
     ] = False,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: standard output.")
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="The file to write. Default: standard output.")
     ] = None,
 ) -> None:
     """Write a site's verified records for GBIF or the NBN Atlas, or its labels for analysis. The site can be running.

@@ -1,12 +1,13 @@
 """`smallcrowd fit`"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from smallcrowd.cli.compare import REFERENCE
 from smallcrowd.cli.console import say
+from smallcrowd.cli.next_step import next_step, next_verify, unused
 from smallcrowd.cli.options import (
     Confidence,
     EmbeddingsFile,
@@ -20,10 +21,14 @@ from smallcrowd.cli.options import (
     Seed,
     WorkerGroupsFile,
     chosen_model,
+    unless_default,
 )
 from smallcrowd.cli.output import check_output
 from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
 from smallcrowd.data.errors import InputError, overlap_not_needed
+
+if TYPE_CHECKING:
+    from smallcrowd.stopping.rule import Rule
 
 
 @reads_labels
@@ -35,11 +40,17 @@ def fit(
     gold: GoldFile = None,
     reference: Annotated[list[Path] | None, REFERENCE] = None,
     target_accuracy: Annotated[
-        float | None, typer.Option(metavar="A", help="Promise that this share of accepted labels is right. Needs gold.")
+        float | None,
+        typer.Option(
+            metavar="A", help="Promise that this share of accepted labels is right, such as 0.95. Needs gold."
+        ),
     ] = None,
     overall_accuracy: Annotated[
         float | None,
-        typer.Option(metavar="A", help="Promise that this share of all tasks ends up right, with experts. Needs gold."),
+        typer.Option(
+            metavar="A",
+            help="Promise that this share of all tasks ends up right, counting experts' verdicts as right. Needs gold.",
+        ),
     ] = None,
     per_class: Annotated[bool, typer.Option("--per-class", help="Keep the promise for each class.")] = False,
     expert_cost: Annotated[
@@ -52,7 +63,10 @@ def fit(
     ] = None,
     confidence: Confidence = 0.9,
     threshold: Annotated[
-        float | None, typer.Option(metavar="P", help="Accept at this probability; no promise.")
+        float | None,
+        typer.Option(
+            metavar="P", help="Accept a class once it has this probability. Needs no gold, and promises nothing."
+        ),
     ] = None,
     odds: Annotated[
         float | None,
@@ -61,7 +75,10 @@ def fit(
             help="Accept above these odds; only the policy stops a task sooner. The beewatch models default to 9.",
         ),
     ] = None,
-    margin: Annotated[int | None, typer.Option(metavar="N", help="For majority: accept at this lead in votes.")] = None,
+    margin: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="With --model majority, accept a class once it leads by this many votes."),
+    ] = None,
     model: ModelName = "hierarchical",
     ordinal: InOrder = False,
     off_scale: OffScale = None,
@@ -141,3 +158,22 @@ def fit(
     rule.save(output)
     say(rule.describe())
     say(f"Wrote {output}.")
+    same = {"predictions": predictions, "embeddings": embeddings, **reading.typed()}
+    if not rule.accepts_nothing:
+        purpose = "to try the rule on these labels, before you give it new ones"
+        next_step(purpose, "decide", *files, rule=output, **same, stop_early=True, output=unused("decisions.csv"))
+    elif update is None and (aim := _within_reach(rule)):
+        again = {"gold": gold, "reference": reference, **settings, "target_accuracy": None, **aim, **same}
+        again |= {"per_class": per_class, "model": unless_default(model), "ordinal": ordinal, "off_scale": off_scale}
+        again |= {"confidence": None if confidence == 0.9 else confidence, "seed": seed or None}
+        next_step("to make the promise that is within reach", "fit", *files, **again, output=output)
+    else:
+        next_verify("to prove the labels that you have with an expert's checks instead", *files, **same)
+
+
+def _within_reach(rule: "Rule") -> dict[str, float | None]:
+    """What a rule that accepts nothing could have promised, as an option of `fit`."""
+    assert rule.forecast is not None
+    if rule.forecast.overall_accepted is not None:
+        return {"overall_accuracy": rule.target_accuracy}
+    return {} if rule.forecast.best_target is None else {"target_accuracy": rule.forecast.best_target}

@@ -20,6 +20,7 @@ from smallcrowd.cli.decide import decide
 from smallcrowd.cli.evaluate import evaluate
 from smallcrowd.cli.export import export
 from smallcrowd.cli.fit import fit
+from smallcrowd.cli.help import App
 from smallcrowd.cli.plan import plan
 from smallcrowd.cli.prevalence import prevalence
 from smallcrowd.cli.simulate import simulate
@@ -30,12 +31,10 @@ from smallcrowd.cli.workers import workers
 from smallcrowd.data.errors import InputError
 from smallcrowd.data.progress import show_progress
 
-app = typer.Typer(
+app = App(
     name="smallcrowd",
-    no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
-    rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _command in (
@@ -72,6 +71,9 @@ def _root(
     ] = False,
 ) -> None:
     """Reliable labels from a handful of people.
+
+    A worker is a person who gives a label to a task, such as a photo. The possible labels are the classes. Gold is a
+    task's known class. To learn about a command, run `smallcrowd COMMAND --help`.
 
     Results go to `-o FILE` or to standard output. Summaries, warnings and progress go to standard error. Bad input
     exits with 2, names the cause, and leaves an existing output as it was.

@@ -7,6 +7,7 @@ from pathlib import Path
 import typer
 
 from smallcrowd.cli.console import say
+from smallcrowd.cli.next_step import next_step, unused
 from smallcrowd.cli.output import emit
 from smallcrowd.cli.reading import Reading
 from smallcrowd.cli.report import Report
@@ -46,3 +47,6 @@ def run_multiple(
     page.write(presence)
     emit(table, output)
     say(" ".join(presence.findings()))
+    if page.path is None:
+        same = {"multiple": True, "gold": gold, **page.reading.typed()}
+        next_step("to see the findings with plots", "aggregate", *files, **same, report=unused("report.html"))

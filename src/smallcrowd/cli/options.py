@@ -15,8 +15,8 @@ ModelName = Annotated[
     typer.Option(
         "--model",
         metavar="NAME",
-        help="hierarchical, majority, multinomial, dawid-skene, one-coin; with gold, naive-bayes, beewatch-species, "
-        "beewatch-users; or your own as `file.py:Class`.",
+        help="How labels are combined: hierarchical, majority, multinomial, dawid-skene or one-coin; with gold, "
+        "naive-bayes, beewatch-species or beewatch-users; or your own as `file.py:Class`.",
     ),
 ]
 TaskPriorFile = Annotated[
@@ -25,7 +25,8 @@ TaskPriorFile = Annotated[
         "--task-prior",
         metavar="FILE",
         readable=False,
-        help="Per task, a probability for each class, or features such as season and place.",
+        help="What is known of each task beforehand: a probability for each class, or features such as season "
+        "and place.",
     ),
 ]
 WorkerGroupsFile = Annotated[
@@ -39,11 +40,19 @@ WorkerGroupsFile = Annotated[
     ),
 ]
 Seed = Annotated[int, typer.Option("--seed", metavar="N", help="The same input and seed give the same output.")]
-UnusedSeed = Annotated[int, typer.Option("--seed", metavar="N", help="Changes nothing: this command draws no lots.")]
-Confidence = Annotated[float, typer.Option("--confidence", metavar="C", help="How sure the promise must be.")]
+UnusedSeed = Annotated[
+    int, typer.Option("--seed", metavar="N", help="Has no effect, since this command uses no random numbers.")
+]
+Confidence = Annotated[
+    float, typer.Option("--confidence", metavar="C", help="The chance that the promise holds, between 0.5 and 1.")
+]
 MinLabels = Annotated[
     int | None,
-    typer.Option("--min-labels", metavar="N", help="Ask at least this many. Default: 1. With 0, a machine may decide."),
+    typer.Option(
+        "--min-labels",
+        metavar="N",
+        help="Ask at least this many workers about a task. With 0, a machine may decide alone. Default: 1.",
+    ),
 ]
 MaxLabels = Annotated[
     int | None,
@@ -55,7 +64,12 @@ MaxLabels = Annotated[
 ]
 PolicyFile = Annotated[
     Path | None,
-    typer.Option("--policy", metavar="FILE.toml", readable=False, help="Limits, thresholds by class, and triage."),
+    typer.Option(
+        "--policy",
+        metavar="FILE.toml",
+        readable=False,
+        help="A file of further conditions, such as a threshold for one class, or classes that always go to an expert.",
+    ),
 ]
 PredictionFiles = Annotated[
     list[Path] | None,
@@ -90,6 +104,10 @@ InOrder = Annotated[
 OffScale = Annotated[
     list[str] | None, typer.Option("--off-scale", metavar="CLASS", help="With --ordinal: not in the order. Repeatable.")
 ]
+
+
+def unless_default(model: str) -> str | None:
+    return None if model == "hierarchical" else model
 
 
 def chosen_model(model: str, ordinal: bool, off_scale: list[str] | None) -> "str | Estimator":

@@ -1,7 +1,7 @@
 """`smallcrowd plan`"""
 
 import re
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +9,7 @@ import typer
 
 from smallcrowd.cli.compare import REFERENCE, CrowdFiles, read_crowds
 from smallcrowd.cli.nested import AsJson, check_nested_output, emit_nested
+from smallcrowd.cli.next_step import as_words, next_step, unused
 from smallcrowd.cli.options import Seed
 from smallcrowd.cli.output import Output
 from smallcrowd.cli.reading import GoldFile, Reading, reads_labels
@@ -23,10 +24,11 @@ def plan(
     gold: GoldFile = None,
     reference: Annotated[list[Path] | None, REFERENCE] = None,
     labels_per_task: Annotated[
-        str | None, typer.Option(metavar="N,N,...", help="The numbers of labels to try. Default: 1,3,5,7,9,15.")
+        str | None,
+        typer.Option(metavar="N,N,...", help="The numbers of labels per task to forecast for. Default: 1,3,5,7,9,15."),
     ] = None,
     tasks: Annotated[
-        str | None, typer.Option(metavar="N,N,...", help="The numbers of tasks to try. Default: 1000.")
+        str | None, typer.Option(metavar="N,N,...", help="The numbers of tasks to forecast for. Default: 1000.")
     ] = None,
     target_accuracy: Annotated[
         float | None, typer.Option(metavar="A", help="Find the cheapest way to get this share of all tasks right.")
@@ -34,18 +36,26 @@ def plan(
     cost: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="X", help="Of one label: one for all crowds, `X,Y` in their order, or `CROWD=X` for each."
+            metavar="X", help="The price of one label: `X` for all crowds, `X,Y` in their order, or `CROWD=X` for each."
         ),
     ] = None,
     expert_cost: Annotated[
-        float, typer.Option(metavar="N", help="Of one expert's verdict, in labels of the dearest crowd.")
+        float, typer.Option(metavar="N", help="How many labels of the dearest crowd one expert's verdict is worth.")
     ] = 50.0,
     model: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="To fit beside the vote. Repeatable. Default: multinomial, hierarchical."),
+        typer.Option(
+            metavar="NAME",
+            help="A model to forecast for, beside majority vote. Repeatable. Default: multinomial and hierarchical.",
+        ),
     ] = None,
     independent: Annotated[
-        bool, typer.Option("--independent", help="Ignore task difficulty, as the paper does. This promises too much.")
+        bool,
+        typer.Option(
+            "--independent",
+            help="Assume that no task is harder than another, as Cerquides et al. 2021 do. Such forecasts run too "
+            "high.",
+        ),
     ] = False,
     no_stopping: Annotated[bool, typer.Option("--no-stopping", help="Leave out the stopping rule.")] = False,
     as_json: AsJson = False,
@@ -84,25 +94,25 @@ def plan(
         seed=seed,
         **{name: value for name, value in settings.items() if value is not None},
     )
-    truth = [("--gold", gold)] if gold else [("--reference", path) for path in reference or ()]
-    words = [str(word) for pair in [*truth, *_options(reading)] for word in pair]
+    same = {"gold": gold, "reference": reference, **reading.typed()}
+    words = [*map(str, as_words(same))]
     result = replace(
         result, inputs={name: (str(path), *words) for name, path in zip(result.crowds, files, strict=True)}
     )
     tables = [table for name in result.crowds for table in forecast_tables(result, name)]
     tables += [ways_table(result)] if result.ways else []
-    emit_nested(result.to_dict(), [*map(asdict, result.curves)], [*tables, *result.findings()], output, as_json)
+    findings = result.findings(with_command=False)
+    emit_nested(result.to_dict(), [*map(asdict, result.curves)], [*tables, *findings], output, as_json)
     page.write(result)
-
-
-def _options(reading: Reading) -> list[tuple[str, str]]:
-    """The reading options as they were typed."""
-    given = {field.name: value for field in fields(reading) if (value := getattr(reading, field.name)) != field.default}
-    return [
-        (f"--{name.replace('_', '-')}", each)
-        for name, value in given.items()
-        for each in ([value] if isinstance(value, str) else value)
-    ]
+    if way := result.cheapest_rule:
+        pilot = files[[*result.crowds].index(way.crowd)]
+        next_step("to make the stopping rule", "fit", pilot, *way.options, **same, output=unused("rule.npz"))
+    elif target_accuracy is None:
+        next_step(
+            "to find the cheapest way to get 90% of tasks right", "plan", *files, **same, cost=cost, target_accuracy=0.9
+        )
+    else:
+        next_step("to see on which classes workers disagree", "agreement", files[0], **reading.typed())
 
 
 def _items(texts: list[str]) -> list[str]:

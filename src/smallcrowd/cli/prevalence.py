@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from smallcrowd.cli.console import say
+from smallcrowd.cli.next_step import next_aggregate, next_verify, unused
 from smallcrowd.cli.options import (
     EmbeddingsFile,
     ModelName,
@@ -13,6 +14,7 @@ from smallcrowd.cli.options import (
     TaskPriorFile,
     UnusedSeed,
     WorkerGroupsFile,
+    unless_default,
 )
 from smallcrowd.cli.output import Output, check_output, emit
 from smallcrowd.cli.reading import GoldFile, OptionalLabelFiles, Reading, reads_labels
@@ -62,3 +64,9 @@ def prevalence(
     page.write(result)
     emit(result.table(), output, spare=("low+high",))
     say(" ".join(result.findings()))
+    same = settings | {"model": unless_default(model), **reading.typed()}
+    if not random_sample:
+        purpose = "to have an expert check tasks, among them a random sample that can correct these shares"
+        next_verify(purpose, *files or (), **same | {"model": None}, sample=unused("sample.csv"))
+    elif files:
+        next_aggregate(*files, gold=gold, random_sample=random_sample, **same)

@@ -6,25 +6,32 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from smallcrowd.cli.console import printable, say
+from smallcrowd.cli.help import App
 from smallcrowd.cli.options import PolicyFile
 from smallcrowd.cli.reading import parse_classes, parse_renames
-from smallcrowd.cli.site import SiteFolder, open_site
+from smallcrowd.cli.site import SiteFolder, next_serve, open_site
 from smallcrowd.data.errors import InputError, count
 
 if TYPE_CHECKING:
     from smallcrowd.web.api.models import Source
 
-app = typer.Typer(no_args_is_help=True, help="Make and manage projects for the HTTP API, Zooniverse and Label Studio.")
+app = App(help="Make and manage projects for the HTTP API, Zooniverse and Label Studio.")
 
 Slug = Annotated[str, typer.Argument(metavar="SLUG", help="The project's name in addresses, such as `camera-traps`.")]
 _Target = Annotated[
     float | None,
-    typer.Option("--target-accuracy", metavar="A", help="What refits must certify. Default: the rule's, or 0.9."),
+    typer.Option(
+        "--target-accuracy",
+        metavar="A",
+        help="The share of accepted labels that a refitted rule must promise to be right. Default: the rule's, or 0.9.",
+    ),
 ]
 _Overall = Annotated[
     float | None,
     typer.Option(
-        "--overall-accuracy", metavar="A", help="Or what they must certify of all tasks, experts being right."
+        "--overall-accuracy",
+        metavar="A",
+        help="Promise instead this share of all tasks, counting experts' verdicts as right.",
     ),
 ]
 _PerClass = Annotated[
@@ -82,7 +89,7 @@ def create(
         Path | None, typer.Option(metavar="RULE.npz", readable=False, help="A rule from `smallcrowd fit`.")
     ] = None,
     classes: Annotated[
-        str | None, typer.Option(metavar="A,B,...", help="Or start without gold: every class, or a file of them.")
+        str | None, typer.Option(metavar="A,B,...", help="To start without a rule: every class, or a file of them.")
     ] = None,
     policy: PolicyFile = None,
     target_accuracy: _Target = None,
@@ -118,6 +125,7 @@ def create(
     say(f"Made {slug}, at /api/v1/projects/{slug}. Keep its token: it cannot be shown again.")
     if loaded is None or loaded.accepts_nothing:
         say("Every task goes to an expert until there is enough gold to certify the target.")
+    next_serve(folder)
 
 
 @app.command("set")
@@ -162,7 +170,9 @@ def change(
 @app.command()
 def show(
     folder: SiteFolder,
-    slug: Annotated[str | None, typer.Argument(metavar="[SLUG]", help="Without one, list the projects.")] = None,
+    slug: Annotated[
+        str | None, typer.Argument(metavar="[SLUG]", help="The project's name. Without one, list the projects.")
+    ] = None,
 ) -> None:
     """Show a project's settings, progress and tokens.
 
@@ -264,8 +274,12 @@ def load(
     export: Annotated[
         Path, typer.Argument(metavar="EXPORT", readable=False, help="A Zooniverse classification export.")
     ],
-    workflow: Annotated[str | None, typer.Option(metavar="ID", help="Which, if the export has several.")] = None,
-    question: Annotated[str | None, typer.Option(metavar="KEY", help="Which, if the workflow has several.")] = None,
+    workflow: Annotated[
+        str | None, typer.Option(metavar="ID", help="The workflow to read, if the export has several.")
+    ] = None,
+    question: Annotated[
+        str | None, typer.Option(metavar="KEY", help="The question to read, if the workflow has several.")
+    ] = None,
 ) -> None:
     """Add the classifications from before Caesar was set up. Those that the project has already count once.
 
@@ -304,7 +318,7 @@ def reopen(
 def token(
     folder: SiteFolder,
     slug: Slug,
-    note: Annotated[str, typer.Option(metavar="TEXT", help="Who or what it is for.")] = "",
+    note: Annotated[str, typer.Option(metavar="TEXT", help="Who or what the token is for.")] = "",
 ) -> None:
     """Make another token, and print it.
 

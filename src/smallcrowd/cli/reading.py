@@ -36,7 +36,12 @@ OptionalLabelFiles = Annotated[
 ]
 GoldFile = Annotated[
     Path | None,
-    typer.Option("--gold", metavar="FILE", readable=False, help="Known classes: `task,label`, or probabilities."),
+    typer.Option(
+        "--gold",
+        metavar="FILE",
+        readable=False,
+        help="The true class of some tasks, as a table of `task,label`, or with a probability for each class.",
+    ),
 ]
 
 _MOST_LINES = 12
@@ -50,7 +55,9 @@ def _option(flag: str, metavar: str, text: str) -> Any:
 class Reading:
     """Each field is one of the shared options."""
 
-    format: Annotated[str | None, _option("--format", "NAME", f"{', '.join(FORMATS)}. Else detected.")] = None
+    format: Annotated[
+        str | None, _option("--format", "NAME", f"One of {', '.join(FORMATS)}. Detected unless given.")
+    ] = None
     task: Annotated[
         str | None,
         _option(
@@ -61,7 +68,13 @@ class Reading:
         ),
     ] = None
     worker: Annotated[
-        str | None, _option("--worker", "FIELD", "The column that names the worker, or a wide table's: `'rater*'`.")
+        str | None,
+        _option(
+            "--worker",
+            "FIELD",
+            "The column that names the worker. In a table with a column for each worker, those columns, such as "
+            "`'rater*'`.",
+        ),
     ] = None
     label: Annotated[str | None, _option("--label", "FIELD", "The column that holds the label.")] = None
     question: Annotated[
@@ -126,6 +139,10 @@ class Reading:
             "rename": parse_renames(self.rename or []),
             "ignore_label": self.ignore_label or (),
         }
+
+    def typed(self) -> dict[str, Any]:
+        """The options that were given, as they were typed."""
+        return {each.name: value for each in fields(self) if (value := getattr(self, each.name)) != each.default}
 
     def read(self, paths: Sequence[Path] | Path, keep: str = "") -> "Labels":
         """Reads the files as one table, and says on standard error what was found."""

@@ -1,7 +1,7 @@
 """The option `--report`, which every command that analyses takes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,7 +22,12 @@ ReportFile = Annotated[
     ),
 ]
 ReportSeed = Annotated[
-    int, typer.Option("--seed", metavar="N", help="Changes only the report: how it splits the gold to check it.")
+    int,
+    typer.Option(
+        "--seed",
+        metavar="N",
+        help="Sets how the gold is split at random for checking. The same seed gives the same output.",
+    ),
 ]
 
 
@@ -47,9 +52,8 @@ class Report:
         files = [path for path in self.inputs if path is not None]
         # Names alone, since a report is sent on and folders say where its author keeps things.
         settings = {"files": ", ".join(dict.fromkeys(path.name for path in files))}
-        for field in fields(Reading):
-            if (value := getattr(self.reading, field.name)) != field.default:
-                settings[field.name.replace("_", " ")] = ", ".join(value) if isinstance(value, list) else value
+        for name, value in self.reading.typed().items():
+            settings[name.replace("_", " ")] = ", ".join(value) if isinstance(value, list) else value
         if self.reading.classes and self.reading.classes.lower().endswith((".txt", ".csv")):
             settings["classes"] = Path(self.reading.classes).name
         simulated = any(((path if path.is_dir() else path.parent) / "SIMULATED.txt").exists() for path in files)

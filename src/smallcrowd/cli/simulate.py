@@ -7,6 +7,7 @@ import typer
 
 import smallcrowd
 from smallcrowd.cli.console import say
+from smallcrowd.cli.next_step import next_aggregate
 from smallcrowd.cli.options import Seed
 
 
@@ -16,19 +17,25 @@ def simulate(
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write to.")],
     tasks: Annotated[int | None, typer.Option(metavar="N", help="The number of tasks.")] = None,
-    labels_per_task: Annotated[int | None, typer.Option(metavar="N", help="Labels for each task.")] = None,
-    workers: Annotated[int | None, typer.Option(metavar="N", help="The size of the crowd.")] = None,
+    labels_per_task: Annotated[
+        int | None, typer.Option(metavar="N", help="The number of labels for each task.")
+    ] = None,
+    workers: Annotated[int | None, typer.Option(metavar="N", help="The number of workers.")] = None,
     classes: Annotated[
-        str | None, typer.Option(metavar="N|A,B,...", help="For custom and camera-traps: a number, or names.")
+        str | None,
+        typer.Option(metavar="N|A,B,...", help="For custom and camera-traps: the number of classes, or their names."),
     ] = None,
     accuracy: Annotated[
-        float | None, typer.Option(metavar="P", help="The share of honest labels that is right.")
+        float | None,
+        typer.Option(metavar="P", help="The share of labels that are right, leaving aside --spam and --ring."),
     ] = None,
     misleading: Annotated[
         float | None, typer.Option(metavar="P", help="For custom: the share of tasks on which workers err together.")
     ] = None,
     spam: Annotated[float, typer.Option(metavar="P", help="The share of labels from random clickers.")] = 0.0,
-    ring: Annotated[float, typer.Option(metavar="P", help="The share from workers who all give one answer.")] = 0.0,
+    ring: Annotated[
+        float, typer.Option(metavar="P", help="The share of labels from workers who all give one answer.")
+    ] = 0.0,
     seed: Seed = 0,
 ) -> None:
     """Write simulated labels and their truth.
@@ -68,3 +75,4 @@ def simulate(
     chosen = ", ".join(f"{name} {value}" for name, value in settings.items() if value is not None)
     written = write_simulation(simulation, output, f"smallcrowd {smallcrowd.__version__}, {scenario}: {chosen}.")
     say(f"Simulated {coded_labels(simulation).describe()}. Wrote {', '.join(written)} to {output}.")
+    next_aggregate(output / "labels.csv", multiple=scenario == "camera-traps")

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from smallcrowd.cli.console import say
+from smallcrowd.cli.next_step import next_step
 from smallcrowd.data.errors import InputError
 
 SiteFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The site's folder.")]
@@ -46,6 +47,10 @@ def open_site(folder: Path, *, upgrade: bool = True) -> None:
 
     with checks.reporting_outages():
         start.open_site(folder, upgrade=upgrade)
+
+
+def next_serve(folder: Path) -> None:
+    next_step("to start the site, unless it is running", "serve", folder)
 
 
 def remark_on_scheme(source: str) -> None:
@@ -104,7 +109,8 @@ def init(
     print(f"Coordinator: {email}" + f"\nPassword: {password}" * made)
     if tiles is None:
         say("Maps will show coasts and towns only. For streets, name a tile server under [map] in site.toml.")
-    say(f"Made the site in {folder}. Start it with: smallcrowd serve {folder}")
+    say(f"Made the site in {folder}.")
+    next_serve(folder)
 
 
 def serve(
@@ -116,7 +122,9 @@ def serve(
             metavar="H", help="The address to listen on. Any but this machine's own needs `url` in site.toml."
         ),
     ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free port.")] = 8000,
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="The port to listen on. 0 takes any free one.")
+    ] = 8000,
     jobs: Annotated[
         bool, typer.Option("--jobs/--no-jobs", help="Also send mail and refit, or leave that to `work`.")
     ] = True,

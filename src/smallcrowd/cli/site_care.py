@@ -8,13 +8,27 @@ import typer
 
 from smallcrowd.cli.console import say
 from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
-from smallcrowd.cli.site import SCHEME_HELP, SiteFolder, choose_password, open_site, remark_on_scheme, require_web
+from smallcrowd.cli.site import (
+    SCHEME_HELP,
+    SiteFolder,
+    choose_password,
+    next_serve,
+    open_site,
+    remark_on_scheme,
+    require_web,
+)
 
 
 def backup(
     folder: SiteFolder,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: DIR-DATE-TIME.zip, in this folder.")
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="The file to write. Default: DIR-DATE-TIME.zip, in the current folder.",
+        ),
     ] = None,
 ) -> None:
     """Save a site's database, photos, settings and secret in one file, and print its name. The site can be running.
@@ -48,7 +62,8 @@ def restore(
     require_web()
     from smallcrowd.web.running.backup import restore
 
-    say(f"Restored {restore(file, folder)}. Start it with: smallcrowd serve {folder}")
+    say(f"Restored {restore(file, folder)}.")
+    next_serve(folder)
 
 
 def scheme(
@@ -57,7 +72,7 @@ def scheme(
 ) -> None:
     """Print a site's scheme, or load a changed one.
 
-    Example: `smallcrowd scheme bees > mine.toml`, edit it, then `smallcrowd scheme bees --load mine.toml`
+    Example: `smallcrowd scheme bees > mine.toml`, and after editing it `smallcrowd scheme bees --load mine.toml`
     """
     open_site(folder)
     from smallcrowd.web.records.scheme import current_scheme, update_scheme
@@ -101,13 +116,15 @@ def import_past(
 
     say(import_labels(reading.read(files), gold, random_sample=random_sample, by=""))
     say(rule_of(refit(current_scheme().project)).describe())
+    next_serve(folder)
 
 
 def user(
     folder: SiteFolder,
     email: Annotated[str, typer.Argument(metavar="ADDRESS", help="The account's email address.")],
     role: Annotated[
-        Literal["volunteer", "expert", "coordinator"] | None, typer.Option(help="Default: unchanged, or volunteer.")
+        Literal["volunteer", "expert", "coordinator"] | None,
+        typer.Option(metavar="ROLE", help="volunteer, expert or coordinator. Default: unchanged, or volunteer."),
     ] = None,
     new_password: Annotated[
         bool, typer.Option("--new-password", help="Replace its password, as `init` sets one.")

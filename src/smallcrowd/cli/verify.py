@@ -1,11 +1,13 @@
 """`smallcrowd verify`"""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from smallcrowd.cli.console import say
+from smallcrowd.cli.next_step import next_step, unused
 from smallcrowd.cli.options import EmbeddingsFile, KeepFields, PredictionFiles, TaskPriorFile, WorkerGroupsFile
 from smallcrowd.cli.output import Output, check_output, emit
 from smallcrowd.cli.reading import OptionalLabelFiles, Reading, reads_labels
@@ -46,17 +48,24 @@ def verify(
         ),
     ] = None,
     confidence: Annotated[
-        float | None, typer.Option(metavar="C", help="How sure the promise must be. Default: 0.9.")
+        float | None, typer.Option(metavar="C", help="The chance that the promise holds. Default: 0.9.")
     ] = None,
     batch: Annotated[int | None, typer.Option(metavar="N", help="Name at most this many tasks at once.")] = None,
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="As for `aggregate`.")] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The model that gives the consensus, as for `aggregate`. Default: hierarchical."
+        ),
+    ] = None,
     task_prior: TaskPriorFile = None,
     worker_groups: WorkerGroupsFile = None,
     predictions: PredictionFiles = None,
     embeddings: EmbeddingsFile = None,
     report: ReportFile = None,
     keep: KeepFields = "",
-    seed: Annotated[int | None, typer.Option(metavar="N", help="Draws the random sample. Default: 0.")] = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="Sets which tasks are drawn for the random sample. Default: 0.")
+    ] = None,
     reading: Reading,
 ) -> None:
     """Name the tasks for an expert to check, round by round, until an accuracy is certified. Needs no gold.
@@ -93,5 +102,20 @@ def verify(
     emit(with_fields(result.table(), labels.fields), output)
     for sentence in result.findings():
         say(sentence)
-    if sheet is not None and not result.certified:
-        say(f"Have each task's class written under verdict, or ? for cannot tell. Then run again with --gold {sheet}.")
+    same = {"predictions": predictions, "embeddings": embeddings, **reading.typed()}
+    again = {"state": state, **same, "keep": keep, "batch": batch, "sample": sample}
+    again |= {"output": output or unused("verified.csv"), "report": report}
+    if not result.certified and sheet is None:
+        next_step("to get a sheet for the expert", "verify", *files or (), **again, sheet=unused("round-1.xlsx"))
+    elif not result.certified and sheet is not None:
+        purpose = f"have the expert fill in the column verdict of {sheet}, with ? for cannot tell. Then run"
+        next_step(purpose, "verify", *files or (), **again, gold=sheet, sheet=_following(sheet))
+    elif sample is not None and result.has_random_sample:
+        next_step("to get each class's share", "prevalence", *files or (), **same, gold=sample, random_sample=True)
+    elif report is None:
+        next_step("to write the certificate", "verify", *files or (), **again | {"report": unused("certificate.html")})
+
+
+def _following(sheet: Path) -> Path:
+    """After `round-1.xlsx` comes `round-2.xlsx`."""
+    return unused(sheet.with_stem(re.sub(r"\d+$", lambda number: str(int(number[0]) + 1), sheet.stem)))

@@ -3,7 +3,16 @@
 from typing import Any
 
 from smallcrowd.cli.console import say
-from smallcrowd.cli.options import InOrder, ModelName, OffScale, TaskPriorFile, WorkerGroupsFile, chosen_model
+from smallcrowd.cli.next_step import next_aggregate
+from smallcrowd.cli.options import (
+    InOrder,
+    ModelName,
+    OffScale,
+    TaskPriorFile,
+    WorkerGroupsFile,
+    chosen_model,
+    unless_default,
+)
 from smallcrowd.cli.output import Output, check_output, emit
 from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
 from smallcrowd.cli.report import Report, ReportFile, ReportSeed
@@ -68,3 +77,5 @@ def workers(
     )
     if "copies" in table.columns:
         say(f"{table['copies'].count():,} agree far more than their skill explains. The column copies names them.")
+    same = {"model": unless_default(model), "ordinal": ordinal, "off_scale": off_scale, **reading.typed()}
+    next_aggregate(*files, gold=gold, task_prior=task_prior, worker_groups=worker_groups, **same)

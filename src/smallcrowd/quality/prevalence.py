@@ -68,7 +68,7 @@ class Prevalence:
             return [
                 "These shares are the crowd's own. A bias that the crowd shares is not covered by the intervals, and "
                 "can be far larger than they are. Even chance mistakes make rare classes look commoner. To correct "
-                "both, give gold for randomly drawn tasks, with --random-sample."
+                "both takes gold for tasks that were drawn at random, marked with --random-sample."
             ]
         said = [f"The shares are corrected by a random sample of {count(int(self.n_gold.sum()), 'task')} with gold."]
         if not self.looks_random:

@@ -34,7 +34,8 @@ class Description:
     def _promise(self, n_added: int) -> list[str]:
         aim, uncovered = self.aim, self.forecast.uncovered
         if not aim.promises:
-            return ["Uncertified: no accuracy is promised. For a promise, give --gold and --target-accuracy."]
+            gold = "" if self.forecast.n_gold else ", which needs gold for a few hundred random tasks"
+            return [f"Uncertified: no accuracy is promised. For a promise, fit with --target-accuracy{gold}."]
         promise = f"{self._claim()}, with {stated(aim.confidence)} confidence"
         lines = [f"Certified: {promise}."]
         if n_added:

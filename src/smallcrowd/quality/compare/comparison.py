@@ -163,6 +163,7 @@ class Comparison:
             )
             if any((experts.seen & ~crowd.counted).any() for crowd in self.crowds.values()):
                 verdict += " That is on the classes which every crowd met."
+            verdict += " With several labels a task, or at other prices, plan may find another crowd cheaper."
             said.insert(0, verdict)
         if self.guessing:
             said.insert(0, f"The experts {GUESSING}, so they cannot mark a crowd. Do not rely on these figures.")

@@ -37,6 +37,10 @@ from smallcrowd.stopping.forecast import Aim
 from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.sequences import Sequences, Trace
 
+NEEDS_GOLD = (
+    "evaluate needs gold to score against. Give --gold FILE. Without gold, you can still see how many labels you "
+    "could have saved: fit a rule with --threshold, then decide with --stop-early."
+)
 MODELS = ("majority", "naive-bayes", "beewatch-species", "beewatch-users", DEFAULT)
 OTHER = "(other)"
 ORDERS, STRICT_ODDS = 10, 9999.0
@@ -81,7 +85,7 @@ def evaluate(
     problem = replayable(pose(first if read.machines else estimators[0], read, gold))
     table, classes = problem.labels, problem.labels.classes
     if not len(problem.gold.tasks):
-        raise InputError("evaluate needs gold to score against. Give --gold FILE; without gold, try agreement or plan.")
+        raise InputError(NEEDS_GOLD)
     if models is MODELS and len(classes) > MANY_CLASSES:
         estimators = [each for each in estimators if traits_of(each).many_classes]
     useless = np.array([each.unusable for each in own.by_code(classes)])

@@ -52,6 +52,8 @@ class PlannedCrowd:
     ceiling: float
     """The accuracy of majority vote with no end to the labels."""
     cost: float | None
+    label_accuracy: float
+    """The chance that one label is right."""
 
 
 @dataclass(frozen=True)
@@ -89,9 +91,13 @@ class Plan:
         return cheapest(self.ways)
 
     @property
+    def cheapest_rule(self) -> Way | None:
+        return cheapest([way for way in self.ways if way.options])
+
+    @property
     def command(self) -> str | None:
         """Makes the cheapest stopping rule that reaches the target."""
-        way = cheapest([way for way in self.ways if way.options])
+        way = self.cheapest_rule
         return (
             None
             if way is None
@@ -102,12 +108,13 @@ class Plan:
         best = self.cheapest and asdict(self.cheapest)
         return asdict(self) | {"cheapest": best, "command": self.command, "findings": self.findings()}
 
-    def findings(self) -> list[str]:
+    def findings(self, with_command: bool = True) -> list[str]:
         """The result in plain sentences."""
         n_tasks, said = min(point.tasks for point in self.curves), [*self.doubts]
         if self.target_accuracy is not None and self.ways:
             priced = any(crowd.cost is not None for crowd in self.crowds.values())
-            said += advise(self.ways, self.target_accuracy, n_tasks, priced) + self._carrying_out()
+            said += advise(self.ways, self.target_accuracy, n_tasks, priced)
+            said += self._against_compare() + self._carrying_out(with_command)
         elif self.target_accuracy is not None:
             said[0] += " Until then, no way to the target can be named."
         if not self.ways or len(self.crowds) == 1:
@@ -139,8 +146,21 @@ class Plan:
                 said.append(f"{whose} has only {count(crowd.n_workers, 'worker')}; others may do better or worse.")
         return said
 
-    def _carrying_out(self) -> list[str]:
-        way = cheapest([way for way in self.ways if way.options])
+    def _against_compare(self) -> list[str]:
+        """Why the cheapest crowd is not the one that `compare` puts first."""
+        name = max(self.crowds, key=lambda each: self.crowds[each].label_accuracy)
+        if self.cheapest is None or self.cheapest.crowd == name:
+            return []
+        best, chosen = self.crowds[name], self.crowds[self.cheapest.crowd]
+        why = "its labels cost less" if (chosen.cost or 0) < (best.cost or 0) else "it gains more from further labels"
+        return [
+            f"Label for label, {quoted(name)} is the more accurate crowd ({best.label_accuracy:.0%} against "
+            f"{chosen.label_accuracy:.0%}), and that is what compare ranks. The crowd {quoted(self.cheapest.crowd)} "
+            f"is the cheaper way here because {why}."
+        ]
+
+    def _carrying_out(self, with_command: bool) -> list[str]:
+        way = self.cheapest_rule
         if way is None:
             return []
         dearest = max(crowd.cost or 0.0 for crowd in self.crowds.values())
@@ -157,7 +177,7 @@ class Plan:
             if way is self.cheapest
             else f"The best stopping rule is {way.text()}. Its forecast"
         )
-        return [units, f"{rule} {basis}. To make the rule, run: {self.command}"]
+        return [units, f"{rule} {basis}." + f" To make the rule, run: {self.command}" * with_command]
 
     def _outlook(self, name: str, n_tasks: int) -> str:
         points = [point for point in self.curves if point.crowd == name and point.tasks == n_tasks]
@@ -257,8 +277,9 @@ def _describe(pilot: Pilot, ceiling: float, cost: float | None) -> PlannedCrowd:
     scarce = (support < 0.5) | ((support < FEW_TASKS) & (MOST_WEIGHT * support / support.sum() < prevalence))
     unmet = tuple(labels.classes.take(scarce & (prevalence > 0.01)).text)
     n_tasks = len(pilot.problem.gold.tasks)
+    sizes, single = (n_tasks, len(labels.workers)), float(prevalence @ pilot.draws[0].confusion.diagonal())
     return PlannedCrowd(
-        labels.describe(), n_tasks, len(labels.workers), correlation, assumed, pilot.is_reference, unmet, ceiling, cost
+        labels.describe(), *sizes, correlation, assumed, pilot.is_reference, unmet, ceiling, cost, single
     )
 
 

@@ -207,12 +207,13 @@ class Fitting:
 
     @classmethod
     def of(cls, model: Estimator, problem: Problem, sample: Ints, aim: Aim, policy: Policy, seed: int) -> "Fitting":
-        with steps("Fitting and checking on held-out gold, step", 1 + 2 * FOLDS) as advance:
+        checked = len(sample) >= FEWEST_GOLD
+        with steps("Fitting" + " and checking against gold" * checked + ", step", 1 + 2 * FOLDS * checked) as advance:
             fit = fit_model(model, problem)
             scorer = plain_scorer(fit, policy.max_labels, aim.by_margin(fit.traits.link))
             folds: list[Fold] = []
             advance()
-            if len(sample) >= FEWEST_GOLD:
+            if checked:
                 scorer, folds = cross_fit(fit, scorer, problem, sample, policy.max_labels, seed, advance)
         return cls(fit, problem, scorer, folds, sample, seed)
 

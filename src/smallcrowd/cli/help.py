@@ -1,0 +1,77 @@
+"""Help pages in plain text, with each option as it is typed and an example that can be copied whole."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+_EXAMPLE = "Example: "
+_JOIN = "\N{NON-BREAKING HYPHEN}"
+"""Stands for a hyphen while text is wrapped, so that no flag is split between two lines."""
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def _term(parameter: Any) -> str:
+    if parameter.param_type_name == "argument":
+        name = parameter.metavar.strip("[]") + "..." * (parameter.nargs != 1)
+        return str(name if parameter.required else f"[{name}]")
+    flags = ", ".join([*sorted(parameter.opts, key=len), *parameter.secondary_opts])
+    return flags if parameter.is_flag else f"{flags} {parameter.metavar}"
+
+
+def _meaning(parameter: Any) -> str:
+    is_option = parameter.param_type_name == "option"
+    has_default = is_option and not parameter.is_flag and parameter.default not in (None, "")
+    notes = ["Required."] * (is_option and parameter.required) + [f"Default: {parameter.default}."] * has_default
+    return " ".join([parameter.help, *notes])
+
+
+def _write_help(command: Any, context: Any, formatter: Any) -> None:
+    parameters = command.get_params(context)
+    arguments = [each for each in parameters if each.param_type_name == "argument"]
+    subcommands = getattr(command, "commands", {})
+    command.format_usage(context, formatter)
+    for paragraph in inspect.cleandoc(command.help).split("\n\n"):
+        formatter.write_paragraph()
+        if paragraph.startswith(_EXAMPLE):
+            formatter.write("\n  ".join(["Example:", *paragraph.split("`")[1::2]]) + "\n")
+        else:
+            formatter.write_text(paragraph.replace("-", _JOIN))
+    sections: dict[str, list[tuple[str, str]]] = {}
+    for name, each in subcommands.items():
+        summary = " ".join(each.help.split("\n\n")[0].split())
+        sections.setdefault(_section(each, "Commands"), []).append((name, summary))
+    for each in sorted(parameters, key=lambda each: each not in arguments):
+        title = "Arguments" if each in arguments else _section(each, "Options")
+        sections.setdefault(title, []).append((_term(each), _meaning(each)))
+    for title, rows in sections.items():
+        with formatter.section(title):
+            formatter.write_dl([(term, text.replace("-", _JOIN)) for term, text in rows], col_max=22)
+    formatter.buffer = [text.replace(_JOIN, "-") for text in formatter.buffer]
+
+
+def _section(item: Any, usual: str) -> str:
+    return item.rich_help_panel if isinstance(item.rich_help_panel, str) else usual
+
+
+class _Command(TyperCommand):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _write_help(self, ctx, formatter)
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [*(_term(each) for each in self.params if each.param_type_name == "argument"), "[OPTIONS]"]
+
+
+class _Group(TyperGroup):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _write_help(self, ctx, formatter)
+
+
+class App(typer.Typer):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(cls=_Group, no_args_is_help=True, rich_markup_mode=None, **settings)
+
+    def command(self, name: str | None = None, **settings: Any) -> Callable[[_Function], _Function]:
+        return super().command(name, cls=_Command, **settings)
