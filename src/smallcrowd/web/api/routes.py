@@ -55,9 +55,9 @@ def post_labels(request: Call, slug: str) -> HttpResponse:
     content = read_json(request)
     many = isinstance(content, list)
     labels = checked(schemas.LABELS, content, "Label") if many else [checked(schemas.LABEL, content)]
-    added = add_labels(request.auth.handle, [(each.task, each.worker, each.label) for each in labels])
+    added = add_labels(request.auth.handle, [(each["task"], each["worker"], each["label"]) for each in labels])
     by_task = {key: decision_of(state) | {"task": key} for key, state in added.states.items()}
-    decisions = [by_task[each.task] for each in labels]
+    decisions = [by_task[each["task"]] for each in labels]
     return answer(decisions if many else decisions[0], headers={"Labels-Stored": str(sum(added.stored))})
 
 

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, PlainValidator, TypeAdapter, WithJsonSchema
+from typing_extensions import TypedDict
 
 from smallcrowd.data.ids import as_text
 from smallcrowd.web.api.wire import MOST_ITEMS
@@ -35,10 +36,10 @@ Class = Annotated[
 ]
 
 
-class Label(BaseModel):
-    task: Key = Field(examples=["photo-17"])
-    worker: Key = Field(examples=["worker-3"])
-    label: Class = Field(examples=["cat"])
+class Label(TypedDict):
+    task: Annotated[Key, Field(examples=["photo-17"])]
+    worker: Annotated[Key, Field(examples=["worker-3"])]
+    label: Annotated[Class, Field(examples=["cat"])]
 
 
 class Verdict(BaseModel):

@@ -82,7 +82,9 @@ def checked(shape: TypeAdapter[T], content: Any, item: str = "Item") -> T:
 
 def describe(fault: Mapping[str, Any], item: str = "Item") -> str:
     place = [f"{item} {part + 1:,}" if isinstance(part, int) else part[:60] for part in fault["loc"]]
-    cause = "Give an object" if fault["type"] == "model_type" else fault["msg"].removeprefix("Value error, ")
+    cause = (
+        "Give an object" if fault["type"] in ("model_type", "dict_type") else fault["msg"].removeprefix("Value error, ")
+    )
     return f"{', '.join(place) or 'The body'}: {cause}."
 
 

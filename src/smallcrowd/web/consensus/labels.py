@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from smallcrowd.data.errors import InputError, some
-from smallcrowd.web.base.database import execute, insert, pieces, select, stamp
+from smallcrowd.web.base.database import execute, insert, marks, pieces, select, stamp
 from smallcrowd.web.base.spelling import plain, spellings, to_store
 from smallcrowd.web.consensus.errors import NotFound
 from smallcrowd.web.consensus.events import record_event
@@ -36,11 +37,11 @@ def add_labels(project: Project, rows: Sequence[Row]) -> Added:
 
 def check_rows(project: Project, rows: Sequence[Row]) -> list[int]:
     """The class code of each row."""
-    find, codes = class_finder(project), list[int]()
+    find, check, codes = cache(class_finder(project)), cache(check_key), list[int]()
     try:
         for task, worker, label in rows:
-            check_key("task", task)
-            check_key("worker", worker)
+            check("task", task)
+            check("worker", worker)
             codes.append(find(label))
     except InputError as error:
         raise InputError(f"Label {len(codes) + 1:,}: {error}" if len(rows) > 1 else str(error)) from None
@@ -64,9 +65,10 @@ def store_rows(change: Change, states: dict[str, State], rows: Sequence[Row], co
             if state.answer is not None:
                 state.wait_cause = WaitCause.LATE_LABEL.value
     insert(Label, ("task_id", "worker", "label", "counted", "created_at"), new)
-    leasable = {state.id for state in touched.values() if state.rule_version}
-    ended = ((task, plain(worker)) for task, worker, *_ in new if task in leasable)
-    execute("DELETE FROM consensus_lease WHERE task_id = %s AND worker = %s", ended)
+    for part in pieces([state.id for state in touched.values() if state.rule_version]):
+        leases = select(f"SELECT id, task_id, worker FROM consensus_lease WHERE task_id IN ({marks(part)})", part)
+        ended = [(lease,) for lease, task, worker in leases if (task, plain(worker)) in heard]
+        execute("DELETE FROM consensus_lease WHERE id = %s", ended)
     change.decide(touched.values(), labels)
     return Added(states, stored)
 

@@ -1,5 +1,6 @@
 """Serving a site that is open, with its job worker."""
 
+import gc
 import ipaddress
 import time
 from collections.abc import Callable
@@ -51,6 +52,9 @@ def serve(host: str, port: int, ready: Callable[[str], None], *, jobs: bool = Tr
     except (OSError, ValueError) as error:
         raise InputError(f"The site cannot listen on {host}, port {port}: {error}. Try another --port.") from error
     _warm_up()
+    # A batch makes many short-lived objects, which would have the collector go through all modules again and again.
+    gc.freeze()
+    gc.set_threshold(20_000)
     bound = server.effective_listen[0][1] if hasattr(server, "effective_listen") else server.effective_port
     address = f"http://{f'[{host}]' if ':' in host else host}:{bound}"
     if not site.url:
