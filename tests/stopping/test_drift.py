@@ -1,4 +1,5 @@
 import math
+from itertools import product
 
 import numpy as np
 import pytest
@@ -10,10 +11,9 @@ RIGHT, WRONG, LEFT = Check("cat", "cat"), Check("cat", "fox"), Check(None, "fox"
 
 def by_definition(right, target):
     """The first end for which some start gives a likelihood ratio over the threshold, and the best such start."""
-    odds = WORSE * (1 - target) / target
-    worse = 1 / (1 + odds)
-    steps = [math.log(worse / target if each else (1 - worse) / (1 - target)) for each in right]
-    for end in range(1, len(steps) + 1):
+    fallen = [1 / (1 + factor * (1 - target) / target) for factor in WORSE]
+    ratios = [[math.log(low / target if each else (1 - low) / (1 - target)) for each in right] for low in fallen]
+    for end, steps in product(range(1, len(right) + 1), ratios):
         best, start = max((sum(steps[start:end]), start) for start in range(end))
         if best >= math.log(THRESHOLD):
             return Alarm(start, sum(right[start:end]), end - start, target, None)
@@ -34,6 +34,11 @@ def test_the_alarm_is_the_likelihood_ratio_test_at_every_start(target):
 def test_a_long_good_history_buys_no_credit():
     assert Promise(0.9).first_alarm([RIGHT] * 5000 + [WRONG] * 7) == Alarm(5000, 0, 7, 0.9, None)
     assert Promise(0.9).first_alarm([WRONG] * 6) is None
+
+
+def test_a_small_fall_is_noticed_too():
+    assert Promise(0.9).first_alarm([WRONG, *[RIGHT] * 5] * 100).checked < 400
+    assert Promise(0.9).first_alarm([WRONG, *[RIGHT] * 9] * 500) is None
 
 
 def test_tasks_left_to_experts_count_only_under_an_overall_promise():

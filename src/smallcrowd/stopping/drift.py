@@ -1,13 +1,12 @@
 """Noticing from the audit that a rule's promise has stopped holding: Page's CUSUM for a share of mistakes.
 
-The statistic is the largest likelihood ratio, over all starting points, of "from here on the odds of a mistake are
-`WORSE` times those promised" against "the promise just holds". It may be looked at after every check. While the promise
-holds, the mean number of checks to a false alarm is at least the threshold (Lorden 1971), and in practice over ten
-times that, as `benchmarks/drift.py` measures.
+The statistic is the largest likelihood ratio, over all starting points and each factor in `WORSE`, of "from here on the
+odds of a mistake are that many times those promised" against "the promise just holds". It may be looked at after every
+check. While the promise holds, the mean number of checks to a false alarm is at least the threshold divided by the
+number of factors (Lorden 1971), and in practice over ten times that, as `benchmarks/drift.py` measures.
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -16,9 +15,9 @@ from smallcrowd.data.ids import as_text
 from smallcrowd.stopping.parts import parts_of
 from smallcrowd.stopping.rule import Rule
 
-WORSE = 4.0
-"""At a promise of 90%, the test is quickest for a fall to 69%."""
-THRESHOLD = 1500.0
+WORSE = (4.0, 1.7)
+"""At a promise of 90%, the test is quickest for falls to 69% and to 84%."""
+THRESHOLD = 2000.0
 
 
 class Check(NamedTuple):
@@ -70,14 +69,21 @@ class Promise:
 
     def first_alarm(self, checks: Sequence[Check]) -> Alarm | None:
         """`checks` are in the order in which the rule stopped. Each promise is tested on the checks that it covers."""
-        runs: dict[str | None, _Run] = defaultdict(_Run)
+        runs: dict[str | None, list[_Run]] = {}
         for place, check in enumerate(checks):
             for label, target in self._covering(check):
-                run = runs[label]
-                run.add(place, check.right, target)
-                if run.log_ratio >= math.log(THRESHOLD):
-                    return Alarm(run.start, run.right, run.checked, target, label)
+                if label not in runs:
+                    runs[label] = [_Run(worse) for worse in WORSE]
+                for run in runs[label]:
+                    run.add(place, check.right, target)
+                    if run.log_ratio >= math.log(THRESHOLD):
+                        return Alarm(run.start, run.right, run.checked, target, label)
         return None
+
+    def is_met_by(self, checks: Sequence[Check]) -> bool:
+        """By the plain share that is right, of all that the promise covers. No checks meet any promise."""
+        right = [check.right for check in checks for label, _ in self._covering(check) if label is None]
+        return sum(right) >= self.target * len(right)
 
     def _covering(self, check: Check) -> Iterator[tuple[str | None, float]]:
         if (label := check.gold if self.overall else check.accepted) is not None:
@@ -91,6 +97,7 @@ class Promise:
 class _Run:
     """The checks since the evidence of a change was last nil."""
 
+    worse: float
     start: int = 0
     right: int = 0
     checked: int = 0
@@ -98,6 +105,6 @@ class _Run:
 
     def add(self, place: int, right: bool, target: float) -> None:
         self.right, self.checked = self.right + right, self.checked + 1
-        self.log_ratio += math.log((1 if right else WORSE) / (target + WORSE * (1 - target)))
+        self.log_ratio += math.log((1 if right else self.worse) / (target + self.worse * (1 - target)))
         if self.log_ratio <= 0:
             self.start, self.right, self.checked, self.log_ratio = place + 1, 0, 0, 0.0
