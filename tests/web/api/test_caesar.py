@@ -158,13 +158,29 @@ def test_unusable_answers_weigh_against_retiring_and_fill_the_crowd(zoo, make, r
         {"choice": "cat", "answers_howmany": {"1": 1}, "aggregation_version": "4.1.0"},
         {"answer": "CAT"},
         {"answer": ["CAT"]},
+        [{"choice": "cat", "aggregation_version": "5.0"}],
     ],
 )
 def test_other_extractors_shapes_are_read(zoo, data):
     assert reduce(zoo, [extract(data)])["label"] == "cat"
 
 
+@pytest.mark.parametrize("index", [0, 1, 2])
+def test_a_plucked_number_is_an_index(zoo, index):
+    plucked = reduce(zoo, [extract({"answer": index})])
+    assert plucked["n_labels"] == 1
+    assert plucked == reduce(zoo, [extract({str(index): 1}) | {"subject_id": 99}])
+
+
+@pytest.mark.parametrize(
+    "data", [{"answer": None}, {"None": 1, "aggregation_version": "5.0"}, [{"choice": "cat"}, {"choice": "dog"}]]
+)
+def test_other_extractors_unusable_answers_fill_the_crowd(zoo, data):
+    assert flags(reduce(zoo, [extract(data) for _ in range(5)])) == (0, 1)
+
+
 def test_what_cannot_be_read_is_reported(zoo):
+    assert flags(reduce(zoo, [extract("text", key="other")])) == (0, 0)
     assert flags(reduce(zoo, votes("111"), extractor="speceis")) == (0, 0)
     assert flags(reduce(zoo, [extract({"true_label": "fox"}, key="pluck")])) == (0, 0)
     assert "names the extractor 'speceis', but Caesar sent 'species'" in shown()

@@ -36,7 +36,7 @@ def answers_in(extracts: Sequence[Extract], wanted: str | None, naming: Naming) 
     keys = list(dict.fromkeys(each.extractor_key for each in chosen or extracts))
     if not chosen:
         raise Unreadable(f"The reducer's address names the extractor {some([wanted])}, but Caesar sent {some(keys)}.")
-    read = [(each, text) for each in chosen if (text := _text_of(each)) is not None]
+    read = [(each, text) for each in chosen if (text := _text_of(each.data)) is not None]
     if not read:
         raise Unreadable(
             f"No answer could be read from the extractor {some(keys)}. Use a question or survey extractor."
@@ -59,16 +59,25 @@ def _worker(user: str | None, classification: str) -> str:
     return user or f"anonymous-{classification}"
 
 
-def _text_of(extract: Extract) -> str | None:
+def _text_of(data: object) -> str | None:
     """None for data that holds no answers, such as a drawing's."""
-    if extract.data is None:
+    if data is None:
         return ""
-    data = {key: value for key, value in extract.data.items() if key != "aggregation_version"}
+    if isinstance(data, list):
+        texts = [_text_of(each) for each in data] or [NOTHING_HERE]
+        return None if None in texts else texts[0] if len(texts) == 1 else ""
+    if not isinstance(data, dict):
+        return None
+    if "aggregation_version" in data:
+        # That extractor writes None for a question that was left unanswered.
+        data = {"" if key == "None" else key: value for key, value in data.items() if key != "aggregation_version"}
     if not data:
         return NOTHING_HERE
-    named = next((data[key] for key in _NAMED_ANSWER if isinstance(data.get(key), str | list)), None)
-    if named is not None:
-        data = Counter(map(str, [named] if isinstance(named, str) else named))
+    if key := next((key for key in _NAMED_ANSWER if key in data), None):
+        named = data[key] if isinstance(data[key], list) else [] if data[key] is None else [data[key]]
+        if not all(type(each) in (str, int) for each in named):
+            return None
+        data = Counter(map(str, named))
     if not all(type(number) is int for number in data.values()):
         return None
     given = {text.strip(): number for text, number in data.items() if text.strip() and number > 0}

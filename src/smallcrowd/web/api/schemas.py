@@ -69,7 +69,7 @@ class Extract(BaseModel):
     classification_at: datetime | None = None
     user_id: Key | None = Field(None, examples=[1001])
     extractor_key: str | None = Field(None, examples=["species"])
-    data: dict[str, Any] | None = Field(None, examples=[{"0": 1}])
+    data: Any = Field(None, examples=[{"0": 1}])
 
 
 _Batch = Field(max_length=MOST_ITEMS, fail_fast=True)
