@@ -4,7 +4,9 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import fields
+from functools import lru_cache
 from itertools import chain
 from operator import attrgetter
 from typing import Any
@@ -101,10 +103,16 @@ def changing(project: Project) -> Iterator["Change"]:
     """One transaction with the project locked and read afresh, so that no decision is made with a replaced rule."""
     with writing():
         lock = " FOR NO KEY UPDATE" if connection.features.has_select_for_update else ""
-        found = list(Project.objects.raw(f"SELECT * FROM consensus_project WHERE id = %s{lock}", [project.pk]))
+        found = select(f"SELECT * FROM consensus_project WHERE id = %s{lock}", [project.pk])
         if not found:
             raise NotFound(f"The project {project.slug} is gone.")
-        yield Change(found[0])
+        yield Change(copy(_project_with(project.pk, found[0])))
+
+
+@lru_cache(maxsize=64)
+def _project_with(pk: int, _row: tuple[Any, ...]) -> Project:
+    """Built only when its row has changed, since that takes a sixth of a single label's time."""
+    return Project.objects.get(pk=pk)
 
 
 class Change:
