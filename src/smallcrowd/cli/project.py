@@ -110,6 +110,7 @@ def create(
     from smallcrowd.stopping.policy import Policy
     from smallcrowd.stopping.rule import load_rule
     from smallcrowd.web.api import projects
+    from smallcrowd.web.consensus.rules import is_certified
 
     loaded = None if rule is None else load_rule(rule)
     token = projects.create(
@@ -125,6 +126,8 @@ def create(
     say(f"Made {slug}, at /api/v1/projects/{slug}. Keep its token: it cannot be shown again.")
     if loaded is None or loaded.accepts_nothing:
         say("Every task goes to an expert until there is enough gold to certify the target.")
+    elif loaded.certified and not is_certified(projects.find(slug).project):
+        say("The rule promises less than the project asks. It accepts, uncertified, until a refit certifies that.")
     next_serve(folder)
 
 

@@ -3,6 +3,7 @@
 import pytest
 from api_helpers import CLASSES, Api, as_frame
 from desk_helpers import mailed
+from site_helpers import SCHEME
 
 from smallcrowd import fit_rule
 from smallcrowd.cli import project as commands
@@ -157,10 +158,41 @@ def test_an_overall_promise_comes_with_its_rule_and_outlasts_a_refit(make, crowd
     assert not api("GET", "")["certified"]
 
 
-def test_a_scheme_can_promise_overall_accuracy_and_go_back(cast):
-    from site_helpers import SCHEME
+@pytest.mark.parametrize(
+    ("asked", "certified"),
+    [
+        ({"target_accuracy": 0.85}, True),
+        ({"overall": True}, True),
+        ({"target_accuracy": 0.95}, False),
+        ({"per_class": True}, False),
+    ],
+)
+def test_a_given_rule_certifies_no_more_than_it_promises(cast, promising, asked, certified):
+    api = Api("pets", projects.create("pets", rule=promising, **asked))
+    assert (api("GET", "")["certified"], api.agree("t")["answer"]) == (certified, "cat")
+    assert ("Certified: at least" in cast.coordinator.client.get("/manage/projects/pets/").text) == certified
 
+
+@pytest.mark.parametrize(("mistakes", "version"), [(0, 1), (4, 2)])
+def test_a_refit_that_accepts_far_less_waits_while_the_audit_is_good(live, crowd, monkeypatch, mistakes, version):
+    policy = POLICY | {"classes": {"fox": {"expert": "consensus"}}}
+    wary = fit_rule(as_frame(crowd[0]), crowd[1], model="one-coin", target_accuracy=0.9, policy=policy)
+    assert wary.certified
+    monkeypatch.setattr(refitting, "fit", lambda *_: wary)
+    check(live, "good", 20)
+    if mistakes:
+        check(live, "bad", mistakes, right=False)
+    assert refitting.refit(Project.objects.get()).rule_version == version
+
+
+def test_a_scheme_can_promise_overall_accuracy_and_go_back(cast):
     overall = with_policy(SCHEME, {"overall_accuracy": 0.97, "per_class": True})
     for source, expected in ((overall, (0.97, True)), (with_policy(overall, {"overall_accuracy": None}), (0.9, False))):
         update_scheme(source, by="")
         assert Project.objects.values_list("target_accuracy", "overall", "per_class").get() == (*expected, True)
+
+
+def test_a_scheme_s_class_can_have_a_promise_of_its_own(cast):
+    update_scheme(SCHEME.replace("[[classes]]", "[[classes]]\ntarget_accuracy = 0.98", 1), by="")
+    project = Project.objects.get()
+    assert project.policy["classes"][project.classes[0]]["target_accuracy"] == 0.98

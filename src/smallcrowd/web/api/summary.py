@@ -5,11 +5,11 @@ from smallcrowd.web.api.schemas import Drift, Summary
 from smallcrowd.web.consensus.drift import doubted_tasks, finding, latest_drift
 from smallcrowd.web.consensus.figures import figures
 from smallcrowd.web.consensus.models import Label, Project
-from smallcrowd.web.consensus.rules import gold_still_needed, rule_of
+from smallcrowd.web.consensus.rules import gold_still_needed, is_certified, rule_of
 
 
 def summary_of(project: Project) -> Summary:
-    seen, certified = figures(project), rule_of(project).certified
+    seen, certified = figures(project), is_certified(project)
     return Summary(
         slug=project.slug,
         classes=project.classes,

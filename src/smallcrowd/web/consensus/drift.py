@@ -26,15 +26,10 @@ def watch(change: Change) -> None:
     project = change.project
     if (promise := Promise.of(rule_of(project))) is None:
         return
-    audited = project.tasks.filter(audit=True, gold__isnull=False, paused=False, suspended=False)
-    timed = audited.exclude(stop_status="").annotate(first=Min("decisions__id"), version=Min("decisions__rule_version"))
-    latest = timed.filter(version__gte=project.promised_from).order_by("-first")[:MOST_CHECKS]
-    rows = list(latest.values_list("stop_status", "stop_label", "gold", "first", "pk"))[::-1]
-    names = project.classes
-    checks = [Check(names[label] if stop == "accepted" else None, names[gold]) for stop, label, gold, *_ in rows]
+    checks, clock = _checks(project)
     if (alarm := promise.first_alarm(checks)) is None:
         return
-    last_good = rows[alarm.start - 1][3] if alarm.start else 0
+    last_good = clock[alarm.start - 1] if alarm.start else 0
     after = Decision.objects.filter(task__project=project, pk__gt=last_good, rule_version__gte=project.promised_from)
     first = after.earliest("pk")
     drift = project.drifts.create(
@@ -49,6 +44,22 @@ def watch(change: Change) -> None:
     stop_accepting(project)
     record_event(project, "", "accepting stopped", note=finding(drift))
     enqueue("mail_drift", drift=drift.pk)
+
+
+def audit_meets_target(project: Project) -> bool:
+    promise = Promise.of(rule_of(project))
+    return promise is not None and promise.is_met_by(_checks(project)[0])
+
+
+def _checks(project: Project) -> tuple[list[Check], list[int]]:
+    """Those of the present promise, the oldest first, and the id of each one's first decision."""
+    audited = project.tasks.filter(audit=True, gold__isnull=False, paused=False, suspended=False)
+    timed = audited.exclude(stop_status="").annotate(first=Min("decisions__id"), version=Min("decisions__rule_version"))
+    latest = timed.filter(version__gte=project.promised_from).order_by("-first")[:MOST_CHECKS]
+    rows = list(latest.values_list("stop_status", "stop_label", "gold", "first", "pk"))[::-1]
+    names = project.classes
+    checks = [Check(names[label] if stop == "accepted" else None, names[gold]) for stop, label, gold, *_ in rows]
+    return checks, [row[3] for row in rows]
 
 
 def finding(drift: Drift) -> str:

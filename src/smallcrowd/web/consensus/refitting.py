@@ -19,13 +19,15 @@ from smallcrowd.stopping.rule import Rule
 from smallcrowd.web.base.database import pieces
 from smallcrowd.web.base.locks import alone
 from smallcrowd.web.base.spelling import plain
-from smallcrowd.web.consensus.drift import since_drift
+from smallcrowd.web.consensus.drift import audit_meets_target, since_drift
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import Project, RuleVersion, Task
-from smallcrowd.web.consensus.rules import blank_rule, forecast_of, install, without_machines
+from smallcrowd.web.consensus.rules import blank_rule, forecast_of, install, is_certified, rule_of, without_machines
 from smallcrowd.web.consensus.settings import Settings
 from smallcrowd.web.consensus.store import changing, load_labels, load_states
 
+LEAST_KEPT = 0.75
+"""A refit leaves far more to experts if it accepts under this share of what the rule in force does."""
 _LABELS = """
     SELECT l.task_id, l.worker, l.label FROM consensus_label l JOIN consensus_task t ON t.id = l.task_id
     WHERE t.project_id = %s AND l.counted AND NOT t.paused AND l.label < %s ORDER BY l.id
@@ -112,13 +114,24 @@ def _refit(project: Project) -> Project:
             project.outlook = forecast_of(rule)
             if rule.certified:
                 drifting.update(ended_at=change.now)
-            given = project.rules.filter(version=project.rule_version, origin=RuleVersion.Origin.GIVEN).exists()
-            if rule.certified or not (given or project.accepts):
+            if _replaces(rule, project):
                 install(project, rule, RuleVersion.Origin.FITTED)
                 record_event(project, "", "rule refitted", version=project.rule_version, certified=rule.certified)
         project.save()
     redecide_open(project)
     return project
+
+
+def _replaces(rule: Rule, project: Project) -> bool:
+    """A refit that is certified only by leaving far more to experts has failed in part, for want of gold or by chance.
+    So it too replaces no certified rule, while the audit meets the target.
+    """
+    if not rule.certified:
+        given = project.rules.filter(version=project.rule_version, origin=RuleVersion.Origin.GIVEN).exists()
+        return not (given or project.accepts)
+    old, new = rule_of(project).forecast, rule.forecast
+    far_less = old and new and new.accepted < LEAST_KEPT * old.accepted
+    return not (far_less and is_certified(project) and audit_meets_target(project))
 
 
 def _open_tasks(project: Project) -> QuerySet[Task]:

@@ -43,6 +43,18 @@ def forecast_of(rule: Rule) -> dict[str, Any]:
     return {} if rule.forecast is None else {**asdict(rule.forecast), "certified": rule.certified}
 
 
+def is_certified(project: Project) -> bool:
+    """Whether the rule in force vouches for the project's promise. One that was given may promise less."""
+    if not (rule := rule_of(project)).certified:
+        return False
+    own = Settings(**Settings.promised_by(rule))
+    if project.per_class:
+        covers = own.per_class and own.overall == project.overall
+    else:
+        covers = project.overall or not own.overall
+    return covers and (own.target_accuracy or 0) >= (project.target_accuracy or 0)
+
+
 def gold_still_needed(project: Project) -> int | None:
     """Roughly how many more audited tasks would certify the target. None where more are unlikely to help."""
     if project.target_accuracy is None:

@@ -7,6 +7,7 @@ from typing import Any
 from smallcrowd.data import checks
 from smallcrowd.data.errors import InputError
 from smallcrowd.data.ids import Ids
+from smallcrowd.stopping.parts import parts_of
 from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.rule import Rule
 
@@ -30,8 +31,11 @@ class Settings:
 
     @staticmethod
     def promised_by(rule: Rule) -> dict[str, Any]:
-        target = rule.overall_accuracy or rule.target_accuracy
-        return {"target_accuracy": target, "overall": rule.overall_accuracy is not None, "per_class": rule.per_class}
+        aim = parts_of(rule).aim
+        if not aim.promises:
+            return {"target_accuracy": None}
+        kind = {"overall": aim.kind == "overall", "per_class": aim.per_class}
+        return {"target_accuracy": aim.value, "confidence": aim.confidence, **kind}
 
     def checked(self, classes: Sequence[str]) -> "Settings":
         """With the policy spelt out in full."""

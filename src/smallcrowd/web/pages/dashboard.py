@@ -13,7 +13,7 @@ from smallcrowd.web.consensus.figures import RECENT, Accuracy, Figures, figures
 from smallcrowd.web.consensus.gold import expert_queue
 from smallcrowd.web.consensus.jobs import is_refitting
 from smallcrowd.web.consensus.models import Project
-from smallcrowd.web.consensus.rules import gold_still_needed
+from smallcrowd.web.consensus.rules import gold_still_needed, is_certified
 from smallcrowd.web.consensus.snapshots import snapshot
 from smallcrowd.web.jobs.models import Job
 from smallcrowd.web.pages.charts import Chart, line_chart
@@ -34,6 +34,7 @@ def dashboard(request: SignedIn, slug: str = SITE_SLUG) -> HttpResponse:
         "project": project,
         "projects": Project.objects.order_by("pk").values_list("slug", flat=True),
         "rule": project.rules.defer("content").get(version=project.rule_version),
+        "certified": is_certified(project),
         "fitting": is_refitting(project),
         "failed_jobs": Job.objects.filter(state=Job.State.FAILED).count(),
         "figures": seen,

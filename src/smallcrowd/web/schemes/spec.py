@@ -50,6 +50,8 @@ class SchemeClass:
     """Accept it at this probability, in place of the rule's own threshold."""
     stop_at_once: bool = False
     """Accept it as soon as it leads, even before `min_labels`."""
+    target_accuracy: float | None = None
+    """A promise for this class alone."""
     phrase: str = ""
     """How feedback names it within a sentence, where "a" or "an" before its name would be wrong."""
     features: dict[str, Any] = field(default_factory=dict, hash=False)
@@ -202,5 +204,6 @@ class Spec:
             "threshold": each.threshold,
             "stop_at_once": each.stop_at_once,
             "unusable": each.unusable,
+            "target_accuracy": each.target_accuracy,
         }
         return {key: value for key, value in table.items() if value is not None and value is not False}
