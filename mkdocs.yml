@@ -26,7 +26,8 @@ markdown_extensions:
   - toc: {permalink: true, toc_depth: 3}
 
 plugins:
-  - search
+  # A flag such as --expert-cost stays one word.
+  - search: {separator: '[\s,:;()\[\]]+|(?<!\w)-+'}
   - mkdocstrings:
       handlers:
         python:
@@ -39,7 +40,6 @@ plugins:
             show_bases: false
             show_labels: false
             separate_signature: true
-            merge_init_into_class: true
             members_order: source
             filters: ["!^_"]
             docstring_section_style: list

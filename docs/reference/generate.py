@@ -91,8 +91,8 @@ def exported(kind):
         if kind == (
             "models" if hasattr(found, "fit_predict") else "classes" if inspect.isclass(found) else "functions"
         ):
-            inherited = "\n    options: {inherited_members: true}" if found is smallcrowd.Model else ""
-            yield f"::: {found.__module__}.{name}{inherited}"
+            options = {"inherited_members": found is smallcrowd.Model, "merge_init_into_class": kind == "models"}
+            yield f"::: {found.__module__}.{name}\n    options: {json.dumps(options)}"
 
 
 def results():

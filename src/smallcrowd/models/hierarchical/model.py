@@ -39,6 +39,7 @@ class Hierarchical(Model):
 
     Args:
         sparse: whether the consensus is stored as a short list per task. The result is the same either way.
+            By default it is, above 30 classes.
 
     Attributes:
         misleading_: the estimated share of tasks on which workers err together.
