@@ -13,6 +13,7 @@ exclude_docs: |
   __pycache__/
 hooks: [docs/reference/generate.py]
 extra_css: [reference/manual.css]
+extra_javascript: [reference/search.js]
 
 theme:
   name: material
@@ -26,8 +27,7 @@ markdown_extensions:
   - toc: {permalink: true, toc_depth: 3}
 
 plugins:
-  # A flag such as --expert-cost stays one word.
-  - search: {separator: '[\s,:;()\[\]]+|(?<!\w)-+'}
+  - search
   - mkdocstrings:
       handlers:
         python:

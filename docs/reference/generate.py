@@ -129,6 +129,12 @@ def shape(schema):
     return f"a list of {shape(schema['items'])}" if "items" in schema else schema["type"]
 
 
+def query(parameter):
+    schema = parameter["schema"]
+    default = f". Default: `{json.dumps(schema['default'])}`" if "default" in schema else ""
+    return f"`{parameter['name']}=`: {shape(schema).removesuffix(' or null')}{default}"
+
+
 def routes():
     os.environ["DJANGO_SETTINGS_MODULE"] = "smallcrowd.web.settings"
     django.setup()
@@ -139,9 +145,7 @@ def routes():
         for method, route in methods.items():
             yield f"### {method.upper()} {path.removeprefix('/projects/{slug}') or 'the project'}"
             yield route["description"]
-            lines = [
-                f"`{each['name']}=`: {shape(each['schema'])}" for each in route["parameters"] if each["in"] == "query"
-            ]
+            lines = [query(each) for each in route["parameters"] if each["in"] == "query"]
             for verb, part in (("Takes", route.get("requestBody", {})), ("Gives", route["responses"][200])):
                 if schema := part.get("content", {}).get("application/json", {}).get("schema"):
                     lines.append(f"{verb} {shape(schema)}")

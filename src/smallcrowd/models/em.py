@@ -47,7 +47,8 @@ class Model(Estimator):
         prevalence_: (class,) the share of tasks in each class.
         confusion_: (true class, given label) the error rates of the crowd as a whole.
         parameters_: what `estimate` last returned.
-        n_iter_, converged_: the number of iterations, and whether `tol` was met.
+        n_iter_: the number of iterations.
+        converged_: whether `tol` was met.
     """
 
     uses_features = True

@@ -25,7 +25,9 @@ class Verification:
     Attributes:
         certified: whether the target is met, so that nothing is left to check.
         accuracy: at least this share of the labels in `table()` is right, with the confidence that was asked for.
-        n_checked, n_mended, n_skipped: the verdicts so far, those that changed a label, and those that were `?`.
+        n_checked: the verdicts so far.
+        n_mended: those that changed a label.
+        n_skipped: those that were `?`.
         n_remaining: about how many checks are still to come, in all rounds.
     """
 
