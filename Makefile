@@ -106,6 +106,7 @@ benchmark: install
 	test -x .venv-peer/bin/python || $(PYTHON) -m venv .venv-peer
 	.venv-peer/bin/python -m pip install --quiet crowd-kit==1.4.2
 	$(BIN)/python benchmarks/accuracy.py "$(DATA)" --peer .venv-peer/bin/python
+	$(BIN)/python benchmarks/hard_data.py "$(DATA)"
 	$(BIN)/python benchmarks/speed.py --peer .venv-peer/bin/python
 	$(BIN)/python benchmarks/stopping.py "$(DATA)"
 	$(BIN)/python benchmarks/promise_coverage.py
@@ -114,7 +115,7 @@ benchmark: install
 	$(BIN)/python benchmarks/verify.py "$(DATA)"
 	$(BIN)/python benchmarks/live_decisions.py
 	$(BIN)/python benchmarks/api_load.py
-	$(BIN)/python benchmarks/many_classes.py "$(DATA)"
+	$(BIN)/python benchmarks/many_classes.py
 	$(BIN)/python benchmarks/streaming.py
 	$(BIN)/python benchmarks/many_labels.py out/many-labels
 

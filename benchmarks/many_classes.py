@@ -1,8 +1,6 @@
-"""Memory and accuracy among 5,000 classes on simulated labels, and how closely short lists follow full tables.
+"""Memory, time and accuracy among 5,000 classes, on simulated labels.
 
-python benchmarks/many_classes.py [DATA] [--tasks 200000]
-
-DATA is a folder of data sets with truth, for the second table.
+python benchmarks/many_classes.py [--tasks 200000]
 """
 
 import argparse
@@ -11,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from common import calibration_error, data_sets, print_table, whole_command
+from common import calibration_error, print_table, whole_command
 
 import smallcrowd
 
@@ -59,7 +57,7 @@ def at_scale(n_tasks, folder):
             result = pl.read_csv(target)
             right = result["label"].to_numpy() == truth[result["task"]]
             error = calibration_error(result["probability"], right)
-            rows.append([case, model, f"{right.mean():.4f}", error, f"{seconds:.0f}", f"{peak:.2f}"])
+            rows.append([case, model, f"{right.mean():.4f}", error, f"{seconds:.1f}", f"{peak:.2f}"])
     title = f"{len(labels):,} simulated labels by {labels['worker'].n_unique():,} workers"
     print_table([title, "Model", "Accuracy", "Calibration error", "Seconds", "Peak GiB"], rows)
 
@@ -81,32 +79,13 @@ def rule_at_scale(n_tasks, folder):
     print_table(header, [[*row, f"{rule.stat().st_size / 2**20:.0f}"]])
 
 
-def beside_full_tables(folder):
-    rows = []
-    for name, labels, truth in data_sets(folder):
-        full, short = (
-            smallcrowd.aggregate(labels, model=smallcrowd.Hierarchical(sparse=each)).set_index("task")
-            for each in (False, True)
-        )
-        right = [(each.label[truth.index] == truth).mean() for each in (full, short)]
-        rows.append(
-            [name, (full.label == short.label).mean(), (full.probability - short.probability).abs().mean(), *right]
-        )
-    rows.append(["Mean", *np.mean([row[1:] for row in rows], axis=0)])
-    print_table(["Data", "Same label", "Mean gap in probability", "Right, full tables", "Right, short lists"], rows)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", nargs="?")
-    parser.add_argument("--tasks", type=int, default=200_000, help="0 leaves the simulated tables out")
+    parser.add_argument("--tasks", type=int, default=200_000)
     arguments = parser.parse_args()
-    if arguments.tasks:
-        with tempfile.TemporaryDirectory() as folder:
-            at_scale(arguments.tasks, Path(folder))
-            rule_at_scale(arguments.tasks, Path(folder))
-    if arguments.data:
-        beside_full_tables(arguments.data)
+    with tempfile.TemporaryDirectory() as folder:
+        at_scale(arguments.tasks, Path(folder))
+        rule_at_scale(arguments.tasks, Path(folder))
 
 
 if __name__ == "__main__":

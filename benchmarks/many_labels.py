@@ -15,12 +15,14 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
 from common import print_table, whole_command
 
 import smallcrowd
+from smallcrowd.models.engine.iterations import Iterations
 
 CLASSES, PER_TASK, SMALL = 22, 5, 1_000_000
 LABELS_PER_WORKER, ONE_TIME, FEW_WORKERS = 200, 0.6, 5000
@@ -80,16 +82,15 @@ def per_label(model, labels):
     """Nanoseconds per label of the median iteration after the first, on the clock and in processor time."""
     marks = []
 
-    class Timed(model):
-        def estimate(self, counts):
+    def timed(_iterations, step, _mend=None):
+        for number in range(1, ITERATIONS + 1):
+            step(number)
             marks.append((time.perf_counter(), time.process_time()))
-            if len(marks) == ITERATIONS:
-                raise Enough
-            return super().estimate(counts)
+        raise Enough
 
-    with suppress(Enough):
-        Timed(max_iter=ITERATIONS, tol=0).fit(labels)
-    return np.median(np.diff(marks[1:], axis=0), axis=0) * 1e9 / len(labels)
+    with patch.object(Iterations, "run", timed), suppress(Enough):
+        model(max_iter=ITERATIONS, tol=0).fit(labels)
+    return np.median(np.diff(marks, axis=0), axis=0) * 1e9 / len(labels)
 
 
 def time_both(small, large):

@@ -50,6 +50,7 @@ def main():
         labels.write_csv(source)
         command = [sys.executable, "-m", "smallcrowd", "aggregate", source, "-o", target, "--model", "dawid-skene"]
         seconds, peak = min(whole_process(*command, "--max-iter", ITERATIONS, "--tol", 0) for _ in range(3))
+        default, _ = min(whole_process(*command[:-2]) for _ in range(3))
         peer = [float("nan")] * 3
         if arguments.peer:
             script = Path(__file__).with_name("peer.py")
@@ -60,6 +61,7 @@ def main():
         ["Peak memory of that process, MiB", f"{1024 * peak:,.0f}", f"{1024 * peer[1]:,.0f}", peer[1] / peak],
     ]
     print_table([f"Dawid-Skene, {len(labels):,} labels", "smallcrowd", "crowd-kit", "Ratio"], rows, 2)
+    print_table(["CSV to CSV", "Seconds", "Times our Dawid-Skene"], [["Default model", default, default / seconds]], 2)
     print_table(["In memory", "Seconds", "Times our Dawid-Skene"], [[*row, row[1] / ours] for row in others.items()], 2)
 
 
