@@ -71,7 +71,10 @@ class Oracle:
 
     def maximise(self, counts):
         by_group = np.stack([self.ways[:, self.group == group].sum(axis=1) for group in range(self.n_groups)])
-        self.usual_mix, erred = normalise(by_group.sum(axis=(2, 3)) + 10), by_group[:, 1].sum(axis=0)
+        knew, followed, guessed = by_group.sum(axis=(2, 3)).T
+        half = (knew.sum() + followed.sum()) / 2
+        usual = [half * each / (each.sum() + 1e-9) for each in (knew, followed)]
+        self.usual_mix, erred = normalise(np.column_stack([*usual, guessed]) + 10), by_group[:, 1].sum(axis=0)
         guesses = self.ways[2].sum(axis=(0, 1)) + (np.minimum(erred, 1 / 3) * (1 - self.eye)).sum(axis=0)
         self.guess, seen = normalise(guesses + 10 * self.frequency), erred.sum(axis=1)
         known, room = ((each - seen * self.guess) @ (1 / (seen + 10)) for each in (np.diag(erred), seen))

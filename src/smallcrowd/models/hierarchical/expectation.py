@@ -41,13 +41,13 @@ class Expectation:
     def __init__(self, problem: Problem, prior: Prior, copies: Copies | None, always: Ints) -> None:
         layout, n_classes = problem.layout, len(problem.labels.classes)
         columns = list(zip(*spread(_slots, task_blocks(problem), problem, prior, copies, always), strict=True))
-        entries, entry = distinct(columns.pop(-2), len(layout.cell_worker) * n_classes)
+        entries, (entry,) = distinct([np.concatenate(columns.pop(-2))], len(layout.cell_worker) * n_classes)
         n_slots, free, weight, self._first, log_prior, n_labels, label_weight = map(np.concatenate, columns)
         del columns
         cell, true = np.divmod(entries, n_classes)
         self.keys = entry_keys(layout.cell_worker[cell], layout.cell_label[cell], true, n_classes)
         start = np.append(0, np.cumsum(n_labels)).astype(np.int32 if len(label_weight) < 2**31 else np.int64)
-        self._matrix: Any = csr_array((label_weight, np.concatenate(entry), start), shape=(len(n_labels), len(entries)))
+        self._matrix: Any = csr_array((label_weight, entry, start), shape=(len(n_labels), len(entries)))
         self._n_slots, self._start = n_slots, np.cumsum(n_slots) - n_slots
         self._free, self._weight, self._log_prior = np.repeat(free, n_slots), np.repeat(weight, n_slots), log_prior
         self.rows: Ints | slice = slice(None)

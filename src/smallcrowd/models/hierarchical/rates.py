@@ -114,6 +114,10 @@ class Rates:
     def _update_crowd(self) -> None:
         workers, n_classes, true, label = self.workers, len(self._frequency), self._pooled_true, self._pooled_label
         ways = np.column_stack([sums(self._group, each, self._n_groups) for each in workers.ways.T])
+        # The crowd's rows can hold any accuracy, so knowing and following them can be told apart only between workers.
+        # Over all groups the two are held equal, or EM would trade one for the other for many iterations.
+        whole = ways[:, :GUESSES].sum(axis=0) + 1e-9
+        ways[:, :GUESSES] *= whole.mean() / whole
         prior = MIX_POOLING * normalise(ways + GROUP_MIX_POOLING / 3)
         erred = sums(self._entries.pair, workers.erred, len(self._row))
         pooled, right = sums(self._pooled, erred, len(true)), true == label
