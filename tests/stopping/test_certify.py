@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import check_grad
 from scipy.stats import binom, binomtest
 
+from smallcrowd.data.ids import Ids
 from smallcrowd.models.calibration import Calibration
 from smallcrowd.models.engine.known import Known
 from smallcrowd.stopping import kernels
@@ -46,7 +47,9 @@ def test_tasks_that_ran_out_of_labels_hand_their_weight_on():
     runs = Sequences(np.arange(8), start, np.zeros(10, int), np.zeros(10, int))
     trace = Trace(runs, np.array([0] * 9 + [1]), np.full(10, 0.9), np.zeros(10))
     reasons = np.array([kernels.SURE] * 4 + [kernels.UNSURE] * 2 + [kernels.SURE] * 2)
-    found = Tally.of(Outcomes(trace, start[1:] - 1, reasons), Known(np.zeros(8, np.int32), np.array([[1.0, 0.0]])))
+    found = Tally.of(
+        Outcomes(trace, start[1:] - 1, reasons), Known(np.zeros(8, np.int32), np.array([[1.0, 0.0]])), Ids([0, 1])
+    )
     assert (found.accepted, found.labels) == (1, 1.5)
     for (each,) in (found.precision(np.zeros(2, int)), found.overall(np.zeros(2, int))):
         assert (each.accuracy, each.n) == pytest.approx((6 / 8, 8**2 / 12))

@@ -15,6 +15,7 @@ from smallcrowd.cli.options import (
     OffScale,
     PredictionFiles,
     TaskPriorFile,
+    TaxonomyFile,
     WorkerGroupsFile,
     chosen_model,
     unless_default,
@@ -40,6 +41,11 @@ def aggregate(
     model: ModelName = "hierarchical",
     ordinal: InOrder = False,
     off_scale: OffScale = None,
+    taxonomy: TaxonomyFile = None,
+    sure: Annotated[
+        float | None,
+        typer.Option(metavar="P", help="With --taxonomy: the probability that `sure_label` needs. Default: 0.9."),
+    ] = None,
     gold: GoldFile = None,
     random_sample: Annotated[
         bool,
@@ -109,7 +115,7 @@ def aggregate(
     from smallcrowd.models.estimator import fit_of, pose
     from smallcrowd.models.registry import make_model
 
-    inputs = [*files, gold, task_prior, worker_groups, *(predictions or ()), embeddings]
+    inputs = [*files, gold, taxonomy, task_prior, worker_groups, *(predictions or ()), embeddings]
     check_output(output, inputs)
     local = {
         "--report": report,
@@ -117,6 +123,7 @@ def aggregate(
         "--predictions": predictions,
         "--embeddings": embeddings,
         "--keep": keep,
+        "--taxonomy": taxonomy or sure,
     }
     if scheduler is not None and (option := next(filter(local.get, local), None)):
         raise InputError(f"{option} needs all labels in one process, so it cannot go with --scheduler. Leave one out.")
@@ -139,8 +146,8 @@ def aggregate(
         fit_on_cluster(estimator, scheduler, files, *sides, shares=proba, reading=reading.options(), on_read=tell)
         fit, findings, fields = fit_of(estimator), [], tuple[Feature, ...]()
     else:
-        problem = pose(estimator, with_machines(reading.read(files, keep), predictions, embeddings), *sides)
-        done = Aggregation.of(estimator, problem, random_sample, report is not None, seed)
+        problem = pose(estimator, with_machines(reading.read(files, keep, taxonomy), predictions, embeddings), *sides)
+        done = Aggregation.of(estimator, problem, random_sample, report is not None, seed, sure)
         if report is not None:
             from smallcrowd.quality.review import review_of
 
@@ -152,7 +159,8 @@ def aggregate(
         say(finding)
     if scheduler is not None:
         return
-    same = {"model": unless_default(model), "task_prior": task_prior, "worker_groups": worker_groups, **reading.typed()}
+    same = {"model": unless_default(model), "task_prior": task_prior, "worker_groups": worker_groups}
+    same |= {"taxonomy": taxonomy, **reading.typed()}
     if len(problem.gold.tasks):
         scale = {"ordinal": ordinal, "off_scale": off_scale}
         next_step("to see how accurate each worker is", "workers", *files, gold=gold, **scale, **same)
@@ -164,11 +172,12 @@ def aggregate(
 def _findings(done: "Aggregation", random_sample: bool) -> list[str]:
     from smallcrowd.models.assisted.doubts import contribution
     from smallcrowd.models.departures import Departures
-    from smallcrowd.quality.findings import on_copies, on_hidden_gold
+    from smallcrowd.quality.findings import on_copies, on_groups, on_hidden_gold
 
     departures = "" if done.fit.traits.link == "votes" else Departures.of(done.problem, done.fit.consensus).describe()
     machines = contribution(done.fit, done.problem)
-    return [*filter(None, [*machines, departures, on_copies(done.fit), on_hidden_gold(done) if random_sample else ""])]
+    groups, gold = on_groups(done.fit.consensus, done.problem.labels), on_hidden_gold(done) if random_sample else ""
+    return [*filter(None, [groups, *machines, departures, on_copies(done.fit), gold])]
 
 
 def _summary(fit: "Fit", table: "pl.DataFrame") -> str:

@@ -73,6 +73,7 @@ def decide(
     Example: `smallcrowd decide new.csv --rule rule.npz -o decisions.csv`
     """
     from smallcrowd.stopping.decisions import Decided
+    from smallcrowd.stopping.parts import parts_of
     from smallcrowd.stopping.rule import load_rule
 
     for path in (output, trace):
@@ -81,7 +82,8 @@ def decide(
         raise InputError("--trace needs a file of its own.")
     loaded = load_rule(rule)
     with overlap_not_needed():
-        decided = Decided.of(reading.read_any(files, keep), loaded, stop_early, predictions or None, embeddings)
+        labels = reading.read_any(files, keep, tree=parts_of(loaded).tree)
+        decided = Decided.of(labels, loaded, stop_early, predictions or None, embeddings)
     summary = _summary(decided, loaded, gold)
     if trace is not None:
         emit(decided.trace(), trace)
@@ -123,6 +125,7 @@ def _summary(decided: "Decided", rule: "Rule", gold: Path | None) -> str:
     for title, tasks in (
         ("Accepted", outcomes.accepted),
         *[("Of those, by the machine alone", outcomes.accepted & (outcomes.n_labels == 0))] * bool(rule.machines),
+        *[("Of those, only as a group", outcomes.coarse)] * decided.rule.conditions.accepts_groups,
         ("Left for experts", expert),
         ("Need another label", outcomes.open),
     ):

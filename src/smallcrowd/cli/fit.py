@@ -19,6 +19,7 @@ from smallcrowd.cli.options import (
     PolicyFile,
     PredictionFiles,
     Seed,
+    TaxonomyFile,
     WorkerGroupsFile,
     chosen_model,
     unless_default,
@@ -82,6 +83,7 @@ def fit(
     model: ModelName = "hierarchical",
     ordinal: InOrder = False,
     off_scale: OffScale = None,
+    taxonomy: TaxonomyFile = None,
     min_labels: MinLabels = None,
     max_labels: MaxLabels = None,
     policy: PolicyFile = None,
@@ -111,13 +113,16 @@ def fit(
     """
     from smallcrowd.models.registry import DEFAULT, make_model
     from smallcrowd.stopping.fitting.fit import fit_rule
+    from smallcrowd.stopping.parts import parts_of
     from smallcrowd.stopping.rule import load_rule
 
     chosen = chosen_model(model, ordinal, off_scale)
     if str(output) == "-":
         raise InputError("A rule is not text. Name a file, such as -o rule.npz.")
     check_output(
-        output, [*files, gold, *(predictions or ()), embeddings, *(reference or ()), policy, worker_groups], (".npz",)
+        output,
+        [*files, gold, taxonomy, *(predictions or ()), embeddings, *(reference or ()), policy, worker_groups],
+        (".npz",),
     )
     settings: dict[str, Any] = {
         "target_accuracy": target_accuracy,
@@ -134,7 +139,7 @@ def fit(
         "embeddings": embeddings,
     }
     if update is None:
-        labels = reading.read(files)
+        labels = reading.read(files, taxonomy=taxonomy)
         with overlap_not_needed():
             experts = reading.read(reference) if reference else None
         rule = fit_rule(
@@ -148,13 +153,14 @@ def fit(
             **settings,
         )
     else:
-        if confidence != 0.9 or per_class or any(setting is not None for setting in settings.values()):
+        if confidence != 0.9 or per_class or taxonomy or any(setting is not None for setting in settings.values()):
             raise InputError("--update keeps the rule's settings. To change them, fit again on all labels without it.")
         if reference:
             raise InputError("--update takes --gold. To use --reference, fit again on all labels without it.")
         own_model = None if chosen == DEFAULT else make_model(chosen)
         with overlap_not_needed():
-            rule = load_rule(update).update(reading.read(files), gold, model=own_model)
+            old = load_rule(update)
+            rule = old.update(reading.read(files, tree=parts_of(old).tree), gold, model=own_model)
     rule.save(output)
     say(rule.describe())
     say(f"Wrote {output}.")
@@ -163,12 +169,22 @@ def fit(
         purpose = "to try the rule on these labels, before you give it new ones"
         next_step(purpose, "decide", *files, rule=output, **same, stop_early=True, output=unused("decisions.csv"))
     elif update is None and (aim := _within_reach(rule)):
-        again = {"gold": gold, "reference": reference, **settings, "target_accuracy": None, **aim, **same}
+        again = {
+            "gold": gold,
+            "reference": reference,
+            "taxonomy": taxonomy,
+            **settings,
+            "target_accuracy": None,
+            **aim,
+            **same,
+        }
         again |= {"per_class": per_class, "model": unless_default(model), "ordinal": ordinal, "off_scale": off_scale}
         again |= {"confidence": None if confidence == 0.9 else confidence, "seed": seed or None}
         next_step("to make the promise that is within reach", "fit", *files, **again, output=output)
     else:
-        next_verify("to prove the labels that you have with an expert's checks instead", *files, **same)
+        next_verify(
+            "to prove the labels that you have with an expert's checks instead", *files, **same, taxonomy=taxonomy
+        )
 
 
 def _within_reach(rule: "Rule") -> dict[str, float | None]:

@@ -90,6 +90,15 @@ EmbeddingsFile = Annotated[
         "plain CSV with commas.",
     ),
 ]
+TaxonomyFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--taxonomy",
+        metavar="FILE",
+        readable=False,
+        help="`class,parent`. A label may then name a group, and counts for all its members.",
+    ),
+]
 KeepFields = Annotated[
     str,
     typer.Option(

@@ -14,6 +14,7 @@ from smallcrowd.data.errors import InputError
 from smallcrowd.io.formats import FORMATS
 
 if TYPE_CHECKING:
+    from smallcrowd.data.classes import Classes
     from smallcrowd.data.labels import Labels, Summary
 
 LabelFiles = Annotated[
@@ -144,22 +145,33 @@ class Reading:
         """The options that were given, as they were typed."""
         return {each.name: value for each in fields(self) if (value := getattr(self, each.name)) != each.default}
 
-    def read(self, paths: Sequence[Path] | Path, keep: str = "") -> "Labels":
-        """Reads the files as one table, and says on standard error what was found."""
-        from smallcrowd.io.read import read_labels, several_notes
+    def read(
+        self, paths: Sequence[Path] | Path, keep: str = "", taxonomy: Path | None = None, tree: "Classes | None" = None
+    ) -> "Labels":
+        """Reads the files as one table, and says on standard error what was found.
 
-        labels = read_labels(paths, keep=keep, **self.options())
+        Beside a list of classes, labels may name the groups of the `taxonomy`, or of a rule's `tree`.
+        """
+        from smallcrowd.io.read import several_notes
+        from smallcrowd.io.side.taxonomy import read_with_taxonomy, with_groups_declared
+
+        options = with_groups_declared(self.options(), tree)
+        labels = read_with_taxonomy(paths, taxonomy, {"keep": keep, **options})
         self.tell(paths, labels.describe(), labels.summary)
         _say_some(several_notes(labels), "Note: ")
         return labels
 
-    def read_any(self, paths: Sequence[Path] | None, keep: str = "") -> "Labels":
+    def read_any(
+        self, paths: Sequence[Path] | None, keep: str = "", taxonomy: Path | None = None, tree: "Classes | None" = None
+    ) -> "Labels":
         """Without files, an empty table that passes the options on to the predictions."""
         from smallcrowd.data.ids import fold
         from smallcrowd.io.side.predictions import no_labels
 
         if paths:
-            return self.read(paths, keep)
+            return self.read(paths, keep, taxonomy, tree)
+        if taxonomy is not None:
+            raise InputError("--taxonomy needs labels. Name their files.")
         options = self.options()
         ignored = frozenset(map(fold, options["ignore_label"]))
         return no_labels(options["classes"], renamed=options["rename"], ignored=ignored, encoding=self.encoding)

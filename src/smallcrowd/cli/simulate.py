@@ -36,6 +36,12 @@ def simulate(
     ring: Annotated[
         float, typer.Option(metavar="P", help="The share of labels from workers who all give one answer.")
     ] = 0.0,
+    ordinal: Annotated[
+        bool, typer.Option("--ordinal", help="For custom: the classes are a scale, and some workers rate high or low.")
+    ] = False,
+    coarse: Annotated[
+        float, typer.Option(metavar="P", help="For bumblebees: how often a worker names a group in place of a species.")
+    ] = 0.0,
     seed: Seed = 0,
 ) -> None:
     """Write simulated labels and their truth.
@@ -70,9 +76,12 @@ def simulate(
         "spam": spam,
         "ring": ring,
         "seed": seed,
-    }
+    } | {name: value for name, value in (("ordinal", ordinal), ("coarse", coarse)) if value}
     simulation = simulate(scenario, **settings)
     chosen = ", ".join(f"{name} {value}" for name, value in settings.items() if value is not None)
     written = write_simulation(simulation, output, f"smallcrowd {smallcrowd.__version__}, {scenario}: {chosen}.")
     say(f"Simulated {coded_labels(simulation).describe()}. Wrote {', '.join(written)} to {output}.")
-    next_aggregate(output / "labels.csv", multiple=scenario == "camera-traps")
+    order, tree = classes if ordinal and isinstance(names, list) else None, output / "taxonomy.csv" if coarse else None
+    next_aggregate(
+        output / "labels.csv", multiple=scenario == "camera-traps", ordinal=ordinal, classes=order, taxonomy=tree
+    )

@@ -8,7 +8,14 @@ import typer
 
 from smallcrowd.cli.console import say
 from smallcrowd.cli.next_step import next_step, unused
-from smallcrowd.cli.options import EmbeddingsFile, KeepFields, PredictionFiles, TaskPriorFile, WorkerGroupsFile
+from smallcrowd.cli.options import (
+    EmbeddingsFile,
+    KeepFields,
+    PredictionFiles,
+    TaskPriorFile,
+    TaxonomyFile,
+    WorkerGroupsFile,
+)
 from smallcrowd.cli.output import Output, check_output, emit
 from smallcrowd.cli.reading import OptionalLabelFiles, Reading, reads_labels
 from smallcrowd.cli.report import Report, ReportFile
@@ -61,6 +68,7 @@ def verify(
     worker_groups: WorkerGroupsFile = None,
     predictions: PredictionFiles = None,
     embeddings: EmbeddingsFile = None,
+    taxonomy: TaxonomyFile = None,
     report: ReportFile = None,
     keep: KeepFields = "",
     seed: Annotated[
@@ -79,7 +87,7 @@ def verify(
     from smallcrowd.io.side.verdicts import filled_rows
     from smallcrowd.quality.verify.verifying import verify
 
-    inputs = [*(files or ()), *(predictions or ()), embeddings, *(gold or ()), task_prior, worker_groups]
+    inputs = [*(files or ()), *(predictions or ()), embeddings, *(gold or ()), task_prior, worker_groups, taxonomy]
     written = [path.resolve() for path in (state, sheet, output, sample, report) if path is not None]
     if len(set(written)) < len(written):
         raise InputError("--state, --sheet, --sample, --report and -o each need a file of their own.")
@@ -91,7 +99,7 @@ def verify(
     settings: dict[str, Any] = {"target_accuracy": target_accuracy, "confidence": confidence, "seed": seed}
     settings |= {"batch": batch, "model": model, "task_prior": task_prior, "worker_groups": worker_groups}
     settings |= {"predictions": predictions, "embeddings": embeddings}
-    result = verify(labels := reading.read_any(files, keep), gold, state=state, **settings)
+    result = verify(labels := reading.read_any(files, keep, taxonomy), gold, state=state, **settings)
     page.write(result)
     if sheet is not None and not result.certified:
         emit(with_fields(result.sheet(), labels.fields), sheet)
@@ -103,7 +111,7 @@ def verify(
     for sentence in result.findings():
         say(sentence)
     same = {"predictions": predictions, "embeddings": embeddings, **reading.typed()}
-    again = {"state": state, **same, "keep": keep, "batch": batch, "sample": sample}
+    again = {"state": state, **same, "taxonomy": taxonomy, "keep": keep, "batch": batch, "sample": sample}
     again |= {"output": output or unused("verified.csv"), "report": report}
     if not result.certified and sheet is None:
         next_step("to get a sheet for the expert", "verify", *files or (), **again, sheet=unused("round-1.xlsx"))

@@ -9,6 +9,7 @@ from smallcrowd.cli.options import (
     ModelName,
     OffScale,
     TaskPriorFile,
+    TaxonomyFile,
     WorkerGroupsFile,
     chosen_model,
     unless_default,
@@ -26,6 +27,7 @@ def workers(
     model: ModelName = "hierarchical",
     ordinal: InOrder = False,
     off_scale: OffScale = None,
+    taxonomy: TaxonomyFile = None,
     gold: GoldFile = None,
     task_prior: TaskPriorFile = None,
     worker_groups: WorkerGroupsFile = None,
@@ -53,19 +55,19 @@ def workers(
     from smallcrowd.quality.wording import part
     from smallcrowd.quality.workers import rate_workers
 
-    check_output(output, [*files, gold, task_prior, worker_groups])
-    page = Report(report, [*files, gold, task_prior, worker_groups], reading)
+    check_output(output, [*files, gold, taxonomy, task_prior, worker_groups])
+    page = Report(report, [*files, gold, taxonomy, task_prior, worker_groups], reading)
     settings: dict[str, Any] = {
         "model": chosen_model(model, ordinal, off_scale),
         "task_prior": task_prior,
         "worker_groups": worker_groups,
     }
     if report is None:
-        table = rate_workers(reading.read(files), gold, **settings)
+        table = rate_workers(reading.read(files, taxonomy=taxonomy), gold, **settings)
     else:
         from smallcrowd.quality.review import review
 
-        reviewed = review(reading.read(files), gold, seed=seed, **settings)
+        reviewed = review(reading.read(files, taxonomy=taxonomy), gold, seed=seed, **settings)
         page.write(reviewed, focus="workers")
         table = reviewed.workers()
     spare = ("n_checked", "group", "n_gold", "low+high", "gold_accuracy")
@@ -78,4 +80,4 @@ def workers(
     if "copies" in table.columns:
         say(f"{table['copies'].count():,} agree far more than their skill explains. The column copies names them.")
     same = {"model": unless_default(model), "ordinal": ordinal, "off_scale": off_scale, **reading.typed()}
-    next_aggregate(*files, gold=gold, task_prior=task_prior, worker_groups=worker_groups, **same)
+    next_aggregate(*files, gold=gold, task_prior=task_prior, worker_groups=worker_groups, taxonomy=taxonomy, **same)

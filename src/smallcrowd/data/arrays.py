@@ -19,3 +19,9 @@ def normalise(weights: Floats) -> Floats:
 def softmax(logs: Floats) -> Floats:
     """From logarithms of weights to probabilities, along the last axis."""
     return normalise(np.exp(logs - logs.max(axis=-1, keepdims=True)))
+
+
+def log_odds(probability: Floats) -> Floats:
+    """Minus infinity for 0, and finite for 1."""
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(probability / np.maximum(1 - probability, 1e-16)))

@@ -1,14 +1,33 @@
 """The classes that labels can name, with their order and parents."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Ints
+from smallcrowd.data.arrays import Array, Bools, Floats, Ints
 from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.ids import Ids, as_text, fold
+
+
+class Likely(NamedTuple):
+    """For each task, the classes and groups that are more likely than not (task, level), the most specific first."""
+
+    label: Ints
+    probability: Floats
+    """It is 0 where a task has no name at that level."""
+
+    def first(self, chosen: Bools) -> tuple[Ints, Floats]:
+        """Each task's most specific name among the `chosen` (task, level) and its probability, or -1 and NaN."""
+        chosen = chosen & (self.probability > 0)
+        place, found = (np.arange(len(chosen)), chosen.argmax(axis=1)), chosen.any(axis=1)
+        return np.where(found, self.label[place], -1), np.where(found, self.probability[place], np.nan)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Likely"]) -> "Likely":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Classes(Ids):
@@ -16,7 +35,8 @@ class Classes(Ids):
 
     Args:
         scale: the classes that have an order, from the lowest to the highest. Any others are off the scale.
-        parents: the parent of each class that has one. A parent need not be a class, and may have a parent too.
+        parents: the parent of each class that has one. A parent may have a parent too. One that is listed among the
+            classes is a group: a label can name it, but a task is always of one of its members.
     """
 
     def __init__(
@@ -51,8 +71,48 @@ class Classes(Ids):
 
     def ancestors(self, name: object) -> list[str]:
         """The parent first."""
-        parent = self.parents.get(fold(as_text(name)))
-        return [] if parent is None else [parent, *self.ancestors(parent)]
+        line = [as_text(name)]
+        while (parent := self.parents.get(fold(line[-1]))) is not None:
+            line.append(parent)
+        return line[1:]
+
+    def under(self, tree: "Classes") -> "Classes":
+        """With the parents that they have in a taxonomy, and followed by the groups above them."""
+        if not tree.parents:
+            return self
+        above = dict.fromkeys(group for text in self.text for group in tree.ancestors(text))
+        names = self.union(Ids(list(above)), loosely=True)
+        parents = {text: tree.parents[fold(text)] for text in names.text if fold(text) in tree.parents}
+        return Classes(names.values, self.scale, parents)
+
+    @cached_property
+    def is_group(self) -> Bools:
+        """(class,)"""
+        groups = set(map(fold, self.parents.values()))
+        return np.array([fold(text) in groups for text in self.text]) if groups else np.zeros(len(self), dtype=bool)
+
+    @cached_property
+    def holds(self) -> Bools:
+        """(class or group, class or group) Whether the first is the second, or lies above it."""
+        holds = np.eye(len(self), dtype=bool)
+        for code, text in enumerate(self.text):
+            above = self.find(Ids(self.ancestors(text)), loosely=True)
+            holds[above[above >= 0], code] = True
+        return holds
+
+    def rolled_up(self, shares: Floats) -> Floats:
+        """(task, class) With each group's share the sum of its members'."""
+        totals = shares.copy()
+        totals[:, self.is_group] = np.minimum(shares @ self.holds[self.is_group].T, 1)
+        return totals
+
+    def likely(self, shares: Floats) -> Likely:
+        """From probabilities (task, class). Names that are more likely than not must lie within one another."""
+        totals, depth = self.rolled_up(shares), self.holds.sum(axis=0)
+        label, probability = np.zeros((len(shares), depth.max()), np.int32), np.zeros((len(shares), depth.max()))
+        task, name = np.nonzero(totals > 0.5 + 1e-6)
+        label[task, -depth[name]], probability[task, -depth[name]] = name, totals[task, name]
+        return Likely(label, probability)
 
 
 def class_list(classes: Sequence[Any] | Classes) -> Classes:

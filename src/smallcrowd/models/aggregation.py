@@ -5,11 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from smallcrowd.data import checks
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError, suggest
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.side import with_fields
 from smallcrowd.io.read import read_labels
 from smallcrowd.io.side.predictions import with_machines
+from smallcrowd.io.side.taxonomy import read_with_taxonomy, with_taxonomy
 from smallcrowd.models.assisted.doubts import doubt_guesses, doubt_machines
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.problem import Problem
@@ -30,7 +33,9 @@ class Aggregation:
     """Where it was asked for: the consensus of `problem.gold.tasks`, each found without its gold."""
 
     @classmethod
-    def of(cls, model: Estimator, problem: Problem, random_sample: bool, check: bool, seed: int) -> "Aggregation":
+    def of(
+        cls, model: Estimator, problem: Problem, random_sample: bool, check: bool, seed: int, sure: float | None = None
+    ) -> "Aggregation":
         """With `check`, or gold that is a `random_sample`, five more fits each hide a fifth of the gold."""
         tasks = problem.gold.tasks
         if random_sample and len(tasks) < FEWEST_GOLD:
@@ -38,7 +43,13 @@ class Aggregation:
                 f"--random-sample needs gold for at least {FEWEST_GOLD} of the labelled tasks, and a few hundred are "
                 f"better. There is gold for {len(tasks)}. Give more with --gold FILE, or leave the option out."
             )
+        if sure is not None and not Classes.of(problem.labels.classes).parents:
+            raise InputError("--sure goes with --taxonomy.")
+        if sure is not None and checks.share("--sure", sure) <= 0.5:
+            raise InputError(f"--sure must be above 0.5, not {sure:g}.")
         fit = fit_in_place(model, problem)
+        if sure is not None:
+            fit = replace(fit, consensus=replace(fit.consensus, sure=sure))
         doubt_machines(fit, problem)
         doubt_guesses(fit, problem)
         if not (random_sample or check) or len(tasks) < FEWEST_GOLD:
@@ -61,6 +72,8 @@ def aggregate(
     worker_groups: Any = None,
     predictions: Any = None,
     embeddings: Any = None,
+    taxonomy: Any = None,
+    sure: float | None = None,
     proba: bool = False,
     scheduler: Any = None,
     reading: Mapping[str, Any] | None = None,
@@ -77,6 +90,10 @@ def aggregate(
     `predictions` are a machine's, or a list with one source for each machine. `embeddings` are numbers for each task,
     from which a classifier is learned. Both count as far as the labels and gold bear them out.
 
+    `taxonomy` is a table of `class,parent`, or a dict from class to parent. A label may then name a group, which counts
+    for all its members. The result gains `sure_label`, the most specific class or group with a probability of `sure`
+    (0.9 by default), and `sure_probability`.
+
     With `scheduler`, the address of a Dask scheduler or a `distributed.Client`, the labels are read and held by its
     workers. `reading` takes the options of `read_labels`, for files that are too large to read here first.
     """
@@ -84,14 +101,15 @@ def aggregate(
     if reading:
         _check_reading(reading, labels)
     if scheduler is None:
-        table = read_labels(labels, **reading) if reading else labels
+        table = read_with_taxonomy(labels, taxonomy, reading) if reading else with_taxonomy(labels, taxonomy)
         problem = pose(fitted, with_machines(table, predictions, embeddings), gold, task_prior, worker_groups)
-        consensus = Aggregation.of(fitted, problem, random_sample, False, seed).fit.consensus
+        consensus = Aggregation.of(fitted, problem, random_sample, False, seed, sure).fit.consensus
         return with_fields(consensus.table(proba), problem.labels.fields)
     from smallcrowd.cluster.fitting import fit_on_cluster
 
     machine = predictions is not None or embeddings is not None
     local = {"random_sample": random_sample, "A machine": machine, "keep": (reading or {}).get("keep")}
+    local["A taxonomy"] = taxonomy is not None or sure is not None
     if option := next(filter(local.get, local), None):
         raise InputError(f"{option} needs all labels in one process, so it cannot go with a scheduler.")
     told = (lambda _: None) if reading else None  # As read_labels, which does not warn of its summary.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.data.arrays import Array, Bools, Floats, Ints
-from smallcrowd.data.classes import Classes
+from smallcrowd.data.classes import Classes, Likely
 from smallcrowd.data.errors import count
 from smallcrowd.data.frames import Backend, to_frame
 from smallcrowd.data.ids import Ids, mix
@@ -16,6 +16,8 @@ from smallcrowd.data.memory import require_bytes
 
 TIE = 1e-6
 """Probabilities within this relative distance of the highest are tied with it."""
+SURE = 0.9
+"""Under a taxonomy, the probability at which a name is sure enough, unless the user says otherwise."""
 TOP = 5
 """The classes shown for each task, where there are many."""
 _BLOCK = 1 << 22
@@ -34,6 +36,7 @@ class Consensus:
     """(task, slot) The classes on each task's short list, padded with -1."""
     spread: Floats | None = None
     """(class,) The proportions in which unlisted classes share what is left."""
+    sure: float = SURE
 
     @classmethod
     def of(
@@ -108,6 +111,10 @@ class Consensus:
         }
         if Classes.of(self.classes).scale:
             columns["position"] = self.positions()
+        if Classes.of(self.classes).parents:
+            name, probability = self.sure_names()
+            names = np.append(self.classes.values.astype(object), np.array([None]))
+            columns |= {"sure_label": names[name], "sure_probability": probability}
         if proba:
             columns |= self.proba_columns()
         return to_frame(columns, self.backend)
@@ -121,6 +128,13 @@ class Consensus:
         shares = self.matrix()[:, ranks >= 0]
         return np.where(ranks[self.label] < 0, np.nan, shares @ ranks[ranks >= 0] / (shares.sum(axis=1) + 1e-300))
 
+    def sure_names(self) -> tuple[Ints, Floats]:
+        """(task,) The most specific class or group with a probability of `sure`, and its own; or else -1 and NaN."""
+        classes, each = Classes.of(self.classes), np.arange(len(self.shares))
+        blocks = np.array_split(each, 1 + len(each) * len(classes) // _BLOCK)
+        likely = Likely.joined([classes.likely(self.take(rows).matrix()) for rows in blocks])
+        return likely.first(likely.probability >= self.sure)
+
     def predictions(self) -> Any:
         """A pandas Series by task, or else a frame of `task, label`."""
         frame = to_frame({"task": self.tasks.values, "label": self.classes.values[self.label]}, self.backend)
@@ -131,10 +145,13 @@ class Consensus:
         frame = to_frame({"task": self.tasks.values} | self._class_columns(), self.backend)
         if self.backend != "pandas":
             return frame
-        return frame.set_index("task").set_axis(self.classes.values, axis="columns").rename_axis(columns="label")
+        classes = self.classes.values[~Classes.of(self.classes).is_group]
+        return frame.set_index("task").set_axis(classes, axis="columns").rename_axis(columns="label")
 
     def _class_columns(self) -> dict[str, Array]:
-        return {f"p_{name}": column for name, column in zip(self.classes.text, self.matrix().T.copy(), strict=True)}
+        """A group has none, so that a task's columns sum to 1."""
+        classes, columns = Classes.of(self.classes), self.matrix().T.copy()
+        return {f"p_{classes.text[code]}": columns[code] for code in np.flatnonzero(~classes.is_group)}
 
     def _runners_up(self) -> dict[str, Array]:
         """`label_2, probability_2...`, empty where a task has fewer candidates, and `probability_other`."""

@@ -8,6 +8,7 @@ from smallcrowd.data.errors import count
 from smallcrowd.data.votes import count_votes
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.taxonomy.learning import fine_labels
 
 N_CLASSES = 3
 """The classes that are named."""
@@ -26,7 +27,7 @@ class Departures:
 
     @classmethod
     def of(cls, problem: Problem, consensus: Consensus) -> "Departures":
-        labels = problem.labels
+        labels = fine_labels(problem.labels)
         votes = count_votes(labels)
         tasks = np.flatnonzero(np.diff(votes.indptr))
         size, open_ = np.diff(votes.indptr)[tasks], problem.gold.row[tasks] < 0

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from smallcrowd.data.arrays import Array, Floats
-from smallcrowd.data.classes import class_list
+from smallcrowd.data.classes import Classes, class_list
 from smallcrowd.data.errors import InputError, overlap_not_needed, suggest
 from smallcrowd.data.ids import Ids
 from smallcrowd.io.read import as_labels
@@ -24,6 +24,7 @@ from smallcrowd.models.estimates import Estimates
 from smallcrowd.models.evidence import Evidence
 from smallcrowd.models.fit import Fit, Traits
 from smallcrowd.models.gold.contradiction import doubt_gold, gold_and_labels
+from smallcrowd.models.taxonomy.learning import check_groups, fine_problem
 from smallcrowd.simulation.crowd import Simulation
 
 
@@ -237,7 +238,7 @@ def pose_unchecked(model: Estimator, labels: Any, gold: Any, task_prior: Any, wo
     """As `pose`, without holding the gold against the labels, which on a cluster lie elsewhere."""
     traits, table = traits_of(model), as_labels(labels)
     if model.classes is not None:
-        table = replace(table.with_classes(class_list(model.classes)), declared=True)
+        table = replace(table.with_classes(class_list(model.classes).under(Classes.of(table.classes))), declared=True)
     return _checked(traits, Problem.of(table, gold, task_prior, worker_groups))
 
 
@@ -252,9 +253,13 @@ def fit_in_place(model: Estimator, problem: Problem | Partitions) -> Fit:
     def fit(given: Problem | Partitions) -> Fit:
         return model._fit_in_place(LocalPartitions(given) if isinstance(given, Problem) else given)  # noqa: SLF001
 
-    if not isinstance(problem, Problem) or not problem.labels.machines:
+    if not isinstance(problem, Problem):
         return fit(problem)
-    fitted = vars(model)["_fitted"] = fit_with_machines(fit, problem)
+    if grouped := bool(Classes.of(problem.labels.classes).parents):
+        check_groups(problem, traits_of(model).name, traits_of(model).link)
+    fine = fine_problem(problem)
+    fitted = fit_with_machines(fit, fine) if problem.labels.machines else fit(fine)
+    fitted = vars(model)["_fitted"] = fitted.under_taxonomy(problem) if grouped else fitted
     return fitted
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from smallcrowd.data.arrays import Array
 from smallcrowd.data.ids import Ids
+from smallcrowd.models.taxonomy.rates import CoarseRates
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,3 +22,5 @@ class Evidence:
     """Says how `arrays` and `numbers` are to be read."""
     arrays: Mapping[str, Array]
     numbers: Mapping[str, Any]
+    coarse: CoarseRates | None = None
+    """Under a taxonomy, what the labels that name a group say."""

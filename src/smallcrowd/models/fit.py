@@ -1,7 +1,7 @@
 """What fitting returns. It is alike for every model, and is all that rules, reports and `quality` know of one."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +19,8 @@ from smallcrowd.models.estimates import Estimates
 from smallcrowd.models.evidence import Evidence
 from smallcrowd.models.machines.panel import Panel, Priors
 from smallcrowd.models.records import WorkerRecords
+from smallcrowd.models.taxonomy import learning
+from smallcrowd.models.taxonomy.rates import CoarseRates
 from smallcrowd.simulation.crowd import Crowd
 
 
@@ -72,6 +74,10 @@ class Fit:
     refit: Callable[[Problem], "Fit"]
     """Fits the same model to other labels."""
     machines: Machines | None = None
+    coarse: CoarseRates | None = None
+    """Under a taxonomy. `activity` and `estimates` then leave out the labels that name a group."""
+    coarsening: Floats | None = None
+    """As in `Crowd`."""
 
     @property
     def classes(self) -> Classes:
@@ -92,7 +98,7 @@ class Fit:
 
     @cached_property
     def evidence(self) -> Evidence:
-        return self.traits.evidence(self.classes, self.workers, self.estimates)
+        return replace(self.traits.evidence(self.classes, self.workers, self.estimates), coarse=self.coarse)
 
     def calibration(self, depth: int) -> Calibration:
         """What the model reports by itself, without gold, for up to `depth` labels."""
@@ -102,11 +108,12 @@ class Fit:
 
     def records(self, problem: Problem, tasks: Bools) -> WorkerRecords:
         """How the workers did on these `tasks` of the problem that was fitted."""
-        return WorkerRecords.of(problem, self.estimates.posterior(problem) or self.consensus, tasks)
+        posterior = self.estimates.posterior(problem) if learning.fine_problem(problem) is problem else None
+        return WorkerRecords.of(problem, posterior or self.consensus, tasks)
 
     def crowd(self) -> Crowd:
         """The fitted workers, to simulate from."""
-        return self.estimates.crowd(self.classes, self.workers, self.activity)
+        return replace(self.estimates.crowd(self.classes, self.workers, self.activity), coarsening=self.coarsening)
 
     def predict(self, problem: Problem) -> Consensus:
         """The consensus of new tasks, whose labels are coded by `classes`."""
@@ -117,4 +124,17 @@ class Fit:
             groups = problem.groups or self.groups
             group = np.append(self.groups.values.find(groups.values, loosely=True), -1)[groups.codes_for(workers)] + 1
             code = np.where(code >= 0, code, -1 - group).astype(np.int32)
-        return self.estimates.predict(problem, code)
+        fine = self.estimates.predict(learning.fine_problem(problem), code)
+        return self.with_coarse_labels(problem, fine)
+
+    def under_taxonomy(self, problem: Problem) -> "Fit":
+        """From a fit to the problem's fine labels alone."""
+        rates = learning.learn(problem, self.consensus, self.estimates.class_prior(), self.calibration(learning.DEPTH))
+        fit = replace(self, coarse=rates, coarsening=learning.coarsening(problem.labels))
+        return replace(fit, consensus=fit.with_coarse_labels(problem, self.consensus))
+
+    def with_coarse_labels(self, problem: Problem, fine: Consensus) -> Consensus:
+        if self.coarse is None:
+            return fine
+        worker = self.workers.find(problem.labels.workers)
+        return learning.consensus_of(self.coarse, problem, fine, worker, self.calibration(learning.DEPTH))

@@ -94,6 +94,7 @@ class Ordinal(Model):
             if classes.code_of(name, loosely=True) < 0:
                 raise InputError(f"--off-scale names {name!r}, which is no class.{suggest(name, classes.text)}")
         off = {classes.code_of(name, loosely=True) for name in names}
+        off |= set(np.flatnonzero(Classes.of(classes).is_group).tolist())
         scale = Classes.of(classes).scale or classes.text
         scale = [name for name in scale if classes.code_of(name, loosely=True) not in off]
         if len(scale) < 2 or len(classes) > MOST_CLASSES:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.data.arrays import Bools, Floats, Ints
+from smallcrowd.data.classes import Classes
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.problem import Problem
 
@@ -39,6 +40,9 @@ class WorkerRecords:
             expected, seen = _sparse_counts(problem, consensus.listed, shares)
         times, right = expected.sum(axis=1), expected[cells, label]
         expected[cells[right > 0], label[right > 0]] = 0
+        if (classes := Classes.of(problem.labels.classes)).parents:  # A group is right if it holds the class.
+            right, seen = right + (expected * classes.holds[label]).sum(axis=1), seen @ classes.holds.T
+            expected *= ~classes.holds[label]
         wrong = expected[:, : layout.n_classes]
         mistake = wrong.argmax(axis=1)
         return cls(

@@ -2,9 +2,12 @@
 
 import numpy as np
 
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import count, some, warn
+from smallcrowd.data.labels import Labels
 from smallcrowd.data.votes import unlike_the_whole
 from smallcrowd.models.aggregation import Aggregation
+from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.fit import Fit
 from smallcrowd.quality.intervals import wilson
 
@@ -40,4 +43,18 @@ def on_hidden_gold(done: Aggregation) -> str:
     return (
         f"The gold shows that about {right.mean():.0%} of the other tasks are right (95% interval {low:.0%} to "
         f"{high:.0%}), from {count(len(right), 'task')} that were each decided without their own gold."
+    )
+
+
+def on_groups(consensus: Consensus, labels: Labels) -> str:
+    classes = Classes.of(consensus.classes)
+    if not classes.parents:
+        return ""
+    name = consensus.sure_names()[0]
+    n_named, n_groups = np.count_nonzero(name >= 0), np.count_nonzero(classes.is_group[name[name >= 0]])
+    n_coarse = int(np.bincount(labels.label, labels.weight, len(classes)) @ classes.is_group)
+    return (
+        f"{count(n_coarse, 'label')} named a group. With a probability of {100 * consensus.sure:g}% or more, "
+        f"the class is known for {count(int(n_named - n_groups), 'task')}, only a group for {n_groups:,}, "
+        f"and neither for {len(name) - n_named:,}."
     )

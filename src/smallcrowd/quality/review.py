@@ -10,6 +10,7 @@ from smallcrowd.data.arrays import Array
 from smallcrowd.data.frames import to_frame
 from smallcrowd.data.side import with_fields
 from smallcrowd.io.side.predictions import with_machines
+from smallcrowd.io.side.taxonomy import with_taxonomy
 from smallcrowd.models.aggregation import Aggregation
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.problem import Problem
@@ -74,17 +75,20 @@ def review(
     random_sample: bool = False,
     predictions: Any = None,
     embeddings: Any = None,
+    taxonomy: Any = None,
+    sure: float | None = None,
 ) -> Review:
     """Fits a model once for its consensus, its workers and its most doubtful tasks, ready for `write_report`.
 
     With gold, five more fits each hide a fifth of it, to measure accuracy and calibration. `seed` draws those fifths.
-    `random_sample`, `predictions` and `embeddings` are as in `aggregate`.
+    `random_sample`, `predictions`, `embeddings`, `taxonomy` and `sure` are as in `aggregate`.
 
     The result's `consensus()` and `workers()` give the tables of `aggregate` and `rate_workers`.
     """
     estimator = make_model(model)
-    problem = pose(estimator, with_machines(labels, predictions, embeddings), gold, task_prior, worker_groups)
-    return review_of(estimator, Aggregation.of(estimator, problem, random_sample, True, seed), seed)
+    table = with_machines(with_taxonomy(labels, taxonomy), predictions, embeddings)
+    problem = pose(estimator, table, gold, task_prior, worker_groups)
+    return review_of(estimator, Aggregation.of(estimator, problem, random_sample, True, seed, sure), seed)
 
 
 def review_of(model: Estimator, done: Aggregation, seed: int) -> Review:

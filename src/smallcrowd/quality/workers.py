@@ -7,6 +7,7 @@ import numpy as np
 from smallcrowd.data.arrays import Array, Bools, Floats
 from smallcrowd.data.classes import Classes
 from smallcrowd.data.frames import to_frame
+from smallcrowd.io.side.taxonomy import with_taxonomy
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_in_place, pose
 from smallcrowd.models.fit import Fit
@@ -29,16 +30,19 @@ def rate_workers(
     model: str | Estimator = DEFAULT,
     task_prior: Any = None,
     worker_groups: Any = None,
+    taxonomy: Any = None,
 ) -> Any:
     """A row per worker, the most active first.
 
     `accuracy` is the expected share of right labels, with a 95% interval from `low` to `high`. It rests on the
     `n_checked` labels whose task has gold or another label. The commonest mistake is to give `mistaken_for` to tasks of
     the class `mistakes`. `spam` marks workers who are clearly little better than guessing at their own label rates.
-    Where some workers copy each other, `copies` names those of each.
+    Where some workers copy each other, `copies` names those of each. With classes in order, `lean` is how many
+    steps above the consensus a worker rates. Under a `taxonomy`, a label that names a group is right if the group holds
+    the class.
     """
     estimator = make_model(model)
-    problem = pose(estimator, labels, gold, task_prior, worker_groups)
+    problem = pose(estimator, with_taxonomy(labels, taxonomy), gold, task_prior, worker_groups)
     return to_frame(worker_columns(fit_in_place(estimator, problem), problem), problem.labels.backend)
 
 
@@ -65,7 +69,8 @@ def worker_columns(fit: Fit, problem: Problem) -> dict[str, Array]:
     }
     if len(problem.gold.tasks):
         marked = table.take(problem.gold.row[table.task] >= 0)
-        hits = problem.gold.share_of(marked.task, marked.label) * (1 if marked.weight is None else marked.weight)
+        hits = problem.gold.share_within(marked.task, marked.label, table.classes)
+        hits *= 1 if marked.weight is None else marked.weight
         columns["n_gold"] = marked.per_worker
         columns["gold_accuracy"] = _ratio(np.bincount(marked.worker, hits, n_workers), marked.per_worker)
     if Classes.of(fit.classes).scale:

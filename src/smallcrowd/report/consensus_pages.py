@@ -21,6 +21,7 @@ from smallcrowd.report import plots
 from smallcrowd.report.evaluation_page import reliability_chart, tradeoff_chart
 from smallcrowd.report.page import Chart, Page, Section, heat_map_caption, of_classes
 from smallcrowd.report.scale_part import scale_parts
+from smallcrowd.report.taxonomy_part import taxonomy_parts
 
 SURE = 0.9
 _MOST_WORKERS, _MOST_MISTAKES = 12, 15
@@ -30,7 +31,8 @@ def review_page(review: Review) -> Page:
     view = _View(review)
     findings = [view.on_doubts(), *view.on_tasks(), view.on_departures(), *view.on_labels(), *view.on_workers()]
     first, *others = view.task_parts()
-    parts = [first, view.confusion_part(), *scale_parts(view.details.fit), *others, view.worker_part()]
+    groups = taxonomy_parts(view.details.fit.consensus, view.details.problem.labels)
+    parts = [first, *groups, view.confusion_part(), *scale_parts(view.details.fit), *others, view.worker_part()]
     return view.page("What did the crowd decide?", view.task_figures(), findings, parts)
 
 

@@ -1,6 +1,6 @@
 """Drawing simulated tasks and labels from a description of a crowd."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -44,6 +44,7 @@ class Simulation:
     _table: Labels
     _truth: Ints
     _groups: Feature | None = None
+    _parents: Mapping[str, str | None] | None = None
 
     def __repr__(self) -> str:
         return f"<Simulation: {self._table.describe()}>"
@@ -67,6 +68,14 @@ class Simulation:
         columns = {"worker": self._groups.owners.values, "group": self._groups.values.values[self._groups.value]}
         return to_frame(columns, self._table.backend)
 
+    @cached_property
+    def taxonomy(self) -> Any:
+        """`class, parent` where the classes have groups, else None."""
+        if self._parents is None:
+            return None
+        names, parents = (np.array(each, dtype=object) for each in zip(*self._parents.items(), strict=True))
+        return to_frame({"class": names, "parent": parents}, self._table.backend)
+
 
 def coded_labels(simulation: Simulation) -> Labels:
     return simulation._table  # noqa: SLF001 (public members are promised for ever)
@@ -83,6 +92,8 @@ class Crowd:
     """From worker codes to their confusion (worker, kind of task, true class, given label)."""
     kinds: Floats = field(default_factory=lambda: np.ones(1))
     lure: Lure | None = None
+    coarsening: Floats | None = None
+    """(label, label given) How often a worker names a group that holds the class which they would have named."""
 
     def simulate(self, n_tasks: int, labels_per_task: int, seed: int, backend: Backend = "polars") -> Simulation:
         random = generator(seed)
@@ -117,7 +128,7 @@ class Crowd:
 
     def draw_labels(self, tasks: Tasks, task: Ints, worker: Ints, random: np.random.Generator) -> Ints:
         """The label that each `worker` gives to each `task`."""
-        n_classes, label = len(self.classes), np.empty(len(task), dtype=np.int32)
+        n_classes, label = len(self.prevalence), np.empty(len(task), dtype=np.int32)
         block = max(1, (1 << 22) // (len(self.kinds) * n_classes**2))
         for first in range(0, len(self.workers), block):
             rows = np.flatnonzero((worker >= first) & (worker < first + block))
@@ -141,6 +152,8 @@ class Crowd:
         worker = choose_workers(activity, n_tasks, labels_per_task, random)
         task = np.repeat(np.arange(n_tasks, dtype=np.int32), labels_per_task)
         label = self.draw_labels(tasks, task, worker % n_workers, random)
+        if self.coarsening is not None:
+            label = draw(self.coarsening, label, random)
         workers = self.workers
         if copies > 1:
             workers = Ids([name + (f"+{copy}" if copy else "") for copy in range(copies) for name in workers.text])

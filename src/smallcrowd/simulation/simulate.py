@@ -18,10 +18,10 @@ from smallcrowd.simulation.scenarios import bumblebees, camera_traps, custom, ea
 from smallcrowd.simulation.scenarios.parts import with_spam
 
 _FIXED = {
-    "bumblebees": ("classes", "misleading"),
-    "earthquake": ("classes", "misleading", "workers", "accuracy"),
-    "camera-traps": ("misleading", "ring"),
-    "custom": (),
+    "bumblebees": ("classes", "misleading", "ordinal"),
+    "earthquake": ("classes", "misleading", "workers", "accuracy", "coarse"),
+    "camera-traps": ("misleading", "ring", "ordinal", "coarse"),
+    "custom": ("coarse",),
 }
 
 
@@ -36,12 +36,16 @@ def simulate(
     misleading: float | None = None,
     spam: float = 0.0,
     ring: float = 0.0,
+    ordinal: bool = False,
+    coarse: float = 0.0,
     seed: int = 0,
 ) -> Simulation:
     """Simulated labels and their truth, from the scenario `bumblebees`, `earthquake`, `camera-traps` or `custom`.
 
     `accuracy` is the share of honest labels that are right, and `misleading` the share of tasks on which workers err
     together. `spam` and `ring` are the shares of labels from random clickers, and from workers who all give one answer.
+    With `ordinal`, the classes of `custom` are a scale, and some workers rate high or low. Those of `earthquake` always
+    are. In `bumblebees`, `coarse` is how often a worker names a species' group in its place.
     """
     if scenario not in _FIXED:
         raise InputError(f"There is no scenario {scenario!r}. Choose {', '.join(_FIXED)}.{suggest(scenario, _FIXED)}")
@@ -51,10 +55,15 @@ def simulate(
         "workers": workers,
         "accuracy": accuracy,
         "ring": ring or None,
+        "ordinal": ordinal or None,
+        "coarse": coarse or None,
     }
     for setting in _FIXED[scenario]:
         if given[setting] is not None:
-            raise InputError(f"The scenario {scenario} fixes its {setting} setting. Use the scenario custom to set it.")
+            other = "bumblebees" if setting == "coarse" else "custom"
+            raise InputError(
+                f"The scenario {scenario} fixes its {setting} setting. Use the scenario {other} to set it."
+            )
     if checks.share("spam", spam, ends=True) + checks.share("ring", ring, ends=True) >= 1:
         raise InputError("spam and ring together must be less than 1.")
     for name, value in (("tasks", tasks), ("labels per task", labels_per_task), ("workers", workers)):
@@ -82,11 +91,14 @@ def simulate(
         tasks, labels_per_task = tasks or bumblebees.TASKS, labels_per_task or bumblebees.LABELS_PER_TASK
         crowd = bumblebees.bumblebees(tasks * labels_per_task, workers, accuracy or bumblebees.ACCURACY, random)
         crowd = with_spam(crowd, spam, ring)
+        if checks.share("coarse", coarse, ends=True):
+            crowd = bumblebees.naming_groups(crowd, coarse)
     else:
         tasks, labels_per_task = tasks or custom.TASKS, labels_per_task or custom.LABELS_PER_TASK
-        crowd = _custom(classes, workers, accuracy, misleading, (spam, ring), random)
+        crowd = _custom(classes, workers, accuracy, misleading, (spam, ring), ordinal, random)
     drawn = crowd.draw_tasks(tasks, random)
-    return Simulation(crowd.label_tasks(drawn, labels_per_task, random), drawn.truth)
+    parents = bumblebees.taxonomy() if scenario == "bumblebees" else None
+    return Simulation(crowd.label_tasks(drawn, labels_per_task, random), drawn.truth, None, parents)
 
 
 def _classes(classes: int | Sequence[Any]) -> Ids:
@@ -101,11 +113,19 @@ def _custom(
     accuracy: float | None,
     misleading: float | None,
     careless: tuple[float, float],
+    ordinal: bool,
     random: np.random.Generator,
 ) -> Crowd:
     names = _classes(custom.CLASSES if classes is None else classes)
+    if ordinal and not isinstance(classes, Sequence):
+        names = Ids(np.arange(1, len(names) + 1))
     misleading = checks.share("misleading", misleading or 0.0, ends=True)
     settings = names, workers or custom.WORKERS, accuracy or custom.ACCURACY, misleading, random
+    if ordinal:
+        if misleading or len(names) > MANY_CLASSES:
+            raise InputError(f"A simulated scale has no misleading tasks, and up to {MANY_CLASSES} classes.")
+        require_bytes(32.0 * settings[1] * len(names) ** 2, "The simulation", "Ask for fewer workers.")
+        return with_spam(custom.on_a_scale(*settings[:3], random), *careless)
     if len(names) <= MANY_CLASSES:
         return with_spam(custom.custom(*settings), *careless)
     return many.with_spam(many.many(*settings), *careless)
@@ -116,6 +136,8 @@ def write_simulation(simulation: Simulation, folder: Path, about: str) -> list[s
     tables = {"labels.csv": simulation.labels, "truth.csv": simulation.truth}
     if isinstance(simulation, camera_traps.SurveySimulation):
         tables["classifications.csv"] = simulation.export
+    if simulation.taxonomy is not None:
+        tables["taxonomy.csv"] = simulation.taxonomy
     if (groups := simulation.groups) is not None:
         tables["groups.csv"] = groups
         for (name,), members in groups.group_by("group", maintain_order=True):

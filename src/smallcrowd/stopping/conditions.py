@@ -1,20 +1,21 @@
 """When a scored task is accepted, asked about again, or sent to an expert."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from smallcrowd.data.arrays import Array, Bools, Floats, Ints
+from smallcrowd.data.arrays import Array, Bools, Floats, Ints, log_odds
+from smallcrowd.data.classes import Likely
 from smallcrowd.data.ids import Ids
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.sequences import Trace
 
 ROUNDING = 1e-9
-STATUS = np.array(["ask"] * 2 + ["accepted"] * 2 + ["expert"] * 5, dtype=object)
+STATUS = np.array(["ask"] * 2 + ["accepted"] * 2 + ["expert"] * 5 + ["accepted"], dtype=object)
 """By reason."""
 
 
@@ -37,7 +38,12 @@ class Outcomes:
 
     @cached_property
     def accepted(self) -> Bools:
-        return np.asarray((self.reason == kernels.SURE) | (self.reason == kernels.AT_ONCE))
+        return np.asarray((self.reason == kernels.SURE) | (self.reason == kernels.AT_ONCE) | self.coarse)
+
+    @property
+    def coarse(self) -> Bools:
+        """Whether a group was accepted."""
+        return np.asarray(self.reason == kernels.COARSE)
 
     @property
     def open(self) -> Bools:
@@ -82,6 +88,7 @@ class Conditions:
             + kernels.WATCHED * (each.expert == "named")
             for each in by_class
         ]
+        flags = np.add(flags, kernels.ACCEPTABLE_GROUP * policy.acceptable_groups(classes) * possible).tolist()
         floor = np.full(policy.max_labels, np.inf if policy.give_up and not possible else -np.inf)
         bars = np.full(policy.max_labels + 1, bar, dtype=float)
         return cls(bars, floor, np.array(own).reshape(-1, 1), np.array(flags, dtype=np.int64), policy.min_labels)
@@ -101,4 +108,31 @@ class Conditions:
     def settle(self, trace: Trace, early: bool = True) -> Outcomes:
         runs = trace.sequences
         settled = kernels.settle(runs.start, runs.given, runs.opens, trace.label, trace.score, self.limits, early)
-        return Outcomes(trace, *settled)
+        outcomes = Outcomes(trace, *settled)
+        return self._with_groups(outcomes, trace.likely) if self.accepts_groups and trace.likely else outcomes
+
+    @cached_property
+    def accepts_groups(self) -> bool:
+        return bool((self.flags & kernels.ACCEPTABLE_GROUP).any())
+
+    def group_for(self, reason: Ints, n_labels: Ints, label: Ints, likely: Likely) -> tuple[Ints, Floats]:
+        """Where no class could be settled, the most specific group that clears the bar, or -1; and its probability.
+
+        A group must not hide a leading class that an expert always checks.
+        """
+        unsettled = np.isin(reason, (kernels.LIMIT, kernels.HOPELESS)) & (self.flags[label] & kernels.TRIAGED == 0)
+        allowed = self.flags[likely.label] & (kernels.ACCEPTABLE_GROUP | kernels.TRIAGED) == kernels.ACCEPTABLE_GROUP
+        own = self.own[likely.label, np.minimum(n_labels, self.own.shape[1] - 1)[:, None]]
+        bar = np.where(np.isnan(own), self.bar[np.minimum(n_labels, len(self.floor)), None], own)
+        return likely.first((unsettled & (n_labels > 0))[:, None] & allowed & (log_odds(likely.probability) > bar))
+
+    def _with_groups(self, outcomes: Outcomes, likely: Likely) -> Outcomes:
+        """The trace of the result has each accepted group in the place of the leading class."""
+        at_end = Likely(likely.label[outcomes.place], likely.probability[outcomes.place])
+        group, chance = self.group_for(outcomes.reason, outcomes.n_labels, outcomes.label, at_end)
+        trace, found = outcomes.trace, group >= 0
+        label, probability, score = trace.label.copy(), trace.probability.copy(), trace.score.copy()
+        places = outcomes.place[found]
+        label[places], probability[places], score[places] = group[found], chance[found], log_odds(chance[found])
+        trace = replace(trace, label=label, probability=probability, score=score)
+        return Outcomes(trace, outcomes.place, np.where(found, kernels.COARSE, outcomes.reason))

@@ -45,6 +45,8 @@ def decide(
 ) -> Any:
     """`task, status, label, probability, n_labels, reason` for each task, under a `Rule` or a rule file.
 
+    With classes in order there is also `position`, as in `aggregate`.
+
     Args:
         labels: may be None, where machines go first.
         stop_early: take each task's labels in order, and stop at the first decision. Otherwise all count.
@@ -113,6 +115,8 @@ class Decided:
         }
         if self.priors is not None and (blind := (outcomes.n_labels == 0) & ~self.priors.present).any():
             columns["label"] = np.where(blind, np.array(None), columns["label"])
+        if self.rule.tree.scale:
+            columns["position"] = self._consensus().positions()
         if proba:
             columns |= self._consensus().proba_columns()
         if by_gain:
@@ -168,7 +172,7 @@ class Decided:
         # Gold may have added a class, and so moved the codes.
         trace = replace(self.outcomes.trace, label=classes.find(self.labels.classes)[self.outcomes.trace.label])
         outcomes = replace(self.outcomes, trace=trace).only(tasks[trace.sequences.task])
-        tally = Tally(outcomes, np.ones(len(outcomes.place)), known)
-        found = Forecast.of(tally, len(outcomes.place), self.rule.aim.confidence, classes)
+        tally = Tally(outcomes, np.ones(len(outcomes.place)), known, classes)
+        found = Forecast.of(tally, len(outcomes.place), self.rule.aim.confidence)
         warn_if_empty(self.rule.aim, found)
         return found

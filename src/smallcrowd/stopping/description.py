@@ -38,6 +38,8 @@ class Description:
             return [f"Uncertified: no accuracy is promised. For a promise, fit with --target-accuracy{gold}."]
         promise = f"{self._claim()}, with {stated(aim.confidence)} confidence"
         lines = [f"Certified: {promise}."]
+        if self.conditions.accepts_groups:
+            lines.append("An accepted group counts as right if the task's class is in it.")
         if n_added:
             lines = [
                 f"Uncertified: before {count(n_added, 'more gold task')} changed its counts, this rule promised that "
@@ -98,6 +100,9 @@ class Description:
         if forecast.by_machine is not None:
             rows["accepted by the machine"] = f"{forecast.by_machine:.0%} of tasks"
         rows["accepted by the crowd"] = f"{forecast.accepted - (forecast.by_machine or 0):.0%} of tasks"
+        if self.conditions.accepts_groups:
+            share = forecast.coarse / max(forecast.accepted, 1e-9)
+            rows["accepted only as a group"] = f"{forecast.coarse:.0%} of tasks, or {share:.0%} of those accepted"
         rows["sent to experts"] = f"{forecast.expert:.0%} of tasks"
         if (undecided := 1 - forecast.accepted - forecast.expert) >= 0.005:
             rows["ran out of labels undecided"] = f"{undecided:.0%} of tasks"

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.ids import Ids
 from smallcrowd.stopping.tally import Tally
 
 
@@ -74,6 +73,8 @@ class Forecast:
     """How the gold tasks differ from all tasks, where they are plainly no random sample."""
     by_machine: float | None = None
     """The share of all tasks that is accepted before any label. `accepted` includes it."""
+    coarse: float = 0.0
+    """The share of all tasks that is accepted as a group of a taxonomy. `accepted` includes it."""
 
     @classmethod
     def read(cls, stored: dict[str, Any]) -> "Forecast":
@@ -83,22 +84,24 @@ class Forecast:
         return replace(read, notes=tuple(read.notes), uncovered=tuple(read.uncovered), classes=classes)
 
     @classmethod
-    def of(cls, tally: Tally, n_gold: int, confidence: float, classes: Ids | None = None) -> "Forecast":
-        plain = cls(n_gold, tally.accepted, tally.expert, tally.labels, by_machine=tally.by_machine)
-        if tally.gold is None or classes is None:
+    def of(cls, tally: Tally, n_gold: int, confidence: float) -> "Forecast":
+        plain = cls(
+            n_gold, tally.accepted, tally.expert, tally.labels, by_machine=tally.by_machine, coarse=tally.coarse
+        )
+        if tally.gold is None:
             return plain
-        as_one = np.zeros(len(classes), dtype=int)
+        as_one = np.zeros(len(tally.classes), dtype=int)
         (precision,), (overall,) = tally.precision(as_one), tally.overall(as_one)
         if precision.n:
             low, high = precision.bounds(confidence)
             plain = replace(plain, accuracy=precision.accuracy, low=low, high=high)
         low, high = overall.bounds(confidence)
-        by_class = _by_class(tally, classes)
+        by_class = _by_class(tally)
         return replace(plain, overall=overall.accuracy, overall_low=low, overall_high=high, classes=by_class)
 
 
-def _by_class(tally: Tally, classes: Ids) -> tuple[ClassForecast, ...]:
-    each, outcomes = np.arange(len(classes)), tally.outcomes
+def _by_class(tally: Tally) -> tuple[ClassForecast, ...]:
+    classes, each, outcomes = tally.classes, np.arange(len(tally.classes)), tally.outcomes
     n_gold = np.rint(tally.n_true(each)).astype(int)
     n_accepted = np.bincount(outcomes.label[outcomes.accepted], minlength=len(classes))
     overall, precision = tally.overall(each), tally.precision(each)

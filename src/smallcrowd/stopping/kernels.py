@@ -7,10 +7,10 @@ import numpy as np
 from smallcrowd.data.arrays import Floats, Ints
 from smallcrowd.data.compiled import kernel, step
 
-UNSURE, TOO_FEW, SURE, AT_ONCE, RARE, NAMED, LIMIT, HOPELESS, SEVERAL = range(9)
-"""Reasons. The first two mean `ask`, the next two `accepted`, and the rest `expert`."""
-STOPS_AT_ONCE, TRIAGED, WATCHED = 1, 2, 4
-"""Flags of a class."""
+UNSURE, TOO_FEW, SURE, AT_ONCE, RARE, NAMED, LIMIT, HOPELESS, SEVERAL, COARSE = range(10)
+"""Reasons. The first two mean `ask`, the next two and the last `accepted`, and the rest `expert`."""
+STOPS_AT_ONCE, TRIAGED, WATCHED, ACCEPTABLE_GROUP = 1, 2, 4, 8
+"""Flags of a class or group."""
 
 
 class Limits(NamedTuple):

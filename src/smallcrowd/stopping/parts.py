@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from smallcrowd.data.arrays import Bools, Ints
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import overlap_not_needed
 from smallcrowd.data.labels import Labels, one_per_row
 from smallcrowd.io.read import as_labels
@@ -37,6 +38,11 @@ class RuleParts:
     @cached_property
     def classes(self) -> tuple[Any, ...]:
         return tuple(self.scorer.evidence.classes.tolist())
+
+    @cached_property
+    def tree(self) -> Classes:
+        """The classes, with their order and their groups."""
+        return Classes.of(self.scorer.evidence.classes)
 
     @cached_property
     def usable(self) -> list[bool]:

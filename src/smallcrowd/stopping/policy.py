@@ -6,7 +6,11 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from smallcrowd.data import checks
+from smallcrowd.data.arrays import Bools
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError, some, suggest
 from smallcrowd.data.ids import Ids
 from smallcrowd.io import settings
@@ -37,6 +41,8 @@ class Policy:
     expert_cost: float = 50.0
     """How many crowd labels one expert's verdict is worth. It sets how patient a rule is."""
     classes: Mapping[str, ClassPolicy] = field(default_factory=dict)
+    accept_groups: tuple[str, ...] = ()
+    """The groups of a taxonomy that may be accepted where no class can be. The groups within them may be too."""
 
     @classmethod
     def read(cls, source: Any, defaults: Mapping[str, Any] | None = None, **overrides: Any) -> "Policy":
@@ -73,6 +79,8 @@ class Policy:
 
     def as_mapping(self) -> dict[str, Any]:
         mapping = asdict(self)
+        if groups := mapping.pop("accept_groups"):
+            mapping["accept_groups"] = list(groups)
         for table in mapping["classes"].values():
             if table["target_accuracy"] is None:
                 del table["target_accuracy"]  # A stored policy without one stays as the first release wrote it.
@@ -89,7 +97,21 @@ class Policy:
                     f"{suggest(name, classes.text)} A class that nobody has given yet can be listed with --classes."
                 )
             policies[code] = policy
+        self.acceptable_groups(classes)
         return policies
+
+    def acceptable_groups(self, classes: Ids) -> Bools:
+        """(class,)"""
+        tree, acceptable = Classes.of(classes), np.zeros(len(classes), dtype=bool)
+        groups = tree.take(np.flatnonzero(tree.is_group))
+        for name in self.accept_groups:
+            if groups.code_of(name, loosely=True) < 0:
+                known = f"The groups are {some(groups.text, 30)}." if len(groups) else "Groups come from --taxonomy."
+                raise InputError(
+                    f"accept_groups names {name!r}, which is no group.{suggest(name, groups.text)} {known}"
+                )
+            acceptable |= tree.holds[tree.code_of(name, loosely=True)] & tree.is_group
+        return acceptable
 
 
 def _class_policy(name: str, table: Any) -> ClassPolicy:

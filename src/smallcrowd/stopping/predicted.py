@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.data.arrays import Floats
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError, count, some, suggest
 from smallcrowd.data.ids import Ids, as_text, fold
 from smallcrowd.data.predictions import OTHER, Groups, members_of
@@ -45,9 +46,10 @@ def _shares(prediction: Mapping[Any, Any], classes: Ids, groups: Groups) -> Floa
         if not (type(share) is float or isinstance(share, Real)) or not 0 <= float(share) <= 1.01:
             raise InputError(f"{share!r} for {name!r} is not a probability. Give numbers from 0 to 1.")
         total += float(share)
-        if (code := classes.code_of(name, loosely=True)) >= 0:
+        code = classes.code_of(name, loosely=True)
+        if code >= 0 and not (isinstance(classes, Classes) and classes.is_group[code]):
             shares[code] += float(share)
-        elif fold(as_text(name)) in groups or len(groups[OTHER]) < len(classes):
+        elif code >= 0 or fold(as_text(name)) in groups or len(groups[OTHER]) < len(classes):
             shares[members_of(as_text(name), classes, groups)] += float(share)
         else:
             raise InputError(

@@ -34,6 +34,8 @@ def explain(
         standing = f"'{names[label]}' {has} {after}, and {needs}"
     if reason == kernels.SURE:
         return f"Sure enough: {standing}.{unusable}"
+    if reason == kernels.COARSE:
+        return f"No one class could be settled, but the group is sure enough: {standing}.{unusable}"
     if reason == kernels.UNSURE:
         return f"Not sure yet. {standing}."
     if reason == kernels.LIMIT:

@@ -27,7 +27,14 @@ def replay_many(rule: Rule, tasks: Sequence[Sequence[tuple[str, str]]]) -> list[
     last, first = parts.conditions.settle(trace, early=False), parts.conditions.settle(trace, early=True)
     watched = np.flatnonzero(parts.conditions.flags[given] & kernels.WATCHED)
     named = np.append(given[watched], -1)[np.searchsorted(watched, start[:-1])]
-    facts = last.reason, last.label, trace.probability[last.place], trace.score[last.place], last.n_labels, named
+    facts = (
+        last.reason,
+        last.label,
+        last.trace.probability[last.place],
+        last.trace.score[last.place],
+        last.n_labels,
+        named,
+    )
     stops = np.where(first.open, -1, first.reason).tolist(), first.label.tolist()
     replayed: list[Replayed] = []
     for *row, stop, stop_label in zip(*(each.tolist() for each in facts), *stops, strict=True):

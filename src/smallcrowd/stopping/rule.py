@@ -16,6 +16,7 @@ from smallcrowd.io.write import atomic_path
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_model, traits_of
 from smallcrowd.models.majority import MajorityVote
+from smallcrowd.models.taxonomy.learning import check_known
 from smallcrowd.stopping.conditions import Conditions
 from smallcrowd.stopping.file.kinds import scorer_for
 from smallcrowd.stopping.file.storage import read_rule, rule_bytes
@@ -143,6 +144,7 @@ class Rule:
         problem = Problem.of(table, gold)
         if not len(problem.gold.tasks):
             raise InputError("A rule is updated from tasks with gold. Give --gold FILE.")
+        check_known(problem)
         known = problem.only(problem.gold.row >= 0).labels
         again = parts.has_counted(known)
         if again.any():

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from smallcrowd.data.arrays import Array, Bools, Floats, Ints
+from smallcrowd.data.classes import Likely
 from smallcrowd.data.ids import mix
 from smallcrowd.data.labels import Labels
 
@@ -69,6 +70,21 @@ class Sequences:
         rows = self.each(kept)
         return Sequences(self.task[kept], _starts(self.length[kept]), self.worker[rows], self.given[rows], self.opens)
 
+    def between(self, first: int, last: int) -> "Sequences":
+        """A range of the runs."""
+        start = self.start[first : last + 1]
+        rows = slice(start[0], start[-1])
+        return Sequences(self.task[first:last], start - start[0], self.worker[rows], self.given[rows], self.opens)
+
+    def with_labels(self, kept: Bools) -> "Sequences":
+        """All runs, of which some may be left empty."""
+        return Sequences(self.task, _starts(kept)[self.start], self.worker[kept], self.given[kept])
+
+    def so_far(self, by_label: Array) -> Array:
+        """The sums of a value of each label over its run, up to and including it."""
+        sums = np.cumsum(np.insert(by_label, 0, 0, axis=0), axis=0)
+        return np.asarray(sums[1:] - self.each(sums[self.start[:-1]]))
+
     def each(self, by_run: Array) -> Array:
         """Repeats a value of each run for its labels."""
         return np.repeat(by_run, self.length, axis=0)
@@ -82,12 +98,17 @@ class Trace:
     label: Ints
     probability: Floats
     score: Floats
+    likely: Likely | None = None
+    """Under a taxonomy, the groups that could be accepted in place of the leading class."""
 
     @classmethod
     def joined(cls, parts: list["Trace"]) -> "Trace":
         arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in ("label", "probability", "score"))
-        return cls(Sequences.joined([part.sequences for part in parts]), *arrays)
+        label, probability, score = arrays
+        likely = [part.likely for part in parts if part.likely is not None]
+        runs = Sequences.joined([part.sequences for part in parts])
+        return cls(runs, label, probability, score, Likely.joined(likely) if likely else None)
 
 
-def _starts(lengths: Ints) -> Ints:
+def _starts(lengths: Ints | Bools) -> Ints:
     return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)

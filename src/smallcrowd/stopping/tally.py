@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import bdtr, bdtrc, betainc, betaincinv
 
 from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data.ids import Ids
 from smallcrowd.models.engine.known import Known
 from smallcrowd.stopping.conditions import Outcomes
 
@@ -54,10 +55,16 @@ class Tally:
     weight: Floats
     """(run,) Its mean is 1."""
     gold: Known | None
+    classes: Ids
 
     @classmethod
-    def of(cls, outcomes: Outcomes, gold: Known | None) -> "Tally":
-        return cls(outcomes, _weights(outcomes), gold)
+    def of(cls, outcomes: Outcomes, gold: Known | None, classes: Ids) -> "Tally":
+        return cls(outcomes, _weights(outcomes), gold, classes)
+
+    @property
+    def coarse(self) -> float:
+        """The share that was accepted as a group of a taxonomy."""
+        return float(np.mean(self.weight * self.outcomes.coarse))
 
     @property
     def accepted(self) -> float:
@@ -101,7 +108,10 @@ class Tally:
     def overall(self, group: Ints) -> list[Proportion]:
         """Among the tasks that truly are of each group. Only a task that was accepted can end up wrong."""
         size = self.n_true(group, self.weight)
-        wrong = self.n_true(group, self.weight * self.outcomes.accepted) - self.by_label(group, self._right)
+        # A right label counts for its own class, but a right group for the class that it holds.
+        right, coarse = self._right * self.weight, self.outcomes.coarse
+        wrong = self.n_true(group, self.weight * self.outcomes.accepted - right * coarse)
+        wrong -= self.by_label(group, self._right * ~coarse)
         accuracy = np.where(size > 0, 1 - np.clip(wrong / np.maximum(size, 1e-300), 0, 1), np.nan)
         return [*map(Proportion, accuracy.tolist(), (self.n_true(group) * self.effective_share).tolist())]
 
@@ -115,9 +125,9 @@ class Tally:
 
     @cached_property
     def _right(self) -> Floats | float:
-        """(run,) 1 where the label is the gold class, or the gold's probability for it."""
-        outcomes = self.outcomes
-        return np.nan if self.gold is None else self.gold.share_of(outcomes.trace.sequences.task, outcomes.label)
+        """(run,) 1 where the label is the gold class or holds it, or the gold's probability for that."""
+        tasks, label = self.outcomes.trace.sequences.task, self.outcomes.label
+        return np.nan if self.gold is None else self.gold.share_within(tasks, label, self.classes)
 
 
 def _weights(outcomes: Outcomes) -> Floats:

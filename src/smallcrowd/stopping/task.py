@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any, TypeVar
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats
+from smallcrowd.data.arrays import Floats, log_odds
 from smallcrowd.data.errors import InputError, some, suggest
 from smallcrowd.data.ids import as_text
 from smallcrowd.io.names import plain_letters
@@ -18,7 +19,7 @@ from smallcrowd.stopping.scoring.scorer import STRANGER
 
 Key = TypeVar("Key")
 
-CAUSES = ("unsure", "too few", "sure", "at once", "rare", "named", "limit", "hopeless")
+CAUSES = ("unsure", "too few", "sure", "at once", "rare", "named", "limit", "hopeless", "several", "group")
 """By reason."""
 
 
@@ -29,7 +30,7 @@ class Decision:
     status: str
     """`accepted`, `ask` or `expert`."""
     label: Any
-    """The most likely class so far, whatever the status. None before the first label or prediction."""
+    """The most likely class so far, or an accepted group. None before the first label or prediction."""
     probability: float
     """Of `label`."""
     n_labels: int
@@ -64,7 +65,8 @@ class Task:
     @property
     def probabilities(self) -> dict[Any, float]:
         """The probability of each class."""
-        return dict(zip(self._rule.classes, self._memory.probabilities().tolist(), strict=True))
+        each = zip(self._rule.classes, self._memory.probabilities().tolist(), strict=True)
+        return dict(compress(each, ~self._rule.tree.is_group))
 
     def add(self, worker: Any, label: Any) -> Decision:
         """Takes one label in and decides. A worker's second label is ignored; a missing or blank one is anonymous."""
@@ -93,6 +95,13 @@ class Task:
         informed = n_labels > 0 or self._predicted
         score = score if informed else -np.inf
         reason = kernels.judge(n_labels, label, score, self._named >= 0, *rule.conditions.limits)
+        if rule.conditions.accepts_groups:
+            likely = rule.tree.likely(self._memory.probabilities()[None])
+            group, chance = rule.conditions.group_for(
+                np.array([reason]), np.array([n_labels]), np.array([label]), likely
+            )
+            if group[0] >= 0:
+                reason, label, probability, score = kernels.COARSE, group.item(), chance.item(), log_odds(chance).item()
         self.decision = Decision(
             STATUS[reason],
             rule.classes[label] if informed else None,

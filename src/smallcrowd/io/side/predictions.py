@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.data.classes import Classes, class_list
+from smallcrowd.data.classes import class_list
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids, as_text, fold
 from smallcrowd.data.labels import Labels
@@ -170,14 +170,11 @@ def _as_tasks(name: str, given: Ids, tasks: Ids, labels: Labels) -> tuple[Ids, I
 
 
 def _groups(name: str, shares: ClassShares, labels: Labels, known: Groups | None) -> Groups:
-    """A name that is no class stands for the classes that it lists with `|`, for those below it in the taxonomy, or
-    else for all that the machine never names."""
-    classes, codes = Classes.of(labels.classes), labels.classes.find(shares.classes, loosely=True)
+    """A name that is no class stands for the classes that it lists with `|`, or else for all that the machine never
+    names."""
+    classes, codes = labels.classes, labels.classes.find(shares.classes, loosely=True)
     unnamed = classes.take(np.setdiff1d(np.arange(len(classes)), codes)).text
     groups: dict[str, list[str]] = {}
-    for each in classes.text:
-        for ancestor in classes.ancestors(each):
-            groups.setdefault(fold(ancestor), []).append(each)
     usual = {word for synonyms in NO_ANIMAL for word in synonyms}
     no_animal = usual | {fold(as_text(new)) for old, new in labels.renamed.items() if fold(old) in usual}
     if len(animals := [each for each in classes.text if fold(each) not in no_animal]) < len(classes):

@@ -6,7 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from smallcrowd.data.arrays import Bools, Floats, Ints
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.codes import sums
+from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.side import ClassShares
 
@@ -107,6 +109,13 @@ class Known:
         place = np.searchsorted(entries.key, wanted)
         found = (np.append(entries.key, -2)[place] == wanted) & (label >= 0)
         return np.where(found, np.append(entries.share, 0)[place], 0.0)
+
+    def share_within(self, task: Ints, label: Ints, classes: Ids) -> Floats:
+        """As `share_of`, where a label that names a group has the shares of all its members."""
+        shares, tree = self.share_of(task, label), Classes.of(classes)
+        if (coarse := tree.is_group[label]).any():
+            shares[coarse] = np.sum(self.shares[self.row[task[coarse]]] * tree.holds[label[coarse]], axis=1)
+        return shares
 
     def top(self, tasks: slice, most: int) -> tuple[Ints, Floats]:
         """The likeliest classes (task, rank), padded with -1, and their probabilities."""

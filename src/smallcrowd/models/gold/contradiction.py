@@ -10,6 +10,7 @@ from smallcrowd.data.errors import warn
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.taxonomy.learning import fine_labels
 
 FEWEST_LABELS = 20
 POOR = 0.3
@@ -20,7 +21,7 @@ Pairs = Counter[tuple[int, int]]
 
 
 def gold_and_labels(problem: Problem) -> Pairs:
-    return count_pairs(problem.labels, problem.gold.label) if len(problem.gold.tasks) else Counter()
+    return count_pairs(fine_labels(problem.labels), problem.gold.label) if len(problem.gold.tasks) else Counter()
 
 
 def count_pairs(labels: Labels, gold: Ints) -> Pairs:

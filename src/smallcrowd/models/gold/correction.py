@@ -11,6 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from smallcrowd.data.arrays import Bools, Floats, Ints, softmax
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.compiled import even_chunks
 from smallcrowd.models.consensus import Consensus, with_remainder
 from smallcrowd.models.engine.problem import Problem
@@ -81,7 +82,7 @@ class _Designer:
         common = np.lexsort((labels.classes.hashes, -size))[: min(np.count_nonzero(size), N_DISTINCT)]
         rank = np.full(len(size) + 1, len(common))
         rank[common] = np.arange(len(common))
-        return cls(votes, rank, np.append(size > 0, True))
+        return cls(votes, rank, np.append((size > 0) & ~Classes.of(labels.classes).is_group, True))
 
     def design(self, consensus: Consensus, tasks: Ints) -> _Design:
         """`consensus` has a row for each of `tasks`."""

@@ -14,6 +14,7 @@ from smallcrowd.data.ids import PACKED, Ids, mix
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.predictions import Embeddings, Predictions
 from smallcrowd.io.side.predictions import with_machines
+from smallcrowd.io.side.taxonomy import with_taxonomy
 from smallcrowd.io.side.verdicts import read_verdicts
 from smallcrowd.models.estimator import Estimator, fit_model, pose, traits_of
 from smallcrowd.models.gold.contradiction import count_pairs, doubt_gold
@@ -37,6 +38,7 @@ def verify(
     worker_groups: Any = None,
     predictions: Any = None,
     embeddings: Any = None,
+    taxonomy: Any = None,
     seed: int | None = None,
 ) -> Verification:
     """Takes an expert's verdicts, and names the tasks to check next, until `target_accuracy` is certified.
@@ -49,6 +51,7 @@ def verify(
         target_accuracy: the share of all final labels that must be right.
         confidence: how sure that must be; 0.9 by default.
         predictions, embeddings: as for `aggregate`. Without labels, the predictions themselves are certified.
+        taxonomy: as for `aggregate`. What is certified is still the class, never a group.
         batch: the most tasks to name at once.
     """
     path, estimator = Path(state), make_model(DEFAULT if model is None else model)
@@ -62,7 +65,7 @@ def verify(
     batch = None if batch is None else checks.whole("batch", batch)
     if target_accuracy is None and not path.exists():
         raise InputError(f"There is no state file {path}. To start one, give --target-accuracy.")
-    table = with_machines(labels, predictions, embeddings)
+    table = with_machines(with_taxonomy(labels, taxonomy), predictions, embeddings)
     order = np.argsort(table.tasks.values if table.tasks.packed else np.array(table.tasks.text, PACKED), kind="stable")
 
     if path.exists():

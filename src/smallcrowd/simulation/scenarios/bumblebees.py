@@ -1,8 +1,11 @@
 """A simulated crowd after the figures of BeeWatch (Siddharthan et al. 2016). None of its labels is real."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from smallcrowd.data.arrays import normalise
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.ids import Ids
 from smallcrowd.simulation.crowd import Crowd, numbered
 from smallcrowd.simulation.scenarios.parts import varied_crowd
@@ -38,6 +41,14 @@ _CLASSES = {
     "not identifiable": (126, 0.27, ["buff-tailed", "white-tailed", "garden", "common carder", "not a bumblebee"]),
 }
 
+# Look-alikes by the colour of the tail or the coat. The grouping is model-compiled, and is no phylogeny.
+_GROUPS = {
+    "white tail": ("buff-tailed", "white-tailed", "garden", "heath", "ruderal", "broken-belted"),
+    "red tail": ("red-tailed", "early", "bilberry", "red-shanked carder", "red-tailed cuckoo"),
+    "ginger": ("common carder", "brown-banded carder", "moss carder", "shrill carder", "great yellow"),
+    "white-tailed cuckoo": ("gypsy cuckoo", "southern cuckoo", "forest cuckoo", "field cuckoo", "Barbut's cuckoo"),
+}
+
 # Section 3.2: of 763 users, 14 gave 100 labels or more, 40 gave 50, 83 gave 20, 130 gave 10, and 314 gave one.
 # The ranks run further, since at these rates many of the occasional users give none.
 _RANKS, _RATES = (1, 14, 40, 83, 130, 330, 1200), (520, 100, 50, 20, 10, 1.6, 0.3)
@@ -46,6 +57,22 @@ _PAPER_LABELS = 8844
 
 def _full_name(name: str) -> str:
     return name if name.startswith("not ") else f"{name} bee" if name.endswith("carder") else f"{name} bumblebee"
+
+
+def taxonomy() -> dict[str, str | None]:
+    parents = {name: f"{group} group" for group, members in _GROUPS.items() for name in members}
+    return {_full_name(name): parents.get(name) for name in _CLASSES} | {
+        "white-tailed cuckoo group": "white tail group"
+    }
+
+
+def naming_groups(crowd: Crowd, share: float) -> Crowd:
+    """For a `share` of labels, workers name the smallest group of the class that they have in mind, if it has one."""
+    parents = {name: parent for name, parent in taxonomy().items() if parent}
+    names = Classes.of(crowd.classes).under(Classes([], (), parents))
+    group = names.find(Ids([parents.get(name, name) for name in crowd.classes.text]))
+    each = np.eye(len(names))
+    return replace(crowd, classes=Ids(names.values), coarsening=(1 - share) * each[: len(group)] + share * each[group])
 
 
 def bumblebees(n_labels: int, n_workers: int | None, accuracy: float, random: np.random.Generator) -> Crowd:

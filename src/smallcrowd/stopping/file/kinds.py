@@ -8,6 +8,7 @@ from smallcrowd.stopping.file.v1.short_list import SparseScorer
 from smallcrowd.stopping.scoring.hierarchical import HierarchicalScorer
 from smallcrowd.stopping.scoring.scorer import Scorer
 from smallcrowd.stopping.scoring.table import TableScorer
+from smallcrowd.stopping.scoring.taxonomy import TaxonomyScorer
 
 SCORERS: dict[str, type[Scorer]] = {
     "hierarchical": HierarchicalScorer,
@@ -20,4 +21,6 @@ SCORERS: dict[str, type[Scorer]] = {
 def scorer_for(
     evidence: Evidence, calibration: Calibration, by_margin: bool = False, panel: Panel | None = None
 ) -> Scorer:
+    if evidence.coarse is not None:
+        return TaxonomyScorer(evidence, calibration, by_margin, panel, kind=SCORERS[evidence.kind])
     return SCORERS[evidence.kind](evidence, calibration, by_margin, panel)

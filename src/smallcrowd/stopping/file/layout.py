@@ -8,12 +8,12 @@ import numpy as np
 
 from smallcrowd.data import checks
 from smallcrowd.data.arrays import Array
-from smallcrowd.data.classes import class_list
+from smallcrowd.data.classes import Classes, class_list
 from smallcrowd.data.ids import Ids
 from smallcrowd.models.calibration import Calibration
 from smallcrowd.models.evidence import Evidence
 from smallcrowd.stopping.conditions import Conditions
-from smallcrowd.stopping.file import machines
+from smallcrowd.stopping.file import machines, taxonomy
 from smallcrowd.stopping.file.arrays import Shapes, checked
 from smallcrowd.stopping.file.kinds import scorer_for
 from smallcrowd.stopping.file.v1 import layout as v1
@@ -53,7 +53,8 @@ _SHAPES: Shapes = {
 
 
 def write(parts: RuleParts) -> tuple[dict[str, Any], dict[str, Array]]:
-    evidence, shapes = parts.scorer.evidence, v1.SHAPES | _SHAPES | machines.SHAPES
+    evidence, shapes = parts.scorer.evidence, v1.SHAPES | _SHAPES | machines.SHAPES | taxonomy.SHAPES
+    classes = Classes.of(evidence.classes)
     of_machines, machine_arrays = machines.write(parts.scorer.panel)
     header = {
         **of_machines,
@@ -63,26 +64,31 @@ def write(parts: RuleParts) -> tuple[dict[str, Any], dict[str, Array]]:
             value if isinstance(value, bool | int | float | str) else text
             for value, text in zip(parts.classes, evidence.classes.text, strict=True)
         ],
+        "scale": classes.scale,
+        "parents": classes.parents,
         "workers": evidence.workers.text,
         "aim": asdict(parts.aim),
         "policy": parts.policy.as_mapping(),
         "forecast": parts.forecast and asdict(parts.forecast),
         "n_added": parts.n_added,
     }
-    arrays = {**evidence.arrays, **machine_arrays, "rule.counted": parts.counted}
+    arrays = {**evidence.arrays, **machine_arrays, **taxonomy.write(evidence.coarse), "rule.counted": parts.counted}
     for owner, held in (("calibration", parts.scorer.calibration), ("conditions", parts.conditions)):
         arrays |= {f"{owner}.{name}": array for name, array in vars(held).items()}
     return header, {name: np.asarray(arrays[name], shapes[name][0]) for name in shapes if name in arrays}
 
 
 def read(header: dict[str, Any], arrays: Mapping[str, Array]) -> RuleParts:
-    classes, workers, policy = class_list(header["classes"]), Ids(header["workers"]), Policy.read(header["policy"])
+    classes = Classes(class_list(header["classes"]).values, header.get("scale", ()), header.get("parents"))
+    workers, policy = Ids(header["workers"]), Policy.read(header["policy"])
     n_groups, aim, forecast = checks.whole("n_groups", header["n_groups"]), Aim(**header["aim"]), header["forecast"]
     sizes = {"class": len(classes), "worker": len(workers), "group": n_groups, "code": len(workers) + n_groups}
     sizes |= {"feature": 3, "floor": policy.max_labels, "bar": policy.max_labels + 1}
     own, numbers = (_hierarchical if header["kind"] == "hierarchical" else v1.evidence)(header, arrays, sizes)
     named = str(header["model"]), dict(header["settings"]), header["link"], classes, workers
-    evidence = Evidence(*named, header["kind"], own, numbers | {"n_groups": n_groups})
+    evidence = Evidence(
+        *named, header["kind"], own, numbers | {"n_groups": n_groups}, taxonomy.read(arrays, classes, len(workers))
+    )
     weights, bias, spare, vote_weight = checked(arrays, _SHAPES, sizes, "calibration.").values()
     bar, floor, own_bars, flags, counted = checked(arrays, _SHAPES, sizes, "conditions.", "rule.").values()
     if not sizes["depth"] or not sizes["column"]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from smallcrowd.data import checks
 from smallcrowd.data.arrays import Ints
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError, count, overlap_not_needed, some, warn
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels, one_per_row
@@ -17,6 +18,7 @@ from smallcrowd.data.side import ClassShares
 from smallcrowd.data.votes import unlike_the_whole
 from smallcrowd.io.read import as_labels
 from smallcrowd.io.side.predictions import with_machines
+from smallcrowd.io.side.taxonomy import with_taxonomy
 from smallcrowd.models.assisted.doubts import doubt_machines
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_model, pose, traits_of
@@ -61,6 +63,7 @@ def fit_rule(
     worker_groups: Any = None,
     predictions: Any = None,
     embeddings: Any = None,
+    taxonomy: Any = None,
     certify_on: Iterable[Any] | None = None,
     seed: int = 0,
 ) -> Rule:
@@ -79,6 +82,8 @@ def fit_rule(
         margin: for `majority`, accept at this lead in votes.
         policy: a TOML file, or a mapping of its shape. `min_labels`, `max_labels` and `expert_cost` override it.
         predictions, embeddings: as for `aggregate`. With `min_labels=0` they can settle a task before anyone sees it.
+        taxonomy: as for `aggregate`. Where no class can be settled, the rule may accept a group that the policy lists
+            under `accept_groups`. A promise counts that as right if the group holds the gold.
         certify_on: the gold tasks that are a random sample, where others were picked by hand. The others only train.
     """
     estimator = make_model(model)
@@ -92,9 +97,11 @@ def fit_rule(
     aim = read_aim(traits_of(estimator), given, confidence, per_class)
     own = Policy.read(policy, min_labels=min_labels, max_labels=max_labels, expert_cost=expert_cost)
     checks.whole("The seed", seed, least=0)
+    if own.accept_groups and (per_class or any(each.target_accuracy for each in own.classes.values())):
+        raise InputError("A promise for each class cannot go with accept_groups, since a group names no one class.")
     if reference is not None:
         labels, gold = _with_reference(labels, gold, reference)
-    table = one_per_row(with_machines(labels, predictions, embeddings))
+    table = one_per_row(with_machines(with_taxonomy(labels, taxonomy), predictions, embeddings))
     own.check_voices(bool(table.machines))
     problem = replayable(pose(estimator, table, gold, None, worker_groups)).with_listed_workers()
     own.by_code(problem.labels.classes)
@@ -231,10 +238,10 @@ class Fitting:
             policy = replace(policy, give_up=False)
         (conditions,) = self.uncertified([aim], policy)
         trace = replay(self.folds or [self._without_gold(policy)], self.seed, policy.max_labels)
-        tally = Tally.of(conditions.settle(trace), self.problem.gold if self.folds else None)
-        forecast = Forecast.of(
-            tally, len(self.sample) if self.folds else 0, aim.confidence, self.problem.labels.classes
+        tally = Tally.of(
+            conditions.settle(trace), self.problem.gold if self.folds else None, self.problem.labels.classes
         )
+        forecast = Forecast.of(tally, len(self.sample) if self.folds else 0, aim.confidence)
         return RuleParts(self.scorer, conditions, policy, aim, forecast)
 
     def uncertified(self, aims: list[Aim], policy: Policy) -> list[Conditions]:
@@ -266,10 +273,11 @@ class Fitting:
         held_out = Replay(trace, fold, self.problem.gold, continuations, classes, self.fit.traits.calibrated)
         search = TargetSearch(held_out, aim) if aim.kind == "target" else OverallSearch(held_out, aim)
         if found := search.certify():
-            forecast = Forecast.of(found.tally, n_gold, aim.confidence, classes)
-            forecast = replace(forecast, notes=notes, uncovered=tuple(classes.take(found.uncovered).text))
+            forecast = Forecast.of(found.tally, n_gold, aim.confidence)
+            uncovered = classes.take(found.uncovered & ~Classes.of(classes).is_group)
+            forecast = replace(forecast, notes=notes, uncovered=tuple(uncovered.text))
             return RuleParts(self.scorer, found.conditions, capped, aim, forecast)
-        by_class = Forecast.of(held_out.tally(nothing.conditions), n_gold, aim.confidence, classes).classes
+        by_class = Forecast.of(held_out.tally(nothing.conditions), n_gold, aim.confidence).classes
         refusal = replace(refusal, more_gold=search.more_gold(), notes=self._obstacles(policy), classes=by_class)
         if advise and isinstance(search, TargetSearch):
             if best := search.best_target():

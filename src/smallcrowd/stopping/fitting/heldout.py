@@ -17,6 +17,7 @@ from smallcrowd.models.engine.scores import VOTES
 from smallcrowd.models.fit import Fit
 from smallcrowd.models.gold.folds import FOLDS, assign_folds
 from smallcrowd.models.machines.panel import Priors
+from smallcrowd.models.taxonomy.learning import fine_labels
 from smallcrowd.stopping.file.kinds import scorer_for
 from smallcrowd.stopping.fitting.calibration import DEPTH, Examples, calibrate
 from smallcrowd.stopping.scoring.scorer import Scorer
@@ -75,7 +76,10 @@ def cross_fit(
         advance()
     if not fit.traits.calibrated:
         return scorer, folds
-    examples = [_examples(fold, problem, max(depth, DEPTH), seed) for fold in folds]
+    fine = [Fold(fine_labels(fold.labels), fold.scorer.fine) for fold in folds]
+    if not all(len(fold.labels) for fold in fine):
+        return scorer, folds
+    examples = [_examples(fold, problem, max(depth, DEPTH), seed) for fold in fine]
 
     def calibrated(plain: Scorer, parts: list[Examples]) -> Scorer:
         return replace(plain, calibration=calibrate(Examples.joined(parts), plain.calibration))

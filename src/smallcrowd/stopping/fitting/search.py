@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smallcrowd.data.arrays import Bools, Floats, Ints
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.ids import Ids
 from smallcrowd.models.engine.known import Known
 from smallcrowd.stopping.conditions import Conditions, Outcomes
@@ -53,13 +54,13 @@ class Replay:
         return replace(base, bar=bar, own=base.own if own is None else np.where(np.isnan(base.own), own, base.own))
 
     def tally(self, conditions: Conditions) -> Tally:
-        return Tally.of(conditions.settle(self.held_out), self.gold)
+        return Tally.of(conditions.settle(self.held_out), self.gold, self.classes)
 
     def tally_by_fold(self, conditions: list[Conditions]) -> Tally:
         """With each fold under conditions of its own."""
         settled, own = [each.settle(self.held_out) for each in conditions], (self.fold, np.arange(len(self.fold)))
         place, reason = np.array([each.place for each in settled]), np.array([each.reason for each in settled])
-        return Tally.of(Outcomes(self.held_out, place[own], reason[own]), self.gold)
+        return Tally.of(Outcomes(self.held_out, place[own], reason[own]), self.gold, self.classes)
 
     def fixed_bars(self) -> list[Floats]:
         """From strict to lenient, for a model whose scores are no probabilities."""
@@ -71,6 +72,7 @@ class Replay:
         """`size` (class,) is the most gold tasks on which each class's promise could rest."""
         usual = aim.value if aim.per_class else np.nan
         own = np.array([each.target_accuracy or usual for each in self.continuations.policy.by_code(self.classes)])
+        own[Classes.of(self.classes).is_group] = np.nan
         covered = size >= np.log(1 - aim.confidence) / np.log(own)
         uncovered = ~covered & ~np.isnan(own)
         of_class = np.where(covered, OWN + np.cumsum(covered) - 1, np.where(uncovered, UNCOVERED, SHARED))

@@ -102,6 +102,11 @@ class Scorer(ABC):
         """The evidence after counting a problem whose tasks all have gold, and whose workers begin with its own."""
 
     @property
+    def fine(self) -> "Scorer":
+        """The scorer of the labels that name one class, which is what a calibration is fitted to."""
+        return self
+
+    @property
     def n_slots(self) -> int:
         return len(self.evidence.classes)
 

@@ -15,6 +15,7 @@ from smallcrowd.models.engine.kernels import scatter
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, evidence_from_counts
 from smallcrowd.models.evidence import Evidence
+from smallcrowd.models.ordinal import Ordinal
 from smallcrowd.models.registry import MODELS
 from smallcrowd.stopping.scoring.scorer import Memory, Scorer, information
 
@@ -101,10 +102,10 @@ class TableScorer(Scorer):
         return normalise(own)
 
     def with_gold(self, problem: Problem, model: Estimator | None) -> Evidence:
-        old = self.evidence
-        if model is None and old.model not in MODELS:
+        old, models = self.evidence, MODELS | {Ordinal.name: Ordinal}
+        if model is None and old.model not in models:
             raise InputError(f"The rule was fitted with your own model, {old.model}. Give that model to update it.")
-        model = MODELS[old.model](**old.settings) if model is None else model
+        model = models[old.model](**old.settings) if model is None else model
         new = evidence_from_counts(model, old.classes, problem.labels.workers, *self.counts_with(problem))
         return replace(new, settings=old.settings)
 

@@ -10,6 +10,7 @@ from django.db import IntegrityError
 
 from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.ids import as_text, fold
+from smallcrowd.stopping.parts import parts_of
 from smallcrowd.stopping.rule import Rule
 from smallcrowd.web.base.database import writing
 from smallcrowd.web.consensus.errors import Conflict
@@ -33,6 +34,8 @@ def create_project(
     if rule is not None:
         if classes or "policy" in settings:
             raise InputError("A rule brings its own classes and policy. Give the rule alone.")
+        if parts_of(rule).tree.parents:
+            raise InputError("A project cannot take a rule that has a taxonomy. Fit it without --taxonomy.")
         classes = [as_text(each) for each in rule.classes]
         settings = {"policy": rule.policy, **Settings.promised_by(rule), **settings}
     _check_classes(classes)
