@@ -9,6 +9,7 @@ import pytest
 from smallcrowd import DataWarning, InputError, read_labels
 from smallcrowd.data.ids import Ids
 from smallcrowd.io.side import embeddings
+from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.predictions import with_machines
 from smallcrowd.io.side.priors import read_task_prior
 from smallcrowd.models.machines.opinions import Opinions
@@ -73,6 +74,9 @@ def test_an_unsure_first_choice_stays_first(file):
         ("task,deer,fox\na,-1.2,3\nb,1,2\n", "not logarithms or logits"),
         ("task,label,probability\na,deer,0.5\na,deer,0.6\n", "also in row 2"),
         ("task,label,probability\na,deer,\nb,fox,0.6\n", "probability is missing"),
+        ("task,label,confidence\na,deer,0.9\nb,fox,90\n", "run from 0.9 to 90"),
+        ("task,label,confidence\na,deer,9\nb,fox,4\n", "Divide a rating"),
+        ("task,deer,fox\na,0.9,0.1\nb,10,90\n", "or all as percentages"),
         ("task,p_deer\na,0.5\nb,0.2\n", "for each class"),
     ],
 )
@@ -106,7 +110,7 @@ def test_megadetector(file):
         ],
     }
     tasks = "a.jpg", "cam1/b.jpg", "cam2/B", "C.JPG", "D.JPG"
-    with pytest.warns(DataWarning, match="failed on 1 picture"):
+    with pytest.warns(DataWarning, match="no prediction for 1 task"):
         found = shares(file(document, "md.json"), tasks, ("Nothing here", "deer", "fox", "human"))
     assert list(found.values()) == [[0.1, 0.9, 0.9, 0], [1, 0, 0, 0], [0.2, 0.4, 0.8, 0], [0, 0, 0, 1]]
     assert tuple(found) == tasks[:4]
@@ -118,10 +122,14 @@ def test_a_file_name_in_two_folders_matches_neither():
     assert set(found) == {"b.jpg", "1/a.jpg", "2/a.jpg"}
 
 
+FOX = "1;mammalia;carnivora;canidae;vulpes;vulpes;red fox"
+ROE = "2;mammalia;cetartiodactyla;cervidae;capreolus;capreolus;european roe deer"
+JAY = "4;aves;passeriformes;corvidae;garrulus;glandarius;eurasian jay"
+SPECIES = "blank", "european roe deer", "red fox", "eurasian jay"
+
+
 def test_speciesnet(file):
-    fox = "1;mammalia;carnivora;canidae;vulpes;vulpes;red fox"
-    roe, blank = "2;mammalia;cetartiodactyla;cervidae;capreolus;capreolus;european roe deer", "3;;;;;;blank"
-    top = {"classes": [fox, roe], "scores": [0.7, 0.2]}
+    top, blank = {"classes": [FOX, ROE], "scores": [0.7, 0.2]}, "3;;;;;;blank"
     predictions = [
         {"filepath": "x/a.jpg", "classifications": top},
         {"filepath": "x/b.jpg", "classifications": top, "prediction": blank, "prediction_score": 0.91},
@@ -129,6 +137,69 @@ def test_speciesnet(file):
     source = file({"predictions": predictions}, "speciesnet.json")
     found = shares(source, rename={"cervidae": "deer", "Vulpes vulpes": "fox"})
     assert found == {"a": [0.1, 0.2, 0.7], "b": [0.91, 0.02, 0.07]}
+
+
+def test_speciesnet_may_name_a_higher_taxon_or_give_up(file):
+    top = {"classifications": {"classes": [FOX, ROE, JAY], "scores": [0.5, 0.3, 0.2]}}
+    predictions = [
+        {"filepath": "a", **top, "prediction": "5;mammalia;;;;;mammal", "prediction_score": 0.8},
+        {"filepath": "b", **top, "prediction": "6" + ";no cv result" * 6, "prediction_score": 0.5},
+        {"filepath": "c", **top, "failures": ["GEOLOCATION"]},
+    ]
+    found = shares(file({"predictions": predictions}, "speciesnet.json"), ("a", "b", "c"), SPECIES)
+    assert found == {"a": [0, 0.86, 0.9, 0.04], "b": [0, 0.3, 0.5, 0.2], "c": [0, 0.3, 0.5, 0.2]}
+
+
+def test_speciesnet_by_box_and_its_detector_alone(file):
+    classified = {
+        "raw_classifications": {"classes": [FOX, ROE], "scores": [0.75, 0.25]},
+        "processed_classification": {"class": FOX, "score": 0.75, "source": "classifier"},
+    }
+    boxes = {"a": [box("1", 0.8, **classified)], "b": [box("0", 1, **classified), box("1", 0.1)], "c": [box("1", 0.6)]}
+    predictions = [{"filepath": name, "detections": own} for name, own in (boxes | {"d": []}).items()]
+    found = shares(file({"predictions": predictions}, "speciesnet.json"), ("a", "b", "c", "d"), SPECIES)
+    assert list(found.values()) == [[0.2, 0.2, 0.6, 0], [0, 0.25, 0.75, 0], [0.4, 0.6, 0.6, 0.6], [1, 0, 0, 0]]
+
+
+def test_megadetector_with_taxa_and_unlisted_categories(file):
+    document = {
+        "detection_categories": {"1": "animal"},
+        "classification_categories": {"0": "european roe deer", "1": "no cv result"},
+        "classification_category_descriptions": {"0": ROE},
+        "images": [
+            {"file": "a", "detections": [box("1", 0.8, classifications=[["0", 1.0]]), box("9", 0.99)]},
+            {"file": "b", "detections": [box("1", 0.6, classifications=[["1", 1.0]])]},
+        ],
+    }
+    found = shares(file(document, "md.json"), rename={"cervidae": "deer"})
+    assert found == {"a": [0.2, 0.8, 0], "b": [0.4, 0.6, 0.6]}
+
+
+def test_a_person_is_no_sign_of_an_animal(file):
+    images = [{"file": "a", "detections": [box("2", 1.0)]}, {"file": "b", "detections": [box("1", 0.9)]}]
+    with pytest.warns(DataWarning, match="'person', which the classes lack. That counts for any of 'blank', 'deer'"):
+        assert shares(file({"images": images}, "md.json"))["a"] == [1, 1, 1]
+
+
+def test_a_task_on_which_the_model_failed_is_kept(file):
+    with pytest.warns(DataWarning, match="no prediction for 2 tasks"):
+        labels = with_machines(None, file("task,label,probability\na,deer,0.8\nb,,\nc,fox,0\n"))
+    assert labels.tasks.text == ["a", "b", "c"]
+
+
+def test_machines_that_share_no_task_are_said():
+    with pytest.warns(DataWarning, match="matches only 0 of the first machine's 2 tasks"):
+        with_machines(None, [{"a": "deer", "b": "fox"}, {"1": "deer", "2": "fox"}])
+
+
+def test_gold_is_matched_by_file_name_too():
+    labels = with_machines(None, {"traps/a.jpg": "deer", "traps/b.jpg": "fox", "traps/c.jpg": "fox"})
+    assert attach_gold(labels, {"traps/a.jpg": "deer", "b.jpg": "fox"})[1].tasks.text == ["traps/a.jpg", "traps/b.jpg"]
+
+
+def test_a_column_of_answers_is_no_embedding(file):
+    with pytest.warns(DataWarning, match="'label' would give the answer away"):
+        assert embeddings.read_embeddings(file("task,x,label\na,0.5,1\n")).columns == ("x",)
 
 
 @pytest.mark.parametrize("kind", ["csv", "large csv", "parquet", "frame"])

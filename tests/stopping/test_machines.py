@@ -1,11 +1,23 @@
 """Rules in which a machine goes first."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from machine_helpers import CLASSES, crowd, embeddings, machine, top
 
-from smallcrowd import DataWarning, InputError, check_rule, decide, evaluate, fit_rule, load_rule, trace_decisions
+from smallcrowd import (
+    DataWarning,
+    InputError,
+    check_rule,
+    decide,
+    evaluate,
+    fit_rule,
+    load_rule,
+    read_labels,
+    trace_decisions,
+)
 
 PAST, GOLD = crowd(1000, 5)
 NEW, TRUTH = crowd(2000, 5, seed=1)
@@ -97,6 +109,37 @@ def test_mismatches_are_refused(rule):
     ]:
         with pytest.raises(InputError, match=message):
             attempt()
+
+
+def test_machines_in_another_order_are_refused(tmp_path):
+    files = [tmp_path / "first.csv", tmp_path / "second.csv"]
+    for seed, path in enumerate(files):
+        machine(GOLD, seed=seed).to_csv(path, index=False)
+    rule = fit_rule(PAST, predictions=files, threshold=0.9)
+    with pytest.raises(InputError, match="Give them in that order"):
+        decide(PAST, rule, predictions=files[::-1])
+
+
+def test_a_rule_keeps_what_the_machines_names_mean(tmp_path):
+    images = [
+        {"file": task, "detections": [{"category": "1", "conf": 0.05 if label == "blank" else 0.9}]}
+        for task, label in GOLD.items()
+    ]
+    (path := tmp_path / "md.json").write_text(json.dumps({"images": images}))
+    labels = read_labels(PAST.replace({"blank": "Nothing here"}), rename={"vulpes": "fox"})
+    rule = load_rule(fit_rule(labels, predictions=path, threshold=0.9, **SETTINGS).to_bytes())
+    assert rule.start({"blank": 0.95, "animal": 0.05}).decision.label == "Nothing here"
+    assert rule.start("vulpes").decision.label == "fox"
+    with pytest.raises(InputError, match="'blnak' is not a class"):
+        rule.start({"blnak": 0.95, "animal": 0.05})
+
+
+def test_a_task_on_which_the_machine_failed_goes_to_the_crowd(rule):
+    given = top(NOW[:20]).reset_index(drop=True)
+    given.loc[0, ["label", "probability"]] = None
+    with pytest.warns(DataWarning, match="no prediction for 1 task"):
+        table = decide(None, rule, predictions=given).to_pandas()
+    assert (len(table), table["status"][0], table["task"][0]) == (20, "ask", given["task"][0])
 
 
 def test_an_update_keeps_the_machines(rule):

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from smallcrowd.data.arrays import Floats
-from smallcrowd.data.errors import InputError
+from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.frames import encode_polars
 from smallcrowd.data.predictions import Embeddings
 from smallcrowd.io import names
@@ -18,6 +18,7 @@ from smallcrowd.io.side.tables import open_side_table
 from smallcrowd.io.table import Table
 from smallcrowd.io.values import tidy_ids
 
+_ANSWERS = ("label", "class", "target", *names.GOLD)
 _LARGE_CSV = 50 << 20
 """Above these bytes, a CSV file must be a plain one, since reading numbers as text takes too long."""
 _TYPED_COLUMNS = 16
@@ -30,6 +31,11 @@ def read_embeddings(source: Any, encoding: str | None = None) -> Embeddings:
         by_index = at is None and table.backend == "pandas"
         at = None if by_index else at or 0
         places = [place for place, key in enumerate(table.keys) if place != at and key not in ("", "unnamed0")]
+        if answers := [place for place in places if table.keys[place] in _ANSWERS]:
+            table.note(
+                f"{some([table.header[place] for place in answers])} would give the answer away, and is not used."
+            )
+            places = [place for place in places if place not in answers]
         if not places:
             raise table.error("embeddings need columns of numbers beside the task.")
         if at is not None and _is_large_csv(source):

@@ -15,6 +15,7 @@ from smallcrowd.data.side import ClassShares
 from smallcrowd.io.cleaning.classes import rename_classes
 from smallcrowd.io.columns import Column
 from smallcrowd.io.side import probabilities
+from smallcrowd.io.side.file_names import match_files
 
 CANNOT_TELL = "?"
 _LEADING_ZEROS = re.compile(r"0(?<!\d0)0*(?=\d)")
@@ -34,6 +35,11 @@ def on_tasks(gold: ClassShares, labels: Labels) -> ClassShares | None:
 
 
 def check_tasks(gold: ClassShares, labels: Labels) -> ClassShares:
+    if labels.machines:  # A task that only a detector knows goes by its whole path.
+        codes = match_files(gold.tasks, labels.tasks, "Gold")
+        if (labels.tasks.find(gold.tasks) != codes).any():
+            named = zip(codes.tolist(), gold.tasks.text, strict=True)
+            gold = replace(gold, tasks=Ids([own if code < 0 else labels.tasks.text[code] for code, own in named]))
     matched = on_tasks(gold, labels)
     near = near_misses(gold.tasks, labels.tasks, "task")
     if matched is None:

@@ -9,16 +9,17 @@ import numpy as np
 from smallcrowd.data.arrays import Floats, Ints
 from smallcrowd.data.classes import class_list
 from smallcrowd.data.errors import InputError, count, some, warn
-from smallcrowd.data.ids import Ids, as_text, fold
+from smallcrowd.data.ids import Ids, fold
 from smallcrowd.data.labels import Labels
-from smallcrowd.data.predictions import OTHER, Embeddings, Groups, Predictions
+from smallcrowd.data.predictions import Embeddings, Groups, Predictions
 from smallcrowd.data.side import ClassShares
 from smallcrowd.io import names
 from smallcrowd.io.cleaning.classes import in_natural_order, rename_classes
 from smallcrowd.io.columns import Column
 from smallcrowd.io.read import as_labels
 from smallcrowd.io.side import probabilities
-from smallcrowd.io.side.detectors import ANIMAL, NO_ANIMAL, as_rows
+from smallcrowd.io.side.class_names import Below, groups_of
+from smallcrowd.io.side.detectors import as_rows
 from smallcrowd.io.side.embeddings import read_embeddings
 from smallcrowd.io.side.file_names import match_files
 from smallcrowd.io.side.matching import near_misses
@@ -27,8 +28,6 @@ from smallcrowd.io.table import Table
 
 _LABEL = ("label", "prediction", "predicted", "pred", "predictedlabel", "predictedclass", *names.LABEL)
 _SHARE = (*names.SHARE, "confidence", "conf", "score", "predictionscore")
-_WORTH_A_WORD = 0.01
-"""Names that are no class are warned of when they hold this share of a machine's probability."""
 
 
 def no_labels(classes: Sequence[Any] | None = None, **reading: Any) -> Labels:
@@ -53,13 +52,13 @@ def with_machines(
         return labels
     read = [_read(each, labels) for each in sources]
     if not len(labels.classes):
-        for _, shares in read:
+        for _, shares, _ in read:
             labels = replace(labels, classes=labels.classes.union(shares.classes, loosely=True))
     machines: list[Predictions | Embeddings] = []
     tasks = labels.tasks
-    for place, (name, shares) in enumerate(read):
+    for place, (name, shares, below) in enumerate(read):
         own, tasks = _as_tasks(name, shares.tasks, tasks, labels)
-        groups = _groups(name, shares, labels, known[place] if known and place < len(known) else None)
+        groups = groups_of(name, shares, below, labels, known[place] if known and place < len(known) else None)
         machines.append(Predictions(name, replace(shares, tasks=own), groups))
     if embeddings is not None:
         features = read_embeddings(embeddings, labels.encoding)
@@ -68,10 +67,10 @@ def with_machines(
     return replace(labels, tasks=tasks, machines=tuple(machines))
 
 
-def _read(source: Any, labels: Labels) -> tuple[str, ClassShares]:
+def _read(source: Any, labels: Labels) -> tuple[str, ClassShares, Below | None]:
     wanted = {fold(text) for text in [*labels.classes.text, *labels.renamed]}
     with open_side_table(source, "predictions", labels.encoding) as opened:
-        table = as_rows(opened, lambda name: fold(name) in wanted)
+        table, below = as_rows(opened, lambda name: fold(name) in wanted)
         task, columns = split_ids(table, ("task", "filepath", *names.TASK), "task", headless=True)
         choices = _choices(table, columns, wanted)
         row = np.tile(np.arange(len(task)), len(choices))
@@ -80,13 +79,14 @@ def _read(source: Any, labels: Labels) -> tuple[str, ClassShares]:
         if not len(said):
             raise table.error("it holds no predictions.")
         shares = _gathered(table, task, row[said], label.take(said), share[said])
+        if n_without := len(shares.tasks) - len(np.unique(shares.task)):
+            opened.note(f"There is no prediction for {count(n_without, 'task')}: the model failed, or gave no class.")
     label = in_natural_order(rename_classes(Column(shares.label, shares.classes), labels.renamed, labels.ignored))
     if not label.filled.any():
         raise table.error("every prediction has a class that --ignore-label names.")
     kept = label.filled
-    return table.name, replace(
-        shares, task=shares.task[kept], label=label.codes[kept], share=shares.share[kept], classes=label.ids
-    )
+    shares = replace(shares, task=shares.task[kept], label=label.codes[kept], share=shares.share[kept])
+    return table.name, replace(shares, classes=label.ids), below
 
 
 def _choices(table: Table, columns: dict[int, Column], wanted: set[str]) -> list[tuple[Column, Floats]]:
@@ -126,9 +126,9 @@ def _choices(table: Table, columns: dict[int, Column], wanted: set[str]) -> list
 
 
 def _gathered(table: Table, task: Column, row: Ints, label: Column, share: Floats) -> ClassShares:
-    """Totals short of 1 stay so. Percentages and counts are scaled down."""
+    """Totals short of 1 stay so. Percentages and counts are scaled down. A task in no `row` is kept, without shares."""
     probabilities.check_ids(table, task, row, "task")
-    owner, label = task.take(row).compact(), label.compact()
+    owner, label = task.compact().take(row), label.compact()
     _, first, inverse = np.unique(
         owner.codes.astype(np.int64) * len(label.ids) + label.codes, return_index=True, return_inverse=True
     )
@@ -136,13 +136,14 @@ def _gathered(table: Table, task: Column, row: Ints, label: Column, share: Float
         rows = int(row[first[inverse]][differs][0]), int(row[differs][0])
         raise probabilities.conflict(table, task, *rows, "another probability for that class")
     code, share = owner.codes[first], share[first]
-    if share.max() > 1.01 and np.bincount(code).max() == 1:
-        if share.max() > 100:
-            raise table.error(f"{share.max():g} is no probability. Give numbers from 0 to 1, or percentages.")
-        share = share / 100
-    elif 1.01 < share.max() <= 100 and 50 < np.bincount(code, share).max() <= 102:
-        share = share / 100
-    total = np.bincount(code, share)
+    total: Floats = np.bincount(code, share).astype(float)
+    if share.max() > 1.01 and (np.bincount(code).max() == 1 or 50 < total.max() <= 102):
+        if total[code].min() <= 1.02 or not 10 < share.max() <= 100:
+            raise table.error(
+                f"the probabilities run from {share.min():g} to {share.max():g}. Give all of them from 0 to 1, or all "
+                "as percentages. Divide a rating by the top of its scale."
+            )
+        share, total = share / 100, total / 100
     if n_over := np.count_nonzero(total > 1.02):
         table.note(f"The probabilities of {count(int(n_over), 'task')} sum to more than 1, and were scaled down.")
     return ClassShares(code, label.codes[first], share / np.maximum(total, 1)[code], owner.ids, label.ids)
@@ -164,37 +165,8 @@ def _as_tasks(name: str, given: Ids, tasks: Ids, labels: Labels) -> tuple[Ids, I
         warn(f"{name}: {near}")
     elif matched < n_labelled / 2:
         warn(f"{name} matches only {matched:,} of the {count(n_labelled, 'task')} with labels.")
+    elif not len(labels) and np.count_nonzero(codes >= 0) < len(tasks) / 2:
+        warn(f"{name} matches only {np.count_nonzero(codes >= 0):,} of the first machine's {len(tasks):,} tasks.")
     codes[codes < 0] = len(tasks) + np.arange(len(new))
     tasks = tasks.union(new) if len(tasks) else new
     return tasks.take(codes), tasks
-
-
-def _groups(name: str, shares: ClassShares, labels: Labels, known: Groups | None) -> Groups:
-    """A name that is no class stands for the classes that it lists with `|`, or else for all that the machine never
-    names."""
-    classes, codes = labels.classes, labels.classes.find(shares.classes, loosely=True)
-    unnamed = classes.take(np.setdiff1d(np.arange(len(classes)), codes)).text
-    groups: dict[str, list[str]] = {}
-    usual = {word for synonyms in NO_ANIMAL for word in synonyms}
-    no_animal = usual | {fold(as_text(new)) for old, new in labels.renamed.items() if fold(old) in usual}
-    if len(animals := [each for each in classes.text if fold(each) not in no_animal]) < len(classes):
-        groups.setdefault(ANIMAL, animals)
-    for text in shares.classes.take(codes < 0).text:
-        if all(classes.code_of(part, loosely=True) >= 0 for part in text.split("|")):
-            groups[fold(text)] = text.split("|")
-    found = {**groups, OTHER: unnamed or classes.text, **(known or {})}
-    unknown = (codes < 0) & np.array([fold(text) not in found for text in shares.classes.text])
-    weight = np.bincount(shares.label, shares.share, len(codes)) / shares.share.sum()
-    listed = some(shares.classes.take(np.argsort(-weight * unknown, kind="stable")[: unknown.sum()]).text)
-    if unknown.all():
-        raise InputError(
-            f"{name} matches no class. It has {listed}, and the classes are {some(classes.text, 30)}. "
-            "Map one to the other with --rename OLD=NEW."
-        )
-    if weight[unknown].sum() >= _WORTH_A_WORD:
-        warn(
-            f"{name}: {weight[unknown].sum():.0%} of its probability is for {listed}, which the classes lack. That "
-            f"counts for any of {some(found[OTHER])}. Map other spellings with --rename OLD=NEW, and list classes "
-            "that nobody has given yet with --classes."
-        )
-    return found

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import PurePath
 
 import numpy as np
 
@@ -92,6 +93,9 @@ class Panel:
             needed += ["--embeddings"] * (self.classifier is not None)
             names = some([each.name for each in self.machines])
             raise InputError(f"The rule was fitted with {names}. Give {' and '.join(needed)}, in the same order.")
+        fitted, now = [each.name for each in self.machines], [PurePath(each.name).name for each in labels.machines]
+        if any(name != own and name in fitted for name, own in zip(now, fitted, strict=True)):
+            raise InputError(f"The rule was fitted with {some(fitted)}, not {some(now)}. Give them in that order.")
         opinions = []
         for given, machine in zip(labels.machines, self.machines, strict=True):
             if not isinstance(given, Embeddings):
