@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data.arrays import Floats
 from smallcrowd.data.classes import Classes
 from smallcrowd.data.ids import Ids, fold
 from smallcrowd.data.side import ClassShares
@@ -37,10 +37,10 @@ class Embeddings:
     """(task, column) In single precision."""
 
 
-def members_of(name: str, classes: Ids, groups: Groups) -> Ints:
+def members_of(name: str, classes: Ids, groups: Groups) -> list[int]:
     """The codes of the classes that a machine means by a name."""
     if (code := classes.code_of(name, loosely=True)) >= 0:
         tree = classes if isinstance(classes, Classes) and classes.is_group[code] else None
-        return np.array([code]) if tree is None else np.flatnonzero(tree.holds[code] & ~tree.is_group)
-    codes = np.array([classes.code_of(each, loosely=True) for each in groups.get(fold(name), groups[OTHER])], dtype=int)
-    return codes[codes >= 0]
+        return [code] if tree is None else np.flatnonzero(tree.holds[code] & ~tree.is_group).tolist()
+    codes = (classes.code_of(each, loosely=True) for each in groups.get(fold(name), groups[OTHER]))
+    return [code for code in codes if code >= 0]

@@ -11,7 +11,7 @@ from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError, count, some, suggest
 from smallcrowd.data.ids import Ids, as_text, fold
 from smallcrowd.data.predictions import OTHER, Groups, members_of
-from smallcrowd.models.machines.opinions import with_rest
+from smallcrowd.models.machines.opinions import add_rest
 from smallcrowd.models.machines.panel import Panel
 from smallcrowd.models.machines.regression import Classifier
 
@@ -29,34 +29,39 @@ def prior_of(panel: Panel | None, classes: Ids, prediction: Any, embedding: Any)
             f"Give a list of {count(panel.n_predicting, 'prediction')}, with None for any that is missing."
         )
     shares = np.zeros((len(panel.machines), 1, len(classes)))
+    present, heeded = np.zeros(shares.shape[:2], dtype=bool), panel.trust.heeded
     for place, own in enumerate(given):
         if own is not None:
-            shares[place] = _shares(
-                own if isinstance(own, Mapping) else {own: 1.0}, classes, panel.machines[place].groups
-            )
+            named = own if isinstance(own, (dict, Mapping)) else {own: 1.0}
+            present[place, 0] = _fill(shares[place, 0], named, classes, panel.machines[place].groups) and heeded[place]
     if embedding is not None:
-        shares[-1] = _classified(embedding, panel.classifier)
-    present = shares.any(axis=2) & panel.trust.heeded[:, None]
-    return panel.trust.prior(shares, present)[0] if present.any() else None
+        shares[-1], present[-1] = _classified(embedding, panel.classifier), heeded[-1]
+    return panel.trust.prior(shares, present)[0] if np.count_nonzero(present) else None
 
 
-def _shares(prediction: Mapping[Any, Any], classes: Ids, groups: Groups) -> Floats:
-    shares, total = np.zeros(len(classes)), 0.0
+def _fill(shares: Floats, prediction: Mapping[Any, Any], classes: Ids, groups: Groups) -> bool:
+    """Whether the prediction says anything."""
+    codes = {} if isinstance(classes, Classes) and classes.parents else classes.codes  # A class may be a group.
+    found, total = [0.0] * len(shares), 0.0
     for name, share in prediction.items():
-        if not (type(share) is float or isinstance(share, Real)) or not 0 <= float(share) <= 1.01:
+        if not (type(share) is float or isinstance(share, Real)) or not 0 <= (share := float(share)) <= 1.01:
             raise InputError(f"{share!r} for {name!r} is not a probability. Give numbers from 0 to 1.")
-        total += float(share)
-        code = classes.code_of(name, loosely=True)
-        if code >= 0 and not (isinstance(classes, Classes) and classes.is_group[code]):
-            shares[code] += float(share)
-        elif code >= 0 or fold(as_text(name)) in groups or len(groups[OTHER]) < len(classes):
-            shares[members_of(as_text(name), classes, groups)] += float(share)
-        else:
+        total += share
+        if (code := codes.get(str(name))) is not None:
+            found[code] += share
+            continue
+        text = as_text(name)
+        if classes.code_of(text, loosely=True) < 0 and fold(text) not in groups and len(groups[OTHER]) == len(classes):
             raise InputError(
-                f"{name!r} is not a class of this rule.{suggest(str(name), classes.text)} "
-                f"It has {some(classes.text, 30)}."
+                f"{name!r} is not a class of this rule.{suggest(text, classes.text)} It has {some(classes.text, 30)}."
             )
-    return with_rest(shares, total) / max(total, 1) if total else shares
+        for code in members_of(text, classes, groups):
+            found[code] += share
+    shares[:] = found
+    add_rest(shares, total)
+    if total > 1:
+        shares /= total
+    return total > 0
 
 
 def _classified(embedding: Any, classifier: Classifier | None) -> Floats:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from smallcrowd.data.arrays import Bools, Floats, Ints
+from smallcrowd.data.compiled import step
 from smallcrowd.data.ids import Ids, mix
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.predictions import Groups, Predictions, members_of
@@ -32,9 +34,14 @@ class Opinions:
         by_name = csr_array(entries, shape=(len(tasks), len(given.classes)))
         codes = [members_of(name, classes, groups) for name in given.classes.text]
         start = np.cumsum([0, *map(len, codes)])
-        members = csr_array((np.ones(start[-1]), np.concatenate(codes), start), shape=(len(codes), len(classes)))
+        members = csr_array((np.ones(start[-1]), [*chain(*codes)], start), shape=(len(codes), len(classes)))
         total: Floats = by_name.sum(axis=1)
-        return cls(total > 0, lambda rows: with_rest((by_name[rows] @ members).toarray(), total[rows, None]))
+
+        def shares(rows: Ints) -> Floats:
+            _add_rests(table := (by_name[rows] @ members).toarray(), total[rows])
+            return np.asarray(table)
+
+        return cls(total > 0, shares)
 
     def take(self, tasks: Ints) -> "Opinions":
         return Opinions(self.present[tasks], lambda rows: self.shares(tasks[rows]))
@@ -47,11 +54,22 @@ class Opinions:
         return np.concatenate([np.zeros(0), *parts])
 
 
-def with_rest(shares: Floats, total: Floats | float) -> Floats:
+@step
+def add_rest(shares: Floats, total: float) -> None:
     """The classes without a share divide what the `total` leaves of 1, but stay below those that were named."""
-    unnamed = shares == 0
-    even = np.maximum(1 - total, 0) / np.maximum(unnamed.sum(axis=-1, keepdims=True), 1)
-    return np.where(unnamed, np.minimum(even, (1 - 1e-4) * (shares + unnamed).min(axis=-1, keepdims=True)), shares)
+    n_unnamed, least = 0, 1.0
+    for share in shares:
+        n_unnamed += share == 0
+        least = share if 0 < share < least else least
+    rest = min(max(1 - total, 0.0) / max(n_unnamed, 1), (1 - 1e-4) * least)
+    for code in range(len(shares)):
+        shares[code] = shares[code] or rest
+
+
+@step
+def _add_rests(shares: Floats, total: Floats) -> None:
+    for task in range(len(shares)):
+        add_rest(shares[task], total[task])
 
 
 def likeliest(shares: Floats) -> tuple[Ints, Floats]:

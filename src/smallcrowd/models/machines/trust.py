@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Floats, Ints, softmax
+from smallcrowd.data.arrays import Bools, Floats, Ints
+from smallcrowd.data.compiled import step
 from smallcrowd.models.engine.prior import LEAST_PRIOR
 from smallcrowd.models.machines.opinions import Opinions
 from smallcrowd.models.optimise import minimum
@@ -30,16 +31,38 @@ class Trust:
 
     def prior(self, shares: Floats, present: Bools) -> Floats:
         """(task, class) from `shares` (machine, task, class) and `present` (machine, task)."""
-        return np.maximum(self.of_logs(_logs(shares), present), LEAST_PRIOR)
+        return self.of_logs(_logs(shares), present, LEAST_PRIOR)
 
-    def of_logs(self, logs: Floats, present: Bools) -> Floats:
-        said = (logs @ self.weights[:, None, :, None])[..., 0] + self.bias[:, None]
-        return softmax(self.base + (said * present[:, :, None]).sum(axis=0))
+    def of_logs(self, logs: Floats, present: Bools, least: float = 0.0) -> Floats:
+        prior = np.empty(logs.shape[1:3])
+        _weigh(self.base, self.weights, self.bias, logs, present, least, prior)
+        return prior
 
     @cached_property
     def heeded(self) -> Bools:
         """(machine,)"""
         return np.asarray(self.weights.any(axis=1))
+
+
+@step
+def _weigh(
+    base: Floats, weights: Floats, bias: Floats, logs: Floats, present: Bools, least: float, out: Floats
+) -> None:
+    for task in range(len(out)):
+        row, highest, total = out[task], -1e300, 0.0
+        for code in range(len(row)):
+            score = base[code]
+            for machine in range(len(weights)):
+                if present[machine, task]:
+                    score += bias[machine, code]
+                    for floor in range(weights.shape[1]):
+                        score += weights[machine, floor] * logs[machine, task, code, floor]
+            row[code], highest = score, max(highest, score)
+        for code in range(len(row)):
+            row[code] = np.exp(row[code] - highest)
+            total += row[code]
+        for code in range(len(row)):
+            row[code] = max(row[code] / total, least)
 
 
 def stacked(opinions: Sequence[Opinions], tasks: Ints) -> tuple[Floats, Bools]:
