@@ -51,6 +51,22 @@ def test_a_bias_by_class_is_learned():
     assert (table.set_index("task")["n_labels"][unseen.index] == 0).all()
 
 
+@pytest.mark.filterwarnings("ignore::smallcrowd.DataWarning")
+@pytest.mark.parametrize("per_task", [1, 2])
+def test_a_machine_that_mixes_two_classes_up_does_not_pass_that_on(per_task):
+    labels, truth = crowd(per_task=per_task, accuracy=0.95)
+    labels["worker"] = range(len(labels))
+    swapped = machine(truth).rename(columns={"deer": "boar", "boar": "deer"})
+    assert accuracy(aggregate(labels, predictions=swapped), truth) > accuracy(aggregate(labels), truth) - 0.005
+
+
+def test_overruling_a_lone_label_is_no_silent_answer():
+    labels, truth = crowd(per_task=1, accuracy=0.9)
+    with pytest.warns(DataWarning) as said:
+        aggregate(labels.assign(worker=range(len(labels))), predictions=machine(truth))
+    assert any("which of the two erred" in str(each.message) for each in said)
+
+
 def test_a_task_without_a_prediction_falls_back_on_the_crowd():
     rest = TRUTH.iloc[800:]
     assert accuracy(aggregate(LABELS, predictions=GOOD[:800]), rest) >= accuracy(aggregate(LABELS), rest) - 0.02

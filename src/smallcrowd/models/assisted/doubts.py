@@ -16,6 +16,12 @@ _STANDARD_ERRORS, _LEAST_GAP = 4.0, 0.02
 _LOOKED_AT, _FEWEST = 5000, 30
 
 
+def shows_who_errs(problem: Problem) -> bool:
+    """Whether enough labels can be checked without the machines: against gold, or against each other."""
+    per_task = problem.labels.per_task
+    return np.count_nonzero(per_task + (problem.gold.row >= 0) > 1) >= _FEWEST
+
+
 def contribution(fit: Fit, problem: Problem) -> list[str]:
     """How good each machine is, and what they changed."""
     if fit.machines is None:
@@ -47,6 +53,13 @@ def doubt_machines(fit: Fit, problem: Problem) -> None:
 def doubt_guesses(fit: Fit, problem: Problem) -> None:
     if fit.machines is None:
         return
+    overruled = (problem.labels.per_task > 0) & (fit.consensus.label != fit.machines.crowd_label)
+    overruled &= fit.machines.priors.present & (problem.gold.row < 0)
+    if overruled.any() and not shows_who_errs(problem):
+        warn(
+            f"A machine overruled the crowd on {count(int(overruled.sum()), 'task')}, but with one label a task, "
+            "little shows which of the two erred. Get a second label, or gold, for a few hundred random tasks."
+        )
     blind = (problem.labels.per_task == 0) & (problem.gold.row < 0) & ~fit.machines.priors.present
     if n_blind := int(np.count_nonzero(blind)):
         warn(f"{count(n_blind, 'task')} with no label and no trusted prediction got the commonest class, as a guess.")

@@ -1,7 +1,8 @@
 """Fitting a model and the trust in machines in turn.
 
 At first the votes stand for the truth, which blames the machines for every disagreement. The model is then fitted with
-their prior, which shows how good the workers are, and the trust is learned again from the workers' likelihood.
+their prior, which shows how good the workers are, and the trust is learned again from the workers' likelihood. That
+needs gold, or tasks with several labels. Without either, nothing shows who erred, and the machines keep the blame.
 """
 
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from smallcrowd.data.ids import mix
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.predictions import Embeddings, Predictions
 from smallcrowd.data.votes import count_votes
+from smallcrowd.models.assisted.doubts import shows_who_errs
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.fit import Fit, Machines
@@ -62,7 +64,7 @@ def fit_with_machines(fit_model: Callable[[Problem], Fit], problem: Problem) -> 
         fit = fit_model(priors.stated_in(problem))
         believed, alone = partial(_shares, fit.consensus), fit.estimates.posterior(problem) or fit.predict(problem)
         likelihood = _rows(partial(_shares, alone), sample, problem) / np.maximum(fit.estimates.class_prior(), 1e-9)
-        if not priors.trust.heeded.any():
+        if not (priors.trust.heeded.any() and shows_who_errs(problem)):
             break
     records = (
         _record(given, own, problem, alone, sample) for given, own in zip(labels.machines, opinions, strict=True)
