@@ -43,9 +43,9 @@ def _fill(shares: Floats, prediction: Mapping[Any, Any], classes: Ids, groups: G
     """Whether the prediction says anything."""
     codes = {} if isinstance(classes, Classes) and classes.parents else classes.codes  # A class may be a group.
     found, total = [0.0] * len(shares), 0.0
-    for name, share in prediction.items():
-        if not (type(share) is float or isinstance(share, Real)) or not 0 <= (share := float(share)) <= 1.01:
-            raise InputError(f"{share!r} for {name!r} is not a probability. Give numbers from 0 to 1.")
+    for name, given in prediction.items():
+        if not (type(given) is float or isinstance(given, Real)) or not 0 <= (share := float(given)) <= 1.01:
+            raise InputError(f"{given!r} for {name!r} is not a probability. Give numbers from 0 to 1.")
         total += share
         if (code := codes.get(str(name))) is not None:
             found[code] += share

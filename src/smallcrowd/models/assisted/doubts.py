@@ -19,7 +19,7 @@ _LOOKED_AT, _FEWEST = 5000, 30
 def shows_who_errs(problem: Problem) -> bool:
     """Whether enough labels can be checked without the machines: against gold, or against each other."""
     per_task = problem.labels.per_task
-    return np.count_nonzero(per_task + (problem.gold.row >= 0) > 1) >= _FEWEST
+    return int(np.count_nonzero(per_task + (problem.gold.row >= 0) > 1)) >= _FEWEST
 
 
 def contribution(fit: Fit, problem: Problem) -> list[str]:
