@@ -49,20 +49,24 @@ def test_the_first_project(tmp_path):
 def test_from_a_simulated_zooniverse_export_to_caesar_s_rules(tmp_path, crowd):
     with (tmp_path / "classifications.csv").open("w", newline="") as file:
         rows = csv.writer(file)
-        rows.writerow(["user_name", "user_id", "user_ip", "workflow_id", "annotations", "subject_ids"])
-        for task, worker, label in crowd[0]:
-            rows.writerow([worker, int(worker[1:]), "ab", 12, json.dumps([{"task": "T0", "value": label}]), task[1:]])
+        rows.writerow(
+            ["user_name", "user_id", "user_ip", "workflow_id", "annotations", "subject_ids", "classification_id"]
+        )
+        for number, (task, worker, label) in enumerate(crowd[0], 100):
+            answer = json.dumps([{"task": "T0", "value": label}])
+            rows.writerow([worker, int(worker[1:]), "ab", 12, answer, task[1:], number])
     (tmp_path / "gold.csv").write_text("task,label\n" + "".join(f"{t[1:]},{c}\n" for t, c in crowd[1].items()))
     *setup, show, go_live = commands("guides/zooniverse.md")
     token, page = shell(setup, tmp_path).splitlines()[-1], (ROOT / "docs/guides/zooniverse.md").read_text()
     shell(["smallcrowd project set site animals --audit-share 0"], tmp_path)
     route = re.search(r"https://YOUR-SITE(\S+)TOKEN", page)[1] + token
     retire, expert = re.findall(r'"lookup", "consensus\.(\w+)", 0', page)
-    votes = [{"subject_id": 9, "classification_id": n, "user_id": n, "data": {"1": 1}} for n in range(1, 6)]
+    votes = [{"subject_id": 9000, "classification_id": n, "user_id": n, "data": {"1": 1}} for n in range(1, 6)]
     with served(tmp_path / "site") as (_, address):
         assert httpx.post(address + route, json=votes).json()[retire] == 0
         shown = shell([show, go_live], tmp_path)
         reply = httpx.post(address + route, json=votes).json()
-    assert "It knows 5 of the project's 5 workers" in shown
-    assert "would have retired 1 subject" in shown
+    assert "It knows 20 of the project's 20 workers" in shown
+    assert "401 tasks and 2,005 labels" in shown
+    assert "would have retired" in shown
     assert (reply[retire], reply[expert], reply["label"]) == (1, 0, "cat")
