@@ -59,6 +59,7 @@ nav:
       - Share a report: guides/reports.md
       - Many classes or labels: guides/scale.md
       - Use a cluster: guides/cluster.md
+      - Come from crowd-kit or cleanlab: guides/from-crowd-kit.md
       - Write your own model: guides/own-model.md
   - "How to: decide live":
       - Your own platform: guides/live.md

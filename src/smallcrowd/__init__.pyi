@@ -35,6 +35,8 @@ from .simulation.simulate import simulate as simulate
 from .stopping.decisions import check_rule as check_rule
 from .stopping.decisions import decide as decide
 from .stopping.decisions import trace_decisions as trace_decisions
+from .stopping.file.model import load_model as load_model
+from .stopping.file.model import save_model as save_model
 from .stopping.fitting.fit import fit_rule as fit_rule
 from .stopping.rule import Rule as Rule
 from .stopping.rule import load_rule as load_rule

@@ -19,7 +19,7 @@ from smallcrowd import (
     simulate,
     trace_decisions,
 )
-from smallcrowd.stopping.file.archive import read_rule_file, write_rule_file
+from smallcrowd.stopping.file.archive import read_archive, write_archive
 
 CLASSES = [f"c{code:03d}" for code in range(1, 301)]
 LABELS, TRUTH = as_pandas(simulate("custom", tasks=3500, workers=400, classes=300, labels_per_task=6, misleading=0.1))
@@ -150,7 +150,7 @@ def test_a_blank_rule_of_50000_classes_tallies_votes():
 )
 def test_a_spoilt_file_never_reaches_a_kernel(rule, name, spoil):
     old = Path(__file__).parent / "fixtures" / "v1-recorded-short-list.npz"
-    header, arrays = read_rule_file(old if name.startswith("sparse") else rule.to_bytes())
-    write_rule_file(file := io.BytesIO(), header, arrays | {name: spoil(arrays[name])})
+    header, arrays = read_archive(old if name.startswith("sparse") else rule.to_bytes())
+    write_archive(file := io.BytesIO(), header, arrays | {name: spoil(arrays[name])})
     with pytest.raises(InputError, match="damaged"):
         load_rule(file.getvalue())

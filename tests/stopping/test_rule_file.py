@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from smallcrowd import InputError, OneCoin, decide, fit_rule, load_rule, simulate
 from smallcrowd.models.registry import MODELS
-from smallcrowd.stopping.file.archive import VERSION, read_rule_file, write_rule_file
+from smallcrowd.stopping.file.archive import VERSION, read_archive, write_archive
 
 FIXTURES = Path(__file__).parent / "fixtures"
 LABELS, TRUTH = as_pandas(simulate("custom", tasks=120, workers=8, classes=[1, 2, 10]))
@@ -62,9 +62,9 @@ def test_numpy_opens_it_without_pickle():
 
 
 def rewritten(header=(), drop=None, **changes):
-    old, arrays = read_rule_file(CONTENT)
+    old, arrays = read_archive(CONTENT)
     arrays = {name: changes.get(name, lambda same: same)(array) for name, array in arrays.items() if name != drop}
-    write_rule_file(file := io.BytesIO(), old | dict(header), arrays)
+    write_archive(file := io.BytesIO(), old | dict(header), arrays)
     return file.getvalue()
 
 

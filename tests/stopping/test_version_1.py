@@ -10,7 +10,7 @@ import pytest
 from rule_records import record
 
 from smallcrowd import DawidSkene, Hierarchical, fit_rule, load_rule, trace_decisions
-from smallcrowd.stopping.file.archive import read_rule_file
+from smallcrowd.stopping.file.archive import read_archive
 
 FIXTURES = Path(__file__).parent / "fixtures"
 CLASSES = {"full": 5, "dawid-skene": 5, "subclass": 5, "short-list": 40, "short-list-majority": 40}
@@ -22,6 +22,12 @@ def path_of(name):
 
 def labels_of(name):
     return pd.read_csv(FIXTURES / f"v1-labels-{CLASSES[name]}-classes.csv")
+
+
+def recorded(name):
+    """With one piece of advice in today's words, since these rules were fitted with gold."""
+    text = path_of(name).with_suffix(".json").read_text()
+    return json.loads(text.replace("give --gold and --target-accuracy", "fit with --target-accuracy"))
 
 
 def assert_same(found, expected, where=""):
@@ -38,7 +44,7 @@ def assert_same(found, expected, where=""):
 
 @pytest.mark.parametrize("name", CLASSES)
 def test_it_decides_ranks_and_describes_as_it_did(name):
-    expected = json.loads(path_of(name).with_suffix(".json").read_text())
+    expected = recorded(name)
     assert_same(record(load_rule(path_of(name)), labels_of(name)), expected)
 
 
@@ -60,7 +66,7 @@ def test_no_model_has_a_say_in_it(name, monkeypatch):
 
 @pytest.mark.parametrize("name", CLASSES)
 def test_saving_it_again_loses_nothing(name):
-    expected = json.loads(path_of(name).with_suffix(".json").read_text())
+    expected = recorded(name)
     assert_same(record(load_rule(load_rule(path_of(name)).to_bytes()), labels_of(name)), expected)
 
 
@@ -79,7 +85,7 @@ def test_an_update_learns_new_workers_and_keeps_the_kind_of_evidence(name):
     sure, stranger, lost = (task.add(who, label) and task.probabilities[label] for who, task in tasks.items())
     assert sure > stranger > lost
     assert sure > lost + 0.3
-    assert read_rule_file(content)[0]["kind"] == read_rule_file(rule.to_bytes())[0]["kind"] != "hierarchical"
+    assert read_archive(content)[0]["kind"] == read_archive(rule.to_bytes())[0]["kind"] != "hierarchical"
     assert not updated.certified
     before, after = (trace_decisions(labels_of(name), each) for each in (rule, updated))
     assert (before.label == after.label).mean() > 0.9
@@ -89,7 +95,7 @@ def test_an_update_learns_new_workers_and_keeps_the_kind_of_evidence(name):
 def test_an_update_refits_the_skill_of_its_workers_alone(name):
     rule, key = load_rule(path_of(name)), "parameters.skill" if name == "full" else "sparse.skill"
     before, after = (
-        read_rule_file(each.to_bytes())[1][key] for each in (rule, rule.update(*two_newcomers(rule.classes)))
+        read_archive(each.to_bytes())[1][key] for each in (rule, rule.update(*two_newcomers(rule.classes)))
     )
     np.testing.assert_equal(after[:-2], before)
     assert after[-2] > 1 > -1 > after[-1]
@@ -98,7 +104,7 @@ def test_an_update_refits_the_skill_of_its_workers_alone(name):
 def test_a_vote_over_short_lists_is_updated_too():
     rule = load_rule(path_of("short-list-majority"))
     updated = load_rule(rule.update(*two_newcomers(rule.classes)).to_bytes())
-    before, after = (read_rule_file(each.to_bytes())[1]["sparse.count"].sum() for each in (rule, updated))
+    before, after = (read_archive(each.to_bytes())[1]["sparse.count"].sum() for each in (rule, updated))
     assert after - before == pytest.approx(120, abs=0.01)
 
 

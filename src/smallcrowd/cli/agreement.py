@@ -32,8 +32,7 @@ def agreement(
 
     Example: `smallcrowd agreement experts.csv --report agreement.html`
     """
-    from smallcrowd.quality.agreement import agreement
-    from smallcrowd.quality.tables import agreement_tables
+    from smallcrowd.quality.agreement import agreement, agreement_tables
 
     check_nested_output(output, as_json, files)
     page = Report(report, files, reading)

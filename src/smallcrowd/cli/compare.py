@@ -53,8 +53,7 @@ def compare(
 
     Example: `smallcrowd compare --reference experts.csv volunteers.csv paid.csv`
     """
-    from smallcrowd.quality.compare.comparison import compare
-    from smallcrowd.quality.tables import prevalence_table, rates_table
+    from smallcrowd.quality.compare.comparison import compare, prevalence_table, rates_table
 
     check_nested_output(output, as_json, [*files, *reference])
     page = Report(report, [*files, *reference], reading)

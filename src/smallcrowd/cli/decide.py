@@ -10,6 +10,7 @@ from smallcrowd.cli.next_step import next_step, unused
 from smallcrowd.cli.options import EmbeddingsFile, KeepFields, PredictionFiles, UnusedSeed
 from smallcrowd.cli.output import Output, check_output, emit
 from smallcrowd.cli.reading import OptionalLabelFiles, Reading, reads_labels
+from smallcrowd.data.display import as_lines
 from smallcrowd.data.errors import InputError, count, overlap_not_needed
 
 if TYPE_CHECKING:
@@ -102,7 +103,8 @@ def decide(
 
 
 def _checked(found: "Forecast", rule: "Rule") -> list[str]:
-    from smallcrowd.stopping.description import class_table, stated
+    from smallcrowd.stopping.description import stated
+    from smallcrowd.stopping.forecast import class_table
 
     def against(target: float | None) -> str:
         return f", against a target of {stated(target)}" if target else ""
@@ -114,7 +116,7 @@ def _checked(found: "Forecast", rule: "Rule") -> list[str]:
     if found.overall is not None:
         overall = f"{found.overall:.1%} of {count(found.n_gold, 'task')} with gold{against(rule.overall_accuracy)}"
         lines.append(f"If experts decide the rest: {overall}.")
-    return [*lines, *class_table(found)]
+    return [*lines, *(line for table in class_table(found) for line in as_lines(table))]
 
 
 def _summary(decided: "Decided", rule: "Rule", gold: Path | None) -> str:

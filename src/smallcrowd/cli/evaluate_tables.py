@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.errors import count
+from smallcrowd.data.display import TextTable
 from smallcrowd.data.labels import MANY_CLASSES
-from smallcrowd.quality.evaluate.result import Curve, Evaluation, Result
-from smallcrowd.quality.tables import TextTable, by_class
+from smallcrowd.quality.evaluate.result import Curve, Evaluation, Result, results_table
+from smallcrowd.quality.tables import by_class
 from smallcrowd.quality.wording import percent
 
 _ACCURACIES = (0.8, 0.85, 0.9, 0.95, 0.99)
@@ -24,13 +24,7 @@ def main_rows(evaluation: Evaluation) -> list[dict[str, Any]]:
 
 
 def sections(evaluation: Evaluation) -> Iterator[TextTable | str]:
-    settings = evaluation.settings
-    yield (
-        f"{settings['folds']}-fold cross-validation of the {count(evaluation.n_tested, 'gold task')} with "
-        f"{count(settings['full_crowd'], 'label')} or more; {evaluation.n_tasks - evaluation.n_tested:,} other tasks "
-        f"only train. {evaluation.labels_available:.1f} labels a task are available, and "
-        f"{evaluation.label_accuracy:.0%} of them are right."
-    )
+    yield evaluation.describe()
     yield _by_class("Recall and precision (%) among accepted tasks", evaluation.results)
     if evaluation.usable_results:
         yield _by_class("The same without the unusable classes", evaluation.usable_results)
@@ -41,8 +35,8 @@ def sections(evaluation: Evaluation) -> Iterator[TextTable | str]:
         yield _sweep(evaluation)
     yield _reliability(evaluation.curves)
     if evaluation.usable_results:
-        yield _overall("Results without the unusable classes", evaluation.usable_results)
-    yield _overall("Results", evaluation.results)
+        yield results_table("Results without the unusable classes", evaluation.usable_results)
+    yield results_table("Results", evaluation.results)
     for result in evaluation.results:
         if result.rule.startswith("target") and result.accepted < 0.005:
             yield f"{result.model} could not certify the target on this gold. smallcrowd fit says what it can promise."
@@ -59,18 +53,6 @@ def _first_rules(results: Sequence[Result]) -> list[Result]:
         if result.model not in chosen or not chosen[result.model].accepted:
             chosen[result.model] = result
     return list(chosen.values())
-
-
-def _overall(title: str, results: Sequence[Result]) -> TextTable:
-    rows = [
-        [
-            *(each.model, each.rule, percent(each.accuracy, 1)),
-            "-" if each.low is None else f"{percent(each.low)} to {percent(each.high)}",
-            *(percent(each.accepted), f"{each.labels_per_task:.1f}"),
-        ]
-        for each in results
-    ]
-    return TextTable(title, ["model", "rule", "accuracy", "95% interval", "accepted", "labels"], rows, 2)
 
 
 def _by_class(title: str, results: Sequence[Result]) -> TextTable:

@@ -12,7 +12,7 @@ from smallcrowd.cli.output import check_output, emit
 from smallcrowd.io.suffixes import SUFFIXES
 
 if TYPE_CHECKING:
-    from smallcrowd.quality.tables import TextTable
+    from smallcrowd.data.display import TextTable
 
 AsJson = Annotated[bool, typer.Option("--json", help="Write the whole result as JSON. So does `-o FILE.json`.")]
 

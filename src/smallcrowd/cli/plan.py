@@ -71,8 +71,7 @@ def plan(
 
     Example: `smallcrowd plan pilot.csv --gold gold.csv --target-accuracy 0.9 --cost 0.05`
     """
-    from smallcrowd.quality.plan.planning import plan
-    from smallcrowd.quality.tables import forecast_tables, ways_table
+    from smallcrowd.quality.plan.planning import forecast_tables, plan, ways_table
 
     inputs = [*files, gold, *(reference or ())]
     check_nested_output(output, as_json, inputs)

@@ -12,7 +12,8 @@ from smallcrowd.data import ids
 from smallcrowd.data.arrays import Array, Ints
 from smallcrowd.data.ids import BATCH, PACKED, Ids, as_text, encode_values
 
-Backend = Literal["pandas", "polars", "pyarrow"]
+Backend = Literal["pandas", "polars", "pyarrow", "numpy"]
+"""With `numpy`, a model gives arrays, and tables are polars frames."""
 
 
 class Coded(NamedTuple):
@@ -75,7 +76,7 @@ def to_array(series: Any, *, pack: bool = False) -> Array:
 
 def to_frame(columns: Columns, backend: Backend = "polars") -> Any:
     """A native frame of the kind that the user gave. `None` in an object column is a missing value."""
-    if backend == "polars":
+    if backend in ("polars", "numpy"):
         import polars as pl
 
         return pl.DataFrame({name: to_series(values) for name, values in columns.items()})

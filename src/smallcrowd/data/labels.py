@@ -1,6 +1,6 @@
 """The label table that every layer above works on."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 
 from smallcrowd.data.arrays import Array, Bools, Ints
 from smallcrowd.data.codes import tally
+from smallcrowd.data.display import MOST_ROWS, Displayed, Part, TextTable
 from smallcrowd.data.errors import InputError, count, some
 from smallcrowd.data.frames import Backend, Coded, to_frame
 from smallcrowd.data.ids import Ids, mix
@@ -30,7 +31,7 @@ class Summary:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Labels:
+class Labels(Displayed):
     """Who gave which label to which task, in the order given. `read_labels` makes one.
 
     `task`, `worker` and `label` are codes into `tasks`, `workers` and `classes`. Their range is checked here, once,
@@ -88,6 +89,17 @@ class Labels:
 
     def __repr__(self) -> str:
         return f"<Labels: {self.describe()}>"
+
+    def _display(self) -> Iterator[Part]:
+        yield f"{self.describe()}."
+        sizes = np.bincount(self.label, self.weight, len(self.classes))
+        rows = [
+            (self.classes.text_of(code), f"{sizes[code]:,.0f}")
+            for code in np.argsort(-sizes, kind="stable")[:MOST_ROWS]
+        ]
+        yield TextTable("Labels by class", ("Class", "Labels"), rows, n_more=len(sizes) - len(rows))
+        yield from (f"Set aside: {number:,} {cause}." for cause, number in self.summary.set_aside.items())
+        yield from self.summary.notes
 
     def __sizeof__(self) -> int:
         """Dask goes by this in deciding whether to move the labels or the work."""

@@ -20,6 +20,7 @@ from smallcrowd.io.detection import PLAIN, detect, read_checked, refuse_shared_h
 from smallcrowd.io.fields import TaskFields
 from smallcrowd.io.options import Format, Options
 from smallcrowd.io.rows import Request, Rows
+from smallcrowd.io.sources.arrays import label_frame
 from smallcrowd.io.sources.opening import open_tables
 from smallcrowd.io.table import Table
 from smallcrowd.io.values import note_missing_words, split_list, tidy_ids
@@ -49,7 +50,7 @@ def read_labels(
 
     Args:
         source, more: Paths of files or folders, `-` for standard input, pandas, polars or Arrow frames, or lists
-            of these.
+            of these. Or one NumPy array with a row for each task and a column for each worker, and NaN for no label.
         format: A name that `--format` takes, such as `long`, `wide` or `zooniverse`; detected by default.
         task, worker, label: The columns or fields that hold them. `"a,b"` means whichever a file has.
         question, workflow: Which to read, where a file holds several.
@@ -63,6 +64,10 @@ def read_labels(
     Raises:
         InputError: With the file, the cause and what to try.
     """
+    by_row = False
+    if isinstance(source, np.ndarray) and not more:
+        source, by_row = label_frame(source, format)
+        format = "long"
     options = Options.of(
         format=format,
         task=task,
@@ -78,7 +83,8 @@ def read_labels(
         keep=keep,
     )
     with open_labels(source, *more, encoding=options.encoding) as tables:
-        return read_tables(tables, options)
+        labels = read_tables(tables, options)
+    return replace(labels, backend="numpy") if by_row else labels
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import numpy as np
 
 from smallcrowd.data.arrays import Array, Bools, Floats, Ints
 from smallcrowd.data.classes import Classes, Likely
-from smallcrowd.data.errors import count
+from smallcrowd.data.errors import InputError, count
 from smallcrowd.data.frames import Backend, to_frame
 from smallcrowd.data.ids import Ids, mix
 from smallcrowd.data.labels import MANY_CLASSES, Labels
@@ -136,17 +136,28 @@ class Consensus:
         return likely.first(likely.probability >= self.sure)
 
     def predictions(self) -> Any:
-        """A pandas Series by task, or else a frame of `task, label`."""
+        """A pandas Series by task, an array by row, or else a frame of `task, label`."""
+        if self.backend == "numpy":
+            return self.classes.values[self.label[self._by_row()]]
         frame = to_frame({"task": self.tasks.values, "label": self.classes.values[self.label]}, self.backend)
         return frame.set_index("task")["label"] if self.backend == "pandas" else frame
 
     def probabilities(self) -> Any:
-        """A pandas frame by task with a column per class, or else a frame of `task, p_<class>...`."""
+        """A pandas frame by task with a column per class, an array, or else a frame of `task, p_<class>...`."""
+        if self.backend == "numpy":
+            return self.matrix()[self._by_row()]
         frame = to_frame({"task": self.tasks.values} | self._class_columns(), self.backend)
         if self.backend != "pandas":
             return frame
         classes = self.classes.values[~Classes.of(self.classes).is_group]
         return frame.set_index("task").set_axis(classes, axis="columns").rename_axis(columns="label")
+
+    def _by_row(self) -> Ints:
+        """The task of each row of the array that the labels came from."""
+        task = self.tasks.find(Ids(np.arange(len(self.tasks))))
+        if (task < 0).any():
+            raise InputError(f"Row {(task < 0).argmax()} of the array has no label. Leave it out, or use aggregate.")
+        return task
 
     def _class_columns(self) -> dict[str, Array]:
         """A group has none, so that a task's columns sum to 1."""

@@ -52,6 +52,10 @@ class Estimates(ABC):
     def stored(self) -> Stored:
         """What a rule keeps."""
 
+    @abstractmethod
+    def marks(self, n_workers: int) -> tuple[Floats, Floats]:
+        """(worker,) The expected number of right labels, and the number of labels that the model learned from."""
+
     def posterior(self, problem: Problem) -> Consensus | None:
         """For the fitted tasks, what the model believes before it allows for its own faults. None if it does not."""
         return None
@@ -108,11 +112,14 @@ class TableEstimates(Estimates):
     def matrices(self, worker: Ints) -> Floats:
         return np.tile(self.confusion(), (len(worker), 1, 1, 1))
 
+    def marks(self, n_workers: int) -> tuple[Floats, Floats]:
+        return self.counts.right, self.counts.seen.sum(axis=1)
+
     def stored(self) -> Stored:
         numbers = {"misleading": 0.0, "pull": 0.0, "n_groups": self.counts.n_groups}
-        return Stored("table", self._counted() | self._tabulated(), numbers)
+        return Stored("table", self.counted() | self._tabulated(), numbers)
 
-    def _counted(self) -> dict[str, Array]:
+    def counted(self) -> dict[str, Array]:
         names = ("worker", "label", "times", "by_kind", "group")
         return {f"counts.{name}": getattr(self.counts, name) for name in names} | {
             "evidence.tasks": self.tasks,

@@ -1,8 +1,8 @@
 """What every model offers its users, in the manner of scikit-learn. The mathematics is in the subclasses."""
 
 import inspect
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, Self
@@ -11,7 +11,9 @@ import numpy as np
 
 from smallcrowd.data.arrays import Array, Floats
 from smallcrowd.data.classes import Classes, class_list
-from smallcrowd.data.errors import InputError, overlap_not_needed, suggest
+from smallcrowd.data.display import MOST_ROWS, Displayed, Part, TextTable
+from smallcrowd.data.errors import InputError, count, overlap_not_needed, suggest
+from smallcrowd.data.frames import to_frame
 from smallcrowd.data.ids import Ids
 from smallcrowd.io.read import as_labels
 from smallcrowd.models.assisted.learning import fit_with_machines
@@ -28,7 +30,7 @@ from smallcrowd.models.taxonomy.learning import check_groups, fine_problem
 from smallcrowd.simulation.crowd import Simulation
 
 
-class Estimator(ABC):
+class Estimator(Displayed):
     """Constructors only store settings. Learned values end in `_`.
 
     Attributes:
@@ -59,14 +61,23 @@ class Estimator(ABC):
         """From counts of labels, and of tasks (state,)."""
 
     def fit(
-        self, labels: Any, gold: Any = None, *, task_prior: Any = None, worker_groups: Any = None, scheduler: Any = None
+        self,
+        labels: Any,
+        gold: Any = None,
+        *,
+        task_prior: Any = None,
+        worker_groups: Any = None,
+        scheduler: Any = None,
+        true_labels: Any = None,
     ) -> Self:
-        """Learns from `labels`: a frame of `task, worker, label`, a path, or the result of `read_labels`.
+        """Learns from `labels`: a frame of `task, worker, label`, or anything that `read_labels` takes or gives.
 
         `gold` gives the class of some tasks, hard or as probabilities. `task_prior` gives class probabilities or
         features for tasks, and `worker_groups` a group for workers. With `scheduler`, the address of a Dask scheduler
-        or a `distributed.Client`, the labels are read and held by its workers.
+        or a `distributed.Client`, the labels are read and held by its workers. `true_labels` is crowd-kit's name for
+        `gold`.
         """
+        gold = _either(gold, true_labels)
         if scheduler is not None:
             from smallcrowd.cluster.fitting import fit_on_cluster
 
@@ -84,7 +95,7 @@ class Estimator(ABC):
         return self.fit(known, consensus, task_prior=task_prior, worker_groups=worker_groups)
 
     def fit_predict(self, labels: Any, gold: Any = None, **observed: Any) -> Any:
-        """Each task's most likely class: a Series by task for pandas, else a frame of `task, label`."""
+        """Each task's most likely class: a Series by task for pandas, an array for NumPy, else `task, label`."""
         return self.fit(labels, gold, **observed).labels_
 
     def fit_predict_proba(self, labels: Any, gold: Any = None, **observed: Any) -> Any:
@@ -98,6 +109,25 @@ class Estimator(ABC):
     def predict_proba(self, labels: Any, *, task_prior: Any = None, worker_groups: Any = None) -> Any:
         """The class probabilities of new tasks, without refitting."""
         return self._predict(labels, task_prior, worker_groups).probabilities()
+
+    def score(
+        self,
+        labels: Any,
+        gold: Any = None,
+        *,
+        true_labels: Any = None,
+        task_prior: Any = None,
+        worker_groups: Any = None,
+    ) -> float:
+        """The share of the tasks with gold that `predict` gets right. Use gold that `fit` was not given."""
+        with overlap_not_needed():
+            table = as_labels(labels)
+        consensus = self._predict(table, task_prior, worker_groups)
+        known = Problem.of(table, _either(gold, true_labels))
+        if not len(tasks := known.gold.tasks):
+            raise InputError("score needs gold for some of these tasks.")
+        label = known.labels.classes.find(consensus.classes, loosely=True)[consensus.label]
+        return float(known.gold.share_of(tasks, label[tasks]).mean(dtype=float))
 
     def confusion(self, worker: Any = None, *, group: Any = None) -> Floats:
         """(true class, given label) for one worker, for a newcomer to one group, or for the whole crowd."""
@@ -132,12 +162,31 @@ class Estimator(ABC):
     @property
     def labels_(self) -> Any:
         """The most likely class of each fitted task, as `fit_predict` returns it."""
-        return fit_of(self).consensus.predictions()
+        return self._consensus().predictions()
 
     @property
     def probas_(self) -> Any:
         """The class probabilities of the fitted tasks, as `fit_predict_proba` returns them."""
-        return fit_of(self).consensus.probabilities()
+        return self._consensus().probabilities()
+
+    @cached_property
+    def skills_(self) -> Any:
+        """Each worker's expected share of right labels, among those that the model learned from.
+
+        A Series by worker for pandas, an array by column for NumPy, else a frame of `worker, skill`.
+        """
+        fit = fit_of(self)
+        right, marked = fit.estimates.marks(len(fit.workers))
+        skill = np.minimum(np.divide(right, marked, out=np.full(len(right), np.nan), where=marked > 0), 1)
+        if (backend := fit.consensus.backend) == "numpy":
+            return np.append(skill, np.nan)[fit.workers.find(Ids(np.arange(max(map(int, fit.workers.text)) + 1)))]
+        frame = to_frame({"worker": fit.workers.values, "skill": skill}, backend)
+        return frame.set_index("worker")["skill"] if backend == "pandas" else frame
+
+    def _consensus(self) -> Consensus:
+        if not len((consensus := fit_of(self).consensus).tasks):
+            raise NotFittedError("A loaded model does not hold the tasks that it was fitted on. Use predict.")
+        return consensus
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The model's settings, by name."""
@@ -155,6 +204,20 @@ class Estimator(ABC):
         defaults = self._settings()
         changed = {name: value for name, value in self.get_params().items() if repr(value) != repr(defaults[name])}
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in changed.items())})"
+
+    def _display(self) -> Iterator[Part]:
+        fit: Fit | None = vars(self).get("_fitted")
+        if fit is None:
+            yield f"{self!r}, not fitted yet."
+            return
+        size = f"{count(int(fit.activity.sum()), 'label')} by {count(len(fit.workers), 'worker')}"
+        yield f"{self!r}, fitted to {size}."
+        if fit.convergence and not fit.convergence.converged:
+            yield f"It was still moving after {count(fit.convergence.n_iter, 'iteration')}."
+        right, shown = fit.estimates.sparse_confusion().diagonal(), np.argsort(-fit.prevalence)[:MOST_ROWS]
+        rows = [(fit.classes.text_of(code), f"{fit.prevalence[code]:.1%}", f"{right[code]:.0%}") for code in shown]
+        header = "Class", "Share of tasks", "Labels right"
+        yield TextTable("What the model believes", header, rows, n_more=len(right) - len(rows))
 
     @classmethod
     def _settings(cls) -> dict[str, Any]:
@@ -187,13 +250,10 @@ class Estimator(ABC):
 
     def _fit_in_place(self, partitions: Partitions) -> Fit:
         self._traits()
-        for name in ("_fitted", "confusion_"):  # A fit that breaks off must not pass for the one before.
+        for name in ("_fitted", "confusion_", "skills_"):  # A fit that breaks off must not pass for the one before.
             vars(self).pop(name, None)
         self._classes = partitions.whole.labels.classes
-        fit = self._fit(partitions)
-        vars(self).update(fit.estimates.attributes(), _fitted=fit)
-        if fit.convergence is not None:
-            vars(self).update(n_iter_=fit.convergence.n_iter, converged_=fit.convergence.converged)
+        adopt(self, fit := self._fit(partitions))
         return fit
 
     def _result(
@@ -263,6 +323,14 @@ def fit_in_place(model: Estimator, problem: Problem | Partitions) -> Fit:
     return fitted
 
 
+def adopt(model: Estimator, fit: Fit) -> Estimator:
+    """Makes `model` show this fit to its user."""
+    vars(model).update(fit.estimates.attributes(), _fitted=fit, _classes=fit.consensus.classes)
+    if fit.convergence is not None:
+        vars(model).update(n_iter_=fit.convergence.n_iter, converged_=fit.convergence.converged)
+    return model
+
+
 def fit_of(model: Estimator) -> Fit:
     fit: Fit | None = vars(model).get("_fitted")
     if fit is None:
@@ -270,15 +338,24 @@ def fit_of(model: Estimator) -> Fit:
     return fit
 
 
-def evidence_from_counts(model: Estimator, classes: Ids, workers: Ids, counts: Counts, tasks: Floats) -> Evidence:
+def estimates_from_counts(model: Estimator, classes: Ids, counts: Counts, tasks: Floats) -> Estimates:
     """What `model` learns from these counts of labels, and of tasks (state,)."""
-    estimates = fresh(model)._learn_afresh(classes, counts, tasks)  # noqa: SLF001
-    return traits_of(model).evidence(classes, workers, estimates)
+    return fresh(model)._learn_afresh(classes, counts, tasks)  # noqa: SLF001
+
+
+def evidence_from_counts(model: Estimator, classes: Ids, workers: Ids, counts: Counts, tasks: Floats) -> Evidence:
+    return traits_of(model).evidence(classes, workers, estimates_from_counts(model, classes, counts, tasks))
 
 
 def fresh(model: Estimator) -> Estimator:
     """An unfitted model with the same settings."""
     return type(model)(**model.get_params())
+
+
+def _either(gold: Any, true_labels: Any) -> Any:
+    if gold is not None and true_labels is not None:
+        raise InputError("true_labels is another name for gold. Give only one of them.")
+    return true_labels if gold is None else gold
 
 
 def _checked(traits: Traits, problem: Problem) -> Problem:

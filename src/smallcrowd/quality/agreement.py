@@ -1,5 +1,6 @@
 """The library's form of `smallcrowd agreement`: how far workers agree, with no gold and no model."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from smallcrowd.data.arrays import Floats
+from smallcrowd.data.display import Displayed, Part, TextTable
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import natural_key
 from smallcrowd.data.labels import Labels, one_per_row
@@ -15,6 +17,7 @@ from smallcrowd.data.votes import Patterns, Sparse, agreeing_pairs
 from smallcrowd.io.read import as_labels
 from smallcrowd.quality.doubts import FEW_TASKS
 from smallcrowd.quality.intervals import wilson
+from smallcrowd.quality.tables import by_class
 from smallcrowd.quality.votes import middle
 from smallcrowd.quality.wording import listed, quoted, span
 from smallcrowd.simulation.crowd import generator
@@ -56,8 +59,8 @@ class ClassAgreement:
     """Whether those are fewer than 30."""
 
 
-@dataclass(frozen=True)
-class Agreement:
+@dataclass(frozen=True, repr=False)
+class Agreement(Displayed):
     """What `agreement` returns. `krippendorff_alpha` is ordinal if that was asked for."""
 
     full_agreement: Estimate
@@ -82,6 +85,10 @@ class Agreement:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"findings": self.findings()}
+
+    def _display(self) -> Iterator[Part]:
+        yield from agreement_tables(self)
+        yield " ".join(self.findings())
 
     def findings(self) -> list[str]:
         """The result in plain sentences."""
@@ -250,3 +257,20 @@ def _warn_of_doubts(table: Labels, ordinal: bool, *, counted: bool) -> None:
             f"Agreement is flattered by {count(repeats, 'repeated label')} of a worker for one task. "
             "Use --duplicates first."
         )
+
+
+def agreement_tables(result: Agreement) -> tuple[TextTable, TextTable]:
+    overall = [
+        ("All labels of a task agree", result.full_agreement.text(".1%")),
+        ("Two labels of a task agree", result.pair_agreement.text(".1%")),
+        (f"Fleiss's kappa{f' ({result.reading})' if result.reading else ''}", result.fleiss_kappa.text(".3f")),
+        ("Krippendorff's alpha, nominal", result.nominal_alpha.text(".3f")),
+        *[("Krippendorff's alpha, ordinal", result.krippendorff_alpha.text(".3f"))] * result.ordinal,
+    ]
+    rows = [
+        (each.label, f"{each.n_tasks:,}{' (few)' * each.few_tasks}", each.agreement.text(".0%"), each.kappa.text())
+        for each in result.classes
+    ]
+    classes = TextTable("Agreement by class", ("Class", "Tasks", "Another worker agrees", "Kappa"), rows)
+    sizes = [each.n_labels for each in result.classes]
+    return TextTable("Agreement", ("Measure", "Value (95% interval)"), overall), by_class(classes, sizes)

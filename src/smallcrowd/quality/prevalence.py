@@ -1,5 +1,6 @@
 """Each class's share, corrected by random gold (prediction-powered inference, Angelopoulos et al. 2023)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from smallcrowd.data.arrays import Array, Floats, Ints
+from smallcrowd.data.display import MOST_ROWS, Displayed, Part, TextTable
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.frames import Backend, to_frame
 from smallcrowd.data.ids import Ids
@@ -31,7 +33,7 @@ _COLUMNS = ("class", "share", "low", "high")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Prevalence:
+class Prevalence(Displayed):
     """What `prevalence` returns. Tables are (group, class), with one group where there is no `by`."""
 
     data: str
@@ -50,8 +52,24 @@ class Prevalence:
     backend: Backend
     looks_random: bool
 
-    def __repr__(self) -> str:
-        return " ".join(self.findings())
+    def _display(self) -> Iterator[Part]:
+        names = self.group_names() if self.groups else None
+        cells = [
+            (group, code)
+            for group in range(len(self.share))[:MOST_ROWS]
+            for code in np.argsort(-self.share[group])[:MOST_ROWS]
+        ]
+        rows = [
+            [
+                *([names[at[0]]] if names else []),
+                self.classes.text[at[1]],
+                span(self.share[at], self.low[at], self.high[at], ".1%"),
+            ]
+            for at in cells
+        ]
+        header = [*["Group"] * bool(names), "Class", "Share of tasks (95% interval)"]
+        yield TextTable("Prevalence", header, rows, len(header) - 1, self.share.size - len(rows))
+        yield from self.findings()
 
     def table(self) -> Any:
         """The columns of `by`, and `class, share, low, high`."""

@@ -1,12 +1,13 @@
 """One fit, looked at from every side: what the reports of `aggregate` and `workers` show."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from smallcrowd.data.arrays import Array
+from smallcrowd.data.display import Displayed, Part, TextTable
 from smallcrowd.data.frames import to_frame
 from smallcrowd.data.side import with_fields
 from smallcrowd.io.side.predictions import with_machines
@@ -44,8 +45,8 @@ class Details:
     seed: int
 
 
-@dataclass(frozen=True, eq=False)
-class Review:
+@dataclass(frozen=True, eq=False, repr=False)
+class Review(Displayed):
     """What `review` returns. `model` is the fitted model."""
 
     model: Estimator
@@ -54,6 +55,21 @@ class Review:
     held_out: Curve | None
     """How the consensus fares on gold that was hidden from the fit; None without enough gold."""
     _details: Details
+
+    def _display(self) -> Iterator[Part]:
+        yield f"{self.model!r}, fitted to {self._details.problem.labels.describe()}."
+        rows = [
+            (
+                each.task,
+                each.label,
+                ", ".join(f"{n} {name}" for name, n in each.votes.items()),
+                f"{each.probability:.2f}",
+            )
+            for each in self.doubtful
+        ]
+        if rows:
+            yield TextTable("The most doubtful tasks", ("Task", "Consensus", "Labels", "Probability"), rows, 3)
+        yield "consensus() and workers() give the whole tables."
 
     def consensus(self, proba: bool = False) -> Any:
         """The table that `aggregate` gives."""

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from smallcrowd.data.arrays import Array, Bools
+from smallcrowd.data.display import TextTable
 from smallcrowd.data.errors import count
 from smallcrowd.data.votes import Sparse, unlike_the_whole
 from smallcrowd.models.departures import Departures
@@ -15,7 +16,6 @@ from smallcrowd.quality.findings import on_copies
 from smallcrowd.quality.intervals import wilson
 from smallcrowd.quality.plan.advice import method
 from smallcrowd.quality.review import Details, Review, details_of
-from smallcrowd.quality.tables import TextTable
 from smallcrowd.quality.wording import inline, part, quoted, span
 from smallcrowd.report import plots
 from smallcrowd.report.evaluation_page import reliability_chart, tradeoff_chart

@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 
+from smallcrowd.data.display import TextTable
 from smallcrowd.data.errors import count
 from smallcrowd.quality.evaluate.result import Curve, Evaluation, Matrix, Result
 from smallcrowd.quality.plan.advice import method
-from smallcrowd.quality.tables import TextTable, by_class
+from smallcrowd.quality.tables import by_class
 from smallcrowd.quality.wording import listed, percent, quoted, span
 from smallcrowd.report import plots
 from smallcrowd.report.page import Chart, Page, Section, heat_map_caption

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from smallcrowd.data.display import TextTable
 from smallcrowd.quality.doubts import FEW_TASKS
 from smallcrowd.quality.prevalence import Prevalence
-from smallcrowd.quality.tables import TextTable, by_class
+from smallcrowd.quality.tables import by_class
 from smallcrowd.quality.verify.result import Verification
 from smallcrowd.quality.wording import span
 from smallcrowd.report import canvas, plots

@@ -7,7 +7,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from smallcrowd.quality.tables import TextTable
+from smallcrowd.data.display import TextTable
 from smallcrowd.report.plots import MOST_CLASSES
 
 

@@ -3,8 +3,9 @@
 import numpy as np
 
 from smallcrowd.data.codes import sums
+from smallcrowd.data.display import TextTable
 from smallcrowd.models.multiple.presence import SURE, Presence
-from smallcrowd.quality.tables import TextTable, by_class
+from smallcrowd.quality.tables import by_class
 from smallcrowd.report import plots
 from smallcrowd.report.page import Chart, Page, Section, of_classes
 

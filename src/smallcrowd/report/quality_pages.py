@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from smallcrowd.data.errors import count
-from smallcrowd.quality import agreement, tables
+from smallcrowd.quality import agreement
 from smallcrowd.quality.agreement import Agreement, Estimate
 from smallcrowd.quality.compare import comparison
-from smallcrowd.quality.compare.comparison import Comparison, CrowdRates
+from smallcrowd.quality.compare.comparison import Comparison, CrowdRates, prevalence_table, rates_table
 from smallcrowd.quality.doubts import FEW_TASKS
 from smallcrowd.quality.plan.advice import method
-from smallcrowd.quality.plan.planning import Plan
+from smallcrowd.quality.plan.planning import Plan, forecast_tables, ways_table
 from smallcrowd.quality.wording import listed, money, quoted
 from smallcrowd.report import plots
 from smallcrowd.report.page import Chart, Page, Section, heat_map_caption, of_classes
@@ -24,7 +24,7 @@ _ABOUT_STOPPING = (
 
 
 def agreement_page(result: Agreement) -> Page:
-    overall, by_class = tables.agreement_tables(result)
+    overall, by_class = agreement.agreement_tables(result)
     shown = [result.classes[code] for code in plots.commonest([each.n_labels for each in result.classes])]
     shown.sort(key=lambda each: 2 if each.kappa.value is None else -each.kappa.value)
 
@@ -119,7 +119,7 @@ def comparison_page(result: Comparison) -> Page:
             Section(
                 "The figures",
                 "Intervals are 95%.",
-                tables=[*(tables.rates_table(*each) for each in everyone), tables.prevalence_table(result)],
+                tables=[*(rates_table(*each) for each in everyone), prevalence_table(result)],
             ),
         ],
         "Following Cerquides et al. (2021), a pooled multinomial model of the experts' labels gave the prevalence, the "
@@ -152,11 +152,11 @@ def plan_page(result: Plan) -> Page:
             "The share of all tasks that would get the right class, in simulation. Bands hold 95% of what the pilot "
             "and chance allow." + _ABOUT_STOPPING * bool(result.stopping),
             charts,
-            [tables.ways_table(result)] if result.ways else [],
+            [ways_table(result)] if result.ways else [],
         )
     ]
     for name, crowd in result.crowds.items():
-        own = tables.forecast_tables(result, name)
+        own = forecast_tables(result, name)
         parts.append(Section(f"The figures for {quoted(name)}", f"From a pilot of {crowd.data}.", tables=own))
     return Page(
         "How many labels are needed?",

@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 
 from smallcrowd.data.classes import Classes
+from smallcrowd.data.display import TextTable
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.quality.findings import on_groups
-from smallcrowd.quality.tables import TextTable
 from smallcrowd.report import plots
 from smallcrowd.report.page import Chart, Section
 

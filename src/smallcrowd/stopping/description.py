@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from smallcrowd.data.display import Part, TextTable
 from smallcrowd.data.errors import count, some, warn
 from smallcrowd.stopping.conditions import Conditions, probability_of
-from smallcrowd.stopping.forecast import Aim, Forecast, percent
+from smallcrowd.stopping.forecast import MOST_CLASSES, Aim, Forecast, class_table, percent
 from smallcrowd.stopping.policy import Policy
-
-_MOST_CLASSES = 30
 
 
 @dataclass(frozen=True)
@@ -19,9 +18,10 @@ class Description:
     policy: Policy
     forecast: Forecast
 
-    def lines(self, model: str, link: str, n_added: int) -> list[str]:
+    def parts(self, model: str, link: str, n_added: int) -> list[Part]:
+        lines: list[Part]
         if self.conditions.accepts_nothing:
-            lines = self._out_of_reach()
+            lines = [*self._out_of_reach()]
         else:
             lines = [*self._promise(n_added), f"Rule: model {model}; {self._bar(link)}.", *self._expectations()]
         if self.forecast.gold_differs:
@@ -47,12 +47,12 @@ class Description:
             ]
         if uncovered and aim.kind == "overall":
             lines.append(
-                f"Not covered, for too little gold: {some(uncovered, _MOST_CLASSES)}. "
+                f"Not covered, for too little gold: {some(uncovered, MOST_CLASSES)}. "
                 "A task goes to an expert as soon as anyone names such a class."
             )
         elif uncovered:
             lines.append(
-                f"Not covered, for too little gold or too many mistakes in it: {some(uncovered, _MOST_CLASSES)}. "
+                f"Not covered, for too little gold or too many mistakes in it: {some(uncovered, MOST_CLASSES)}. "
                 "Such a class is never accepted; an expert decides."
             )
         return lines
@@ -88,7 +88,7 @@ class Description:
         early = ", sooner if more are unlikely to help" * bool((conditions.floor > -np.inf).any())
         return f"accept {accept}; ask an expert after {count(most, 'label')}{early}"
 
-    def _expectations(self) -> list[str]:
+    def _expectations(self) -> list[TextTable]:
         forecast, rows = self.forecast, {}
         bounds = f"each bound with {stated(self.aim.confidence)} confidence"
         if self.aim.kind == "overall":
@@ -112,8 +112,7 @@ class Description:
             cost = forecast.labels_per_task + price * (1 - forecast.accepted)
             rows["cost per task"] = f"{cost:.1f} labels, with a verdict counted as {price:g}"
         source = f"{count(forecast.n_gold, 'held-out gold task')}" if forecast.n_gold else "past tasks without gold"
-        figures = (f"  {title:29}{figure}" for title, figure in rows.items())
-        return [f"What to expect, from replaying {source}:", *figures, *class_table(forecast)]
+        return [TextTable(f"What to expect, from replaying {source}", (), [*rows.items()], 2), *class_table(forecast)]
 
     def _out_of_reach(self) -> list[str]:
         aim, forecast = self.aim, self.forecast
@@ -134,7 +133,7 @@ class Description:
                 f"Counting the experts' verdicts as right, --overall-accuracy {aim.value:g} accepts about "
                 f"{forecast.overall_accepted:.0%} of tasks, at {forecast.overall_labels:.1f} labels a task."
             )
-        if shown := forecast.classes[:_MOST_CLASSES]:
+        if shown := forecast.classes[:MOST_CLASSES]:
             sizes = ", ".join(f"{each.n_gold:,} of {some([each.label])}" for each in shown)
             lines.append(f"Gold by class: {sizes}{' and rarer ones' * (len(forecast.classes) > len(shown))}.")
         if forecast.gold_differs:
@@ -153,22 +152,6 @@ class Description:
 
 def stated(share: float) -> str:
     return f"{100 * share:g}%"
-
-
-def class_table(forecast: Forecast) -> list[str]:
-    """Of many classes, those with most gold."""
-    if not forecast.classes:
-        return []
-    rows = [("", "gold tasks", "end up right", "accepted as it", "right, of those")]
-    for each in forecast.classes[:_MOST_CLASSES]:
-        overall, accuracy = ("-" if share is None else percent(share) for share in (each.overall, each.accuracy))
-        rows.append((some([each.label]), f"{each.n_gold:,}", overall, f"{each.n_accepted:,}", accuracy))
-    width, more = max(len(row[0]) for row in rows), len(forecast.classes) - _MOST_CLASSES
-    return [
-        "By class. A task ends up right unless it is accepted as another class:",
-        *(f"  {name:{width}}{a:>12}{b:>14}{c:>16}{d:>17}" for name, a, b, c, d in rows),
-        *[f"  and {count(more, 'rarer class', 'rarer classes')}"] * (more > 0),
-    ]
 
 
 def warn_if_empty(aim: Aim, forecast: Forecast) -> None:

@@ -1,11 +1,16 @@
 """What a rule was asked for, and what to expect of it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from smallcrowd.data.display import Displayed, Part, TextTable
+from smallcrowd.data.errors import count, some
 from smallcrowd.stopping.tally import Tally
+
+MOST_CLASSES = 30
 
 
 @dataclass(frozen=True)
@@ -36,8 +41,8 @@ class ClassForecast:
     """Among the tasks that were accepted as this class."""
 
 
-@dataclass(frozen=True)
-class Forecast:
+@dataclass(frozen=True, repr=False)
+class Forecast(Displayed):
     """What to expect of a rule on tasks like those it was fitted on. Figures that cannot be known are None."""
 
     n_gold: int
@@ -75,6 +80,18 @@ class Forecast:
     """The share of all tasks that is accepted before any label. `accepted` includes it."""
     coarse: float = 0.0
     """The share of all tasks that is accepted as a group of a taxonomy. `accepted` includes it."""
+
+    def _display(self) -> Iterator[Part]:
+        shares = {
+            "accuracy of all tasks": self.overall,
+            "accuracy of accepted labels": self.accuracy,
+            "accepted": self.accepted,
+            "sent to experts": self.expert,
+        }
+        rows = [(title, f"{share:.1%}") for title, share in shares.items() if share is not None]
+        source = count(self.n_gold, "gold task") if self.n_gold else "tasks without gold"
+        yield TextTable(f"On {source}", (), [*rows, ("labels per task", f"{self.labels_per_task:.1f}")])
+        yield from class_table(self)
 
     @classmethod
     def read(cls, stored: dict[str, Any]) -> "Forecast":
@@ -123,3 +140,15 @@ def percent(share: float) -> str:
     if share < 0.985:
         return f"{share:.0%}"
     return "100%" if share >= 1 else "over 99.9%" if share > 0.9994 else f"{share:.1%}"
+
+
+def class_table(forecast: Forecast) -> list[TextTable]:
+    """Of many classes, those with most gold."""
+    if not forecast.classes:
+        return []
+    header, rows = ("", "gold tasks", "end up right", "accepted as it", "right, of those"), []
+    for each in forecast.classes[:MOST_CLASSES]:
+        overall, accuracy = ("-" if share is None else percent(share) for share in (each.overall, each.accuracy))
+        rows.append((some([each.label]), f"{each.n_gold:,}", overall, f"{each.n_accepted:,}", accuracy))
+    title = "By class. A task ends up right unless it is accepted as another class"
+    return [TextTable(title, header, rows, n_more=len(forecast.classes) - len(rows))]

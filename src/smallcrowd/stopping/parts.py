@@ -8,6 +8,7 @@ import numpy as np
 
 from smallcrowd.data.arrays import Bools, Ints
 from smallcrowd.data.classes import Classes
+from smallcrowd.data.display import Part, as_lines
 from smallcrowd.data.errors import overlap_not_needed
 from smallcrowd.data.labels import Labels, one_per_row
 from smallcrowd.io.read import as_labels
@@ -49,11 +50,14 @@ class RuleParts:
         return [not each.unusable for each in self.policy.by_code(self.scorer.evidence.classes)]
 
     def describe(self) -> str:
+        return "\n".join(line for part in self.description() for line in as_lines(part))
+
+    def description(self) -> list[Part]:
         if self.forecast is None:
-            return "This rule has learned nothing yet. It accepts nothing, so every task goes to an expert."
+            return ["This rule has learned nothing yet. It accepts nothing, so every task goes to an expert."]
         evidence, words = self.scorer.evidence, Description(self.aim, self.conditions, self.policy, self.forecast)
-        lines, panel = words.lines(evidence.model, evidence.link, self.n_added), self.scorer.panel
-        return "\n".join(lines if panel is None else [*lines, *panel.describe(), _CAUTION])
+        lines, panel = words.parts(evidence.model, evidence.link, self.n_added), self.scorer.panel
+        return lines if panel is None else [*lines, *panel.describe(), _CAUTION]
 
     def coded(self, labels: Any) -> Labels:
         """The labels, read and coded by the rule's classes."""

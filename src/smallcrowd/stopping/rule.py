@@ -1,7 +1,7 @@
 """A rule: a fitted model plus the conditions for stopping."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from smallcrowd.data.classes import class_list
+from smallcrowd.data.display import Displayed, Part
 from smallcrowd.data.errors import InputError, count, warn
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
@@ -30,7 +31,7 @@ Key = TypeVar("Key")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Rule:
+class Rule(Displayed):
     """Made by `fit_rule` or `load_rule`. A rule never changes, so threads can share it."""
 
     _parts: RuleParts
@@ -55,6 +56,9 @@ class Rule:
     def __repr__(self) -> str:
         aim = self._parts.aim
         return f"<Rule: {self.model}, {aim.kind} {aim.value:g}, {'' if self.certified else 'un'}certified>"
+
+    def _display(self) -> Iterator[Part]:
+        yield from self._parts.description()
 
     @property
     def classes(self) -> tuple[Any, ...]:

@@ -1,6 +1,6 @@
 """One task under a rule, label by label, and the decision on it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import compress
 from typing import Any, TypeVar
@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, log_odds
-from smallcrowd.data.errors import InputError, some, suggest
+from smallcrowd.data.display import Displayed, Part, TextTable
+from smallcrowd.data.errors import InputError, count, some, suggest
 from smallcrowd.data.ids import as_text
 from smallcrowd.io.names import plain_letters
 from smallcrowd.stopping import kernels
@@ -43,7 +44,7 @@ class Decision:
     """The reason for programs: `unsure`, `too few`, `sure`, `at once`, `rare`, `named`, `limit` or `hopeless`."""
 
 
-class Task:
+class Task(Displayed):
     """Made by `Rule.start`. Every label counts, also one that arrives after the task was decided.
 
     A worker of `None` or NaN is anonymous, and always counts.
@@ -61,6 +62,13 @@ class Task:
 
     def __repr__(self) -> str:
         return f"<Task: {self.decision}>"
+
+    def _display(self) -> Iterator[Part]:
+        made = self.decision
+        yield f"Status: {made.status}. {made.reason}"
+        likeliest = sorted(self.probabilities.items(), key=lambda each: -each[1])[:5]
+        rows = [(as_text(name), f"{share:.3f}") for name, share in likeliest]
+        yield TextTable(f"The likeliest classes after {count(made.n_labels, 'label')}", ("Class", "Probability"), rows)
 
     @property
     def probabilities(self) -> dict[Any, float]:

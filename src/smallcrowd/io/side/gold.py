@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.data.errors import InputError, count, some, warn
-from smallcrowd.data.ids import as_text, fold
+from smallcrowd.data.ids import Ids, as_text, fold
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.side import ClassShares
 from smallcrowd.io import compound, names
@@ -19,6 +19,7 @@ from smallcrowd.io.guessing.grid import class_grid
 from smallcrowd.io.rows import Request
 from smallcrowd.io.side import matching, probabilities
 from smallcrowd.io.side.tables import find_column, open_side_table, split_ids
+from smallcrowd.io.sources.arrays import side_frame
 from smallcrowd.io.sources.encoding import check_encoding
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.values import answers, drop_missing_words, note_missing_words, tidy_ids
@@ -29,8 +30,9 @@ def read_gold(source: Any, *, encoding: str | None = None) -> ClassShares:
 
     The source is a file or frame of `task,label`; or of probabilities, as `task,p_<class>...`, a column per class, or
     `task,label,probability` with a row per class; or a dict or pandas Series from task to class.
+    In a NumPy array, row 0 is task 0.
     """
-    return _read_gold(source, (), {}, encoding and check_encoding(encoding))
+    return _read_gold(side_frame(source, "gold", None, Ids([])), (), {}, encoding and check_encoding(encoding))
 
 
 def _read_gold(source: Any, classes: Collection[str], headings: Mapping[str, str], encoding: str | None) -> ClassShares:
@@ -179,6 +181,7 @@ def attach_gold(labels: Labels, gold: Any = None) -> tuple[Labels, ClassShares |
     found = None if labels.gold is None else matching.on_tasks(labels.gold, labels)
     whole = None
     if gold is not None:
+        gold = side_frame(gold, "gold", labels.tasks, labels.classes)
         whole = _read_gold(
             gold, [*labels.classes.text, *labels.renamed, *labels.ignored], labels.headings, labels.encoding
         )

@@ -6,6 +6,7 @@ from smallcrowd.data.labels import Labels
 from smallcrowd.data.side import Feature
 from smallcrowd.io import compound, names
 from smallcrowd.io.side.tables import feature_of, find_column, open_side_table, split_ids
+from smallcrowd.io.sources.arrays import side_frame
 
 
 def read_worker_groups(source: Any, encoding: str | None = None) -> Feature:
@@ -22,7 +23,7 @@ def read_worker_groups(source: Any, encoding: str | None = None) -> Feature:
 
 def read_task_groups(source: Any, labels: Labels) -> tuple[Feature, ...]:
     """From a table of `task` and columns such as site or month, or a dict or pandas Series from task to group."""
-    with open_side_table(source, "task groups", labels.encoding) as opened:
+    with open_side_table(side_frame(source, "task groups", labels.tasks), "task groups", labels.encoding) as opened:
         table = compound.keyed(opened, labels.headings.get("task"))
         task, columns = split_ids(table, names.TASK, "task")
         if not columns:

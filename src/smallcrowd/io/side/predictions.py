@@ -24,6 +24,7 @@ from smallcrowd.io.side.embeddings import read_embeddings
 from smallcrowd.io.side.file_names import match_files
 from smallcrowd.io.side.matching import near_misses
 from smallcrowd.io.side.tables import find_column, open_side_table, split_ids
+from smallcrowd.io.sources.arrays import side_frame
 from smallcrowd.io.table import Table
 
 _LABEL = ("label", "prediction", "predicted", "pred", "predictedlabel", "predictedclass", *names.LABEL)
@@ -50,7 +51,7 @@ def with_machines(
         if not len(labels.tasks):
             raise InputError("There are no labels to work with. Name their files, or give --predictions.")
         return labels
-    read = [_read(each, labels) for each in sources]
+    read = [_read(side_frame(each, "predictions", labels.tasks, labels.classes), labels) for each in sources]
     if not len(labels.classes):
         for _, shares, _ in read:
             labels = replace(labels, classes=labels.classes.union(shares.classes, loosely=True))
@@ -61,7 +62,7 @@ def with_machines(
         groups = groups_of(name, shares, below, labels, known[place] if known and place < len(known) else None)
         machines.append(Predictions(name, replace(shares, tasks=own), groups))
     if embeddings is not None:
-        features = read_embeddings(embeddings, labels.encoding)
+        features = read_embeddings(side_frame(embeddings, "embeddings", labels.tasks), labels.encoding)
         own, tasks = _as_tasks(features.name, features.tasks, tasks, labels)
         machines.append(replace(features, tasks=own))
     return replace(labels, tasks=tasks, machines=tuple(machines))

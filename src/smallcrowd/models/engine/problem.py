@@ -15,6 +15,7 @@ from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.groups import read_worker_groups
 from smallcrowd.io.side.matching import near_misses
 from smallcrowd.io.side.priors import read_task_prior
+from smallcrowd.io.sources.arrays import side_frame
 from smallcrowd.models.engine.counts import Counts
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.layout import Layout
@@ -37,6 +38,8 @@ class Problem:
         if not len(labels):
             raise InputError("There are no labels to work with.")
         labels, gold = attach_gold(labels, gold)
+        task_prior = side_frame(task_prior, "task prior", labels.tasks, labels.classes)
+        worker_groups = side_frame(worker_groups, "worker groups", labels.workers, whose="worker")
         prior = (
             () if task_prior is None else read_task_prior(task_prior, labels.classes, labels.renamed, labels.encoding)
         )

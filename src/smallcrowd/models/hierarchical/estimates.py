@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from smallcrowd.data.arrays import Array, Floats, Ints, normalise
-from smallcrowd.data.codes import owners
+from smallcrowd.data.codes import owners, sums
 from smallcrowd.data.errors import count
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import MANY_CLASSES
@@ -70,6 +70,11 @@ class SparseEstimates(Estimates):
 
     def class_prior(self) -> Floats:
         return self.likelihood.prior.prevalence
+
+    def marks(self, n_workers: int) -> tuple[Floats, Floats]:
+        worker, pair = np.divmod(self.counts.key, len(self.tie_break) ** 2)
+        right = self.counts.expected * (pair % (len(self.tie_break) + 1) == 0)
+        return sums(worker, right, n_workers), sums(worker, self.counts.expected, n_workers)
 
     def copiers(self) -> Ints | None:
         return None if self.copies is None else self.copies.team[:-1]
@@ -177,6 +182,9 @@ class VoteEstimates(Estimates):
 
     def predict(self, problem: Problem, worker: Ints) -> Consensus:
         return votes_of(problem, self.prevalence)
+
+    def marks(self, n_workers: int) -> tuple[Floats, Floats]:
+        return self._learned.marks(n_workers)
 
     def stored(self) -> Stored:
         return self._learned.stored()

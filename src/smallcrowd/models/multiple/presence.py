@@ -1,6 +1,7 @@
 """The library's form of `smallcrowd aggregate --multiple`."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from smallcrowd.data.arrays import Array, Bools, Floats, Ints
+from smallcrowd.data.display import Displayed, Part, TextTable
 from smallcrowd.data.errors import ConvergenceWarning, InputError, count, some, warn
 from smallcrowd.data.frames import Coded, to_frame
 from smallcrowd.data.side import with_fields
@@ -60,7 +62,7 @@ class Entries(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Presence:
+class Presence(Displayed):
     """The result of `aggregate_multiple`. Users need only `table` and `findings`."""
 
     surveys: Surveys
@@ -82,6 +84,14 @@ class Presence:
         task, label, probability = task[order], label[order], probability[order]
         present = (probability > 0.5) | (np.diff(task, prepend=-1) > 0)
         return Entries(task, label, probability, present, np.argsort(order)[entry])
+
+    def _display(self) -> Iterator[Part]:
+        entries, classes = self.entries, self.surveys.labels.classes
+        sizes = np.bincount(entries.label[entries.present])
+        found = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+        rows = [(classes.text[code], f"{sizes[code]:,}") for code in found]
+        yield TextTable("Classes found", ("Class", "Tasks"), rows)
+        yield from self.findings()
 
     def findings(self) -> list[str]:
         entries, n_tasks = self.entries, len(self.surveys.per_task)

@@ -1,6 +1,6 @@
 """The library's form of `smallcrowd compare`: crowds measured against experts who are fallible too."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -9,13 +9,15 @@ import numpy as np
 
 from smallcrowd.data import checks
 from smallcrowd.data.arrays import Bools, Floats
+from smallcrowd.data.display import Displayed, Part, TextTable
 from smallcrowd.data.labels import Labels
 from smallcrowd.quality.compare.crowds import beside_reference, named_crowds
 from smallcrowd.quality.compare.rates import ResampledRates, against_reference
 from smallcrowd.quality.doubts import FEW_TASKS, GUESSING, UNCHECKED, agree_by_chance, depth_of_checking
 from smallcrowd.quality.intervals import wilson
+from smallcrowd.quality.tables import by_class
 from smallcrowd.quality.votes import middle
-from smallcrowd.quality.wording import listed, quoted, span, the_crowd
+from smallcrowd.quality.wording import inline, listed, quoted, span, the_crowd
 
 RESAMPLES = 200
 WIDE = 0.25
@@ -98,8 +100,8 @@ class CrowdRates:
         }
 
 
-@dataclass(frozen=True, eq=False)
-class Comparison:
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Displayed):
     """What `compare` returns."""
 
     classes: tuple[str, ...]
@@ -139,6 +141,10 @@ class Comparison:
         """The reference, under the name `experts`, then each crowd. Unchecked experts would only seem faultless."""
         name = f"{experts} (reference)" if experts in self.crowds else experts
         return [*[(name, self.reference)] * (self.checked > 1), *self.crowds.items()]
+
+    def _display(self) -> Iterator[Part]:
+        yield from self.findings()
+        yield from (rates_table(name, crowd) for name, crowd in self.rated("The experts"))
 
     def findings(self) -> list[str]:
         """The result in plain sentences."""
@@ -252,3 +258,27 @@ def _describe(labels: Labels, rates: ResampledRates, prevalence: Floats, is_refe
     tables = _with_interval(rates.confusion, rates.labels[:, None])
     classes, data = tuple(labels.classes.text), labels.compact().describe()
     return CrowdRates(classes, accuracy, low, high, *tables, rates.tasks, counted, is_reference, data)
+
+
+def prevalence_table(result: Comparison) -> TextTable:
+    shares = zip(result.classes, result.prevalence, result.prevalence_low, result.prevalence_high, strict=True)
+    rows = [(name, span(share, low, high, ".1%")) for name, share, low, high in shares]
+    table = TextTable("Prevalence, by the experts' consensus", ("Class", "Share of tasks (95% interval)"), rows)
+    return by_class(table, result.prevalence.tolist())
+
+
+def rates_table(name: str, crowd: CrowdRates) -> TextTable:
+    def rate(true: int, given: int) -> str:
+        return span(crowd.confusion[true, given], crowd.confusion_low[true, given], crowd.confusion_high[true, given])
+
+    mistakes, rows = dict(crowd.mistakes()), []
+    for true, (label, seen, few) in enumerate(zip(crowd.classes, crowd.seen, crowd.few_tasks, strict=True)):
+        mistake = (
+            f"{inline(crowd.classes[mistakes[true]])}: {rate(true, mistakes[true])}" if true in mistakes else "none"
+        )
+        rates = (rate(true, true), mistake) if seen else ("no tasks", "")
+        rows.append((label, f"{crowd.tasks[true]:,.0f}{' (rough)' * bool(few and seen)}", *rates))
+    title = f"{inline(name)}: {span(crowd.accuracy, crowd.low, crowd.high, '.1%')} of labels are right"
+    return by_class(
+        TextTable(title, ("True class", "Tasks", "Right", "Commonest wrong label"), rows), crowd.tasks.tolist()
+    )

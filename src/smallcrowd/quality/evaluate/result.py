@@ -1,7 +1,12 @@
 """What `evaluate` returns. Figures that are undefined, such as the accuracy of nothing, are None."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
+
+from smallcrowd.data.display import Displayed, Part, TextTable
+from smallcrowd.data.errors import count
+from smallcrowd.quality.wording import percent
 
 Matrix = tuple[tuple[int, ...], ...]
 """Counts by gold class, then by label, in the order of `Evaluation.matrix_classes`."""
@@ -84,8 +89,8 @@ class SweepPoint:
     accepted: float
 
 
-@dataclass(frozen=True)
-class Evaluation:
+@dataclass(frozen=True, repr=False)
+class Evaluation(Displayed):
     """What `evaluate` returns. Tables and figures are those of BeeWatch (Siddharthan et al. 2016)."""
 
     settings: dict[str, Any]
@@ -112,5 +117,33 @@ class Evaluation:
     Up to 40% of right labels are spoiled, or up to 40% of wrong ones corrected.
     """
 
+    def _display(self) -> Iterator[Part]:
+        yield self.describe()
+        yield results_table("Results", self.results)
+        if self.usable_results:
+            yield results_table("Results without the unusable classes", self.usable_results)
+
+    def describe(self) -> str:
+        """What was tested, in words."""
+        settings = self.settings
+        return (
+            f"{settings['folds']}-fold cross-validation of the {count(self.n_tested, 'gold task')} with "
+            f"{count(settings['full_crowd'], 'label')} or more; {self.n_tasks - self.n_tested:,} other tasks "
+            f"only train. {self.labels_available:.1f} labels a task are available, and "
+            f"{self.label_accuracy:.0%} of them are right."
+        )
+
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+
+def results_table(title: str, results: Sequence[Result]) -> TextTable:
+    rows = [
+        [
+            *(each.model, each.rule, percent(each.accuracy, 1)),
+            "-" if each.low is None else f"{percent(each.low)} to {percent(each.high)}",
+            *(percent(each.accepted), f"{each.labels_per_task:.1f}"),
+        ]
+        for each in results
+    ]
+    return TextTable(title, ["model", "rule", "accuracy", "95% interval", "accepted", "labels"], rows, 2)

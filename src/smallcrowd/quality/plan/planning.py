@@ -1,13 +1,14 @@
 """The library's form of `smallcrowd plan`: the prospective analysis of Cerquides et al. 2021, section 5.6."""
 
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from smallcrowd.data import checks
+from smallcrowd.data.display import Displayed, Part, TextTable
 from smallcrowd.data.errors import InputError, count, some, suggest, warn
 from smallcrowd.data.progress import steps
 from smallcrowd.models.estimator import Estimator, traits_of
@@ -19,7 +20,7 @@ from smallcrowd.quality.plan.advice import Way, advise, cheapest, find_ways, met
 from smallcrowd.quality.plan.forecast import DRAWS, Forecaster, ForecastPoint, StoppingPoint
 from smallcrowd.quality.plan.pilot import Pilot, study
 from smallcrowd.quality.plan.rules import RulePlanner
-from smallcrowd.quality.wording import listed, money, quoted, span, the_crowd
+from smallcrowd.quality.wording import listed, money, percent, quoted, span, the_crowd
 from smallcrowd.stopping.policy import MOST_LABELS, Policy
 
 LABELS_PER_TASK = (1, 3, 5, 7, 9, 15)
@@ -28,6 +29,7 @@ TASKS = 1000
 FEW_WORKERS = 5
 LOPSIDED = 0.8
 """Where one class has this share of the tasks, accuracy says little about the others."""
+_SHOWN_THRESHOLDS = (0.6, 0.8, 0.9, 0.95, 0.99)
 
 _BASIS = {
     "gold": "The forecast rests on a pilot with gold, and assumes the same mix of tasks and workers.",
@@ -56,8 +58,8 @@ class PlannedCrowd:
     """The chance that one label is right."""
 
 
-@dataclass(frozen=True)
-class Plan:
+@dataclass(frozen=True, repr=False)
+class Plan(Displayed):
     """What `plan` returns. Every accuracy in it is simulated, but for that of a rule with a promise."""
 
     curves: tuple[ForecastPoint, ...]
@@ -107,6 +109,12 @@ class Plan:
     def to_dict(self) -> dict[str, Any]:
         best = self.cheapest and asdict(self.cheapest)
         return asdict(self) | {"cheapest": best, "command": self.command, "findings": self.findings()}
+
+    def _display(self) -> Iterator[Part]:
+        yield from self.findings()
+        if self.ways:
+            yield ways_table(self)
+        yield from (forecast_tables(self, name)[0] for name in self.crowds)
 
     def findings(self, with_command: bool = True) -> list[str]:
         """The result in plain sentences."""
@@ -317,3 +325,50 @@ def _costs(cost: Any, names: list[str]) -> dict[str, float]:
     if missing := [name for name in names if name not in cost]:
         raise InputError(f"The crowd {missing[0]!r} has no cost. Give one for every crowd; 0 if its labels are free.")
     return {name: checks.number(f"The cost of {name!r}", cost[name]) for name in names}
+
+
+def forecast_tables(result: Plan, crowd: str) -> list[TextTable]:
+    tables = []
+    for size in dict.fromkeys(point.tasks for point in result.curves):
+        points = [point for point in result.curves if (point.crowd, point.tasks) == (crowd, size)]
+        rows: dict[int, list[str]] = {}
+        for point in points:
+            row = rows.setdefault(point.labels_per_task, [str(point.labels_per_task)])
+            row.append(span(point.accuracy, point.low, point.high, ".1%"))
+        header = ("Labels", *dict.fromkeys(point.model for point in points))
+        tables.append(TextTable(f"{crowd}: simulated accuracy on {size:,} tasks", header, list(rows.values()), 0))
+    return [*tables, _stopping_table(result, crowd)] if result.stopping else tables
+
+
+def _stopping_table(result: Plan, crowd: str) -> TextTable:
+    points = [point for point in result.stopping if point.crowd == crowd and point.threshold in _SHOWN_THRESHOLDS]
+    rows = [
+        (
+            f"{point.threshold:g}",
+            f"{point.labels_per_task:.1f}",
+            span(point.overall, point.overall_low, point.overall_high, ".1%"),
+            f"{1 - point.accepted:.0%}",
+            percent(point.accepted_accuracy, 1),
+        )
+        for point in points
+    ]
+    header = ("Threshold", "Labels", "Right, with experts", "To experts", "Right, of accepted")
+    return TextTable(f"{crowd}: the stopping rule, with at most {points[0].max_labels} labels", header, rows, 0)
+
+
+def ways_table(result: Plan) -> TextTable:
+    priced = any(crowd.cost is not None for crowd in result.crowds.values())
+    ways = sorted(result.ways, key=lambda way: (0, way.cost_per_task) if way.reached else (1, -way.accuracy))
+    rows = [
+        (
+            way.crowd,
+            way.model if way.threshold is None else f"{way.model} at {way.threshold:g}",
+            f"{round(way.labels_per_task, 1):g}" if way.reached else "falls short",
+            f"{way.expert:.0%}" if way.options else "-",
+            *[money(way.cost_per_task) if way.reached else "-"] * priced,
+            way.forecast() if way.reached else f"{way.accuracy:.1%} at best",
+        )
+        for way in ways
+    ]
+    header = ("Crowd", "Method", "Labels per task", "To experts", *["Cost per task"] * priced, "Accuracy")
+    return TextTable("Ways to reach the target, the cheapest first", header, rows, 2)

@@ -1,12 +1,14 @@
 """Where a verification stands: the labels so far, the tasks to check, and what can be promised."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from smallcrowd.data.arrays import Ints
+from smallcrowd.data.display import Displayed, Part, TextTable
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.frames import Coded, Columns, to_frame
 from smallcrowd.data.ids import Ids
@@ -19,7 +21,7 @@ from smallcrowd.quality.wording import listed
 _USUAL_TARGETS = (0.9, 0.95, 0.99)
 
 
-class Verification:
+class Verification(Displayed):
     """What `verify` returns.
 
     Attributes:
@@ -44,8 +46,17 @@ class Verification:
         self._label = self._classes.find(state.classes, loosely=True)[final]
         self._new = self._label[(self._label >= len(labels.classes)) & (state.verdict >= 0)]
 
-    def __repr__(self) -> str:
-        return " ".join(self.findings())
+    def _display(self) -> Iterator[Part]:
+        yield from self.findings()
+        rows = [
+            ("Checked by an expert", self.n_checked),
+            ("To check now", len(self._wanted)),
+            (
+                "Left to the consensus",
+                self.n_tasks - len(np.union1d(self._wanted, np.flatnonzero(~self._audit.unseen))),
+            ),
+        ]
+        yield TextTable("Tasks", (), [(title, f"{number:,}") for title, number in rows])
 
     def table(self) -> Any:
         """Every task: `task, label, probability, source`. The source is `consensus`, `expert` or `check`."""

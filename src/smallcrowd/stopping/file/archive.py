@@ -1,4 +1,4 @@
-"""The rule file: a zip of NumPy arrays and one JSON header. Nothing in it is pickled, and loading runs no code."""
+"""The file of a rule or a model: a zip of NumPy arrays and one JSON header. Nothing in it is pickled."""
 
 import json
 import math
@@ -7,19 +7,35 @@ import zlib
 from collections.abc import Mapping
 from io import BytesIO
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from smallcrowd.data.arrays import Array
 from smallcrowd.data.errors import InputError
 
-FORMAT, VERSION = "smallcrowd rule", 2
+VERSION = 2
 MOST_BYTES = 16 << 30
 
 
-def write_rule_file(file: BinaryIO, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
-    text = json.dumps({"format": FORMAT, "version": VERSION, **header}, allow_nan=False)
+class Content(NamedTuple):
+    noun: str
+    version: int
+    maker: str
+    """What a user makes such a file with."""
+
+    @property
+    def format(self) -> str:
+        return f"smallcrowd {self.noun}"
+
+
+RULE = Content("rule", VERSION, "smallcrowd fit")
+
+
+def write_archive(
+    file: BinaryIO, header: Mapping[str, Any], arrays: Mapping[str, Array], content: Content = RULE
+) -> None:
+    text = json.dumps({"format": content.format, "version": content.version, **header}, allow_nan=False)
     members = {"header": np.frombuffer(text.encode(), dtype=np.uint8), **arrays}
     with zipfile.ZipFile(file, "w") as archive:
         for name, array in members.items():
@@ -30,47 +46,53 @@ def write_rule_file(file: BinaryIO, header: Mapping[str, Any], arrays: Mapping[s
                 np.lib.format.write_array(member, np.asarray(array, order="C"), allow_pickle=False)
 
 
-def read_rule_file(source: Path | bytes) -> tuple[dict[str, Any], dict[str, Array]]:
+def read_archive(source: Path | bytes, content: Content = RULE) -> tuple[dict[str, Any], dict[str, Array]]:
     path = _name(source)
     try:
         with BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
             if file.read(2) != b"PK":
-                raise _not_a_rule(path)
+                raise _foreign(path, content)
             with zipfile.ZipFile(file) as archive:
-                return _read(archive, path)
+                return _read(archive, path, content)
     except InputError:
         raise
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
-        raise InputError(f"{path}: the rule cannot be read ({error.strerror}).") from error
+        raise InputError(f"{path}: the {content.noun} cannot be read ({error.strerror}).") from error
     except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, OSError, RuntimeError, KeyError) as error:
-        raise damaged(path, error) from error
+        raise damaged(path, error, content) from error
 
 
 def _name(source: Path | bytes | str) -> str:
     return "The stored rule" if isinstance(source, bytes) else str(source)
 
 
-def damaged(source: Path | bytes | str, cause: object) -> InputError:
+def damaged(source: Path | bytes | str, cause: object, content: Content = RULE) -> InputError:
     path = _name(source)
-    return InputError(f"{path}: the rule file is damaged ({cause}). Restore it, or make it again with smallcrowd fit.")
+    return InputError(
+        f"{path}: the {content.noun} file is damaged ({cause}). Restore it, or make it again with {content.maker}."
+    )
 
 
-def _not_a_rule(path: str) -> InputError:
-    return InputError(f"{path}: this is not a smallcrowd rule. Make one with smallcrowd fit.")
+def _foreign(path: str, content: Content) -> InputError:
+    return InputError(f"{path}: this is not a {content.format}. Make one with {content.maker}.")
 
 
-def _read(archive: zipfile.ZipFile, path: str) -> tuple[dict[str, Any], dict[str, Array]]:
+def _read(archive: zipfile.ZipFile, path: str, content: Content) -> tuple[dict[str, Any], dict[str, Array]]:
     if "header.npy" not in archive.namelist():
-        raise _not_a_rule(path)
+        raise _foreign(path, content)
     if sum(entry.file_size for entry in archive.infolist()) > MOST_BYTES:
-        raise InputError(f"{path}: the rule unpacks to more than the limit of {MOST_BYTES >> 30} GiB.")
+        raise InputError(f"{path}: the {content.noun} unpacks to more than the limit of {MOST_BYTES >> 30} GiB.")
     header = json.loads(_read_array(archive, "header.npy").tobytes())
-    if not isinstance(header, dict) or header.get("format") != FORMAT or not isinstance(header.get("version"), int):
-        raise _not_a_rule(path)
-    if header["version"] > VERSION:
+    if (
+        not isinstance(header, dict)
+        or header.get("format") != content.format
+        or not isinstance(header.get("version"), int)
+    ):
+        raise _foreign(path, content)
+    if header["version"] > content.version:
         raise InputError(
-            f"{path}: the rule has format version {header['version']}, from a newer smallcrowd. "
-            f"This one reads up to version {VERSION}. Upgrade smallcrowd."
+            f"{path}: the {content.noun} has format version {header['version']}, from a newer smallcrowd. "
+            f"This one reads up to version {content.version}. Upgrade smallcrowd."
         )
     names = (name for name in archive.namelist() if name != "header.npy")
     return header, {name.removesuffix(".npy"): _read_array(archive, name) for name in names}
@@ -78,11 +100,11 @@ def _read(archive: zipfile.ZipFile, path: str) -> tuple[dict[str, Any], dict[str
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
     """Reads the member whole first: that checks its checksum, and keeps a false shape from claiming memory."""
-    content = archive.read(name)
-    stream = BytesIO(content)
+    member = archive.read(name)
+    stream = BytesIO(member)
     if np.lib.format.read_magic(stream) != (1, 0):
         raise ValueError(f"{name} is not a plain array")
     shape, fortran, dtype = np.lib.format.read_array_header_1_0(stream)
-    if fortran or dtype.kind not in "iufb" or math.prod(shape) * dtype.itemsize != len(content) - stream.tell():
+    if fortran or dtype.kind not in "iufb" or math.prod(shape) * dtype.itemsize != len(member) - stream.tell():
         raise ValueError(f"{name} is not a plain array of numbers")
-    return np.frombuffer(content, dtype, offset=stream.tell()).reshape(shape).astype(dtype.newbyteorder("="))
+    return np.frombuffer(member, dtype, offset=stream.tell()).reshape(shape).astype(dtype.newbyteorder("="))

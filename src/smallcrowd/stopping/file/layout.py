@@ -50,11 +50,11 @@ _SHAPES: Shapes = {
     "conditions.flags": (np.int64, "class", None),
     "rule.counted": (np.int64, "counted", None),
 }
+SHAPES = v1.SHAPES | _SHAPES | machines.SHAPES | taxonomy.SHAPES
 
 
 def write(parts: RuleParts) -> tuple[dict[str, Any], dict[str, Array]]:
-    evidence, shapes = parts.scorer.evidence, v1.SHAPES | _SHAPES | machines.SHAPES | taxonomy.SHAPES
-    classes = Classes.of(evidence.classes)
+    evidence, classes = parts.scorer.evidence, Classes.of(parts.scorer.evidence.classes)
     of_machines, machine_arrays = machines.write(parts.scorer.panel)
     header = {
         **of_machines,
@@ -75,7 +75,7 @@ def write(parts: RuleParts) -> tuple[dict[str, Any], dict[str, Array]]:
     arrays = {**evidence.arrays, **machine_arrays, **taxonomy.write(evidence.coarse), "rule.counted": parts.counted}
     for owner, held in (("calibration", parts.scorer.calibration), ("conditions", parts.conditions)):
         arrays |= {f"{owner}.{name}": array for name, array in vars(held).items()}
-    return header, {name: np.asarray(arrays[name], shapes[name][0]) for name in shapes if name in arrays}
+    return header, {name: np.asarray(arrays[name], SHAPES[name][0]) for name in SHAPES if name in arrays}
 
 
 def read(header: dict[str, Any], arrays: Mapping[str, Array]) -> RuleParts:
@@ -84,7 +84,7 @@ def read(header: dict[str, Any], arrays: Mapping[str, Array]) -> RuleParts:
     n_groups, aim, forecast = checks.whole("n_groups", header["n_groups"]), Aim(**header["aim"]), header["forecast"]
     sizes = {"class": len(classes), "worker": len(workers), "group": n_groups, "code": len(workers) + n_groups}
     sizes |= {"feature": 3, "floor": policy.max_labels, "bar": policy.max_labels + 1}
-    own, numbers = (_hierarchical if header["kind"] == "hierarchical" else v1.evidence)(header, arrays, sizes)
+    own, numbers = (hierarchical if header["kind"] == "hierarchical" else v1.evidence)(header, arrays, sizes)
     named = str(header["model"]), dict(header["settings"]), header["link"], classes, workers
     evidence = Evidence(
         *named, header["kind"], own, numbers | {"n_groups": n_groups}, taxonomy.read(arrays, classes, len(workers))
@@ -105,7 +105,7 @@ def read(header: dict[str, Any], arrays: Mapping[str, Array]) -> RuleParts:
     )
 
 
-def _hierarchical(
+def hierarchical(
     header: dict[str, Any], arrays: Mapping[str, Array], sizes: dict[str, int]
 ) -> tuple[dict[str, Array], dict[str, float]]:
     n_classes, n_workers = sizes["class"], sizes["worker"]

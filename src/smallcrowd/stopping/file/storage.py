@@ -5,19 +5,19 @@ from io import BytesIO
 from pathlib import Path
 
 from smallcrowd.stopping.file import layout
-from smallcrowd.stopping.file.archive import damaged, read_rule_file, write_rule_file
+from smallcrowd.stopping.file.archive import damaged, read_archive, write_archive
 from smallcrowd.stopping.file.v1 import layout as v1
 from smallcrowd.stopping.parts import RuleParts
 
 
 def rule_bytes(parts: RuleParts) -> bytes:
     header, arrays = layout.write(parts)
-    write_rule_file(file := BytesIO(), {"written_by": f"smallcrowd {version('smallcrowd')}", **header}, arrays)
+    write_archive(file := BytesIO(), {"written_by": f"smallcrowd {version('smallcrowd')}", **header}, arrays)
     return file.getvalue()
 
 
 def read_rule(source: Path | bytes) -> RuleParts:
-    header, arrays = read_rule_file(source)
+    header, arrays = read_archive(source)
     try:
         parts = layout.read(*v1.upgraded(header, arrays) if header["version"] == 1 else (header, arrays))
         # What is worked out on first use must not fail later, far from its cause.
