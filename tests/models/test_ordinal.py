@@ -47,8 +47,10 @@ def test_a_rule_gives_the_models_probabilities_and_can_be_updated(rated):
     rule = smallcrowd.load_rule(smallcrowd.fit_rule(labels, model=model, threshold=0.9).to_bytes())
     expected = smallcrowd.aggregate(labels, model=model)["probability"].to_numpy()
     assert smallcrowd.decide(labels, rule)["probability"].to_numpy() == pytest.approx(expected, abs=1e-4)
+    positions = smallcrowd.aggregate(labels, model=model)["position"].to_numpy()
+    assert smallcrowd.decide(labels, rule)["position"].to_numpy() == pytest.approx(positions, abs=1e-3)
     gold = {task: SCALE[true[task]] for task in range(50)}
-    updated = smallcrowd.decide(labels, rule.update(labels, gold, model=model))["probability"].to_numpy()
+    updated = smallcrowd.decide(labels, rule.update(labels, gold))["probability"].to_numpy()
     assert 0 < np.abs(updated - expected).mean() < 0.05
 
 
@@ -75,3 +77,13 @@ def test_words_need_their_order_and_numbers_do_not(rated):
         Ordinal(classes=SCALE, off_scale="nome").fit(rated[0])
     lone = pl.DataFrame({"task": [1, 2, 3], "worker": ["a"] * 3, "label": ["10", "9", "2"]})
     assert Ordinal().fit_predict(lone)["label"].to_list() == ["10", "9", "2"]
+
+
+def test_on_a_simulated_scale_of_numbers_the_position_is_in_their_units():
+    rated = smallcrowd.simulate("custom", ordinal=True, classes=5, accuracy=0.6, tasks=400)
+    both = rated.labels.join(rated.truth, on="task")
+    steps = np.bincount((both["label"] - both["label_right"]).abs(), minlength=5) / len(both)
+    assert steps[0] == pytest.approx(0.6, abs=0.04)
+    assert steps[1] > 4 * steps[2:].sum()
+    table = smallcrowd.aggregate(rated.labels, model=Ordinal(), proba=True)
+    assert table["position"].to_numpy() == pytest.approx(table.select("^p_.*$").to_numpy() @ np.arange(1, 6))

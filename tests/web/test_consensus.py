@@ -6,7 +6,7 @@ import pytest
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
-from smallcrowd import InputError, decide, fit_rule
+from smallcrowd import InputError, Ordinal, decide, fit_rule
 from smallcrowd.web.consensus import refitting
 from smallcrowd.web.consensus.discounts import discount_worker
 from smallcrowd.web.consensus.errors import Conflict, NotFound
@@ -215,6 +215,23 @@ def test_growing_gold_refits_and_a_given_rule_stands_until_one_is_certified(proj
     assert run_due() == 1
     project.refresh_from_db()
     assert (project.fitted_gold, project.rule_version, project.accepts) == (20, 1, True)
+
+
+def test_a_scale_outlasts_refits_and_a_taxonomy_is_refused(crowd):
+    labels, order = pl.DataFrame(crowd[0], schema=["task", "worker", "label"], orient="row"), ["dog", "cat", "fox"]
+    project = create_project(
+        "p", rule=fit_rule(labels, model=Ordinal(classes=order), threshold=0.9), target_accuracy=0.8
+    )
+    add_labels(project, crowd[0][:60])
+    give_verdict(project, crowd[0][0][0], "cat", by="e")
+    refitted = refitting.fit(refitting.gather(project), Settings.of(project))
+    assert (project.scale, refitted.model) == (order, "ordinal")
+    with pytest.raises(InputError, match="up to 25"):
+        add_classes(project, [f"bird {number}" for number in range(30)], by="c")
+    with pytest.raises(InputError, match="has a taxonomy"):
+        create_project(
+            "q", rule=fit_rule(labels, taxonomy={"cat": None, "dog": "canid", "fox": "canid"}, threshold=0.9)
+        )
 
 
 def test_a_class_newer_than_the_rule_goes_to_an_expert(project):

@@ -34,6 +34,8 @@ def test_a_scheme_reads_alike_however_it_was_saved(tmp_path, encoding, line_end)
         ('"dog"', '""', "1 to 120"),
         ('"dog"', '"dog"\nformerly = "pup"', "must be a list"),
         ('"dog"', '"dog"\nthreshold = 2.0', "threshold for 'dog'"),
+        ('"dog"', '"dog"\nrank = 1', "A scale needs 2 classes or more"),
+        ('"dog"', '"dog"\nrank = 1\n[[classes]]\nname = "wolf"\nrank = 1', "the same rank"),
         ('name = "dog"', "", "needs the key 'name'"),
         ("0.9", "90", "For 90%, give 0.9"),
         ("0.9", "nan", "must be a number"),
@@ -48,6 +50,12 @@ def test_a_bad_scheme_names_its_fault(tmp_path, old, new, words):
     (tmp_path / "s.toml").write_text(SCHEME.replace(old, new))
     with pytest.raises(InputError, match=f"s.toml: .*{words}"):
         read_scheme(tmp_path / "s.toml")
+
+
+def test_ranks_make_a_scale_of_the_classes_keys():
+    spec = parse_scheme(read_scheme("earthquake").replace("rank = 0", "rank = 9"))
+    keys = {each.name: each.name.upper() for each in spec.classes}
+    assert spec.settings(keys)["scale"] == ["MINIMAL", "MODERATE", "SEVERE", "NO-DAMAGE"]
 
 
 def test_the_stricter_mark_wins_and_a_class_can_overrule():

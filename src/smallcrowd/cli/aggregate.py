@@ -160,10 +160,9 @@ def aggregate(
     if scheduler is not None:
         return
     same = {"model": unless_default(model), "task_prior": task_prior, "worker_groups": worker_groups}
-    same |= {"taxonomy": taxonomy, **reading.typed()}
+    same |= {"ordinal": ordinal, "off_scale": off_scale, "taxonomy": taxonomy, **reading.typed()}
     if len(problem.gold.tasks):
-        scale = {"ordinal": ordinal, "off_scale": off_scale}
-        next_step("to see how accurate each worker is", "workers", *files, gold=gold, **scale, **same)
+        next_step("to see how accurate each worker is", "workers", *files, gold=gold, **same)
     else:
         machines = {"predictions": predictions, "embeddings": embeddings}
         next_verify("to have an expert check enough tasks to prove 95% right", *files, **machines, **same, keep=keep)

@@ -165,26 +165,17 @@ def fit(
     say(rule.describe())
     say(f"Wrote {output}.")
     same = {"predictions": predictions, "embeddings": embeddings, **reading.typed()}
+    structure = {"ordinal": ordinal, "off_scale": off_scale, "taxonomy": taxonomy}
     if not rule.accepts_nothing:
         purpose = "to try the rule on these labels, before you give it new ones"
         next_step(purpose, "decide", *files, rule=output, **same, stop_early=True, output=unused("decisions.csv"))
     elif update is None and (aim := _within_reach(rule)):
-        again = {
-            "gold": gold,
-            "reference": reference,
-            "taxonomy": taxonomy,
-            **settings,
-            "target_accuracy": None,
-            **aim,
-            **same,
-        }
-        again |= {"per_class": per_class, "model": unless_default(model), "ordinal": ordinal, "off_scale": off_scale}
+        again = {"gold": gold, "reference": reference, **settings, "target_accuracy": None, **aim, **same}
+        again |= {"per_class": per_class, "model": unless_default(model), **structure}
         again |= {"confidence": None if confidence == 0.9 else confidence, "seed": seed or None}
         next_step("to make the promise that is within reach", "fit", *files, **again, output=output)
     else:
-        next_verify(
-            "to prove the labels that you have with an expert's checks instead", *files, **same, taxonomy=taxonomy
-        )
+        next_verify("to prove the labels that you have with an expert's checks instead", *files, **same, **structure)
 
 
 def _within_reach(rule: "Rule") -> dict[str, float | None]:

@@ -10,11 +10,14 @@ from smallcrowd.cli.console import say
 from smallcrowd.cli.next_step import next_step, unused
 from smallcrowd.cli.options import (
     EmbeddingsFile,
+    InOrder,
     KeepFields,
+    OffScale,
     PredictionFiles,
     TaskPriorFile,
     TaxonomyFile,
     WorkerGroupsFile,
+    chosen_model,
 )
 from smallcrowd.cli.output import Output, check_output, emit
 from smallcrowd.cli.reading import OptionalLabelFiles, Reading, reads_labels
@@ -64,6 +67,8 @@ def verify(
             metavar="NAME", help="The model that gives the consensus, as for `aggregate`. Default: hierarchical."
         ),
     ] = None,
+    ordinal: InOrder = False,
+    off_scale: OffScale = None,
     task_prior: TaskPriorFile = None,
     worker_groups: WorkerGroupsFile = None,
     predictions: PredictionFiles = None,
@@ -85,6 +90,7 @@ def verify(
     """
     from smallcrowd.data.side import with_fields
     from smallcrowd.io.side.verdicts import filled_rows
+    from smallcrowd.models.registry import DEFAULT
     from smallcrowd.quality.verify.verifying import verify
 
     inputs = [*(files or ()), *(predictions or ()), embeddings, *(gold or ()), task_prior, worker_groups, taxonomy]
@@ -95,9 +101,10 @@ def verify(
         check_output(path, inputs)
     if sheet is not None and sheet.is_file() and len(filled_rows(sheet, encoding=reading.encoding)[0]):
         raise InputError(f"{sheet}: this sheet holds verdicts, which would be lost. Give the next one another name.")
+    chosen = chosen_model(model or DEFAULT, ordinal, off_scale) if ordinal or off_scale else model
     page = Report(report, inputs, reading)
     settings: dict[str, Any] = {"target_accuracy": target_accuracy, "confidence": confidence, "seed": seed}
-    settings |= {"batch": batch, "model": model, "task_prior": task_prior, "worker_groups": worker_groups}
+    settings |= {"batch": batch, "model": chosen, "task_prior": task_prior, "worker_groups": worker_groups}
     settings |= {"predictions": predictions, "embeddings": embeddings}
     result = verify(labels := reading.read_any(files, keep, taxonomy), gold, state=state, **settings)
     page.write(result)

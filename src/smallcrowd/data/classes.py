@@ -9,7 +9,7 @@ import numpy as np
 
 from smallcrowd.data.arrays import Array, Bools, Floats, Ints
 from smallcrowd.data.errors import InputError, some
-from smallcrowd.data.ids import Ids, as_text, fold
+from smallcrowd.data.ids import Ids, as_text, fold, natural_key
 
 
 class Likely(NamedTuple):
@@ -68,6 +68,12 @@ class Classes(Ids):
     def ranks(self) -> Ints:
         """(class,) The place of each class on the scale, or -1."""
         return Ids(np.array(self.scale, dtype=object)).find(self, loosely=True)
+
+    def places(self) -> Floats:
+        """(class,) Where each class lies on the scale: its own number if all are rising numbers, and else its rank."""
+        steps = np.array([key[1] if (key := natural_key(name))[0] == 0 else np.nan for name in self.scale])
+        steps = steps if (np.diff(steps) > 0).all() else np.arange(len(steps))
+        return np.append(steps, np.nan)[self.ranks()]
 
     def ancestors(self, name: object) -> list[str]:
         """The parent first."""

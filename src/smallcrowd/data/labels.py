@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.data.arrays import Array, Bools, Ints
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.codes import tally
 from smallcrowd.data.display import MOST_ROWS, Displayed, Part, TextTable
 from smallcrowd.data.errors import InputError, count, some
@@ -109,7 +110,9 @@ class Labels(Displayed):
     def describe(self) -> str:
         """The numbers of labels, tasks, workers and classes, in words."""
         n_labels = len(self) if self.weight is None else int(self.weight.sum())
-        return describe(n_labels, len(self.tasks), len(self.workers), len(self.classes))
+        n_groups = int(self.classes.is_group.sum()) if isinstance(self.classes, Classes) else 0
+        whole = describe(n_labels, len(self.tasks), len(self.workers), len(self.classes) - n_groups)
+        return whole + f" and {count(n_groups, 'group')}" * bool(n_groups)
 
     @cached_property
     def per_task(self) -> Ints:

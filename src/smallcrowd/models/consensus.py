@@ -123,10 +123,11 @@ class Consensus:
         return self._runners_up() if len(self.classes) > MANY_CLASSES else self._class_columns()
 
     def positions(self) -> Floats:
-        """(task,) The expected place on the scale, from 0, given that the task is on it. NaN if its label is not."""
-        ranks = Classes.of(self.classes).ranks()
-        shares = self.matrix()[:, ranks >= 0]
-        return np.where(ranks[self.label] < 0, np.nan, shares @ ranks[ranks >= 0] / (shares.sum(axis=1) + 1e-300))
+        """(task,) The expected place on the scale, given that the task is on it. NaN if its label is not."""
+        places = Classes.of(self.classes).places()
+        on = ~np.isnan(places)
+        shares = self.matrix()[:, on]
+        return np.where(on[self.label], shares @ places[on] / (shares.sum(axis=1) + 1e-300), np.nan)
 
     def sure_names(self) -> tuple[Ints, Floats]:
         """(task,) The most specific class or group with a probability of `sure`, and its own; or else -1 and NaN."""

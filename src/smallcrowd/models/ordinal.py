@@ -38,6 +38,9 @@ _FIRST_STEPS, _BLOCK = 8, 1 << 22
 class Ordinal(Model):
     """For classes in order. A worker is more or less precise, and leans up or down the scale.
 
+    Results gain `position`, the expected place on the scale: in the classes' own units if they are numbers, and else
+    counted from 0.
+
     Args:
         classes: from the lowest to the highest. They can be left out if they are numbers, or were given in reading.
         off_scale: a class, or several, that has no place in the order.
@@ -97,9 +100,7 @@ class Ordinal(Model):
         off |= set(np.flatnonzero(Classes.of(classes).is_group).tolist())
         scale = Classes.of(classes).scale or classes.text
         scale = [name for name in scale if classes.code_of(name, loosely=True) not in off]
-        if len(scale) < 2 or len(classes) > MOST_CLASSES:
-            raise InputError(f"--ordinal takes 2 to {MOST_CLASSES} classes, and these are on the scale: {some(scale)}.")
-        return Classes(classes.values, scale, Classes.of(classes).parents)
+        return check_scale(Classes(classes.values, scale, Classes.of(classes).parents))
 
     def _fit(self, partitions: Partitions) -> Fit:
         if not isinstance(partitions, LocalPartitions):
@@ -136,6 +137,15 @@ def _modest(consensus: Consensus, problem: Problem) -> Consensus:
     shares = normalise(consensus.shares ** correlated_power(consensus.n_labels)[:, None]).astype(np.float32)
     shares[problem.gold.tasks] = problem.gold.values
     return replace(consensus, shares=shares)
+
+
+def check_scale(classes: Classes) -> Classes:
+    if len(classes.scale) < 2 or len(classes) > MOST_CLASSES:
+        raise InputError(
+            f"A scale needs 2 classes or more, of up to {MOST_CLASSES} in all. There are {len(classes):,}, and these "
+            f"are on the scale: {some(classes.scale) or 'none'}."
+        )
+    return classes
 
 
 def _check_order(labels: Labels, classes: Classes) -> None:

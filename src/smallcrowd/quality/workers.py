@@ -89,7 +89,9 @@ def _lean(fit: Fit, problem: Problem, checkable: Bools) -> Floats:
     """By how many steps of the scale a worker's labels lie above the consensus, on average."""
     table, ranks = problem.labels, Classes.of(fit.classes).ranks()
     used = table.take(checkable[table.task] & (ranks[table.label] >= 0) & (ranks[fit.consensus.label] >= 0)[table.task])
-    above = (ranks[used.label] - fit.consensus.positions()[used.task]) * (1 if used.weight is None else used.weight)
+    above = (fit.classes.places()[used.label] - fit.consensus.positions()[used.task]) * (
+        1 if used.weight is None else used.weight
+    )
     total = np.bincount(used.worker, above, len(used.workers))
     return np.asarray(np.divide(total, used.per_worker, out=np.full(len(total), np.nan), where=used.per_worker > 0))
 

@@ -209,6 +209,7 @@ class _View:
     def task_parts(self) -> list[Section]:
         consensus = self.details.fit.consensus
         shown = sorted(plots.commonest(self.sizes), key=lambda code: -self.sizes[code])
+        shown = [code for code in shown if not self.details.fit.classes.is_group[code]]
         sure = np.bincount(consensus.label[self.sure], minlength=len(self.classes))[shown]
         bars = {
             "90% or more, or gold" if not self.open.all() else "90% or more": sure,
@@ -252,7 +253,9 @@ class _View:
         rough = (self.sizes < FEW_TASKS) & (self.sizes > 0)
         caption = heat_map_caption(len(self.classes))
         caption += f" A row marked * rests on fewer than {FEW_TASKS} tasks." * bool(rough.any())
-        draw = partial(plots.heat_map, self.classes, self.confusion, self.sizes, rough)
+        own = np.flatnonzero(~self.details.fit.classes.is_group)
+        names, rates = [self.classes[code] for code in own], self.confusion[own][:, own]
+        draw = partial(plots.heat_map, names, rates, self.sizes[own], rough[own])
         tables = [self._mistakes_table()] if len(self.classes) > plots.MOST_CLASSES else []
         return Section("Which classes get confused", "", [Chart("confusion", "Single labels", caption, draw)], tables)
 

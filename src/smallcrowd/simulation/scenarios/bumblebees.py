@@ -72,7 +72,7 @@ def naming_groups(crowd: Crowd, share: float) -> Crowd:
     names = Classes.of(crowd.classes).under(Classes([], (), parents))
     group = names.find(Ids([parents.get(name, name) for name in crowd.classes.text]))
     each = np.eye(len(names))
-    return replace(crowd, classes=Ids(names.values), coarsening=(1 - share) * each[: len(group)] + share * each[group])
+    return replace(crowd, classes=names, coarsening=(1 - share) * each[: len(group)] + share * each[group])
 
 
 def bumblebees(n_labels: int, n_workers: int | None, accuracy: float, random: np.random.Generator) -> Crowd:

@@ -25,6 +25,8 @@ SURE = (VerdictStatus.CORRECT, VerdictStatus.CONSIDERED_CORRECT)
 class Project(models.Model):
     slug = models.SlugField(unique=True)
     classes = models.JSONField()
+    scale = models.JSONField(default=list)
+    """The classes that are in order, from the lowest. With any, rules are fitted with the ordinal model."""
     policy = models.JSONField()
     target_accuracy = models.FloatField(null=True)
     """Without one the project keeps the rule that it was given."""

@@ -37,7 +37,8 @@ def create_project(
         if parts_of(rule).tree.parents:
             raise InputError("A project cannot take a rule that has a taxonomy. Fit it without --taxonomy.")
         classes = [as_text(each) for each in rule.classes]
-        settings = {"policy": rule.policy, **Settings.promised_by(rule), **settings}
+        scale = list(parts_of(rule).tree.scale)
+        settings = {"policy": rule.policy, "scale": scale, **Settings.promised_by(rule), **settings}
     _check_classes(classes)
     chosen = Settings(**settings).checked(classes)
     first = rule or blank_rule(classes, chosen.policy)
@@ -71,7 +72,7 @@ def change_settings(project: Project, settings: Settings, *, by: str | None) -> 
             return project
         for name in changed:
             setattr(project, name, new[name])
-        if {"policy", "target_accuracy", "overall", "per_class", "confidence"}.intersection(changed):
+        if {"policy", "target_accuracy", "overall", "per_class", "confidence", "scale"}.intersection(changed):
             if project.target_accuracy is None:
                 raise InputError("Give a target accuracy too: without one the rule cannot be fitted again.")
             stop_accepting(project)
@@ -88,6 +89,7 @@ def add_classes(project: Project, keys: Sequence[str], *, by: str) -> Project:
         if new := [key for key in keys if key not in project.classes]:
             project.classes = [*project.classes, *new]
             _check_classes(project.classes)
+            Settings.of(project).checked(project.classes)
             project.epoch += 1
             project.save()
             request_refit(project)

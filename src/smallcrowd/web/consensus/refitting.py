@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
@@ -11,9 +11,12 @@ from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.gold.folds import FEWEST_GOLD
+from smallcrowd.models.ordinal import Ordinal
+from smallcrowd.models.registry import DEFAULT
 from smallcrowd.stopping.fitting.fit import fit_rule
 from smallcrowd.stopping.rule import Rule
 from smallcrowd.web.base.database import pieces
@@ -76,8 +79,9 @@ def fit(gathered: Gathered, settings: Settings) -> Rule | None:
     # A machine that has seen little of the gold cannot be weighed yet.
     weighed = len(gathered.predictions.keys() & gathered.gold.keys()) >= FEWEST_GOLD
     return fit_rule(
-        gathered.labels,
+        replace(gathered.labels, classes=Classes(gathered.labels.classes.values, settings.scale)),
         gathered.gold,
+        model=Ordinal() if settings.scale else DEFAULT,
         target_accuracy=None if settings.overall else settings.target_accuracy,
         overall_accuracy=settings.target_accuracy if settings.overall else None,
         per_class=settings.per_class,

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from smallcrowd.data import checks
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError
 from smallcrowd.data.ids import Ids
+from smallcrowd.models.ordinal import check_scale
 from smallcrowd.stopping.parts import parts_of
 from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.rule import Rule
@@ -24,6 +26,7 @@ class Settings:
     audit_share: float = 0.1
     warm_up_share: float = 0.5
     patience_days: int | None = None
+    scale: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, project: object) -> "Settings":
@@ -49,6 +52,8 @@ class Settings:
         checks.share("warm_up_share", self.warm_up_share, ends=True)
         if self.patience_days is not None:
             checks.whole("patience_days", self.patience_days, most=3650)
+        if self.scale:
+            check_scale(Classes(classes, self.scale))
         policy = Policy.read(self.policy)
         policy.by_code(Ids(classes))
         return replace(self, policy=policy.as_mapping())

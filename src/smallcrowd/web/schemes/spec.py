@@ -34,6 +34,8 @@ class SchemeClass:
     """Shown to identifiers, and searched."""
     formerly: tuple[str, ...] = ()
     """Earlier names. Labels follow the new name, and imports accept the old ones too."""
+    rank: int | None = None
+    """Its place where the classes are a scale, such as grades of damage. A class without one is off the scale."""
     rare: bool = False
     """Sent to an expert, as `rare` under `[policy]` says."""
     difficult: bool = False
@@ -181,6 +183,9 @@ class Spec:
                     raise InputError(f"Two classes are, or were formerly, called {name!r}.")
         if all(each.unusable or each.retired for each in self.classes):
             raise InputError("At least one class must be neither unusable nor retired.")
+        ranks = [each.rank for each in self.classes if each.rank is not None]
+        if len(set(ranks)) < len(ranks):
+            raise InputError("Two classes have the same rank. Give each class of the scale its own.")
         check_features(self.features, self.drawing)
         for each in self.classes:
             check_class(each.name, each.features, each.forms, self.features)
@@ -194,7 +199,8 @@ class Spec:
         policy = {name: own.pop(name) for name in ("min_labels", "max_labels", "give_up", "expert_cost")}
         # Only classes that are special are listed, so that adding a plain one leaves the rule in force.
         classes = {keys[each.name]: special for each in self.classes if (special := self._class_policy(each))}
-        return {**own, "policy": {**policy, "classes": classes}}
+        ranked = {each.rank: keys[each.name] for each in self.classes if each.rank is not None}
+        return {**own, "policy": {**policy, "classes": classes}, "scale": [ranked[rank] for rank in sorted(ranked)]}
 
     def _class_policy(self, each: SchemeClass) -> dict[str, Any]:
         flagged = [self.policy.rare] * each.rare + [self.policy.difficult] * each.difficult
