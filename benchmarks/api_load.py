@@ -3,7 +3,7 @@
     python benchmarks/api_load.py [--seconds 20] [--clients 8] [--beside SRC]
 
 The labels are simulated. The clients share the machine with the server. Each run adds to the same project.
-`--beside` names the `src` folder of another version, whose site takes the same batches in turn with this one's.
+`--beside` names the `src` folder of another version, whose site takes the same labels in turn with this one's.
 """
 
 import argparse
@@ -55,16 +55,16 @@ def serving(crowd, rows, source=None):
                 server.terminate()
 
 
-def compare(load, other, seconds):
+def compare(load, other, seconds, clients, size):
     """In short turns, so that both meet the same machine."""
     taken = np.zeros((2, 2))
     for turn in range(20):
         each = (load, other)[turn % 2]
         stored, begin = each.stored, time.perf_counter()
-        each.run(2, 1000, seconds / 10)
+        each.run(clients, size, seconds / 10)
         taken[turn % 2] += each.stored - stored, time.perf_counter() - begin
     ours, theirs = taken[:, 0] / taken[:, 1]
-    print(f"Batches: {ours:,.0f} labels a second against {theirs:,.0f}, which is {ours / theirs:.2f} times.")
+    print(f"{size:,} at a time: {ours:,.0f} labels a second against {theirs:,.0f}, which is {ours / theirs:.2f} times.")
 
 
 class Load:
@@ -124,7 +124,8 @@ def main():
     with serving(crowd, rows) as load:
         if options.beside:
             with serving(crowd, rows, options.beside) as other:
-                return compare(load, other, options.seconds)
+                compare(load, other, options.seconds, 2, 1000)
+                return compare(load, other, options.seconds, options.clients, 1)
         results = [
             load.run(2, 1000, options.seconds),
             load.run(options.clients, 1, options.seconds, rate=200),
