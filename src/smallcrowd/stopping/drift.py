@@ -17,7 +17,7 @@ from smallcrowd.stopping.rule import Rule
 
 WORSE = (4.0, 1.7)
 """At a promise of 90%, the test is quickest for falls to 69% and to 84%."""
-THRESHOLD = 2000.0
+THRESHOLD = 2500.0
 
 
 class Check(NamedTuple):

@@ -2,15 +2,17 @@
 
 import pytest
 from api_helpers import CLASSES, Api, as_frame
-from desk_helpers import mailed
+from desk_helpers import judge, listed, mailed
 from site_helpers import SCHEME
 
 from smallcrowd import fit_rule
 from smallcrowd.cli import project as commands
 from smallcrowd.web.api import projects
 from smallcrowd.web.consensus import refitting
+from smallcrowd.web.consensus.figures import figures
 from smallcrowd.web.consensus.gold import give_verdict
 from smallcrowd.web.consensus.jobs import tend_projects
+from smallcrowd.web.consensus.labels import add_labels
 from smallcrowd.web.consensus.models import Project, Task
 from smallcrowd.web.consensus.rules import rule_of
 from smallcrowd.web.consensus.store import Change
@@ -68,6 +70,7 @@ def test_a_fall_stops_accepting_and_its_answers_can_be_reopened(live):
     ]
     shown = "\n".join(commands._progress(projects.find("pets")))
     assert all(words in shown for words in ("uncertified", "Drift: accuracy fell", "In doubt: 1 answer."))
+    assert figures(Project.objects.get()).confusion.total() == 7
     new = live.agree("new")
     assert (new["answer"], new["wants_expert"]) == (None, True)
     assert (doubted(live), live("GET", "tasks/after")["answer"]) == (["after"], "cat")
@@ -87,6 +90,15 @@ def test_only_gold_from_after_the_fall_certifies_again(live):
     seen = live("GET", "")
     assert (seen["certified"], bool(seen["drift"]["ended_at"])) == (True, True)
     assert (live.agree("new", n=5)["answer"], doubted(live)) == ("cat", ["after"])
+
+
+def test_a_long_bad_spell_is_outlived(live, monkeypatch):
+    monkeypatch.setattr(refitting, "FEWEST_RECENT", 60)
+    fall(live)
+    Project.objects.get().rules.update(forecast={"n_gold": 50})
+    check(live, "spell", 30, right=False)
+    check(live, "mended", 60)
+    assert refitting.refit(Project.objects.get()).accepts
 
 
 def test_the_order_of_verdicts_raises_no_alarm(live):
@@ -124,7 +136,10 @@ def test_coordinators_get_a_mail_and_reopen_from_the_dashboard(cast, promising, 
     settings.EMAIL_FILE_PATH = tmp_path
     fall(Api("pets", projects.create("pets", rule=promising)))
     (sent,) = mailed(cast.coordinator)
-    assert all(words in sent for words in ("pets has stopped accepting", "1 answer accepted", "/manage/projects/pets/"))
+    assert all(
+        words in sent
+        for words in ("no longer accepted in the project pets", "1 answer accepted", "/manage/projects/pets/")
+    )
     assert not mailed(cast.expert)
     client = cast.coordinator.client
     page = client.get("/manage/projects/pets/").text
@@ -132,6 +147,27 @@ def test_coordinators_get_a_mail_and_reopen_from_the_dashboard(cast, promising, 
     assert "<td>after</td>" in client.get("/manage/projects/pets/doubted/").text
     assert "See and reopen them" not in client.post("/manage/projects/pets/doubted/", follow=True).text
     assert Task.objects.get(key="after").reopened
+
+
+def test_the_site_s_own_records_are_watched_too(cast, settings, tmp_path, monkeypatch):
+    settings.EMAIL_FILE_PATH = tmp_path
+    monkeypatch.setattr("smallcrowd.web.consensus.snapshots.SMALL", 0)
+    client = cast.coordinator.client
+    first = cast.accepted()
+    client.get("/manage/projects/site/")
+    monkeypatch.setattr(Change, "_drawn", lambda *_: True)
+    audited = [cast.record() for _ in range(7)]
+    add_labels(cast.project, [(record.key, f"w{worker}", "cat") for record in audited for worker in range(5)])
+    monkeypatch.setattr(Change, "_drawn", lambda *_: False)
+    accepted = cast.accepted()
+    for record in audited:
+        judge(cast.expert, record, "dog")
+    assert "no longer accepted in the site's records" in mailed(cast.coordinator)[0]
+    page = client.get("/manage/projects/site/")
+    assert ("Stopped: accuracy fell" in page.text, page.context["figures"].confusion["dog", "cat"]) == (True, 7)
+    assert f"/records/{accepted.pk}/" in client.get("/manage/projects/site/doubted/").text
+    client.post("/manage/projects/site/doubted/")
+    assert listed(cast.expert) == [first.key, accepted.key]
 
 
 def test_a_verdict_can_be_withdrawn(live):

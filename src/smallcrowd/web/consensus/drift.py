@@ -11,6 +11,7 @@ from smallcrowd.stopping.drift import Check, Promise
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import Decision, Drift, Project, Task
 from smallcrowd.web.consensus.rules import rule_of
+from smallcrowd.web.consensus.snapshots import forget_snapshots
 from smallcrowd.web.consensus.store import Change, stop_accepting
 from smallcrowd.web.jobs.queue import enqueue
 
@@ -42,6 +43,7 @@ def watch(change: Change) -> None:
         began_at=first.created_at,
     )
     stop_accepting(project)
+    forget_snapshots(project)
     record_event(project, "", "accepting stopped", note=finding(drift))
     enqueue("mail_drift", drift=drift.pk)
 

@@ -9,7 +9,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from smallcrowd.quality.intervals import wilson
-from smallcrowd.web.consensus.drift import since_drift
+from smallcrowd.web.consensus.drift import latest_drift, since_drift
 from smallcrowd.web.consensus.models import Project
 from smallcrowd.web.consensus.snapshots import summary
 
@@ -71,7 +71,7 @@ class Figures:
     periods: list[Period]
     days_per_period: int
     confusion: Counter[tuple[str, str]]
-    """Audited tasks by (gold, the crowd's leading class)."""
+    """Audited tasks by (gold, the crowd's leading class), since the latest drift began."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +86,7 @@ class _Answer:
 @summary
 def figures(project: Project) -> Figures:
     live = project.tasks.filter(past=False, paused=False, suspended=False)
+    drift = latest_drift(project)
     zone, answers, arrivals = timezone.get_current_timezone(), [], Counter[date]()
     confusion, waiting, n_labels = Counter[tuple[str, str]](), Counter[bool](), 0
     columns = "created_at", "answered_at", "n_labels", "gold", "audit", "label", "stop_status", "stop_label", "priority"
@@ -101,7 +102,7 @@ def figures(project: Project) -> Figures:
         right = stop == "expert" or stop_label == gold if checked and covered else None
         hours = (answered - created).total_seconds() / 3600
         answers.append(_Answer(answered.astimezone(zone).date(), hours, n, not judged, right))
-        if checked and label is not None:
+        if checked and label is not None and (drift is None or answered >= drift.began_at):
             confusion[project.classes[gold], project.classes[label]] += 1
     today = timezone.localdate()
     first = min(arrivals, default=today)

@@ -22,7 +22,7 @@ from smallcrowd.stopping.rule import Rule
 from smallcrowd.web.base.database import pieces
 from smallcrowd.web.base.locks import alone
 from smallcrowd.web.base.spelling import plain
-from smallcrowd.web.consensus.drift import audit_meets_target, since_drift
+from smallcrowd.web.consensus.drift import audit_meets_target, latest_drift, since_drift
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import Project, RuleVersion, Task
 from smallcrowd.web.consensus.rules import blank_rule, forecast_of, install, is_certified, rule_of, without_machines
@@ -31,6 +31,8 @@ from smallcrowd.web.consensus.store import changing, load_labels, load_states
 
 LEAST_KEPT = 0.75
 """A refit leaves far more to experts if it accepts under this share of what the rule in force does."""
+FEWEST_RECENT = 500
+"""After a drift the latest audited tasks certify: as many as did before it, and at least these."""
 _LABELS = """
     SELECT l.task_id, l.worker, l.label FROM consensus_label l JOIN consensus_task t ON t.id = l.task_id
     WHERE t.project_id = %s AND l.counted AND NOT t.paused AND l.label < %s ORDER BY l.id
@@ -68,6 +70,10 @@ def gather(project: Project) -> Gathered:
             gold[pk] = project.classes[code]
             if pk in fair:
                 sample.append(pk)
+    if drift := latest_drift(project):
+        # Or a long bad spell would count against the crowd for good, however well it did afterwards.
+        enough = project.rules.values_list("forecast", flat=True).get(version=drift.rule_version).get("n_gold", 0)
+        sample = sample[-max(enough, FEWEST_RECENT) :]
     predicted = project.tasks.exclude(prediction="").filter(n_labels__gt=0).values_list("pk", "prediction")
     predictions = {pk: json.loads(text) for pk, text in predicted.iterator() if pk in labelled}
     return Gathered(labels, gold, sample, predictions)

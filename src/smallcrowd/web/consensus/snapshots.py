@@ -63,6 +63,10 @@ def renew_snapshots() -> None:
                 take_snapshot(name, project.pk)
 
 
+def forget_snapshots(project: Project) -> None:
+    cache.delete_many([_key(name, project) for name in _summaries])
+
+
 def _take(name: str, project: Project) -> Any:
     now, value = timezone.now(), _summaries[name](project)
     with writing():

@@ -19,7 +19,7 @@ from smallcrowd.web.jobs.queue import enqueue, job
 from smallcrowd.web.learning import mail
 from smallcrowd.web.learning.models import Mailing
 from smallcrowd.web.records.models import Record, Report
-from smallcrowd.web.records.scheme import current_scheme
+from smallcrowd.web.records.scheme import SITE_SLUG, current_scheme
 from smallcrowd.web.records.stages import stage_of
 from smallcrowd.web.verification.models import Post
 
@@ -102,12 +102,13 @@ def mail_drift_to(drift: int, user: int) -> None:
     found = Drift.objects.select_related("project").filter(pk=drift).first()
     if found and (reader := _coordinators().filter(pk=user).first()):
         project = found.project
+        name = "the site's records" if project.slug == SITE_SLUG else f"the project {project.slug}"
         body = (
-            f"{finding(found)} The project {project.slug} has stopped accepting answers. Experts decide everything "
+            f"{finding(found)} Volunteers' answers are no longer accepted in {name}. Experts decide everything "
             "until verdicts from after the fall certify the target again.\n\n"
             f"The fall most likely began on {found.began_at:%d %b %Y}. The dashboard lists "
             f"{count(doubted_tasks(project).count(), 'answer')} accepted since then, and can reopen them."
         )
         token = uuid.uuid5(uuid.NAMESPACE_OID, f"drift {found.noticed_at} {drift} {user}")
         link = "See the dashboard", reverse("project", args=[project.slug])
-        mail.send(reader, f"Accuracy has fallen in {project.slug}", body, token, link, optional=False)
+        mail.send(reader, f"Accuracy has fallen in {name}", body, token, link, optional=False)
