@@ -159,7 +159,7 @@ def aggregate(
         say(finding)
     if scheduler is not None:
         return
-    same = {"model": unless_default(model), "task_prior": task_prior, "worker_groups": worker_groups}
+    same: dict[str, object] = {"model": unless_default(model), "task_prior": task_prior, "worker_groups": worker_groups}
     same |= {"ordinal": ordinal, "off_scale": off_scale, "taxonomy": taxonomy, **reading.typed()}
     if len(problem.gold.tasks):
         next_step("to see how accurate each worker is", "workers", *files, gold=gold, **same)

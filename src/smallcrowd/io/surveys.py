@@ -1,6 +1,7 @@
 """Reading answers that can name several classes: `a;b`, a JSON list, a row for each class, or a platform's survey."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ import numpy as np
 
 from smallcrowd.data.arrays import Bools, Ints
 from smallcrowd.data.codes import owners
-from smallcrowd.data.errors import InputError, count, some
+from smallcrowd.data.errors import InputError, count
 from smallcrowd.data.ids import Ids, as_text, fold
 from smallcrowd.data.labels import Labels, Summary
 from smallcrowd.data.side import ClassShares
@@ -106,7 +107,8 @@ def read_surveys(source: Any, options: Options) -> Surveys:
         notes.append(f"A worker's rows for one task count as one answer, and {count(joined, 'answer')} have several.")
 
     task, worker = rows.task.take(row).compact(), rows.worker.take(row).compact()
-    _note_shortened([*label.ids.text, *(question.name for question in follow_ups)], notes)
+    replies = sorted({option for question in follow_ups for ticked in question.replies for option in ticked})
+    _note_shortened([*label.ids.text, *(question.name for question in follow_ups), *replies], notes)
     summary = Summary(read.sources, dict(aside), (*notes, *merges))
     known = {"gold": gold, "fields": read.fields} | options.remembered
     labels = labels_of(Rows(task, worker, label, ""), summary=summary, backend=tables[0].backend, **known)
@@ -151,10 +153,10 @@ def _words(items: list[dict[str, Any]]) -> Ids:
 def _note_shortened(names: list[str], notes: list[str]) -> None:
     """Zooniverse's older surveys dropped the vowels from their keys, so an export can have both forms."""
     short = {name: re.sub("[AEIOUY]", "", name) for name in names if name.isupper()}
-    if twins := [f"{old}={name}" for name, old in short.items() if old != name and old in short]:
-        notes.append(
-            f"Some names seem to be others without their vowels. If so, merge them with --rename: {some(twins, 60)}."
-        )
+    if twins := [
+        f"--rename {shlex.quote(f'{old}={name}')}" for name, old in short.items() if old != name and old in short
+    ]:
+        notes.append(f"Some names seem to be others without their vowels. If so, merge them with {' '.join(twins)}")
 
 
 def _ticked(reply: Any) -> tuple[str, ...] | None:
