@@ -19,7 +19,7 @@ from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.scoring.scorer import Scorer
 
 _CAUTION = (
-    "These figures are void if a machine was trained on the gold tasks, or if it changes. "
+    "These figures are void if a machine was trained on these tasks, or if it changes. "
     "After a new version or prompt, fit again."
 )
 
