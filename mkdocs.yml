@@ -56,6 +56,7 @@ nav:
       - Stop asking early: guides/stopping.md
       - Use a classifier: guides/machines.md
       - Camera traps: guides/camera-traps.md
+      - Grades and groups of species: guides/ordered-classes.md
       - Share a report: guides/reports.md
       - Many classes or labels: guides/scale.md
       - Use a cluster: guides/cluster.md

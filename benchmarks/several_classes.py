@@ -1,6 +1,6 @@
 """`aggregate --multiple` on simulated camera traps, against two votes; and its time against the single-class run's.
 
-python benchmarks/several_classes.py [--tasks 3000] [--seeds 3] [--surveys 1000000]
+python benchmarks/several_classes.py [--tasks 3000] [--seeds 3] [--surveys 1000000] [--export FILE.csv]
 """
 
 import argparse
@@ -81,11 +81,23 @@ def speed(surveys):
     print_table([f"{surveys:,} surveys", "CPU seconds", "Peak GiB"], rows, 2)
 
 
+def real_export(path):
+    """The pictures of a public Zooniverse survey that get a row, a file name and a count."""
+    survey = {"workflow": 2030, "question": "T3", "keep": "image_name", "rename": {"HWMN": "HOWMANY"}}
+    table = smallcrowd.aggregate_multiple(path, **survey).table()
+    parts = table, table.drop_nulls("image_name"), table.filter(pl.col("label") != NOTHING), table.drop_nulls("HOWMANY")
+    print_table(
+        ["Pictures", "With a file name", "With a species", "With a count"],
+        [[each["task"].n_unique() for each in parts]],
+    )
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", type=int, default=3000)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--surveys", type=int, default=1_000_000)
+    parser.add_argument("--export", type=Path)
     given = parser.parse_args()
     warnings.simplefilter("ignore", smallcrowd.DataWarning)
     table = []
@@ -97,3 +109,5 @@ if __name__ == "__main__":
     print_table(["Crowd", "F1, vote", "F1, plurality", "F1, --multiple", "ECE, rows given", "ECE, all named"], table)
     if given.surveys:
         speed(given.surveys)
+    if given.export:
+        real_export(given.export)

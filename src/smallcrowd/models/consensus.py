@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -120,7 +121,10 @@ class Consensus:
         return to_frame(columns, self.backend)
 
     def proba_columns(self) -> dict[str, Array]:
-        return self._runners_up() if len(self.classes) > MANY_CLASSES else self._class_columns()
+        """A group has none, since no task is of a group alone."""
+        if len(self.classes) > MANY_CLASSES:
+            return self._runners_up()
+        return dict(compress(self._class_columns().items(), ~Classes.of(self.classes).is_group))
 
     def positions(self) -> Floats:
         """(task,) The expected place on the scale, given that the task is on it. NaN if its label is not."""
@@ -150,8 +154,7 @@ class Consensus:
         frame = to_frame({"task": self.tasks.values} | self._class_columns(), self.backend)
         if self.backend != "pandas":
             return frame
-        classes = self.classes.values[~Classes.of(self.classes).is_group]
-        return frame.set_index("task").set_axis(classes, axis="columns").rename_axis(columns="label")
+        return frame.set_index("task").set_axis(self.classes.values, axis="columns").rename_axis(columns="label")
 
     def _by_row(self) -> Ints:
         """The task of each row of the array that the labels came from."""
@@ -161,9 +164,7 @@ class Consensus:
         return task
 
     def _class_columns(self) -> dict[str, Array]:
-        """A group has none, so that a task's columns sum to 1."""
-        classes, columns = Classes.of(self.classes), self.matrix().T.copy()
-        return {f"p_{classes.text[code]}": columns[code] for code in np.flatnonzero(~classes.is_group)}
+        return {f"p_{name}": column for name, column in zip(self.classes.text, self.matrix().T.copy(), strict=True)}
 
     def _runners_up(self) -> dict[str, Array]:
         """`label_2, probability_2...`, empty where a task has fewer candidates, and `probability_other`."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError, count, some, suggest, warn
-from smallcrowd.data.ids import Ids, as_text, fold
+from smallcrowd.data.ids import as_text, fold
 from smallcrowd.data.labels import Labels
 from smallcrowd.io.cleaning.classes import declare, merge_spellings, rename_classes
 from smallcrowd.io.columns import Column
@@ -59,13 +59,10 @@ def with_taxonomy(source: Any, taxonomy: Any) -> Any:
     tree, given = read_taxonomy(taxonomy, labels.renamed, labels.encoding), labels.classes
     _check_names(tree, labels)
     named = {fold(text) for text in given.text}
-    kept = [
-        text
-        for text in tree.take(np.flatnonzero(~tree.is_group)).text
-        if fold(text) in named
-        or (not labels.declared and fold(text) not in labels.ignored and named & {*map(fold, tree.ancestors(text))})
-    ]
-    reached = Classes.of(given).union(Ids(kept), loosely=True).under(tree)
+    named_above = [bool(named & {*map(fold, tree.ancestors(text))}) for text in tree.text]
+    wanted = [not labels.declared and fold(text) not in labels.ignored for text in tree.text]
+    members = tree.take(np.flatnonzero(~tree.is_group & named_above & wanted))
+    reached = Classes.of(given).union(members, loosely=True).under(tree)
     if len(reached) > MOST_NAMES:
         raise InputError(
             f"A taxonomy takes up to {MOST_NAMES:,} classes and groups, and these labels reach {len(reached):,}. "
