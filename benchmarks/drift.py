@@ -104,10 +104,10 @@ def live_seasons(n, look_alikes, promise):
         print(seed, seasons[-1], flush=True)
     found = Season(*np.array(seasons).T)
     alarmed, lost, collapsed = (np.count_nonzero(each) for each in (found.alarms, found.losses, found.collapses))
-    print(f"Of {n} seasons, {alarmed} had an alarm, {lost} stopped accepting, and {collapsed} lost half of it.")
     if look_alikes:
-        print(f"The alarm came after a median of {np.median(found.caught):.0f} audited tasks.")
+        print(f"Of {n} seasons, {alarmed} had an alarm, after a median of {np.median(found.caught):.0f} audited tasks.")
     else:
+        print(f"Of {n} seasons, {alarmed} had an alarm, {lost} stopped accepting, and {collapsed} lost half of it.")
         print(f"The crowd answered {found.answered.mean():.0%}, of which {found.right.mean():.1%} were right.")
 
 
