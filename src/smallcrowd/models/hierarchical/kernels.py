@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from smallcrowd.data.arrays import Floats, Ints
 from smallcrowd.data.compiled import int64, step
@@ -333,6 +334,7 @@ def follow(
             points[nominees[place]] = 0.0
 
 
+@register_jitable
 def make_room(n_classes: int, width: int) -> tuple[Floats, Ints, Floats, Ints]:
     """Each class's points for a place, the classes that have any, sums by slot, and each slot's class."""
     sums, slots = np.empty((4, width + 1, width + 1)), np.empty(width + 1, np.int64)

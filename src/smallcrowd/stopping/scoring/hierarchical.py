@@ -1,29 +1,30 @@
 """Scoring with the default model's tables, which a rule holds whole."""
 
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from smallcrowd.data.arrays import Bools, Floats, Ints
 from smallcrowd.data.codes import owners
+from smallcrowd.data.compiled import kernel
 from smallcrowd.models.engine.partitions import LocalPartitions
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.engine.scores import impose_prior
+from smallcrowd.models.engine.scores import ListScale, impose_prior, score_lists
 from smallcrowd.models.estimator import Estimator
 from smallcrowd.models.evidence import Evidence
 from smallcrowd.models.hierarchical.candidates import FROM_PRIOR
 from smallcrowd.models.hierarchical.copies import Copies
 from smallcrowd.models.hierarchical.estimates import SparseEstimates, tables_of
-from smallcrowd.models.hierarchical.kernels import Listing, Runs
+from smallcrowd.models.hierarchical.kernels import Listing, Runs, Tables, follow, make_room
 from smallcrowd.models.hierarchical.learning import SparseCounts, count_leaders
 from smallcrowd.models.hierarchical.scoring import Likelihood, rates_of
 from smallcrowd.stopping.scoring.scorer import Memory
-from smallcrowd.stopping.scoring.short_list import ListMemory, ShortListScorer
+from smallcrowd.stopping.scoring.short_list import ListMemory, Scored, ShortListScorer
 
 _NONE_URGED = np.zeros((0, 0), dtype=np.int32)
-_ONE_RUN = np.zeros(1, dtype=np.int64)
+_EMPTY = np.zeros(0)
 
 
 class HierarchicalScorer(ShortListScorer):
@@ -64,12 +65,20 @@ class HierarchicalScorer(ShortListScorer):
         return likelihood.follow(Runs(start, code, given, weight, urged), every)
 
     def start_from(self, prior: Floats) -> Memory:
-        return ListMemory(self, partial(self._follow_one, prior[None], _urged(prior[None])))
+        return ListMemory(self, prior)
 
-    def _follow_one(self, prior: Floats, urged: Ints, *labels: Any) -> tuple[Floats, Ints]:
-        features, listed = self.follow(*labels, urged=urged)  # type: ignore[misc]
-        impose_prior(prior, _ONE_RUN, listed, features)
-        return features, listed
+    @cached_property
+    def _constants(self) -> tuple[Any, ...]:
+        likelihood = self._likelihood
+        return likelihood.tables, likelihood.listing, likelihood.misleading, likelihood.pull, self.list_scale
+
+    def score_task(self, labels: Ints, prior: Floats | None) -> Scored:
+        copies, weight = self._likelihood.copies, _EMPTY
+        if copies is not None and labels.shape[1] > 1:
+            weight = copies.weights(np.array([0, labels.shape[1]]), labels[0], labels[1], True)
+        if prior is None:
+            return _score_task(labels, weight, _EMPTY, _NONE_URGED, *self._constants)
+        return _score_task(labels, weight, prior, _urged(prior[None]), *self._constants)
 
     def follow_from(self, prior: Floats, present: Bools, start: Ints, code: Ints, given: Ints) -> tuple[Floats, Ints]:
         urged = np.where(present[:, None], _urged(prior), np.int32(-1))
@@ -104,3 +113,29 @@ class HierarchicalScorer(ShortListScorer):
 def _urged(prior: Floats) -> Ints:
     """(run, rank) The classes that a prior puts on the list."""
     return (-prior).argsort(axis=1, kind="stable")[:, :FROM_PRIOR].astype(np.int32, order="C")
+
+
+@kernel
+def _score_task(
+    labels: Ints,
+    weight: Floats,
+    prior: Floats,
+    urged: Ints,
+    tables: Tables,
+    listing: Listing,
+    misleading: float,
+    pull: float,
+    scale: ListScale,
+) -> Scored:
+    """A live decision in one call, since a call costs more than its sums. `weight` and `prior` may be empty."""
+    n_labels, width = labels.shape[1], len(listing.commonest)
+    start, listed = np.array([0, n_labels]), np.empty((1, width), np.int32)
+    features, out = np.empty((1, 3, width + 1)), np.empty((1, width + 4))
+    runs = Runs(start, labels[0], labels[1], weight if len(weight) else np.ones(n_labels), urged)
+    follow(
+        tables, listing, runs, misleading, pull, np.bool_(False), make_room(len(tables.guess), width), listed, features
+    )
+    if len(prior):
+        impose_prior(prior.reshape(1, -1), start[:1], listed, features)
+    score_lists(listed, features, start[1:], scale, np.empty((2, width + 1)), out)
+    return listed[0], out[0, :-3], int(out[0, -3]), out[0, -2], out[0, -1]

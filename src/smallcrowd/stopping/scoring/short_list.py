@@ -1,7 +1,7 @@
 """Scoring a task over a short list of candidate classes, with one last slot for all the others."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,9 @@ from smallcrowd.data.arrays import Floats, Ints, normalise
 from smallcrowd.models.consensus import unfold
 from smallcrowd.models.engine import scores
 from smallcrowd.stopping.scoring.scorer import Memory, Scorer, entropy, information
+
+Scored = tuple[Ints, Floats, int, float, float]
+"""A task's list and the shares of its slots. Then the leading class, its probability and its score."""
 
 
 class ShortListScorer(Scorer):
@@ -50,6 +53,13 @@ class ShortListScorer(Scorer):
     def start(self) -> Memory:
         return ListMemory(self)
 
+    def score_task(self, labels: Ints, prior: Floats | None) -> Scored:
+        """From the workers and the labels (2, label) of one task. Only a scorer that can `start_from` gets a prior."""
+        start = np.array([0, labels.shape[1]])
+        features, listed = self.follow(start, labels[0], labels[1], False)
+        label, probability, score, shares = scores.of_lists(listed, features, start[1:], self.list_scale)
+        return listed[0], shares[0], int(label[0]), float(probability[0]), float(score[0])
+
     def leaders(self, features: Floats, listed: Ints | None, n_labels: Ints) -> tuple[Ints, Floats, Floats, Floats]:
         assert listed is not None
         return scores.of_lists(listed, features, n_labels, self.list_scale)
@@ -70,12 +80,10 @@ class ShortListScorer(Scorer):
 class ListMemory:
     """A label can change the list, so the labels are kept and weighed afresh."""
 
-    __slots__ = ("_code", "_follow", "_given", "_scorer", "listed", "shares")
+    __slots__ = ("_code", "_given", "_prior", "_scorer", "listed", "shares")
 
-    def __init__(self, scorer: ShortListScorer, follow: Callable[..., tuple[Floats, Ints]] | None = None) -> None:
-        """A task with a prior of its own has its own way to `follow` the labels."""
-        self._follow = follow
-        self._scorer, self._code, self._given = scorer, list[int](), list[int]()
+    def __init__(self, scorer: ShortListScorer, prior: Floats | None = None) -> None:
+        self._scorer, self._prior, self._code, self._given = scorer, prior, list[int](), list[int]()
         self.listed, self.shares = scorer.empty
 
     def add(self, code: int, given: int) -> None:
@@ -84,13 +92,11 @@ class ListMemory:
 
     def score(self, n_labels: int) -> tuple[int, float, float]:
         scorer = self._scorer
-        if not n_labels and self._follow is None:
+        if not n_labels and self._prior is None:
             return (best := int(scorer.prior.argmax())), float(scorer.prior[best]), -np.inf
-        both, start = np.array([self._code, self._given], dtype=np.int32), np.array([0, n_labels], dtype=np.int64)
-        features, listed = (self._follow or scorer.follow)(start, both[0], both[1], False)
-        label, probability, score, shares = scores.of_lists(listed, features, start[1:], scorer.list_scale)
-        self.listed, self.shares = listed[0], shares[0]
-        return int(label[0]), float(probability[0]), float(score[0])
+        labels = np.array([self._code, self._given], dtype=np.int32)
+        self.listed, self.shares, best, probability, score = scorer.score_task(labels, self._prior)
+        return best, probability, score
 
     def probabilities(self) -> Floats:
         return np.asarray(unfold(self.listed[None], self.shares[None], self._scorer.prior)[0])
