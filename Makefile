@@ -8,7 +8,7 @@ SLOW := $(BROWSER_TESTS) tests/web/test_durability.py tests/web/test_season.py t
 
 CORE_TESTS := tests/io/test_streaming.py tests/io/test_encodings.py tests/io/test_output.py tests/io/test_tables.py \
 	tests/cli/test_aggregate.py tests/stopping/test_policy.py tests/stopping/test_rule_file.py
-CORE_TEST_TOOLS := hypothesis pandas pyarrow pytest pytest-xdist scikit-learn
+CORE_TEST_TOOLS := hypothesis pandas pyarrow pytest pytest-xdist
 
 .PHONY: docs test-lowest test-slow test-cluster test-machines label-studio test-platforms site test-browser test-postgres benchmark run test lint install-check install clean
 

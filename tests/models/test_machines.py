@@ -108,19 +108,14 @@ def test_a_task_is_left_out_of_its_own_regression():
     random, tasks = np.random.default_rng(0), Ids(np.arange(40))
     values, targets = random.normal(size=(40, 5)), random.dirichlet([1, 1, 1], 40)
     values[:, 0] += 9 * targets[:, 0]
-    own = regression.Regression(Embeddings("", tasks, tuple("abcde"), values), tasks, np.arange(40))
-    classifier, opinions = own.fit(targets)
-    design = np.column_stack([(values - values.mean(axis=0)) / values.std(axis=0), np.ones(40)])
-
-    def ridge(rows, penalty):
-        gram = design[rows].T @ design[rows] + np.diag([penalty] * 5 + [0])
-        return regression.softmax(regression.SHARPNESS * design @ np.linalg.solve(gram, design[rows].T @ targets[rows]))
-
-    (penalty,) = [
-        each for each in 5 * regression._PENALTIES if np.allclose(ridge(slice(None), each), classifier.shares(values))
-    ]
-    slow = [ridge(np.arange(40) != task, penalty)[task] for task in range(40)]
-    assert opinions.shares(np.arange(40)) == pytest.approx(np.array(slow), abs=1e-6)
+    given, each = Embeddings("", tasks, tuple("abcde"), values.copy()), np.arange(40)
+    classifier, opinions = regression.regress(given, tasks, each, targets)
+    assert np.corrcoef(opinions.shares(each)[:, 0], targets[:, 0])[0, 1] > 0.7
+    assert np.corrcoef(classifier.shares(values)[:, 0], targets[:, 0])[0, 1] > 0.7
+    targets[0] = 0.999 * targets[0] + [0.001, 0, 0]
+    moved = np.abs(regression.regress(given, tasks, each, targets)[1].shares(each) - opinions.shares(each)).sum(axis=1)
+    assert moved[0] == 0 < np.median(moved)
+    assert np.array_equal(given.values, values)
 
 
 def test_a_machine_trained_on_the_gold_is_doubted():

@@ -25,7 +25,7 @@ from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.fit import Fit, Machines
 from smallcrowd.models.machines.opinions import Opinions, blocks
 from smallcrowd.models.machines.panel import Machine, Panel, Priors
-from smallcrowd.models.machines.regression import Regression
+from smallcrowd.models.machines.regression import regress
 from smallcrowd.models.machines.trust import learn_trust, stacked, worth_heeding
 
 ROUNDS = 2
@@ -46,17 +46,16 @@ def fit_with_machines(fit_model: Callable[[Problem], Fit], problem: Problem) -> 
     seen = np.any([each.tasks.find(labels.tasks)[labelled] >= 0 for each in labels.machines], axis=0)
     order = np.lexsort((mix(labels.tasks.hashes[labelled[seen]], 0), problem.gold.row[labelled[seen]] < 0))
     sample = labelled[seen][order[: max(_CELLS // n_classes, _FEWEST)]]
-    regression, classifier = None, None
+    classifier = None
     if isinstance(last, Embeddings):
         require_bytes(12.0 * len(labels.tasks) * n_classes, "A classifier for these embeddings", "Merge some classes.")
-        regression = Regression(last, labels.tasks, labelled)
 
     prevalence = normalise(np.bincount(labels.label, labels.weight, n_classes) + 1.0)
     believed = partial(_vote_shares, count_votes(labels))
     likelihood, heeded = _rows(believed, sample, problem), None
     for _ in range(ROUNDS):
-        if regression is not None:
-            classifier, learned = regression.fit(_rows(believed, regression.taught, problem))
+        if isinstance(last, Embeddings):
+            classifier, learned = regress(last, labels.tasks, labelled, _rows(believed, labelled, problem))
             opinions[len(labels.machines) - 1 :] = [learned]
         examples = np.log(prevalence), *stacked(opinions, sample), likelihood
         heeded = worth_heeding(*examples) if heeded is None else heeded
