@@ -334,7 +334,7 @@ def follow(
             points[nominees[place]] = 0.0
 
 
-@register_jitable
+@register_jitable  # type: ignore[untyped-decorator]
 def make_room(n_classes: int, width: int) -> tuple[Floats, Ints, Floats, Ints]:
     """Each class's points for a place, the classes that have any, sums by slot, and each slot's class."""
     sums, slots = np.empty((4, width + 1, width + 1)), np.empty(width + 1, np.int64)

@@ -24,7 +24,7 @@ from smallcrowd.stopping.scoring.scorer import Memory
 from smallcrowd.stopping.scoring.short_list import ListMemory, Scored, ShortListScorer
 
 _NONE_URGED = np.zeros((0, 0), dtype=np.int32)
-_EMPTY = np.zeros(0)
+_EMPTY: Floats = np.zeros(0)
 
 
 class HierarchicalScorer(ShortListScorer):
@@ -132,9 +132,8 @@ def _score_task(
     start, listed = np.array([0, n_labels]), np.empty((1, width), np.int32)
     features, out = np.empty((1, 3, width + 1)), np.empty((1, width + 4))
     runs = Runs(start, labels[0], labels[1], weight if len(weight) else np.ones(n_labels), urged)
-    follow(
-        tables, listing, runs, misleading, pull, np.bool_(False), make_room(len(tables.guess), width), listed, features
-    )
+    every = n_labels < 0  # Never. A constant would have `follow` compiled again.
+    follow(tables, listing, runs, misleading, pull, every, make_room(len(tables.guess), width), listed, features)
     if len(prior):
         impose_prior(prior.reshape(1, -1), start[:1], listed, features)
     score_lists(listed, features, start[1:], scale, np.empty((2, width + 1)), out)
