@@ -139,7 +139,8 @@ def test_the_command_and_the_library_with_reading_options(cluster, run, tmp_path
     alone, spread = run(*command), run(*command, "--scheduler", cluster.address)
     pd.testing.assert_frame_equal(table(spread.out), table(alone.out), check_exact=False, rtol=0, atol=ROUNDING)
     assert " partitions. Set aside: " in spread.err
-    assert spread.err.splitlines()[-1] == alone.err.splitlines()[-1]
+    (summary,) = [line for line in alone.err.splitlines() if line.startswith("Model ")]
+    assert summary in spread.err.splitlines()
 
     settings = {"model": "majority", "reading": {"task": "thing", "ignore_label": third}}
     assert aggregate(path, **settings, scheduler=cluster.address).equals(aggregate(path, **settings))

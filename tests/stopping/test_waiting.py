@@ -16,7 +16,7 @@ def bars(probabilities):
     """After one, two and three labels, for tasks whose probability takes these courses."""
     score = np.array([[bar_for(each) for each in course] for course in probabilities])
     trace = SimpleNamespace(sequences=Runs(probabilities), score=score.ravel())
-    return probability_of(SimulatedContinuations(trace, Policy(max_labels=3)).bars(0.9, 0.03)[1:])
+    return probability_of(SimulatedContinuations(trace, Policy(max_labels=3)).bars(0.9, 0.03, rising=False)[1:])
 
 
 def test_a_rule_does_not_wait_for_labels_that_only_confirm():

@@ -69,7 +69,7 @@ class TargetSearch:
             return self.replay.fixed_bars()
         # The first candidates ask for more than the target, and wait for it. The last accept any leader at once.
         errors, bars_for = np.geomspace(0.4 * min(1 - target, 0.5), 0.5, 40), self.replay.continuations.bars
-        bars = [bars_for(1 - error, max(target - 1 + error, 0.3 * (1 - target))) for error in errors]
+        bars = [bars_for(1 - error, max(target - 1 + error, 0.3 * (1 - target)), rising=False) for error in errors]
         return [*bars, *(bars[-1] * part for part in np.linspace(0.95, 0, 20))]
 
     def certify(self) -> Certified | None:

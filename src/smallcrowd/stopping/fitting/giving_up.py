@@ -49,29 +49,27 @@ class SimulatedContinuations:
     def _probabilities(self) -> dict[int, Floats]:
         return {n_labels: probability_of(score) for n_labels, (_, score) in self._ranked.items()}
 
-    def bars(self, last: float, scale: float) -> Floats:
+    def bars(self, last: float, scale: float, rising: bool = True) -> Floats:
         """The bar after each number of labels that earns most, when accepting at probability p earns
         (p - `last`) / `scale` verdicts of an expert, and each label costs what the policy says.
 
-        A calibrated probability does not rise on average with more labels, but that of a simulated task does, and
-        waiting would seem to pay. So worth is counted against accepting at the same moment, which leaves only what
-        waiting really buys: the chance to refuse.
+        The probability of a simulated task creeps up with each label that agrees, which at a small `scale` pays for
+        every label. Without `rising` that earns nothing, and a task waits only for the chance of being refused.
         """
         most = self.policy.max_labels
         bars, worth = np.full(most + 1, bar_for(max(last, 1e-3))), np.empty(len(self.trace.sequences))
         for n_labels in reversed(self._ranked):
             order, score = self._ranked[n_labels]
-            refused = (last - self._probabilities[n_labels]) / scale
-            later = refused.copy() if n_labels == most else worth[order] - 1 / self.policy.expert_cost
+            now = (self._probabilities[n_labels] - last) / scale
+            start = 0.0 if rising else now
+            later = np.zeros(len(order)) if n_labels == most else worth[order] + start - 1 / self.policy.expert_cost
             kept = int(np.searchsorted(score, bars[most]))
-            dropped = _best_cut((later - refused)[:kept], score[:kept])
-            later[:dropped] = refused[:dropped]
+            later[: _best_cut(later[:kept], score[:kept])] = 0.0
             if n_labels < most and kept < len(score):
-                waiting = _best_cut(-later[kept:], score[kept:])
+                waiting = _best_cut((now - later)[kept:], score[kept:])
                 kept += waiting
                 bars[n_labels] = score[kept - 1] + ROUNDING if waiting else bars[most]
-            later[kept:] = 0.0
-            worth[order] = later
+            worth[order] = np.concatenate([later[:kept], now[kept:]]) - start
         # Simulation noise must not make the bar rise with more labels.
         return np.maximum.accumulate(bars[::-1])[::-1].copy()
 
