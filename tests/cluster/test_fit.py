@@ -9,6 +9,7 @@ from helpers import table
 
 from smallcrowd import DawidSkene, Hierarchical, MajorityVote, Model, aggregate, read_labels, simulate
 from smallcrowd.data.errors import ConvergenceWarning, DataWarning, InputError
+from smallcrowd.models.engine.iterations import Iterations
 from smallcrowd.models.estimator import fit_of
 
 SIMULATION = simulate("custom", tasks=1500, labels_per_task=4, workers=150, classes=9, accuracy=0.65, seed=3)
@@ -38,34 +39,41 @@ class EasyAndHard(Model):
         return parameters["rates"][label]
 
 
-def killing(model, cluster, at):
-    """The model, with SIGKILL for a worker that holds partitions just before the E-step of iteration `at`."""
+def kill_during(monkeypatch, cluster, at):
+    """SIGKILL for a worker just before iteration `at`. Returns the partitions that each worker then held."""
+    held, run = {}, Iterations.run
 
-    class Killing(model):
-        def estimate(self, counts):
-            if self.n_iter_ == at and not hasattr(self, "held"):
-                self.held = cluster.client.run(states.n_partitions)
-                cluster.kill(min(self.held))
-            return super().estimate(counts)
+    def killing(iterations, step, *mend):
+        def struck(number):
+            if number == at:
+                held.update(cluster.client.run(states.n_partitions))
+                cluster.kill(min(held))
+            return step(number)
 
-    return Killing
+        return run(iterations, struck, *mend)
+
+    monkeypatch.setattr(Iterations, "run", killing)
+    return held
 
 
 @pytest.mark.parametrize(("model", "tol", "at"), [(Hierarchical, 4e-4, 10), (DawidSkene, 4e-3, 5)])
-def test_the_result_is_that_of_one_machine_and_a_killed_worker_changes_no_bit(cluster, tmp_path, model, tol, at):
+def test_the_result_is_that_of_one_machine_and_a_killed_worker_changes_no_bit(
+    cluster, tmp_path, monkeypatch, model, tol, at
+):
     path = tmp_path / "labels.csv"  # A file, which the workers read themselves.
     LABELS.write_csv(path)
     settings = {"tol": tol, "max_iter": 100}
-    alone, spread, struck = model(**settings), model(**settings), killing(model, cluster, at)(**settings)
+    alone, spread, struck = (model(**settings) for _ in range(3))
     expected = aggregate(path, model=alone, proba=True)
     undisturbed = aggregate(path, model=spread, proba=True, scheduler=cluster.address)
     assert_same(undisturbed, expected)
     assert spread.n_iter_ == alone.n_iter_ > at
 
     cluster.wait_until(lambda: not any(cluster.client.run(states.n_partitions).values()))
+    held = kill_during(monkeypatch, cluster, at)
     recovered = aggregate(path, model=struck, proba=True, scheduler=cluster.address)
-    assert len(struck.held) == 2
-    assert min(struck.held.values()) > 0, "both workers held partitions, so neither held all labels"
+    assert len(held) == 2
+    assert min(held.values()) > 0, "both workers held partitions, so neither held all labels"
     assert len(cluster.addresses()) == 1
     assert recovered.equals(undisturbed)
     assert struck.n_iter_ == alone.n_iter_

@@ -38,7 +38,7 @@ def test_the_promise_covers_what_the_machine_settles(rule):
     assert found.labels_per_task < 1
     assert 0.5 < found.by_machine == pytest.approx(rule.forecast.by_machine, abs=0.05)
     assert "accepted by the machine" in rule.describe()
-    assert "trained on the gold" in rule.describe()
+    assert "a machine was trained on these tasks" in rule.describe()
 
 
 def test_overall_and_class_promises():
