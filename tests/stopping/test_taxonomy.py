@@ -195,6 +195,9 @@ def test_the_commands_take_a_taxonomy_beside_a_class_list_and_new_names(run, tmp
     assert "vague,expert," in run("decide", labels, *flags[2:], "--rule", tmp_path / "rule.npz").out
     checking = run("verify", labels, *flags, "--target-accuracy", "0.9", "--state", tmp_path / "state")
     assert set(pl.read_csv(io.StringIO(checking.out))["label"]) == {"zebra", "jackal", "lion", "panther"}
+    shares = run("prevalence", labels, *flags)
+    assert pl.read_csv(io.StringIO(shares.out))["class"].to_list() == ["zebra", "jackal", "lion", "panther"]
+    assert "--taxonomy" in shares.err
     assert "cannot go with --scheduler" in run("aggregate", labels, *flags, "--scheduler", "x", code=2).err
     assert "does not take --taxonomy" in run("aggregate", labels, *flags, "--multiple", code=2).err
 
@@ -205,3 +208,27 @@ def test_simulated_workers_name_groups_as_often_as_asked():
     coarse, fine = (season.labels["label"].is_in(grouped[name].implode()) for name in ("parent", "class"))
     assert coarse.sum() / (coarse | fine).sum() == pytest.approx(0.4, abs=0.04)
     assert not season.truth["label"].is_in(grouped["parent"].implode()).any()
+
+
+def test_a_verdict_cannot_certify_a_group(tmp_path):
+    labels, state = frame(vague=["cat"] * 5), tmp_path / "state"
+    smallcrowd.verify(labels, state=state, target_accuracy=0.9, taxonomy=TREE)
+    with pytest.raises(InputError, match="A verdict names the group 'cat'"):
+        smallcrowd.verify(labels, {"vague": "Cat", "lion0": "lion"}, state=state, taxonomy=TREE)
+    with pytest.raises(InputError, match="with a taxonomy"):
+        smallcrowd.verify(labels, {"vague": "cat"}, state=state)
+    done = smallcrowd.verify(labels, {"vague": "leopard", "lion0": "?"}, state=state, taxonomy=TREE)
+    assert by_task(done.table())["vague"]["label"] == "leopard"
+
+
+@pytest.mark.parametrize("n_gold", [0, 200])
+def test_prevalence_shares_a_groups_labels_among_its_members(savanna, n_gold):
+    labels, truth = savanna
+    gold = {task: truth[task] for task in range(n_gold)} or None
+    table = smallcrowd.prevalence(labels, gold, random_sample=bool(gold), taxonomy=TREE).table()
+    assert set(table["class"]) == set(ABOVE)
+    assert table["share"].sum() == pytest.approx(1)
+    for name, _, low, high in table.iter_rows():
+        assert low <= list(truth.values()).count(name) / len(truth) <= high
+    with pytest.raises(InputError, match="Gold names the group 'cat'"):
+        smallcrowd.prevalence(labels, {0: "cat"}, random_sample=True, taxonomy=TREE)

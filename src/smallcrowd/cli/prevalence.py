@@ -12,6 +12,7 @@ from smallcrowd.cli.options import (
     ModelName,
     PredictionFiles,
     TaskPriorFile,
+    TaxonomyFile,
     UnusedSeed,
     WorkerGroupsFile,
     unless_default,
@@ -44,6 +45,7 @@ def prevalence(
     worker_groups: WorkerGroupsFile = None,
     predictions: PredictionFiles = None,
     embeddings: EmbeddingsFile = None,
+    taxonomy: TaxonomyFile = None,
     report: ReportFile = None,
     seed: UnusedSeed = 0,
     *,
@@ -55,16 +57,18 @@ def prevalence(
     """
     from smallcrowd.quality.prevalence import prevalence
 
-    inputs = [*(files or ()), *(predictions or ()), embeddings, gold, by, task_prior, worker_groups]
+    inputs = [*(files or ()), *(predictions or ()), embeddings, gold, by, task_prior, worker_groups, taxonomy]
     check_output(output, inputs)
     page = Report(report, inputs, reading)
     settings: dict[str, Any] = {"model": model, "task_prior": task_prior, "worker_groups": worker_groups}
     settings |= {"predictions": predictions, "embeddings": embeddings}
-    result = prevalence(reading.read_any(files), gold, random_sample=random_sample, by=by, **settings)
+    result = prevalence(
+        reading.read_any(files, taxonomy=taxonomy), gold, random_sample=random_sample, by=by, **settings
+    )
     page.write(result)
     emit(result.table(), output, spare=("low+high",))
     say(" ".join(result.findings()))
-    same = settings | {"model": unless_default(model), **reading.typed()}
+    same = settings | {"model": unless_default(model), "taxonomy": taxonomy, **reading.typed()}
     if not random_sample:
         purpose = "to have an expert check tasks, among them a random sample that can correct these shares"
         next_verify(purpose, *files or (), **same | {"model": None}, sample=unused("sample.csv"))

@@ -117,8 +117,8 @@ def verify(
     emit(with_fields(result.table(), labels.fields), output)
     for sentence in result.findings():
         say(sentence)
-    same = {"predictions": predictions, "embeddings": embeddings, **reading.typed()}
-    again = {"state": state, **same, "taxonomy": taxonomy, "keep": keep, "batch": batch, "sample": sample}
+    same = {"predictions": predictions, "embeddings": embeddings, "taxonomy": taxonomy, **reading.typed()}
+    again = {"state": state, **same, "keep": keep, "batch": batch, "sample": sample}
     again |= {"output": output or unused("verified.csv"), "report": report}
     if not result.certified and sheet is None:
         next_step("to get a sheet for the expert", "verify", *files or (), **again, sheet=unused("round-1.xlsx"))

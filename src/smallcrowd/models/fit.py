@@ -106,6 +106,15 @@ class Fit:
         plain = Calibration(np.array([[0.0, 0.0, 1.0] if votes else [1.0, 1.0, 0.0]]), nothing, nothing)
         return self.estimates.calibration(depth) or plain
 
+    def posterior(self, problem: Problem) -> Consensus | None:
+        """As `Estimates.posterior`, with the labels that name a group."""
+        fine = self.estimates.posterior(learning.fine_problem(problem))
+        if fine is None or self.coarse is None:
+            return fine
+        nothing, worker = np.zeros(len(self.classes)), self.workers.find(problem.labels.workers)
+        plain = Calibration(np.array([[1.0, 1.0, 0.0]]), nothing, nothing)
+        return learning.consensus_of(self.coarse, problem, fine, worker, plain)
+
     def records(self, problem: Problem, tasks: Bools) -> WorkerRecords:
         """How the workers did on these `tasks` of the problem that was fitted."""
         posterior = self.estimates.posterior(problem) if learning.fine_problem(problem) is problem else None

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from smallcrowd.data.arrays import Array, Floats, Ints
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.display import MOST_ROWS, Displayed, Part, TextTable
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.frames import Backend, to_frame
@@ -18,6 +19,7 @@ from smallcrowd.data.votes import unlike_the_whole
 from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.groups import read_task_groups
 from smallcrowd.io.side.predictions import with_machines
+from smallcrowd.io.side.taxonomy import with_taxonomy
 from smallcrowd.models.assisted.doubts import doubt_guesses
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.known import Known
@@ -25,6 +27,7 @@ from smallcrowd.models.estimator import Estimator, fit_model, pose
 from smallcrowd.models.gold.contradiction import count_pairs, doubt_gold
 from smallcrowd.models.machines import alone
 from smallcrowd.models.registry import DEFAULT, make_model
+from smallcrowd.models.taxonomy.learning import check_known
 from smallcrowd.quality.doubts import FEW_TASKS
 from smallcrowd.quality.intervals import score_interval, wilson
 from smallcrowd.quality.wording import listed, quoted, span
@@ -115,6 +118,7 @@ def prevalence(
     worker_groups: Any = None,
     predictions: Any = None,
     embeddings: Any = None,
+    taxonomy: Any = None,
 ) -> Prevalence:
     """Each class's share of these tasks, with a 95% interval.
 
@@ -123,9 +127,10 @@ def prevalence(
             helps the model.
         predictions, embeddings: as for `aggregate`. Without labels, predictions need a `random_sample`.
         by: a table of `task` and columns such as site or month, for the shares in each of their combinations.
+        taxonomy: as for `aggregate`. Only classes get a share, and a group's is the sum of its members'.
     """
-    posterior = None
-    table, estimator, sample = with_machines(labels, predictions, embeddings), make_model(model), None
+    posterior, sample = None, None
+    table, estimator = with_machines(with_taxonomy(labels, taxonomy), predictions, embeddings), make_model(model)
     if random_sample:
         if gold is None:
             raise InputError("--random-sample needs --gold, with the true class of tasks that were drawn at random.")
@@ -139,12 +144,13 @@ def prevalence(
     group, groups = _groups(by, table)
     if len(table):
         problem = pose(estimator, table, gold, task_prior, worker_groups)
+        check_known(replace(problem, gold=Known.of(sample, problem.labels)))
         fit, table = fit_model(estimator, problem), problem.labels
         doubt_guesses(fit, problem)
         consensus, name = fit.consensus, fit.traits.name
         if sample is None and fit.machines is None:
             # Modest probabilities lean to equal shares, so their mean would swell every rare class.
-            posterior = fit.estimates.posterior(problem)
+            posterior = fit.posterior(problem)
     elif sample is None:
         raise InputError("Without labels, nothing checks the predictions. Give --gold with --random-sample.")
     else:
@@ -154,7 +160,9 @@ def prevalence(
         doubt_gold([count_pairs(table, truth.label)], table.classes)
     if unlike := sample is not None and len(table) and unlike_the_whole(table, truth.row >= 0):
         warn(f"The gold tasks do not look like a random sample: {unlike}. If they are none, the shares are wrong.")
-    figures = estimate_shares(consensus, group, truth.tasks, truth.values, posterior)
+    verdicts = truth.values[:, ~Classes.of(consensus.classes).is_group]
+    consensus, posterior = _without_groups(consensus), posterior and _without_groups(posterior)
+    figures = estimate_shares(consensus, group, truth.tasks, verdicts, posterior)
     return Prevalence(table.describe(), name, consensus.classes, groups, *figures, table.backend, not unlike)
 
 
@@ -190,6 +198,13 @@ def estimate_shares(
         share[code] += residual[own].mean(axis=0)
     share = _summing_to_one(np.clip(share, low, high), low, high)
     return n_tasks, n_gold, counted / n_tasks[:, None], share, np.minimum(low, share), np.maximum(high, share)
+
+
+def _without_groups(consensus: Consensus) -> Consensus:
+    fine = ~Classes.of(consensus.classes).is_group
+    if fine.all():
+        return consensus
+    return replace(consensus, classes=consensus.classes.take(np.flatnonzero(fine)), shares=consensus.shares[:, fine])
 
 
 def _probabilities(consensus: Consensus) -> Any:

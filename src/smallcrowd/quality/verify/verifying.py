@@ -9,6 +9,7 @@ import numpy as np
 
 from smallcrowd.data import checks
 from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import PACKED, Ids, mix
 from smallcrowd.data.labels import Labels
@@ -103,7 +104,8 @@ def _fingerprint(labels: Labels) -> str:
     )
     total = (rows if labels.weight is None else rows * labels.weight.astype(np.uint64)).sum()
     total = np.sum([total, *map(_checksum, labels.machines)], dtype=np.uint64)
-    return f"{count(int(labels.per_task.sum()), 'label')} of {count(len(labels.tasks), 'task')}, checksum {total:016x}"
+    size = f"{count(int(labels.per_task.sum()), 'label')} of {count(len(labels.tasks), 'task')}"
+    return f"{size}{' with a taxonomy' * bool(Classes.of(labels.classes).parents)}, checksum {total:016x}"
 
 
 def _checksum(machine: Predictions | Embeddings) -> np.uint64:
@@ -131,6 +133,12 @@ def _check_unchanged(state: State, path: Path, given: dict[str, Any], fingerprin
 
 def _with_verdicts(state: State, source: Any, labels: Labels, order: Ints) -> State:
     task, given = read_verdicts(source, labels)
+    tree, named = Classes.of(labels.classes), given.compact().ids
+    if len(groups := np.flatnonzero(tree.is_group & (named.find(tree, loosely=True) >= 0))):
+        raise InputError(
+            f"A verdict names the group {some(tree.take(groups).text)}, and must name a class. "
+            "Write ? where the expert cannot tell its members apart."
+        )
     if len(task) >= FEWEST_GOLD:
         classes, truth = labels.classes.union(given.ids, loosely=True), np.full(len(order), -1)
         truth[task] = given.spread(classes.find(given.ids, loosely=True), -1)
