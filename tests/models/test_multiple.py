@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+import shlex
 
 import numpy as np
 import pandas as pd
@@ -227,7 +228,9 @@ def test_wide_tables_tick_boxes_and_repeats(tmp_path):
 
 def test_the_suggested_renames_put_old_and_new_surveys_into_the_same_columns(shared, run):
     command = "aggregate", shared / "exports" / "zooniverse-camera-traps.csv", "--workflow", "2030", "--question", "T3"
-    renames = run(*command, "--multiple").err.split("merge them with ")[1].splitlines()[0].split()
+    renames = shlex.split(run(*command, "--multiple").err.split("merge them with ")[1].splitlines()[0])
     table = pl.read_csv(io.StringIO(run(*command, "--multiple", *renames).out), infer_schema=False)
     assert not [name for name in table.columns if "HWMN" in name or name.endswith(("_MVNG", "_N"))]
     assert table.filter(pl.col("label").is_in(["GIRAFFE", "ELEPHANT"]))["HOWMANY"].null_count() == 0
+    assert "NTHNGHR" not in table["label"]
+    assert "--rename GRFF=GIRAFFE" in run(*command, "--model", "majority").err

@@ -14,6 +14,7 @@ from smallcrowd.io.names import key
 from smallcrowd.io.rows import Request, Rows
 from smallcrowd.io.sources.encoding import check_encoding
 from smallcrowd.io.table import Table
+from smallcrowd.io.values import NOTHING_HERE
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,11 @@ class Options:
         named = (("task", self.asked.task), ("label", self.asked.label or self.asked.question))
         headings = {role: name for role, name in named if name is not None}
         return {"renamed": self.renamed, "ignored": self.asked.ignored, "headings": headings, "encoding": self.encoding}
+
+    @property
+    def nothing(self) -> str:
+        """The class of an empty picture, after renaming."""
+        return as_text(next((new for old, new in self.renamed.items() if fold(old) == NOTHING_HERE), NOTHING_HERE))
 
     def rename(self, label: Column, *, in_memory: bool = False) -> Column:
         return rename_classes(label if in_memory else whole_numbers(label), self.renamed, self.asked.ignored)

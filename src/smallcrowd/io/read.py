@@ -15,7 +15,7 @@ from smallcrowd.data.labels import Labels, Summary
 from smallcrowd.data.memory import release_freed_memory
 from smallcrowd.data.side import Feature
 from smallcrowd.io.cleaning import crowds, steps, workers
-from smallcrowd.io.cleaning.classes import check_class_count, in_natural_order, merge_spellings
+from smallcrowd.io.cleaning.classes import check_class_count, in_natural_order, merge_spellings, note_shortened
 from smallcrowd.io.detection import PLAIN, detect, read_checked, refuse_shared_headings
 from smallcrowd.io.fields import TaskFields
 from smallcrowd.io.options import Format, Options
@@ -103,8 +103,8 @@ class Gathered:
     rows: Rows
     sources: tuple[str, ...]
     notes: list[str]
-    exports: bool
-    """Whether any table is a platform's."""
+    exports: frozenset[str]
+    """The formats of the tables that are a platform's."""
     fields: tuple[Feature, ...]
 
 
@@ -117,7 +117,7 @@ def gather(tables: Sequence[Table], request: Request, forced: Format | None) -> 
     crowds.keep_platforms_apart(exports, request, notes)
     steps.number_apart([rows for _, rows in parts], notes)
     rows = steps.join([rows for _, rows in parts], name_of(tables))
-    return Gathered(rows, tuple(sources), notes, bool(exports), kept.features())
+    return Gathered(rows, tuple(sources), notes, frozenset(name for name, _ in exports), kept.features())
 
 
 def usable_rows(tables: Sequence[Table], read: Gathered, aside: Counter[str]) -> Rows:
@@ -150,6 +150,8 @@ def read_tables(tables: Sequence[Table], options: Options) -> Labels:
     rows.worker = rows.worker.compact()
     rows.label = in_natural_order(rows.label)
     workers.note_alike(rows.worker.ids, notes)
+    if "zooniverse" in read.exports:
+        note_shortened(rows.label.ids.text, notes, options.nothing)
     summary = Summary(read.sources, dict(aside), (*notes, *merges))
     known = {"gold": gold, "fields": read.fields, "several": several} | options.remembered
     labels = labels_of(rows, summary=summary, backend=tables[0].backend, **known)

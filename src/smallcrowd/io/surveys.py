@@ -1,7 +1,5 @@
 """Reading answers that can name several classes: `a;b`, a JSON list, a row for each class, or a platform's survey."""
 
-import re
-import shlex
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -18,7 +16,7 @@ from smallcrowd.data.side import ClassShares
 from smallcrowd.data.surveys import FollowUp, Surveys
 from smallcrowd.io import names
 from smallcrowd.io.cleaning import steps
-from smallcrowd.io.cleaning.classes import check_class_count, in_natural_order
+from smallcrowd.io.cleaning.classes import check_class_count, in_natural_order, note_shortened
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.options import Options
 from smallcrowd.io.read import (
@@ -100,7 +98,7 @@ def read_surveys(source: Any, options: Options) -> Surveys:
 
     within = rows.worker.codes if row_per_class else np.arange(len(rows.task))
     _, answer = np.unique(rows.task.codes.astype(np.int64) * len(rows.task) + within, return_inverse=True)
-    nothing = as_text(next((new for old, new in options.renamed.items() if fold(old) == NOTHING_HERE), NOTHING_HERE))
+    nothing = options.nothing
     kept = _each_class_once(answer[named.row], label, label.where(lambda text: fold(text) == fold(nothing)))
     row, label = named.row[kept], in_natural_order(label.take(kept))
     if row_per_class and (joined := int((np.bincount(answer[row]) > 1).sum())):
@@ -108,7 +106,7 @@ def read_surveys(source: Any, options: Options) -> Surveys:
 
     task, worker = rows.task.take(row).compact(), rows.worker.take(row).compact()
     replies = sorted({option for question in follow_ups for ticked in question.replies for option in ticked})
-    _note_shortened([*label.ids.text, *(question.name for question in follow_ups), *replies], notes)
+    note_shortened([*label.ids.text, *(question.name for question in follow_ups), *replies], notes, nothing)
     summary = Summary(read.sources, dict(aside), (*notes, *merges))
     known = {"gold": gold, "fields": read.fields} | options.remembered
     labels = labels_of(Rows(task, worker, label, ""), summary=summary, backend=tables[0].backend, **known)
@@ -148,15 +146,6 @@ def _words(items: list[dict[str, Any]]) -> Ids:
     return Ids(
         sorted({word for each in items for name, given in each.items() for word in (name, *(_ticked(given) or ()))})
     )
-
-
-def _note_shortened(names: list[str], notes: list[str]) -> None:
-    """Zooniverse's older surveys dropped the vowels from their keys, so an export can have both forms."""
-    short = {name: re.sub("[AEIOUY]", "", name) for name in names if name.isupper()}
-    if twins := [
-        f"--rename {shlex.quote(f'{old}={name}')}" for name, old in short.items() if old != name and old in short
-    ]:
-        notes.append(f"Some names seem to be others without their vowels. If so, merge them with {' '.join(twins)}")
 
 
 def _ticked(reply: Any) -> tuple[str, ...] | None:

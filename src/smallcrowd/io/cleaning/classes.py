@@ -1,5 +1,7 @@
 """From labels as they were written to a list of classes."""
 
+import re
+import shlex
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -58,6 +60,16 @@ def merge_spellings(label: Column, preferred: Collection[str] = ()) -> tuple[Col
     more = f"; and {len(merges) - 5:,} more" if len(merges) > 5 else ""
     note = f"Labels that differ only in case or spacing were merged: {'; '.join(sorted(merges)[:5])}{more}."
     return label.with_values(values, new), [note, *alike]
+
+
+def note_shortened(names: Collection[str], notes: list[str], nothing: str) -> None:
+    """Zooniverse's keys lack spaces, and in older surveys vowels too, so an export can have several forms of a name."""
+    short = {name: re.sub("[AEIOUY]", "", name) for name in names if name.isupper()}
+    twins = {old: name for name, old in short.items() if old != name and old in short}
+    twins |= {name: nothing for name in short if short[name] == "NTHNGHR" and name != nothing}
+    if twins:
+        flags = " ".join(f"--rename {shlex.quote(f'{old}={new}')}" for old, new in twins.items())
+        notes.append(f"Some names seem to be others without their vowels or spaces. If so, merge them with {flags}")
 
 
 def whole_numbers(label: Column) -> Column:
