@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 import smallcrowd
 from smallcrowd import InputError, plot, simulate, write_report
+from smallcrowd.quality.wording import part
 from smallcrowd.report import plots
 
 NAMES = ["$a_b$ \\frac{", "<script>alert(1)</script>", "マルハナバチ", "x" * 150 + "1"]
@@ -128,6 +129,23 @@ def test_a_review_scores_only_gold_that_the_fit_did_not_see(study, results):
     open_tasks = review.consensus().set_index("task").drop(truth.index[:60])
     assert review.doubtful[0].task == open_tasks.probability.idxmin()
     assert review.doubtful[0].votes == labels.label[labels.task == review.doubtful[0].task].value_counts().to_dict()
+
+
+def test_a_report_owns_up_to_the_machine_that_helped(study, tmp_path):
+    labels, truth = study
+    write_report(smallcrowd.review(labels, predictions=truth), path := tmp_path / "report.html")
+    assert "Predictions changed the crowd's label on" in Parsed(path).text
+    assert "combined with a machine's predictions" in Parsed(path).text
+
+
+def test_settings_are_shown_in_words(results, tmp_path):
+    write_report(results["review"], path := tmp_path / "report.html", settings={"off scale": (), "order": ("a", "b")})
+    assert "off scale" not in path.read_text()
+    assert "<dd>a, b</dd>" in path.read_text()
+
+
+def test_nearly_all_is_not_rounded_to_all():
+    assert [*map(part, (0, 0.005, 0.5, 4983 / 5000, 1))] == ["0%", "under 1%", "50%", "over 99%", "100%"]
 
 
 @pytest.mark.parametrize("text", ["1:a:x", "1:a:x 1:b:x"])

@@ -180,10 +180,12 @@ def _findings(done: "Aggregation", random_sample: bool) -> list[str]:
 
 
 def _summary(fit: "Fit", table: "pl.DataFrame") -> str:
+    from smallcrowd.quality.wording import part
+
     iterations = f", {count(fit.convergence.n_iter, 'iteration')}" if fit.convergence else ""
     measure = "a vote share" if fit.traits.link == "votes" else "a probability"
     sure, tied = int((table["probability"] >= 0.9).sum()), int(table["tied"].sum())
     return (
         f"Model {fit.traits.name}{iterations}: {sure:,} of {count(len(table), 'task')} "
-        f"({sure / len(table):.0%}) with {measure} of 0.9 or more, {tied:,} tied."
+        f"({part(sure / len(table))}) with {measure} of 0.9 or more, {tied:,} tied."
     )

@@ -22,8 +22,8 @@ def money(amount: float) -> str:
 
 
 def part(share: float) -> str:
-    """A percentage that does not round something to nothing."""
-    return "under 1%" if 0 < share < 0.005 else f"{share:.0%}"
+    """A percentage that does not round something to nothing, or most to all."""
+    return "under 1%" if 0 < share <= 0.005 else "over 99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
 def inline(name: object) -> str:

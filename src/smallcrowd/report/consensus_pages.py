@@ -10,6 +10,7 @@ from smallcrowd.data.arrays import Array, Bools
 from smallcrowd.data.display import TextTable
 from smallcrowd.data.errors import count
 from smallcrowd.data.votes import Sparse, unlike_the_whole
+from smallcrowd.models.assisted.doubts import contribution
 from smallcrowd.models.departures import Departures
 from smallcrowd.quality.doubts import FEW_TASKS, GUESSING, agree_by_chance
 from smallcrowd.quality.findings import on_copies
@@ -29,7 +30,8 @@ _MOST_WORKERS, _MOST_MISTAKES = 12, 15
 
 def review_page(review: Review) -> Page:
     view = _View(review)
-    findings = [view.on_doubts(), *view.on_tasks(), view.on_departures(), *view.on_labels(), *view.on_workers()]
+    findings = [view.on_doubts(), *view.on_tasks(), *contribution(view.details.fit, view.details.problem)]
+    findings += [view.on_departures(), *view.on_labels(), *view.on_workers()]
     first, *others = view.task_parts()
     groups = taxonomy_parts(view.details.fit.consensus, view.details.problem.labels)
     parts = [first, *groups, view.confusion_part(), *scale_parts(view.details.fit), *others, view.worker_part()]
@@ -89,7 +91,7 @@ class _View:
     def task_figures(self) -> list[tuple[str, str]]:
         labels, figures = self.details.problem.labels, []
         if self.open.any() and self.label_accuracy is not None:
-            figures.append((f"{self.sure[self.open].mean():.0%}", f"of tasks have a {self.measure} of 90% or more"))
+            figures.append((part(self.sure[self.open].mean()), f"of tasks have a {self.measure} of 90% or more"))
         if self.review.held_out:
             figures.append((f"{self.review.held_out.tradeoff[0].accuracy:.0%}", "of tasks are right, on hidden gold"))
         return [*figures, (f"{len(labels) / len(labels.tasks):.1f}", "labels per task")]
@@ -104,8 +106,9 @@ class _View:
         review, problem, model = self.review, self.details.problem, self.details.fit.traits.name
         if self.label_accuracy is not None:
             figures = [*figures, (f"{self.label_accuracy:.0%}", "of single labels are right")]
+        machines = " with a machine's predictions, weighted by their skill," * bool(self.details.fit.machines)
         methods = (
-            f"Labels were combined by {method(model)}. A worker's accuracy is the expected share of "
+            f"Labels were combined{machines} by {method(model)}. A worker's accuracy is the expected share of "
             "right labels on tasks that have gold or another label, with Wilson's 95% interval. A worker is flagged "
             "as spam when clearly little better than guessing."
         )
@@ -139,7 +142,7 @@ class _View:
             n_sure = int(self.sure[self.open].sum())
             said.append(
                 f"The crowd settled {n_sure:,} of {count(n_open, 'task')}{' without gold' * bool(n_gold)} "
-                f"({n_sure / n_open:.0%}) with a {self.measure} of 90% or more."
+                f"({part(n_sure / n_open)}) with a {self.measure} of 90% or more."
                 + f" The other {n_open - n_sure:,} would gain from more labels or an expert."
                 * (n_sure < n_open)
             )

@@ -76,13 +76,19 @@ def write_report(
     html = _template().render(
         page=page,
         title=title or page.title,
-        settings={**(settings or {}), **page.settings},
+        settings={name: _in_words(value) for name, value in {**(settings or {}), **page.settings}.items()},
         simulated=simulated,
         version=smallcrowd.__version__,
         draw=_draw,
     )
     with atomic_path(Path(path)) as temporary:
         temporary.write_text(_CONTROL.sub("\ufffd", html), encoding="utf-8")
+
+
+def _in_words(setting: Any) -> str:
+    if isinstance(setting, list | tuple):
+        return ", ".join(map(str, setting))
+    return "" if setting is None else str(setting)
 
 
 def plot(result: Any, name: str | None = None) -> Figure:
