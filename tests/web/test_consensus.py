@@ -69,6 +69,13 @@ def test_a_rule_with_numbers_for_classes_works_by_their_text():
     assert agree(project, "t", "1").answer == "1"
 
 
+def test_a_rare_class_leads_the_queue_while_nothing_is_accepted():
+    cold = create_project("cold", classes=CLASSES, policy={"classes": {"cat": {"expert": "consensus"}}})
+    add_tasks(cold, ["unseen"])
+    add_labels(cold, [("common", "a", "dog"), ("rare", "a", "cat")])
+    assert [task.key for task in expert_queue(cold)] == ["rare", "unseen", "common"]
+
+
 def test_posting_again_changes_nothing(project):
     added = add_labels(project, [("t", "a", "cat"), ("t", "a", "dog")])
     again = add_labels(project, [("t", "a", "fox")])

@@ -141,7 +141,14 @@ class State:
         elif self.reopened:
             self.priority = Priority.REOPENED.value
         else:
-            self.priority = (Priority.FLAGGED_CLASS if self.cause in ("rare", "named") else Priority.ROUTINE).value
+            self.priority = (Priority.FLAGGED_CLASS if self._is_flagged(project) else Priority.ROUTINE).value
+
+    def _is_flagged(self, project: Project) -> bool:
+        """A rule that accepts nothing reaches no consensus, so the leading class stands in for one."""
+        if self.cause in ("rare", "named"):
+            return True
+        special = project.policy.get("classes", {}).get(self.label, {})
+        return not project.accepts and self.n_labels > 0 and special.get("expert") is not None
 
 
 def decide_all(rule: Rule, version: int, tasks: Sequence[tuple[State, Sequence[tuple[str, str]]]]) -> None:
