@@ -31,7 +31,19 @@ def test_a_target_out_of_reach_still_writes_a_rule(run, folder):
     assert (
         "Out of reach" in run("fit", "labels.csv", "--gold", "truth.csv", "--target-accuracy", 0.999, "-o", "r.npz").err
     )
-    assert set(table(run("decide", "labels.csv", "--rule", "r.npz").out).status) == {"expert"}
+    done = run("decide", "labels.csv", "--rule", "r.npz")
+    assert set(table(done.out).status) == {"expert"}
+    assert "This rule accepts nothing" in done.err
+    assert "Next" not in done.err
+
+
+def test_fit_says_when_its_forecast_counts_on_more_labels(run, folder):
+    labels = table((folder / "labels.csv").read_text())
+    short = labels.task.isin(labels.task.unique()[::3]) & labels.duplicated("task")
+    labels[~short].to_csv(folder / "short.csv", index=False)
+    fit = "--gold", "truth.csv", "--threshold", 0.95, "-o", "rule.npz"
+    assert "suppose" not in run("fit", "labels.csv", *fit).err
+    assert "suppose that undecided tasks get more labels" in run("fit", "short.csv", *fit).err
 
 
 def test_the_same_seed_gives_the_same_file_and_update_adds_counts(run, folder):

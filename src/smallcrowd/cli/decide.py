@@ -90,6 +90,8 @@ def decide(
         emit(decided.trace(), trace)
     emit(decided.table(proba, by_gain), output, spare=("n_labels", "probability"), wrap=("label", "reason"))
     say(summary)
+    if loaded.accepts_nothing:
+        return
     same = {"rule": rule, "gold": gold, "predictions": predictions, "embeddings": embeddings, **reading.typed()}
     if not by_gain and decided.outcomes.open.any():
         purpose = "to list first the tasks that one more label would help most"
@@ -134,6 +136,8 @@ def _summary(decided: "Decided", rule: "Rule", gold: Path | None) -> str:
         lines.append(f"{title}: {count(int(tasks.sum()), 'task')} ({tasks.mean():.0%}).")
     if gold is not None:
         lines += _checked(decided.check(gold), rule)
-    if not rule.certified:
+    if rule.accepts_nothing:
+        lines.append("This rule accepts nothing, whatever the labels. Fit it again with a promise that is in reach.")
+    elif not rule.certified:
         lines.append("The rule is uncertified: no accuracy is promised.")
     return "\n".join(lines)

@@ -88,7 +88,7 @@ class Description:
         early = ", sooner if more are unlikely to help" * bool((conditions.floor > -np.inf).any())
         return f"accept {accept}; ask an expert after {count(most, 'label')}{early}"
 
-    def _expectations(self) -> list[TextTable]:
+    def _expectations(self) -> list[Part]:
         forecast, rows = self.forecast, {}
         bounds = f"each bound with {stated(self.aim.confidence)} confidence"
         if self.aim.kind == "overall":
@@ -112,7 +112,18 @@ class Description:
             cost = forecast.labels_per_task + price * (1 - forecast.accepted)
             rows["cost per task"] = f"{cost:.1f} labels, with a verdict counted as {price:g}"
         source = f"{count(forecast.n_gold, 'held-out gold task')}" if forecast.n_gold else "past tasks without gold"
-        return [TextTable(f"What to expect, from replaying {source}", (), [*rows.items()], 2), *class_table(forecast)]
+        expected = TextTable(f"What to expect, from replaying {source}", (), [*rows.items()], 2)
+        return [expected, *self._with_labels_at_hand(), *class_table(forecast)]
+
+    def _with_labels_at_hand(self) -> list[str]:
+        """The forecast lets tasks that ran out of labels go on, while the table by class counts what happened."""
+        forecast = self.forecast
+        if not forecast.classes:
+            return []
+        accepted = sum(each.n_accepted for each in forecast.classes) / forecast.n_gold
+        if forecast.accepted - accepted < 0.005:
+            return []
+        return [f"These suppose that undecided tasks get more labels. On those at hand, {accepted:.0%} were accepted."]
 
     def _out_of_reach(self) -> list[str]:
         aim, forecast = self.aim, self.forecast
