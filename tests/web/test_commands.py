@@ -97,6 +97,16 @@ def test_without_a_url_mail_links_name_the_port_in_use(new_site):
     assert site.python("from smallcrowd.web.learning.mail import _address; result = _address()") == url
 
 
+def test_an_account_made_by_command_takes_a_name_and_keeps_it(new_site):
+    site = new_site()
+    site.run("init", site.folder)
+    site.run("user", site.folder, "new@example.org", "--name", " County  recorder ")
+    site.run("user", site.folder, "new@example.org", "--role", "expert")
+    assert "up to 60" in site.run("user", site.folder, "new@example.org", "--name", "x" * 61, code=2).stderr
+    read = "from smallcrowd.web.accounts.models import User; result = User.objects.get(role=2).name"
+    assert site.python(read) == "County recorder"
+
+
 def test_refusals_leave_things_as_they_were(run, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     whole = (FIXTURES / "backup-1.zip").read_bytes()

@@ -129,6 +129,12 @@ def user(
     new_password: Annotated[
         bool, typer.Option("--new-password", help="Replace its password, as `init` sets one.")
     ] = False,
+    name: Annotated[
+        str,
+        typer.Option(
+            "--name", metavar="NAME", help="Shown on its records and in exports. Default: unchanged, or its role."
+        ),
+    ] = "",
 ) -> None:
     """Make an account, change its role or replace its password, without any mail.
 
@@ -141,7 +147,7 @@ def user(
     known = User.objects.filter(email=email.strip().lower()).first()
     password, made = choose_password() if new_password or known is None else (None, False)
     chosen = Role[role.upper()] if role else Role(known.role) if known else Role.VOLUNTEER
-    print(f"{chosen.label}: {put_user(email, chosen, password).email}" + f"\nPassword: {password}" * made)
+    print(f"{chosen.label}: {put_user(email, chosen, password, name).email}" + f"\nPassword: {password}" * made)
 
 
 def work(folder: SiteFolder) -> None:

@@ -7,7 +7,7 @@ from django.core.validators import validate_email
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import require
-from smallcrowd.web.accounts.models import Role, User
+from smallcrowd.web.accounts.models import NAME_LENGTH, Role, User
 from smallcrowd.web.base.database import writing
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.tasks import suspend_owner
@@ -29,8 +29,11 @@ def put_user(email: str, role: Role, password: str | None = None, name: str = ""
     """Makes or mends an account with a confirmed address, for whoever has the site's folder."""
     email = email.strip().lower()
     check_login(email, password)
+    if len(name := " ".join(name.split())) > NAME_LENGTH:
+        raise InputError(f"A name can have up to {NAME_LENGTH} characters.")
     with writing():
-        user = User.objects.filter(email=email).first() or User(email=email, name=name or role.label)
+        user = User.objects.filter(email=email).first() or User(email=email, name=role.label)
+        user.name = name or user.name
         if password is not None or user.pk is None:
             user.set_password(password)
         if user.pk and role != Role.COORDINATOR:

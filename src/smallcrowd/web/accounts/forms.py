@@ -1,14 +1,14 @@
 from django import forms
 from django.http import HttpRequest
 
-from smallcrowd.web.accounts.models import User
+from smallcrowd.web.accounts.models import NAME_LENGTH, User
 
 
 class SignUp(forms.Form):
     """What sign-up asks beside the address and password."""
 
     name = forms.CharField(
-        max_length=60,
+        max_length=NAME_LENGTH,
         label="Your name",
         help_text="Shown with your records and photos. A nickname is fine.",
         widget=forms.TextInput({"autocomplete": "name"}),

@@ -4,6 +4,8 @@ from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 from django.utils import timezone
 
+NAME_LENGTH = 60
+
 
 class Role(models.IntegerChoices):
     """Each role can do all that the ones before it can."""
@@ -19,7 +21,7 @@ def new_worker_key() -> str:
 
 class User(AbstractBaseUser):
     email = models.EmailField("email address", unique=True)
-    name = models.CharField(max_length=60)
+    name = models.CharField(max_length=NAME_LENGTH)
     role = models.PositiveSmallIntegerField(choices=Role, default=Role.VOLUNTEER)
     worker = models.CharField(max_length=40, unique=True, default=new_worker_key, editable=False)
     """The key on this person's labels. It is random, so they are anonymous once the account is gone."""
