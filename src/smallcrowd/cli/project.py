@@ -210,10 +210,13 @@ def _progress(source: "Source") -> list[str]:
     from smallcrowd.web.api.summary import recognised_workers, summary_of
 
     project = source.project
-    seen, (known, workers), shadow = summary_of(project), recognised_workers(project), shadow_of(project)
+    seen, shadow = summary_of(project), shadow_of(project)
+    of_rule = "It accepts nothing, so every task goes to an expert."
+    if project.accepts:
+        known, workers = recognised_workers(project)
+        of_rule = f"It knows {known:,} of the project's {count(workers, 'worker')}."
     lines = [
-        f"Rule: version {seen.rule_version}, {'' if seen.certified else 'un'}certified. "
-        f"It knows {known:,} of the project's {count(workers, 'worker')}.",
+        f"Rule: version {seen.rule_version}, {'' if seen.certified else 'un'}certified. {of_rule}",
         f"{count(seen.tasks, 'task')} and {count(seen.labels, 'label')}: {seen.answered:,} answered, "
         f"{seen.with_crowd:,} with the crowd, {seen.with_experts:,} with experts.",
     ]

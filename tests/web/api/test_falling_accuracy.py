@@ -13,10 +13,11 @@ from smallcrowd.web.consensus.figures import figures
 from smallcrowd.web.consensus.gold import give_verdict
 from smallcrowd.web.consensus.jobs import tend_projects
 from smallcrowd.web.consensus.labels import add_labels
-from smallcrowd.web.consensus.models import Project, Task
+from smallcrowd.web.consensus.models import Event, Project, Task
 from smallcrowd.web.consensus.rules import rule_of
 from smallcrowd.web.consensus.store import Change
-from smallcrowd.web.records.scheme import update_scheme
+from smallcrowd.web.pages.history import describe_events
+from smallcrowd.web.records.scheme import current_scheme, update_scheme
 from smallcrowd.web.schemes.reader import with_policy
 
 POLICY = {"min_labels": 2, "max_labels": 5}
@@ -70,6 +71,8 @@ def test_a_fall_stops_accepting_and_its_answers_can_be_reopened(live):
     ]
     shown = "\n".join(commands._progress(projects.find("pets")))
     assert all(words in shown for words in ("uncertified", "Drift: accuracy fell", "In doubt: 1 answer."))
+    assert "It accepts nothing" in shown
+    assert "It knows 0" not in shown
     assert figures(Project.objects.get()).confusion.total() == 7
     new = live.agree("new")
     assert (new["answer"], new["wants_expert"]) == (None, True)
@@ -77,6 +80,12 @@ def test_a_fall_stops_accepting_and_its_answers_can_be_reopened(live):
     assert [live("POST", "reopen")["reopened"] for _ in range(2)] == [1, 0]
     tasks = [live("GET", f"tasks/{task}") for task in ("before", "after")]
     assert [(each["answer"], each["wants_expert"]) for each in tasks] == [("cat", False), (None, True)]
+
+
+def test_the_log_names_the_task_of_a_project_s_verdict(live, cast):
+    check(live, "one", 1)
+    (entry,) = describe_events(current_scheme(), Event.objects.filter(action="verdict given"))
+    assert entry.what == "verdict given: project pets, task audit one 0, cat"
 
 
 def test_only_gold_from_after_the_fall_certifies_again(live):
@@ -144,6 +153,8 @@ def test_coordinators_get_a_mail_and_reopen_from_the_dashboard(cast, promising, 
     client = cast.coordinator.client
     page = client.get("/manage/projects/pets/").text
     assert all(words in page for words in ("Stopped: accuracy fell", "Recent accuracy", "See and reopen them"))
+    assert "smallcrowd project set" in page
+    assert "smallcrowd project set" not in client.get("/manage/").text
     assert "<td>after</td>" in client.get("/manage/projects/pets/doubted/").text
     assert "See and reopen them" not in client.post("/manage/projects/pets/doubted/", follow=True).text
     assert Task.objects.get(key="after").reopened

@@ -50,6 +50,8 @@ def describe_events(scheme: LiveScheme, events: Iterable[Event]) -> list[Entry]:
     for each in events:
         ours, detail = each.project is None or each.project.slug == SITE_SLUG, dict(each.detail)
         parts = [] if ours else [f"project {each.project}"]
+        if each.task and not ours:
+            parts.append(f"task {each.task.key}")
         if worker := detail.pop("worker", None):
             parts.append(names.get(worker, "a former member") if ours else worker)
         if recorder := detail.pop("recorder", None):
