@@ -118,7 +118,7 @@ class Description:
     def _with_labels_at_hand(self) -> list[str]:
         """The forecast lets tasks that ran out of labels go on, while the table by class counts what happened."""
         forecast = self.forecast
-        if not forecast.classes:
+        if not (forecast.classes and forecast.n_gold):
             return []
         accepted = sum(each.n_accepted for each in forecast.classes) / forecast.n_gold
         if forecast.accepted - accepted < 0.005:
