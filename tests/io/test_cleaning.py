@@ -151,7 +151,7 @@ def test_as_labels_turns_the_summary_into_a_warning():
         as_labels(pd.concat([pd.DataFrame(COLUMNS)] * 2))
 
 
-@pytest.mark.parametrize("source", [None, 3, [], COLUMNS, [(1, "a", "x")], np.zeros((2, 2)), pd.DataFrame()])
+@pytest.mark.parametrize("source", [None, 3, [], COLUMNS, [(1, "a", "x")], np.zeros((2, 2, 2)), pd.DataFrame()])
 def test_what_is_no_table_is_refused(source):
     with pytest.raises(InputError):
         read_labels(source)

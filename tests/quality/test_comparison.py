@@ -6,7 +6,7 @@ import pytest
 from helpers import frame, table
 
 from smallcrowd import DataWarning, InputError, Multinomial, compare, read_labels, simulate
-from smallcrowd.quality.compare import rates
+from smallcrowd.models import reference
 
 PREVALENCE = np.array([0.5, 0.3, 0.2])
 EXPERTS = np.where(np.eye(3), 0.76, 0.12)
@@ -48,8 +48,8 @@ def test_intervals_cover():
 
 
 def test_uncorrected_is_the_papers_count(monkeypatch):
-    monkeypatch.setattr(rates, "EXPERT_PSEUDO_LABELS", 1e-9)
-    monkeypatch.setattr(rates, "PREVALENCE_PSEUDO_TASKS", 0.0)
+    monkeypatch.setattr(reference, "EXPERT_PSEUDO_LABELS", 1e-9)
+    monkeypatch.setattr(reference, "PREVALENCE_PSEUDO_TASKS", 0.0)
     experts, crowd = study(500)
     model = Multinomial(smoothing=0, tol=1e-7).fit(experts)
     counts = model.probas_.loc[crowd.task].to_numpy().T @ np.eye(3)[crowd.label]
