@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.special import logsumexp, softmax
+from scipy.stats import entropy
 
 from smallcrowd import Hierarchical
 from smallcrowd.data.arrays import normalise
@@ -47,10 +48,8 @@ class Oracle:
         np.add.at(self.votes, (self.labels.task, self.labels.label), 1)
         leaders = normalise(1.0 * (self.votes == self.votes.max(axis=1, keepdims=True)))
         leaders[self.gold.tasks] = self.gold.values
-        self.prior, self.frequency = (
-            normalise((leaders.sum(axis=0) + 1) ** 0.875),
-            normalise(self.votes.sum(axis=0) + 1),
-        )
+        self.prevalence, self.frequency = normalise(leaders.sum(axis=0)), normalise(self.votes.sum(axis=0) + 1)
+        self.prior = normalise((leaders.sum(axis=0) + 1) ** 0.875)
         self.mix, self.habit = np.full((n_workers, 3), 1 / 3), np.tile(self.frequency, (n_workers, 1))
         self.ways = np.zeros((3, n_workers, n_classes, n_classes))
         for _ in range(3):
@@ -101,14 +100,14 @@ class Oracle:
         rest = self.mix[:, 1:2] * self.unrecorded + self.mix[:, 2:] * self.habit
         rates = np.concatenate([self.rate, rest[:, None]], axis=1)
         wrong = 1 - (np.einsum("wkk->", self.counts) + 1) / (self.counts.sum() + 2)
-        shares = np.empty(self.votes.shape)
+        shares, bits = np.empty(self.votes.shape), max(entropy(self.prevalence, base=2), 1)
         for task, votes in enumerate(self.votes):
             own, n = self.labels.task == task, votes.sum()
             rate, given = rates[self.labels.worker[own], :, self.labels.label[own]], self.labels.label[own]
             lured = [np.log(0.6 * rate + 0.4 * (given == j)[:, None]).sum(axis=0) for j in range(len(lure))]
             misled = logsumexp(lured + np.log(lure.T), axis=0)
             likelihood = np.logaddexp(np.log(0.6) + np.log(rate).sum(axis=0), np.log(0.4) + misled)
-            power = 1 / (1 + 4.5 * misleading * wrong * (min(n, 8) - 1))
+            power = 1 / (1 + 6 * misleading * wrong * (min(n, 8) - 1) / np.sqrt(bits))
             listed = np.isin(np.arange(len(votes)), lists[task])
             other = self.prior[~listed].sum() + 1e-300
             joint = np.where(listed, likelihood[:-1] + np.log(self.prior), likelihood[-1] + np.log(other))

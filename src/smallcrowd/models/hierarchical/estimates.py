@@ -98,7 +98,7 @@ class SparseEstimates(Estimates):
         n_classes, (key, counts, *_) = len(self.tie_break), self.counts
         right = counts.sum(dtype=float, where=key % n_classes**2 % (n_classes + 1) == 0)
         wrong = 1 - (right + 1) / (counts.sum(dtype=float) + 2)
-        return allowing_for_errors(self.misleading, float(wrong), n_classes, max(depth, DEPTH))
+        return allowing_for_errors(self.misleading, float(wrong), self.prevalence, max(depth, DEPTH))
 
     def predict(self, problem: Problem, worker: Ints) -> Consensus:
         return consensus_of(problem, self.likelihood, self.calibration(DEPTH), self.full, worker)

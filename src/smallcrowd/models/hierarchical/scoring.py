@@ -27,9 +27,10 @@ from smallcrowd.models.hierarchical.kernels import IMPOSSIBLE, Listing, Runs, Ta
 
 MISLEADING, PULL = 0.4, 0.4
 """The chance that is given to a task's being misleading, and that of a worker's following its lure."""
-CORRELATION, CORRELATED_LABELS = 4.5, 8
+CORRELATION, CORRELATED_LABELS = 6.0, 8
 """Errors that all workers share cannot be seen, so labels are taken to be correlated, by this times the shares of
-misleading tasks and of wrong labels. The posterior is tempered accordingly, for up to this many labels."""
+misleading tasks and of wrong labels. Among many classes wrong labels seldom agree, so that is divided by the root of
+the prevalence's entropy in bits. The posterior is tempered accordingly, for up to this many labels."""
 VOTE_LOG_ODDS = 1 / 3
 """What a lead of one standard deviation in votes adds to the log odds. A lone label has none."""
 KEPT_BACK, VOTE_WEIGHT = 0.1, 0.2
@@ -38,10 +39,11 @@ N_ALIKE = 6
 """The classes that one label can put on a task's list, besides itself."""
 
 
-def allowing_for_errors(misleading: float, wrong: float, n_classes: int, depth: int) -> Calibration:
+def allowing_for_errors(misleading: float, wrong: float, prevalence: Floats, depth: int) -> Calibration:
     """For up to `depth` labels, from the shares of misleading tasks and of wrong labels."""
-    n_labels = np.maximum(np.arange(depth + 1), 1)
-    power = 1 / (1 + CORRELATION * misleading * wrong * (np.minimum(n_labels, CORRELATED_LABELS) - 1))
+    n_labels, n_classes = np.maximum(np.arange(depth + 1), 1), len(prevalence)
+    bits = max(-prevalence @ np.log2(np.maximum(prevalence, 1e-300)), 1.0)
+    power = 1 / (1 + CORRELATION * misleading * wrong / np.sqrt(bits) * (np.minimum(n_labels, CORRELATED_LABELS) - 1))
     weights = np.column_stack([power, power, VOTE_LOG_ODDS * np.sqrt(n_labels - 1) / n_labels])
     spare = np.full(n_classes + 1, min(wrong, KEPT_BACK) / (n_classes + 1))
     return Calibration(weights, 0 * spare, spare, VOTE_WEIGHT)
