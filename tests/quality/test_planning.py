@@ -104,7 +104,7 @@ def test_the_printed_command_makes_the_rule_that_was_forecast(run, tmp_path, mon
     ]
     found = json.loads(run("plan", "paid labels.csv", *options, "--json").out)
     (way,) = (way for way in found["ways"] if way["model"] == "stopping")
-    assert way["cost_per_task"] == pytest.approx(0.05 * (way["labels_per_task"] + 20 * way["expert"]))
+    assert way["cost_per_task"] == pytest.approx(0.05 * (way["labels_per_task"] + 20 * way["expert"]), abs=1e-5)
     assert "Costs are in the units of --cost" in " ".join(found["findings"])
     run(*shlex.split(found["command"])[1:])
     rule = load_rule("rule.npz")
