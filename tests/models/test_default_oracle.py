@@ -92,6 +92,25 @@ class Oracle:
         ways = np.broadcast_arrays(self.eye, self.crowd[group], habit[:, None])
         return mix.T[:, :, None, None] * np.array(ways)
 
+    def rates_without(self, worker, label, other):
+        """Of one worker's `label` on each class, with its dispute against `other` out of their mix and habit."""
+        group, right = self.group[[worker]], self.prior[label] / self.prior[[label, other]].sum()
+        parts = self.parts(self.mix[[worker]], group, self.habit[[worker]])[:, 0, :, label]
+        own = right * normalise(parts[:, label]) + (1 - right) * normalise(parts[:, other])
+        ways, guesses = self.ways[:, worker].sum(axis=(1, 2)), self.ways[2, worker].sum(axis=0)
+        own = np.minimum(own, [*ways[:2], guesses[label]])
+        mix = normalise(ways - own + 3 * self.usual_mix[group])
+        habit = normalise(guesses - own[2] * self.eye[label] + 10 * self.guess)
+        change = self.parts(mix, group, habit[None]).sum(axis=0)[0, :, label] / parts.sum(axis=0)
+        # The worker's own counts stay, and so does the room that they leave for mistakes that were not repeated.
+        repeated = np.maximum(self.counts[worker] - 1, 0)[:, label] / (
+            np.maximum(self.counts[worker].sum(1) - 1, 0) + 20
+        )
+        rates = repeated + (self.rate[worker, :, label] - repeated) * change
+        unrecorded = self.counts[worker, label].sum() <= 1
+        rates[label] = parts.sum(axis=0)[label] * change[label] if unrecorded else self.rate[worker, label, label]
+        return np.append(rates, mix[0, 1:] @ [self.unrecorded[label], habit[label]])
+
     def consensus(self, misleading, lists):
         """The classes off a task's list count as one more class, of which nobody has a record."""
         lure = self.parts(self.usual_mix[:1], [0], self.guess[None]).sum(axis=0)[0]
@@ -104,6 +123,8 @@ class Oracle:
         for task, votes in enumerate(self.votes):
             own, n = self.labels.task == task, votes.sum()
             rate, given = rates[self.labels.worker[own], :, self.labels.label[own]], self.labels.label[own]
+            if n == 2 and given[0] != given[1]:
+                rate = np.array([*map(self.rates_without, self.labels.worker[own], given, given[::-1])])
             lured = [np.log(0.6 * rate + 0.4 * (given == j)[:, None]).sum(axis=0) for j in range(len(lure))]
             misled = logsumexp(lured + np.log(lure.T), axis=0)
             likelihood = np.logaddexp(np.log(0.6) + np.log(rate).sum(axis=0), np.log(0.4) + misled)
@@ -114,7 +135,7 @@ class Oracle:
             logs = power * joint + votes * np.sqrt(n - 1) / n / 3
             model = normalise(np.exp(logs - logs.max()) * np.where(listed, 1, self.prior / other))
             kept = min(wrong, 0.1)
-            shares[task] = (1 - kept) * model + kept * (votes + 5 / len(votes)) / (n + 5)
+            shares[task] = (1 - kept) * model + kept * (votes + 10 / len(votes)) / (n + 10)
         shares[self.gold.tasks] = self.gold.values
         return shares
 

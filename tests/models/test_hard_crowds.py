@@ -89,6 +89,14 @@ def test_a_poor_worker_who_labels_everything_is_not_rated_the_best(random, truth
     assert model > vote - 0.02
 
 
+@pytest.mark.parametrize("n_workers", [500, 2000])
+def test_the_busier_of_two_workers_does_not_win_every_tie(n_workers, random):
+    truth = random.integers(4, size=2000)
+    occasional, (regular,) = crowd(random, truth, 1, 0.85, n_workers=n_workers), accounts(random, truth, "r", 1, 0.6)
+    answer = aggregate(pd.concat([occasional, regular])).set_index("task").label.sort_index()
+    assert np.mean((answer == regular.label)[occasional.label != regular.label]) < 0.62
+
+
 @pytest.mark.parametrize("n_species", [20, 120])
 def test_rare_animals_among_blank_pictures_are_neither_lost_nor_invented(n_species, random):
     truth = np.where(random.random(8000) < 0.98, 0, random.zipf(1.5, 8000) % n_species + 1)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data.arrays import Bools, Floats, Ints
 from smallcrowd.data.compiled import int64, step
 from smallcrowd.models.engine.scores import LIKELIHOOD, PRIOR, VOTES
 
@@ -15,6 +15,8 @@ IMPOSSIBLE = -1e30
 """The logarithm of zero, kept finite so that it can be weighted."""
 SPARE = -1
 """In place of a label, the record of what a row leaves to the level below."""
+MIX_POOLING, HABIT_POOLING = 3.0, 10.0
+"""Pseudo-labels that hold a worker's mix to their group's, and their guesses to the crowd's."""
 
 
 class Tables(NamedTuple):
@@ -82,7 +84,6 @@ class Shared(NamedTuple):
     """(worker,)"""
     prior: Floats
     """(group, way) Pseudo-labels."""
-    habit_pooling: float
     row_pooling: float
     most_per_row: float
 
@@ -124,15 +125,15 @@ def update_workers(
         ways[worker, KNOWS], ways[worker, ERRS], ways[worker, GUESSES] = n_known, n_erred, n_guessed
         knows, errs = n_known + shared.prior[group, KNOWS], n_erred + shared.prior[group, ERRS]
         guesses = n_guessed + shared.prior[group, GUESSES]
-        total, per_guess = knows + errs + guesses, 1.0 / (n_guessed + shared.habit_pooling)
+        total, per_guess = knows + errs + guesses, 1.0 / (n_guessed + HABIT_POOLING)
         knows, errs, guesses = knows / total, errs / total, guesses / total
         mix[worker, KNOWS], mix[worker, ERRS], mix[worker, GUESSES] = knows, errs, guesses
 
         for cell in cells:
-            habit[cell] = (guessed[cell] + shared.habit_pooling * shared.guess[label[cell]]) * per_guess
+            habit[cell] = (guessed[cell] + HABIT_POOLING * shared.guess[label[cell]]) * per_guess
             for entry in range(first_entry[cell], first_entry[cell + 1]):
                 k, count = true[entry], counts[entry]
-                lucky = (guessed_as[k] + shared.habit_pooling * shared.guess[k]) * per_guess
+                lucky = (guessed_as[k] + HABIT_POOLING * shared.guess[k]) * per_guess
                 usual = knows + errs * shared.accuracy[group, k] + guesses * lucky
                 own = seen[k] if seen[k] > 1.0 else 1.0
                 new, whole = right[k] - right[k] / own + shared.row_pooling * usual, own - 1.0 + shared.row_pooling
@@ -173,23 +174,59 @@ def _of_crowd(tables: Tables, true: int, label: int) -> float:
 
 
 @step
-def _habit(tables: Tables, worker: int, label: int) -> float:
-    return _back_off(tables, worker, len(tables.guess) + 1, label, tables.guess[label])
+def _of_group(tables: Tables, worker: int, true: int, label: int, crowd: float) -> float:
+    owner = len(tables.mix) + (1 + tables.group[worker]) * (len(tables.guess) + 1) + true
+    return _back_off(tables, owner, true, label, crowd)
+
+
+Ways = tuple[float, float, float]
+"""The chances that a worker knows, that they err as the crowd does, and that they guess a certain label."""
 
 
 @step
-def _rate(tables: Tables, worker: int, true: int, label: int, crowd: float, habit: float) -> float:
+def _habit(tables: Tables, worker: int, label: int, below: float) -> float:
+    return _back_off(tables, worker, len(tables.guess) + 1, label, below)
+
+
+@step
+def _ways(tables: Tables, worker: int, label: int) -> Ways:
+    habit = _habit(tables, worker, label, tables.guess[label])
+    return tables.mix[worker, KNOWS], tables.mix[worker, ERRS], tables.mix[worker, GUESSES] * habit
+
+
+@step
+def _ways_without(tables: Tables, worker: int, label: int, other: int, right: float) -> Ways:
+    """Had one `label` not been counted: as right with the share `right`, and else as a mistake for the `other`."""
+    mix, usual = tables.mix, len(tables.mix) - 1 - tables.group[worker]
+    knows, errs, guesses = _ways(tables, worker, label)
+    if_right = errs * _of_group(tables, worker, label, label, _of_crowd(tables, label, label))
+    if_wrong = errs * _of_group(tables, worker, other, label, _of_crowd(tables, other, label))
+    right, wrong = right / (knows + if_right + guesses), (1.0 - right) / (if_wrong + guesses)
+    # The counts behind the rates follow from the weight that the pseudo-labels have in them.
+    own = _habit(tables, worker, label, 0.0)
+    n_habit = HABIT_POOLING / (_habit(tables, worker, label, 1.0) - own)
+    n_ways = (n_habit - HABIT_POOLING + MIX_POOLING * mix[usual, GUESSES]) / mix[worker, GUESSES]
+    guessed = min((right + wrong) * guesses, own * n_habit)
+    knows = max(knows * (n_ways - right), MIX_POOLING * mix[usual, KNOWS])
+    errs = max(errs * n_ways - right * if_right - wrong * if_wrong, MIX_POOLING * mix[usual, ERRS])
+    guesses = mix[worker, GUESSES] * n_ways - guessed
+    habit = (own * n_habit - guessed + HABIT_POOLING * tables.guess[label]) / (n_habit - guessed)
+    total = knows + errs + guesses
+    return knows / total, errs / total, guesses * habit / total
+
+
+@step
+def _rate(tables: Tables, worker: int, true: int, label: int, crowd: float, ways: Ways) -> float:
     """The chance that `worker` gives `label` to a plain task of the class `true`."""
-    mix, of_group = tables.mix, len(tables.mix) + (1 + tables.group[worker]) * (len(tables.guess) + 1) + true
-    mixed = mix[worker, ERRS] * _back_off(tables, of_group, true, label, crowd) + mix[worker, GUESSES] * habit
-    return _back_off(tables, worker, true, label, mixed + mix[worker, KNOWS] * (true == label))
+    mixed = ways[KNOWS] * (true == label) + ways[ERRS] * _of_group(tables, worker, true, label, crowd) + ways[GUESSES]
+    return _back_off(tables, worker, true, label, mixed)
 
 
 @step
 def fill_rates(tables: Tables, worker: Ints, true: Ints, label: Ints, rates: Floats) -> None:
     for place in range(len(worker)):
         w, k, given = worker[place], true[place], label[place]
-        rates[place] = _rate(tables, w, k, given, _of_crowd(tables, k, given), _habit(tables, w, given))
+        rates[place] = _rate(tables, w, k, given, _of_crowd(tables, k, given), _ways(tables, w, given))
 
 
 class Listing(NamedTuple):
@@ -215,6 +252,8 @@ class Runs(NamedTuple):
     weight: Floats
     urged: Ints
     """(task, rank) Classes that must be listed, padded with -1."""
+    disputed: Bools
+    """(task,) Whether its two labels differ, and were counted in the tables. Empty if none were."""
 
 
 @step
@@ -291,15 +330,20 @@ def follow(
                 worker, lure = worker + len(tables.mix) * (worker < 0), width
                 for slot in range(width):
                     lure = slot if slots[slot] == given else lure
-                habit, new = _habit(tables, worker, given), lure == width or not votes[lure]
+                ways, new = _ways(tables, worker, given), lure == width or not votes[lure]
+                if len(runs.disputed) and runs.disputed[run]:
+                    other = int64(runs.label[first + last - 1 - place])
+                    right = 1.0 / (1.0 + listing.prevalence[0, other] / listing.prevalence[0, given])
+                    ways = _ways_without(tables, worker, given, other, right)
+                usual = tables.mix[-1, KNOWS], tables.mix[-1, ERRS], tables.mix[-1, GUESSES] * tables.guess[given]
                 for slot in range(width + 1):
                     k = slots[slot]
                     if k < 0:
                         continue
                     if new:
                         crowd[lure, slot], lured[lure, slot] = _of_crowd(tables, k, given), 0.0
-                        luring[lure, slot] = _rate(tables, newcomer, k, given, crowd[lure, slot], tables.guess[given])
-                    chance = _rate(tables, worker, k, given, crowd[lure, slot], habit)
+                        luring[lure, slot] = _rate(tables, newcomer, k, given, crowd[lure, slot], usual)
+                    chance = _rate(tables, worker, k, given, crowd[lure, slot], ways)
                     plain[slot] += weight * np.log(chance)
                     lured[lure, slot] += weight * np.log(1.0 + pull / ((1.0 - pull) * chance))
                 votes[lure] += weight

@@ -8,12 +8,21 @@ from smallcrowd.data.arrays import Bools, Floats, Ints, normalise
 from smallcrowd.data.codes import distinct, owners, sums
 from smallcrowd.data.compiled import chunks, spread
 from smallcrowd.models.hierarchical import kernels
-from smallcrowd.models.hierarchical.kernels import ERRS, GUESSES, KNOWS, SPARE, Entries, Shared, Tables, Workers
+from smallcrowd.models.hierarchical.kernels import (
+    ERRS,
+    GUESSES,
+    HABIT_POOLING,
+    KNOWS,
+    MIX_POOLING,
+    SPARE,
+    Entries,
+    Shared,
+    Tables,
+    Workers,
+)
 
-MIX_POOLING, GROUP_MIX_POOLING = 3.0, 30.0
-"""Pseudo-labels that hold a worker's mix to their group's, and a group's to equal shares."""
-HABIT_POOLING = 10.0
-"""Pseudo-labels that hold a worker's guesses to the crowd's."""
+GROUP_MIX_POOLING = 30.0
+"""Pseudo-labels that hold a group's mix to equal shares."""
 WORKER_POOLING, CROWD_POOLING = 20.0, 10.0
 """Pseudo-labels by which a worker's row, and a row of a group or the crowd, lean on the level below."""
 CROWD_DISCOUNT = 1 / 3
@@ -138,7 +147,7 @@ class Rates:
             self._levels.append(Rows.of(self._row, right[self._pooled], erred, usual, CROWD_POOLING, CROWD_DISCOUNT))
             crowd = self._levels[1].over(crowd)
         accuracy = self._levels[-1].accuracy.reshape(-1, n_classes)
-        self._shared = Shared(crowd, accuracy, guess, self._group, prior, HABIT_POOLING, WORKER_POOLING, MOST_PER_ROW)
+        self._shared = Shared(crowd, accuracy, guess, self._group, prior, WORKER_POOLING, MOST_PER_ROW)
 
     def tables(self) -> Tables:
         """The rates as of the last `update`, for any triple."""

@@ -33,7 +33,7 @@ misleading tasks and of wrong labels. Among many classes wrong labels seldom agr
 the prevalence's entropy in bits. The posterior is tempered accordingly, for up to this many labels."""
 VOTE_LOG_ODDS = 1 / 3
 """What a lead of one standard deviation in votes adds to the log odds. A lone label has none."""
-KEPT_BACK, VOTE_WEIGHT = 0.1, 0.2
+KEPT_BACK, VOTE_WEIGHT = 0.1, 0.1
 """The most probability that goes by the vote alone, and a label's weight in that."""
 N_ALIKE = 6
 """The classes that one label can put on a task's list, besides itself."""
@@ -42,7 +42,7 @@ N_ALIKE = 6
 def allowing_for_errors(misleading: float, wrong: float, prevalence: Floats, depth: int) -> Calibration:
     """For up to `depth` labels, from the shares of misleading tasks and of wrong labels."""
     n_labels, n_classes = np.maximum(np.arange(depth + 1), 1), len(prevalence)
-    bits = max(-prevalence @ np.log2(np.maximum(prevalence, 1e-300)), 1.0)
+    bits = max(float(-prevalence @ np.log2(np.maximum(prevalence, 1e-300))), 1.0)
     power = 1 / (1 + CORRELATION * misleading * wrong / np.sqrt(bits) * (np.minimum(n_labels, CORRELATED_LABELS) - 1))
     weights = np.column_stack([power, power, VOTE_LOG_ODDS * np.sqrt(n_labels - 1) / n_labels])
     spare = np.full(n_classes + 1, min(wrong, KEPT_BACK) / (n_classes + 1))
@@ -101,9 +101,17 @@ class Likelihood:
         return features, listed
 
     def features(self, problem: Problem, block: Block, counted: bool) -> tuple[Floats, Ints]:
-        """For a block's tasks after all their labels. If the fit `counted` them, they are left out of their prior."""
+        """For a block's tasks after all their labels. If the fit `counted` them, they are left out of their prior.
+
+        Two labels that differ are also left out of their workers' rates. They lower the rates of an occasional worker
+        far more than a busy one's, who would otherwise win every such tie.
+        """
         urged, _ = problem.priors.top(block.tasks, FROM_PRIOR)
-        features, listed = self.follow(Runs(block.start, block.worker, block.label, block.weight, urged), False)
+        disputed = counted & (np.diff(block.start) == 2) & (problem.priors.row[block.tasks] < 0)
+        first = block.start[:-1][disputed]
+        disputed[disputed] = block.label[first] != block.label[first + 1]
+        runs = Runs(block.start, block.worker, block.label, block.weight, urged, disputed)
+        features, listed = self.follow(runs, False)
         if problem.features or urged.size:
             own = leaders(features[:, VOTES, :-1], np.zeros(len(listed), dtype=bool)) if counted else None
             prior = self.prior.among(problem, block.tasks, listed, own)

@@ -62,7 +62,7 @@ class HierarchicalScorer(ShortListScorer):
     ) -> tuple[Floats, Ints]:
         likelihood, copies = self._likelihood, self._likelihood.copies
         weight = np.ones(len(code)) if copies is None or not len(code) else copies.weights(start, code, given, True)
-        return likelihood.follow(Runs(start, code, given, weight, urged), every)
+        return likelihood.follow(Runs(start, code, given, weight, urged, np.zeros(0, np.bool_)), every)
 
     def start_from(self, prior: Floats) -> Memory:
         return ListMemory(self, prior)
@@ -131,7 +131,7 @@ def _score_task(
     n_labels, width = labels.shape[1], len(listing.commonest)
     start, listed = np.array([0, n_labels]), np.empty((1, width), np.int32)
     features, out = np.empty((1, 3, width + 1)), np.empty((1, width + 4))
-    runs = Runs(start, labels[0], labels[1], weight if len(weight) else np.ones(n_labels), urged)
+    runs = Runs(start, labels[0], labels[1], weight if len(weight) else np.ones(n_labels), urged, np.zeros(0, np.bool_))
     every = n_labels < 0  # Never. A constant would have `follow` compiled again.
     follow(tables, listing, runs, misleading, pull, every, make_room(len(tables.guess), width), listed, features)
     if len(prior):
