@@ -51,7 +51,7 @@ class Aggregation:
         if sure is not None:
             fit = replace(fit, consensus=replace(fit.consensus, sure=sure))
         doubt_machines(fit, problem)
-        doubt_guesses(fit, problem)
+        doubt_guesses(fit, problem, random_sample)
         if not (random_sample or check) or len(tasks) < FEWEST_GOLD:
             return cls(problem, fit)
         fold_of = assign_folds(problem.labels, tasks, FOLDS, seed)

@@ -146,7 +146,7 @@ def prevalence(
         problem = pose(estimator, table, gold, task_prior, worker_groups)
         check_known(replace(problem, gold=Known.of(sample, problem.labels)))
         fit, table = fit_model(estimator, problem), problem.labels
-        doubt_guesses(fit, problem)
+        doubt_guesses(fit, problem, sample is not None)
         consensus, name = fit.consensus, fit.traits.name
         if sample is None and fit.machines is None:
             # Modest probabilities lean to equal shares, so their mean would swell every rare class.

@@ -16,12 +16,6 @@ _STANDARD_ERRORS, _LEAST_GAP = 4.0, 0.02
 _LOOKED_AT, _FEWEST = 5000, 30
 
 
-def shows_who_errs(problem: Problem) -> bool:
-    """Whether enough labels can be checked without the machines: against gold, or against each other."""
-    per_task = problem.labels.per_task
-    return int(np.count_nonzero(per_task + (problem.gold.row >= 0) > 1)) >= _FEWEST
-
-
 def contribution(fit: Fit, problem: Problem) -> list[str]:
     """How good each machine is, and what they changed."""
     if fit.machines is None:
@@ -50,15 +44,16 @@ def doubt_machines(fit: Fit, problem: Problem) -> None:
             )
 
 
-def doubt_guesses(fit: Fit, problem: Problem) -> None:
+def doubt_guesses(fit: Fit, problem: Problem, random_sample: bool) -> None:
+    """Lone labels that outnumber the others set the trust in workers, whatever the others show."""
     if fit.machines is None:
         return
-    overruled = (problem.labels.per_task > 0) & (fit.consensus.label != fit.machines.crowd_label)
-    overruled &= fit.machines.priors.present & (problem.gold.row < 0)
-    if overruled.any() and not shows_who_errs(problem):
+    lone = (problem.labels.per_task == 1) & (problem.gold.row < 0)
+    overruled = lone & fit.machines.priors.present & (fit.consensus.label != fit.machines.crowd_label)
+    if overruled.any() and not random_sample and 2 * lone.sum() > np.count_nonzero(problem.labels.per_task):
         warn(
-            f"A machine overruled the crowd on {count(int(overruled.sum()), 'task')}, but with one label a task, "
-            "little shows which of the two erred. Get a second label, or gold, for a few hundred random tasks."
+            f"A machine overruled the only label of {count(int(overruled.sum()), 'task')}, but little shows which of "
+            "the two erred. Get second labels, or give gold for a few hundred random tasks with --random-sample."
         )
     blind = (problem.labels.per_task == 0) & (problem.gold.row < 0) & ~fit.machines.priors.present
     if n_blind := int(np.count_nonzero(blind)):

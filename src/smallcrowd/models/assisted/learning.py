@@ -19,7 +19,6 @@ from smallcrowd.data.ids import mix
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.predictions import Embeddings, Predictions
 from smallcrowd.data.votes import count_votes
-from smallcrowd.models.assisted.doubts import shows_who_errs
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.fit import Fit, Machines
@@ -31,6 +30,7 @@ from smallcrowd.models.machines.trust import learn_trust, stacked, worth_heeding
 ROUNDS = 2
 _CELLS, _FEWEST = 200_000, 1000
 """The trust is learned from this many tasks times classes, but from no fewer tasks than this."""
+_FEWEST_CHECKED = 30
 
 
 def fit_with_machines(fit_model: Callable[[Problem], Fit], problem: Problem) -> Fit:
@@ -63,12 +63,18 @@ def fit_with_machines(fit_model: Callable[[Problem], Fit], problem: Problem) -> 
         fit = fit_model(priors.stated_in(problem))
         believed, alone = partial(_shares, fit.consensus), fit.estimates.posterior(problem) or fit.predict(problem)
         likelihood = _rows(partial(_shares, alone), sample, problem) / np.maximum(fit.estimates.class_prior(), 1e-9)
-        if not (priors.trust.heeded.any() and shows_who_errs(problem)):
+        if not (priors.trust.heeded.any() and _shows_who_errs(problem)):
             break
     records = (
         _record(given, own, problem, alone, sample) for given, own in zip(labels.machines, opinions, strict=True)
     )
     return replace(fit, machines=Machines(Panel(tuple(records), priors.trust, classifier), priors, alone.label))
+
+
+def _shows_who_errs(problem: Problem) -> bool:
+    """Whether enough labels can be checked without the machines: against gold, or against each other."""
+    per_task = problem.labels.per_task
+    return int(np.count_nonzero(per_task + (problem.gold.row >= 0) > 1)) >= _FEWEST_CHECKED
 
 
 def _vote_shares(votes: Any, tasks: Ints) -> Floats:
