@@ -69,7 +69,8 @@ def separate_questions(grid: Ints, headings: Sequence[str]) -> list[list[int]]:
 def _cause(grid: Ints, column: int, odd_name: bool) -> str | None:
     own, others = grid[:, column], np.delete(grid, column, axis=1)
     rows = (own >= 0) & ((others >= 0).sum(axis=1) >= 2)
-    has_gaps = np.mean(own[(others >= 0).any(axis=1)] < 0) > 0.1  # As a worker's column has, and a formula's has not.
+    missing = own[(others >= 0).any(axis=1)] < 0
+    has_gaps = missing.sum() > 0.1 * len(missing)  # As a worker's column has, and a formula's has not.
     if rows.sum() < 4 or (has_gaps and not odd_name):
         return None
     grid, own, others = grid[rows], own[rows], others[rows]
