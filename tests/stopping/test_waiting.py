@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from smallcrowd.stopping.conditions import bar_for, probability_of
+from smallcrowd.stopping.fitting.certify import evenly_along
 from smallcrowd.stopping.fitting.giving_up import SimulatedContinuations
 from smallcrowd.stopping.policy import Policy
 
@@ -25,3 +26,8 @@ def test_a_rule_does_not_wait_for_labels_that_only_confirm():
 
 def test_a_rule_waits_where_a_label_may_overturn_the_answer():
     assert bars([[0.92, 0.98, 0.99]] * 9 + [[0.92, 0.5, 0.5]]) == pytest.approx([0.92, 0.9, 0.9], abs=1e-4)
+
+
+def test_candidates_fill_the_jumps_between_the_best_bars():
+    path = np.array([[4.0, 2.0], [4.0, 2.0], [1.0, 0.5], [0.0, 0.0]])
+    assert np.array(evenly_along(path, 5)) == pytest.approx(np.outer([4, 3, 2, 1, 0], [1, 0.5]))

@@ -25,6 +25,7 @@ from smallcrowd.stopping.forecast import Aim
 from smallcrowd.stopping.kernels import TRIAGED
 from smallcrowd.stopping.tally import Proportion
 
+N_CANDIDATES = 60
 USEFUL_SHARE = 0.05
 """Advice is given only about rules that would accept at least this share of tasks."""
 
@@ -70,7 +71,7 @@ class TargetSearch:
         # The first candidates ask for more than the target, and wait for it. The last accept any leader at once.
         errors, bars_for = np.geomspace(0.4 * min(1 - target, 0.5), 0.5, 40), self.replay.continuations.bars
         bars = [bars_for(1 - error, max(target - 1 + error, 0.3 * (1 - target)), rising=False) for error in errors]
-        return [*bars, *(bars[-1] * part for part in np.linspace(0.95, 0, 20))]
+        return evenly_along(np.array([*bars, 0 * bars[-1]]), N_CANDIDATES)
 
     def certify(self) -> Certified | None:
         passed, candidates = self._passed(), self.candidates
@@ -143,6 +144,13 @@ class TargetSearch:
                 accepted = max((spread / (accuracy - target)) ** 2, fewest_accepted(target, self.aim.confidence))
                 needed.append(accepted * n_gold / each.n)
         return roughly(max(min(needed) - n_gold, n_gold / 4)) if needed else None
+
+
+def evenly_along(path: Floats, n_points: int) -> list[Floats]:
+    """Points at equal steps from the first row to the last. The best bars move in jumps, which may leap the target."""
+    distance = np.append(0, np.abs(np.diff(path, axis=0)).max(axis=1).cumsum())
+    steps = np.linspace(0, distance[-1], n_points)
+    return list(np.column_stack([np.interp(steps, distance, each) for each in path.T]))
 
 
 def by_chance_of_passing(candidates: list[Proportion], target: float, allowed: float, alone: bool) -> list[int]:
