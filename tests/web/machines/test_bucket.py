@@ -72,7 +72,7 @@ def test_photos_pass_the_site_s_checks_and_leave_with_their_owner(machines, s3, 
     site.home.python(
         f"""
         from smallcrowd.web.accounts.models import User
-        from smallcrowd.web.records.actions import give_verdict
+        from smallcrowd.web.verification.verdicts import give_verdict
         give_verdict(User.objects.get(email="expert@example.org"), {record!r}, "cat")
         """
     )

@@ -126,7 +126,7 @@ def test_killing_a_web_process_and_a_worker_under_load_loses_nothing(machines, s
     assert {f"<{uuid.UUID(latest[key]['token']).hex}@localhost>" for key in answered} <= mailed
 
     for machine in site.all:
-        assert sorted(each.name for each in machine.folder.iterdir()) == ["secret.key", "site.toml"]
+        assert {each.name for each in machine.folder.iterdir()} - {"served-at"} == {"secret.key", "site.toml"}
         assert machine.complaints() == []
         if machine not in (doomed_web, doomed_worker):
             assert addresses_of(machine.process) == {"127.0.0.1"}
