@@ -84,7 +84,8 @@ def test_the_commands_manage_a_project_while_it_is_served(site):
     second = command("project", "token", site, "cold", "--note", "Caesar").stdout.strip()
     vote = [{"subject_id": 1, "classification_id": 1, "data": {"0": 1}}]
     with served(site) as (_, address), connect(address, "cold", first) as client:
-        assert client.post(f"caesar/{second}", json=vote).status_code == 422
+        unknown = client.post(f"caesar/{second}", json=vote).raise_for_status().json()
+        assert (unknown["n_labels"], unknown["would_retire"], unknown["would_expert"]) == (0, 0, 0)
         command("project", "set", site, "cold", "--add-class", "fox", "--rename", "0=Fox", "--no-shadow")
         assert "would_retire" not in client.post(f"caesar/{second}", json=vote).raise_for_status().json()
         assert client.get("export", params={"table": "labels"}).text.splitlines()[1].startswith("1,anonymous-1,fox,")

@@ -120,7 +120,7 @@ def test_a_rule_fitted_on_the_export_decides_the_same_live_across_pages(studio, 
         annotate(studio, task, choices)
     studio.crowd[0].label(tasks[3], "Dog")
     studio.crowd[3].label(tasks[4], was_cancelled=True)
-    studio.crowd[3].label(tasks[5], "Cat", "Dog")
+    studio.crowd[3].label(tasks[0], "Cat", "Dog")
     (tmp_path / "export.json").write_text(json.dumps(studio.owner("GET", f"projects/{remote}/export?exportType=JSON")))
     past = read_labels(tmp_path / "export.json")
     rule = fit_rule(past, threshold=0.8, model="one-coin")
