@@ -10,6 +10,11 @@ CORE_TESTS := tests/io/test_streaming.py tests/io/test_encodings.py tests/io/tes
 	tests/cli/test_aggregate.py tests/stopping/test_policy.py tests/stopping/test_rule_file.py
 CORE_TEST_TOOLS := hypothesis pandas pyarrow pytest pytest-xdist
 
+PEER := .venv-peer/bin/python
+ON_DATA := hard_data ordered_classes stopping verify plan_forecast
+SIMULATED := several_classes groups_of_classes promise_coverage overall_and_class_promises drift compare_recovery \
+	earthquake_study live_decisions many_classes read_exports streaming api_load site_latency site_season site_staff_pages
+
 .PHONY: docs test-lowest test-slow test-cluster test-machines label-studio test-platforms site test-browser test-postgres benchmark run test lint install-check install clean
 
 run: install
@@ -100,24 +105,17 @@ lint: install
 install-check: install
 	bash .ci/install-check
 
-# crowd-kit is heavy, so it gets an environment of its own.
+# Takes about two hours. The peers are heavy, so they get an environment of their own.
 benchmark: install
-	@test -n "$(DATA)" || { echo "Name a folder of data sets: make benchmark DATA=path"; exit 2; }
-	test -x .venv-peer/bin/python || $(PYTHON) -m venv .venv-peer
-	.venv-peer/bin/python -m pip install --quiet crowd-kit==1.4.2
-	$(BIN)/python benchmarks/accuracy.py "$(DATA)" --peer .venv-peer/bin/python
-	$(BIN)/python benchmarks/hard_data.py "$(DATA)"
-	$(BIN)/python benchmarks/speed.py --peer .venv-peer/bin/python
-	$(BIN)/python benchmarks/stopping.py "$(DATA)"
-	$(BIN)/python benchmarks/promise_coverage.py
-	$(BIN)/python benchmarks/overall_and_class_promises.py
-	$(BIN)/python benchmarks/drift.py --live 3
-	$(BIN)/python benchmarks/verify.py "$(DATA)"
-	$(BIN)/python benchmarks/live_decisions.py
-	$(BIN)/python benchmarks/api_load.py
-	$(BIN)/python benchmarks/many_classes.py
-	$(BIN)/python benchmarks/streaming.py
-	$(BIN)/python benchmarks/many_labels.py out/many-labels
+	@test -n "$(DATA)" || { echo "Name a folder of data sets: make benchmark DATA=path [MACHINE_DATA=path]"; exit 2; }
+	test -x $(PEER) || $(PYTHON) -m venv .venv-peer
+	$(PEER) -m pip install --quiet crowd-kit==1.4.2 cleanlab==2.9.0 --editable .
+	$(BIN)/python benchmarks/accuracy.py "$(DATA)" --peer $(PEER)
+	$(BIN)/python benchmarks/speed.py --peer $(PEER)
+	$(if $(MACHINE_DATA),$(PEER) benchmarks/machines.py "$(MACHINE_DATA)")
+	for name in $(ON_DATA); do $(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; done
+	for name in $(SIMULATED); do $(BIN)/python benchmarks/$$name.py || exit; done
+	$(BIN)/python benchmarks/many_labels.py out/many-labels --cases shuffled --cluster-labels 5000000
 
 install: .venv/installed
 

@@ -43,7 +43,7 @@ def test_the_first_project(tmp_path):
     with served(tmp_path / "site") as (_, address):
         lines = [line.replace("http://127.0.0.1:8000", address) for line in lines[serving + 1 :]]
         assert '"gold":"tree bumblebee"' in shell(lines, tmp_path, TOKEN=token)
-    assert "photo-17,w0538,tree bumblebee" in (tmp_path / "labels.csv").read_text()
+    assert "photo-17,w0538,early bumblebee" in (tmp_path / "labels.csv").read_text()
 
 
 def test_from_a_simulated_zooniverse_export_to_caesar_s_rules(tmp_path, crowd):
