@@ -45,6 +45,7 @@ def build(folder, n_records):
     from smallcrowd.web.base.database import writing
     from smallcrowd.web.consensus.labels import add_labels
     from smallcrowd.web.consensus.rules import install
+    from smallcrowd.web.jobs.models import Job
     from smallcrowd.web.records.models import Photo, Record
     from smallcrowd.web.records.scheme import current_scheme
 
@@ -66,6 +67,8 @@ def build(folder, n_records):
                 for key, state in states.items()
             )
             Photo.objects.bulk_create(Photo(record=r, uploader=r.recorder, width=800, height=600) for r in records)
+    # A site that grew day by day has written the feedback on these records already.
+    Job.objects.all().delete()
     print(f"Stored and decided {stored / spent:,.0f} labels a second, in batches of up to {10 * BATCH:,}.")
 
 

@@ -55,13 +55,12 @@ def judge(waiting):
 
 
 def age():
-    """Like a site of a year's standing: its charts are full, its tasks have owners, and its feedback has been sent."""
+    """Like a site of a year's standing: its charts are full, and its tasks have owners."""
     from django.core.cache import cache
     from django.db.models import OuterRef, Subquery
     from django.utils import timezone
 
     from smallcrowd.web.consensus.models import Task
-    from smallcrowd.web.jobs.models import Job
     from smallcrowd.web.records.models import Record
 
     step, now = Task.objects.count() // 365 + 1, timezone.now()
@@ -70,7 +69,6 @@ def age():
         tasks.update(created_at=then)
         tasks.filter(answered_at__isnull=False).update(answered_at=then + timedelta(hours=5))
     Task.objects.update(owner=Subquery(Record.objects.filter(task=OuterRef("pk")).values("recorder__worker")))
-    Job.objects.all().delete()
     cache.clear()
 
 

@@ -46,6 +46,22 @@ def test_a_key_holds_back_other_jobs_and_drops_only_twins():
     assert (queue.run_due(only=print), queue.run_due(), calls) == (0, 2, [1, 0.5])
 
 
+def test_claiming_a_job_is_no_more_work_behind_a_long_backlog():
+    if connection.vendor != "sqlite":
+        pytest.skip("Counts the steps of SQLite's virtual machine")
+
+    def steps_to_claim(backlog):
+        Job.objects.bulk_create(Job(name="note_call", arguments={"value": 1}) for _ in range(backlog))
+        steps = []
+        connection.connection.set_progress_handler(lambda: steps.append(1), 1)
+        assert queue._claim()
+        connection.connection.set_progress_handler(None, 0)
+        return len(steps)
+
+    few = steps_to_claim(10)
+    assert steps_to_claim(2000) < 2 * few
+
+
 def test_a_machine_whose_clock_is_ahead_takes_no_running_job(monkeypatch):
     if connection.vendor != "postgresql":
         pytest.skip("SQLite serves one machine: make test-postgres")

@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import Any, TypeVar
 
 from django.db import DatabaseError, IntegrityError, connection, transaction
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.utils.module_loading import autodiscover_modules
 
 from smallcrowd.web.base.database import shared_now, writing
@@ -125,10 +125,14 @@ def _as_claimed(claimed: Job) -> QuerySet[Job]:
 
 
 def _claim(only: Callable[..., object] | None = None) -> Job | None:
-    now = shared_now()
+    due = Job.objects.filter(due_at__lte=shared_now(), **({"name": only.__name__} if only else {}))
     busy = Job.objects.filter(state=Job.State.RUNNING).exclude(key="").values("key")
-    ready = Q(state=Job.State.RUNNING) | Q(state=Job.State.WAITING) & ~Q(key__in=busy)
-    due = Job.objects.filter(ready, due_at__lte=now, **({"name": only.__name__} if only else {}))
+    # One state at a time is read in the order of the index. Both at once would sort the whole backlog for each job.
+    abandoned, waiting = due.filter(state=Job.State.RUNNING), due.filter(state=Job.State.WAITING).exclude(key__in=busy)
+    return _claim_first(abandoned) or _claim_first(waiting)
+
+
+def _claim_first(due: QuerySet[Job]) -> Job | None:
     # Looking first keeps an idle worker from taking SQLite's one lock for writing.
     while due.exists():
         # The error means that another worker has just started a job with this key.
