@@ -35,9 +35,7 @@ class Seaweed(ExitStack):
         if not self.program:
             lacking("SeaweedFS is not installed; run `make test-machines`")
         self.folder, self.process, self.secret = folder, None, secrets.token_hex(16)
-        with ExitStack() as held:
-            taken = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in _PORTS]
-            self.ports = {name: each.getsockname()[1] for name, each in zip(_PORTS, taken, strict=True)}
+        self.ports = {name: self.reserve_port() for name in _PORTS}
         self.endpoint = f"http://127.0.0.1:{self.ports['s3.port']}"
         keys = {"site": ["Admin", "Read", "Write", "List"], "reader": ["Read", "List"]}
         identities = [
@@ -55,6 +53,13 @@ class Seaweed(ExitStack):
             config=Config(defaults_mode="standard", proxies={}, retries={"total_max_attempts": 1}),
         )
         self.callback(self.kill)
+
+    def reserve_port(self):
+        """Linux gives a bound port to nobody else who asks for a free one, and still lets the server listen on it."""
+        held = self.enter_context(socket.socket())
+        held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        held.bind(("127.0.0.1", 0))
+        return held.getsockname()[1]
 
     def start(self):
         options = {
