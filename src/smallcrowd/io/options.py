@@ -27,10 +27,11 @@ class Format:
 
     @classmethod
     def named(cls, name: str) -> "Format":
-        if key(name) not in FORMATS:
+        found = next((each for each in FORMATS if key(each) == key(name)), None)
+        if found is None:
             raise InputError(f"There is no format {name!r}.{suggest(name, FORMATS)} Choose from {', '.join(FORMATS)}.")
-        module = import_module(f"smallcrowd.io.formats.{key(name)}")
-        return cls(key(name), FORMATS[key(name)], module.matches, module.read)
+        module = import_module(f"smallcrowd.io.formats.{found}")
+        return cls(found, FORMATS[found], module.matches, module.read)
 
 
 @dataclass(frozen=True)
