@@ -5,7 +5,7 @@ The exported names are listed in `__init__.pyi`. They load on first use, so that
 
 import lazy_loader as _lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 from smallcrowd.data import forks as _forks  # noqa: F401 (it must be watching before any fork)
 

@@ -119,7 +119,6 @@ def record_release(target, scratch):
     shutil.make_archive(target / "site", "zip", folder)
     answers = json.loads(script("release_site.py", folder, token))
     (target / "answers.json").write_text(json.dumps(answers) + "\n")
-    (target / "surface.json").write_bytes(script("release_surface.py"))
 
 
 if __name__ == "__main__":
