@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import table
+from support.tables import table
 
 from smallcrowd.data import progress
 

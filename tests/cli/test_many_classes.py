@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from helpers import table
+from support.tables import table
 
 from smallcrowd import Hierarchical, plan, simulate
 

@@ -1,5 +1,5 @@
 import pytest
-from helpers import table
+from support.tables import table
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import cluster_states as states
 import dask
 import pytest
 from distributed import Client
+from support import cluster_states as states
 
 import smallcrowd
 from smallcrowd import DawidSkene, aggregate, read_labels

@@ -1,11 +1,11 @@
 """A fit on two worker processes gives what one machine gives. All labels are simulated."""
 
-import cluster_states as states
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from helpers import table
+from support import cluster_states as states
+from support.tables import table
 
 from smallcrowd import DawidSkene, Hierarchical, MajorityVote, Model, aggregate, read_labels, simulate
 from smallcrowd.data.errors import ConvergenceWarning, DataWarning, InputError

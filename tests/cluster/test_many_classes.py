@@ -1,8 +1,8 @@
 """Short lists on two worker processes. The labels are simulated."""
 
-import cluster_states as states
 import pandas as pd
 import polars as pl
+from support import cluster_states as states
 
 from smallcrowd import Hierarchical, aggregate, simulate
 from smallcrowd.models.hierarchical import learning

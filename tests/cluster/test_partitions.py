@@ -2,8 +2,8 @@
 
 import operator
 
-import cluster_states as states
 import pytest
+from support import cluster_states as states
 
 from smallcrowd import simulate
 from smallcrowd.cluster.connection import ClusterError, connect

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from messy_tables import AS_A_WHOLE, IN_PIECES, ISO, cut_small, outcome, save_all, table, timed
+from support.messy_tables import AS_A_WHOLE, IN_PIECES, ISO, cut_small, outcome, save_all, table, timed
 
 from smallcrowd import InputError, read_labels
 from smallcrowd.cluster.reading.labels import read_partitions

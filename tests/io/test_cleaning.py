@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import xlsxwriter
-from io_helpers import allow_no_overlap, notes, read, strict_warnings, triples
+from support.reading import allow_no_overlap, notes, read, strict_warnings, triples
 
 from smallcrowd import DataWarning, InputError, read_labels
 from smallcrowd.io import limits

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
-from io_helpers import advised, notes, strict_warnings
+from support.reading import advised, notes, strict_warnings
 
 from smallcrowd import InputError, aggregate, agreement, decide, fit_rule, read_labels
 from smallcrowd.data.labels import one_per_row

@@ -1,7 +1,7 @@
 """Text in any encoding, and times that no clock shows."""
 
 import pytest
-from io_helpers import by_task, notes, read, strict_warnings
+from support.reading import by_task, notes, read, strict_warnings
 
 from smallcrowd import DataWarning, InputError, read_gold, read_labels
 from smallcrowd.io.side.gold import attach_gold

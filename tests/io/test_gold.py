@@ -4,7 +4,7 @@ import warnings
 
 import pandas as pd
 import pytest
-from io_helpers import by_task, strict_warnings
+from support.reading import by_task, strict_warnings
 
 from smallcrowd import DataWarning, InputError, read_gold, read_labels
 from smallcrowd.io.side.gold import attach_gold

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from io_helpers import advised, notes, read, strict_warnings, triples
+from support.reading import advised, notes, read, strict_warnings, triples
 
 from smallcrowd import DataWarning, InputError, aggregate, agreement, read_labels
 from smallcrowd.io.side.gold import attach_gold

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from io_helpers import by_task, notes, read, strict_warnings, triples
+from support.reading import by_task, notes, read, strict_warnings, triples
 
 from smallcrowd import DataWarning, InputError, read_labels
 from smallcrowd.io.side.gold import attach_gold

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from io_helpers import advised, by_task, notes, read, strict_warnings, triples
+from support.reading import advised, by_task, notes, read, strict_warnings, triples
 
 from smallcrowd import DataWarning, InputError, aggregate, read_labels
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from io_helpers import read
+from support.reading import read
 
 from smallcrowd import InputError
 from smallcrowd.cli.output import emit

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pandas as pd
 import pytest
-from io_helpers import allow_no_overlap, by_task, notes, read, strict_warnings, triples
+from support.reading import allow_no_overlap, by_task, notes, read, strict_warnings, triples
 
 from smallcrowd import DataWarning, InputError, read_labels
 

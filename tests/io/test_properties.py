@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from io_helpers import read, triples
+from support.reading import read, triples
 
 from smallcrowd import InputError, read_gold, read_labels
 from smallcrowd.data.ids import Ids

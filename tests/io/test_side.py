@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from io_helpers import by_task, strict_warnings, triples
+from support.reading import by_task, strict_warnings, triples
 
 from smallcrowd import DataWarning, InputError, read_gold, read_labels
 from smallcrowd.data.ids import Ids

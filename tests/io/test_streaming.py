@@ -12,8 +12,8 @@ import pyarrow.dataset
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from io_helpers import by_task, read, triples
-from messy_tables import AS_A_WHOLE, IN_PIECES, ISO, cut_small, outcome, save_all, table, timed, view
+from support.messy_tables import AS_A_WHOLE, IN_PIECES, ISO, cut_small, outcome, save_all, table, timed, view
+from support.reading import by_task, read, triples
 
 from smallcrowd import InputError, read_gold, read_labels
 from smallcrowd.data.frames import to_frame

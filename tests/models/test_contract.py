@@ -8,8 +8,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from helpers import SparseHierarchical, SparseVote, accuracy, as_pandas, frame
 from sklearn.base import clone
+from support.tables import SparseHierarchical, SparseVote, accuracy, as_pandas, frame
 
 from smallcrowd import ConvergenceWarning, InputError, Model, aggregate, simulate
 from smallcrowd.models.engine.layout import Layout

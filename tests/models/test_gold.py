@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import accuracy, as_pandas, frame
+from support.tables import accuracy, as_pandas, frame
 
 from smallcrowd import DataWarning, Hierarchical, InputError, aggregate, fit_rule, rate_workers, review, simulate
 from smallcrowd.models.departures import Departures

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import accuracy, as_pandas
+from support.tables import accuracy, as_pandas
 
 from smallcrowd import Hierarchical, MajorityVote, aggregate, decide, fit_rule, load_rule, read_labels, simulate
 from smallcrowd.models.estimator import fit_of

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from machine_helpers import CLASSES, accuracy, crowd, embeddings, machine, top
+from support.predictions import CLASSES, accuracy, crowd, embeddings, machine, top
 
 from smallcrowd import DataWarning, InputError, aggregate, prevalence, verify
 from smallcrowd.data.ids import Ids

@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import accuracy, as_pandas, frame
+from support.tables import accuracy, as_pandas, frame
 
 from smallcrowd import DawidSkene, Hierarchical, InputError, MajorityVote, aggregate, rate_workers, simulate
 from smallcrowd.data.arrays import normalise

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import as_pandas, frame
+from support.tables import as_pandas, frame
 
 import smallcrowd as sc
 from smallcrowd.data.display import MOST_ROWS

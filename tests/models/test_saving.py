@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import as_pandas
+from support.tables import as_pandas
 
 import smallcrowd as sc
 from smallcrowd.models.registry import MODELS

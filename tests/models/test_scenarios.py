@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import as_pandas
+from support.tables import as_pandas
 
 from smallcrowd import InputError, simulate
 

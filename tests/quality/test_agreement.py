@@ -4,7 +4,7 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import as_pandas, frame, table
+from support.tables import as_pandas, frame, table
 
 from smallcrowd import DataWarning, agreement, read_labels, simulate
 from smallcrowd.quality.agreement import landis_koch

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import frame, table
+from support.tables import frame, table
 
 from smallcrowd import DataWarning, InputError, Multinomial, compare, read_labels, simulate
 from smallcrowd.models import reference

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import as_pandas, table
+from support.tables import as_pandas, table
 
 from smallcrowd import InputError, decide, evaluate, fit_rule, read_labels, simulate
 from smallcrowd.models.gold.folds import assign_folds

@@ -4,8 +4,8 @@ import shlex
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import as_pandas, frame
 from scipy.stats import betabinom, binom
+from support.tables import as_pandas, frame
 
 from smallcrowd import InputError, Multinomial, load_rule, plan, simulate
 from smallcrowd.data.arrays import normalise

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import polars as pl
 import pytest
-from helpers import table
+from support.tables import table
 
 from smallcrowd import DataWarning, InputError, aggregate, plot, prevalence, simulate
 from smallcrowd.quality.intervals import score_interval, wilson

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 import pytest
-from helpers import table
 from scipy.stats import binom, nbinom
+from support.tables import table
 
 from smallcrowd import DataWarning, InputError, read_labels, simulate, verify
 from smallcrowd.quality.verify import state as states

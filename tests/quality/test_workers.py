@@ -1,8 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import as_pandas, frame
 from scipy.stats import binomtest
+from support.tables import as_pandas, frame
 
 from smallcrowd import rate_workers, simulate
 from smallcrowd.quality.intervals import wilson

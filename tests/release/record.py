@@ -17,8 +17,8 @@ from pathlib import Path
 TESTS = Path(__file__).parent.parent
 sys.path.insert(0, str(TESTS))
 
-from release_site import PASSWORD, SLUG, command  # noqa: E402
-from site_helpers import SCHEME, photo  # noqa: E402
+from support.release_site import PASSWORD, SLUG, command  # noqa: E402
+from support.sites import SCHEME, photo  # noqa: E402
 
 import smallcrowd  # noqa: E402
 from smallcrowd.web.running.create import create_site  # noqa: E402
@@ -117,7 +117,7 @@ def record_release(target, scratch):
     connection.close()
     shutil.rmtree(folder / "mail")
     shutil.make_archive(target / "site", "zip", folder)
-    answers = json.loads(script("release_site.py", folder, token))
+    answers = json.loads(script("support/release_site.py", folder, token))
     (target / "answers.json").write_text(json.dumps(answers) + "\n")
 
 

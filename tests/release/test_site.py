@@ -81,7 +81,7 @@ def test_a_released_site_keeps_all_and_answers_alike(release, way, tmp_path):
     then["tables"], now["tables"] = (in_order(each["tables"], then["tables"]) for each in (then, now))
     assert list(differences(then, now)) == []
 
-    answers = json.loads(python(TESTS / "release_site.py", folder, (release / "token.txt").read_text().strip()))
+    answers = json.loads(python(TESTS / "support/release_site.py", folder, (release / "token.txt").read_text().strip()))
     recorded = json.loads((release / "answers.json").read_text())
     assert list(differences(in_columns(recorded), in_columns(answers))) == []
     for route, parameters in recorded["routes"].items():

@@ -7,8 +7,8 @@ from html.parser import HTMLParser
 import matplotlib
 import numpy as np
 import pytest
-from helpers import as_pandas, frame
 from matplotlib.figure import Figure
+from support.tables import as_pandas, frame
 
 import smallcrowd
 from smallcrowd import InputError, plot, simulate, write_report

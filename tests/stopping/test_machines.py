@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from machine_helpers import CLASSES, crowd, embeddings, machine, top
+from support.predictions import CLASSES, crowd, embeddings, machine, top
 
 from smallcrowd import (
     DataWarning,

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import as_pandas, frame
+from support.tables import as_pandas, frame
 
 from smallcrowd import (
     Hierarchical,

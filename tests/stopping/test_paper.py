@@ -13,7 +13,7 @@ from fractions import Fraction as F
 
 import numpy as np
 import pytest
-from helpers import frame
+from support.tables import frame
 
 from smallcrowd import BeeWatchSpecies, InputError, NaiveBayes, decide, fit_rule
 

@@ -1,5 +1,5 @@
 import pytest
-from helpers import as_pandas, frame
+from support.tables import as_pandas, frame
 
 from smallcrowd import InputError, decide, fit_rule, simulate
 

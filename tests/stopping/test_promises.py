@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import as_pandas
+from support.tables import as_pandas
 
 from smallcrowd import DataWarning, InputError, aggregate, check_rule, decide, fit_rule, load_rule, simulate
 

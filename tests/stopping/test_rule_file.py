@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import as_pandas
 from hypothesis import given
 from hypothesis import strategies as st
+from support.tables import as_pandas
 
 from smallcrowd import InputError, OneCoin, decide, fit_rule, load_rule, simulate
 from smallcrowd.models.registry import MODELS

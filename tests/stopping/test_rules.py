@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import as_pandas, frame
+from support.tables import as_pandas, frame
 
 from smallcrowd import (
     DataWarning,

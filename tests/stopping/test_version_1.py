@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from rule_records import record
+from support.rule_records import record
 
 from smallcrowd import DawidSkene, Hierarchical, fit_rule, load_rule, trace_decisions
 from smallcrowd.stopping.file.archive import read_archive

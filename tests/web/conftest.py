@@ -58,7 +58,7 @@ def rule(crowd):
 def site_rule(crowd):
     """A certified rule for the tests' scheme."""
     import polars as pl
-    from site_helpers import SCHEME
+    from support.sites import SCHEME
 
     from smallcrowd import fit_rule, read_labels
     from smallcrowd.web.schemes.reader import parse_scheme
@@ -73,7 +73,7 @@ def site_rule(crowd):
 @pytest.fixture
 def cast(db, site_rule):
     """A warm site, and someone in each role with a signed-in `client`."""
-    from site_cast import Cast
+    from support.cast import Cast
 
     return Cast(site_rule)
 
@@ -81,7 +81,7 @@ def cast(db, site_rule):
 @pytest.fixture
 def new_site(tmp_path):
     """Makes sites that run in their own processes, on the same kind of database as the other tests."""
-    from site_helpers import Site
+    from support.sites import Site
 
     with ExitStack() as stack:
         default = os.environ.get("DATABASE_URL")
@@ -91,7 +91,7 @@ def new_site(tmp_path):
 @pytest.fixture
 def browser():
     from playwright.sync_api import expect, sync_playwright
-    from site_helpers import lacking
+    from support.sites import lacking
 
     if not (path := os.environ.get("SMALLCROWD_CHROMIUM") or shutil.which("chromium")):
         lacking("Chromium is not installed; install it, or set SMALLCROWD_CHROMIUM")

@@ -82,7 +82,7 @@ def test_pages_forbid_inline_code_and_other_hosts(cast):
     ],
 )
 def test_rate_limits(cast, settings, action, url, data):
-    from site_helpers import photo
+    from support.sites import photo
 
     per = settings.ACCOUNT_RATE_LIMITS[action].partition("/")[2]
     settings.ACCOUNT_RATE_LIMITS = {**settings.ACCOUNT_RATE_LIMITS, action: f"2/{per}"}
@@ -91,7 +91,7 @@ def test_rate_limits(cast, settings, action, url, data):
 
 
 def test_a_crash_while_counting_an_upload_does_not_refuse_the_next(cast, monkeypatch):
-    from site_helpers import photo
+    from support.sites import photo
 
     def crash(*_arguments):
         raise ConnectionError

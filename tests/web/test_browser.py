@@ -4,8 +4,8 @@ import re
 from email import message_from_bytes, policy
 
 from playwright.sync_api import expect
-from site_browser import WIDTHS, Visit
-from site_helpers import PASSWORD, photo, wait_for
+from support.browser import WIDTHS, Visit
+from support.sites import PASSWORD, photo, wait_for
 
 
 def test_from_sign_up_to_an_experts_correction(browser, new_site, site_rule, tmp_path):

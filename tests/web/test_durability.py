@@ -5,8 +5,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
-from site_helpers import lacking, wait_for
-from site_load import EVERYTHING, Volunteer, check_whole
+from support.site_load import EVERYTHING, Volunteer, check_whole
+from support.sites import lacking, wait_for
 
 
 def test_nothing_acknowledged_is_lost_or_doubled(new_site, site_rule, tmp_path):

@@ -9,8 +9,8 @@ import zipfile
 
 import pytest
 from pytest_django.asserts import assertContains, assertNotContains
-from site_cast import PLACE
-from site_helpers import SCHEME, photo
+from support.cast import PLACE
+from support.sites import SCHEME, photo
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.consensus.errors import Conflict

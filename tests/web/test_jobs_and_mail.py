@@ -9,7 +9,7 @@ import pytest
 from aiosmtpd.controller import Controller
 from django.db import connection
 from django.utils import timezone
-from site_helpers import PASSWORD
+from support.sites import PASSWORD
 
 from smallcrowd.web.base.locks import alone
 from smallcrowd.web.jobs import queue

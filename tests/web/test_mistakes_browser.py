@@ -6,8 +6,8 @@ from email import message_from_bytes, policy
 
 import pytest
 from playwright.sync_api import expect
-from site_browser import WIDTHS, Visit
-from site_helpers import PASSWORD, Site, photo, wait_for
+from support.browser import WIDTHS, Visit
+from support.sites import PASSWORD, Site, photo, wait_for
 
 PHONE = {"viewport": WIDTHS["phone"], "has_touch": True, "is_mobile": True}
 SET_UP = f"""

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.core.files.storage import default_storage
-from site_helpers import photo
+from support.sites import photo
 
 from smallcrowd import InputError
 from smallcrowd.web.base.bucket import PREFIX, read_bucket

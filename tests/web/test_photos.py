@@ -2,7 +2,7 @@ import io
 
 import pytest
 from PIL import Image, ImageCms
-from site_helpers import photo
+from support.sites import photo
 
 from smallcrowd import InputError
 from smallcrowd.web.base.config import Limits

@@ -3,7 +3,7 @@ from datetime import date
 
 import pytest
 from pytest_django.asserts import assertContains, assertNotContains
-from site_helpers import SCHEME, photo
+from support.sites import SCHEME, photo
 
 from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.consensus.labels import withdraw_label

@@ -1,7 +1,7 @@
 """The scheme file and the settings file."""
 
 import pytest
-from site_helpers import SCHEME
+from support.sites import SCHEME
 
 from smallcrowd import InputError, simulate
 from smallcrowd.web.base.config import read_config, settings_text

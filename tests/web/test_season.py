@@ -1,7 +1,7 @@
 """A short simulated season from a cold start. benchmarks/site_season.py plays long ones."""
 
 import pytest
-from site_helpers import PASSWORD, SCHEME
+from support.sites import PASSWORD, SCHEME
 
 from smallcrowd.data.ids import Ids
 from smallcrowd.simulation.crowd import generator

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from pytest_django.asserts import assertContains, assertNotContains
-from site_helpers import PASSWORD, SCHEME
+from support.sites import PASSWORD, SCHEME
 
 from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.consensus.models import Label, Project

@@ -9,8 +9,8 @@ import pytest
 from django.core.files.storage import default_storage
 from django.utils import timezone
 from pytest_django.asserts import assertContains, assertNotContains
-from site_cast import PLACE, SEEN_ON
-from site_helpers import PASSWORD, photo
+from support.cast import PLACE, SEEN_ON
+from support.sites import PASSWORD, photo
 
 from smallcrowd.web.accounts.models import User
 from smallcrowd.web.consensus.models import Label

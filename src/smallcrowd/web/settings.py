@@ -68,12 +68,12 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "smallcrowd.web.pages.context.site",
+                "smallcrowd.web.pages.shared.context.site",
             ]
         },
     }
 ]
-FORM_RENDERER = "smallcrowd.web.pages.context.FormRenderer"
+FORM_RENDERER = "smallcrowd.web.pages.shared.context.FormRenderer"
 LANGUAGE_CODE, USE_I18N, TIME_ZONE = "en-gb", False, SITE.time_zone
 DATE_FORMAT, DATETIME_FORMAT = "j F Y", "j F Y, H:i"
 
@@ -127,7 +127,7 @@ AUTH_PASSWORD_VALIDATORS: list[dict[str, Any]] = [
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
 LOGIN_URL, LOGIN_REDIRECT_URL = "account_login", "home"
-ACCOUNT_ADAPTER = "smallcrowd.web.pages.adapter.Adapter"
+ACCOUNT_ADAPTER = "smallcrowd.web.pages.shared.allauth_adapter.Adapter"
 ACCOUNT_SIGNUP_FORM_CLASS = "smallcrowd.web.accounts.forms.SignUp"
 ACCOUNT_USER_MODEL_USERNAME_FIELD = None
 ACCOUNT_LOGIN_METHODS = {"email"}

@@ -1,5 +1,5 @@
 import pytest
-from api_helpers import Api, plain_rule
+from support.api import Api, plain_rule
 
 from smallcrowd.web.api import access, projects
 

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
-from api_helpers import CLASSES, Api
 from django.db import connection
+from support.api import CLASSES, Api
 
 from smallcrowd import InputError
 from smallcrowd.web.api import allowance, caesar, projects

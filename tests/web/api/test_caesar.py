@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 
 import pytest
-from api_helpers import CLASSES, assert_same_decisions
+from support.api import CLASSES, assert_same_decisions
 
 from smallcrowd import InputError, decide, fit_rule, read_labels
 from smallcrowd.cli import project as commands

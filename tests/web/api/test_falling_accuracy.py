@@ -1,9 +1,9 @@
 """Every crowd here is simulated."""
 
 import pytest
-from api_helpers import CLASSES, Api, as_frame
-from desk_helpers import judge, listed, mailed
-from site_helpers import SCHEME
+from support.api import CLASSES, Api, as_frame
+from support.desk import judge, listed, mailed
+from support.sites import SCHEME
 
 from smallcrowd import fit_rule
 from smallcrowd.cli import project as commands
@@ -16,7 +16,7 @@ from smallcrowd.web.consensus.labels import add_labels
 from smallcrowd.web.consensus.models import Event, Project, Task
 from smallcrowd.web.consensus.rules import rule_of
 from smallcrowd.web.consensus.store import Change
-from smallcrowd.web.pages.history import describe_events
+from smallcrowd.web.pages.shared.log_wording import describe_events
 from smallcrowd.web.records.scheme import current_scheme, update_scheme
 from smallcrowd.web.schemes.reader import with_policy
 

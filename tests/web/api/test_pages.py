@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import httpx
-from api_helpers import own_target, served, shell_environment
+from support.api import own_target, served, shell_environment
 
 ROOT = Path(__file__).resolve().parents[3]
 pytestmark = own_target

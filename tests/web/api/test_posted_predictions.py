@@ -1,9 +1,9 @@
 """The crowd and the machine are simulated."""
 
-import machine_helpers
 import polars as pl
 import pytest
-from api_helpers import assert_same_decisions
+from support import predictions
+from support.api import assert_same_decisions
 
 from smallcrowd import decide, fit_rule
 from smallcrowd.web.consensus import refitting
@@ -16,8 +16,8 @@ POLICY = {"min_labels": 0, "max_labels": 3}
 
 @pytest.fixture(scope="module")
 def season():
-    labels, truth = machine_helpers.crowd(200)
-    said = machine_helpers.machine(truth, skill=4).set_index("task").to_dict("index")
+    labels, truth = predictions.crowd(200)
+    said = predictions.machine(truth, skill=4).set_index("task").to_dict("index")
     return labels, truth.to_dict(), said
 
 
@@ -55,7 +55,7 @@ def test_the_audit_covers_what_the_machine_settled_alone(make, season, assisted)
 
 def test_a_cold_project_learns_to_trust_its_machine(make, season):
     labels, truth, said = season
-    api = make(classes=machine_helpers.CLASSES.tolist(), policy=POLICY, audit_share=1)
+    api = make(classes=predictions.CLASSES.tolist(), policy=POLICY, audit_share=1)
     assert not any(each["label"] for each in post(api, said))
     api.post(labels.to_numpy().tolist())
     project = Project.objects.get()

@@ -5,8 +5,8 @@ from urllib.parse import quote
 
 import polars as pl
 import pytest
-from api_helpers import CLASSES, FIELDS, as_frame, as_json, assert_same_decisions
 from django.db import connection
+from support.api import CLASSES, FIELDS, as_frame, as_json, assert_same_decisions
 
 from smallcrowd import decide, fit_rule, read_labels
 from smallcrowd.web.api import wire

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import httpx
 import pytest
-from api_helpers import as_frame, as_json, assert_same_decisions, command, own_target, served
+from support.api import as_frame, as_json, assert_same_decisions, command, own_target, served
 
 from smallcrowd import decide
 

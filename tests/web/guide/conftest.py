@@ -11,7 +11,7 @@ def bees():
 @pytest.fixture
 def cast(cast):
     """The usual cast, with features for its animals, and two more things that it can do."""
-    from guide_helpers import FEATURED
+    from support.guide import FEATURED
 
     from smallcrowd.web.records.scheme import update_scheme
     from smallcrowd.web.verification import verdicts

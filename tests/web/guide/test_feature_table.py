@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from guide_helpers import FEATURED
+from support.guide import FEATURED
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.learning.diagram import as_svg, draw_look, draw_value

@@ -8,8 +8,8 @@ from email import message_from_bytes, policy
 import pytest
 from aiosmtpd.controller import Controller
 from django.test import Client
-from guide_helpers import FEATURED, run_jobs
 from pytest_django.asserts import assertContains, assertNotContains
+from support.guide import FEATURED, run_jobs
 
 from smallcrowd.web.consensus.labels import add_label
 from smallcrowd.web.jobs.models import Job

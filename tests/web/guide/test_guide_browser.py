@@ -1,8 +1,8 @@
 """The key, a feedback message and a round of practice in Chromium, on a bumblebee site served by the real command."""
 
 from playwright.sync_api import expect
-from site_browser import WIDTHS, Visit
-from site_helpers import PASSWORD
+from support.browser import WIDTHS, Visit
+from support.sites import PASSWORD
 
 SET_UP = f"""
 from datetime import date

@@ -6,9 +6,9 @@ from datetime import date
 
 import pytest
 from django.urls import reverse
-from guide_helpers import run_jobs
 from pytest_django.asserts import assertContains, assertNotContains
-from site_helpers import SCHEME, photo
+from support.guide import run_jobs
+from support.sites import SCHEME, photo
 
 from smallcrowd.web.guide import exploring
 from smallcrowd.web.guide.urls import urlpatterns

@@ -2,8 +2,8 @@ import random
 from collections import Counter
 
 from pytest_django.asserts import assertContains
-from site_cast import PLACE, SEEN_ON
-from site_helpers import photo
+from support.cast import PLACE, SEEN_ON
+from support.sites import photo
 
 from smallcrowd.web.consensus.models import Decision, Event, Label, Lease, Task
 from smallcrowd.web.learning import practice

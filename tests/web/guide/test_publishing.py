@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 from dwca.darwincore.utils import qualname
 from dwca.read import DwCAReader
-from guide_helpers import FEATURED
+from support.guide import FEATURED
 
 from smallcrowd import read_gold, read_labels
 from smallcrowd.web.accounts.models import User

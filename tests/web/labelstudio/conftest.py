@@ -7,7 +7,7 @@ from pathlib import Path
 
 import httpx
 import pytest
-from api_helpers import plain_rule
+from support.api import plain_rule
 
 ROOT = Path(__file__).resolve().parents[3]
 CONFIG = """

@@ -5,7 +5,7 @@ from contextlib import closing
 from datetime import timedelta
 
 import pytest
-from api_helpers import CLASSES, Api, assert_same_decisions, command, own_target, running
+from support.api import CLASSES, Api, assert_same_decisions, command, own_target, running
 
 from smallcrowd import InputError, decide, fit_rule, read_labels
 from smallcrowd.web.api import projects

@@ -2,7 +2,7 @@ import os
 from contextlib import ExitStack
 
 import pytest
-from site_helpers import lacking
+from support.sites import lacking
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -16,7 +16,7 @@ def postgres():
 
 @pytest.fixture(scope="session")
 def s3(postgres, tmp_path_factory):
-    from site_bucket import Seaweed
+    from support.bucket import Seaweed
 
     with pytest.MonkeyPatch.context() as patch:
         # The site and the tests may talk to loopback only, whatever the developer's shell has set up.
@@ -44,7 +44,7 @@ def shared_site(s3, postgres, new_site):
 
 @pytest.fixture
 def machines(shared_site):
-    from site_machines import Machines
+    from support.site_machines import Machines
 
     with ExitStack() as stack:
         yield lambda **options: stack.enter_context(Machines(shared_site(), **options))

@@ -5,9 +5,9 @@ import uuid
 import zipfile
 
 import httpx
-from site_bucket import PUBLIC
-from site_helpers import PASSWORD, photo
-from site_load import EVERYTHING, record_form, signed_in
+from support.bucket import PUBLIC
+from support.site_load import EVERYTHING, record_form, signed_in
+from support.sites import PASSWORD, photo
 
 
 def test_a_site_moves_to_postgresql_and_a_bucket_and_back(new_site, shared_site, s3, tmp_path):

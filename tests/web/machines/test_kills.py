@@ -8,10 +8,10 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
-from api_helpers import as_json
-from site_bucket import addresses_of
-from site_helpers import photo, wait_for
-from site_load import EVERYTHING, Sender, Volunteer, check_whole, record_form, signed_in
+from support.api import as_json
+from support.bucket import addresses_of
+from support.site_load import EVERYTHING, Sender, Volunteer, check_whole, record_form, signed_in
+from support.sites import photo, wait_for
 
 from smallcrowd.web.base.config import Limits
 from smallcrowd.web.records.images import clean_image

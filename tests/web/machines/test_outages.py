@@ -4,8 +4,8 @@ import uuid
 from urllib.parse import urlsplit
 
 import psycopg
-from site_helpers import photo, wait_for
-from site_load import record_form, signed_in
+from support.site_load import record_form, signed_in
+from support.sites import photo, wait_for
 
 LABEL = {"task": "t", "worker": "w", "label": "cat"}
 

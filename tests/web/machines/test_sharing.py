@@ -7,8 +7,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
-from site_helpers import PASSWORD, SCHEME, photo, wait_for
-from site_load import signed_in
+from support.site_load import signed_in
+from support.sites import PASSWORD, SCHEME, photo, wait_for
 
 SEND_MAIL = "from django.core.mail import send_mail; send_mail({!r}, '', None, ['a@example.org'])"
 

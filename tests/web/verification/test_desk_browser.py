@@ -6,8 +6,8 @@ from email import message_from_bytes, policy
 
 import pytest
 from playwright.sync_api import expect
-from site_browser import WIDTHS, Visit
-from site_helpers import PASSWORD, SCHEME, Site, wait_for
+from support.browser import WIDTHS, Visit
+from support.sites import PASSWORD, SCHEME, Site, wait_for
 
 FLAGGED = SCHEME.replace("audit_share = 0", "audit_share = 0.1").replace('"fox"', '"fox"\nmonths = [6]')
 SET_UP = f"""

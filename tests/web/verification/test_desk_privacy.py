@@ -4,9 +4,9 @@ import re
 from datetime import date
 
 import pytest
-from desk_helpers import judge, mailed, opened
 from pytest_django.asserts import assertContains, assertNotContains
-from site_helpers import SCHEME
+from support.desk import judge, mailed, opened
+from support.sites import SCHEME
 
 from smallcrowd.web.publishing.formats import FORMATS, export
 from smallcrowd.web.records.scheme import update_scheme

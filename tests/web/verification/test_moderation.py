@@ -2,9 +2,9 @@
 
 from importlib import import_module
 
-from desk_helpers import exported, judge, listed, mailed, opened, task_of
 from django.apps import apps
 from pytest_django.asserts import assertContains, assertNotContains
+from support.desk import exported, judge, listed, mailed, opened, task_of
 
 from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.consensus.models import Task

@@ -3,16 +3,16 @@
 from datetime import date, timedelta
 
 import pytest
-from desk_helpers import judge, listed, opened, task_of
 from django.core.cache import cache
 from pytest_django.asserts import assertContains, assertNotContains
-from site_helpers import SCHEME
+from support.desk import judge, listed, opened, task_of
+from support.sites import SCHEME
 
 from smallcrowd import InputError
 from smallcrowd.web.consensus import snapshots
 from smallcrowd.web.consensus.models import Project, Task
 from smallcrowd.web.jobs.queue import run_due
-from smallcrowd.web.pages import queue
+from smallcrowd.web.pages.experts import queue
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.scheme import current_scheme, update_scheme
 from smallcrowd.web.verification import flags

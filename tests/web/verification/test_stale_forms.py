@@ -1,9 +1,9 @@
 """No form overwrites what its sender has not seen."""
 
 import pytest
-from desk_helpers import judge, opened, task_of
 from pytest_django.asserts import assertContains
-from site_helpers import SCHEME
+from support.desk import judge, opened, task_of
+from support.sites import SCHEME
 
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.consensus.models import Confirmation

@@ -3,9 +3,9 @@
 import re
 
 import pytest
-from desk_helpers import exported, judge, listed, mailed, opened, task_of
 from django.test import Client
 from pytest_django.asserts import assertContains, assertNotContains
+from support.desk import exported, judge, listed, mailed, opened, task_of
 
 from smallcrowd.web.consensus.figures import figures
 from smallcrowd.web.consensus.labels import add_label

@@ -11,7 +11,7 @@ from django.shortcuts import render
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import ANYONE, allow
 from smallcrowd.web.geography.gazetteer import Town, find_towns
-from smallcrowd.web.pages.showing import map_of, page_of
+from smallcrowd.web.pages.shared.lookups import map_of, page_of
 from smallcrowd.web.records.places import Place, read_place
 from smallcrowd.web.records.public import Rows, cover_photos, note_shown, verified_records
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme

@@ -18,7 +18,7 @@ from smallcrowd.web.consensus.models import Task
 from smallcrowd.web.learning import feedback, mail
 from smallcrowd.web.learning.models import Mailing, Message
 from smallcrowd.web.learning.outcomes import identifications_by, outcome_of
-from smallcrowd.web.pages.showing import find_record, page_of, photos_of
+from smallcrowd.web.pages.shared.lookups import find_record, page_of, photos_of
 from smallcrowd.web.records.public import cover_photos
 from smallcrowd.web.records.scheme import current_scheme
 

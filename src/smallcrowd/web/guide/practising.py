@@ -12,7 +12,7 @@ from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.guide.drawings import compared, drawings_of
 from smallcrowd.web.learning import practice
 from smallcrowd.web.learning.wording import Result, lesson, verdict
-from smallcrowd.web.pages.showing import photos_of
+from smallcrowd.web.pages.shared.lookups import photos_of
 from smallcrowd.web.records.scheme import current_scheme
 
 

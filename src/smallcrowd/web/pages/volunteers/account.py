@@ -10,7 +10,7 @@ from django.shortcuts import redirect, render
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow, within_rate
 from smallcrowd.web.accounts.models import Role, User
-from smallcrowd.web.pages.forms import AddressForm, LeaveForm, NameForm
+from smallcrowd.web.pages.volunteers.forms import AddressForm, LeaveForm, NameForm
 from smallcrowd.web.records.personal import delete_account, write_download
 
 
@@ -21,7 +21,7 @@ def account(request: SignedIn) -> HttpResponse:
         User.objects.filter(pk=request.user.pk).update(name=" ".join(form.cleaned_data["name"].split()))
         messages.success(request, "Your name is saved.")
         return redirect("account")
-    return render(request, "pages/account.html", {"form": form})
+    return render(request, "volunteers/account.html", {"form": form})
 
 
 @allow(ANYONE, "GET", "POST")
@@ -65,4 +65,4 @@ def leave(request: SignedIn) -> HttpResponse:
             auth.logout(request)
             messages.success(request, "Your account, records and photos are deleted. Thank you for taking part.")
             return redirect("home")
-    return render(request, "pages/leave.html", {"form": form}, status=400 if form.errors else 200)
+    return render(request, "volunteers/leave.html", {"form": form}, status=400 if form.errors else 200)

@@ -14,7 +14,7 @@ from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.geography.doubts import doubts_about, doubts_about_photos, probably_meant
 from smallcrowd.web.geography.gazetteer import Town, describe, find_towns
 from smallcrowd.web.geography.tiles import MOST_ZOOM, draw_tile
-from smallcrowd.web.pages.forms import ids_in
+from smallcrowd.web.pages.volunteers.forms import ids_in
 from smallcrowd.web.records.models import Photo, Record
 from smallcrowd.web.records.places import Place, is_grid_reference, may_be_postcode, read_place
 from smallcrowd.web.records.scheme import current_scheme

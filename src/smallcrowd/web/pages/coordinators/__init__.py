@@ -1,0 +1,1 @@
+"""The coordinators' pages: the dashboard, the policy, people and moderation."""

@@ -1,0 +1,132 @@
+"""Coordinators' pages for the policy, the scheme and past data."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from django.contrib import messages
+from django.core.files.uploadedfile import UploadedFile
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from smallcrowd.data.errors import InputError, collecting_warnings
+from smallcrowd.io.read import describe_aside, read_labels
+from smallcrowd.web.accounts.access import SignedIn, allow
+from smallcrowd.web.accounts.models import Role
+from smallcrowd.web.consensus.jobs import request_preview
+from smallcrowd.web.consensus.settings import Settings
+from smallcrowd.web.pages.coordinators.forms import ImportForm, PolicyForm, SchemeForm, reason_in
+from smallcrowd.web.pages.shared.stale_forms import Stale, about_scheme, unchanged, versioned
+from smallcrowd.web.records.past import import_labels
+from smallcrowd.web.records.scheme import current_scheme, update_scheme
+from smallcrowd.web.schemes.reader import parse_scheme, with_policy
+
+MOST_IMPORTED = 200_000
+"""Labels in one import from a page. An import holds up other writers, so larger ones belong to a quiet hour."""
+_SAVED = "Saved. If the rule must be fitted again, that happens now, and open records are then decided afresh."
+
+
+@allow(Role.COORDINATOR, "GET", "POST")
+@versioned
+def policy(request: SignedIn, preview_id: int | None = None) -> HttpResponse:
+    scheme, shown, status = current_scheme(), dict[str, Any](), 400
+    values = vars(scheme.spec.policy)
+    if preview_id is not None and request.method != "POST":
+        shown["preview"] = preview = get_object_or_404(scheme.project.previews, pk=preview_id)
+        values = {**values, **preview.proposal}
+    form = PolicyForm(request.POST or None, initial=values)
+    if form.is_bound:
+        try:
+            with unchanged(request, about_scheme()):
+                if form.is_valid():
+                    return _save_or_preview(request, form.cleaned_data)
+        except Stale as stale:
+            form, status = _with_their_changes(form, stale), 409
+            messages.error(request, f"{stale} The form now has those values, and the rest as you entered them.")
+        except InputError as error:
+            form.add_error(None, str(error))
+    shown |= {"form": form, "now": scheme.fresh_project().outlook}
+    return render(request, "coordinators/policy.html", shown, status=status if request.method == "POST" else 200)
+
+
+def _save_or_preview(request: SignedIn, values: dict[str, Any]) -> HttpResponse:
+    scheme = current_scheme()
+    source = with_policy(scheme.source, values)
+    if "save" in request.POST:
+        update_scheme(source, by=request.user.worker, note=reason_in(request.POST))
+        messages.success(request, _SAVED)
+        return redirect("dashboard")
+    settings = Settings(**parse_scheme(source).settings({each.name: key for key, each in scheme.classes.items()}))
+    # Only what differs is kept, so that a preview opened next week does not bring back this week's other values.
+    proposal = {name: value for name, value in values.items() if value != getattr(scheme.spec.policy, name)}
+    return redirect("preview", request_preview(scheme.project, settings, proposal).pk)
+
+
+def _with_their_changes(form: PolicyForm, stale: Stale) -> PolicyForm:
+    form.is_valid()
+    theirs = {path for event in stale.events for path in event.detail.get("changes", ())}
+    mine = {name: value for name, value in form.cleaned_data.items() if f"policy.{name}" not in theirs}
+    return PolicyForm(initial=vars(current_scheme().spec.policy) | mine)
+
+
+@allow(Role.COORDINATOR, "GET", "POST")
+@versioned
+def scheme_file(request: SignedIn) -> HttpResponse:
+    form = SchemeForm(request.POST or None, initial={"source": current_scheme().source})
+    shown, status = dict[str, Any](), 400
+    if form.is_bound:
+        try:
+            with unchanged(request, about_scheme()):
+                if form.is_valid():
+                    source = form.cleaned_data["source"].replace("\r\n", "\n")
+                    seen = request.POST.get("revision")  # The first release's form has this in place of a version.
+                    update_scheme(source, by=request.user.worker, seen=seen, note=reason_in(request.POST))
+                    messages.success(request, _SAVED)
+                    return redirect("scheme")
+        except Stale as stale:
+            messages.error(request, f"{stale} The form now has their file. Yours is below it, to copy from.")
+            form, status = SchemeForm(initial={"source": current_scheme().source}), 409
+            shown["refused"] = request.POST.get("source", "")
+        except InputError as error:
+            form.add_error(None, str(error))
+    shown["form"] = form
+    return render(request, "coordinators/scheme.html", shown, status=status if request.method == "POST" else 200)
+
+
+@allow(Role.COORDINATOR, "GET", "POST")
+def past(request: SignedIn) -> HttpResponse:
+    form = ImportForm(request.POST, request.FILES) if request.method == "POST" else ImportForm()
+    if form.is_valid():
+        with tempfile.TemporaryDirectory() as scratch, collecting_warnings() as doubts:
+            try:
+                messages.success(request, _import(request, Path(scratch), **form.cleaned_data))
+                for doubt in doubts:
+                    messages.warning(request, doubt.replace(f"{scratch}/", ""))
+                return redirect("dashboard")
+            except InputError as error:
+                form.add_error(None, str(error).replace(f"{scratch}/", ""))
+    return render(request, "coordinators/import.html", {"form": form}, status=400 if form.errors else 200)
+
+
+def _import(
+    request: SignedIn,
+    folder: Path,
+    labels: "UploadedFile[bytes]",
+    gold: "UploadedFile[bytes] | None",
+    random_sample: bool,
+) -> str:
+    table = read_labels(_keep(labels, folder / "labels"))
+    if len(table) > MOST_IMPORTED:
+        raise InputError(f"This page takes up to {MOST_IMPORTED:,} labels. Use `smallcrowd import` for more.")
+    known = None if gold is None else _keep(gold, folder / "gold")
+    done = import_labels(table, known, random_sample=random_sample, by=request.user.worker)
+    return f"{done} The rule is being fitted. {describe_aside(table.summary.set_aside)}"
+
+
+def _keep(upload: "UploadedFile[bytes]", stem: Path) -> Path:
+    """The readers take paths, and go by the suffix."""
+    suffixes = [each for each in Path(upload.name or "").suffixes[-2:] if each[1:].isalnum() and len(each) < 10]
+    path = stem.with_name(stem.name + "".join(suffixes))
+    with path.open("wb") as file:
+        file.writelines(upload.chunks())
+    return path

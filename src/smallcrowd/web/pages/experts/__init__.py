@@ -1,0 +1,1 @@
+"""The experts' pages: the queue, and the review of one record."""

@@ -1,0 +1,156 @@
+"""An expert's page for one record. A first verdict is given blind, or the audit would only measure an echo."""
+
+import uuid
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import Q
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils.html import format_html
+
+from smallcrowd.data.errors import InputError
+from smallcrowd.web.accounts.access import SignedIn, allow
+from smallcrowd.web.accounts.models import Role, User
+from smallcrowd.web.consensus.errors import Conflict
+from smallcrowd.web.consensus.leases import note_seen
+from smallcrowd.web.consensus.models import SURE, Task, VerdictStatus
+from smallcrowd.web.consensus.store import changing
+from smallcrowd.web.pages.experts.forms import ReopenForm, SearchForm, VerdictForm
+from smallcrowd.web.pages.experts.queue import found_by, search_query
+from smallcrowd.web.pages.shared.forms import PostForm
+from smallcrowd.web.pages.shared.log_wording import events_for_experts
+from smallcrowd.web.pages.shared.lookups import find_record, map_of, photos_of, votes_on
+from smallcrowd.web.pages.shared.stale_forms import unchanged, versioned
+from smallcrowd.web.records.models import Record
+from smallcrowd.web.records.scheme import LiveScheme, current_scheme
+from smallcrowd.web.records.stages import queue_reason, stage_of
+from smallcrowd.web.verification import verdicts
+from smallcrowd.web.verification.accuracy import track_record
+from smallcrowd.web.verification.flags import Flags
+from smallcrowd.web.verification.queue import is_barred, waiting_for
+
+
+@allow(Role.EXPERT, "GET", "POST")
+@versioned
+def review(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
+    scheme, record = current_scheme(), find_record(record_id, request.user)
+    if request.method != "POST":
+        return _page(request, scheme, record)
+    if "skip" in request.POST:
+        return _next_after(request, record.task)
+    form, label = VerdictForm(request.POST), request.POST.get("label", "")
+    try:
+        confirmed = _save(request, scheme, record, form, label)
+    except InputError as error:
+        messages.error(request, str(error))
+        record, status = find_record(record_id, request.user), 409 if isinstance(error, Conflict) else 400
+        return _page(request, scheme, record, status, form=form, chosen=label if label in scheme.offered else "")
+    messages.success(request, _saved(scheme, record, label, form.cleaned_data["status"], confirmed))
+    return redirect("record", record_id) if record.task.priority is None else _next_after(request, record.task)
+
+
+def _save(request: SignedIn, scheme: LiveScheme, record: Record, form: VerdictForm, label: str) -> bool:
+    user, about, seen = request.user, events_for_experts(record.task_id), request.POST.get("seen", "")
+    with changing(scheme.project):
+        if form.is_valid() and _replaces_nothing(user, record, scheme.codes.get(label), **form.cleaned_data):
+            about = about.exclude(action__startswith="verdict")
+        with unchanged(request, about):
+            if not form.is_valid():
+                raise InputError("Choose one of the statuses, and keep the comment to 500 characters of plain text.")
+            return verdicts.give_verdict(user, record.id, label, seen, **form.cleaned_data)
+
+
+def _replaces_nothing(user: User, record: Record, code: int | None, status: VerdictStatus, comment: str) -> bool:
+    """A second click, or agreement with a colleague who got there first."""
+    if (task := Task.objects.filter(pk=record.task_id).first()) is None:
+        return False
+    if task.gold_by != user.worker:
+        return status in SURE and task.gold is not None and task.gold == code
+    named = None if status == VerdictStatus.UNABLE_TO_VERIFY else code
+    return (task.verdict, task.verdict_status, task.verdict_comment) == (named, status, comment)
+
+
+def _saved(scheme: LiveScheme, record: Record, label: str, status: VerdictStatus, confirmed: bool) -> str:
+    what = status.value
+    if status != VerdictStatus.UNABLE_TO_VERIFY:
+        remarks = [status.value] * (status != VerdictStatus.CORRECT)
+        remarks += [flag[0].lower() + flag[1:] for flag in Flags(scheme).as_class(record, scheme.codes[label])]
+        what = scheme.classes[label].name + f" ({'; '.join(remarks)})" * bool(remarks)
+    text = 'Your {} is saved: {}. <a href="{}">See the votes, or change it</a>'
+    text += ' · <a href="{}">Edit the feedback</a>' * (status in SURE and not confirmed)
+    links = reverse("review", args=[record.id]), reverse("write_feedback", args=[record.id])
+    return format_html(text, "confirmation" if confirmed else "verdict", what, *links)
+
+
+def _page(request: SignedIn, scheme: LiveScheme, record: Record, status: int = 200, **kept: Any) -> HttpResponse:
+    """`kept` is what the expert had entered in a form that was refused."""
+    user, task = request.user, record.task
+    if task.wants_labels:
+        # They are about to see the notes, and perhaps the answer, so they cannot be one of its crowd.
+        note_seen(user.worker, Task.objects.filter(pk=task.pk))
+    flags = Flags(scheme)
+    unusual = [(key, each, flags.as_class(record, scheme.codes[key])) for key, each in scheme.usable.items()]
+    shown: dict[str, Any] = {
+        "record": record,
+        "photos": photos_of(record.id),
+        "reason": queue_reason(task),
+        "barred": is_barred(user, record),
+        "map": map_of(scheme, latitude=record.latitude, longitude=record.longitude, radius=record.uncertainty),
+        "unusual": [row for row in unusual if row[2]],
+        "posts": list(record.posts.select_related("author")),
+        "form": VerdictForm(),
+        "reopen": ReopenForm(),
+        "post": PostForm(),
+        "query": search_query(request),
+    }
+    if task.answered_at is not None:
+        shown |= _once_answered(scheme, record, user)
+    elif task.reopened:
+        shown["reopening"] = task.events.filter(action="reopened").last()
+    return render(request, "experts/review.html", shown | kept, status=status)
+
+
+def _once_answered(scheme: LiveScheme, record: Record, user: User) -> dict[str, Any]:
+    task, classes = record.task, scheme.project.classes
+    code = task.plausible_label if task.answer is None else task.answer
+    shown: dict[str, Any] = {"stage": stage_of(task, scheme), "votes": votes_on(scheme, task.pk, user)[0]}
+    shown |= {"chosen": "" if code is None else classes[code], "seen": "" if task.gold is None else classes[task.gold]}
+    if task.verdict_status:
+        given = [(task.gold_by, task.verdict_status, task.verdict_comment)]
+        given += task.confirmations.order_by("pk").values_list("by", "status", "comment")
+        names = dict(User.objects.filter(worker__in=[each[0] for each in given]).values_list("worker", "name"))
+        shown["verdicts"] = [(names.get(by, "A former member"), status, comment) for by, status, comment in given]
+        shown["track"] = track_record(record, code)
+        for by, status, comment in given:
+            if by == user.worker:
+                shown["form"] = VerdictForm(initial={"status": status, "comment": comment})
+    return shown
+
+
+def _next_after(request: SignedIn, task: Task) -> HttpResponse:
+    """Onwards rather than back to the head, so that a skipped record does not come round again at once."""
+    scheme, query = current_scheme(), search_query(request)
+    waiting = found_by(SearchForm(scheme, request.GET), waiting_for(request.user, scheme.project))
+    if task.priority is not None:
+        waiting = waiting.filter(Q(priority__gt=task.priority) | Q(priority=task.priority, pk__gt=task.pk))
+    following = waiting.exclude(pk=task.pk).values_list("key", flat=True).first()
+    return redirect((reverse("review", args=[following]) if following else reverse("queue")) + query)
+
+
+@allow(Role.EXPERT, "POST")
+@versioned
+def reopen(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
+    record, form = find_record(record_id, request.user), ReopenForm(request.POST)
+    try:
+        with unchanged(request, events_for_experts(record.task_id)):
+            if not form.is_valid():
+                raise InputError("The note must be plain text of up to 500 characters.")
+            verdicts.reopen(request.user, record.id, form.cleaned_data["note"])
+    except InputError as error:
+        messages.error(request, str(error))
+        status = 409 if isinstance(error, Conflict) else 400
+        return _page(request, current_scheme(), find_record(record_id, request.user), status, reopen=form)
+    messages.success(request, "The record is reopened, and is at the head of the queue.")
+    return redirect(reverse("queue") + search_query(request))

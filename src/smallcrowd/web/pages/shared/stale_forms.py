@@ -1,0 +1,64 @@
+"""No staff form overwrites what its sender has not seen.
+
+Every change of shared state is in the log. A page notes the log's latest entry before it reads anything, and its forms
+send that number back (`parts/version.html`). A form is refused if the log has a later entry about the same thing.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any
+
+from django.db.models import Max, QuerySet
+from django.http import HttpRequest, HttpResponseBase
+
+from smallcrowd.data.errors import count
+from smallcrowd.web.accounts.access import View
+from smallcrowd.web.accounts.models import User
+from smallcrowd.web.consensus.errors import Conflict
+from smallcrowd.web.consensus.models import Event
+from smallcrowd.web.consensus.store import changing
+from smallcrowd.web.pages.shared.log_wording import describe_events
+from smallcrowd.web.records.scheme import current_scheme
+
+MOST_QUOTED = 3
+
+
+class Stale(Conflict):
+    """Its message says who did what meanwhile."""
+
+    def __init__(self, events: list[Event]) -> None:
+        self.events = events
+        said = [f"{each.who}: {each.what}." for each in describe_events(current_scheme(), events[-MOST_QUOTED:])]
+        said += [f"Before that, {count(len(events) - MOST_QUOTED, 'more change')}."] * (len(events) > MOST_QUOTED)
+        super().__init__(" ".join(["Nothing was saved, because this has changed since you opened the page.", *said]))
+
+
+def versioned(view: View) -> View:
+    """For a view with such forms. One that draws a form again after a POST must have called `unchanged` first."""
+
+    @wraps(view)
+    def noting(request: HttpRequest, *more: Any, **named: Any) -> HttpResponseBase:
+        request.log_version = Event.objects.aggregate(latest=Max("pk"))["latest"] or 0  # type: ignore[attr-defined]
+        return view(request, *more, **named)
+
+    return noting
+
+
+@contextmanager
+def unchanged(request: HttpRequest, about: QuerySet[Event]) -> Iterator[None]:
+    """One transaction for the check and the change. A request that comes from no page has no version to check."""
+    with changing(current_scheme().project):
+        if (version := request.POST.get("version")) is not None:
+            seen = int(version) if version.isascii() and version.isdigit() and len(version) < 19 else 0
+            if later := list(about.filter(pk__gt=seen).select_related("project", "task").order_by("pk")):
+                raise Stale(later)
+        yield
+
+
+def about_scheme() -> QuerySet[Event]:
+    return Event.objects.filter(task__isnull=True, action="scheme changed")
+
+
+def about_person(person: User) -> QuerySet[Event]:
+    return Event.objects.filter(task__isnull=True, detail__worker=person.worker)
