@@ -5,7 +5,15 @@ import shutil
 
 import numpy as np
 import pandas as pd
-from release_answers import machines, model_answers, rule_answers, table, true_verdicts, verify_answers, verify_round
+from support.release_answers import (
+    machines,
+    model_answers,
+    rule_answers,
+    table,
+    true_verdicts,
+    verify_answers,
+    verify_round,
+)
 
 import smallcrowd as sc
 

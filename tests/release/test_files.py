@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from release_answers import differences, machines, model_answers, plain, rule_answers, table, verify_answers
+from support.release_answers import differences, machines, model_answers, plain, rule_answers, table, verify_answers
 
 from smallcrowd import decide, load_model, load_rule, save_model
 

@@ -14,6 +14,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from support.release_answers import differences
 
 TESTS = Path(__file__).parent.parent
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/site.zip"))
@@ -40,18 +41,6 @@ def stored(folder):
         }
     files = [folder / "site.toml", folder / "secret.key", *folder.glob("photos/*/*.jpg")]
     return {"tables": tables, "files": {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}}
-
-
-def differences(then, now, path=""):
-    """Where `now` lacks or has changed something of `then`. It may have more keys, but no more rows."""
-    if isinstance(then, dict) and isinstance(now, dict):
-        for key, value in then.items():
-            yield from differences(value, now[key], f"{path}/{key}") if key in now else [f"{path}/{key} is lost"]
-    elif isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
-        for place, pair in enumerate(zip(then, now, strict=True)):
-            yield from differences(*pair, f"{path}[{place}]")
-    elif now != (pytest.approx(then, abs=1e-6) if isinstance(then, float) else then):
-        yield f"{path} was {then!r:.200}, and is {now!r:.200}"
 
 
 def in_order(tables, like):
@@ -81,7 +70,9 @@ def test_a_released_site_keeps_all_and_answers_alike(release, way, tmp_path):
     then["tables"], now["tables"] = (in_order(each["tables"], then["tables"]) for each in (then, now))
     assert list(differences(then, now)) == []
 
-    answers = json.loads(python(TESTS / "support/release_site.py", folder, (release / "token.txt").read_text().strip()))
+    answers = json.loads(
+        python(TESTS / "support/release_site.py", folder, *(release / "token.txt").read_text().split())
+    )
     recorded = json.loads((release / "answers.json").read_text())
     assert list(differences(in_columns(recorded), in_columns(answers))) == []
     for route, parameters in recorded["routes"].items():

@@ -1,4 +1,4 @@
-"""What a site answers. A process can open only one site, so this is run as a script: `release_site.py FOLDER TOKEN`.
+"""What a site answers. A process can open only one site, so this is run as a script: `release_site.py FOLDER TOKENS`.
 
 It uses the commands and HTTP alone where it can, so that it runs alike on every release. It changes the site.
 """
@@ -16,7 +16,7 @@ from smallcrowd.cli.main import main
 from smallcrowd.web.running.start import open_site
 
 PASSWORD = "a long test password"
-SLUG = "traps"
+SLUG, ZOONIVERSE = "traps", "zoo"
 
 
 def command(*arguments):
@@ -87,6 +87,25 @@ def api(token):
     return found
 
 
+def extracts(subject, n_labels):
+    """As Caesar sends a question's answers, by position. Every fourth volunteer dissents."""
+    same = {"subject_id": subject, "extractor_key": "answer", "classification_at": "2024-01-01T00:00:00Z"}
+    ids = [{"id": 100 * subject + n, "classification_id": 100 * subject + n, "user_id": n + 1} for n in range(n_labels)]
+    return [same | each | {"data": {str((subject + (each["user_id"] % 4 == 2)) % 3): 1}} for each in ids]
+
+
+def zooniverse(token):
+    """What Caesar was told, and what it is told after one more classification of each subject."""
+    from django.test import Client
+
+    client = Client(SERVER_NAME="localhost", headers={"Authorization": f"Bearer {token}"})
+    base = f"/api/v1/projects/{ZOONIVERSE}"
+    tables = (f"/export?format=json&table={table}" for table in ("decisions", "labels", "caesar"))
+    found = {route: json.loads(client.get(base + route).content) for route in ("", *tables)}
+    more = (extracts(subject, 2 + subject % 5) for subject in range(1, 13))
+    return found | {"POST": [client.post(f"{base}/caesar/{token}", each, "application/json").json() for each in more]}
+
+
 def routes():
     """Each of the site's own addresses, and each API route's parameters, with whether they are required."""
     from django.test import Client
@@ -122,4 +141,5 @@ if __name__ == "__main__":
     folder, token = Path(sys.argv[1]), sys.argv[2]
     open_site(folder)
     answers = {"records": records(), "exports": exports(folder), "pages": pages(), "api": api(token)}
+    answers["zooniverse"] = [*map(zooniverse, sys.argv[3:])]
     json.dump(answers | {"routes": routes(), "failed_jobs": failed_jobs()}, sys.stdout)
