@@ -47,7 +47,8 @@ def following(outcome):
         (["fit", "--threshold", 0.9, "-o", "my rule.npz"], ["decide", "decide"]),
         (["fit", "--gold", GOLD, "--target-accuracy", 0.999, "-o", "rule.npz"], ["fit", "decide"]),
         (["evaluate", "--gold", GOLD, "--model", "majority", "--folds", 2, "--no-sweep"], ["fit"]),
-        (["plan", "--gold", GOLD, "--target-accuracy", 0.8, "--tasks", 50, "--model", "majority"], ["fit"]),
+        (["plan", "--gold", GOLD, "--target-accuracy", 0.8, "--tasks", 50, "--model", "majority"], ["aggregate"]),
+        (["plan", "--gold", GOLD, "--target-accuracy", 0.99, "--tasks", 50, "--expert-cost", 2], ["fit"]),
     ],
     ids=lambda words: "-".join(map(str, words[:2])),
 )

@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 
 import numpy as np
@@ -183,3 +184,22 @@ def test_the_command_repeats_itself(run, tmp_path, uneven):
     ]
     assert all(each["low"] < each["accuracy"] < each["high"] for each in curves)
     assert "the stopping rule" in run(*command, "--target-accuracy", "0.7").err
+
+
+@pytest.mark.parametrize("model", ["multinomial", "hierarchical"])
+def test_following_the_last_command_earns_the_forecast(run, tmp_path, monkeypatch, model):
+    """The tutorial's pilot of 907 simulated photos, and then 1,000 new ones from the same paid workers."""
+    monkeypatch.chdir(tmp_path)
+    labels, truth = as_pandas(simulate("earthquake", tasks=1907))
+    in_pilot, paid = labels.task.isin(truth.index[:907]), labels.worker.str.startswith("paid")
+    labels[in_pilot & paid].to_csv("paid.csv", index=False)
+    labels[in_pilot & labels.worker.str.startswith("expert")].to_csv("experts.csv", index=False)
+    options = ["--labels-per-task", "5", "--model", model, "--no-stopping"]
+    *_, advice, line = run("plan", "paid.csv", "--reference", "experts.csv", *options).err.splitlines()
+    forecast, n_labels = map(int, re.findall(r"\d+", advice))
+    labels[~in_pilot & paid].groupby("task").head(n_labels).to_csv("new.csv", index=False)
+    words = shlex.split(line)
+    run(*words[words.index("aggregate") :], "new.csv")
+    right = pd.read_csv("consensus.csv", index_col="task").label[truth.index] == truth
+    assert forecast > 78
+    assert 100 * right[907:].mean() == pytest.approx(forecast, abs=4)

@@ -1,7 +1,5 @@
 """`prevalence`, on simulated labels from a crowd that calls half of the ferns moss."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import polars as pl
 import pytest
@@ -9,7 +7,6 @@ from support.tables import table
 
 from smallcrowd import DataWarning, InputError, aggregate, plot, prevalence, simulate
 from smallcrowd.quality.intervals import score_interval, wilson
-from smallcrowd.quality.prevalence import estimate_shares
 
 N = 2000
 TRUE = np.array(["moss", "fern", "orchid"])[np.random.default_rng(0).choice(3, N, p=[0.5, 0.49, 0.01])]
@@ -40,11 +37,18 @@ def test_random_gold_corrects_a_shared_bias_and_covers_a_class_that_the_crowd_ne
     assert 'would make "' in repr(prevalence(LABELS, gold, **KNOWN))
 
 
-def test_without_random_gold_it_says_what_is_not_covered():
-    result = prevalence(LABELS, model="majority")
-    assert result.table().filter(pl.col("class") == "moss")["share"].item() == pytest.approx(np.mean(SAID == "moss"))
-    assert "not covered" in repr(result)
-    assert "not covered" in repr(prevalence(LABELS, TRUTH[:300], model="majority"))
+@pytest.mark.parametrize("gold", [None, TRUTH[:300]], ids=["no gold", "picked gold"])
+def test_without_random_gold_there_is_no_interval(gold, run, tmp_path):
+    """Half of the ferns are called moss by everyone, which no interval from the labels could allow for."""
+    result = prevalence(LABELS, gold, model="majority")
+    assert np.isnan([result.low, result.high]).all()
+    assert "no intervals" in repr(result)
+    assert "nan" not in repr(result)
+    LABELS.write_csv(path := tmp_path / "labels.csv")
+    run("prevalence", path, "--model", "majority", "-o", tmp_path / "out.json", "--report", tmp_path / "page.html")
+    moss = pl.read_json(tmp_path / "out.json").row(by_predicate=pl.col("class") == "moss")
+    assert moss == ("moss", pytest.approx(np.mean(SAID == "moss")), None, None)
+    assert "95% interval" not in (tmp_path / "page.html").read_text()
 
 
 def test_gold_for_every_task_leaves_no_doubt():
@@ -120,19 +124,9 @@ def test_shares_sum_to_one_even_with_gold_that_is_not_random():
     assert shares.select(pl.col("share").is_between("low", "high").all()).item()
 
 
-def test_a_share_lies_in_its_interval_where_short_lists_leave_probability_out():
-    first = np.arange(N) % 2
-    lists = SimpleNamespace(
-        tasks=range(N), classes=range(40), label=first, listed=first[:, None], shares=np.full((N, 1), 0.8)
-    )
-    *_, share, low, high = estimate_shares(lists, np.zeros(N, dtype=int), np.arange(0), np.zeros((0, 40)))
-    assert low[0, 0] < share[0, 0] < high[0, 0]
-
-
 def test_without_gold_modest_probabilities_do_not_swell_rare_classes():
     rng = np.random.default_rng(0)
     true, task = np.where(np.arange(N) < 0.95 * N, 0, rng.integers(1, 25, N)), np.arange(N).repeat(3)
     label = np.where(rng.random(3 * N) < 0.9, true[task], rng.integers(0, 25, 3 * N))
     result = prevalence(pl.DataFrame({"task": task, "worker": np.arange(3 * N) % 31, "label": label}))
     assert result.share[0, 0] == pytest.approx(0.95, abs=0.025)
-    assert result.low[0, 0] < 0.95 < result.high[0, 0]

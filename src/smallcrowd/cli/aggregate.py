@@ -1,9 +1,11 @@
 """`smallcrowd aggregate`"""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from smallcrowd.cli.compare import REFERENCE
 from smallcrowd.cli.console import say
 from smallcrowd.cli.multiple import refuse_with_multiple, run_multiple
 from smallcrowd.cli.next_step import next_step, next_verify
@@ -23,7 +25,7 @@ from smallcrowd.cli.options import (
 from smallcrowd.cli.output import Output, check_output, emit
 from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
 from smallcrowd.cli.report import Report, ReportFile, ReportSeed
-from smallcrowd.data.errors import InputError, count
+from smallcrowd.data.errors import InputError, count, overlap_not_needed
 
 if TYPE_CHECKING:
     import polars as pl
@@ -47,6 +49,7 @@ def aggregate(
         typer.Option(metavar="P", help="With --taxonomy: the probability that `sure_label` needs. Default: 0.9."),
     ] = None,
     gold: GoldFile = None,
+    reference: Annotated[list[Path] | None, REFERENCE] = None,
     random_sample: Annotated[
         bool,
         typer.Option(
@@ -99,7 +102,9 @@ def aggregate(
     *,
     reading: Reading,
 ) -> None:
-    """Give each task's most likely class, with a probability that can be believed.
+    """Give each task's most likely class, and an estimate of the chance that it is right.
+
+    Unless gold is a `--random-sample`, nothing checks that estimate. It is too high where workers share a mistake.
 
     The result is `task,label,probability,n_labels,tied`. For `majority` the probability is the share of votes. A tie is
     settled by a lot drawn from the names of the task and the classes, so row order plays no part.
@@ -113,15 +118,17 @@ def aggregate(
     from smallcrowd.io.side.predictions import with_machines
     from smallcrowd.models.aggregation import Aggregation
     from smallcrowd.models.estimator import fit_of, pose
+    from smallcrowd.models.reference import gold_or_reference
     from smallcrowd.models.registry import make_model
 
-    inputs = [*files, gold, taxonomy, task_prior, worker_groups, *(predictions or ()), embeddings]
+    inputs = [*files, gold, taxonomy, task_prior, worker_groups, *(predictions or ()), embeddings, *(reference or ())]
     check_output(output, inputs)
     local = {
         "--report": report,
         "--random-sample": random_sample,
         "--predictions": predictions,
         "--embeddings": embeddings,
+        "--reference": reference,
         "--keep": keep,
         "--taxonomy": taxonomy or sure,
     }
@@ -136,7 +143,9 @@ def aggregate(
     # Comparing models in a loop should not fail on those that have no iterations.
     iterations = {"max_iter": max_iter, "tol": tol} if "max_iter" in estimator.get_params() else {}
     estimator = make_model(estimator, smoothing=smoothing, **iterations)
-    sides = gold, task_prior, worker_groups
+    with overlap_not_needed():
+        experts = reading.read(reference) if reference else None
+    sides = gold_or_reference(gold, experts), task_prior, worker_groups
     if scheduler is not None:
         from smallcrowd.cluster.fitting import fit_on_cluster
 
@@ -147,7 +156,7 @@ def aggregate(
         fit, findings, fields = fit_of(estimator), [], tuple[Feature, ...]()
     else:
         problem = pose(estimator, with_machines(reading.read(files, keep, taxonomy), predictions, embeddings), *sides)
-        done = Aggregation.of(estimator, problem, random_sample, report is not None, seed, sure)
+        done = Aggregation.of(estimator, problem, random_sample, report is not None, seed, sure).under(experts)
         if report is not None:
             from smallcrowd.quality.review import review_of
 
@@ -161,7 +170,7 @@ def aggregate(
         return
     same: dict[str, object] = {"model": unless_default(model), "task_prior": task_prior, "worker_groups": worker_groups}
     same |= {"ordinal": ordinal, "off_scale": off_scale, "taxonomy": taxonomy, **reading.typed()}
-    if len(problem.gold.tasks):
+    if len(problem.gold.tasks) and not reference:
         next_step("to see how accurate each worker is", "workers", *files, gold=gold, **same)
     else:
         machines = {"predictions": predictions, "embeddings": embeddings}

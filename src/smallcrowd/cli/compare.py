@@ -26,7 +26,7 @@ REFERENCE = typer.Option(
     "--reference",
     metavar="EXPERTS",
     readable=False,
-    help="Experts' labels of the same tasks. Repeat it for each file, or give their folder.",
+    help="Experts' labels of the same tasks, or of some. Repeat it for each file, or give their folder.",
 )
 
 

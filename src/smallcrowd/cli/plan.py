@@ -14,7 +14,7 @@ from smallcrowd.cli.options import Seed
 from smallcrowd.cli.output import Output
 from smallcrowd.cli.reading import GoldFile, Reading, reads_labels
 from smallcrowd.cli.report import Report, ReportFile
-from smallcrowd.data.errors import InputError
+from smallcrowd.data.errors import InputError, count
 
 
 @reads_labels
@@ -71,6 +71,8 @@ def plan(
 
     Example: `smallcrowd plan pilot.csv --gold gold.csv --target-accuracy 0.9 --cost 0.05`
     """
+    from smallcrowd.models.estimator import traits_of
+    from smallcrowd.models.registry import make_model
     from smallcrowd.quality.plan.planning import forecast_tables, plan, ways_table
 
     inputs = [*files, gold, *(reference or ())]
@@ -100,18 +102,23 @@ def plan(
     )
     tables = [table for name in result.crowds for table in forecast_tables(result, name)]
     tables += [ways_table(result)] if result.ways else []
-    findings = result.findings(with_command=False)
+    findings = result.findings(with_command=result.cheapest_rule is not result.cheapest)
     emit_nested(result.to_dict(), [*map(asdict, result.curves)], [*tables, *findings], output, as_json)
     page.write(result)
-    if way := result.cheapest_rule:
-        pilot = files[[*result.crowds].index(way.crowd)]
-        next_step("to make the stopping rule", "fit", pilot, *way.options, **same, output=unused("rule.npz"))
-    elif target_accuracy is None:
+    pilots, way = dict(zip(result.crowds, files, strict=True)), result.fixed_way
+    if (rule := result.cheapest_rule) and rule is result.cheapest:
         next_step(
-            "to find the cheapest way to get 90% of tasks right", "plan", *files, **same, cost=cost, target_accuracy=0.9
+            "to make the stopping rule", "fit", pilots[rule.crowd], *rule.options, **same, output=unused("rule.npz")
         )
-    else:
-        next_step("to see on which classes workers disagree", "agreement", files[0], **reading.typed())
+        return
+    # A model of the user's own is known by its name, and found by its file.
+    named = {traits_of(make_model(each)).name: each for each in settings["models"] or ()}
+    purpose = (
+        f"for the forecast {way.accuracy:.0%}, collect {count(int(way.labels_per_task), 'label')} for each new task, "
+        f"name their file beside {pilots[way.crowd]}, and run"
+    )
+    chosen = {"model": named.get(way.model, way.model), "output": unused("consensus.csv")}
+    next_step(purpose, "aggregate", pilots[way.crowd], **same, **chosen)
 
 
 def _items(texts: list[str]) -> list[str]:

@@ -13,7 +13,6 @@ from smallcrowd.cli.options import (
     PredictionFiles,
     TaskPriorFile,
     TaxonomyFile,
-    UnusedSeed,
     WorkerGroupsFile,
     unless_default,
 )
@@ -47,11 +46,10 @@ def prevalence(
     embeddings: EmbeddingsFile = None,
     taxonomy: TaxonomyFile = None,
     report: ReportFile = None,
-    seed: UnusedSeed = 0,
     *,
     reading: Reading,
 ) -> None:
-    """Give each class's share of the tasks, with a 95% interval.
+    """Give each class's share of the tasks, with a 95% interval if there is a random sample of gold.
 
     Example: `smallcrowd prevalence labels.csv --gold gold.csv --random-sample`
     """

@@ -20,6 +20,7 @@ from smallcrowd.models.estimator import Estimator, fit_in_place, fit_of, pose
 from smallcrowd.models.fit import Fit
 from smallcrowd.models.gold.correction import corrected
 from smallcrowd.models.gold.folds import FEWEST_GOLD, FOLDS, assign_folds, with_gold_hidden
+from smallcrowd.models.reference import gold_or_reference, with_crowd_heard
 from smallcrowd.models.registry import DEFAULT, make_model
 
 
@@ -62,11 +63,16 @@ class Aggregation:
             fit = replace(fit, consensus=consensus)
         return cls(problem, fit, hidden)
 
+    def under(self, reference: Any) -> "Aggregation":
+        """Where the gold was the consensus of a `reference`, it does not have the last word."""
+        return self if reference is None else replace(self, fit=with_crowd_heard(self.fit, self.problem))
+
 
 def aggregate(
     labels: Any,
     gold: Any = None,
     *,
+    reference: Any = None,
     model: str | Estimator = DEFAULT,
     task_prior: Any = None,
     worker_groups: Any = None,
@@ -87,6 +93,9 @@ def aggregate(
     Say `random_sample` if the gold tasks were drawn at random. The gold then also corrects a bias that the whole crowd
     shares, and calibrates the probabilities. `seed` draws the folds in which that is checked.
 
+    `reference` is experts' labels of some of the tasks, in place of `gold`. Their consensus teaches the model the
+    crowd's errors, and on their own tasks it is weighed with the crowd's labels.
+
     `predictions` are a machine's, or a list with one source for each machine. `embeddings` are numbers for each task,
     from which a classifier is learned. Both count as far as the labels and gold bear them out.
 
@@ -97,19 +106,19 @@ def aggregate(
     With `scheduler`, the address of a Dask scheduler or a `distributed.Client`, the labels are read and held by its
     workers. `reading` takes the options of `read_labels`, for files that are too large to read here first.
     """
-    fitted = make_model(model)
+    fitted, gold = make_model(model), gold_or_reference(gold, reference)
     if reading:
         _check_reading(reading, labels)
     if scheduler is None:
         table = read_with_taxonomy(labels, taxonomy, reading) if reading else with_taxonomy(labels, taxonomy)
         problem = pose(fitted, with_machines(table, predictions, embeddings), gold, task_prior, worker_groups)
-        consensus = Aggregation.of(fitted, problem, random_sample, False, seed, sure).fit.consensus
+        consensus = Aggregation.of(fitted, problem, random_sample, False, seed, sure).under(reference).fit.consensus
         return with_fields(consensus.table(proba), problem.labels.fields)
     from smallcrowd.cluster.fitting import fit_on_cluster
 
     machine = predictions is not None or embeddings is not None
     local = {"random_sample": random_sample, "A machine": machine, "keep": (reading or {}).get("keep")}
-    local["A taxonomy"] = taxonomy is not None or sure is not None
+    local |= {"A taxonomy": taxonomy is not None or sure is not None, "A reference": reference is not None}
     if option := next(filter(local.get, local), None):
         raise InputError(f"{option} needs all labels in one process, so it cannot go with a scheduler.")
     told = (lambda _: None) if reading else None  # As read_labels, which does not warn of its summary.

@@ -5,17 +5,19 @@ many resamplings at once.
 """
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints, normalise
-from smallcrowd.data.errors import ConvergenceWarning, InputError
+from smallcrowd.data.errors import ConvergenceWarning, InputError, overlap_not_needed
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels, one_per_row
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.side import ClassShares, Feature
 from smallcrowd.data.votes import Patterns
+from smallcrowd.io.read import as_labels
 from smallcrowd.models.engine.counts import vague_confusion
 from smallcrowd.models.engine.iterations import Iterations
 from smallcrowd.models.engine.known import Known
@@ -24,6 +26,7 @@ from smallcrowd.models.engine.partitions import LocalPartitions
 from smallcrowd.models.engine.passes import Passes, Statistics
 from smallcrowd.models.engine.posterior import Likelihood
 from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.fit import Fit
 
 EXPERT_PSEUDO_LABELS = 10.0
 """Pseudo-labels per row that hold the fit to the plain count. Nothing else stops a rare class from taking over part
@@ -69,8 +72,14 @@ class Reference:
         return confusion, [Truth(row, each) for each in shares]
 
 
-def reference_gold(experts: Labels) -> ClassShares:
-    """The experts' consensus as gold, with its doubt kept."""
+def gold_or_reference(gold: Any, reference: Any) -> Any:
+    """The gold, or in its place the consensus of the experts' labels, with its doubt kept."""
+    if reference is None:
+        return gold
+    if gold is not None:
+        raise InputError("Give either --gold or --reference, not both. Gold is the surer of the two.")
+    with overlap_not_needed():
+        experts = as_labels(reference)
     if not len(experts):
         raise InputError("The reference has no labels.")
     experts = one_per_row(experts).compact()
@@ -78,6 +87,16 @@ def reference_gold(experts: Labels) -> ClassShares:
     require_bytes(needed, "The reference's consensus", "Run aggregate on it, and give the result as --gold.")
     truth = Reference(experts).truth
     return ClassShares.from_matrix(experts.tasks, truth.shares[truth.row], experts.classes)
+
+
+def with_crowd_heard(fit: Fit, problem: Problem) -> Fit:
+    """Experts can err, so on their own tasks their consensus is only a prior, which the crowd's labels then move."""
+    if not fit.traits.uses_features:
+        return fit
+    heard = fit.predict(replace(problem, gold=Known.of(None, problem.labels), priors=problem.gold))
+    seen, own = problem.gold.row[:, None] >= 0, fit.consensus
+    listed = None if own.listed is None or heard.listed is None else np.where(seen, heard.listed, own.listed)
+    return replace(fit, consensus=replace(own, shares=np.where(seen, heard.shares, own.shares), listed=listed))
 
 
 def plain_rates(by_label: Floats) -> Floats:

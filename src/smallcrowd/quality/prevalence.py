@@ -29,7 +29,7 @@ from smallcrowd.models.machines import alone
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.models.taxonomy.learning import check_known
 from smallcrowd.quality.doubts import FEW_TASKS
-from smallcrowd.quality.intervals import score_interval, wilson
+from smallcrowd.quality.intervals import score_interval
 from smallcrowd.quality.wording import listed, quoted, span
 
 _COLUMNS = ("class", "share", "low", "high")
@@ -52,6 +52,7 @@ class Prevalence(Displayed):
     share: Floats
     low: Floats
     high: Floats
+    """The 95% interval. Both are NaN without a random sample of gold."""
     backend: Backend
     looks_random: bool
 
@@ -70,7 +71,7 @@ class Prevalence(Displayed):
             ]
             for at in cells
         ]
-        header = [*["Group"] * bool(names), "Class", "Share of tasks (95% interval)"]
+        header = [*["Group"] * bool(names), "Class", "Share of tasks" + " (95% interval)" * bool(self.n_gold.any())]
         yield TextTable("Prevalence", header, rows, len(header) - 1, self.share.size - len(rows))
         yield from self.findings()
 
@@ -87,9 +88,9 @@ class Prevalence(Displayed):
     def findings(self) -> list[str]:
         if not self.n_gold.any():
             return [
-                "These shares are the crowd's own. A bias that the crowd shares is not covered by the intervals, and "
-                "can be far larger than they are. Even chance mistakes make rare classes look commoner. To correct "
-                "both takes gold for tasks that were drawn at random, marked with --random-sample."
+                "These shares are the crowd's own, and have no intervals: a mistake that the crowd shares can put them "
+                "far out, and nothing in the labels shows it. For corrected shares with intervals, give gold for tasks "
+                "that were drawn at random, with --random-sample."
             ]
         said = [f"The shares are corrected by a random sample of {count(int(self.n_gold.sum()), 'task')} with gold."]
         if not self.looks_random:
@@ -120,7 +121,7 @@ def prevalence(
     embeddings: Any = None,
     taxonomy: Any = None,
 ) -> Prevalence:
-    """Each class's share of these tasks, with a 95% interval.
+    """Each class's share of these tasks, with a 95% interval if there is a `random_sample` of gold.
 
     Args:
         random_sample: the gold is for tasks that were drawn at random, so it corrects the shares. Other gold only
@@ -149,7 +150,7 @@ def prevalence(
         doubt_guesses(fit, problem, sample is not None)
         consensus, name = fit.consensus, fit.traits.name
         if sample is None and fit.machines is None:
-            # Modest probabilities lean to equal shares, so their mean would swell every rare class.
+            # Tempered probabilities lean to equal shares, so their mean would swell every rare class.
             posterior = fit.posterior(problem)
     elif sample is None:
         raise InputError("Without labels, nothing checks the predictions. Give --gold with --random-sample.")
@@ -179,9 +180,7 @@ def estimate_shares(
     share = (csr_array((1 / n_tasks[group], (group, np.arange(len(group))))) @ probability).toarray()
     if not len(sample):
         share /= share.sum(axis=1, keepdims=True)
-        # Without gold, nothing says whether the probabilities or the count are nearer the truth.
-        low, high = wilson([share * n_tasks[:, None], counted], n_tasks[:, None])
-        return n_tasks, n_gold, counted / n_tasks[:, None], share, low.min(axis=0), high.max(axis=0)
+        return n_tasks, n_gold, counted / n_tasks[:, None], share, np.full(shape, np.nan), np.full(shape, np.nan)
 
     # The weight of the consensus is the slope of the truth on it, so a useless one costs nothing (PPI++).
     predicted = probability[sample].toarray()

@@ -17,6 +17,7 @@ from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, pose
 from smallcrowd.models.fit import Fit
+from smallcrowd.models.reference import gold_or_reference
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.evaluate.result import Curve
 from smallcrowd.quality.evaluate.scores import curve_of
@@ -84,6 +85,7 @@ def review(
     labels: Any,
     gold: Any = None,
     *,
+    reference: Any = None,
     model: str | Estimator = DEFAULT,
     task_prior: Any = None,
     worker_groups: Any = None,
@@ -97,14 +99,16 @@ def review(
     """Fits a model once for its consensus, its workers and its most doubtful tasks, ready for `write_report`.
 
     With gold, five more fits each hide a fifth of it, to measure accuracy and calibration. `seed` draws those fifths.
-    `random_sample`, `predictions`, `embeddings`, `taxonomy` and `sure` are as in `aggregate`.
+    `reference`, `random_sample`, `predictions`, `embeddings`, `taxonomy` and `sure` are as in `aggregate`.
 
     The result's `consensus()` and `workers()` give the tables of `aggregate` and `rate_workers`.
     """
     estimator = make_model(model)
     table = with_machines(with_taxonomy(labels, taxonomy), predictions, embeddings)
-    problem = pose(estimator, table, gold, task_prior, worker_groups)
-    return review_of(estimator, Aggregation.of(estimator, problem, random_sample, True, seed, sure), seed)
+    problem = pose(estimator, table, gold_or_reference(gold, reference), task_prior, worker_groups)
+    return review_of(
+        estimator, Aggregation.of(estimator, problem, random_sample, True, seed, sure).under(reference), seed
+    )
 
 
 def review_of(model: Estimator, done: Aggregation, seed: int) -> Review:

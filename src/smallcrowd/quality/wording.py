@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 
 def span(value: float, low: float, high: float, form: str = ".0%") -> str:
-    """`82% (79% to 85%)`"""
-    return f"{value:z{form}} ({low:z{form}} to {high:z{form}})"
+    """`82% (79% to 85%)`, or `82%` where there is no interval."""
+    return f"{value:z{form}}" + f" ({low:z{form}} to {high:z{form}})" * (not math.isnan(low))
 
 
 def percent(share: float | None, places: int = 0) -> str:

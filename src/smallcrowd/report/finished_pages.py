@@ -32,14 +32,14 @@ def prevalence_page(result: Prevalence) -> Page:
     names, sizes = result.classes.text, result.n_tasks @ result.share
     classes, estimates = plots.commonest(sizes), np.stack([result.share, result.low, result.high], axis=-1)
     corrected = bool(result.n_gold.any())
-    key = "Bars are 95% intervals." + " A cross is what counting the consensus would say." * corrected
+    key = "Bars are 95% intervals. A cross is what counting the consensus would say." * corrected
 
     def draw(rows: list[str], cells: Any, hollow: Any = None) -> Figure:
         figure = plots.intervals(rows, estimates[cells], "Share of the tasks", hollow=hollow)
         axes, counted = figure.axes[0], result.counted[cells]
         if corrected:
             axes.scatter(counted, range(len(rows)), 26, canvas.ORANGE, marker="x", linewidths=1.2, clip_on=False)
-        axes.set_xlim(0, min(1.1 * max(counted.max(), result.high[cells].max()), 1))
+        axes.set_xlim(0, min(1.1 * max(counted.max(), np.nanmax(estimates[cells])), 1))
         return figure
 
     if result.groups:
@@ -67,6 +67,6 @@ def prevalence_page(result: Prevalence) -> Page:
         "weight tuned for each class (prediction-powered inference). Intervals are 95% score intervals for the share "
         "among these tasks. Gold was taken as true."
         if corrected
-        else ". Intervals span Wilson's 95% intervals for that share and for the count of the consensus labels."
+        else ". No gold checked them, so they have no intervals."
     )
     return Page("How common is each class?", result.data, [], result.findings(), [section], methods, {})

@@ -77,6 +77,8 @@ class Forecaster:
     name: str
     pilot: Pilot
     seed: int
+    has_truth: bool
+    """Whether the pilot came with gold or experts. Fits get no more than a user could give them."""
 
     def curves(
         self, models: Sequence[Estimator], n_tasks: int, counts: Sequence[int], advance: Callable[[], None]
@@ -128,10 +130,10 @@ class Forecaster:
             right.append(share_right(crowd.endless_vote(tasks, random), tasks.truth))
         return float(np.mean(right))
 
-    def stopping(self, n_tasks: int, policy: Policy, calibrated: bool) -> list[StoppingPoint]:
+    def stopping(self, n_tasks: int, policy: Policy) -> list[StoppingPoint]:
         """The rule that `fit --threshold` makes from the real pilot, replayed on simulated tasks."""
         problem, labels = self.pilot.problem, self.pilot.problem.labels
-        if not calibrated:
+        if not self.has_truth:
             problem = problem.with_gold(np.zeros(len(labels.tasks), dtype=bool))
         most, aim = policy.max_labels, Aim("threshold", THRESHOLDS[0])
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
@@ -193,7 +195,8 @@ class Forecaster:
             anchor.classes,
         )
         row = np.maximum(np.arange(-n_tasks, len(shares), dtype=np.int32), -1)
-        return Problem(labels, Known(row, shares), Known.of(None, labels))
+        nothing = Known.of(None, labels)
+        return Problem(labels, Known(row, shares) if self.has_truth else nothing, nothing)
 
 
 def share_right(shares: Floats, truth: Ints) -> float:

@@ -106,6 +106,12 @@ class Plan(Displayed):
             else shlex.join(["smallcrowd", "fit", *self.inputs[way.crowd], *way.options, "-o", "rule.npz"])
         )
 
+    @property
+    def fixed_way(self) -> Way | ForecastPoint:
+        """With as many labels for every task: the cheapest way to the target, or else the most accurate forecast."""
+        fixed = [way for way in self.ways if not way.options]
+        return cheapest(fixed) or max(fixed or self.curves, key=lambda way: way.accuracy)
+
     def to_dict(self) -> dict[str, Any]:
         best = self.cheapest and asdict(self.cheapest)
         return asdict(self) | {"cheapest": best, "command": self.command, "findings": self.findings()}
@@ -127,6 +133,7 @@ class Plan(Displayed):
             said[0] += " Until then, no way to the target can be named."
         if not self.ways or len(self.crowds) == 1:
             said += [self._outlook(name, n_tasks) for name in self.crowds]
+        said.append("A model earns its forecast only if `aggregate` gets the pilot too, with any gold or reference.")
         if self.commonest[1] >= min(self.target_accuracy or 1, LOPSIDED):
             said.append(
                 f"Calling every task {quoted(self.commonest[0])} would be right on {self.commonest[1]:.0%} of them, "
@@ -251,10 +258,10 @@ def plan(
     n_steps = sum(Forecaster.effort(size, counts[-1])[1] for size in sizes) + 1
     with steps("Simulating crowds", n_steps * len(pilots)) as advance:
         for name, pilot in pilots.items():
-            forecaster = Forecaster(name, pilot, seed)
+            forecaster = Forecaster(name, pilot, seed, basis != "labels")
             by_size = [forecaster.curves(estimators, size, counts, advance) for size in sizes]
             planner = RulePlanner.of(name, costs, expert_cost, max(counts[-1], Policy.max_labels), seed)
-            stops = forecaster.stopping(sizes[0], planner.policy, calibrated=basis != "labels") if stopping else []
+            stops = forecaster.stopping(sizes[0], planner.policy) if stopping else []
             ceiling = forecaster.ceiling()
             if target is not None and not found.guessing:
                 ways += find_ways(forecaster, estimators, by_size[0], ceiling, target, planner.label_cost)

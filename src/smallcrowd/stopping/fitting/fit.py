@@ -24,7 +24,7 @@ from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_model, pose, traits_of
 from smallcrowd.models.fit import Fit, Traits
 from smallcrowd.models.gold.folds import FEWEST_GOLD, FOLDS, assign_folds
-from smallcrowd.models.reference import reference_gold
+from smallcrowd.models.reference import gold_or_reference
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.stopping.conditions import ROUNDING, Conditions, bar_for
 from smallcrowd.stopping.description import warn_if_empty
@@ -135,14 +135,12 @@ def replayable(problem: Problem) -> Problem:
 
 
 def _with_reference(labels: Any, gold: Any, reference: Any) -> tuple[Labels, ClassShares]:
-    if gold is not None:
-        raise InputError("Give either --gold or --reference, not both. Gold is the surer of the two.")
     crowd = as_labels(labels)
     with overlap_not_needed():
         experts = as_labels(reference)
     if np.isin(experts.fingerprints(), crowd.fingerprints()).mean() > 0.99:
         warn("The labels include the reference's own, so the rule will look better than it is.")
-    return crowd, reference_gold(experts)
+    return crowd, gold_or_reference(gold, experts)
 
 
 def _doubt_gold(problem: Problem, sample: Ints, aim: Aim, all_certifies: bool) -> str | None:
