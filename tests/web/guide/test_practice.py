@@ -84,3 +84,12 @@ def test_practice_follows_a_corrected_or_withdrawn_verdict(cast):
     assertContains(cast.other.client.post(url, {"label": "dog"}, follow=True), "no longer used for practice")
     other = cast.verified("cat")
     assert practice.next_attempt(cast.other).record_id == other.id
+
+
+def test_a_round_that_has_ended_is_not_reopened_by_a_new_photo(cast):
+    cast.verified("cat")
+    client = cast.other.client
+    client.post(url := client.post("/learn/practice/")["Location"], {"label": "cat"})
+    cast.verified("fox")
+    assertContains(client.get(url), "you got 1 of 1 right")
+    assertContains(client.post("/learn/practice/", follow=True), "Practice 1 of 2")

@@ -6,6 +6,8 @@ from django.contrib.sessions.backends.db import SessionStore
 from django.core.mail import EmailMessage, get_connection
 from django.utils import timezone
 
+from smallcrowd.web.accounts.models import SentForm
+from smallcrowd.web.accounts.repeats import REMEMBERED
 from smallcrowd.web.jobs.queue import every, job
 
 
@@ -24,3 +26,4 @@ def deliver_mail(subject: str, body: str, to: list[str], headers: dict[str, str]
 @every(timedelta(days=1))
 def clear_sessions() -> None:
     SessionStore.clear_expired()
+    SentForm.objects.filter(sent_at__lt=timezone.now() - REMEMBERED).delete()

@@ -41,3 +41,13 @@ class User(AbstractBaseUser):
     @property
     def is_coordinator(self) -> bool:
         return self.role >= Role.COORDINATOR
+
+
+class SentForm(models.Model):
+    """The latest form that a browser has sent, for `repeats`."""
+
+    browser = models.CharField(max_length=64, primary_key=True)
+    digest = models.CharField(max_length=64)
+    reply = models.TextField()
+    """Empty while the form is being acted on."""
+    sent_at = models.DateTimeField()

@@ -48,7 +48,7 @@ def attempt(request: SignedIn, attempt_id: int) -> HttpResponse:
     so_far = request.user.attempts.filter(round=found.round, pk__lte=found.pk).order_by("pk")
     marks = [each.given == each.truth for each in so_far if each.given is not None]
     shown: dict[str, Any] = {"record": row, "photos": photos_of(row["id"]), "number": len(so_far), "marks": marks}
-    shown |= {"size": practice.round_size(scheme, request.user, found.round), "score": sum(marks)}
+    shown |= {"size": len(so_far) + found.left, "score": sum(marks)}
     if found.given is None:
         return render(request, "guide/question.html", shown)
     truth, given = scheme.of_code(found.truth), scheme.of_code(found.given)

@@ -54,6 +54,8 @@ class Attempt(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="attempts", db_index=False)
     record = models.ForeignKey(Record, models.SET_NULL, null=True, related_name="attempts")
     round = models.PositiveIntegerField()
+    left = models.PositiveIntegerField(default=0)
+    """The questions of its round that are still to come. It never grows, so a round that has ended stays ended."""
     truth = models.IntegerField()
     given = models.IntegerField(null=True)
     created_at = models.DateTimeField(default=timezone.now)

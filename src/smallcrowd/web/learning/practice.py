@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Count, Max, QuerySet
+from django.db.models import Count
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import require
@@ -57,22 +57,15 @@ def identified(scheme: LiveScheme, user: User, most: int | None = None) -> list[
     return list(rows[:most])[::-1]
 
 
-def round_size(scheme: LiveScheme, user: User, number: int) -> int:
-    """No photo comes twice in a round, so a site with few has short rounds."""
-    done = _answered(user, number).count()
-    if user.attempts.filter(round__gt=number).exists():
-        return done
-    return min(ROUND, done + _unseen(scheme, user, number).values("id")[:ROUND].count())
-
-
-def _answered(user: User, number: int) -> QuerySet[Attempt]:
-    return user.attempts.filter(round=number).exclude(given=None)
-
-
 def _unseen(scheme: LiveScheme, user: User, number: int) -> Rows:
+    answered = user.attempts.filter(round=number).exclude(given=None)
+    return pool(scheme).exclude(id__in=_with_photos_of(answered.values("record")))
+
+
+def _with_photos_of(records: Any) -> Any:
     """Several records can have the same photo."""
-    shown = Photo.objects.filter(record__in=_answered(user, number).values("record")).values("digest")
-    return pool(scheme).exclude(id__in=Photo.objects.filter(digest__in=shown, record__isnull=False).values("record"))
+    shown = Photo.objects.filter(record__in=records).values("digest")
+    return Photo.objects.filter(digest__in=shown, record__isnull=False).values("record")
 
 
 def next_attempt(user: User, chance: random.Random | None = None) -> Attempt | None:
@@ -82,10 +75,11 @@ def next_attempt(user: User, chance: random.Random | None = None) -> Attempt | N
     waiting = user.attempts.filter(given=None).first()
     if waiting and pool(scheme).filter(id=waiting.record_id).exists():
         return waiting
-    number = user.attempts.aggregate(last=Max("round"))["last"] or 1
+    last = user.attempts.exclude(given=None).order_by("pk").last()
+    number, left = (last.round, last.left) if last else (0, 0)
     rows = _unseen(scheme, user, number)
-    if _answered(user, number).count() >= ROUND or not rows.exists():
-        number, rows = number + 1, pool(scheme)
+    if not left or not rows.exists():
+        number, left, rows = number + 1, ROUND, pool(scheme)
     classes = [code for code, _ in rows.values_list("answer").annotate(Count("id")).order_by("answer")]
     if not classes:
         return None
@@ -96,11 +90,14 @@ def next_attempt(user: User, chance: random.Random | None = None) -> Attempt | N
     if not records:
         return None
     record = min(records, key=lambda each: (seen[each], chance.random()))
+    # No photo comes twice in a round, so a site with few has short rounds.
+    others = rows.exclude(id__in=_with_photos_of([record]))
+    left = others.values("id")[: left - 1].count()
     with writing():
         User.objects.select_for_update(no_key=True).get(pk=user.pk)
         if waiting:
             user.attempts.filter(given=None, pk=waiting.pk).delete()
-        fields = {"record_id": record, "round": number, "truth": truth}
+        fields = {"record_id": record, "round": number, "left": left, "truth": truth}
         return Attempt.objects.get_or_create(user=user, given=None, defaults=fields)[0]
 
 

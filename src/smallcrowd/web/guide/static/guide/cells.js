@@ -14,10 +14,16 @@ background(settings, map).addTo(map);
 L.control.scale({ imperial: false }).addTo(map);
 const marks = L.layerGroup().addTo(map);
 
-/** A finger covers several marks, and Leaflet would take the one that was drawn last. */
-function nearest(point) {
-  const away = ([north, east]) => map.latLngToLayerPoint([north, east]).distanceTo(point);
-  return settings.cells.reduce((best, cell) => (away(cell) < away(best) ? cell : best));
+const FINGER_PIXELS = 4;
+let drawn = [];
+
+/** Leaflet would take the mark that was drawn last. A dot under the finger comes first, then the least square around it. */
+function tapped(layerPoint) {
+  const latlng = map.layerPointToLatLng(layerPoint);
+  const away = ({ cell: [north, east] }) => map.latLngToLayerPoint([north, east]).distanceTo(layerPoint);
+  const nearest = [...drawn].sort((one, other) => away(one) - away(other));
+  const around = nearest.filter(({ square }) => square.contains(latlng)).sort((one, other) => one.cell[2] - other.cell[2]);
+  return (nearest.find((each) => each.radius && away(each) <= each.radius + FINGER_PIXELS) ?? around[0] ?? nearest[0]).cell;
 }
 
 function open([north, east]) {
@@ -29,13 +35,15 @@ function open([north, east]) {
 
 function draw() {
   marks.clearLayers();
-  settings.cells.forEach(([north, east, km, records], place) => {
+  drawn = settings.cells.map((cell, place) => {
+    const [north, east, km, records] = cell;
     const style = { color: "#17573f", weight: 1.2, fillColor: "#f6c445", fillOpacity: 0.8 };
     const [left, right] = [squares[place].getNorthWest(), squares[place].getNorthEast()].map((corner) => map.project(corner).x);
-    const radius = Math.min(11, 4 + 1.5 * Math.log2(records));
-    const mark = right - left > 10 ? L.rectangle(squares[place], { ...style, fillOpacity: 0.45 }) : L.circleMarker([north, east], { ...style, radius });
+    const radius = right - left > 10 ? 0 : Math.min(11, 4 + 1.5 * Math.log2(records));
+    const mark = radius ? L.circleMarker([north, east], { ...style, radius }) : L.rectangle(squares[place], { ...style, fillOpacity: 0.45 });
     mark.bindTooltip(`${records} record${records === 1 ? "" : "s"} in this ${km} km cell`).addTo(marks);
-    mark.on("click", ({ layerPoint }) => open(nearest(layerPoint)));
+    mark.on("click", ({ originalEvent }) => open(tapped(map.mouseEventToLayerPoint(originalEvent))));
+    return { cell, radius, square: squares[place] };
   });
 }
 map.on("zoomend", draw);

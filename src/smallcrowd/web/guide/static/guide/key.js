@@ -13,7 +13,10 @@ function setUp(table) {
   const part = (selector) => key.querySelector(selector);
   const list = key.parentElement.querySelector(".answers");
   const rows = new Map([...list.querySelectorAll("label")].map((row) => [row.control.value, row]));
-  const seen = new Map();
+  // Back and a reload bring back the answers, but only beside the photo that they were of.
+  const subject = document.querySelector(".stage img")?.src ?? location.pathname;
+  const kept = history.state?.key?.subject === subject && !key.closest("form") ? history.state.key : { seen: [] };
+  const seen = new Map(kept.seen.filter(([name]) => table.features.some((feature) => feature.name === name)));
   const nearHeading = make("p", { class: "key-group" }, "Near misses");
   const more = make("button", { type: "button", class: "key-link key-more" });
   const chips = table.features.map((feature) => {
@@ -117,6 +120,11 @@ function setUp(table) {
     part("[data-reset]").hidden = !seen.size;
     showFeatures();
     showCandidates();
+    remember();
+  }
+
+  function remember() {
+    history.replaceState({ key: { subject, seen: [...seen], chosen: list.querySelector(":checked")?.value } }, "");
   }
 
   function setMode(mode) {
@@ -147,6 +155,7 @@ function setUp(table) {
     list.querySelector("[data-fit=out]:not([hidden]) input")?.focus();
   });
   list.addEventListener("change", () => {
+    remember();
     if (!part("[data-view=compare]").hidden) setMode("compare");
     const link = key.parentElement.querySelector("[data-about] a");
     const of = table.classes.find((each) => rows.get(each.key)?.control.checked);
@@ -158,6 +167,7 @@ function setUp(table) {
   // Moving a row takes the focus from it, and someone quick may have chosen already.
   const focused = document.activeElement;
   show();
+  if (!list.querySelector(":checked")) rows.get(kept.chosen)?.control.click();
   focused?.focus({ preventScroll: true });
   const chosen = list.querySelector(":checked")?.parentElement;
   if (chosen) list.scrollTop = chosen.offsetTop - list.offsetTop - list.clientHeight / 3;

@@ -1,5 +1,5 @@
 // A searchable list of classes that is not itself a form's answer. It can fill in a form's field, beside its photo.
-import { hasAll, plain } from "../site/search.js";
+import { hasAll, nothingCalled, plain } from "../site/search.js";
 
 const box = document.querySelector("[data-list]");
 const search = box.querySelector(".find");
@@ -9,6 +9,7 @@ search.hidden = false;
 search.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
 search.addEventListener("input", () => {
   for (const row of rows) row.hidden = !hasAll(plain(row.textContent), search.value);
+  box.querySelector("[data-unknown]").textContent = rows.every((row) => row.hidden) ? nothingCalled(search.value) : "";
 });
 
 const aid = box.closest("[data-key-for]");

@@ -1,5 +1,5 @@
 // Searching the answers, and choosing one by key. The keys can be turned off, as WCAG asks.
-import { hasAll, plain } from "./search.js";
+import { hasAll, nothingCalled, plain } from "./search.js";
 import { holdAnswer } from "./undo.js";
 import { makeViewer } from "./viewer.js";
 
@@ -20,7 +20,7 @@ function setUp(form) {
     const found = within(names).length ? within(names) : within(descriptions);
     const shown = new Set(found.length ? found : rows.filter((row) => row.matches(".unusable")));
     for (const row of rows) row.hidden = !shown.has(row) && !row.control.checked;
-    unknown.textContent = found.length ? "" : `Nothing on the list is called “${search.value.trim()}”.`;
+    unknown.textContent = found.length ? "" : nothingCalled(search.value);
     return found;
   }
 

@@ -4,41 +4,38 @@ const HOLD_MILLISECONDS = 3000;
 export function holdAnswer(form) {
   const [send, undo, status] = ["[data-send]", "[data-undo]", "[data-holding]"].map((name) => form.querySelector(name));
   const wording = send.textContent;
-  let timer = null;
+  const chosen = () => form.querySelector(".answers :checked ~ span b").textContent;
+  let [state, timer] = ["choosing", null];
 
-  function show(text) {
-    status.textContent = text;
-    send.textContent = timer ? "Send now" : wording;
-    undo.hidden = !timer;
-    form.elements.skip.hidden = Boolean(timer);
-  }
-
-  function stop(text = "") {
-    if (!timer) return;
-    timer = clearTimeout(timer);
+  /** Undo keeps its place once the answer has gone, or a late tap on it would land on Skip. */
+  function enter(next, text = "") {
+    state = next;
+    clearTimeout(timer);
     if (document.activeElement === undo) form.focus({ preventScroll: true });
-    show(text);
+    status.textContent = text;
+    send.textContent = { choosing: wording, holding: "Send now", sent: "Send again" }[state];
+    undo.hidden = state === "choosing";
+    undo.disabled = state === "sent";
+    form.elements.skip.hidden = form.elements.skip.disabled = state !== "choosing";
   }
 
-  const takeBack = () => stop("Not sent. Choose again.");
+  const takeBack = (text = "Not sent. Choose again.") => state === "holding" && enter("choosing", text);
   form.addEventListener("submit", (event) => {
-    if (event.submitter?.name === "skip") return stop();
-    if (timer) {
+    if (event.submitter?.name === "skip" || state === "sent") return;
+    if (state === "holding") {
       history.replaceState(null, "", form.dataset.back);
-      return stop();
+      return enter("sent", `“${chosen()}” is sent, and can no longer be undone.`);
     }
     event.preventDefault();
-    timer = setTimeout(() => form.requestSubmit(), HOLD_MILLISECONDS);
-    show(`Sending “${form.querySelector(".answers :checked ~ span b").textContent}”…`);
+    enter("holding", `Sending “${chosen()}”…`);
+    timer = setTimeout(() => form.requestSubmit(send), HOLD_MILLISECONDS);
   });
-  // The second tap of a double tap is no wish to cut the wait short.
-  send.addEventListener("click", (event) => event.detail > 1 && event.preventDefault());
-  undo.addEventListener("click", takeBack);
-  form.querySelector(".answers").addEventListener("change", () => stop("Not sent. Send the new answer when you are ready."));
+  undo.addEventListener("click", () => takeBack());
+  form.querySelector(".answers").addEventListener("change", () => takeBack("Not sent. Send the new answer when you are ready."));
   document.addEventListener("keydown", ({ key }) => ["Escape", "Backspace"].includes(key) && takeBack());
   // Whoever leaves during the wait still meant their answer.
   addEventListener("pagehide", () => {
-    if (timer) navigator.sendBeacon(form.action, new FormData(form));
-    stop();
+    if (state === "holding") navigator.sendBeacon(form.action, new FormData(form));
+    enter("choosing");
   });
 }
