@@ -53,7 +53,14 @@ _Ignore = Annotated[
     list[str] | None,
     typer.Option("--ignore-label", metavar="LABEL", help="Leave this answer of a platform out. Repeatable."),
 ]
-_SHADOW = "Tell Caesar to do nothing, and record what would have been done."
+_Shadow = Annotated[
+    bool | None,
+    typer.Option(
+        "--shadow/--no-shadow",
+        help="Tell Caesar to do nothing, and record what would have been done. Default: while uncertified.",
+        show_default=False,
+    ),
+]
 
 
 def _renames(pairs: list[str] | None, ignored: list[str] | None) -> dict[str, str | None]:
@@ -98,7 +105,7 @@ def create(
     audit_share: _Audit = None,
     rename: _Rename = None,
     ignore_label: _Ignore = None,
-    shadow: Annotated[bool, typer.Option("--shadow", help=_SHADOW)] = False,
+    shadow: _Shadow = None,
 ) -> None:
     """Make a project, and print its token.
 
@@ -124,10 +131,13 @@ def create(
     )
     print(token)
     say(f"Made {slug}, at /api/v1/projects/{slug}. Keep its token: it cannot be shown again.")
+    source = projects.find(slug)
     if loaded is None or loaded.accepts_nothing:
         say("Every task goes to an expert until there is enough gold to certify the target.")
-    elif loaded.certified and not is_certified(projects.find(slug).project):
+    elif loaded.certified and not is_certified(source.project):
         say("The rule promises less than the project asks. It accepts, uncertified, until a refit certifies that.")
+    for line in _shadow(source):
+        say(line)
     next_serve(folder)
 
 
@@ -148,7 +158,7 @@ def change(
     ] = None,
     rename: _Rename = None,
     ignore_label: _Ignore = None,
-    shadow: Annotated[bool | None, typer.Option("--shadow/--no-shadow", help=_SHADOW, show_default=False)] = None,
+    shadow: _Shadow = None,
 ) -> None:
     """Change a project, also while it is served.
 
@@ -201,8 +211,13 @@ def _settings(source: "Source") -> list[str]:
         f"{'Overall' if project.overall else 'Target'} accuracy: {target}{', for each class' * project.per_class}. "
         f"Audit: {100 * project.audit_share:g}% of tasks.",
         *(f"Answer {answer!r}: {name or 'left out'}" for answer, name in source.renames.items()),
-        *(["Shadow mode: Caesar is told to do nothing."] if source.shadow else []),
+        *_shadow(source),
     ]
+
+
+def _shadow(source: "Source") -> list[str]:
+    until = "" if source.shadow else " until a rule is certified, or `smallcrowd project set` has --no-shadow"
+    return [f"Shadow mode: Zooniverse's Caesar is told to do nothing{until}."] * source.in_shadow(source.project)
 
 
 def _progress(source: "Source") -> list[str]:
@@ -248,12 +263,18 @@ def _progress(source: "Source") -> list[str]:
 def _unread(source: "Source") -> list[str]:
     from smallcrowd.io.values import NOTHING_HERE
     from smallcrowd.web.api.answers import tally_unusable
+    from smallcrowd.web.api.extracts import EMPTY_OR_UNSEEN
 
     lines, unknown = [], tally_unusable(source.project)
     if several := unknown.pop("", 0):
         lines.append(f"Unusable: {count(several, 'classification')} with no answer, or several.")
     if empty := unknown.pop(NOTHING_HERE, 0):
         lines.append(f"Unusable: {count(empty, 'empty survey')}, since {NOTHING_HERE!r} is no class of the project.")
+    if unclear := unknown.pop(EMPTY_OR_UNSEEN, 0):
+        lines.append(
+            f"Unusable: {count(unclear, 'survey')} left empty or never shown. Add the extractor `shown` to tell which. "
+            f"If every volunteer meets the survey, use --rename '{EMPTY_OR_UNSEEN}={NOTHING_HERE}'."
+        )
     lines += [f"Unknown answer {text!r}: {count(number, 'time')}." for text, number in unknown.most_common(50)]
     if unknown:
         lines.append(

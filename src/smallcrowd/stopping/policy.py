@@ -78,13 +78,7 @@ class Policy:
             raise InputError("min_labels must be 1 or more, unless --predictions or --embeddings can settle a task.")
 
     def as_mapping(self) -> dict[str, Any]:
-        mapping = asdict(self)
-        if groups := mapping.pop("accept_groups"):
-            mapping["accept_groups"] = list(groups)
-        for table in mapping["classes"].values():
-            if table["target_accuracy"] is None:
-                del table["target_accuracy"]  # A stored policy without one stays as the first release wrote it.
-        return mapping
+        return asdict(self) | {"accept_groups": list(self.accept_groups)}
 
     def by_code(self, classes: Ids) -> list[ClassPolicy]:
         """A policy for each class. A name that matches none is probably misspelt, and must not pass in silence."""

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 
 import pytest
-from support.api import CLASSES, assert_same_decisions
+from support.api import CLASSES, as_frame, assert_same_decisions
 
 from smallcrowd import InputError, decide, fit_rule, read_labels
 from smallcrowd.cli import project as commands
@@ -15,6 +15,7 @@ from smallcrowd.web.api.answers import load_export
 from smallcrowd.web.api.caesar import Shadow, shadow_of
 from smallcrowd.web.api.summary import recognised_workers
 from smallcrowd.web.consensus.models import Label
+from smallcrowd.web.consensus.rules import install
 
 ANSWERS = ["fox", "cat", "dog"]
 INDEXES = {str(index): name for index, name in enumerate(ANSWERS)}
@@ -58,7 +59,7 @@ def shown(slug="pets"):
 
 @pytest.fixture
 def zoo(make, rule):
-    return make(rule=rule, audit_share=0, renames=INDEXES)
+    return make(rule=rule, audit_share=0, renames=INDEXES, shadow=False)
 
 
 @pytest.mark.parametrize("running", [False, True])
@@ -74,7 +75,7 @@ def test_a_rule_fitted_on_an_export_decides_the_same_live(make, crowd, tmp_path,
             )
     past = read_labels(tmp_path / "export.csv", worker="user_id")
     rule = fit_rule(past, threshold=0.95, max_labels=5)
-    api, sent = make(rule=rule, renames=INDEXES), {}
+    api, sent = make(rule=rule, renames=INDEXES, shadow=False), {}
     for task, worker, label in crowd[0][:100]:
         new = extract({str(ANSWERS.index(label)): 1}, users[worker], subjects[task])
         sent.setdefault(task, []).insert(0, new)
@@ -134,7 +135,7 @@ def test_an_unknown_answer_is_kept_until_it_is_named(zoo):
 
 
 def test_an_empty_survey_is_nothing_here_where_that_is_a_class(zoo):
-    body = [extract({}) for _ in range(6)] + votes(["CAT", "CAT"])
+    body = votes(["nothing here"] * 6 + ["CAT", "CAT"])
     assert flags(reduce(zoo, body)) == (0, 1)
     assert "6 empty surveys" in shown()
     projects.change(projects.find("pets"), renames={"nothing here": "fox"})
@@ -142,11 +143,57 @@ def test_an_empty_survey_is_nothing_here_where_that_is_a_class(zoo):
     assert (reply["label"], reply["n_labels"], shown()) == ("fox", 8, "")
 
 
+@pytest.mark.parametrize("empty", [{}, {"nothing here": 1}])
+def test_a_survey_that_was_never_shown_is_no_vote_live_or_in_the_export(make, rule, tmp_path, empty):
+    api = make(rule=rule, audit_share=0, renames={"nothing here": "fox"}, shadow=False)
+    surveys = {5: [None, None, None, ["cat"], ["cat"]], 6: [[], None, []], 7: [None, []]}
+    with (tmp_path / "export.csv").open("w", newline="") as file:
+        rows = csv.writer(file)
+        rows.writerow(["user_name", "user_id", "user_ip", "workflow_id", "annotations", "subject_ids"])
+        for subject, answers in surveys.items():
+            body = []
+            for user, choices in enumerate(answers, 1):
+                body.append(extract(dict.fromkeys(choices, 1) if choices else empty, user, subject))
+                tasks = [{"task": "T0", "task_label": "Can you see it?", "value": "yes"}]
+                if choices is not None:
+                    tasks.append({"task": "T1", "value": [{"choice": each, "answers": {}} for each in choices]})
+                    body.append(body[-1] | {"extractor_key": "shown", "data": {str(each): 1 for each in choices}})
+                rows.writerow([user, user, "ab", 12, json.dumps(tasks), subject])
+                reduce(api, body, shown="shown")
+    exported = read_labels(tmp_path / "export.csv", question="T1", rename={"nothing here": "fox"})
+    live = api("GET", "tasks")["items"]
+    assert [(each["answer"], each["n_labels"]) for each in live] == [("cat", 2), ("fox", 2), (None, 1)]
+    assert_same_decisions(live, decide(exported.to_frame(), rule))
+    assert flags(reduce(api, votes(["cat"] * 3, subject=8), shown="shown")) == (0, 0)
+    assert "Check the reducer's filter" in shown()
+
+
+def test_a_survey_that_may_never_have_been_shown_retires_nothing(zoo):
+    projects.change(projects.find("pets"), renames={"nothing here": "fox"})
+    body = [extract({}) for _ in range(3)]
+    assert (flags(reply := reduce(zoo, body)), reply["n_labels"]) == ((0, 0), 0)
+    assert "3 surveys left empty or never shown" in shown()
+    projects.change(projects.find("pets"), renames={"empty or never shown": "fox"})
+    assert flags(reduce(zoo, body)) == (1, 0)
+
+
+def test_an_uncertified_rule_stays_in_shadow_until_it_is_certified_or_its_owner_says(make, rule, crowd):
+    waits, told = (make(slug, rule=rule, audit_share=0) for slug in ("waits", "told"))
+    body = votes(["cat"] * 5)
+    assert [(flags(reply := reduce(api, body)), reply["would_retire"]) for api in (waits, told)] == [((0, 0), 1)] * 2
+    assert "until a rule is certified" in commands._settings(projects.find("waits"))[-1]
+    projects.change(projects.find("told"), shadow=False)
+    install(projects.find("waits").project, fit_rule(as_frame(crowd[0]), crowd[1], target_accuracy=0.9), "given")
+    assert [flags(reduce(api, body)) for api in (waits, told)] == [(1, 0)] * 2
+    projects.change(projects.find("waits"), target_accuracy=0.99)
+    assert flags(reduce(waits, body)) == (0, 0)
+
+
 def test_unusable_answers_weigh_against_retiring_and_fill_the_crowd(zoo, make, rule):
     body = [extract({"CAT": 1, "DOG": 1}), *votes("111")]
     assert [flags(reduce(zoo, body[:n])) for n in (3, 4)] == [(0, 0), (1, 0)]
     several = [extract({"CAT": 1, "DOG": 1}, subject=6) for _ in range(5)]
-    for api in (zoo, make("audited", rule=rule, audit_share=1)):
+    for api in (zoo, make("audited", rule=rule, audit_share=1, shadow=False)):
         assert [flags(reduce(api, several[:n])) for n in (4, 4, 5)] == [(0, 0), (0, 0), (0, 1)]
         assert api("GET", "tasks/6")["wants_expert"]
 
@@ -223,7 +270,7 @@ def test_a_linked_subject_s_votes_never_retire_another(zoo):
 
 
 def test_an_audited_subject_gets_a_full_crowd_and_then_an_expert(make, rule):
-    api, body = make(rule=rule, audit_share=1, renames=INDEXES), votes("11111")
+    api, body = make(rule=rule, audit_share=1, renames=INDEXES, shadow=False), votes("11111")
     assert [flags(reduce(api, body[:n])) for n in (4, 5)] == [(0, 0), (0, 1)]
 
 

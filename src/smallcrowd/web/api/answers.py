@@ -8,7 +8,7 @@ from django.db.models import Count, QuerySet
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.io.values import NOTHING_HERE
-from smallcrowd.web.api.extracts import Answer, answers_in_export
+from smallcrowd.web.api.extracts import EMPTY_OR_UNSEEN, Answer, answers_in_export
 from smallcrowd.web.api.models import Source, UnusableAnswer
 from smallcrowd.web.api.naming import Naming
 from smallcrowd.web.base.database import pieces
@@ -17,7 +17,7 @@ from smallcrowd.web.consensus.models import Project
 from smallcrowd.web.consensus.state import State
 from smallcrowd.web.consensus.store import Change, changing, check_key, load_labels
 
-_NO_ANSWER = ("", NOTHING_HERE)
+_NO_ANSWER = ("", NOTHING_HERE, EMPTY_OR_UNSEEN)
 
 
 def store(

@@ -22,7 +22,9 @@ from smallcrowd.web.consensus.store import Change, changing
 MOST_NOTICES = 20
 
 
-def reduce(project: Project, extracts: Sequence[Extract], extractor: str | None = None) -> dict[str, Any] | None:
+def reduce(
+    project: Project, extracts: Sequence[Extract], extractor: str | None = None, shown: str | None = None
+) -> dict[str, Any] | None:
     """Stores the extracts' labels, and returns the reduction. None if there is no subject to speak of.
 
     Caesar never shows a refusal, and a few of them pause the reducer. So what cannot be read is kept for
@@ -34,9 +36,9 @@ def reduce(project: Project, extracts: Sequence[Extract], extractor: str | None 
     subject = extracts[-1].subject_id
     with changing(project) as change:
         project, source = change.project, Source.objects.get(pk=project.pk)
-        naming = Naming(project, source.renames)
+        naming, shadow = Naming(project, source.renames), source.in_shadow(project)
         try:
-            given = answers_in(extracts, extractor, naming)
+            given = answers_in(extracts, extractor, shown, naming)
         except Unreadable as fault:
             given = []
             _notice(source, str(fault))
@@ -47,9 +49,9 @@ def reduce(project: Project, extracts: Sequence[Extract], extractor: str | None 
         sure = subject == max((each.subject_id for each in extracts), key=natural_key)
         action = _action(state) if sure and understood else None
         if action:
-            _record(change, state, action, source.shadow)
+            _record(change, state, action, shadow)
     flags = {name: int(action == name) for name in ("retire", "expert")}
-    if source.shadow:
+    if shadow:
         flags = dict.fromkeys(flags, 0) | {f"would_{name}": value for name, value in flags.items()}
     outcome = state.outcome
     return {**flags, "label": outcome.label, "probability": outcome.probability, "n_labels": outcome.n_labels}

@@ -17,6 +17,8 @@ from smallcrowd.web.consensus.models import KEY_LENGTH
 
 _NAMED_ANSWER = ("choice", "answer")
 """Where aggregation-for-caesar's survey extractor puts the answer, and where a pluck-field extractor is to."""
+EMPTY_OR_UNSEEN = "empty or never shown"
+"""Caesar sends the same for both. An export has the first as `NOTHING_HERE`, and the second as no answer at all."""
 
 
 class Answer(NamedTuple):
@@ -30,8 +32,13 @@ class Unreadable(Exception):
     """Caesar is set up in a way that gives no labels. It never shows a refusal, so the message is kept instead."""
 
 
-def answers_in(extracts: Sequence[Extract], wanted: str | None, naming: Naming) -> list[Answer]:
-    """Those of the extractor that is wanted, or else of the one that can be meant."""
+def answers_in(extracts: Sequence[Extract], wanted: str | None, shown: str | None, naming: Naming) -> list[Answer]:
+    """Those of the extractor that is wanted, or else of the one that can be meant.
+
+    The extractor `shown` has an extract for just those classifications in which the volunteer met the task.
+    """
+    met = {each.classification_id for each in extracts if each.extractor_key == shown}
+    extracts = [each for each in extracts if shown is None or each.extractor_key != shown]
     chosen = [each for each in extracts if wanted in (None, each.extractor_key)]
     keys = list(dict.fromkeys(each.extractor_key for each in chosen or extracts))
     if not chosen:
@@ -48,11 +55,16 @@ def answers_in(extracts: Sequence[Extract], wanted: str | None, naming: Naming) 
         raise Unreadable(
             f"Answers came from several extractors: {some(keys)}. Add ?extractor=KEY to the reducer's address."
         )
-    return [
-        Answer(each.subject_id, _worker(each.user_id, each.classification_id), text)
-        for each, text in read
-        if each.extractor_key in keys
-    ]
+    read = [(each, text) for each, text in read if each.extractor_key in keys]
+    if shown is not None:
+        if {text for each, text in read if each.classification_id not in met} - {EMPTY_OR_UNSEEN, NOTHING_HERE}:
+            raise Unreadable(f"An answer came without an extract from {some([shown])}. Check the reducer's filter.")
+        read = [
+            (each, NOTHING_HERE if text == EMPTY_OR_UNSEEN else text)
+            for each, text in read
+            if each.classification_id in met
+        ]
+    return [Answer(each.subject_id, _worker(each.user_id, each.classification_id), text) for each, text in read]
 
 
 def _worker(user: str | None, classification: str) -> str:
@@ -64,7 +76,7 @@ def _text_of(data: object) -> str | None:
     if data is None:
         return ""
     if isinstance(data, list):
-        texts = [_text_of(each) for each in data] or [NOTHING_HERE]
+        texts = [_text_of(each) for each in data] or [EMPTY_OR_UNSEEN]
         return None if None in texts else texts[0] if len(texts) == 1 else ""
     if not isinstance(data, dict):
         return None
@@ -72,7 +84,7 @@ def _text_of(data: object) -> str | None:
         # That extractor writes None for a question that was left unanswered.
         data = {"" if key == "None" else key: value for key, value in data.items() if key != "aggregation_version"}
     if not data:
-        return NOTHING_HERE
+        return EMPTY_OR_UNSEEN
     if key := next((key for key in _NAMED_ANSWER if key in data), None):
         named = data[key] if isinstance(data[key], list) else [] if data[key] is None else [data[key]]
         if not all(type(each) in (str, int) for each in named):

@@ -2,6 +2,7 @@ from django.db import models
 from django.utils import timezone
 
 from smallcrowd.web.consensus.models import KEY_LENGTH, Project, Task
+from smallcrowd.web.consensus.rules import is_certified
 
 
 class Source(models.Model):
@@ -10,8 +11,12 @@ class Source(models.Model):
     project = models.OneToOneField(Project, models.CASCADE, primary_key=True, related_name="+")
     renames = models.JSONField(default=dict)
     """From a platform's answer to its class, or to None for an answer that is left out."""
-    shadow = models.BooleanField(default=False)
-    """Whether Caesar is told to do nothing."""
+    shadow = models.BooleanField(null=True)
+    """Whether Caesar is told to do nothing, if the owner has said."""
+
+    def in_shadow(self, project: Project) -> bool:
+        """Nothing un-retires a subject, so by default only a certified rule may retire one."""
+        return not is_certified(project) if self.shadow is None else self.shadow
 
 
 class Token(models.Model):

@@ -28,7 +28,7 @@ def create(
     rule: Rule | None = None,
     classes: Sequence[str] = (),
     renames: Mapping[str, str | None] | None = None,
-    shadow: bool = False,
+    shadow: bool | None = None,
     **settings: Any,
 ) -> str:
     """Returns the project's first token."""

@@ -221,15 +221,18 @@ def get_export(
     tags=["Zooniverse"],
     summary="Reduce For Caesar",
 )
-def post_caesar(request: HttpRequest, slug: str, token: str, extractor: str | None = None) -> HttpResponse:
+def post_caesar(
+    request: HttpRequest, slug: str, token: str, extractor: str | None = None, shown: str | None = None
+) -> HttpResponse:
     """An external reducer, in default or running mode. Caesar sends no headers, so the token is in the address.
 
-    `extractor` names the one to read, where answers come from several. Without any extract the answer is 204.
+    `extractor` names the one to read, where answers come from several. `shown` names one that has an extract only
+    where the survey was shown. Without any extract the answer is 204.
     """
     project, content = admit(slug, token).handle, read_json(request)
     if isinstance(content, list):
         extracts = checked(schemas.EXTRACTS, content, "Extract")
     else:
         extracts = checked(schemas.RUNNING, content, "Extract").extracts
-    reduction = caesar.reduce(project, extracts, extractor)
+    reduction = caesar.reduce(project, extracts, extractor, shown)
     return HttpResponse(status=204) if reduction is None else answer(reduction)

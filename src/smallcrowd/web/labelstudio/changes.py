@@ -16,7 +16,7 @@ from smallcrowd.web.consensus.gold import give_verdict, reopen_task
 from smallcrowd.web.consensus.labels import Row, add_labels, replace_label, withdraw_label
 from smallcrowd.web.consensus.models import Project
 from smallcrowd.web.consensus.state import State
-from smallcrowd.web.consensus.store import load_labels
+from smallcrowd.web.consensus.store import changing, load_labels
 from smallcrowd.web.consensus.tasks import add_tasks, pause_task, read_states
 from smallcrowd.web.labelstudio.client import Json
 from smallcrowd.web.labelstudio.models import Mirror
@@ -50,28 +50,41 @@ class Said:
     labels: dict[str, str]
     verdict: str | None
     expert: str
+    n_unusable: int = 0
+    """Annotators who gave only answers that name no one class."""
+    disputed: bool = False
 
 
 def read_task(task: Json, reading: Reading, notes: list[str]) -> Said:
-    """An annotator's first answer is their label, and the verdict is the one that was saved last."""
-    said, latest = Said({}, None, ""), ""
+    """An annotator's first answer is their label, and an expert's last their verdict. Ground truth comes first."""
+    said, unusable, verdicts = Said({}, None, ""), set[str](), list[tuple[str, bool, str, str]]()
     for annotation in sorted(task["annotations"], key=lambda each: each["id"]):
         worker, answer, is_truth = read_annotation(annotation, reading.question)
-        if worker is None or isinstance(answer, Aside):
-            if isinstance(answer, Aside) and answer not in _UNANSWERED:
-                notes.append(f"Annotation {annotation['id']} of task {task['id']} is left out: {answer.cause}.")
+        if worker is None or (isinstance(answer, Aside) and answer in _UNANSWERED):
             continue
+        worker = as_text(worker)
+        judging = is_truth or worker in reading.experts
         try:
-            label = reading.naming.class_of(answer)
+            if isinstance(answer, Aside):
+                raise InputError(f"{answer.cause}.")
+            if (label := reading.naming.class_of(answer)) is None:
+                continue
         except InputError as error:
-            notes.append(f"Annotation {annotation['id']} of task {task['id']} is left out: {error}")
+            notes.append(f"Annotation {annotation['id']} of task {task['id']} gives no label: {error}")
+            unusable.update([] if judging or answer is Aside.NOT_ASKED else [worker])
             continue
-        if label is None:
-            continue
-        if not (is_truth or as_text(worker) in reading.experts):
-            said.labels.setdefault(as_text(worker), label)
-        elif (saved := annotation.get("updated_at") or "") >= latest:
-            said.verdict, said.expert, latest = label, f"{BY} user {worker}", saved
+        if judging:
+            verdicts.append((annotation.get("updated_at") or "", is_truth, worker, label))
+        else:
+            said.labels.setdefault(worker, label)
+    verdicts.sort(key=lambda each: each[0])
+    latest = {worker: label for *_, worker, label in [each for each in verdicts if each[1]] or verdicts}
+    said.n_unusable, said.disputed = len(unusable - said.labels.keys()), len(set(latest.values())) > 1
+    if said.disputed:
+        notes.append(f"The experts disagree on task {task['id']}. Mark one annotation as ground truth to settle it.")
+    elif latest:
+        worker, said.verdict = next(iter(latest.items()))
+        said.expert = f"{BY} user {worker}"
     return said
 
 
@@ -99,6 +112,11 @@ def take_in(project: Project, said: dict[str, Said], done: Counter[str]) -> dict
         if number not in mirrors or mirror.gone or mirror.workers != list(now.labels):
             mirror.workers, mirror.gone = list(now.labels), False
             mirror.save()
+    with changing(project) as change:
+        recounted = change.load([key for key, now in said.items() if now.n_unusable != states[key].n_unusable])
+        for key, state in recounted.items():
+            state.n_unusable = said[key].n_unusable
+        change.decide(recounted.values())
     done["new"] += sum(add_labels(project, new).stored)
     for key, now in said.items():
         _take_verdict(project, states[key], now, done)
@@ -107,10 +125,11 @@ def take_in(project: Project, said: dict[str, Said], done: Counter[str]) -> dict
 
 def _take_verdict(project: Project, state: State, said: Said, done: Counter[str]) -> None:
     """Gold that was put through the API stands."""
-    if said.verdict == state.gold or (state.gold is not None and not state.gold_by.startswith(BY)):
+    unchanged = state.reopened if said.disputed else said.verdict == state.gold
+    if unchanged or (state.gold is not None and not state.gold_by.startswith(BY)):
         return
     if said.verdict is None:
-        reopen_task(project, state.key, by=BY, note="The verdict was deleted.")
+        reopen_task(project, state.key, by=BY, note="The experts disagree." if said.disputed else "The verdict was deleted.")
     else:
         give_verdict(project, state.key, said.verdict, by=said.expert)
     done["verdicts"] += 1

@@ -9,7 +9,6 @@ from typing import Any
 from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.ids import fold
 from smallcrowd.web.base.database import select, writing
-from smallcrowd.web.consensus.errors import Conflict
 from smallcrowd.web.consensus.events import differences, record_event
 from smallcrowd.web.consensus.models import Project
 from smallcrowd.web.consensus.projects import add_classes, change_settings, create_project
@@ -89,13 +88,10 @@ def create_scheme(source: str) -> LiveScheme:
     return current_scheme()
 
 
-def update_scheme(source: str, *, by: str, seen: str | None = None, note: str = "") -> LiveScheme:
-    """`seen` is the revision that was edited, for a caller that has one."""
+def update_scheme(source: str, *, by: str, note: str = "") -> LiveScheme:
     spec = parse_scheme(source)
     with changing(current_scheme().project):
         row = Scheme.objects.get()
-        if seen not in (None, row.revision):
-            raise Conflict("Someone else has changed the scheme meanwhile. Open it afresh and make your change again.")
         keys = match_classes(spec, row.keys)
         changes = differences(_outline(parse_scheme(row.source), row.keys), _outline(spec, keys))
         project = add_classes(row.project, list(keys.values()), by=by)

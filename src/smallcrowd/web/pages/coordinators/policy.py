@@ -79,8 +79,7 @@ def scheme_file(request: SignedIn) -> HttpResponse:
             with unchanged(request, about_scheme()):
                 if form.is_valid():
                     source = form.cleaned_data["source"].replace("\r\n", "\n")
-                    seen = request.POST.get("revision")  # The first release's form has this in place of a version.
-                    update_scheme(source, by=request.user.worker, seen=seen, note=reason_in(request.POST))
+                    update_scheme(source, by=request.user.worker, note=reason_in(request.POST))
                     messages.success(request, _SAVED)
                     return redirect("scheme")
         except Stale as stale:
