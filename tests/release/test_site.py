@@ -39,8 +39,21 @@ def stored(folder):
             for name in names
             if not name.startswith(REMADE)
         }
+    for project in tables["consensus_project"]:
+        project["policy"] = json.loads(project["policy"])
     files = [folder / "site.toml", folder / "secret.key", *folder.glob("photos/*/*.jpg")]
     return {"tables": tables, "files": {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}}
+
+
+def as_migrated(tables):
+    """What the migrations are meant to change."""
+    told = {each["project_id"] for each in tables["consensus_event"] if each["action"] == "shadow mode off"}
+    for source in tables["api_source"]:
+        source["shadow"] = source["shadow"] or (0 if source["project_id"] in told else None)
+    for project in tables["consensus_project"]:
+        project["policy"].setdefault("accept_groups", [])
+        for table in project["policy"]["classes"].values():
+            table.setdefault("target_accuracy", None)
 
 
 def in_order(tables, like):
@@ -67,6 +80,7 @@ def test_a_released_site_keeps_all_and_answers_alike(release, way, tmp_path):
     else:
         python("-m", "smallcrowd", "scheme", folder)
     now = stored(folder)
+    as_migrated(then["tables"])
     then["tables"], now["tables"] = (in_order(each["tables"], then["tables"]) for each in (then, now))
     assert list(differences(then, now)) == []
 

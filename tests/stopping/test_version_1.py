@@ -25,9 +25,13 @@ def labels_of(name):
 
 
 def recorded(name):
-    """With one piece of advice in today's words, since these rules were fitted with gold."""
+    """With the policy's newer keys, and one piece of advice in today's words, since these rules had gold."""
     text = path_of(name).with_suffix(".json").read_text()
-    return json.loads(text.replace("give --gold and --target-accuracy", "fit with --target-accuracy"))
+    found = json.loads(text.replace("give --gold and --target-accuracy", "fit with --target-accuracy"))
+    found["policy"]["accept_groups"] = []
+    for table in found["policy"]["classes"].values():
+        table["target_accuracy"] = None
+    return found
 
 
 def assert_same(found, expected, where=""):

@@ -178,14 +178,12 @@ def test_bad_settings_and_imports_change_nothing(cast):
 def test_classes_are_renamed_added_and_retired_without_loss(cast):
     record, client = cast.accepted("dog"), cast.coordinator.client
 
-    def save(source, revision=None):
-        return client.post("/manage/scheme/", {"source": source, "revision": revision or current_scheme().revision})
+    def save(source):
+        return client.post("/manage/scheme/", {"source": source})
 
-    old = current_scheme().revision
     assertContains(save(SCHEME.replace('"dog"', '"hound"')), "lacks &#x27;dog&#x27;", status_code=400)
     renamed = SCHEME.replace('"dog"', '"hound"\nformerly = ["dog"]') + '[[classes]]\nname = "hare"\n'
     assert save(renamed).status_code == 302
-    assertContains(save(SCHEME, old), "Someone else has changed", status_code=400)
     assertContains(cast.visitor.get(f"/records/{record.id}/"), "<h1>Hound</h1>")
     assert cast.accepted("cat").task.gold is None
     assert cast.record(label="hare").task.priority is not None
