@@ -16,8 +16,8 @@ from smallcrowd.stopping.sequences import Sequences, Trace
 from smallcrowd.stopping.tally import Proportion, Tally
 
 
-def tally(right, accepted, believed=0.95):
-    return Proportion(right / accepted, accepted, believed)
+def tally(right, accepted):
+    return Proportion(right / accepted, accepted)
 
 
 def test_the_test_and_bounds_are_the_exact_binomial_ones():
@@ -33,8 +33,9 @@ def test_a_bad_rule_is_certified_no_more_often_than_allowed_where_a_plain_scan_f
     chosen = scanned = 0
     for _ in range(600):
         right = np.cumsum(random.random(1000) < 0.8999)
-        tallies = [tally(right[size - 1], size, 0.97 - size / 15000) for size in sizes]
-        orders = [by_chance_of_passing(tallies, 0.9, 0.1, alone=True)] if calibrated else from_three_starts(sizes)
+        tallies = [tally(right[size - 1], size) for size in sizes]
+        believed = [Proportion(0.97 - size / 15000, size) for size in sizes]
+        orders = [by_chance_of_passing(believed, 0.9, 0.1, alone=True)] if calibrated else from_three_starts(sizes)
         chosen += bool(passed_in_order(tallies, orders, 0.9, 0.1))
         scanned += any(each.p_value(0.9) <= 0.1 for each in tallies)
     assert chosen / 600 < 0.12 < 0.25 < scanned / 600

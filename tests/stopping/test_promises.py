@@ -9,8 +9,7 @@ from support.tables import as_pandas
 
 from smallcrowd import DataWarning, InputError, aggregate, check_rule, decide, fit_rule, load_rule, simulate
 
-pytestmark = pytest.mark.filterwarnings("ignore:Calling every task")
-SETTINGS = {"max_labels": 5, "expert_cost": 20}
+SETTINGS = {"max_labels": 5, "expert_cost": 20, "pooled": True}
 
 
 def camera_trap(n_tasks, shares, seed=0):
@@ -59,14 +58,16 @@ def test_an_overall_promise_holds_where_a_target_is_out_of_reach():
 
 
 def test_dearer_experts_are_spared_at_the_price_of_labels():
-    cheap, dear = (fit_rule(PAST, GOLD, overall_accuracy=0.985, expert_cost=cost).forecast for cost in (2, 200))
+    cheap, dear = (
+        fit_rule(PAST, GOLD, overall_accuracy=0.985, expert_cost=cost, pooled=True).forecast for cost in (2, 200)
+    )
     assert cheap.expert > dear.expert
     assert cheap.labels_per_task < dear.labels_per_task
 
 
-def test_a_common_class_hides_the_others_unless_the_promise_is_per_class(by_class):
-    with pytest.warns(DataWarning, match="Calling every task 'blank' would be right on 8"):
-        empty = fit_rule(PAST, GOLD, overall_accuracy=0.9, **SETTINGS)
+def test_a_common_class_hides_the_others_from_a_pooled_promise_unless_it_is_per_class(by_class):
+    empty = fit_rule(PAST, GOLD, overall_accuracy=0.9, **SETTINGS)
+    assert "Every task counts, and most are 'blank'" in empty.describe()
     before, after = (outcome(rule).groupby("truth").right.mean() for rule in (empty, by_class))
     assert before["deer"] < 0.8
     assert [each.overall for each in empty.forecast.classes if each.label == "deer"] == [

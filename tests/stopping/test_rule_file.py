@@ -45,12 +45,13 @@ def test_a_rule_of_your_own_model_opens_without_its_code():
     assert loaded.update(LATER, TRUTH, model=Mine()).model == "Mine"
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("name", ["hierarchical", "sparse", "beewatch-users"])
 def test_each_format_version_opens_and_decides_as_it_did(version, name):
     decided = decide(
         pd.read_csv(FIXTURES / "simulated-labels.csv"), FIXTURES / f"v{version}-{name}.npz", stop_early=True
     )
+    assert load_rule(FIXTURES / f"v{version}-{name}.npz").dominant_class is None
     expected = pd.read_csv(FIXTURES / f"v{version}-{name}.csv")
     pd.testing.assert_frame_equal(decided.drop(columns="reason"), expected, check_dtype=False, atol=1e-6)
 

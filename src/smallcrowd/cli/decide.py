@@ -106,17 +106,20 @@ def decide(
 
 def _checked(found: "Forecast", rule: "Rule") -> list[str]:
     from smallcrowd.stopping.description import stated
+    from smallcrowd.stopping.dominance import coverage
     from smallcrowd.stopping.forecast import class_table
 
     def against(target: float | None) -> str:
         return f", against a target of {stated(target)}" if target else ""
 
-    lines = ["Accuracy: no accepted task has gold."]
+    counted = coverage(found.dominant_class)
+    lines = [f"Accuracy: no accepted task has gold{counted}."]
     if found.accuracy is not None:
-        accepted = count(round(found.accepted * found.n_gold), "accepted task")
-        lines = [f"Accuracy: {found.accuracy:.1%} of {accepted} with gold{against(rule.target_accuracy)}."]
+        accepted = "accepted tasks" if counted else count(round(found.accepted * found.n_gold), "accepted task")
+        lines = [f"Accuracy: {found.accuracy:.1%} of {accepted} with gold{counted}{against(rule.target_accuracy)}."]
     if found.overall is not None:
-        overall = f"{found.overall:.1%} of {count(found.n_gold, 'task')} with gold{against(rule.overall_accuracy)}"
+        tasks = "tasks" if counted else count(found.n_gold, "task")
+        overall = f"{found.overall:.1%} of {tasks} with gold{counted}{against(rule.overall_accuracy)}"
         lines.append(f"If experts decide the rest: {overall}.")
     return [*lines, *(line for table in class_table(found) for line in as_lines(table))]
 
@@ -140,4 +143,6 @@ def _summary(decided: "Decided", rule: "Rule", gold: Path | None) -> str:
         lines.append("This rule accepts nothing, whatever the labels. Fit it again with a promise that is in reach.")
     elif not rule.certified:
         lines.append("The rule is uncertified: no accuracy is promised.")
+    elif rule.dominant_class is not None:
+        lines.append(rule.describe().splitlines()[0])
     return "\n".join(lines)

@@ -6,7 +6,16 @@ import typer
 
 from smallcrowd.cli.nested import AsJson, check_nested_output, emit_nested
 from smallcrowd.cli.next_step import command_line, next_step, unused
-from smallcrowd.cli.options import Confidence, EmbeddingsFile, MaxLabels, MinLabels, PolicyFile, PredictionFiles, Seed
+from smallcrowd.cli.options import (
+    Confidence,
+    EmbeddingsFile,
+    MaxLabels,
+    MinLabels,
+    PolicyFile,
+    Pooled,
+    PredictionFiles,
+    Seed,
+)
 from smallcrowd.cli.output import Output
 from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
 from smallcrowd.cli.report import Report, ReportFile
@@ -32,6 +41,7 @@ def evaluate(
         float, typer.Option(metavar="A", help="The share of accepted labels that each rule must promise to be right.")
     ] = 0.9,
     confidence: Confidence = 0.9,
+    pooled: Pooled = False,
     odds: Annotated[float, typer.Option(metavar="O", help="The odds at which the beewatch models accept.")] = 9.0,
     folds: Annotated[
         int,
@@ -101,6 +111,7 @@ def evaluate(
         models=model or MODELS,
         target_accuracy=target_accuracy,
         confidence=confidence,
+        pooled=pooled,
         odds=odds,
         folds=folds,
         full_crowd=full_crowd,
@@ -116,4 +127,5 @@ def evaluate(
     emit_nested(result.to_dict(), main_rows(result), sections(result), output, as_json)
     page.write(result)
     promise = {"target_accuracy": target_accuracy, "confidence": None if confidence == 0.9 else confidence}
+    promise["pooled"] = pooled
     next_step("to make a rule with this target", "fit", *files, gold=gold, **promise, **limits, **same, output=rule)

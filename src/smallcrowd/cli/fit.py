@@ -17,6 +17,7 @@ from smallcrowd.cli.options import (
     ModelName,
     OffScale,
     PolicyFile,
+    Pooled,
     PredictionFiles,
     Seed,
     TaxonomyFile,
@@ -54,6 +55,7 @@ def fit(
         ),
     ] = None,
     per_class: Annotated[bool, typer.Option("--per-class", help="Keep the promise for each class.")] = False,
+    pooled: Pooled = False,
     expert_cost: Annotated[
         float | None,
         typer.Option(
@@ -148,12 +150,13 @@ def fit(
             reference=experts,
             model=chosen,
             per_class=per_class,
+            pooled=pooled,
             confidence=confidence,
             seed=seed,
             **settings,
         )
     else:
-        if confidence != 0.9 or per_class or taxonomy or any(setting is not None for setting in settings.values()):
+        if confidence != 0.9 or per_class or pooled or taxonomy or any(each is not None for each in settings.values()):
             raise InputError("--update keeps the rule's settings. To change them, fit again on all labels without it.")
         if reference:
             raise InputError("--update takes --gold. To use --reference, fit again on all labels without it.")
@@ -171,7 +174,7 @@ def fit(
         next_step(purpose, "decide", *files, rule=output, **same, stop_early=True, output=unused("decisions.csv"))
     elif update is None and (aim := _within_reach(rule)):
         again = {"gold": gold, "reference": reference, **settings, "target_accuracy": None, **aim, **same}
-        again |= {"per_class": per_class, "model": unless_default(model), **structure}
+        again |= {"per_class": per_class, "pooled": pooled, "model": unless_default(model), **structure}
         again |= {"confidence": None if confidence == 0.9 else confidence, "seed": seed or None}
         next_step("to make the promise that is within reach", "fit", *files, **again, output=output)
     else:

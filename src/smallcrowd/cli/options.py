@@ -46,6 +46,14 @@ UnusedSeed = Annotated[
 Confidence = Annotated[
     float, typer.Option("--confidence", metavar="C", help="The chance that the promise holds, between 0.5 and 1.")
 ]
+Pooled = Annotated[
+    bool,
+    typer.Option(
+        "--pooled",
+        help="Count every task. Otherwise, where one class has over three quarters of the tasks, as blank pictures "
+        "may, only those count that are of another class or are given one.",
+    ),
+]
 MinLabels = Annotated[
     int | None,
     typer.Option(

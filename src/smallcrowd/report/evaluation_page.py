@@ -13,6 +13,7 @@ from smallcrowd.quality.tables import by_class
 from smallcrowd.quality.wording import listed, percent, quoted, span
 from smallcrowd.report import plots
 from smallcrowd.report.page import Chart, Page, Section, heat_map_caption
+from smallcrowd.stopping.dominance import coverage
 
 _FEW = 10
 """Tasks in a row of a heat map, or guesses in a bin, below which the figure is mostly noise."""
@@ -35,7 +36,7 @@ def tradeoff_chart(curves: Sequence[Curve], target: float | None = None) -> Char
 
 
 def evaluation_page(result: Evaluation) -> Page:
-    settings, main = result.settings, _main(result)
+    settings, main, counted = result.settings, _main(result), coverage(result.settings["dominant_class"])
     effort = [
         plots.Line.through(curve.model, [(each.labels_per_task, each.accuracy or 0.0) for each in points], marked=False)
         for curve in result.curves
@@ -74,7 +75,7 @@ def evaluation_page(result: Evaluation) -> Page:
     ]
     classes = TextTable(_name(main), ("Class", "Tasks", "Accepted", "Recall", "Precision"), rows)
     figures = [
-        (percent(main.accuracy), "of accepted tasks are right"),
+        (percent(main.accuracy), f"of accepted tasks are right{counted}"),
         (f"{main.accepted:.0%}", "of tasks are accepted"),
         (f"{main.labels_per_task:.1f}", f"labels per task, of {result.labels_available:.1f} available"),
         (f"{result.label_accuracy:.0%}", "of single labels are right"),
@@ -85,7 +86,11 @@ def evaluation_page(result: Evaluation) -> Page:
         figures[main.accuracy is None :],
         _findings(result, main),
         [
-            Section("Models and rules", "Each task was decided by a rule that had never seen it.", tables=overall),
+            Section(
+                "Models and rules",
+                f"Each task was decided by a rule that had never seen it. Accuracy is of accepted tasks{counted}.",
+                tables=overall,
+            ),
             Section("What a stricter rule buys", "", charts),
             Section("Mistakes before and after", heat_map_caption(len(result.classes)), _heat_maps(result, main)),
             Section(
@@ -132,8 +137,8 @@ def _findings(result: Evaluation, main: Result) -> list[str]:
         aim = f"Asked for {100 * target:g}% accuracy" if main in promises else f"At {main.rule}, which promises nothing"
         said.append(
             f"{aim}, {method(main.model)} accepted {main.accepted:.0%} of the tasks, and "
-            f"{_accuracy(main, '.0%')} of those were right. It used {main.labels_per_task:.1f} labels per task, of the "
-            f"{result.labels_available:.1f} available."
+            f"{_accuracy(main, '.0%')} of those were right{coverage(result.settings['dominant_class'])}. "
+            f"It used {main.labels_per_task:.1f} labels per task, of the {result.labels_available:.1f} available."
             + f" The other {1 - main.accepted:.0%} would go to an expert, or need more labels."
             * (main.accepted < 0.995)
         )

@@ -20,7 +20,6 @@ from smallcrowd.models.engine.known import Known
 from smallcrowd.models.machines.panel import Priors
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.conditions import STATUS, Outcomes
-from smallcrowd.stopping.description import warn_if_empty
 from smallcrowd.stopping.forecast import Forecast
 from smallcrowd.stopping.parts import RuleParts, parts_of
 from smallcrowd.stopping.reasons import explain
@@ -173,6 +172,4 @@ class Decided:
         trace = replace(self.outcomes.trace, label=classes.find(self.labels.classes)[self.outcomes.trace.label])
         outcomes = replace(self.outcomes, trace=trace).only(tasks[trace.sequences.task])
         tally = Tally(outcomes, np.ones(len(outcomes.place)), known, classes)
-        found = Forecast.of(tally, len(outcomes.place), self.rule.aim.confidence)
-        warn_if_empty(self.rule.aim, found)
-        return found
+        return Forecast.of(tally, len(outcomes.place), self.rule.aim)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from smallcrowd.data.display import Part, TextTable
-from smallcrowd.data.errors import count, some, warn
+from smallcrowd.data.errors import count, some
 from smallcrowd.stopping.conditions import Conditions, probability_of
+from smallcrowd.stopping.dominance import DOMINANT, coverage
 from smallcrowd.stopping.forecast import MOST_CLASSES, Aim, Forecast, class_table, percent
 from smallcrowd.stopping.policy import Policy
 
@@ -24,6 +25,11 @@ class Description:
             lines = [*self._out_of_reach()]
         else:
             lines = [*self._promise(n_added), f"Rule: model {model}; {self._bar(link)}.", *self._expectations()]
+        aim, gold = self.aim, self.forecast.classes
+        if aim.dominant is not None:
+            lines.insert(1, f"Most tasks are {aim.dominant!r}, so getting those right earns nothing, unless --pooled.")
+        elif aim.promises and not aim.per_class and gold and gold[0].n_gold > DOMINANT * self.forecast.n_gold:
+            lines.insert(1, f"Every task counts, and most are {gold[0].label!r}. So this says little about the others.")
         if self.forecast.gold_differs:
             lines.append(
                 "These figures hold only for tasks like the gold, which is no random sample. "
@@ -68,8 +74,12 @@ class Description:
             among, verb = "the labels accepted as {}", "are right"
             whole = "the other accepted labels" if own else "accepted labels"
         claims = [f"{stated(own[name])} of {among.format(repr(name))}" for name in own if name not in left_out]
-        claims.append(f"{stated(aim.value)} of {among.format(each) if aim.per_class else whole}")
-        return f"at least {' and '.join(claims)} {verb}"
+        claims += [f"{stated(aim.value)} of {among.format(each)}"] * aim.per_class
+        if aim.dominant is None:
+            claims += [f"{stated(aim.value)} of {whole}"] * (not aim.per_class)
+        else:
+            claims.append(f"{stated(aim.value)} of {whole.removeprefix('the other ')}")
+        return f"at least {' and '.join(claims)} {verb}{coverage(aim.dominant)}"
 
     def _bar(self, link: str) -> str:
         aim, conditions = self.aim, self.conditions
@@ -91,12 +101,13 @@ class Description:
     def _expectations(self) -> list[Part]:
         forecast, rows = self.forecast, {}
         bounds = f"each bound with {stated(self.aim.confidence)} confidence"
+        every, accepted = ("all", "accepted") if self.aim.dominant is None else ("counted", "counted")
         if self.aim.kind == "overall":
             interval = f"{forecast.overall_low:.1%} to {forecast.overall_high:.1%}, {bounds}"
-            rows["accuracy of all tasks"] = f"{forecast.overall:.1%} ({interval})"
+            rows[f"accuracy of {every} tasks"] = f"{forecast.overall:.1%} ({interval})"
         if forecast.accuracy is not None:
             interval = f"{forecast.low:.1%} to {forecast.high:.1%}, {bounds}"
-            rows["accuracy of accepted labels"] = f"{forecast.accuracy:.1%} ({interval})"
+            rows[f"accuracy of {accepted} labels"] = f"{forecast.accuracy:.1%} ({interval})"
         if forecast.by_machine is not None:
             rows["accepted by the machine"] = f"{forecast.by_machine:.0%} of tasks"
         rows["accepted by the crowd"] = f"{forecast.accepted - (forecast.by_machine or 0):.0%} of tasks"
@@ -130,7 +141,7 @@ class Description:
         what = f"an {'overall ' * (aim.kind == 'overall')}accuracy of {stated(aim.value)}{' by class' * aim.per_class}"
         lines = [
             f"Out of reach: {count(forecast.n_gold, 'gold task')} cannot show {what} with {stated(aim.confidence)} "
-            "confidence. This rule accepts nothing, so every task goes to an expert."
+            f"confidence{coverage(aim.dominant)}. This rule accepts nothing, so every task goes to an expert."
         ]
         if forecast.best_target is not None:
             lines.append(
@@ -163,17 +174,3 @@ class Description:
 
 def stated(share: float) -> str:
     return f"{100 * share:g}%"
-
-
-def warn_if_empty(aim: Aim, forecast: Forecast) -> None:
-    """Warns of a promise that could nearly be kept without looking at any task."""
-    if not aim.promises or aim.per_class or not forecast.classes:
-        return
-    commonest = forecast.classes[0]
-    share = commonest.n_gold / forecast.n_gold
-    if share >= aim.value - min(2 * (1 - aim.value), 0.1):
-        warn(
-            f"Calling every task {commonest.label!r} would be right on {share:.0%} of the gold, so a promise of "
-            f"{stated(aim.value)} says little about the other classes. To cover each, fit with --overall-accuracy "
-            "and --per-class."
-        )

@@ -8,6 +8,7 @@ import numpy as np
 
 from smallcrowd.data.display import Displayed, Part, TextTable
 from smallcrowd.data.errors import count, some
+from smallcrowd.stopping.dominance import coverage
 from smallcrowd.stopping.tally import Tally
 
 MOST_CLASSES = 30
@@ -20,6 +21,8 @@ class Aim:
     value: float
     confidence: float = 0.9
     per_class: bool = False
+    dominant: str | None = None
+    """The class whose right answers the promise does not count."""
 
     @property
     def promises(self) -> bool:
@@ -80,6 +83,8 @@ class Forecast(Displayed):
     """The share of all tasks that is accepted before any label. `accepted` includes it."""
     coarse: float = 0.0
     """The share of all tasks that is accepted as a group of a taxonomy. `accepted` includes it."""
+    dominant_class: str | None = None
+    """If there is one, `accuracy`, `overall` and their bounds count only tasks of another class, or given one."""
 
     def _display(self) -> Iterator[Part]:
         shares = {
@@ -91,6 +96,7 @@ class Forecast(Displayed):
         rows = [(title, f"{share:.1%}") for title, share in shares.items() if share is not None]
         source = count(self.n_gold, "gold task") if self.n_gold else "tasks without gold"
         yield TextTable(f"On {source}", (), [*rows, ("labels per task", f"{self.labels_per_task:.1f}")])
+        yield from [f"Accuracy is measured{coverage(self.dominant_class)[1:]}."] * (self.dominant_class is not None)
         yield from class_table(self)
 
     @classmethod
@@ -101,20 +107,20 @@ class Forecast(Displayed):
         return replace(read, notes=tuple(read.notes), uncovered=tuple(read.uncovered), classes=classes)
 
     @classmethod
-    def of(cls, tally: Tally, n_gold: int, confidence: float) -> "Forecast":
-        plain = cls(
-            n_gold, tally.accepted, tally.expert, tally.labels, by_machine=tally.by_machine, coarse=tally.coarse
-        )
+    def of(cls, tally: Tally, n_gold: int, aim: Aim) -> "Forecast":
+        plain = cls(n_gold, tally.accepted, tally.expert, tally.labels, dominant_class=aim.dominant)
+        plain = replace(plain, by_machine=tally.by_machine, coarse=tally.coarse)
         if tally.gold is None:
             return plain
         as_one = np.zeros(len(tally.classes), dtype=int)
-        (precision,), (overall,) = tally.precision(as_one), tally.overall(as_one)
+        (precision,), (overall,) = tally.precision(as_one, aim.dominant), tally.overall(as_one, aim.dominant)
         if precision.n:
-            low, high = precision.bounds(confidence)
+            low, high = precision.bounds(aim.confidence)
             plain = replace(plain, accuracy=precision.accuracy, low=low, high=high)
-        low, high = overall.bounds(confidence)
-        by_class = _by_class(tally)
-        return replace(plain, overall=overall.accuracy, overall_low=low, overall_high=high, classes=by_class)
+        if overall.n:
+            low, high = overall.bounds(aim.confidence)
+            plain = replace(plain, overall=overall.accuracy, overall_low=low, overall_high=high)
+        return replace(plain, classes=_by_class(tally))
 
 
 def _by_class(tally: Tally) -> tuple[ClassForecast, ...]:

@@ -102,6 +102,12 @@ class Rule(Displayed):
         return self._parts.aim.per_class
 
     @property
+    def dominant_class(self) -> Any:
+        """The class whose right answers the promise does not count, as it has most tasks. None if all count."""
+        name = self._parts.aim.dominant
+        return None if name is None else self.classes[self._parts.scorer.evidence.classes.codes[name]]
+
+    @property
     def certified(self) -> bool:
         """Whether held-out gold vouches for the target accuracy, or for the overall one."""
         return self._parts.aim.promises and not self.accepts_nothing and not self._parts.n_added

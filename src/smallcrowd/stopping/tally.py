@@ -7,9 +7,11 @@ import numpy as np
 from scipy.special import bdtr, bdtrc, betainc, betaincinv
 
 from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.ids import Ids
 from smallcrowd.models.engine.known import Known
 from smallcrowd.stopping.conditions import Outcomes
+from smallcrowd.stopping.dominance import counts
 
 
 @dataclass(frozen=True)
@@ -20,8 +22,6 @@ class Proportion:
     """NaN without gold, or without any task."""
     n: float
     """The effective number of tasks: their number, unless some tasks ran out of labels."""
-    believed: float = np.nan
-    """The accuracy that the rule's own probabilities claim, which needs no gold."""
 
     def p_value(self, target: float) -> float:
         """The binomial chance of this many right labels or more, were accuracy only `target`."""
@@ -35,9 +35,9 @@ class Proportion:
         return int(np.count_nonzero(chances <= allowed)) - 1
 
     def chance_of_failing(self, target: float, allowed: float) -> float:
-        """The chance that `p_value` exceeds `allowed`, if the rule is as accurate as it believes."""
+        """The chance that `p_value` exceeds `allowed`, for another sample of this size and `accuracy`."""
         bearable = self.bearable(target, allowed)
-        return float(bdtrc(bearable, int(self.n + 1e-6), 1 - self.believed)) if bearable >= 0 else 1.0
+        return float(bdtrc(bearable, int(self.n + 1e-6), 1 - self.accuracy)) if bearable >= 0 else 1.0
 
     def bounds(self, confidence: float) -> tuple[float, float]:
         """Clopper and Pearson's lower and upper bound, each one-sided at `confidence`."""
@@ -49,7 +49,10 @@ class Proportion:
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """Wherever a `group` is asked for, it holds a code from 0 for each class, and the result has one entry per code."""
+    """Wherever a `group` is asked for, it holds a code from 0 for each class, and the result has one entry per code.
+
+    With the name of a `dominant` class, a result is of only the tasks that a promise then counts.
+    """
 
     outcomes: Outcomes
     weight: Floats
@@ -94,26 +97,29 @@ class Tally:
         outcomes = self.outcomes
         return np.bincount(group[outcomes.label], self.weight * outcomes.accepted * values, group.max() + 1) * 1.0
 
-    def precision(self, group: Ints) -> list[Proportion]:
-        """Among the tasks that were accepted as each group."""
-        believed = self.outcomes.trace.probability[self.outcomes.place]
-        sums = zip(
-            *(self.by_label(group, each).tolist() for each in (1.0, self.weight, self._right, believed)), strict=True
-        )
+    def precision(self, group: Ints, dominant: str | None = None, believed: bool = False) -> list[Proportion]:
+        """Among the tasks that were accepted as each group. If `believed`, by the rule's own probabilities."""
+        right = self.outcomes.trace.probability[self.outcomes.place] if believed else self._right
+        counted = 1 - self._uncounted(dominant, right if believed else None)
+        values = counted, counted * self.weight, counted - (1 - right)
         return [
-            Proportion(right / size, size**2 / squares, sure / size) if size else Proportion(np.nan, 0.0)
-            for size, squares, right, sure in sums
+            Proportion(max(hits, 0) / size, size**2 / squares) if size > 0 else Proportion(np.nan, 0.0)
+            for size, squares, hits in zip(*(self.by_label(group, each).tolist() for each in values), strict=True)
         ]
 
-    def overall(self, group: Ints) -> list[Proportion]:
+    def overall(self, group: Ints, dominant: str | None = None) -> list[Proportion]:
         """Among the tasks that truly are of each group. Only a task that was accepted can end up wrong."""
-        size = self.n_true(group, self.weight)
+        size, n_tasks = self.n_true(group, self.weight), self.n_true(group)
+        if dominant is not None:
+            uncounted, own = self._uncounted(dominant), group[self.classes.codes[dominant]]
+            size[own] -= uncounted @ self.weight
+            n_tasks[own] -= uncounted.sum()
         # A right label counts for its own class, but a right group for the class that it holds.
         right, coarse = self._right * self.weight, self.outcomes.coarse
         wrong = self.n_true(group, self.weight * self.outcomes.accepted - right * coarse)
         wrong -= self.by_label(group, self._right * ~coarse)
         accuracy = np.where(size > 0, 1 - np.clip(wrong / np.maximum(size, 1e-300), 0, 1), np.nan)
-        return [*map(Proportion, accuracy.tolist(), (self.n_true(group) * self.effective_share).tolist())]
+        return [*map(Proportion, accuracy.tolist(), (n_tasks * self.effective_share).tolist())]
 
     def n_true(self, group: Ints, values: Floats | None = None) -> Floats:
         """The number of tasks that truly are of each group, or their sums of `values` (run,)."""
@@ -122,6 +128,17 @@ class Tally:
         row, true = np.divmod(entries.key, entries.n_classes)
         by_row = np.bincount(rows, values, entries.n_rows)
         return np.bincount(group[true], entries.share * by_row[row], group.max() + 1) * 1.0
+
+    def _uncounted(self, dominant: str | None, chance: Floats | float | None = None) -> Floats:
+        """(run,) The `chance`, by default the gold's, that a task is of the dominant class and does not count."""
+        outcomes, tree = self.outcomes, Classes.of(self.classes)
+        if dominant is None or self.gold is None:
+            return np.zeros(len(self.weight))
+        code, tasks = tree.codes[dominant], outcomes.trace.sequences.task
+        # Neither an expert nor a group that holds the class gives such a task another class.
+        fits = ~outcomes.accepted | (tree.holds[outcomes.label, code] if tree.parents else False)
+        chance = self.gold.share_of(tasks, np.full(len(tasks), code)) if chance is None else chance
+        return np.where(counts(np.where(fits, code, outcomes.label), code, code), 0.0, chance)
 
     @cached_property
     def _right(self) -> Floats | float:

@@ -31,7 +31,7 @@ from smallcrowd.quality.evaluate.scores import (
     tradeoff,
 )
 from smallcrowd.stopping.conditions import Outcomes, probability_of
-from smallcrowd.stopping.fitting.fit import PAPER_ODDS, Fitting, fixed_bar, read_aim, replayable
+from smallcrowd.stopping.fitting.fit import PAPER_ODDS, Fitting, dominant_class, fixed_bar, read_aim, replayable
 from smallcrowd.stopping.fitting.heldout import Fold, plain_scorer
 from smallcrowd.stopping.forecast import Aim
 from smallcrowd.stopping.policy import Policy
@@ -54,6 +54,7 @@ def evaluate(
     models: Sequence[str | Estimator] = MODELS,
     target_accuracy: float = 0.9,
     confidence: float = 0.9,
+    pooled: bool = False,
     odds: float = PAPER_ODDS,
     folds: int = 10,
     full_crowd: int | None = None,
@@ -72,7 +73,7 @@ def evaluate(
     crowd is `max_labels`, or less where too few tasks have that many. `unusable` adds to the policy's unusable classes.
     `sweep=False` leaves out the crowd-quality sweep, which takes longest on large data. Among many classes, the
     default models are those that keep short lists. `predictions` and `embeddings` go to the models that can use
-    them, and are left out of the sweep.
+    them, and are left out of the sweep. Accuracy counts the tasks that `fit_rule`'s promise would, given `pooled`.
     """
     estimators = [make_model(model) for model in ([models] if isinstance(models, str | Estimator) else models)]
     if not estimators:
@@ -94,6 +95,11 @@ def evaluate(
             raise InputError(f"There is no class {name!r} to mark as unusable.{suggest(str(name), classes.text)}")
         useless[code] = True
     full, tested = _full_crowds(problem, full_crowd, own.max_labels, checks.whole("The number of folds", folds, 2))
+    if not pooled:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            aim = replace(
+                aim, dominant=dominant_class(fit_model(make_model(DEFAULT), problem), problem, problem.gold.tasks)
+            )
     study = _Study(
         problem, tested, folds, own, aim, checks.number("The odds", odds, 1e-6), checks.whole("The seed", seed, 0)
     )
@@ -115,6 +121,7 @@ def evaluate(
         "max_labels": own.max_labels,
         "target_accuracy": aim.value,
         "confidence": aim.confidence,
+        "dominant_class": aim.dominant,
         "odds": study.odds,
         "unusable": classes.take(useless).tolist(),
         "seed": seed,
@@ -152,6 +159,10 @@ class _Study:
         """Order 0 is the labels' own."""
         return Sequences.of(labels, self.seed + order if order else None, self.policy.max_labels)
 
+    @property
+    def dominant(self) -> int:
+        return -1 if self.aim.dominant is None else self.problem.labels.classes.codes[self.aim.dominant]
+
     def places(self) -> Ints:
         return matrix_places(self.problem.gold.label[self.tested], len(self.problem.labels.classes))
 
@@ -184,9 +195,9 @@ class _Study:
             curves[place] = curve_of(traits_of(model).name, trace, *self._scoring(model))
         return [each for place in sorted(results) for each in results[place]], [curves[at] for at in sorted(curves)]
 
-    def _scoring(self, model: Estimator) -> tuple[Any, Any, str, bool]:
+    def _scoring(self, model: Estimator) -> tuple[Any, Any, str, bool, int]:
         measure = {"votes": "margin", "odds": "odds", "shares": "probability"}[model.link]
-        return self.problem.gold.label, self.problem.labels.classes, measure, _incremental(model)
+        return self.problem.gold.label, self.problem.labels.classes, measure, _incremental(model), self.dominant
 
     def _with_promise(self, model: Estimator, advance: Callable[[], None]) -> tuple[list[Result], Trace]:
         """Each fold's rule is fitted and certified on that fold's training tasks alone, just as `fit` would."""
@@ -228,7 +239,8 @@ class _Study:
         self, model: Estimator, rule: str, orders: list[list[Outcomes]], strict: Verdicts | None = None
     ) -> Result:
         verdicts = [Verdicts.of(parts, self.problem.gold.label) for parts in orders]
-        return result_of(traits_of(model).name, rule, verdicts, strict, self.problem.labels.classes, self.places())
+        classes = self.problem.labels.classes
+        return result_of(traits_of(model).name, rule, verdicts, strict, classes, self.places(), self.dominant)
 
     def without(self, useless: Bools) -> "_Study":
         """The study without these classes: their tasks and their labels are left out."""
@@ -245,7 +257,8 @@ class _Study:
         classes = {
             name: each for name, each in self.policy.classes.items() if kept.classes.code_of(name, loosely=True) >= 0
         }
-        return replace(self, problem=problem, tested=tested, policy=replace(self.policy, classes=classes))
+        aim = self.aim if self.aim.dominant in kept.classes.codes else replace(self.aim, dominant=None)
+        return replace(self, aim=aim, problem=problem, tested=tested, policy=replace(self.policy, classes=classes))
 
     def sweep(self, models: list[Estimator], advance: Callable[[], None]) -> Iterator[SweepPoint]:
         """Only labels of gold tasks can be spoiled or corrected, so the others are left out."""

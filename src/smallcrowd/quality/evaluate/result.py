@@ -7,6 +7,7 @@ from typing import Any
 from smallcrowd.data.display import Displayed, Part, TextTable
 from smallcrowd.data.errors import count
 from smallcrowd.quality.wording import percent
+from smallcrowd.stopping.dominance import coverage
 
 Matrix = tuple[tuple[int, ...], ...]
 """Counts by gold class, then by label, in the order of `Evaluation.matrix_classes`."""
@@ -125,12 +126,14 @@ class Evaluation(Displayed):
 
     def describe(self) -> str:
         """What was tested, in words."""
-        settings = self.settings
+        settings, counted = self.settings, coverage(self.settings["dominant_class"])
         return (
             f"{settings['folds']}-fold cross-validation of the {count(self.n_tested, 'gold task')} with "
             f"{count(settings['full_crowd'], 'label')} or more; {self.n_tasks - self.n_tested:,} other tasks "
             f"only train. {self.labels_available:.1f} labels a task are available, and "
             f"{self.label_accuracy:.0%} of them are right."
+            + f" Accuracy is of accepted tasks{counted}."
+            * bool(counted)
         )
 
     def to_dict(self) -> dict[str, Any]:

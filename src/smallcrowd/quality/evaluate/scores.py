@@ -11,6 +11,7 @@ from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.quality.evaluate.result import Bin, ClassScore, Curve, Matrix, Point, Result, Score
 from smallcrowd.quality.intervals import wilson
 from smallcrowd.stopping.conditions import Conditions, Outcomes, probability_of
+from smallcrowd.stopping.dominance import counts
 from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.sequences import Trace
 
@@ -34,8 +35,12 @@ class Verdicts:
         )
         return cls(truth[task], *columns)
 
-    def score(self) -> Score:
-        right = (self.label == self.truth)[self.accepted]
+    def right(self, dominant: int) -> Bools:
+        """For each accepted task that a promise counts. `dominant` is a class's code, or -1."""
+        return np.asarray((self.label == self.truth)[self.accepted & counts(self.label, self.truth, dominant)])
+
+    def score(self, dominant: int) -> Score:
+        right = self.right(dominant)
         return Score(_ratio(right.sum(), len(right)), float(self.accepted.mean()), float(self.n_labels.mean()))
 
     def confusion(self, place: Ints) -> Matrix:
@@ -64,7 +69,7 @@ def at_bar(trace: Trace, classes: Ids, bar: float, early: bool) -> Outcomes:
 
 
 def result_of(
-    model: str, rule: str, by_order: list[Verdicts], strict: Verdicts | None, classes: Ids, place: Ints
+    model: str, rule: str, by_order: list[Verdicts], strict: Verdicts | None, classes: Ids, place: Ints, dominant: int
 ) -> Result:
     """The first of `by_order` is the labels' own order."""
     main, *shuffled = by_order
@@ -72,46 +77,49 @@ def result_of(
     tasks, of_class, called, right = (
         np.bincount(codes, minlength=len(classes)) for codes in (main.truth, truth, label, truth[truth == label])
     )
-    low, high = map(float, wilson(right.sum(), len(truth))) if len(truth) else (None, None)
+    counted = main.right(dominant)
+    low, high = map(float, wilson(counted.sum(), len(counted))) if len(counted) else (None, None)
     by_class = [
         ClassScore(name, int(tasks[k]), int(of_class[k]), _ratio(right[k], of_class[k]), _ratio(right[k], called[k]))
         for k, name in enumerate(classes.tolist())
     ]
     return Result(
-        **vars(main.score()),
+        **vars(main.score(dominant)),
         model=model,
         rule=rule,
         low=low,
         high=high,
         classes=tuple(by_class),
-        orders=tuple(each.score() for each in shuffled),
+        orders=tuple(each.score(dominant) for each in shuffled),
         confusion=main.confusion(place),
         strict_confusion=None if strict is None else strict.confusion(place),
     )
 
 
-def tradeoff(trace: Trace, truth: Ints, classes: Ids, measure: str, early: bool) -> list[Point]:
+def tradeoff(trace: Trace, truth: Ints, classes: Ids, measure: str, early: bool, dominant: int) -> list[Point]:
     """From lenient to strict. The first point takes each task's best guess after all its labels."""
     runs = trace.sequences
     everything = Verdicts(truth[runs.task], trace.label[runs.start[1:] - 1], runs.length > 0, runs.length - runs.opens)
-    points = [Point(**vars(everything.score()), threshold=None)]
+    points = [Point(**vars(everything.score(dominant)), threshold=None)]
     bars: Array = np.arange(runs.length.max()) + 0.5 if measure == "margin" else _LOG_ODDS
     shown = {"margin": bars + 0.5, "odds": np.exp(bars), "probability": probability_of(bars)}[measure]
     for bar, threshold in zip(bars.tolist(), shown.tolist(), strict=True):
-        score = Verdicts.of([at_bar(trace, classes, bar, early)], truth).score()
+        score = Verdicts.of([at_bar(trace, classes, bar, early)], truth).score(dominant)
         if not score.accepted:
             break
         points.append(Point(**vars(score), threshold=threshold))
     return points
 
 
-def curve_of(model: str, trace: Trace, truth: Ints, classes: Ids, measure: str, early: bool) -> Curve:
+def curve_of(
+    model: str, trace: Trace, truth: Ints, classes: Ids, measure: str, early: bool, dominant: int = -1
+) -> Curve:
     right = trace.label == truth[trace.sequences.each(trace.sequences.task)]
     place = np.minimum((trace.probability * 10).astype(int), 9)
     size, stated, hits = (np.bincount(place, weights, 10) for weights in (None, trace.probability, right))
     bins = [Bin(float(stated[at] / size[at]), float(hits[at] / size[at]), int(size[at])) for at in np.flatnonzero(size)]
     error = float(np.abs(stated - hits).sum() / size.sum())
-    return Curve(model, measure, tuple(tradeoff(trace, truth, classes, measure, early)), tuple(bins), error)
+    return Curve(model, measure, tuple(tradeoff(trace, truth, classes, measure, early, dominant)), tuple(bins), error)
 
 
 def _ratio(part: Any, whole: Any) -> float | None:

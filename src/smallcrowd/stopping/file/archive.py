@@ -14,7 +14,7 @@ import numpy as np
 from smallcrowd.data.arrays import Array
 from smallcrowd.data.errors import InputError
 
-VERSION = 2
+VERSION = 3
 MOST_BYTES = 16 << 30
 
 

@@ -1,4 +1,4 @@
-"""The header and arrays of version 2. Its evidence is the default model's tables, or of a kind that version 1 had."""
+"""The header and arrays of versions 2 and 3, whose aim may name a dominant class."""
 
 from collections.abc import Mapping
 from dataclasses import asdict

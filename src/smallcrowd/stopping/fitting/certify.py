@@ -7,7 +7,8 @@ up to the first failure, so the chance of certifying any bad candidate is at mos
 
 Where classes have promises of their own, each group of classes tests the candidates in this way, on an equal part of
 the allowed error. A group that did not pass under the chosen candidate goes to experts at the moment when it would have
-been accepted, which changes nothing for the other groups.
+been accepted, which changes nothing for the other groups. A dominant class passes only if the promise also holds
+for all groups together, since its mistakes are the tasks that the other classes lose.
 """
 
 import math
@@ -36,7 +37,8 @@ class Candidate(NamedTuple):
     accepted: Floats
     """(group,) The share of all tasks."""
     precision: list[Proportion]
-    """By group."""
+    believed: list[Proportion]
+    """By group, as gold shows it and as the rule's own probabilities claim."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,13 +58,18 @@ class TargetSearch:
         replay, group, found = self.replay, self.groups.of_class, []
         targets, of_class = np.unique(self.groups.target[group], return_inverse=True)
         base = replace(replay.base, flags=replay.base.flags | TRIAGED * (group == UNCOVERED))
-        for bars in zip(*map(self._bars, targets), strict=True):
+        dominant = None if group.any() else self.aim.dominant
+        paths = [*map(self._bars, targets)]
+        if self.aim.dominant is not None and replay.calibrated:
+            # The few counted tasks bear its mistakes too, so it starts far stricter than the other classes.
+            of_class[replay.classes.codes[self.aim.dominant]] = len(paths)
+            paths.append([replay.continuations.bars(1 - each, each) for each in np.geomspace(0.002, 1, N_CANDIDATES)])
+        for bars in zip(*paths, strict=True):
             own = np.array(bars)[of_class] if len(bars) > 1 and replay.calibrated else None
             conditions = replay.continuations.giving_up(replay.with_bars(base, bars[0], own))
             tally = replay.tally(conditions)
-            found.append(
-                Candidate(conditions, tally.labels, tally.by_label(group) / len(tally.weight), tally.precision(group))
-            )
+            precision = (tally.precision(group, dominant, believed) for believed in (False, True))
+            found.append(Candidate(conditions, tally.labels, tally.by_label(group) / len(tally.weight), *precision))
         return found
 
     def _bars(self, target: float) -> list[Floats]:
@@ -82,10 +89,13 @@ class TargetSearch:
         chosen = places[-1]
         if np.count_nonzero(passed.any(axis=0)) > 1:
             chosen = min(places, key=lambda at: candidates[at].labels - price * candidates[at].accepted @ passed[at])
-        conditions, failed = candidates[chosen].conditions, ~passed[chosen][self.groups.of_class]
-        uncovered = failed & (self.replay.base.flags & TRIAGED == 0)
-        conditions = replace(conditions, flags=conditions.flags | TRIAGED * failed)
+        conditions = self._accepting(candidates[chosen], passed[chosen])
+        uncovered = ~passed[chosen][self.groups.of_class] & (self.replay.base.flags & TRIAGED == 0)
         return Certified(conditions, uncovered, self.replay.tally(conditions))
+
+    def _accepting(self, candidate: Candidate, groups: Bools) -> Conditions:
+        flags = candidate.conditions.flags | TRIAGED * ~groups[self.groups.of_class]
+        return replace(candidate.conditions, flags=flags)
 
     def _passed(self) -> Bools:
         """(candidate, group) A group that no candidate accepts often enough takes no part of the allowed error."""
@@ -102,24 +112,35 @@ class TargetSearch:
         for code, own, target in tested:
             share = np.array([each.accepted[code] for each in self.candidates])
             if self.replay.calibrated:
-                orders = [by_chance_of_passing(list(own), target, allowed / len(tested), alone=len(tested) == 1)]
+                believed = [each.believed[code] for each in self.candidates]
+                orders = [by_chance_of_passing(believed, target, allowed / len(tested), alone=len(tested) == 1)]
             else:
                 orders = from_three_starts(share)
             passed[passed_in_order(list(own), orders, target, allowed / len(tested)), code] = True
+        if self.aim.dominant is not None and self.groups.of_class.any():
+            self._test_together(self.aim.dominant, passed, allowed / max(len(tested), 1))
         return passed
 
-    def _useful(self) -> list[tuple[Proportion, float]]:
-        """Each group's precision and target, under the candidates that accept a fair share of tasks as it."""
+    def _test_together(self, dominant: str, passed: Bools, allowed: float) -> None:
+        """Takes back the dominant class's passes, but for those under which the promise holds for all counted tasks."""
+        group, target = self.groups.of_class, self.aim.value
+        tallies = [*map(self.replay.tally, map(self._accepting, self.candidates, passed))]
+        found, believed = ([each.precision(0 * group, dominant, own)[0] for each in tallies] for own in (False, True))
+        order = by_chance_of_passing(believed, target, allowed, alone=False)
+        kept = np.isin(np.arange(len(passed)), passed_in_order(found, [order], target, allowed))
+        passed[:, group[self.replay.classes.codes[dominant]]] &= kept
+
+    def _useful(self) -> list[tuple[Proportion, Proportion, float]]:
+        """Each group's precision, belief and target, under the candidates that accept a fair share as it."""
         return [
-            (precision, target)
+            (each.precision[code], each.believed[code], self.groups.target[code])
             for each in self.candidates
-            for precision, accepted, target in zip(each.precision, each.accepted, self.groups.target, strict=False)
-            if accepted >= USEFUL_SHARE
+            for code in np.flatnonzero(each.accepted >= USEFUL_SHARE)
         ]
 
     def best_target(self) -> tuple[float, float] | None:
         """A lower target, in whole percent, that this same procedure does certify, and the share that it accepts."""
-        bounds = [each.bounds(self.aim.confidence)[0] for each, _ in self._useful()]
+        bounds = [each.bounds(self.aim.confidence)[0] for each, *_ in self._useful()]
         top = min(math.floor(100 * max(bounds, default=0)), math.ceil(100 * self.aim.value - 1e-9) - 1)
         for percent in (top - step for step in (0, 1, 2, 3, 5, 8, 12, 20) if top - step >= 50):
             if lower := TargetSearch(self.replay, replace(self.aim, value=percent / 100)).certify():
@@ -134,8 +155,8 @@ class TargetSearch:
         normal, n_gold, needed = NormalDist(), len(self.replay.held_out.sequences), []
         if (self.groups.of_class == UNCOVERED).all():
             return first_guess_at_gold(self.aim.value, self.aim.confidence)
-        for each, target in self._useful():
-            believed = each.believed if self.replay.calibrated else each.accuracy
+        for each, claimed, target in self._useful():
+            believed = claimed.accuracy if self.replay.calibrated else each.accuracy
             trust = each.n / (each.n + 50)
             accuracy = trust * each.accuracy + (1 - trust) * believed
             if accuracy > target + 0.1 * (1 - target):

@@ -27,18 +27,18 @@ from smallcrowd.models.gold.folds import FEWEST_GOLD, FOLDS, assign_folds
 from smallcrowd.models.reference import gold_or_reference
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.stopping.conditions import ROUNDING, Conditions, bar_for
-from smallcrowd.stopping.description import warn_if_empty
+from smallcrowd.stopping.dominance import DOMINANT
 from smallcrowd.stopping.fitting.certify import TargetSearch, first_guess_at_gold
 from smallcrowd.stopping.fitting.giving_up import SimulatedContinuations
 from smallcrowd.stopping.fitting.heldout import Fold, cross_fit, hold_out, plain_scorer, replay
 from smallcrowd.stopping.fitting.overall import OverallSearch
-from smallcrowd.stopping.fitting.search import Replay, fewest_accepted
+from smallcrowd.stopping.fitting.search import Replay, fewest_accepted, roughly
 from smallcrowd.stopping.forecast import Aim, Forecast
 from smallcrowd.stopping.parts import RuleParts
 from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.rule import Rule
 from smallcrowd.stopping.scoring.scorer import Scorer
-from smallcrowd.stopping.tally import Tally
+from smallcrowd.stopping.tally import Proportion, Tally
 
 PAPER_ODDS = 9.0
 
@@ -52,6 +52,7 @@ def fit_rule(
     target_accuracy: float | None = None,
     overall_accuracy: float | None = None,
     per_class: bool = False,
+    pooled: bool = False,
     expert_cost: float | None = None,
     confidence: float = 0.9,
     threshold: float | None = None,
@@ -77,6 +78,8 @@ def fit_rule(
             at the least cost in labels plus `expert_cost` labels for each verdict. Needs gold likewise.
         per_class: keep the promise for each class: among its true tasks for `overall_accuracy`, and among the labels
             accepted as it for `target_accuracy`. Classes with too little gold go to experts.
+        pooled: count every task. Otherwise, where one class has over three quarters of the tasks, the promise counts
+            only those that are of another class or are given one.
         threshold: accept at this probability, without a promise.
         odds: accept above these odds, and stop for nothing else, as Siddharthan et al. do. Their models default to 9.
         margin: for `majority`, accept at this lead in votes.
@@ -116,11 +119,23 @@ def fit_rule(
     differs = _doubt_gold(problem, sample, aim, certify_on is None)
     fitting = Fitting.of(estimator, problem, sample, aim, own, seed)
     doubt_machines(fitting.fit, problem)
+    if aim.promises and not pooled:
+        aim = replace(aim, dominant=dominant_class(fitting.fit, problem, sample))
     rule = fitting.rule(aim, own)
     assert rule.forecast is not None
-    warn_if_empty(aim, rule.forecast)
     counted = np.unique(problem.only(problem.gold.row >= 0).labels.fingerprints())
     return Rule(replace(rule, forecast=replace(rule.forecast, gold_differs=differs), counted=counted))
+
+
+def dominant_class(fit: Fit, problem: Problem, sample: Ints) -> str | None:
+    """By the consensus on all tasks, which is steadier than the gold, unless the gold shows it beyond doubt.
+
+    Neither looks at which answers were right, so the choice takes nothing from a promise's confidence.
+    """
+    in_gold, in_all = np.bincount(problem.gold.label[sample], minlength=1), np.bincount(fit.consensus.label)
+    shown = Proportion(in_gold.max() / max(len(sample), 1), len(sample)).p_value(DOMINANT) < 0.01
+    code = (in_gold if shown else in_all).argmax()
+    return problem.labels.classes.text[code] if shown or in_all[code] > DOMINANT * in_all.sum() else None
 
 
 def replayable(problem: Problem) -> Problem:
@@ -239,7 +254,7 @@ class Fitting:
         tally = Tally.of(
             conditions.settle(trace), self.problem.gold if self.folds else None, self.problem.labels.classes
         )
-        forecast = Forecast.of(tally, len(self.sample) if self.folds else 0, aim.confidence)
+        forecast = Forecast.of(tally, len(self.sample) if self.folds else 0, aim)
         return RuleParts(self.scorer, conditions, policy, aim, forecast)
 
     def uncertified(self, aims: list[Aim], policy: Policy) -> list[Conditions]:
@@ -262,8 +277,10 @@ class Fitting:
         classes, n_gold = self.problem.labels.classes, len(self.sample)
         nothing = RuleParts(self.scorer, Conditions.of(policy, classes, np.inf), policy, aim, None)
         refusal = Forecast(n_gold, 0.0, 1.0, float(policy.min_labels if policy.give_up else policy.max_labels))
+        lacking = self._lacking(aim)
         if not self.folds:
-            return replace(nothing, forecast=replace(refusal, more_gold=first_guess_at_gold(aim.value, aim.confidence)))
+            more = max(first_guess_at_gold(aim.value, aim.confidence), lacking or 0)
+            return replace(nothing, forecast=replace(refusal, more_gold=more))
         capped, notes = self._within_gold(policy)
         continuations = SimulatedContinuations.of(self.fit, self.scorer, capped, self.seed)
         trace = replay(self.folds, self.seed, capped.max_labels)
@@ -271,18 +288,31 @@ class Fitting:
         held_out = Replay(trace, fold, self.problem.gold, continuations, classes, self.fit.traits.calibrated)
         search = TargetSearch(held_out, aim) if aim.kind == "target" else OverallSearch(held_out, aim)
         if found := search.certify():
-            forecast = Forecast.of(found.tally, n_gold, aim.confidence)
+            forecast = Forecast.of(found.tally, n_gold, aim)
+            if lacking and forecast.accepted < 0.9:
+                notes += (f"Note: few gold tasks count, so the rule is strict. Roughly {lacking:,} more would help.",)
             uncovered = classes.take(found.uncovered & ~Classes.of(classes).is_group)
             forecast = replace(forecast, notes=notes, uncovered=tuple(uncovered.text))
             return RuleParts(self.scorer, found.conditions, capped, aim, forecast)
-        by_class = Forecast.of(held_out.tally(nothing.conditions), n_gold, aim.confidence).classes
-        refusal = replace(refusal, more_gold=search.more_gold(), notes=self._obstacles(policy), classes=by_class)
+        by_class = Forecast.of(held_out.tally(nothing.conditions), n_gold, aim).classes
+        refusal = replace(
+            refusal, more_gold=lacking or search.more_gold(), notes=self._obstacles(policy), classes=by_class
+        )
         if advise and isinstance(search, TargetSearch):
             if best := search.best_target():
                 refusal = replace(refusal, best_target=best[0], best_accepted=best[1])
             if overall := OverallSearch(held_out, replace(aim, kind="overall")).certify():
                 refusal = replace(refusal, overall_accepted=overall.tally.accepted, overall_labels=overall.tally.labels)
         return replace(nothing, forecast=refusal)
+
+    def _lacking(self, aim: Aim) -> int | None:
+        """Roughly how many more gold tasks would hold enough of the counted classes to bear a few mistakes."""
+        if aim.dominant is None:
+            return None
+        others = np.sum(self.problem.gold.label[self.sample] != self.problem.labels.classes.codes[aim.dominant])
+        share = (others + 1) / (len(self.sample) + 1 / max(1 - self.fit.prevalence.max(), 1e-3))
+        short = 4 * fewest_accepted(aim.value, aim.confidence) - others
+        return roughly(short / share) if short > 0 else None
 
     def _obstacles(self, policy: Policy) -> tuple[str, ...]:
         """Settings that may be to blame, rather than the crowd."""

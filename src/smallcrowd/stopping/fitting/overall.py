@@ -105,7 +105,7 @@ class OverallSearch:
         """By group."""
         group = self.groups.of_class
         by_group = [*tally.overall(group), *[Proportion(np.nan, 0.0)] * UNCOVERED]
-        return [*tally.overall(0 * group), *by_group[UNCOVERED : len(self.groups.target)]]
+        return [*tally.overall(0 * group, self.aim.dominant), *by_group[UNCOVERED : len(self.groups.target)]]
 
     def _safe(self, uncovered: Proportion) -> bool:
         """Classes with too little gold are promised nothing, but what gold they have must meet the target together."""
