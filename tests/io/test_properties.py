@@ -10,14 +10,13 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from support.reading import read, triples
+from support.reading import read, triples, write_table
 
 from smallcrowd import InputError, read_gold, read_labels
 from smallcrowd.data.ids import Ids
 from smallcrowd.io.side.groups import read_worker_groups
 from smallcrowd.io.side.priors import read_task_prior
 from smallcrowd.io.suffixes import SUFFIXES
-from smallcrowd.io.write import write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::smallcrowd.DataWarning")
 reusing_files = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=100)

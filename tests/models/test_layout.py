@@ -9,7 +9,7 @@ from smallcrowd.models.engine import layout, prior
 from smallcrowd.models.engine.layout import Layout
 from smallcrowd.models.estimator import fit_of
 
-WHOLE = simulate("custom", tasks=1000, labels_per_task=4, workers=80, classes=11)._table
+WHOLE = simulate("custom", tasks=1000, labels_per_task=4, workers=80, classes=11).coded
 # Shuffled, and with blocks that have no label at the start, in the middle and at the end.
 LABELS = WHOLE.take(np.random.default_rng(0).permutation(np.flatnonzero(WHOLE.task // 150 % 3 > 0)))
 

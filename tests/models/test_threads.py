@@ -12,7 +12,7 @@ from smallcrowd import DawidSkene, Hierarchical, InputError, simulate
 from smallcrowd.data import compiled
 from smallcrowd.models.estimator import fit_of
 
-LABELS = simulate("custom", tasks=30_000, classes=5, workers=3000)._table
+LABELS = simulate("custom", tasks=30_000, classes=5, workers=3000).coded
 
 
 @pytest.mark.parametrize("model", [DawidSkene, Hierarchical])

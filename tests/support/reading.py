@@ -6,6 +6,8 @@ import shlex
 import pytest
 
 from smallcrowd import InputError, read_labels
+from smallcrowd.data.frames import to_frame
+from smallcrowd.io.write import write_frame
 
 allow_no_overlap = pytest.mark.filterwarnings("ignore:.*no task has two labels")
 strict_warnings = pytest.mark.filterwarnings("error::smallcrowd.DataWarning")
@@ -39,3 +41,7 @@ def by_task(shares):
     for task, label, share in zip(shares.task, shares.label, shares.share, strict=True):
         found.setdefault(shares.tasks.text[task], {})[shares.classes.text[label]] = round(float(share), 6)
     return found
+
+
+def write_table(columns, path):
+    write_frame(to_frame(columns, "polars"), path)

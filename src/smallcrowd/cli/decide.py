@@ -7,7 +7,7 @@ import typer
 
 from smallcrowd.cli.console import say
 from smallcrowd.cli.next_step import next_step, unused
-from smallcrowd.cli.options import EmbeddingsFile, KeepFields, PredictionFiles, UnusedSeed
+from smallcrowd.cli.options import EmbeddingsFile, KeepFields, PredictionFiles
 from smallcrowd.cli.output import Output, check_output, emit
 from smallcrowd.cli.reading import OptionalLabelFiles, Reading, reads_labels
 from smallcrowd.data.display import as_lines
@@ -63,7 +63,6 @@ def decide(
         ),
     ] = False,
     keep: KeepFields = "",
-    seed: UnusedSeed = 0,
     reading: Reading,
 ) -> None:
     """Decide each task under a rule: accepted, ask one more person, or expert.
@@ -83,7 +82,7 @@ def decide(
         raise InputError("--trace needs a file of its own.")
     loaded = load_rule(rule)
     with overlap_not_needed():
-        labels = reading.read_any(files, keep, tree=parts_of(loaded).tree)
+        labels = reading.read_any(files, predictions, keep, tree=parts_of(loaded).tree)
         decided = Decided.of(labels, loaded, stop_early, predictions or None, embeddings)
     summary = _summary(decided, loaded, gold)
     if trace is not None:

@@ -1,8 +1,10 @@
 """The `smallcrowd` command: its list of subcommands, and how errors and warnings reach the user."""
 
 import atexit
+import errno
 import gc
 import os
+import signal
 import sys
 import warnings
 from typing import Annotated
@@ -92,14 +94,26 @@ def main(arguments: list[str] | None = None) -> None:
         # Importing numba and polars makes a million lasting objects, which the collector would search again and again.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
+        # By default a kill would skip the removal of temporary files.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with warnings.catch_warnings(), show_progress():
         warnings.showwarning = _show_warning
         try:
-            app(arguments, prog_name="smallcrowd")
+            _run(arguments)
         except InputError as error:
             say(f"Error: {error}", style="red")
             sys.exit(2)
-        except BrokenPipeError:
-            # The reader of our output, such as `head`, has had enough. Keep the final flush from failing again.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            sys.exit(1)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                say(f"Error: the output or a temporary file cannot be written ({error.strerror}).", style="red")
+            elif error.errno != errno.EPIPE:  # The reader of our output, such as `head`, may have had enough.
+                raise
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the final flush would fail again.
+            sys.exit(1 if error.errno == errno.EPIPE else 2)
+
+
+def _run(arguments: list[str] | None) -> None:
+    try:
+        app(arguments, prog_name="smallcrowd")
+    finally:
+        sys.stdout.flush()

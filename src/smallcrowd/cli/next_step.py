@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from smallcrowd.cli.console import printable, say
+from smallcrowd.io.suffixes import SUFFIXES
 
 
 def as_words(options: dict[str, Any]) -> list[Any]:
@@ -46,10 +47,17 @@ def is_stream(path: Path) -> bool:
     return str(path) in ("-", "/dev/stdin") or path.is_fifo()
 
 
+def split_name(path: Path) -> tuple[str, str]:
+    """The stem and the whole suffix, which for `.excel.csv` has two parts."""
+    size = len(next((each for each in SUFFIXES if path.name.lower().endswith(each)), path.suffix))
+    return path.name[: len(path.name) - size], path.name[len(path.name) - size :]
+
+
 def unused(name: str | Path) -> Path:
     """The name, numbered if need be, so that a pasted command replaces nothing."""
     path = Path(name)
-    numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
+    stem, suffix = split_name(path)
+    numbered = (path.with_name(f"{stem}-{number}{suffix}") for number in count(2))
     return next(each for each in numbered if not each.exists()) if path.exists() else path
 
 

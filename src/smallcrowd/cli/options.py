@@ -40,9 +40,6 @@ WorkerGroupsFile = Annotated[
     ),
 ]
 Seed = Annotated[int, typer.Option("--seed", metavar="N", help="The same input and seed give the same output.")]
-UnusedSeed = Annotated[
-    int, typer.Option("--seed", metavar="N", help="Has no effect, since this command uses no random numbers.")
-]
 Confidence = Annotated[
     float, typer.Option("--confidence", metavar="C", help="The chance that the promise holds, between 0.5 and 1.")
 ]

@@ -61,7 +61,7 @@ def prevalence(
     settings: dict[str, Any] = {"model": model, "task_prior": task_prior, "worker_groups": worker_groups}
     settings |= {"predictions": predictions, "embeddings": embeddings}
     result = prevalence(
-        reading.read_any(files, taxonomy=taxonomy), gold, random_sample=random_sample, by=by, **settings
+        reading.read_any(files, predictions, taxonomy=taxonomy), gold, random_sample=random_sample, by=by, **settings
     )
     page.write(result)
     emit(result.table(), output, spare=("low+high",))

@@ -46,6 +46,7 @@ GoldFile = Annotated[
 ]
 
 _MOST_LINES = 12
+_FOR_PREDICTIONS = ("classes", "rename", "ignore_label", "encoding")
 
 
 def _option(flag: str, metavar: str, text: str) -> Any:
@@ -162,19 +163,25 @@ class Reading:
         return labels
 
     def read_any(
-        self, paths: Sequence[Path] | None, keep: str = "", taxonomy: Path | None = None, tree: "Classes | None" = None
+        self,
+        paths: Sequence[Path] | None,
+        predictions: Sequence[Path] | None,
+        keep: str = "",
+        taxonomy: Path | None = None,
+        tree: "Classes | None" = None,
     ) -> "Labels":
-        """Without files, an empty table that passes the options on to the predictions."""
-        from smallcrowd.data.ids import fold
-        from smallcrowd.io.side.predictions import no_labels
+        """Without files, an empty table that passes the options on to the predictions, and has their `keep` fields."""
+        from smallcrowd.io.options import Options
+        from smallcrowd.io.side.predictions import no_labels, read_fields
 
         if paths:
             return self.read(paths, keep, taxonomy, tree)
-        if taxonomy is not None:
-            raise InputError("--taxonomy needs labels. Name their files.")
-        options = self.options()
-        ignored = frozenset(map(fold, options["ignore_label"]))
-        return no_labels(options["classes"], renamed=options["rename"], ignored=ignored, encoding=self.encoding)
+        given = {**self.typed(), "taxonomy": taxonomy, "keep": not predictions and keep}
+        if idle := [f"--{name}" for name, value in given.items() if value and name not in _FOR_PREDICTIONS]:
+            raise InputError(f"{idle[0]} is for files of labels, and there are none. Name some, or leave it out.")
+        options = Options.of(**self.options(), keep=keep)
+        kept = read_fields(predictions[0], options.asked.fields, self.encoding) if predictions and keep else ()
+        return no_labels(self.options()["classes"], fields=kept, **options.remembered)
 
     def tell(self, paths: Sequence[Path] | Path, what: str, summary: "Summary") -> None:
         from smallcrowd.io.formats.long import AS_GOLD

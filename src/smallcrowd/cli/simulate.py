@@ -62,7 +62,6 @@ def simulate(
 
     Example: `smallcrowd simulate bumblebees -o bees`
     """
-    from smallcrowd.simulation.crowd import coded_labels
     from smallcrowd.simulation.simulate import simulate, write_simulation
 
     names = None if classes is None else int(classes) if classes.isdecimal() else [*map(str.strip, classes.split(","))]
@@ -80,7 +79,7 @@ def simulate(
     simulation = simulate(scenario, **settings)
     chosen = ", ".join(f"{name} {value}" for name, value in settings.items() if value is not None)
     written = write_simulation(simulation, output, f"smallcrowd {smallcrowd.__version__}, {scenario}: {chosen}.")
-    say(f"Simulated {coded_labels(simulation).describe()}. Wrote {', '.join(written)} to {output}.")
+    say(f"Simulated {simulation.coded.describe()}. Wrote {', '.join(written)} to {output}.")
     order, tree = classes if ordinal and isinstance(names, list) else None, output / "taxonomy.csv" if coarse else None
     next_aggregate(
         output / "labels.csv", multiple=scenario == "camera-traps", ordinal=ordinal, classes=order, taxonomy=tree

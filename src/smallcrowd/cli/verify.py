@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from smallcrowd.cli.console import say
-from smallcrowd.cli.next_step import next_step, unused
+from smallcrowd.cli.next_step import next_step, split_name, unused
 from smallcrowd.cli.options import (
     EmbeddingsFile,
     InOrder,
@@ -106,10 +106,10 @@ def verify(
     settings: dict[str, Any] = {"target_accuracy": target_accuracy, "confidence": confidence, "seed": seed}
     settings |= {"batch": batch, "model": chosen, "task_prior": task_prior, "worker_groups": worker_groups}
     settings |= {"predictions": predictions, "embeddings": embeddings}
-    result = verify(labels := reading.read_any(files, keep, taxonomy), gold, state=state, **settings)
+    result = verify(labels := reading.read_any(files, predictions, keep, taxonomy), gold, state=state, **settings)
     page.write(result)
     if sheet is not None and not result.certified:
-        emit(with_fields(result.sheet(), labels.fields), sheet)
+        emit(with_fields(result.sheet(), labels.fields), sheet, sheet=True)
     if sample is not None and result.has_random_sample:
         emit(result.random_sample(), sample)
     elif sample is not None:
@@ -133,4 +133,5 @@ def verify(
 
 def _following(sheet: Path) -> Path:
     """After `round-1.xlsx` comes `round-2.xlsx`."""
-    return unused(sheet.with_stem(re.sub(r"\d+$", lambda number: str(int(number[0]) + 1), sheet.stem)))
+    stem, suffix = split_name(sheet)
+    return unused(sheet.with_name(re.sub(r"\d+$", lambda number: str(int(number[0]) + 1), stem) + suffix))

@@ -35,7 +35,7 @@ class TaskFields:
 
     def features(self) -> tuple[Feature, ...]:
         return tuple(
-            _one_per_task(name, *(Column.stack(columns) for columns in zip(*found, strict=True)))
+            one_per_task(name, *(Column.stack(columns) for columns in zip(*found, strict=True)))
             for name, found in self._found.items()
         )
 
@@ -60,7 +60,7 @@ def _in_export(entry: Format, table: Table, request: Request, rows: Rows, name: 
     return rows.task.mark(rows.label.codes == Aside.OTHER_WORKFLOW, Aside.EMPTY), again.task
 
 
-def _one_per_task(name: str, task: Column, value: Column) -> Feature:
+def one_per_task(name: str, task: Column, value: Column) -> Feature:
     known = task.filled & value.filled
     task, value = task.take(known).compact(), value.take(known)
     first = value.take(task.first_rows())

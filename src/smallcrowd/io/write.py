@@ -1,5 +1,6 @@
 """Tables and JSON, to a file that appears whole or not at all, or to standard output."""
 
+import io
 import json
 import math
 import os
@@ -8,17 +9,16 @@ import secrets
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Floats
+from smallcrowd.data.arrays import Floats
 from smallcrowd.data.errors import InputError
 from smallcrowd.data.forks import check_polars
-from smallcrowd.data.frames import to_frame
 from smallcrowd.io.suffixes import table_suffix
 
 if TYPE_CHECKING:
@@ -33,67 +33,87 @@ _NUMBER = r"^-\d+(\.\d+)?$"
 
 @contextmanager
 def atomic_path(path: Path | str) -> Iterator[Path]:
-    """A temporary path with the same suffix, which replaces `path` if the block succeeds."""
+    """A place to write. If the block succeeds, what was written is synced to the disk, and then replaces `path`."""
     target = Path(path)
-    special = target.exists() and not target.is_file()  # Such as a pipe, which must be written to, not replaced.
-    final = target if special else target.resolve()
-    folder = Path(tempfile.gettempdir()) if special else final.parent
-    temporary = folder / f".{secrets.token_hex(6)}{target.suffix}"
     try:
-        temporary.touch(exist_ok=False)
-        if final.is_file():
-            shutil.copymode(final, temporary)
-        yield temporary
-        if special:
-            with temporary.open("rb") as source, final.open("wb") as sink:
-                shutil.copyfileobj(source, sink)
+        if target.exists() and not target.is_file():  # Such as a pipe, which must be written to, not replaced.
+            yield target
         else:
-            temporary.replace(final)
+            yield from _replacing(target.resolve())
     except BrokenPipeError:
         raise
     except OSError as error:
         raise InputError(f"{path}: it cannot be written ({error.strerror or error}).") from error
+
+
+def _replacing(target: Path) -> Generator[Path, None, None]:
+    """Where the system has files without a name, as Linux does, not even a kill leaves half of one behind."""
+    part = target.with_name(f"smallcrowd-{secrets.token_hex(6)}.part")
+    try:
+        descriptor = os.open(target.parent, os.O_TMPFILE | os.O_RDWR, 0o666)
+        temporary = Path(f"/proc/self/fd/{descriptor}")
+    except (AttributeError, OSError):
+        descriptor, temporary = os.open(part, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o666), part
+    try:
+        with os.fdopen(descriptor, "wb"):
+            if target.is_file():
+                shutil.copymode(target, temporary)
+            yield temporary
+            os.fsync(descriptor)
+            if temporary != part:
+                # Only with a descriptor does Python ask for the link to be followed. The absolute path overrides it.
+                os.link(temporary, part, src_dir_fd=descriptor, follow_symlinks=True)
+        part.replace(target)
     finally:
-        if os.path.lexists(temporary):
-            temporary.unlink()
+        part.unlink(missing_ok=True)
+    with suppress(OSError):  # The new name lasts once its folder is synced, which not every system allows.
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
 
-def write_table(columns: Mapping[str, Array], path: Path | str | None) -> None:
-    """Writes by the path's suffix; without a path, as CSV on standard output."""
-    write_frame(to_frame(columns, "polars"), path)
+def write_frame(frame: "pl.DataFrame", path: Path | str | None, *, sheet: bool = False) -> None:
+    """Writes by the path's suffix; without a path, as CSV on standard output.
 
-
-def write_frame(frame: "pl.DataFrame", path: Path | str | None) -> None:
+    A `sheet` is for a person to open, so whatever its name, it holds no text that a spreadsheet would run.
+    """
     import polars as pl
 
     check_polars()
     frame = frame.with_columns(pl.selectors.float().fill_nan(None), pl.selectors.by_dtype(pl.Null).cast(pl.String))
-    if path is None:
-        for first, text in _text_slices(frame):
-            _print(text.write_csv(include_header=first))
-        return
-    writer = _WRITERS[table_suffix(Path(path))]
-    with atomic_path(path) as temporary:
-        writer(frame, temporary)
+    suffix = ".csv" if path is None else table_suffix(Path(path))
+    if suffix in _WRITERS:
+        pieces = _WRITERS[suffix](frame)
+    else:
+        guarded = suffix == ".excel.csv" or (sheet and _has_formula(frame))
+        pieces = _delimited(_guarded(frame) if guarded else frame, "\t" if suffix == ".tsv" else ",", bom=guarded)
+    _write(pieces, path)
 
 
 def write_json(obj: Any, path: Path | str | None) -> None:
     """Floats are rounded as in tables, and NaN and infinity, which JSON lacks, become null."""
-    text = json.dumps(_plain(obj), indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+    _write([f"{json.dumps(_plain(obj), indent=2, ensure_ascii=False, allow_nan=False)}\n".encode()], path)
+
+
+def _write(pieces: Iterable[bytes], path: Path | str | None) -> None:
+    """Python does the writing, since each library would report a full disk in a way of its own."""
     if path is None:
-        _print(text)
+        for piece in pieces:
+            _print(piece)
         return
-    with atomic_path(path) as temporary:
-        temporary.write_text(text, encoding="utf-8")
+    with atomic_path(path) as temporary, temporary.open("wb") as file:
+        file.writelines(pieces)
 
 
-def _print(text: str) -> None:
+def _print(content: bytes) -> None:
     """As UTF-8, whatever the locale, so that a redirected result equals the file."""
     sys.stdout.flush()
     if not hasattr(sys.stdout, "buffer"):
-        sys.stdout.write(text)
+        sys.stdout.write(content.decode())
         return
-    rest = memoryview(text.encode())
+    rest = memoryview(content)
     while rest:
         rest = rest[sys.stdout.buffer.write(rest) :]
     sys.stdout.buffer.flush()
@@ -135,50 +155,52 @@ def _text_slices(frame: "pl.DataFrame") -> Iterator[tuple[bool, "pl.DataFrame"]]
     return ((start == 0, as_text_frame(frame.slice(start, rows))) for start in range(0, max(len(frame), 1), rows))
 
 
-def _write_delimited(frame: "pl.DataFrame", path: Path, separator: str = ",") -> None:
-    with path.open("wb") as file:
-        for first, text in _text_slices(frame):
-            text.write_csv(file, include_header=first, separator=separator)
+def _delimited(frame: "pl.DataFrame", separator: str, bom: bool) -> Iterator[bytes]:
+    """A byte-order mark tells a spreadsheet the encoding, and tells our reader to take the guards off again."""
+    for first, text in _text_slices(frame):
+        text.write_csv(piece := io.BytesIO(), include_bom=bom and first, include_header=first, separator=separator)
+        yield piece.getvalue()
 
 
-def _write_json_lines(frame: "pl.DataFrame", path: Path) -> None:
-    with path.open("wb") as file:
-        for _, text in _text_slices(frame):
-            text.write_ndjson(file)
+def _json_lines(frame: "pl.DataFrame") -> Iterator[bytes]:
+    return (text.write_ndjson().encode() for _, text in _text_slices(frame))
 
 
-def _write_json_list(frame: "pl.DataFrame", path: Path) -> None:
-    with path.open("wb") as file:
-        for first, text in _text_slices(frame):
-            file.write(b"[" if first else b",")
-            file.write(text.write_json()[1:-1].encode())
-        file.write(b"]")
+def _json_list(frame: "pl.DataFrame") -> Iterator[bytes]:
+    for first, text in _text_slices(frame):
+        yield (b"[" if first else b",") + text.write_json()[1:-1].encode()
+    yield b"]"
+
+
+def _parquet(frame: "pl.DataFrame") -> Iterator[bytes]:
+    frame.write_parquet(whole := io.BytesIO())
+    yield whole.getvalue()
 
 
 def spreadsheet_text(text: str) -> str:
-    """For a single cell of a CSV file, what `_write_for_spreadsheets` does for a frame."""
+    """An apostrophe keeps text from being run as a formula."""
     return f"'{text}" if re.match(_FORMULA, text) and not re.fullmatch(_NUMBER, text) else text
 
 
-def _write_for_spreadsheets(frame: "pl.DataFrame", path: Path) -> None:
-    """A byte-order mark tells the encoding, and an apostrophe keeps text from being run as a formula."""
+def _guarded(frame: "pl.DataFrame") -> "pl.DataFrame":
+    """With `spreadsheet_text` for every heading and cell."""
     import polars as pl
 
     def guard(text: pl.Expr) -> pl.Expr:
         risky = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
         return pl.when(risky).then("'" + text).otherwise(text)
 
-    header = pl.DataFrame({"name": frame.columns}).select(guard(pl.col("name"))).to_series()
-    with path.open("wb") as file:
-        for first, text in _text_slices(frame):
-            text = text.with_columns(pl.selectors.by_dtype(pl.Categorical, pl.Enum).cast(pl.String))
-            words = [(place, name) for place, (name, kind) in enumerate(text.schema.items()) if kind == pl.String]
-            text = text.with_columns(guard(pl.nth(place)).alias(name) for place, name in words)
-            text.columns = header.to_list()
-            text.write_csv(file, include_bom=first, include_header=first)
+    frame = frame.with_columns(pl.selectors.by_dtype(pl.Categorical, pl.Enum).cast(pl.String))
+    words = [(place, name) for place, (name, kind) in enumerate(frame.schema.items()) if kind == pl.String]
+    return frame.with_columns(guard(pl.nth(place)).alias(name) for place, name in words).rename(spreadsheet_text)
 
 
-def _write_xlsx(frame: "pl.DataFrame", path: Path) -> None:
+def _has_formula(frame: "pl.DataFrame") -> bool:
+    cells = (cell for row in (frame.columns, *frame.iter_rows()) for cell in row if isinstance(cell, str))
+    return any(spreadsheet_text(cell) != cell for cell in cells)
+
+
+def _xlsx(frame: "pl.DataFrame") -> Iterator[bytes]:
     import xlsxwriter
 
     if len(frame) >= _SHEET_ROWS or frame.width > _SHEET_COLUMNS:
@@ -187,21 +209,31 @@ def _write_xlsx(frame: "pl.DataFrame", path: Path) -> None:
             f"{len(frame):,} of {frame.width:,}. Write .csv or .parquet instead."
         )
     options = {"constant_memory": True, "default_date_format": "yyyy-mm-dd hh:mm:ss", "remove_timezone": True}
-    with path.open("wb") as file, xlsxwriter.Workbook(file, options | {"nan_inf_to_errors": True}) as workbook:
-        workbook.set_properties({"created": np.datetime64("2000-01-01T00:00").item()})  # Same input, same bytes.
-        sheet = workbook.add_worksheet()
-        sheet.freeze_panes(1, 0)
-        sheet.set_column(0, frame.width - 1, 19)
-        sheet.set_row(0, None, workbook.add_format({"bold": True}))
-        for place, name in enumerate(frame.columns):
-            _write_text(sheet, 0, place, name)
-        for number, row in enumerate(frame.iter_rows(), 1):
-            for place, value in enumerate(row):
-                # A sheet's numbers have 15 digits, which would change a longer id.
-                if isinstance(value, str) or (isinstance(value, int) and abs(value) >= 10**15):
-                    _write_text(sheet, number, place, str(value))
-                elif value is not None:
-                    sheet.write(number, place, value)
+    with tempfile.TemporaryDirectory(prefix="smallcrowd-") as rows:
+        workbook = xlsxwriter.Workbook(whole := io.BytesIO(), options | {"nan_inf_to_errors": True, "tmpdir": rows})
+        _fill(workbook, frame)
+        try:
+            workbook.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None
+    yield whole.getvalue()
+
+
+def _fill(workbook: Any, frame: "pl.DataFrame") -> None:
+    workbook.set_properties({"created": np.datetime64("2000-01-01T00:00").item()})  # Same input, same bytes.
+    sheet = workbook.add_worksheet()
+    sheet.freeze_panes(1, 0)
+    sheet.set_column(0, frame.width - 1, 19)
+    sheet.set_row(0, None, workbook.add_format({"bold": True}))
+    for place, name in enumerate(frame.columns):
+        _write_text(sheet, 0, place, name)
+    for number, row in enumerate(frame.iter_rows(), 1):
+        for place, value in enumerate(row):
+            # A sheet's numbers have 15 digits, which would change a longer id.
+            if isinstance(value, str) or (isinstance(value, int) and abs(value) >= 10**15):
+                _write_text(sheet, number, place, str(value))
+            elif value is not None:
+                sheet.write(number, place, value)
 
 
 def _write_text(sheet: Any, row: int, place: int, text: str) -> None:
@@ -216,12 +248,4 @@ def _write_text(sheet: Any, row: int, place: int, text: str) -> None:
         sheet.write_string(row, place, text)
 
 
-_WRITERS: dict[str, Callable[["pl.DataFrame", Path], object]] = {
-    ".excel.csv": _write_for_spreadsheets,
-    ".csv": _write_delimited,
-    ".tsv": lambda frame, path: _write_delimited(frame, path, "\t"),
-    ".parquet": lambda frame, path: frame.write_parquet(path),
-    ".json": _write_json_list,
-    ".jsonl": _write_json_lines,
-    ".xlsx": _write_xlsx,
-}
+_WRITERS = {".parquet": _parquet, ".json": _json_list, ".jsonl": _json_lines, ".xlsx": _xlsx}

@@ -36,16 +36,6 @@ class Doubt:
     """The commonest first."""
 
 
-@dataclass(frozen=True, eq=False)
-class Details:
-    """What a report needs of a review, beyond what its user sees."""
-
-    problem: Problem
-    fit: Fit
-    workers: Mapping[str, Array]
-    seed: int
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Review(Displayed):
     """What `review` returns. `model` is the fitted model."""
@@ -55,10 +45,13 @@ class Review(Displayed):
     """The least sure tasks."""
     held_out: Curve | None
     """How the consensus fares on gold that was hidden from the fit; None without enough gold."""
-    _details: Details
+    problem: Problem
+    fit: Fit
+    worker_columns: Mapping[str, Array]
+    seed: int
 
     def _display(self) -> Iterator[Part]:
-        yield f"{self.model!r}, fitted to {self._details.problem.labels.describe()}."
+        yield f"{self.model!r}, fitted to {self.problem.labels.describe()}."
         rows = [
             (
                 each.task,
@@ -74,11 +67,11 @@ class Review(Displayed):
 
     def consensus(self, proba: bool = False) -> Any:
         """The table that `aggregate` gives."""
-        return with_fields(self._details.fit.consensus.table(proba), self._details.problem.labels.fields)
+        return with_fields(self.fit.consensus.table(proba), self.problem.labels.fields)
 
     def workers(self) -> Any:
         """The table that `rate_workers` gives."""
-        return to_frame(self._details.workers, self._details.fit.consensus.backend)
+        return to_frame(self.worker_columns, self.fit.consensus.backend)
 
 
 def review(
@@ -114,12 +107,7 @@ def review(
 def review_of(model: Estimator, done: Aggregation, seed: int) -> Review:
     problem, fit = done.problem, done.fit
     held_out = None if done.hidden is None else _curve(done.hidden, fit.traits.name, problem)
-    details = Details(problem, fit, worker_columns(fit, problem), seed)
-    return Review(model, _doubtful(fit.consensus, problem), held_out, details)
-
-
-def details_of(review: Review) -> Details:
-    return review._details  # noqa: SLF001 (public members are promised for ever)
+    return Review(model, _doubtful(fit.consensus, problem), held_out, problem, fit, worker_columns(fit, problem), seed)
 
 
 def _doubtful(consensus: Consensus, problem: Problem) -> tuple[Doubt, ...]:

@@ -16,7 +16,7 @@ from smallcrowd.quality.doubts import FEW_TASKS, GUESSING, agree_by_chance
 from smallcrowd.quality.findings import on_copies
 from smallcrowd.quality.intervals import wilson
 from smallcrowd.quality.plan.advice import method
-from smallcrowd.quality.review import Details, Review, details_of
+from smallcrowd.quality.review import Review
 from smallcrowd.quality.wording import inline, part, quoted, span
 from smallcrowd.report import plots
 from smallcrowd.report.evaluation_page import reliability_chart, tradeoff_chart
@@ -30,11 +30,11 @@ _MOST_WORKERS, _MOST_MISTAKES = 12, 15
 
 def review_page(review: Review) -> Page:
     view = _View(review)
-    findings = [view.on_doubts(), *view.on_tasks(), *contribution(view.details.fit, view.details.problem)]
+    findings = [view.on_doubts(), *view.on_tasks(), *contribution(view.review.fit, view.review.problem)]
     findings += [view.on_departures(), *view.on_labels(), *view.on_workers()]
     first, *others = view.task_parts()
-    groups = taxonomy_parts(view.details.fit.consensus, view.details.problem.labels)
-    parts = [first, *groups, view.confusion_part(), *scale_parts(view.details.fit), *others, view.worker_part()]
+    groups = taxonomy_parts(view.review.fit.consensus, view.review.problem.labels)
+    parts = [first, *groups, view.confusion_part(), *scale_parts(view.review.fit), *others, view.worker_part()]
     return view.page("What did the crowd decide?", view.task_figures(), findings, parts)
 
 
@@ -45,7 +45,7 @@ def workers_page(review: Review) -> Page:
         "How well does each worker label?",
         view.worker_figures(),
         findings,
-        [view.worker_part(), view.confusion_part(), *scale_parts(view.details.fit)],
+        [view.worker_part(), view.confusion_part(), *scale_parts(view.review.fit)],
     )
 
 
@@ -54,42 +54,42 @@ class _View:
     review: Review
 
     @cached_property
-    def details(self) -> Details:
-        return details_of(self.review)
-
-    @cached_property
     def confusion(self) -> Sparse:
-        return self.details.fit.estimates.sparse_confusion()
+        return self.review.fit.estimates.sparse_confusion()
 
     @cached_property
     def classes(self) -> list[str]:
-        return self.details.problem.labels.classes.text
+        return self.review.problem.labels.classes.text
 
     @cached_property
     def measure(self) -> str:
-        return "share of the vote" if self.details.fit.traits.link == "votes" else "probability"
+        return "share of the vote" if self.review.fit.traits.link == "votes" else "probability"
 
     @cached_property
     def open(self) -> Bools:
         """(task,) Those that the crowd had to decide."""
-        problem = self.details.problem
+        problem = self.review.problem
         return np.asarray((problem.gold.row < 0) & (problem.labels.per_task > 0))
 
     @cached_property
     def sure(self) -> Bools:
-        return self.details.fit.consensus.probability >= SURE
+        return self.review.fit.consensus.probability >= SURE
 
     @cached_property
     def sizes(self) -> Array:
-        return np.bincount(self.details.fit.consensus.label, minlength=len(self.classes))
+        return np.bincount(self.review.fit.consensus.label, minlength=len(self.classes))
 
     @cached_property
     def label_accuracy(self) -> float | None:
-        checked = self.details.workers["n_checked"]
-        return float(np.nansum(self.details.workers["accuracy"] * checked) / checked.sum()) if checked.any() else None
+        checked = self.review.worker_columns["n_checked"]
+        return (
+            float(np.nansum(self.review.worker_columns["accuracy"] * checked) / checked.sum())
+            if checked.any()
+            else None
+        )
 
     def task_figures(self) -> list[tuple[str, str]]:
-        labels, figures = self.details.problem.labels, []
+        labels, figures = self.review.problem.labels, []
         if self.open.any() and self.label_accuracy is not None:
             figures.append((part(self.sure[self.open].mean()), f"of tasks have a {self.measure} of 90% or more"))
         if self.review.held_out:
@@ -97,16 +97,19 @@ class _View:
         return [*figures, (f"{len(labels) / len(labels.tasks):.1f}", "labels per task")]
 
     def worker_figures(self) -> list[tuple[str, str]]:
-        n_labels = self.details.workers["n_labels"]
+        n_labels = self.review.worker_columns["n_labels"]
         busiest = n_labels[: -(-len(n_labels) // 10)].sum() / n_labels.sum()
-        figures = [(f"{len(n_labels):,}", "took part"), (f"{self.details.workers['spam'].sum():,}", "flagged as spam")]
+        figures = [
+            (f"{len(n_labels):,}", "took part"),
+            (f"{self.review.worker_columns['spam'].sum():,}", "flagged as spam"),
+        ]
         return figures + [(f"{busiest:.0%}", "of labels came from the busiest tenth")] * (len(n_labels) >= 10)
 
     def page(self, title: str, figures: list[tuple[str, str]], findings: list[str], parts: list[Section]) -> Page:
-        review, problem, model = self.review, self.details.problem, self.details.fit.traits.name
+        review, problem, model = self.review, self.review.problem, self.review.fit.traits.name
         if self.label_accuracy is not None:
             figures = [*figures, (f"{self.label_accuracy:.0%}", "of single labels are right")]
-        machines = " with a machine's predictions, weighted by their skill," * bool(self.details.fit.machines)
+        machines = " with a machine's predictions, weighted by their skill," * bool(self.review.fit.machines)
         methods = (
             f"Labels were combined{machines} by {method(model)}. A worker's accuracy is the expected share of "
             "right labels on tasks that have gold or another label, with Wilson's 95% interval. A worker is flagged "
@@ -120,19 +123,19 @@ class _View:
             "tasks with gold": f"{len(problem.gold.tasks):,}",
             "task prior": "yes" if problem.features or len(problem.priors.tasks) else None,
             "worker groups": "yes" if problem.groups else None,
-            "seed": self.details.seed,
+            "seed": self.review.seed,
         }
         return Page(title, problem.labels.describe(), figures, [*filter(None, findings)], parts, methods, settings)
 
     def on_doubts(self) -> str:
         if len(self.classes) == 1:
             return f"Every label is {quoted(self.classes[0])}, so no error can show. Was the right column read?"
-        if self.review.held_out or not agree_by_chance(self.details.problem.labels):
+        if self.review.held_out or not agree_by_chance(self.review.problem.labels):
             return ""
         return f"The workers {GUESSING}, so the consensus and the accuracies below may be noise. Gold would tell."
 
     def on_tasks(self) -> list[str]:
-        n_gold, n_open, said = len(self.details.problem.gold.tasks), int(self.open.sum()), []
+        n_gold, n_open, said = len(self.review.problem.gold.tasks), int(self.open.sum()), []
         if self.label_accuracy is None:
             said.append(
                 f"Each task has one label that nothing checks, so it is taken as given, and its {self.measure} "
@@ -146,7 +149,7 @@ class _View:
                 + f" The other {n_open - n_sure:,} would gain from more labels or an expert."
                 * (n_sure < n_open)
             )
-            if n_lone := np.count_nonzero(self.sure & self.open & (self.details.problem.labels.per_task == 1)):
+            if n_lone := np.count_nonzero(self.sure & self.open & (self.review.problem.labels.per_task == 1)):
                 said[-1] += f" Of those settled, {n_lone:,} had only one label."
         if curve := self.review.held_out:
             right = curve.tradeoff[0].accuracy or 0.0
@@ -157,7 +160,7 @@ class _View:
             )
             if (top := curve.reliability[-1]).probability >= SURE:
                 said[-1] += f" Of the {top.n:,} that it was 90% sure of, {top.accuracy:.0%} were right."
-            if how := unlike_the_whole(self.details.problem.labels, self.details.problem.gold.row >= 0):
+            if how := unlike_the_whole(self.review.problem.labels, self.review.problem.gold.row >= 0):
                 said[-1] += f" But the tasks with gold are no random sample: {how}. The others may fare differently."
         else:
             said.append(
@@ -184,7 +187,7 @@ class _View:
         return [said]
 
     def on_spread(self) -> list[str]:
-        workers = self.details.workers
+        workers = self.review.worker_columns
         known = workers["accuracy"][workers["n_checked"] >= FEW_TASKS]
         if len(known) < 2:
             return []
@@ -194,14 +197,14 @@ class _View:
         ]
 
     def on_departures(self) -> str:
-        fit = self.details.fit
-        return "" if fit.traits.link == "votes" else Departures.of(self.details.problem, fit.consensus).describe()
+        fit = self.review.fit
+        return "" if fit.traits.link == "votes" else Departures.of(self.review.problem, fit.consensus).describe()
 
     def on_workers(self) -> list[str]:
-        return [self.on_spam(), on_copies(self.details.fit)]
+        return [self.on_spam(), on_copies(self.review.fit)]
 
     def on_spam(self) -> str:
-        spam, n_labels = self.details.workers["spam"], self.details.workers["n_labels"]
+        spam, n_labels = self.review.worker_columns["spam"], self.review.worker_columns["n_labels"]
         if not spam.any():
             return "" if self.label_accuracy is None else "No worker is flagged as spam."
         return (
@@ -210,9 +213,9 @@ class _View:
         )
 
     def task_parts(self) -> list[Section]:
-        consensus = self.details.fit.consensus
+        consensus = self.review.fit.consensus
         shown = sorted(plots.commonest(self.sizes), key=lambda code: -self.sizes[code])
-        shown = [code for code in shown if not self.details.fit.classes.is_group[code]]
+        shown = [code for code in shown if not self.review.fit.classes.is_group[code]]
         sure = np.bincount(consensus.label[self.sure], minlength=len(self.classes))[shown]
         bars = {
             "90% or more, or gold" if not self.open.all() else "90% or more": sure,
@@ -256,7 +259,7 @@ class _View:
         rough = (self.sizes < FEW_TASKS) & (self.sizes > 0)
         caption = heat_map_caption(len(self.classes))
         caption += f" A row marked * rests on fewer than {FEW_TASKS} tasks." * bool(rough.any())
-        own = np.flatnonzero(~self.details.fit.classes.is_group)
+        own = np.flatnonzero(~self.review.fit.classes.is_group)
         names, rates = [self.classes[code] for code in own], self.confusion[own][:, own]
         draw = partial(plots.heat_map, names, rates, self.sizes[own], rough[own])
         tables = [self._mistakes_table()] if len(self.classes) > plots.MOST_CLASSES else []
@@ -274,7 +277,7 @@ class _View:
         return TextTable("The commonest mistakes", ("True class", "Label given", "Tasks", "Of their labels"), rows, 2)
 
     def worker_part(self) -> Section:
-        workers, charts = self.details.workers, []
+        workers, charts = self.review.worker_columns, []
         if self.label_accuracy is not None:
             draw = partial(
                 plots.worker_skill, workers["n_checked"], workers["accuracy"], workers["spam"], self.label_accuracy
@@ -295,7 +298,7 @@ class _View:
     def _worker_table(self, title: str, places: Array) -> TextTable:
         rows = []
         for place in places[:_MOST_WORKERS]:
-            own = {name: values[place] for name, values in self.details.workers.items()}
+            own = {name: values[place] for name, values in self.review.worker_columns.items()}
             mistake = "" if own["mistakes"] is None else f"{inline(own['mistakes'])} \u2192 {own['mistaken_for']}"
             accuracy = span(own["accuracy"], own["low"], own["high"]) if own["n_checked"] else "not checked"
             rows.append((str(own["worker"]), mistake, f"{own['n_labels']:,}", accuracy))

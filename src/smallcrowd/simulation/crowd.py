@@ -41,23 +41,23 @@ class Tasks:
 class Simulation:
     """Simulated labels with their truth. The frames are polars, or of the kind that the model was fitted on."""
 
-    _table: Labels
+    coded: Labels
     _truth: Ints
     _groups: Feature | None = None
     _parents: Mapping[str, str | None] | None = None
 
     def __repr__(self) -> str:
-        return f"<Simulation: {self._table.describe()}>"
+        return f"<Simulation: {self.coded.describe()}>"
 
     @cached_property
     def labels(self) -> Any:
         """`task, worker, label`"""
-        return self._table.to_frame()
+        return self.coded.to_frame()
 
     @cached_property
     def truth(self) -> Any:
         """`task, label`"""
-        table = self._table
+        table = self.coded
         return to_frame({"task": table.tasks.values, "label": table.classes.values[self._truth]}, table.backend)
 
     @cached_property
@@ -66,7 +66,7 @@ class Simulation:
         if self._groups is None:
             return None
         columns = {"worker": self._groups.owners.values, "group": self._groups.values.values[self._groups.value]}
-        return to_frame(columns, self._table.backend)
+        return to_frame(columns, self.coded.backend)
 
     @cached_property
     def taxonomy(self) -> Any:
@@ -74,11 +74,7 @@ class Simulation:
         if self._parents is None:
             return None
         names, parents = (np.array(each, dtype=object) for each in zip(*self._parents.items(), strict=True))
-        return to_frame({"class": names, "parent": parents}, self._table.backend)
-
-
-def coded_labels(simulation: Simulation) -> Labels:
-    return simulation._table  # noqa: SLF001 (public members are promised for ever)
+        return to_frame({"class": names, "parent": parents}, self.coded.backend)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,10 +12,11 @@ from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids, fold
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.predictions import Embeddings, Groups, Predictions
-from smallcrowd.data.side import ClassShares
+from smallcrowd.data.side import ClassShares, Feature
 from smallcrowd.io import names
 from smallcrowd.io.cleaning.classes import in_natural_order, rename_classes
 from smallcrowd.io.columns import Column
+from smallcrowd.io.fields import one_per_task
 from smallcrowd.io.read import as_labels
 from smallcrowd.io.side import probabilities
 from smallcrowd.io.side.class_names import Below, groups_of
@@ -27,6 +28,7 @@ from smallcrowd.io.side.tables import find_column, open_side_table, split_ids
 from smallcrowd.io.sources.arrays import side_frame
 from smallcrowd.io.table import Table
 
+_TASK = ("task", "filepath", *names.TASK)
 _LABEL = ("label", "prediction", "predicted", "pred", "predictedlabel", "predictedclass", *names.LABEL)
 _SHARE = (*names.SHARE, "confidence", "conf", "score", "predictionscore")
 
@@ -35,6 +37,14 @@ def no_labels(classes: Sequence[Any] | None = None, **reading: Any) -> Labels:
     """A table for tasks that only machines have seen. `reading` takes fields of `Labels`."""
     none, listed = np.zeros(0, dtype=np.int32), class_list(classes or [])
     return Labels(none, none, none, Ids([]), Ids([]), listed, declared=bool(classes), **reading)
+
+
+def read_fields(source: Any, wanted: Sequence[str], encoding: str | None) -> tuple[Feature, ...]:
+    """`--keep`, from a table of predictions."""
+    with open_side_table(source, "predictions", encoding) as opened:
+        table, _ = as_rows(opened, lambda _: False)
+        task, _ = split_ids(table, _TASK, "task", headless=True)
+        return tuple(one_per_task(name, task, table.column(table.named(name, "--keep"))) for name in wanted)
 
 
 def with_machines(
@@ -72,7 +82,7 @@ def _read(source: Any, labels: Labels) -> tuple[str, ClassShares, Below | None]:
     wanted = {fold(text) for text in [*labels.classes.text, *labels.renamed]}
     with open_side_table(source, "predictions", labels.encoding) as opened:
         table, below = as_rows(opened, lambda name: fold(name) in wanted)
-        task, columns = split_ids(table, ("task", "filepath", *names.TASK), "task", headless=True)
+        task, columns = split_ids(table, _TASK, "task", headless=True)
         choices = _choices(table, columns, wanted)
         row = np.tile(np.arange(len(task)), len(choices))
         label, share = Column.stack([label for label, _ in choices]), np.concatenate([share for _, share in choices])

@@ -110,7 +110,8 @@ class Plan(Displayed):
     def fixed_way(self) -> Way | ForecastPoint:
         """With as many labels for every task: the cheapest way to the target, or else the most accurate forecast."""
         fixed = [way for way in self.ways if not way.options]
-        return cheapest(fixed) or max(fixed or self.curves, key=lambda way: way.accuracy)
+        every: Sequence[Way | ForecastPoint] = fixed or self.curves
+        return cheapest(fixed) or max(every, key=lambda way: way.accuracy)
 
     def to_dict(self) -> dict[str, Any]:
         best = self.cheapest and asdict(self.cheapest)

@@ -40,7 +40,7 @@ class SurveySimulation(Simulation):
 
     @cached_property
     def truth(self) -> Any:
-        table = self._table
+        table = self.coded
         return pl.DataFrame(
             {"task": table.tasks.take(self._true_task).text, "label": table.classes.take(self._truth).text}
         )
@@ -52,7 +52,7 @@ class SurveySimulation(Simulation):
         )
         choice = '{"choice":"%s","answers":{"HOWMANY":"%s","BEHAVIOUR":["%s"]},"filters":{}}'
         subject = '{"%s":{"retired":null,"image_name":"IMG_%s.JPG","site":"S%s"}}'
-        species = pl.Series([json.dumps(name)[1:-1] for name in self._table.classes.text]).gather(self._table.label)
+        species = pl.Series([json.dumps(name)[1:-1] for name in self.coded.classes.text]).gather(self.coded.label)
         named = pl.when(pl.col("label") != NOTHING_HERE).then(_fill(choice, species, count, behaviour))
         surveys = (
             self.labels.with_columns(choice=named)
