@@ -93,8 +93,9 @@ test-platforms: install .venv-label-studio/installed
 
 # The manual as a searchable site. A broken link or anchor fails the build.
 docs: install
-	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
-	@echo "The manual is in out/manual. To read and search it, run: $(BIN)/mkdocs serve"
+	$(BIN)/python docs/reference/generate.py
+	$(BIN)/zensical build --clean --strict
+	@echo "The manual is in out/manual. To read and search it, run: $(BIN)/zensical serve"
 
 lint: install
 	$(BIN)/ruff check .
@@ -126,5 +127,5 @@ install: .venv/installed
 	@touch $@
 
 clean:
-	rm -rf out dist .mypy_cache .ruff_cache .pytest_cache .import_linter_cache
+	rm -rf out dist .mypy_cache .ruff_cache .pytest_cache .import_linter_cache .cache
 	find src tests benchmarks -name __pycache__ -prune -exec rm -rf {} +

@@ -4,10 +4,12 @@
 """
 
 import inspect
+import pkgutil
 import re
 import shlex
 import shutil
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -18,6 +20,7 @@ from smallcrowd.cli.main import app
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+LIBRARY = tomllib.loads((ROOT / "docs/reference/library.toml").read_text(encoding="utf-8"))
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.MULTILINE | re.DOTALL)
 
 
@@ -92,12 +95,21 @@ def test_every_exported_name_has_a_docstring():
     assert [name for name in smallcrowd.__all__ if not has_docstring(getattr(smallcrowd, name))] == []
 
 
-@pytest.mark.parametrize("name", ["Model", "Rule", "Task", "Labels", "Simulation"])
-def test_every_method_and_property_has_a_docstring(name):
-    members = inspect.getmembers(getattr(smallcrowd, name), lambda each: callable(each) or isinstance(each, property))
-    assert [key for key, each in members if key[0] != "_" and not explains(inspect.getdoc(each))] == []
+def test_the_reference_lists_every_exported_name():
+    assert sorted([*LIBRARY["functions"], *LIBRARY["models"], *LIBRARY["classes"]]) == sorted(smallcrowd.__all__)
 
 
-def test_the_readme_lists_every_page():
+@pytest.mark.parametrize(("name", "members"), (LIBRARY["models"] | LIBRARY["classes"] | LIBRARY["results"]).items())
+def test_every_listed_member_exists(name, members):
+    owner = pkgutil.resolve_name(f"smallcrowd.{name}")
+    fields = {field for base in owner.__mro__ for field in inspect.get_annotations(base)}
+    assert [member for member in members if member not in fields and not hasattr(owner, member)] == []
+    methods = (getattr(owner, member) for member in members if member not in fields and member != "to_dict")
+    assert [each for each in methods if callable(each) and not explains(inspect.getdoc(each))] == []
+
+
+def test_the_readme_and_the_menu_list_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
     assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
+    menu = (ROOT / "zensical.toml").read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f'"{page.relative_to(ROOT / "docs")}"' not in menu] == []

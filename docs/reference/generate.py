@@ -1,4 +1,4 @@
-"""A MkDocs hook that writes the reference from the code, wherever a page has `<!-- generated: KIND ARGUMENTS -->`."""
+"""Writes the manual into `out/pages`, with the reference wherever a page has `<!-- generated: KIND ARGUMENTS -->`."""
 
 import dataclasses
 import inspect
@@ -6,12 +6,13 @@ import json
 import os
 import pkgutil
 import re
+import shutil
+import tomllib
 from pathlib import Path
 
 import django
 import griffe
 import typer.main
-from mkdocs.structure.files import File
 
 import smallcrowd
 from smallcrowd.cli.main import app
@@ -19,23 +20,7 @@ from smallcrowd.cli.main import app
 ROOT = Path(__file__).parents[2]
 READING = "Reading labels"
 """The panel of options that many commands share, and that the page gives once."""
-RESULTS = (
-    "quality.review.Review",
-    "quality.verify.result.Verification",
-    "quality.prevalence.Prevalence",
-    "stopping.forecast.Forecast",
-    "quality.agreement.Agreement",
-    "quality.agreement.ClassAgreement",
-    "quality.agreement.Estimate",
-    "quality.compare.comparison.Comparison",
-    "quality.compare.comparison.CrowdRates",
-    "quality.plan.planning.Plan",
-    "quality.plan.planning.PlannedCrowd",
-    "quality.evaluate.result.Evaluation",
-    "quality.evaluate.result.Result",
-    "quality.evaluate.result.Curve",
-    "quality.evaluate.result.SweepPoint",
-)
+LIBRARY = tomllib.loads(Path(__file__).with_name("library.toml").read_text(encoding="utf-8"))
 
 
 def table(headings, rows):
@@ -84,20 +69,12 @@ def commands():
     yield options_table(filter(is_shared, root.commands["convert"].params))
 
 
-def exported(kind):
-    """The exported `functions`, `models`, or other `classes`."""
-    for name in sorted(smallcrowd.__all__):
-        found = getattr(smallcrowd, name)
-        if kind == (
-            "models" if hasattr(found, "fit_predict") else "classes" if inspect.isclass(found) else "functions"
-        ):
-            options = {"inherited_members": found is smallcrowd.Model, "merge_init_into_class": kind == "models"}
-            yield f"::: {found.__module__}.{name}\n    options: {json.dumps(options)}"
-
-
-def results():
-    for path in RESULTS:
-        yield f"::: smallcrowd.{path}"
+def library(section):
+    for name in LIBRARY[section]:
+        path = f"smallcrowd.{name}" if section == "results" else f"{getattr(smallcrowd, name).__module__}.{name}"
+        members = section != "functions" and (LIBRARY[section][name] or False)
+        options = {"members": members, "merge_init_into_class": section == "models"}
+        yield f"::: {path}\n    options: {json.dumps(options)}"
 
 
 def keys(path):
@@ -156,18 +133,23 @@ def routes():
         yield from (f"### {name}", schema.get("description", ""), table(["Field", "Type", "Meaning"], rows))
 
 
-KINDS = {each.__name__: each for each in (commands, exported, results, keys, routes)}
+KINDS = {each.__name__: each for each in (commands, library, keys, routes)}
 
 
-def on_files(files, config):
-    """The README is the manual's first page."""
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    files.append(File.generated(config, "index.md", content=readme.replace("](docs/", "](")))
+def generated(found):
+    kind, *arguments = found[1].split()
+    return "\n\n".join(KINDS[kind](*arguments))
 
 
-def on_page_markdown(markdown, **_):
-    def generated(found):
-        kind, *arguments = found[1].split()
-        return "\n\n".join(KINDS[kind](*arguments))
+def write_pages(target):
+    shutil.rmtree(target, ignore_errors=True)
+    shutil.copytree(ROOT / "docs", target, ignore=shutil.ignore_patterns("*.py", "*.toml", "__pycache__"))
+    for page in target.rglob("*.md"):
+        page.write_text(re.sub(r"<!-- generated: (.*?) -->", generated, page.read_text("utf-8")), "utf-8")
+    for source, page in (("README.md", "index.md"), ("CHANGELOG.md", "changelog.md")):
+        text = (ROOT / source).read_text("utf-8").replace("](docs/", "](").replace("](CHANGELOG.md", "](changelog.md")
+        (target / page).write_text(text, "utf-8")
 
-    return re.sub(r"<!-- generated: (.*?) -->", generated, markdown)
+
+if __name__ == "__main__":
+    write_pages(ROOT / "out" / "pages")

@@ -86,6 +86,7 @@ class Prevalence(Displayed):
         return [", ".join("(none)" if value is None else str(value) for value in row) for row in rows]
 
     def findings(self) -> list[str]:
+        """The result in plain sentences."""
         if not self.n_gold.any():
             return [
                 "These shares are the crowd's own, and have no intervals: a mistake that the crowd shares can put them "
