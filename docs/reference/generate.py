@@ -73,7 +73,7 @@ def library(section):
     for name in LIBRARY[section]:
         path = f"smallcrowd.{name}" if section == "results" else f"{getattr(smallcrowd, name).__module__}.{name}"
         members = section != "functions" and (LIBRARY[section][name] or False)
-        options = {"members": members, "merge_init_into_class": section == "models"}
+        options = {"members": members, "inherited_members": members, "merge_init_into_class": section == "models"}
         yield f"::: {path}\n    options: {json.dumps(options)}"
 
 
