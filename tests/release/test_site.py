@@ -50,6 +50,16 @@ def as_migrated(tables):
     told = {each["project_id"] for each in tables["consensus_event"] if each["action"] == "shadow mode off"}
     for source in tables["api_source"]:
         source["shadow"] = source["shadow"] or (0 if source["project_id"] in told else None)
+    for message in tables["learning_message"]:
+        message["status"] = "correct" if message.pop("by_expert") else "accepted"
+    for job in tables["jobs_job"]:
+        if job["name"] == "write_feedback":
+            job["arguments"] = json.dumps({"task": json.loads(job["arguments"])["task"]})
+    for task in tables["consensus_task"]:
+        if task["gold"] is not None and not task["paused"]:
+            task["phase"] = "filling" if task["wants_labels"] else "judged"
+        if task["reopened"]:
+            tables["jobs_job"].append({"id": 10**9, "arguments": json.dumps({"task": task["id"], "by_mail": False})})
     for project in tables["consensus_project"]:
         project["policy"].setdefault("accept_groups", [])
         for table in project["policy"]["classes"].values():
@@ -82,6 +92,7 @@ def test_a_released_site_keeps_all_and_answers_alike(release, way, tmp_path):
     now = stored(folder)
     as_migrated(then["tables"])
     then["tables"], now["tables"] = (in_order(each["tables"], then["tables"]) for each in (then, now))
+    then["tables"]["jobs_job"][-1].pop("id")
     assert list(differences(then, now)) == []
 
     answers = json.loads(

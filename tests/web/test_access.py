@@ -22,7 +22,9 @@ ALLOWED = {
     "edit": ("recorder",),
     "delete": ("recorder", "coordinator"),
     **dict.fromkeys(["queue", "confirm", "review", "reopen"], EXPERTS),
-    **dict.fromkeys(["dashboard", "project", "doubted", "policy", "preview", "scheme", "import"], COORDINATORS),
+    **dict.fromkeys(
+        ["dashboard", "project", "doubted", "policy", "preview", "scheme_preview", "scheme", "import"], COORDINATORS
+    ),
     **dict.fromkeys(["people", "person", "reports", "hide", "log"], COORDINATORS),
 }
 
@@ -35,7 +37,7 @@ def test_every_route_is_listed_here_and_guarded():
 @pytest.mark.parametrize("who", PEOPLE)
 def test_each_route_lets_in_only_those_it_should(cast, who):
     client = cast.visitor if who == "visitor" else getattr(cast, who).client
-    preview = request_preview(cast.project, Settings.of(cast.project))
+    preview = request_preview(cast.project, Settings.of(cast.project), [], {})
     for route in urlpatterns:
         if route.name in ("home", "delete", "review", "dashboard"):
             record = cast.accepted()

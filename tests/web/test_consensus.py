@@ -116,7 +116,7 @@ def test_withdrawing_and_discounting_decide_again(project):
     now = state(project, "t")
     assert (now.n_labels, now.answer, now.wants_labels) == (1, None, True)
     assert add_label(project, "u", "w1", "dog").n_labels == 0
-    assert discount_worker(project, "w1", False, by="c") == 2
+    assert discount_worker(project, "w1", False, by="c").labels == 2
     assert state(project, "u").n_labels == 1
     assert Decision.objects.filter(task__key="t", status="accepted", rule_version=1).exists()
     with pytest.raises(NotFound):

@@ -32,7 +32,7 @@ def export(
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="The file to write. Default: standard output.")
     ] = None,
 ) -> None:
-    """Write a site's verified records for GBIF or the NBN Atlas, or its labels for analysis. The site can be running.
+    """Write a site's public records for GBIF or the NBN Atlas, or its labels for analysis. The site can be running.
 
     Files are written in pieces, so memory does not grow with their size. An empty site gives valid files with no rows.
 

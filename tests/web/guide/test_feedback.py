@@ -58,7 +58,7 @@ def test_a_decision_is_told_once_on_the_site_and_by_mail(cast, post):
     run_due()
     assert not record.messages.exists(), "the expert has a while to edit it"
     run_jobs()
-    write_feedback(record.task_id, "fox", True)
+    write_feedback(record.task_id)
     run_jobs()
     (mail,) = post
     text = (
@@ -119,7 +119,7 @@ def test_mail_that_waited_keeps_its_order_and_goes_once(cast, down):
     run_due()
     down.server.start()
     verdicts.give_verdict(cast.expert, record.id, "cat")
-    write_feedback(record.task_id, "cat", True)
+    write_feedback(record.task_id)
     run_due()
     assert subjects(down.received) == ["Your record: cat", "Confirmed: cat"]
     run_jobs()

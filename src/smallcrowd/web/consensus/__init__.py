@@ -10,15 +10,16 @@ tasks      add_tasks, read_states(project, keys), states_of(project, queryset), 
            suspend_owner, delete_tasks
 labels     add_label, add_labels (all or nothing, safe to repeat), replace_label, withdraw_label, withdraw_worker
            (and predictions.add_predictions, for a machine)
-discounts  discount_worker, which can be undone exactly, and effect_of_discounting
+discounts  discount_worker, which can be undone, and effect_of_discounting
 gold       give_verdict, confirm_verdict, withdraw_verdict, reopen_task, reopen_doubted, query_task, expert_queue
+phases     where a task can stand, and the moves between
 drift      watch, which verdicts call; latest_drift, doubted_tasks
 leases     lease_next(project, worker), skip_task, note_seen, was_offered
 past       import_past: labels and gold from before, to start warm
 refitting  refit, preview, redecide_open; `jobs` runs them in the background, and request_refit queues one
 figures    figures(project): all that the dashboard plots
 snapshots  such summaries, kept for the pages of a large site
-events     record_event for the log, and the signal `answered`
+events     record_event for the log, and signals for the layers above
 
 Most return a `state.State`, which holds two things. The rule's decision on all of the task's labels is `status`,
 `label`, `probability`, `n_labels` and `reason`, exactly as `decide` gives it; `state.outcome` is the same with gold

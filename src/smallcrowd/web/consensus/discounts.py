@@ -6,84 +6,74 @@ decision is therefore saved, and put back when exactly the same labels count aga
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db import transaction
 
-from smallcrowd.web.base.database import execute, pieces, stamp
+from smallcrowd.web.base.database import execute, pieces, stamp, writing
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.labels import decide_again
 from smallcrowd.web.consensus.models import Label, Project, SavedDecision, Task
-from smallcrowd.web.consensus.rules import rule_of
 from smallcrowd.web.consensus.state import State
-from smallcrowd.web.consensus.store import Change, changing, check_key, load_labels, load_states, request_refit
+from smallcrowd.web.consensus.store import Change, changing, check_key, load_labels, request_refit
 
-_SAVED = (
-    *("status", "label", "probability", "n_labels", "reason", "cause", "rule_version", "stop_status", "stop_label"),
-    "overdue",
-)
+_SAVED = "status", "label", "probability", "n_labels", "reason", "cause", "rule_version", "stop_status", "stop_label"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Effect:
-    """What discounting does to the tasks that are not past."""
+    """What discounting, or undoing it, does to the answers of the tasks that are not past."""
 
-    labels: int
-    answers_withdrawn: int
-    answers_changed: int
-
-
-def effect_of_discounting(project: Project, worker: str) -> Effect:
-    """Changes nothing. The project must be freshly read."""
-    keys = list(_labels(project, worker, True).filter(task__past=False).values_list("task__key", flat=True))
-    rule, withdrawn, changed = rule_of(project), 0, 0
-    for part in pieces(keys):
-        accepted = [each for each in load_states(project, part).values() if each.answer and each.gold is None]
-        labels = load_labels(project, [state.id for state in accepted])
-        for state in accepted:
-            before = state.answer
-            state.decide(rule, 0, ((who, label) for who, label, counts in labels[state.id] if counts and who != worker))
-            state.route(project)
-            withdrawn += state.answer is None
-            changed += state.answer not in (None, before)
-    return Effect(len(keys), withdrawn, changed)
+    labels: int = 0
+    answers_withdrawn: int = 0
+    answers_changed: int = 0
+    answers_restored: int = 0
+    answers_new: int = 0
 
 
-def discount_worker(project: Project, worker: str, discounted: bool = True, *, by: str, note: str = "") -> int:
-    """Keeps a worker's labels, past and future, but gives them no weight. Returns the number of tasks affected."""
+def effect_of_discounting(project: Project, worker: str, discounted: bool = True) -> Effect:
+    """It does all the work and takes it back, so that it cannot differ from the real thing."""
+    with writing():
+        effect = discount_worker(project, worker, discounted, by="")
+        transaction.set_rollback(True)
+    return effect
+
+
+def discount_worker(project: Project, worker: str, discounted: bool = True, *, by: str, note: str = "") -> Effect:
+    """Keeps a worker's labels, past and future, but gives them no weight."""
     with changing(project) as change:
         discount = project.discounts.filter(worker=check_key("worker", worker))
         if discount.exists() == discounted:
-            return 0
+            return Effect()
         if discounted:
             project.discounts.create(worker=worker)
         else:
             discount.delete()
-        labels = _labels(project, worker, discounted)
-        keys, withdrawn, restored = list(labels.values_list("task__key", flat=True)), 0, 0
+        labels = Label.objects.filter(task__project=project, worker=worker, counted=discounted)
+        keys = list(labels.values_list("task__key", flat=True))
+        effect = Effect(len(keys))
         for part in pieces(keys):
             states = list(change.load(part).values())
-            answered = {state.id for state in states if state.answer is not None and not state.past}
+            before = [(state, state.answer) for state in states if not state.past]
             if discounted:
-                _save([state for state in states if state.id in answered], change.project)
+                _save([state for state, _ in before if state.closed], change.project)
             labels.filter(task__in=[state.id for state in states]).update(counted=not discounted)
-            decide_again(change, states if discounted else _restore(change, states))
-            withdrawn += sum(state.answer is None and state.id in answered for state in states)
-            restored += sum(
-                state.answer is not None and state.id not in answered and not state.past for state in states
-            )
+            restored = set() if discounted else _restore(change, states)
+            decide_again(change, (state for state in states if state.id not in restored))
+            for state, answer in before:
+                if state.answer != answer:
+                    effect.answers_withdrawn += state.answer is None
+                    effect.answers_changed += None not in (answer, state.answer)
+                    effect.answers_restored += answer is None and state.id in restored
+                    effect.answers_new += answer is None and state.id not in restored
         if keys:
             request_refit(change.project)
-        effect = {"answers_withdrawn": withdrawn} if discounted else {"answers_restored": restored}
+        numbers = {name: number for name, number in asdict(effect).items() if number}
         action = "labels discounted" if discounted else "labels counted again"
-        record_event(project, by, action, worker=worker, labels=len(keys), note=note, **effect)
-    return len(keys)
-
-
-def _labels(project: Project, worker: str, counted: bool) -> QuerySet[Label]:
-    return Label.objects.filter(task__project=project, worker=worker, counted=counted)
+        record_event(project, by, action, None, worker=worker, **numbers, note=note)
+    return effect
 
 
 def _digests(project: Project, states: Sequence[State]) -> dict[int, str]:
@@ -106,8 +96,8 @@ def _save(states: Sequence[State], project: Project) -> None:
     )
 
 
-def _restore(change: Change, states: Sequence[State]) -> Iterable[State]:
-    """Returns those that have no decision to go back to. A verdict given or taken back meanwhile is respected."""
+def _restore(change: Change, states: Sequence[State]) -> set[int]:
+    """Returns the ids of those that had a decision to go back to. A change of verdict meanwhile is respected."""
     digests, left = _digests(change.project, states), {state.id: state for state in states}
     saved = SavedDecision.objects.filter(task__in=digests).order_by("pk")
     matching, restored, times = [each for each in saved if each.labels_digest == digests[each.task_id]], [], []
@@ -121,4 +111,4 @@ def _restore(change: Change, states: Sequence[State]) -> Iterable[State]:
     change.save(restored)
     execute("UPDATE consensus_task SET answered_at = %s WHERE id = %s AND answer IS NOT NULL", times)
     SavedDecision.objects.filter(pk__in=[each.pk for each in matching]).delete()
-    return left.values()
+    return {state.id for state in restored}

@@ -4,14 +4,16 @@ The ids of `Decision` rows serve as the clock. They follow the order in which th
 batch, and whatever the order in which experts come to them.
 """
 
+from typing import Any
+
 from django.db.models import Exists, Min, OuterRef, Q, QuerySet
+from django.db.models.functions import Coalesce
 
 from smallcrowd.data.errors import count
 from smallcrowd.stopping.drift import Check, Promise
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import Decision, Drift, Project, Task
 from smallcrowd.web.consensus.rules import rule_of
-from smallcrowd.web.consensus.snapshots import forget_snapshots
 from smallcrowd.web.consensus.store import Change, stop_accepting
 from smallcrowd.web.jobs.queue import enqueue
 
@@ -43,7 +45,6 @@ def watch(change: Change) -> None:
         began_at=first.created_at,
     )
     stop_accepting(project)
-    forget_snapshots(project)
     record_event(project, "", "accepting stopped", note=finding(drift))
     enqueue("mail_drift", drift=drift.pk)
 
@@ -53,11 +54,20 @@ def audit_meets_target(project: Project) -> bool:
     return promise is not None and promise.is_met_by(_checks(project)[0])
 
 
+def checked_tasks(project: Project) -> QuerySet[Any]:
+    """Audited tasks on which a rule stopped before their gold, with that decision's id `first` and rule `version`."""
+    audited = project.tasks.filter(audit=True, gold__isnull=False, paused=False, suspended=False)
+    version = Coalesce(Min("decisions__rule_version"), "rule_version")
+    return audited.exclude(stop_status="").annotate(first=Min("decisions__id"), version=version)
+
+
 def _checks(project: Project) -> tuple[list[Check], list[int]]:
     """Those of the present promise, the oldest first, and the id of each one's first decision."""
-    audited = project.tasks.filter(audit=True, gold__isnull=False, paused=False, suspended=False)
-    timed = audited.exclude(stop_status="").annotate(first=Min("decisions__id"), version=Min("decisions__rule_version"))
-    latest = timed.filter(version__gte=project.promised_from).order_by("-first")[:MOST_CHECKS]
+    latest = (
+        checked_tasks(project)
+        .filter(version__gte=project.promised_from, first__isnull=False)
+        .order_by("-first")[:MOST_CHECKS]
+    )
     rows = list(latest.values_list("stop_status", "stop_label", "gold", "first", "pk"))[::-1]
     names = project.classes
     checks = [Check(names[label] if stop == "accepted" else None, names[gold]) for stop, label, gold, *_ in rows]

@@ -8,8 +8,8 @@ from smallcrowd.web.consensus.models import Event, Project
 
 answered = Signal()
 """Sent inside the transaction, with `project` and the `states` whose answer, or whether it is gold, has changed."""
-shown_again = Signal()
-"""The same, for tasks that are no longer paused."""
+standing_changed = Signal()
+"""The same, for any change to an answer or a verdict, with its status and comment, and for reopening and pausing."""
 
 
 def record_event(project: Project | None, by: str, action: str, task_id: int | None = None, **detail: Any) -> None:

@@ -9,8 +9,10 @@ from django.db.models import Q
 from django.utils import timezone
 
 from smallcrowd.quality.intervals import wilson
-from smallcrowd.web.consensus.drift import latest_drift, since_drift
+from smallcrowd.web.consensus.drift import checked_tasks, latest_drift, since_drift
 from smallcrowd.web.consensus.models import Project
+from smallcrowd.web.consensus.phases import Phase
+from smallcrowd.web.consensus.rules import rule_of
 from smallcrowd.web.consensus.snapshots import summary
 
 MOST_PERIODS = 26
@@ -23,6 +25,7 @@ class Accuracy:
     """Of the audited tasks that the rule in force would have accepted, how many an expert then found right.
 
     Under an overall promise it is of all audited tasks, and those that the rule left to an expert count as right.
+    It starts afresh with each new promise.
     """
 
     right: int
@@ -81,27 +84,27 @@ class _Answer:
     n_labels: int
     by_crowd: bool
     right: bool | None
+    promised: bool
+    """Whether it tests the present promise, and not an earlier one."""
 
 
 @summary
 def figures(project: Project) -> Figures:
     live = project.tasks.filter(past=False, paused=False, suspended=False)
-    drift = latest_drift(project)
+    drift, checks = latest_drift(project), _checks(project)
     zone, answers, arrivals = timezone.get_current_timezone(), [], Counter[date]()
     confusion, waiting, n_labels = Counter[tuple[str, str]](), Counter[bool](), 0
-    columns = "created_at", "answered_at", "n_labels", "gold", "audit", "label", "stop_status", "stop_label", "priority"
-    for row in live.values_list(*columns, "verdict_status").order_by("answered_at", "pk").iterator():
-        created, answered, n, gold, audit, label, stop, stop_label, priority, judged = row
+    columns = "created_at", "answered_at", "n_labels", "gold", "audit", "label", "pk", "priority", "verdict_status"
+    for row in live.values_list(*columns).order_by("answered_at", "pk").iterator():
+        created, answered, n, gold, audit, label, pk, priority, judged = row
         arrivals[created.astimezone(zone).date()] += 1
         n_labels += n
         if answered is None:
             waiting[priority is not None] += 1
             continue
         checked = audit and gold is not None
-        covered = stop == "accepted" or (project.overall and stop == "expert")
-        right = stop == "expert" or stop_label == gold if checked and covered else None
         hours = (answered - created).total_seconds() / 3600
-        answers.append(_Answer(answered.astimezone(zone).date(), hours, n, not judged, right))
+        answers.append(_Answer(answered.astimezone(zone).date(), hours, n, not judged, *checks.get(pk, (None, False))))
         if checked and label is not None and (drift is None or answered >= drift.began_at):
             confusion[project.classes[gold], project.classes[label]] += 1
     today = timezone.localdate()
@@ -111,8 +114,8 @@ def figures(project: Project) -> Figures:
     starts = [first + timedelta(offset) for offset in range(0, span, days)]
     periods = [_period(start, start + timedelta(days), answers, arrivals) for start in starts]
     audit = project.tasks.filter(audit=True, paused=False, suspended=False)
-    audited = audit.filter(since_drift(project), gold__isnull=False, wants_labels=False, n_labels__gt=0).count()
-    pending = audit.filter(Q(gold__isnull=True, verdict_status="") | Q(gold__isnull=False, wants_labels=True)).count()
+    audited = audit.filter(since_drift(project), gold__isnull=False, phase=Phase.JUDGED, n_labels__gt=0).count()
+    pending = audit.filter(Q(gold__isnull=True, verdict_status="") | Q(gold__isnull=False, phase=Phase.FILLING)).count()
     unsure = audit.filter(gold__isnull=True, stop_status="accepted").exclude(verdict_status="").count()
     overall = _period(first, date.max, answers, arrivals)
     return Figures(
@@ -130,10 +133,30 @@ def figures(project: Project) -> Figures:
     )
 
 
+def _checks(project: Project) -> dict[int, tuple[bool, bool]]:
+    """For each task that a promise counts: whether it was right, and whether that promise is the present one.
+
+    While nothing is accepted there is none, and the earlier ones stand in.
+    """
+    accepting = project.rules.filter(Q(certified=True) | Q(version=project.rule_version if project.accepts else 0))
+    if (last := accepting.defer("content").order_by("version").last()) is None:
+        return {}
+    overall = rule_of(project).overall_accuracy is not None if project.accepts else project.overall
+    since, checks = project.promised_from if project.accepts else 0, {}
+    rows = checked_tasks(project).filter(past=False, version__lte=last.version)
+    for pk, stop, label, gold, version in rows.values_list("pk", "stop_status", "stop_label", "gold", "version"):
+        answer = label if stop == "accepted" else gold
+        if stop == "accepted" or (overall and version >= since):
+            checks[pk] = answer == gold, version >= since
+    return checks
+
+
 def _period(start: date, end: date, answers: list[_Answer], arrivals: Counter[date]) -> Period:
     so_far = [each for each in answers if each.day < end]
     within = [each for each in so_far if each.day >= start]
-    checks = [each.right for each in so_far if each.right is not None]
+    checks = [bool(each.right) for each in so_far if each.promised]
+    # The chart of recent accuracy goes back to earlier promises too, so that a fall stays in view.
+    recent = (checks or [each.right for each in so_far if each.right is not None and end < date.max])[-RECENT:]
     return Period(
         start,
         len(within),
@@ -141,6 +164,6 @@ def _period(start: date, end: date, answers: list[_Answer], arrivals: Counter[da
         sum(each.n_labels for each in within) / len(within) if within else None,
         median(each.hours for each in within) if within else None,
         Accuracy(sum(checks), len(checks)),
-        Accuracy(sum(checks[-RECENT:]), len(checks[-RECENT:])),
+        Accuracy(sum(recent), len(recent)),
         sum(n for day, n in arrivals.items() if day < end) - len(so_far),
     )

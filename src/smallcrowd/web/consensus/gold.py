@@ -7,6 +7,7 @@ from smallcrowd.web.consensus.drift import doubted_tasks, watch
 from smallcrowd.web.consensus.errors import Conflict
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import SURE, Confirmation, Project, Task, VerdictStatus
+from smallcrowd.web.consensus.phases import Move
 from smallcrowd.web.consensus.state import State
 from smallcrowd.web.consensus.store import Change, changing, check_key, class_finder
 
@@ -37,11 +38,12 @@ def give_verdict(
             raise Conflict("Another expert has just given a different verdict, which still stands.")
         action = "verdict corrected" if state.verdict_status else "verdict given"
         record_event(project, by, action, state.id, label=named, status=status.value, note=comment, **_before(state))
-        if gold != state.gold:
+        if (gold, named) != (state.gold, state.verdict):
             Confirmation.objects.filter(task_id=state.id).delete()
         state.gold, state.plausible_label = gold, named if gold is None else None
         state.gold_by, state.verdict_status, state.verdict_comment = check_key("worker", by), status.value, comment
-        state.reopened = state.queried = False
+        state.queried = False
+        state.move(Move.VERDICT)
         change.save([state])
         if state.audit and state.stop_status == "accepted" and gold not in (None, state.stop_label):
             watch(change)
@@ -49,16 +51,16 @@ def give_verdict(
 
 
 def confirm_verdict(project: Project, task: str, *, by: str, status: VerdictStatus, comment: str = "") -> None:
-    """Stores that another expert agrees with the task's gold. The first verdict stands as it is."""
+    """Stores that another expert agrees with the task's verdict. The first verdict stands as it is."""
     with changing(project) as change:
         state = change.one(task)
-        if state.gold is None or state.gold_by == by or status not in SURE:
-            raise InputError("Only another expert's sure verdict can be confirmed, and only by one who is sure too.")
+        if state.gold_by in ("", by) or (status in SURE) != (state.gold is not None):
+            raise InputError("Only another expert's verdict can be confirmed, and only by one who is as sure.")
         said = {"status": status.value, "comment": comment}
         if not Confirmation.objects.filter(task_id=state.id, by=by, **said).exists():
             Confirmation.objects.update_or_create(task_id=state.id, by=by, defaults=said)
             record_event(
-                project, by, "verdict confirmed", state.id, label=state.gold, status=status.value, note=comment
+                project, by, "verdict confirmed", state.id, label=state.verdict, status=status.value, note=comment
             )
 
 
@@ -97,7 +99,7 @@ def _reopen(change: Change, states: list[State], by: str, note: str) -> None:
         record_event(change.project, by, "reopened", state.id, note=note, **_before(state))
         state.gold = state.plausible_label = None
         state.gold_by = state.verdict_status = state.verdict_comment = ""
-        state.reopened = True
+        state.move(Move.REOPEN)
     change.save(states)
 
 

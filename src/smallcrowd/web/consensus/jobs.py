@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import timedelta
 from typing import Any
@@ -28,18 +29,18 @@ def is_refitting(project: Project) -> bool:
     return jobs.exclude(state=Job.State.FAILED).exists()
 
 
-def request_preview(project: Project, settings: Settings, proposal: dict[str, Any] | None = None) -> Preview:
+def request_preview(project: Project, settings: Settings, classes: list[str], proposal: dict[str, Any]) -> Preview:
     with writing():
-        preview = project.previews.create(settings=asdict(settings.checked(project.classes)), proposal=proposal or {})
-        enqueue(preview_settings, preview=preview.pk)
+        preview = project.previews.create(settings=asdict(settings), proposal=proposal)
+        enqueue(preview_settings, preview=preview.pk, classes=classes)
     return preview
 
 
 @job
-def preview_settings(preview: int) -> None:
+def preview_settings(preview: int, classes: Sequence[str] = ()) -> None:
     for found in Preview.objects.filter(pk=preview):
         try:
-            result = refitting.preview(found.project, Settings(**found.settings))
+            result = refitting.preview(found.project, Settings(**found.settings), classes)
         except InputError as error:
             result = {"error": str(error)}
         Preview.objects.filter(pk=preview).update(result=result)

@@ -113,7 +113,4 @@ def decide_again(change: Change, states: Iterable[State]) -> None:
     for state in states:
         if state.answer is not None:
             state.wait_cause = WaitCause.LABELS_CHANGED.value
-        if state.audit and state.gold is not None and not state.wants_labels and not (state.paused or state.suspended):
-            # Its verdict has been open to all, so no more independent labels can be had.
-            state.overdue = True
     change.decide(states)

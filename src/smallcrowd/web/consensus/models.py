@@ -110,6 +110,7 @@ class Task(models.Model):
     queried = models.BooleanField(db_default=False)
     reopened = models.BooleanField(db_default=False)
     overdue = models.BooleanField(db_default=False)
+    phase = models.CharField(max_length=8, db_default="asking")
 
     status = models.CharField(max_length=8, db_default="ask")
     label = models.IntegerField(null=True)
@@ -194,7 +195,7 @@ class Decision(models.Model):
 
 
 class Confirmation(models.Model):
-    """Another expert's agreement with a task's gold. It goes when the gold does."""
+    """Another expert's agreement with a task's verdict. It goes when that does."""
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="confirmations", db_index=False)
     by = models.CharField(max_length=KEY_LENGTH)
@@ -251,7 +252,9 @@ class Event(models.Model):
     """Who did what, for every change but a label."""
 
     project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="events")
-    task = models.ForeignKey(Task, models.CASCADE, null=True, related_name="events")
+    task = models.ForeignKey(Task, models.SET_NULL, null=True, related_name="events")
+    deleted_task = models.CharField(max_length=KEY_LENGTH, default="")
+    """The key of its task, once that is gone."""
     by = models.CharField(max_length=KEY_LENGTH)
     action = models.CharField(max_length=40)
     detail = models.JSONField(default=dict)

@@ -7,6 +7,8 @@ from smallcrowd.data.errors import InputError, count, some
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.labels import Row, check_rows, store_rows
 from smallcrowd.web.consensus.models import Project, VerdictStatus
+from smallcrowd.web.consensus.phases import Move
+from smallcrowd.web.consensus.snapshots import forget_snapshots
 from smallcrowd.web.consensus.state import State
 from smallcrowd.web.consensus.store import changing, class_finder, load_labels, request_refit
 
@@ -45,10 +47,12 @@ def import_past(
         fresh = [state for state in known if state.gold is None]
         for state in fresh:
             state.gold, state.gold_by, state.verdict_status = gold[state.key], by, VerdictStatus.CORRECT.value
+            state.move(Move.VERDICT)
         if random_sample:
             change.add_to_sample([state for state in known if state.gold == gold[state.key]])
         change.save(fresh)
         request_refit(project)
+        forget_snapshots(project)
         n_new, kept = sum(added.stored), sum(state.gold != gold[state.key] for state in known)
         record_event(project, by, "past data imported", labels=n_new, gold=len(fresh), random_sample=random_sample)
     return Imported(n_new, len(fresh), len(rows) - n_new, kept, len(gold) - len(known))

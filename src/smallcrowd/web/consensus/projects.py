@@ -16,8 +16,8 @@ from smallcrowd.web.base.database import writing
 from smallcrowd.web.consensus.errors import Conflict
 from smallcrowd.web.consensus.events import differences, record_event
 from smallcrowd.web.consensus.models import Project, RuleVersion
-from smallcrowd.web.consensus.rules import blank_rule, forecast_of, install
-from smallcrowd.web.consensus.settings import Settings
+from smallcrowd.web.consensus.rules import blank_rule, forecast_of, install, rule_outlasts
+from smallcrowd.web.consensus.settings import PROMISE, Settings
 from smallcrowd.web.consensus.store import changing, check_key, request_refit, stop_accepting
 
 
@@ -59,23 +59,23 @@ def create_project(
 
 
 def change_settings(project: Project, settings: Settings, *, by: str | None) -> Project:
-    """A rule vouches only for the policy and target that it was fitted with, so after a change to those nothing is
-    accepted until the refit that this queues has run. That job also decides the open tasks again.
+    """Queues a refit if they bear on the rule. Unless the rule outlasts them, nothing is accepted until then.
 
     `by` is None for a caller that logs the change in its own terms.
     """
     with changing(project) as change:
-        project = change.project
-        old, new = asdict(Settings.of(project)), asdict(settings.checked(project.classes))
-        changed = [name for name in new if new[name] != old[name]]
-        if not changed:
+        before, settings = change.project, settings.checked(change.project.classes)
+        project, old, new = settings.applied_to(before), asdict(Settings.of(before)), asdict(settings)
+        if old == new:
             return project
-        for name in changed:
-            setattr(project, name, new[name])
-        if {"policy", "target_accuracy", "overall", "per_class", "confidence", "scale"}.intersection(changed):
+        if any(old[name] != new[name] for name in ("policy", "scale", *PROMISE)):
             if project.target_accuracy is None:
                 raise InputError("Give a target accuracy too: without one the rule cannot be fitted again.")
-            stop_accepting(project)
+            if rule_outlasts(before, project):
+                project.epoch += 1
+                request_refit(project)
+            else:
+                stop_accepting(project)
         project.save()
         if by is not None:
             record_event(project, by, "settings changed", changes=differences(old, new))

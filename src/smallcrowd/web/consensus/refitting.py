@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
@@ -25,7 +26,16 @@ from smallcrowd.web.base.spelling import plain
 from smallcrowd.web.consensus.drift import audit_meets_target, latest_drift, since_drift
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import Project, RuleVersion, Task
-from smallcrowd.web.consensus.rules import blank_rule, forecast_of, install, is_certified, rule_of, without_machines
+from smallcrowd.web.consensus.phases import Phase
+from smallcrowd.web.consensus.rules import (
+    blank_rule,
+    forecast_of,
+    install,
+    is_certified,
+    rule_of,
+    rule_outlasts,
+    without_machines,
+)
 from smallcrowd.web.consensus.settings import Settings
 from smallcrowd.web.consensus.store import changing, load_labels, load_states
 
@@ -64,7 +74,7 @@ def gather(project: Project) -> Gathered:
     labels = Labels(task, worker, label, Ids(tasks), Ids(list(workers)), Ids(project.classes), declared=True)
     verified = project.tasks.filter(gold__lt=len(project.classes), paused=False, suspended=False)
     labelled, gold, sample = set(tasks.tolist()), {}, []
-    fair = set(verified.filter(since_drift(project), audit=True, wants_labels=False).values_list("pk", flat=True))
+    fair = set(verified.filter(since_drift(project), audit=True, phase=Phase.JUDGED).values_list("pk", flat=True))
     for pk, code in verified.order_by("pk").values_list("pk", "gold"):
         if pk in labelled:
             gold[pk] = project.classes[code]
@@ -170,13 +180,18 @@ def close_overdue(project: Project) -> None:
             change.save(states)
 
 
-def preview(project: Project, settings: Settings) -> dict[str, Any]:
-    """What these settings would do, changing nothing: a `forecast` from past data, and how many unanswered tasks are
-    `before` and would be `after` with the crowd, with an expert, or accepted.
+def preview(project: Project, settings: Settings, classes: Sequence[str] = ()) -> dict[str, Any]:
+    """What these settings and any new classes would do, changing nothing: a `forecast` from past data, whether the rule
+    in force `stays`, and how many unanswered tasks are `before` and would be `after` with the crowd, with an expert,
+    or accepted.
     """
-    settings = settings.checked(project.classes)
-    rule = fit(gather(project), settings) or blank_rule(project.classes, settings.policy)
-    proposed = Project(classes=project.classes, policy=settings.policy, accepts=not rule.accepts_nothing)
+    classes = list(dict.fromkeys([*project.classes, *classes]))
+    proposed = (settings := settings.checked(classes)).applied_to(project)
+    proposed.classes = classes
+    rule = fit(gather(proposed), settings) or blank_rule(classes, settings.policy)
+    if stays := rule_outlasts(project, proposed) and not _replaces(rule, proposed):
+        rule = rule_of(project)
+    proposed.accepts = not rule.accepts_nothing
     before, after = Counter[str](), Counter[str]()
     waiting = project.tasks.filter(past=False, paused=False, suspended=False, answered_at__isnull=True)
     keys = waiting.values_list("key", flat=True)
@@ -188,4 +203,4 @@ def preview(project: Project, settings: Settings) -> dict[str, Any]:
             state.decide(rule, 0, ((worker, label) for worker, label, counted in labels[state.id] if counted))
             state.route(proposed)
             after["accepted" if state.answer else "expert" if state.wants_expert else "crowd"] += 1
-    return {"forecast": forecast_of(rule), "before": dict(before), "after": dict(after)}
+    return {"forecast": forecast_of(rule), "stays": stays, "before": dict(before), "after": dict(after)}

@@ -10,7 +10,8 @@ from smallcrowd.data.ids import as_text
 from smallcrowd.stopping.fitting.certify import first_guess_at_gold
 from smallcrowd.stopping.rule import Rule, load_rule
 from smallcrowd.web.consensus.models import Project, RuleVersion
-from smallcrowd.web.consensus.settings import Settings
+from smallcrowd.web.consensus.settings import PROMISE, Settings
+from smallcrowd.web.consensus.snapshots import forget_snapshots
 
 FILES_KEPT = 20
 _loaded: dict[int, tuple[str, Rule]] = {}
@@ -52,7 +53,23 @@ def is_certified(project: Project) -> bool:
         covers = own.per_class and own.overall == project.overall
     else:
         covers = project.overall or not own.overall
-    return covers and (own.target_accuracy or 0) >= (project.target_accuracy or 0)
+    return (
+        covers and own.confidence >= project.confidence and (own.target_accuracy or 0) >= (project.target_accuracy or 0)
+    )
+
+
+def rule_outlasts(project: Project, proposed: Project) -> bool:
+    """Whether the rule in force can go on accepting under other settings, until a refit is known to certify them.
+
+    It vouches only for the policy that it was fitted with. But it sends any class that it lacks to an expert.
+    """
+    newer = set(proposed.classes) - class_keys(rule_of(project))
+    old, new = (
+        each.policy | {"classes": {key: table for key, table in each.policy["classes"].items() if key not in newer}}
+        for each in (project, proposed)
+    )
+    same_promise = all(getattr(project, name) == getattr(proposed, name) for name in PROMISE)
+    return project.accepts and old == new and (same_promise or is_certified(proposed))
 
 
 def gold_still_needed(project: Project) -> int | None:
@@ -74,6 +91,7 @@ def install(project: Project, rule: Rule, origin: RuleVersion.Origin) -> None:
     content = rule.to_bytes()
     if not project.rule_version or _promise(rule) != _promise(rule_of(project)):
         project.promised_from = project.rule_version + 1
+        forget_snapshots(project)
     project.rule_version += 1
     project.rule_digest, project.accepts = hashlib.sha256(content).hexdigest(), not rule.accepts_nothing
     project.save()

@@ -14,12 +14,12 @@ from django.utils import timezone
 
 import smallcrowd
 from smallcrowd.web.base.database import writing
-from smallcrowd.web.consensus.models import Project, Task
+from smallcrowd.web.consensus.models import Project
 from smallcrowd.web.jobs.queue import enqueue, every, job
 
 T = TypeVar("T")
 SMALL = 1000
-"""The most tasks in the database of a small site."""
+"""The most tasks of a small project. Past ones do not count, since the summaries pass over them."""
 FRESH = timedelta(minutes=5)
 _summaries: dict[str, Callable[[Project], Any]] = {}
 
@@ -40,7 +40,7 @@ def summary(function: Callable[[Project], T]) -> Callable[[Project], T]:
 def snapshot(function: Callable[[Project], T], project: Project) -> Snapshot[T]:
     kept: Snapshot[T] | None = cache.get(_key(function.__name__, project))
     if kept is None or kept.taken_at is None:
-        return Snapshot(_take(function.__name__, project) if _is_large() else function(project))
+        return Snapshot(_take(function.__name__, project) if _is_large(project) else function(project))
     if kept.taken_at < timezone.now() - FRESH:
         enqueue(take_snapshot, key="snapshot", name=function.__name__, project=project.pk)
     return kept
@@ -79,5 +79,5 @@ def _key(name: str, project: Project) -> str:
     return f"snapshot:{smallcrowd.__version__}:{name}:{project.pk}"
 
 
-def _is_large() -> bool:
-    return Task.objects.order_by("pk")[SMALL:].exists()
+def _is_large(project: Project) -> bool:
+    return project.tasks.filter(past=False)[SMALL:].exists()

@@ -3,16 +3,19 @@
 import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntEnum, StrEnum
+from functools import partial
 
-from smallcrowd.data.errors import InputError, count
+from smallcrowd.data.errors import InputError
 from smallcrowd.data.ids import as_text
 from smallcrowd.stopping.replaying import replay_many
 from smallcrowd.stopping.rule import Rule
 from smallcrowd.stopping.task import Decision, Task
+from smallcrowd.stopping.unusable import weigh_unusable
 from smallcrowd.web.base.spelling import plain
 from smallcrowd.web.consensus.models import Project
+from smallcrowd.web.consensus.phases import MOVES, OUT_OF_THE_RULES_HANDS, WITH_CROWD, WITH_EXPERTS, Move, Phase
 from smallcrowd.web.consensus.rules import class_keys
 
 MANY = 10
@@ -53,9 +56,10 @@ class State:
     """Its owner is suspended, so nobody is asked about it for now."""
     queried: bool
     """Its owner has written to the experts, who are to look at it whatever its answer."""
-    reopened: bool
     overdue: bool
-    """Whether the project's patience with the crowd has run out."""
+    """No more crowd will come: the project's patience has run out, or a platform has retired the task."""
+    phase: str
+    """A `Phase`. Only `move` changes it."""
     status: str
     label: str | None
     probability: float
@@ -66,7 +70,7 @@ class State:
     cause: str
     rule_version: int
     stop_status: str
-    """The first status other than `ask`, or empty. It is frozen once there is gold, which later rules learn from."""
+    """The first status other than `ask`, or empty. A verdict freezes it, since later rules learn from that."""
     stop_label: str | None
     prediction: str
     """A machine's probability for each class, as a JSON object, or empty."""
@@ -78,6 +82,8 @@ class State:
     verdict_comment: str
     plausible_label: str | None
     wait_cause: str
+    reopened: bool
+    """This and the rest follow from the phase, and are stored for queries."""
     wants_labels: bool
     priority: int | None
     answer: str | None
@@ -102,10 +108,11 @@ class State:
 
     def decide(self, rule: Rule, version: int, labels: Iterable[tuple[str, str]]) -> None:
         """From all of the task's counted labels, as (worker, class), in the order given."""
-        labels = list(labels)
+        labels = [(plain(worker), label) for worker, label in labels]
         decision, stop = _replay(rule, labels, self.prediction)
         if self.n_unusable:
-            decision = _weigh_unusable(rule, labels, self.prediction, decision, self.n_unusable)
+            start = partial(start_task, rule, self.prediction)
+            decision = weigh_unusable(decision, labels, self.n_unusable, start, rule.policy["max_labels"])
             # Their places among the labels are not kept, so the first stop is the one that was seen as it happened.
             if self.stop_status and self.rule_version == version:
                 return self.take(version, decision, self.stop_status, self.stop_label)
@@ -116,32 +123,40 @@ class State:
         self.status, self.label, self.probability = decision.status, _key(decision), float(decision.probability)
         self.n_labels, self.reason, self.cause = decision.n_labels, decision.reason, decision.cause
         self.rule_version = version
-        if self.gold is None:
+        if self.phase not in OUT_OF_THE_RULES_HANDS:
             self.stop_status, self.stop_label = stop_status, None if stop_label is None else as_text(stop_label)
 
+    def move(self, move: Move) -> None:
+        self.phase = MOVES[Phase(self.phase)].get(move, Phase(self.phase)).value
+
     def route(self, project: Project) -> None:
-        accepted = self.status == "accepted"
-        trusted = accepted and not self.audit and not self.reopened and not self.verdict_status
-        self.answer = self.gold if self.gold is not None else self.label if trusted else None
-        live, unanswered = not (self.past or self.paused or self.suspended), not self.closed
+        """Makes the rule's move, and works out what the phase means for the crowd and the experts."""
+        self.move(self._rules_move(project))
+        self.answer = self.label if self.phase == Phase.ACCEPTED else self.gold
+        self.reopened = self.phase == Phase.REOPENED
         if self.closed or self.reopened or self.past:
             self.wait_cause = ""
         elif self.wait_cause in ("", WaitCause.WARMING_UP):
             self.wait_cause = "" if project.accepts else WaitCause.WARMING_UP.value
+        live = not (self.past or self.paused or self.suspended)
+        self.wants_labels = live and self.phase in WITH_CROWD
+        self.priority = self._priority(project).value if live and (self.queried or self.phase in WITH_EXPERTS) else None
+
+    def _rules_move(self, project: Project) -> Move:
+        if self.status == "accepted" and not self.audit:
+            return Move.ACCEPT
+        full = self.status != "ask" and self.n_labels + self.n_unusable >= project.policy["max_labels"]
+        if full or self.overdue or self.past or (self.verdict_status and not self.audit):
+            return Move.STOP
         # While nothing can be accepted, labels are still wanted: they are what the first real rule learns from.
-        room = self.n_labels + self.n_unusable < project.policy["max_labels"]
-        filling = room and (self.audit or (unanswered and not project.accepts))
-        asking = unanswered and self.status == "ask" and not self.reopened
-        self.wants_labels = live and not self.overdue and (filling or asking)
-        stopped = self.status != "ask" or (self.audit and self.stop_status != "")
-        if live and self.queried:
-            self.priority = Priority.QUERIED.value
-        elif not (live and unanswered and (stopped or self.reopened or self.overdue or not project.accepts)):
-            self.priority = None
-        elif self.reopened:
-            self.priority = Priority.REOPENED.value
-        else:
-            self.priority = (Priority.FLAGGED_CLASS if self._is_flagged(project) else Priority.ROUTINE).value
+        if not project.accepts or (self.audit and (self.stop_status or self.status != "ask")):
+            return Move.CHECK
+        return Move.ASK if self.status == "ask" else Move.STOP
+
+    def _priority(self, project: Project) -> Priority:
+        if self.queried or self.reopened:
+            return Priority.QUERIED if self.queried else Priority.REOPENED
+        return Priority.FLAGGED_CLASS if self._is_flagged(project) else Priority.ROUTINE
 
     def _is_flagged(self, project: Project) -> bool:
         """A rule that accepts nothing reaches no consensus, so the leading class stands in for one."""
@@ -180,31 +195,13 @@ def _replay(rule: Rule, labels: Sequence[tuple[str, str]], prediction: str) -> t
     for worker, label in labels:
         if label not in known:
             unknown.append(label)
-        elif (decision := task.add(plain(worker), label)).status != "ask" and stop is None and not unknown:
+        elif (decision := task.add(worker, label)).status != "ask" and stop is None and not unknown:
             stop = decision
     decision = task.decision
     if unknown:
         reason = f"Someone named {unknown[0]!r}, a class that is newer than the rule."
         decision = Decision("expert", decision.label, decision.probability, decision.n_labels + len(unknown), reason)
     return decision, stop or (decision if unknown else None)
-
-
-def _weigh_unusable(
-    rule: Rule, labels: Sequence[tuple[str, str]], prediction: str, decision: Decision, unusable: int
-) -> Decision:
-    """Each unusable answer cancels a label for the leading class, the latest first. What is left must still suffice."""
-    if decision.status == "expert":
-        return decision
-    if decision.status == "accepted":
-        cancelled = [each for each in labels if each[1] == _key(decision)][-unusable:]
-        rest = _replay(rule, [each for each in labels if each not in cancelled], prediction)[0]
-        if (rest.status, rest.label) == ("accepted", decision.label):
-            return decision
-    full = decision.n_labels + unusable >= rule.policy["max_labels"]
-    reason = (
-        f"{'Still not sure' if full else 'Not sure yet'}, with {count(unusable, 'answer')} that named no one class."
-    )
-    return replace(decision, status="expert" if full else "ask", reason=reason, cause="limit" if full else "unsure")
 
 
 def _key(decision: Decision) -> str | None:

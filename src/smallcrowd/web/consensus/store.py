@@ -19,8 +19,9 @@ from smallcrowd.data.ids import Ids
 from smallcrowd.web.base.database import execute, insert, marks, pieces, select, stamp, writing
 from smallcrowd.web.base.spelling import plain, spellings, to_store
 from smallcrowd.web.consensus.errors import NotFound
-from smallcrowd.web.consensus.events import answered
+from smallcrowd.web.consensus.events import answered, standing_changed
 from smallcrowd.web.consensus.models import KEY_LENGTH, Decision, Project, RuleVersion, Task
+from smallcrowd.web.consensus.phases import Phase
 from smallcrowd.web.consensus.rules import blank_rule, install, rule_of
 from smallcrowd.web.consensus.state import State, decide_all
 from smallcrowd.web.jobs.queue import enqueue
@@ -29,6 +30,7 @@ COLUMNS = [field.name for field in fields(State)]
 _CLASS_PLACES = [COLUMNS.index(name) for name in ("label", "stop_label", "gold", "plausible_label", "answer")]
 _FIXED = COLUMNS.index("paused")
 _values = attrgetter(*COLUMNS)
+_standing = attrgetter("answer", "plausible_label", "verdict_status", "verdict_comment", "reopened", "paused")
 _UPDATE = (
     f"UPDATE consensus_task SET {', '.join(f'{name} = %s' for name in COLUMNS[_FIXED:])}, "
     "answered_at = CASE WHEN %s THEN COALESCE(answered_at, %s) END WHERE id = %s"
@@ -168,7 +170,7 @@ class Change:
     def save(self, states: Iterable[State]) -> None:
         project, now = self.project, stamp(self.now)
         code = {None: None, **{key: place for place, key in enumerate(project.classes)}}
-        updates, decisions, news, new_gold = [], [], [], 0
+        updates, decisions, news, changed, new_gold = [], [], [], [], 0
         for state in states:
             state.route(project)
             before = self._before[state.id]
@@ -186,6 +188,8 @@ class Change:
                 decisions.append((state.id, *decision, now))
             if (state.answer, state.gold) != (before.answer, before.gold):
                 news.append(state)
+            if _standing(state) != _standing(before):
+                changed.append(state)
             new_gold += _finished_gold(state) != _finished_gold(before)
         execute(_UPDATE, updates)
         columns = "task_id", "status", "label", "probability", "n_labels", "rule_version", "created_at"
@@ -195,9 +199,10 @@ class Change:
             project.save(update_fields=["new_gold"])
             if project.new_gold >= max(FEWEST_NEW, GROWTH * project.fitted_gold):
                 request_refit(project)
-        if news:
-            answered.send(Project, project=project, states=news)
+        for signal, about in ((answered, news), (standing_changed, changed)):
+            if about:
+                signal.send(Project, project=project, states=about)
 
 
 def _finished_gold(state: State) -> str | None:
-    return None if state.wants_labels else state.gold
+    return state.gold if state.phase == Phase.JUDGED else None

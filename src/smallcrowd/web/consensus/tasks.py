@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet
 
 from smallcrowd.web.base.database import pieces
-from smallcrowd.web.consensus.events import record_event, shown_again
-from smallcrowd.web.consensus.models import Project, Task
+from smallcrowd.web.consensus.events import record_event
+from smallcrowd.web.consensus.models import Event, Project, Task
 from smallcrowd.web.consensus.state import State
 from smallcrowd.web.consensus.store import COLUMNS, changing, check_key, load_labels, load_states, state_from
 
@@ -43,8 +43,6 @@ def pause_task(project: Project, key: str, paused: bool = True, *, by: str, note
             state.paused = paused
             change.save([state])
             record_event(project, by, "hidden" if paused else "shown again", state.id, note=note)
-            if not paused:
-                shown_again.send(Project, project=change.project, states=[state])
     return state
 
 
@@ -61,9 +59,11 @@ def suspend_owner(worker: str, suspended: bool = True) -> None:
 
 
 def delete_tasks(project: Project, keys: Sequence[str], *, by: str, **detail: str) -> None:
-    """With their labels and history. `detail` is for the log."""
+    """With their labels. The log keeps what people did to them, and gains `detail`."""
     with changing(project):
         for part in pieces(keys):
-            project.tasks.filter(key__in=part).delete()
+            doomed = project.tasks.filter(key__in=part)
+            Event.objects.filter(task__in=doomed).update(deleted_task=doomed.filter(pk=OuterRef("task")).values("key"))
+            doomed.delete()
         if keys:
             record_event(project, by, "tasks deleted", None, number=len(keys), **detail)

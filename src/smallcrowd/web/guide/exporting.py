@@ -22,5 +22,6 @@ def page(request: SignedIn) -> HttpResponseBase:
         return StreamingHttpResponse(stream, content_type=FORMATS[name].media_type, headers=headers)
     scheme, refused = current_scheme(), request.method == "POST"
     remarks = list(dict.fromkeys(remark for each in FORMATS for remark in shortcomings(scheme, each)))
-    shown = {"formats": FORMATS, "records": published_records(scheme).count(), "remarks": remarks}
+    plausible = (records := published_records(scheme)).filter(task__plausible_label__isnull=False).count()
+    shown = {"formats": FORMATS, "remarks": remarks, "plausible": plausible, "records": records.count() - plausible}
     return render(request, "guide/export.html", {**shown, "refused": refused}, status=400 if refused else 200)

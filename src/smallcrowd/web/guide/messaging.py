@@ -51,7 +51,8 @@ def inbox(request: SignedIn) -> HttpResponse:
         mail.set_mailing(request.user, **chosen | {name: form.cleaned_data[name] for name in changed})
         messages.success(request, "Your choice is saved.")
         return redirect("inbox")
-    page = page_of(request, Message.objects.filter(record__recorder=request.user).order_by("-pk"), 15)
+    own = Message.objects.filter(record__recorder=request.user).select_related("record__task")
+    page = page_of(request, own.order_by("-pk"), 15)
     covers = cover_photos(each.record_id for each in page)
     shown = {"form": form, "page": page, "rows": [(each, covers.get(each.record_id)) for each in page]}
     feedback.mark_read(request.user, Q(pk__in=[each.pk for each in page]))
@@ -83,7 +84,7 @@ def stop_mail(request: HttpRequest, token: str) -> HttpResponse:
 @allow(Role.EXPERT, "GET", "POST")
 def write(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
     record = find_record(record_id, request.user)
-    draft = feedback.draft_for(current_scheme(), record)
+    draft = None if record.task.answer is None else feedback.draft_for(current_scheme(), record)
     if draft is None and request.method != "POST":
         messages.info(request, "Feedback can be written once the record has an answer.")
         return redirect("review", record_id)
@@ -98,7 +99,7 @@ def write(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
             form.add_error(None, str(error))
             data["seen"] = str(record.task.answer or 0)
         else:
-            messages.success(request, "Your message is on its way to the recorder.")
+            messages.success(request, mail.how_it_reaches(record.recorder))
             return redirect("queue")
     sent = record.messages.order_by("-pk")
     shown = {"form": form, "draft": draft, "record": record, "photos": photos_of(record_id), "sent": sent}

@@ -66,6 +66,10 @@ def cancel(number: int) -> None:
     Job.objects.filter(pk=number, state=Job.State.WAITING).delete()
 
 
+def cancel_all(key: str) -> None:
+    Job.objects.filter(key=key, state=Job.State.WAITING).delete()
+
+
 def schedule_periodic() -> None:
     autodiscover_modules("jobs")
     with alone("periodic"):

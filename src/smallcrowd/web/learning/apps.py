@@ -6,11 +6,10 @@ class LearningConfig(AppConfig):
     name = "smallcrowd.web.learning"
 
     def ready(self) -> None:
-        from smallcrowd.web.consensus.events import answered, shown_again
+        from smallcrowd.web.consensus.events import answered, standing_changed
         from smallcrowd.web.learning import feedback, outcomes, practice
 
-        answered.connect(feedback.on_answered)
-        shown_again.connect(feedback.on_answered)
+        standing_changed.connect(feedback.on_standing_changed)
         answered.connect(outcomes.on_answered)
         answered.connect(practice.on_answered)
         post_save.connect(feedback.on_saved, "records.Record")

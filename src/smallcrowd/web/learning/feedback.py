@@ -1,6 +1,6 @@
 """Telling a recorder what became of their record.
 
-A message is due whenever the record's answer differs from the one in its last message. So a job that runs twice, or
+A message is due whenever the record's `Standing` differs from the one in its last message. So a job that runs twice, or
 after an expert has sent their own words, finds nothing to do.
 """
 
@@ -19,17 +19,16 @@ from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.base.database import select, writing
 from smallcrowd.web.consensus.errors import Conflict
 from smallcrowd.web.consensus.events import record_event
-from smallcrowd.web.consensus.models import Label, Project, Task
+from smallcrowd.web.consensus.models import SURE, Label, Project, Task, VerdictStatus
 from smallcrowd.web.consensus.state import State
 from smallcrowd.web.consensus.store import changing
-from smallcrowd.web.jobs.queue import enqueue, job
+from smallcrowd.web.jobs.queue import cancel_all, enqueue, job
 from smallcrowd.web.learning import mail
-from smallcrowd.web.learning.models import Mailing, Message
+from smallcrowd.web.learning.models import OPEN, REOPENED, Mailing, Message, Standing
 from smallcrowd.web.learning.nearby import context_of
-from smallcrowd.web.learning.wording import Result, lesson, named, verdict
+from smallcrowd.web.learning.wording import Result, lesson, listing, named, verdict
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.scheme import SITE_SLUG, LiveScheme, current_scheme
-from smallcrowd.web.schemes.spec import SchemeClass
 
 THANKS = "Thank you for your record."
 
@@ -39,7 +38,7 @@ class Draft:
     subject: str
     body: str
     due: bool
-    """False once the recorder has been told of this answer."""
+    """False once the recorder has been told of this."""
 
 
 def result_of(scheme: LiveScheme, task: Task) -> Result | None:
@@ -53,50 +52,85 @@ def label_by(task_id: int, worker: str) -> int | None:
 
 
 def draft_for(scheme: LiveScheme, record: Record) -> Draft | None:
-    """None while the record has no answer. It names neither the place nor the date."""
-    spec, task = scheme.spec, record.task
-    if (result := result_of(scheme, task)) is None:
+    """None while there has never been anything to tell. It names neither the place nor the date."""
+    now, last = Standing.of(record.task), record.messages.order_by("pk").last()
+    if last is None and now.status == OPEN:
         return None
-    last, title = record.messages.order_by("pk").last(), result.answer.name
-    code = label_by(task.pk, task.owner)
-    given: SchemeClass | None = None if code is None else scheme.of_code(code)
-    teaching = lesson(spec, given, result.answer)
-    if task.verdict_comment:
-        teaching.insert(0, f"The expert adds: {task.verdict_comment}")
-    if result.answer.unusable:
-        teaching.append("We cannot use it as a record, but please do keep sending them.")
-    if last is None:
-        return Draft(f"Your record: {title}", "\n\n".join([f"{THANKS} {verdict(spec, result)}", *teaching]), True)
-    if last.answer != task.answer:
-        start = f"This is a correction: we told you that your record was {named(spec, scheme.of_code(last.answer))}."
-        return Draft(f"A correction: {title}", "\n\n".join([f"{start} {verdict(spec, result)}", *teaching]), True)
-    if result.by_expert and not last.by_expert:
-        return Draft(
-            f"Confirmed: {title}", f"{THANKS} {verdict(spec, result)} That confirms what volunteers said.", True
+    told, title = last.standing if last else Standing(None, OPEN, ""), _title(scheme, now)
+    if told == now:
+        return Draft(f"More about your record: {title}", "", False)
+    news, *teaching = _news(scheme, record, now)
+    if told.status in (OPEN, REOPENED):
+        subject, start = "Your record", THANKS
+    elif now.status in (OPEN, REOPENED):
+        subject, start = "Your record", f"We told you that your record {_claim(scheme, told)}."
+    elif told.answer == now.answer and told.status not in SURE and now.status in SURE:
+        subject, start = "Confirmed", THANKS
+    elif told.claim == now.claim:
+        subject, start = "More about your record", "The verdict has been amended, but its answer is the same."
+    else:
+        subject, start = "A correction", f"This is a correction: we told you that your record {_claim(scheme, told)}."
+    return Draft(f"{subject}: {title}", "\n\n".join([f"{start} {news}", *teaching]), True)
+
+
+def _title(scheme: LiveScheme, now: Standing) -> str:
+    if now.answer is None:
+        return now.status or "open again"
+    return scheme.of_code(now.answer).name + f" ({now.status})" * (now.status == VerdictStatus.PLAUSIBLE)
+
+
+def _claim(scheme: LiveScheme, told: Standing) -> str:
+    if told.answer is None:
+        return "could not be verified"
+    verb = "may well be" if told.status == VerdictStatus.PLAUSIBLE else "was"
+    return f"{verb} {named(scheme.spec, scheme.of_code(told.answer))}"
+
+
+def _news(scheme: LiveScheme, record: Record, now: Standing) -> list[str]:
+    """Paragraphs. Only a sure answer has a lesson."""
+    task, added = record.task, [f"The expert adds: {now.comment}"] * bool(now.comment)
+    if result := result_of(scheme, task):
+        code = label_by(task.pk, task.owner)
+        considered = " They consider this correct, but are not certain." * (
+            now.status == VerdictStatus.CONSIDERED_CORRECT
         )
-    return Draft(f"More about your record: {title}", "", False)
+        teaching = lesson(scheme.spec, None if code is None else scheme.of_code(code), result.answer)
+        teaching += ["We cannot use it as a record, but please do keep sending them."] * result.answer.unusable
+        return [verdict(scheme.spec, result) + considered, *added, *teaching]
+    if now.status == REOPENED:
+        since = task.events.filter(action="reopened").values_list("pk", flat=True).last() or 0
+        edits = task.events.filter(action="edited", pk__gt=since).values_list("detail", flat=True)
+        saved = list(dict.fromkeys(name for each in edits for name in each["fields"]))
+        news = (
+            "It has been reopened, and has no answer until an expert has taken a fresh look. You can edit it till then."
+        )
+        return [news, *([f"Your change to the {listing(saved)} is saved."] if saved else [])]
+    if now.status == OPEN:
+        return ["The identifications that count for it have since changed, so it has no answer for now."]
+    if now.answer is None:
+        return ["An expert could not tell what it is, so it is not published.", *added]
+    return [f"An expert thinks that it {_claim(scheme, now)}, but cannot be sure from the photos.", *added]
 
 
-def on_answered(project: Project, states: Sequence[State], **_: Any) -> None:
+def on_standing_changed(project: Project, states: Sequence[State], **_: Any) -> None:
+    """All but the crowd's answer waits a while, so that an expert can edit the message and a slip is never told."""
     if project.slug != SITE_SLUG:
         return
     for state in states:
-        if state.answer is not None:
-            by_expert = state.gold is not None
-            hold = timedelta(minutes=current_scheme().spec.feedback.hold_minutes if by_expert else 0)
-            enqueue(write_feedback, delay=hold, task=state.id, answer=state.answer, by_expert=by_expert)
+        key, hold = f"standing {state.id}", timedelta()
+        if state.answer is None or state.gold is not None:
+            hold = timedelta(minutes=current_scheme().spec.feedback.hold_minutes)
+            cancel_all(key)
+        enqueue(write_feedback, key=key, delay=hold, task=state.id)
 
 
 @job
-def write_feedback(task: int, answer: str, by_expert: bool) -> None:
+def write_feedback(task: int, by_mail: bool = True) -> None:
     scheme = current_scheme()
     with changing(scheme.project):
         record = Record.objects.select_related("task", "recorder").filter(task_id=task, task__paused=False).first()
-        # A later answer has a job of its own, and its expert has their own time to edit.
-        if record and (record.task.answer, record.task.gold is not None) == (scheme.codes[answer], by_expert):
-            draft = draft_for(scheme, record)
-            if draft and draft.due:
-                _send(record, scheme.codes[answer], subject=draft.subject, body=draft.body)
+        if record and (draft := draft_for(scheme, record)) and draft.due:
+            _send(record, by_mail, subject=draft.subject, body=draft.body)
 
 
 def send_edited(user: User, record_id: uuid.UUID, body: str, *, seen: int, token: uuid.UUID) -> None:
@@ -113,13 +147,13 @@ def send_edited(user: User, record_id: uuid.UUID, body: str, *, seen: int, token
         record = Record.objects.select_related("task", "recorder").get(pk=record_id)
         if (draft := draft_for(scheme, record)) is None or record.task.answer != seen:
             raise Conflict("The record's answer has changed since you began, so nothing was sent. Check your text.")
-        _send(record, seen, subject=draft.subject, body=body, edited=True, token=token)
+        _send(record, True, subject=draft.subject, body=body, edited=True, token=token)
         record_event(scheme.project, user.worker, "wrote to the recorder", record.task_id)
 
 
-def _send(record: Record, answer: int, **fields: Any) -> None:
-    wanted, by_expert = mail.mailing_for(record.recorder) != Mailing.NONE, record.task.gold is not None
-    fields |= {"answer": answer, "by_expert": by_expert, "to_mail": wanted, "unread_by": record.recorder}
+def _send(record: Record, by_mail: bool, **fields: Any) -> None:
+    wanted = by_mail and mail.wants_mail(record.recorder)
+    fields |= Standing.of(record.task)._asdict() | {"to_mail": wanted, "unread_by": record.recorder}
     message = Message.objects.create(record=record, **fields)
     if wanted:
         enqueue(mail_feedback, key=f"feedback {record.key}", message=message.pk)
@@ -146,8 +180,8 @@ def mail_feedback(message: int) -> None:
     if record is None:
         return
     for each in list(record.messages.filter(to_mail=True).order_by("pk")):
-        corrected = record.messages.filter(pk__gt=each.pk).exclude(answer=each.answer).exists()
-        if not corrected and mail.mailing_for(record.recorder) != Mailing.NONE:
+        corrected = any(later.standing.claim != each.standing.claim for later in record.messages.filter(pk__gt=each.pk))
+        if not corrected and mail.wants_mail(record.recorder):
             _mail(record, each.subject, each.body, each.token)
         with writing():
             Message.objects.filter(pk=each.pk).update(to_mail=False)

@@ -29,6 +29,16 @@ def mailing_for(user: User) -> str:
     return Preference.objects.filter(user=user).values_list("mailing", flat=True).first() or Mailing.RESULTS
 
 
+def wants_mail(user: User) -> bool:
+    return mailing_for(user) != Mailing.NONE
+
+
+def how_it_reaches(recorder: User) -> str:
+    if wants_mail(recorder):
+        return "Your message is on its way to the recorder."
+    return "Your message is saved. The recorder gets no email, so they will see it when they next visit."
+
+
 def wants_summary(user: User) -> bool:
     return not Preference.objects.filter(user=user, summary=False).exists()
 

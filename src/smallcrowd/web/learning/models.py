@@ -1,14 +1,37 @@
 """Classes are stored as codes, as in `consensus`."""
 
 import uuid
+from typing import NamedTuple
 
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
 from smallcrowd.web.accounts.models import User
-from smallcrowd.web.consensus.models import Task
+from smallcrowd.web.consensus.models import SURE, Task
 from smallcrowd.web.records.models import Record
+
+ACCEPTED, REOPENED, OPEN = "accepted", "reopened", ""
+
+
+class Standing(NamedTuple):
+    """What a record is called. Its recorder is told of every change in this."""
+
+    answer: int | None
+    status: str
+    """A `VerdictStatus`, or one of the three above."""
+    comment: str
+
+    @classmethod
+    def of(cls, task: Task) -> "Standing":
+        if task.verdict_status:
+            return cls(task.verdict, task.verdict_status, task.verdict_comment)
+        return cls(task.answer, REOPENED if task.reopened else OPEN if task.answer is None else ACCEPTED, "")
+
+    @property
+    def claim(self) -> tuple[int | None, str]:
+        """The same for a class that is right, whoever says so."""
+        return self.answer, ACCEPTED if self.status in SURE else self.status
 
 
 class Message(models.Model):
@@ -17,8 +40,9 @@ class Message(models.Model):
     token = models.UUIDField(default=uuid.uuid4, unique=True)
     """Its mail's Message-ID. An expert's comes from their form and its text, so that sending it twice sends one."""
     record = models.ForeignKey(Record, models.CASCADE, related_name="messages")
-    answer = models.IntegerField()
-    by_expert = models.BooleanField()
+    answer = models.IntegerField(null=True)
+    status = models.CharField(max_length=20, default="")
+    comment = models.TextField(default="")
     subject = models.CharField(max_length=200)
     body = models.TextField()
     edited = models.BooleanField(default=False)
@@ -27,6 +51,14 @@ class Message(models.Model):
     unread_by = models.ForeignKey(User, models.CASCADE, null=True, related_name="unread_messages")
     """The recorder, until a page has shown it to them. Every page counts these, so it needs no join."""
     created_at = models.DateTimeField(default=timezone.now)
+
+    @property
+    def standing(self) -> Standing:
+        return Standing(self.answer, self.status, self.comment)
+
+    @property
+    def is_outdated(self) -> bool:
+        return self.standing.claim != Standing.of(self.record.task).claim
 
 
 class Mailing(models.TextChoices):

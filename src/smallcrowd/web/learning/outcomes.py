@@ -17,7 +17,7 @@ from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.jobs.queue import enqueue, every, job
 from smallcrowd.web.learning import mail
 from smallcrowd.web.learning.feedback import result_of
-from smallcrowd.web.learning.models import Mailing, News
+from smallcrowd.web.learning.models import News
 from smallcrowd.web.learning.wording import lesson, named, verdict
 from smallcrowd.web.records.scheme import SITE_SLUG, LiveScheme, current_scheme
 
@@ -62,7 +62,7 @@ def gather_summaries() -> None:
 @job
 def mail_summary(user: int, tasks: list[int], token: str) -> None:
     person = User.objects.filter(pk=user).first()
-    if person is None or mail.mailing_for(person) == Mailing.NONE or not mail.wants_summary(person):
+    if person is None or not mail.wants_mail(person) or not mail.wants_summary(person):
         return
     labels = list(identifications_by(person).filter(task__in=tasks, task__answer__isnull=False))
     if not labels:

@@ -38,6 +38,7 @@ urlpatterns = [
     path("manage/policy/", policy.policy, name="policy"),
     path("manage/policy/<int:preview_id>/", policy.policy, name="preview"),
     path("manage/scheme/", policy.scheme_file, name="scheme"),
+    path("manage/scheme/<int:preview_id>/", policy.scheme_file, name="scheme_preview"),
     path("manage/import/", policy.past, name="import"),
     path("manage/people/", people.people, name="people"),
     path("manage/people/<int:user_id>/", people.person, name="person"),

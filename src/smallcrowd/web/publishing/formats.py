@@ -24,8 +24,8 @@ class Format:
 
 
 FORMATS = {
-    "dwca": Format("Darwin Core Archive", "Verified records, for GBIF.", ".zip", "application/zip", archive),
-    "nbn": Format("NBN Atlas table", "Verified records, as CSV for the NBN Atlas.", ".csv", "text/csv", nbn),
+    "dwca": Format("Darwin Core Archive", "The records, for GBIF.", ".zip", "application/zip", archive),
+    "nbn": Format("NBN Atlas table", "The records, as CSV for the NBN Atlas.", ".csv", "text/csv", nbn),
     "labels": Format("Labels with gold", "Each identification, for the analysis commands.", ".csv", "text/csv", labels),
 }
 

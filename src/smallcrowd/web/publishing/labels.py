@@ -11,7 +11,7 @@ from smallcrowd.web.records.public import published_records
 from smallcrowd.web.records.scheme import LiveScheme
 
 COLUMNS = ("task", "worker", "label", "gold", "verified_by", "verified_as", "verified_probability", "verified_after")
-VERDICT_COLUMNS = ("verdict_status", "verdict_comment")
+VERDICT_COLUMNS = ("verdict_status", "verdict_comment", "plausible_as")
 _FIELDS = (
     *("task__key", "worker", "label", "task__gold", "task__answer", "task__probability", "task__n_labels"),
     *("task__plausible_label", "task__verdict_status", "task__verdict_comment"),
@@ -51,11 +51,9 @@ def _public(scheme: LiveScheme, counted: Any) -> Iterator[dict[str, Any]]:
 def _row(scheme: LiveScheme, task: str, worker: str, label: int, *decision: Any) -> dict[str, Any]:
     gold, answer, probability, n_labels, plausible, status, comment = decision
     row: dict[str, Any] = {"task": task, "worker": worker, "label": scheme.of_code(label).name}
-    if answer is None and not status:
-        return row
-    named = plausible if answer is None else answer
-    row |= {"verified_as": "" if named is None else scheme.of_code(named).name, "verified_after": n_labels}
-    if not status:
-        return row | {"verified_by": "crowd", "verified_probability": f"{probability:.6g}"}
-    row |= {"verified_by": "expert", "verdict_status": status, "verdict_comment": comment}
-    return row | {"gold": "" if gold is None else scheme.of_code(gold).name}
+    names = {"gold": gold, "verified_as": answer, "plausible_as": plausible}
+    row |= {column: scheme.of_code(code).name for column, code in names.items() if code is not None}
+    if answer is not None:
+        row |= {"verified_by": "expert" if status else "crowd", "verified_after": n_labels}
+        row |= {"verified_probability": "" if status else f"{probability:.6g}"}
+    return row | {"verdict_status": status, "verdict_comment": comment}

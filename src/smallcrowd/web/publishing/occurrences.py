@@ -1,5 +1,6 @@
 """Published records as rows of Darwin Core terms. Notes and addresses are in none of them."""
 
+import json
 import math
 from collections.abc import Iterator
 from itertools import islice
@@ -78,12 +79,16 @@ def _common(scheme: LiveScheme, row: Row, comment: str) -> Row:
     each, chosen, labels = scheme.of_code(row["answer"]), scheme.spec.publishing, row["n_labels"]
     given = count(labels, "identification")
     if expert := row["verdict_status"]:
-        seconded = f" Confirmed by {count(row['confirmations'], 'other expert')}." * bool(row["confirmations"])
+        seconded = (
+            f" {'Confirmed' if row['by_expert'] else 'Found so'} by {count(row['confirmations'], 'other expert')}."
+        )
+        seconded *= bool(row["confirmations"])
         remarks = f"{'Verified' if row['by_expert'] else 'Found plausible'} by an expert from photos.{seconded}"
         remarks += f" Volunteers gave {given}." + f" The expert's comment: {comment}" * bool(comment)
     else:
         remarks = f"Accepted from photos by the consensus of {given}: {percent(row['probability'])} likely to be right."
-    probability = "null" if expert else f"{row['probability']:.6g}"
+    verifier = "expert" if row["by_expert"] else None if expert else "crowd"
+    probability = None if expert else float(f"{row['probability']:.6g}")
     return {
         "occurrenceID": row["id"].urn,
         "basisOfRecord": "HumanObservation",
@@ -104,9 +109,7 @@ def _common(scheme: LiveScheme, row: Row, comment: str) -> Row:
         "identifiedBy": f"{'An expert' if expert else 'Volunteers'} of {scheme.spec.name}",
         "identificationVerificationStatus": _STATUSES[expert] if expert else chosen.crowd_status,
         "identificationRemarks": remarks,
-        "dynamicProperties": (
-            f'{{"verifiedBy": "{"expert" if expert else "crowd"}", "probability": {probability}, "labels": {labels}}}'
-        ),
+        "dynamicProperties": json.dumps({"verifiedBy": verifier, "probability": probability, "labels": labels}),
     }
 
 

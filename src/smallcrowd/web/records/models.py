@@ -109,7 +109,7 @@ class Report(models.Model):
     """Someone's word that a record is abusive, waiting for a coordinator."""
 
     record = models.ForeignKey(Record, models.CASCADE, related_name="reports")
-    reporter = models.ForeignKey(User, models.CASCADE, related_name="reports")
+    reporter = models.ForeignKey(User, models.SET_NULL, null=True, related_name="reports")
     reason = models.CharField(max_length=500)
     created_at = models.DateTimeField(default=timezone.now)
 

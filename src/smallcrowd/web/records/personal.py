@@ -63,7 +63,7 @@ def write_download(user: User, file: IO[bytes]) -> None:
             for record, truth, given in user.attempts.order_by("pk").values_list("record", "truth", "given")
             if given is not None
         ],
-        "messages": list(user.posts.values("record", "text", "created_at")),
+        "messages": list(user.posts.values("record", "text", "correction", "created_at")),
         "reports": list(user.reports.values("record", "reason", "created_at")),
     }
     with zipfile.ZipFile(file, "w") as archive:

@@ -18,7 +18,7 @@ NO_WORK: Work = (0, 0, 0)
 def work_by_worker(project: Project) -> dict[str, Work]:
     # Not filtered in the query: SQLite would then look up every member for every task.
     members = set(User.objects.values_list("worker", flat=True))
-    work = _work(Label.objects.filter(task__project=project))
+    work = _work(Label.objects.filter(task__project=project, task__past=False))
     return {worker: counts for worker, counts in work.items() if worker in members}
 
 

@@ -2,6 +2,10 @@
 
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date
+from typing import Any
 
 from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
@@ -14,6 +18,8 @@ from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.gold import query_task
 from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.jobs.queue import enqueue
+from smallcrowd.web.records.details import Details
+from smallcrowd.web.records.editing import edit_record
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.scheme import current_scheme
 from smallcrowd.web.verification.models import Post
@@ -28,7 +34,13 @@ def check_may_read(user: User, record: Record) -> None:
         raise PermissionDenied("Only its recorder and the experts can see this.")
 
 
-def write(user: User, record_id: uuid.UUID, text: str, token: uuid.UUID | None = None) -> None:
+def write(
+    user: User,
+    record_id: uuid.UUID,
+    text: str,
+    token: uuid.UUID | None = None,
+    correction: dict[str, Any] | None = None,
+) -> None:
     """A recorder's message puts the record at the head of the experts' queue, and leaves its answer as it is.
 
     An expert's takes it from there again. The same text with the same `token` is stored once.
@@ -44,14 +56,30 @@ def write(user: User, record_id: uuid.UUID, text: str, token: uuid.UUID | None =
         check_may_read(user, record)
         if record.task.paused:
             raise Conflict("A coordinator has hidden this record, so no expert would see a message about it.")
+        if correction:
+            record.posts.update(correction=None)
+            Post.objects.filter(pk=key).update(correction=correction)
         if Post.objects.filter(pk=key).exists():
             return
         own = record.recorder_id == user.pk
-        Post.objects.create(pk=key, record=record, author=user, by_recorder=own, text=text)
+        Post.objects.create(pk=key, record=record, author=user, by_recorder=own, text=text, correction=correction)
         query_task(project, record.key, own)
         record_event(project, user.worker, "wrote to the experts" if own else "asked the recorder", record.task_id)
         for reader in _experts_of(record).values_list("pk", flat=True) if own else [record.recorder_id]:
             enqueue(mail_post, post=key.hex, user=reader)
+
+
+def make_correction(record: Record) -> None:
+    """Saves the edit that its recorder asked for, now that it is reopened. Photos that have gone hold up no more."""
+    for post in record.posts.filter(correction__isnull=False):
+        asked, now = post.correction, Details.of(current_scheme(), record)
+        details = replace(now, **asked["details"])
+        details = replace(details, seen_on=date.fromisoformat(str(details.seen_on)))
+        photos = {name: [uuid.UUID(each) for each in asked[name]] for name in ("add", "drop")}
+        with suppress(InputError):
+            edit_record(record.recorder, record.id, details)
+            edit_record(record.recorder, record.id, details, add=photos["add"], drop=photos["drop"])
+    record.posts.update(correction=None)
 
 
 def _experts_of(record: Record) -> QuerySet[User]:

@@ -1,5 +1,6 @@
 import uuid
 
+from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 from django.utils import timezone
 
@@ -15,6 +16,8 @@ class Post(models.Model):
     author = models.ForeignKey(User, models.SET_NULL, null=True, related_name="posts")
     by_recorder = models.BooleanField()
     text = models.TextField()
+    correction = models.JSONField(null=True, encoder=DjangoJSONEncoder)
+    """The recorder's edit, which waits for the record to be reopened: `details`, and photos to `add` and `drop`."""
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

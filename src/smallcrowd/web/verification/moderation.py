@@ -25,7 +25,7 @@ def report_record(user: User, record: Record, reason: str) -> None:
         skip(user, record.id)
         first = not record.reports.exists()
         report, _ = Report.objects.update_or_create(record=record, reporter=user, defaults={"reason": reason})
-        record_event(project, user.worker, REPORTED, record.task_id)
+        record_event(project, user.worker, REPORTED, record.task_id, note=reason)
         if first:
             for coordinator in User.objects.filter(role=Role.COORDINATOR, is_active=True).exclude(pk=user.pk):
                 enqueue(mail_report, report=report.pk, user=coordinator.pk)
@@ -77,7 +77,7 @@ def undo_hide_all(user: User, recorder: User, note: str = "") -> int:
     return len(keys)
 
 
-def discount(user: User, volunteer: User, discounted: bool = True, note: str = "") -> int:
+def discount(user: User, volunteer: User, discounted: bool = True, note: str = "") -> discounts.Effect:
     require(user, Role.COORDINATOR)
     project = current_scheme().project
     return discounts.discount_worker(project, volunteer.worker, discounted, by=user.worker, note=note)

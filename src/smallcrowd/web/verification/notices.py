@@ -1,4 +1,4 @@
-"""Mail about questions, replies, unsure verdicts, reports and drift.
+"""Mail about questions, replies, reports and drift.
 
 The site adds no place or date to what people wrote.
 """
@@ -17,10 +17,8 @@ from smallcrowd.web.consensus.drift import doubted_tasks, finding
 from smallcrowd.web.consensus.models import Drift
 from smallcrowd.web.jobs.queue import enqueue, job
 from smallcrowd.web.learning import mail
-from smallcrowd.web.learning.models import Mailing
-from smallcrowd.web.records.models import Record, Report
-from smallcrowd.web.records.scheme import SITE_SLUG, current_scheme
-from smallcrowd.web.records.stages import stage_of
+from smallcrowd.web.records.models import Report
+from smallcrowd.web.records.scheme import SITE_SLUG
 from smallcrowd.web.verification.models import Post
 
 REPLY_DAYS = 30
@@ -42,7 +40,7 @@ def question_of(token: str) -> Post | None:
 def _reader(user: int, role: Role = Role.VOLUNTEER) -> User | None:
     """Looked up as the mail goes, since they may have left, lost their role or opted out while it waited."""
     found = User.objects.filter(pk=user, role__gte=role).first()
-    return found if found and mail.mailing_for(found) != Mailing.NONE else None
+    return found if found and mail.wants_mail(found) else None
 
 
 def _coordinators() -> QuerySet[User]:
@@ -61,22 +59,6 @@ def mail_post(post: str, user: int) -> None:
         subject, body = "An expert has written about your record", "An expert writes:"
         link = "Reply here, without signing in", reverse("reply", args=[reply_token(found)])
     mail.send(reader, subject, f"{body}\n\n{found.text}", uuid.uuid5(found.pk, str(user)), link)
-
-
-@job
-def mail_unsure_verdict(record: str, status: str, event: int) -> None:
-    """A sure verdict is told by the usual feedback, which has an answer to teach."""
-    found = Record.objects.select_related("task").filter(pk=record, task__verdict_status=status).first()
-    if found is None or found.task.paused or (reader := _reader(found.recorder_id)) is None:
-        return
-    if found.task.events.filter(pk__gt=event, action__startswith="verdict").exists():
-        return  # The later verdict sends its own.
-    stage, comment = stage_of(found.task, current_scheme()), found.task.verdict_comment
-    what = f"{stage.answer.name} ({status})" if stage.answer else status
-    paragraphs = [f"Thank you for your record. The verdict is: {what}. {stage.why}"]
-    paragraphs += [f"The expert adds: {comment}"] * bool(comment)
-    link = "See your record", reverse("record", args=[record])
-    mail.send(reader, f"Your record: {what}", "\n\n".join(paragraphs), uuid.uuid5(found.pk, f"verdict {event}"), link)
 
 
 @job

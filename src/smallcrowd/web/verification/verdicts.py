@@ -1,7 +1,6 @@
 """What experts do to records. Each function takes the acting user, checks that they may, and is one transaction."""
 
 import uuid
-from datetime import timedelta
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.models import User
@@ -9,11 +8,10 @@ from smallcrowd.web.consensus import gold
 from smallcrowd.web.consensus.errors import Conflict, NotFound
 from smallcrowd.web.consensus.models import SURE, Task, VerdictStatus
 from smallcrowd.web.consensus.store import changing
-from smallcrowd.web.jobs.queue import enqueue
 from smallcrowd.web.records.actions import check_offered, note_sensitive, skip
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.scheme import current_scheme
-from smallcrowd.web.verification.notices import mail_unsure_verdict
+from smallcrowd.web.verification.discussion import make_correction
 from smallcrowd.web.verification.queue import PROPOSED, check_not_own
 
 
@@ -28,7 +26,7 @@ def give_verdict(
 ) -> bool:
     """`seen` is the gold that the expert was shown, if any.
 
-    Agreeing with another expert's sure verdict is stored as a confirmation, and then this returns True.
+    Agreeing with another expert's verdict is stored as a confirmation, and then this returns True.
     """
     scheme = current_scheme()
     with changing(scheme.project):
@@ -36,19 +34,21 @@ def give_verdict(
         if status != VerdictStatus.UNABLE_TO_VERIFY:
             check_offered(scheme, label)
             note_sensitive(scheme, record_id, label)
-        task, by = record.task, user.worker
-        confirming = status in SURE and task.gold == scheme.codes[label] and task.gold_by != by
-        if confirming:
+        by = user.worker
+        if confirming := record.task.gold_by != by and agrees(record.task, scheme.codes.get(label), status):
             gold.confirm_verdict(scheme.project, record.key, by=by, status=status, comment=comment)
         else:
             gold.give_verdict(scheme.project, record.key, label, by=by, seen=seen, status=status, comment=comment)
         gold.query_task(scheme.project, record.key, False)
         skip(user, record_id)
-        if status not in SURE:
-            hold = timedelta(minutes=scheme.spec.feedback.hold_minutes)
-            event = task.events.filter(action__startswith="verdict").latest("pk").pk
-            enqueue(mail_unsure_verdict, delay=hold, record=record.key, status=status.value, event=event)
     return confirming
+
+
+def agrees(task: Task, code: int | None, status: VerdictStatus) -> bool:
+    """Whether this says what the task's verdict does. The two sure statuses count as one."""
+    if status in SURE:
+        return task.gold is not None and task.gold == code
+    return task.verdict_status == status and task.plausible_label in (None, code)
 
 
 def confirm_proposed(user: User, record_id: uuid.UUID, code: int, *, status: VerdictStatus, comment: str) -> None:
@@ -74,6 +74,7 @@ def reopen(user: User, record_id: uuid.UUID, note: str = "") -> None:
         record = _record_for(user, record_id)
         gold.reopen_task(project, record.key, by=user.worker, note=note)
         gold.query_task(project, record.key, False)
+        make_correction(record)
 
 
 def _record_for(user: User, record_id: uuid.UUID) -> Record:

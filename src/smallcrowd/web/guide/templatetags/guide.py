@@ -11,6 +11,7 @@ from django.utils.safestring import SafeString
 from smallcrowd.web.accounts.models import User
 from smallcrowd.web.guide.drawings import compared
 from smallcrowd.web.learning import feedback
+from smallcrowd.web.learning.models import Standing
 from smallcrowd.web.learning.wording import lesson
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
@@ -39,11 +40,11 @@ def feedback_on(record_id: uuid.UUID, user: Any) -> dict[str, Any]:
     scheme, answer, given = current_scheme(), record.task.answer, feedback.label_by(record.task_id, user.worker)
     shown: dict[str, Any] = {}
     if record.recorder_id == user.pk:
-        sent = list(record.messages.order_by("-pk"))
+        sent, now = list(record.messages.order_by("-pk")), Standing.of(record.task)
         # While a correction is being written, what was said before is shown as past.
-        current = [each for each in sent if each.answer == answer][:1] if sent and sent[0].answer == answer else []
+        current = [each for each in sent[:1] if each.standing == now]
         shown = {"sent": current, "earlier": sent[len(current) :], "nearby": feedback.receipt_for(scheme, record)}
-        shown["coming"] = answer is not None and not current and not record.task.paused
+        shown["coming"] = bool(sent or now.status) and not current and not record.task.paused
     elif answer is not None and given is not None:
         shown = {"paragraphs": lesson(scheme.spec, scheme.of_code(given), scheme.of_code(answer))}
     if answer is not None and (shown.get("sent") or shown.get("paragraphs")):

@@ -24,7 +24,7 @@ from smallcrowd.web.records.stages import stage_of
 from smallcrowd.web.verification import moderation
 from smallcrowd.web.verification.accuracy import NO_WORK, work_by_worker, work_of
 
-_ASKED_FIRST = ("discount", "hide")
+_ASKED_FIRST = ("discount", "count", "hide")
 
 
 @allow(Role.COORDINATOR)
@@ -91,8 +91,8 @@ def _page(request: SignedIn, scheme: LiveScheme, found: User) -> HttpResponse:
 
 def _ask_first(request: SignedIn, scheme: LiveScheme, found: User, action: str) -> HttpResponse:
     shown: dict[str, Any] = {"person": found, "action": action}
-    if action == "discount":
-        shown["effect"] = effect_of_discounting(scheme.fresh_project(), found.worker)
+    if action != "hide":
+        shown["effect"] = effect_of_discounting(scheme.project, found.worker, action == "discount")
     else:
         showing = found.records.filter(task__paused=False)
         shown |= {"records": showing.count(), "answered": showing.filter(task__answered_at__isnull=False).count()}
@@ -105,7 +105,7 @@ def _act_on(request: SignedIn, found: User, action: str, note: str) -> str:
         accounts.set_role(actor, found, Role(int(role)), note)
         return f"Their role is now {Role(int(role)).label.lower()}."
     if action in ("discount", "count"):
-        number = count(moderation.discount(actor, found, action == "discount", note), "record")
+        number = count(moderation.discount(actor, found, action == "discount", note).labels, "record")
         return f"Their identifications {'count again' if action == 'count' else 'are discounted'}, on {number}."
     if action in ("suspend", "restore"):
         accounts.set_active(actor, found, action == "restore", note)

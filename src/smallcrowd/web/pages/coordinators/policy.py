@@ -14,52 +14,66 @@ from smallcrowd.io.read import describe_aside, read_labels
 from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.consensus.jobs import request_preview
+from smallcrowd.web.consensus.rules import forecast_of, rule_of
 from smallcrowd.web.consensus.settings import Settings
 from smallcrowd.web.pages.coordinators.forms import ImportForm, PolicyForm, SchemeForm, reason_in
 from smallcrowd.web.pages.shared.stale_forms import Stale, about_scheme, unchanged, versioned
 from smallcrowd.web.records.past import import_labels
-from smallcrowd.web.records.scheme import current_scheme, update_scheme
+from smallcrowd.web.records.scheme import current_scheme, match_classes, update_scheme
 from smallcrowd.web.schemes.reader import parse_scheme, with_policy
 
 MOST_IMPORTED = 200_000
 """Labels in one import from a page. An import holds up other writers, so larger ones belong to a quiet hour."""
-_SAVED = "Saved. If the rule must be fitted again, that happens now, and open records are then decided afresh."
 
 
 @allow(Role.COORDINATOR, "GET", "POST")
 @versioned
 def policy(request: SignedIn, preview_id: int | None = None) -> HttpResponse:
-    scheme, shown, status = current_scheme(), dict[str, Any](), 400
-    values = vars(scheme.spec.policy)
-    if preview_id is not None and request.method != "POST":
-        shown["preview"] = preview = get_object_or_404(scheme.project.previews, pk=preview_id)
-        values = {**values, **preview.proposal}
-    form = PolicyForm(request.POST or None, initial=values)
+    scheme, status = current_scheme(), 400
+    shown, proposal = _previewed(request, preview_id)
+    form = PolicyForm(request.POST or None, initial=vars(scheme.spec.policy) | proposal)
     if form.is_bound:
         try:
             with unchanged(request, about_scheme()):
                 if form.is_valid():
-                    return _save_or_preview(request, form.cleaned_data)
+                    source, old = with_policy(current_scheme().source, form.cleaned_data), vars(scheme.spec.policy)
+                    if "save" in request.POST:
+                        return _save(request, source, "dashboard")
+                    # Only what differs is kept, so that a preview opened next week brings back no other values.
+                    differing = {name: value for name, value in form.cleaned_data.items() if value != old[name]}
+                    return _preview(request, source, differing, "preview")
         except Stale as stale:
             form, status = _with_their_changes(form, stale), 409
             messages.error(request, f"{stale} The form now has those values, and the rest as you entered them.")
         except InputError as error:
             form.add_error(None, str(error))
-    shown |= {"form": form, "now": scheme.fresh_project().outlook}
+    shown["form"] = form
     return render(request, "coordinators/policy.html", shown, status=status if request.method == "POST" else 200)
 
 
-def _save_or_preview(request: SignedIn, values: dict[str, Any]) -> HttpResponse:
-    scheme = current_scheme()
-    source = with_policy(scheme.source, values)
-    if "save" in request.POST:
-        update_scheme(source, by=request.user.worker, note=reason_in(request.POST))
-        messages.success(request, _SAVED)
-        return redirect("dashboard")
-    settings = Settings(**parse_scheme(source).settings({each.name: key for key, each in scheme.classes.items()}))
-    # Only what differs is kept, so that a preview opened next week does not bring back this week's other values.
-    proposal = {name: value for name, value in values.items() if value != getattr(scheme.spec.policy, name)}
-    return redirect("preview", request_preview(scheme.project, settings, proposal).pk)
+def _save(request: SignedIn, source: str, page: str) -> HttpResponse:
+    accepted = current_scheme().fresh_project().accepts
+    saved = update_scheme(source, by=request.user.worker, note=reason_in(request.POST))
+    stopped = accepted and not saved.fresh_project().accepts
+    said = "Saved." + " Nothing is accepted until a new rule is certified, and one is being fitted now." * stopped
+    messages.success(request, said)
+    return redirect(page)
+
+
+def _preview(request: SignedIn, source: str, entered: dict[str, Any], page: str) -> HttpResponse:
+    scheme, spec = current_scheme(), parse_scheme(source)
+    keys = match_classes(spec, {each.name: key for key, each in scheme.classes.items()})
+    proposal, settings = entered | {"note": reason_in(request.POST)}, Settings(**spec.settings(keys))
+    return redirect(page, request_preview(scheme.project, settings, list(keys.values()), proposal).pk)
+
+
+def _previewed(request: SignedIn, preview_id: int | None) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What `parts/preview.html` shows, and what had been entered."""
+    if preview_id is None or request.method == "POST":
+        return {}, {}
+    project = current_scheme().fresh_project()
+    preview = get_object_or_404(project.previews, pk=preview_id)
+    return {"preview": preview, "now": forecast_of(rule_of(project))}, preview.proposal
 
 
 def _with_their_changes(form: PolicyForm, stale: Stale) -> PolicyForm:
@@ -71,17 +85,20 @@ def _with_their_changes(form: PolicyForm, stale: Stale) -> PolicyForm:
 
 @allow(Role.COORDINATOR, "GET", "POST")
 @versioned
-def scheme_file(request: SignedIn) -> HttpResponse:
-    form = SchemeForm(request.POST or None, initial={"source": current_scheme().source})
-    shown, status = dict[str, Any](), 400
+def scheme_file(request: SignedIn, preview_id: int | None = None) -> HttpResponse:
+    (shown, proposal), status = _previewed(request, preview_id), 400
+    # A previewed file must not overwrite what a colleague has saved since.
+    shown["version"] = proposal.get("version")
+    form = SchemeForm(request.POST or None, initial={"source": current_scheme().source} | proposal)
     if form.is_bound:
         try:
             with unchanged(request, about_scheme()):
                 if form.is_valid():
                     source = form.cleaned_data["source"].replace("\r\n", "\n")
-                    update_scheme(source, by=request.user.worker, note=reason_in(request.POST))
-                    messages.success(request, _SAVED)
-                    return redirect("scheme")
+                    if "preview" not in request.POST:
+                        return _save(request, source, "scheme")
+                    entered = {"source": source, "version": request.POST.get("version")}
+                    return _preview(request, source, entered, "scheme_preview")
         except Stale as stale:
             messages.error(request, f"{stale} The form now has their file. Yours is below it, to copy from.")
             form, status = SchemeForm(initial={"source": current_scheme().source}), 409

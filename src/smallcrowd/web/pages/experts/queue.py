@@ -5,7 +5,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.db.models import F, QuerySet
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 
@@ -16,7 +16,7 @@ from smallcrowd.web.consensus.leases import note_seen
 from smallcrowd.web.consensus.models import Task, VerdictStatus
 from smallcrowd.web.pages.experts.forms import DISTANCES, ConfirmForm, SearchForm
 from smallcrowd.web.pages.shared.log_wording import events_for_experts
-from smallcrowd.web.pages.shared.lookups import page_of
+from smallcrowd.web.pages.shared.lookups import page_of, search_query
 from smallcrowd.web.pages.shared.stale_forms import unchanged, versioned
 from smallcrowd.web.records.public import cover_photos
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
@@ -31,13 +31,6 @@ _SHOWN = (
     *("probability", "answer", "answered_at", "gold", "gold_by", "verdict_status", "plausible_label"),
     *("record__seen_on", "record__place", "record__latitude", "record__longitude"),
 )
-
-
-def search_query(request: HttpRequest) -> str:
-    """The search in force, to carry from the list to a record and on to the next."""
-    kept = QueryDict(mutable=True)
-    kept.update({name: request.GET[name] for name in SearchForm.base_fields if request.GET.get(name)})
-    return f"?{kept.urlencode()}" if kept else ""
 
 
 def found_by(form: SearchForm, tasks: QuerySet[Task]) -> QuerySet[Task]:

@@ -17,11 +17,12 @@ from smallcrowd.web.consensus.errors import Conflict
 from smallcrowd.web.consensus.leases import note_seen
 from smallcrowd.web.consensus.models import SURE, Task, VerdictStatus
 from smallcrowd.web.consensus.store import changing
+from smallcrowd.web.learning.mail import wants_mail
 from smallcrowd.web.pages.experts.forms import ReopenForm, SearchForm, VerdictForm
-from smallcrowd.web.pages.experts.queue import found_by, search_query
+from smallcrowd.web.pages.experts.queue import found_by
 from smallcrowd.web.pages.shared.forms import PostForm
-from smallcrowd.web.pages.shared.log_wording import events_for_experts
-from smallcrowd.web.pages.shared.lookups import find_record, map_of, photos_of, votes_on
+from smallcrowd.web.pages.shared.log_wording import describe_events, events_for_experts
+from smallcrowd.web.pages.shared.lookups import find_record, map_of, photos_of, search_query, votes_on
 from smallcrowd.web.pages.shared.stale_forms import unchanged, versioned
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
@@ -47,7 +48,7 @@ def review(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
         messages.error(request, str(error))
         record, status = find_record(record_id, request.user), 409 if isinstance(error, Conflict) else 400
         return _page(request, scheme, record, status, form=form, chosen=label if label in scheme.offered else "")
-    messages.success(request, _saved(scheme, record, label, form.cleaned_data["status"], confirmed))
+    messages.success(request, _saved(request.user, scheme, record, label, form.cleaned_data["status"], confirmed))
     return redirect("record", record_id) if record.task.priority is None else _next_after(request, record.task)
 
 
@@ -67,18 +68,20 @@ def _replaces_nothing(user: User, record: Record, code: int | None, status: Verd
     if (task := Task.objects.filter(pk=record.task_id).first()) is None:
         return False
     if task.gold_by != user.worker:
-        return status in SURE and task.gold is not None and task.gold == code
+        return verdicts.agrees(task, code, status)
     named = None if status == VerdictStatus.UNABLE_TO_VERIFY else code
     return (task.verdict, task.verdict_status, task.verdict_comment) == (named, status, comment)
 
 
-def _saved(scheme: LiveScheme, record: Record, label: str, status: VerdictStatus, confirmed: bool) -> str:
+def _saved(user: User, scheme: LiveScheme, record: Record, label: str, status: VerdictStatus, confirmed: bool) -> str:
     what = status.value
     if status != VerdictStatus.UNABLE_TO_VERIFY:
         remarks = [status.value] * (status != VerdictStatus.CORRECT)
         remarks += [flag[0].lower() + flag[1:] for flag in Flags(scheme).as_class(record, scheme.codes[label])]
         what = scheme.classes[label].name + f" ({'; '.join(remarks)})" * bool(remarks)
-    text = 'Your {} is saved: {}. <a href="{}">See the votes, or change it</a>'
+    replaced = record.task.gold_by not in ("", user.worker) and not confirmed
+    text = "Your {} is saved: {}." + " It replaces your colleague's, which stays on record." * replaced
+    text += ' <a href="{}">See the votes, or change it</a>'
     text += ' · <a href="{}">Edit the feedback</a>' * (status in SURE and not confirmed)
     links = reverse("review", args=[record.id]), reverse("write_feedback", args=[record.id])
     return format_html(text, "confirmation" if confirmed else "verdict", what, *links)
@@ -103,6 +106,7 @@ def _page(request: SignedIn, scheme: LiveScheme, record: Record, status: int = 2
         "form": VerdictForm(),
         "reopen": ReopenForm(),
         "post": PostForm(),
+        "by_mail": wants_mail(record.recorder),
         "query": search_query(request),
     }
     if task.answered_at is not None:
@@ -122,6 +126,11 @@ def _once_answered(scheme: LiveScheme, record: Record, user: User) -> dict[str, 
         given += task.confirmations.order_by("pk").values_list("by", "status", "comment")
         names = dict(User.objects.filter(worker__in=[each[0] for each in given]).values_list("worker", "name"))
         shown["verdicts"] = [(names.get(by, "A former member"), status, comment) for by, status, comment in given]
+        said = task.events.filter(action__in=("verdict given", "verdict corrected", "verdict confirmed"))
+        standing = said.exclude(action="verdict confirmed").values_list("pk", flat=True).last() or 0
+        shown["replaced"] = describe_events(
+            scheme, said.filter(pk__lt=standing).select_related("project", "task").order_by("pk")
+        )
         shown["track"] = track_record(record, code)
         for by, status, comment in given:
             if by == user.worker:

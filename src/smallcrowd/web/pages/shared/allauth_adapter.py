@@ -4,6 +4,8 @@ from types import SimpleNamespace
 from typing import Any, ClassVar
 
 from allauth.account.adapter import DefaultAccountAdapter
+from django.shortcuts import redirect
+from django.urls import reverse
 
 from smallcrowd.web.records.scheme import current_scheme
 
@@ -24,6 +26,13 @@ class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
     def send_mail(self, template_prefix: str, email: str, context: dict[str, Any]) -> None:
         site = SimpleNamespace(name=current_scheme().spec.name, domain=self.request.get_host())
         super().send_mail(template_prefix, email, {**context, "current_site": site})
+        self.request.mailed = True
+
+    def respond_email_verification_sent(self, request: Any, user: Any) -> Any:
+        """allauth mails an address once in three minutes, and says that it has done so every time."""
+        if getattr(request, "mailed", False):
+            return super().respond_email_verification_sent(request, user)
+        return redirect(reverse("account_email_verification_sent") + "?earlier")
 
     def format_email_subject(self, subject: str) -> str:
         return f"{current_scheme().spec.name}: {subject}"

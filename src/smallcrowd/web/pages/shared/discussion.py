@@ -12,9 +12,10 @@ from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow, within_rate
 from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.consensus.leases import note_seen
 from smallcrowd.web.consensus.models import Task
+from smallcrowd.web.learning.mail import how_it_reaches, wants_mail
 from smallcrowd.web.pages.shared.forms import PostForm
 from smallcrowd.web.pages.shared.log_wording import events_for_experts
-from smallcrowd.web.pages.shared.lookups import find_record, photos_of
+from smallcrowd.web.pages.shared.lookups import find_record, photos_of, search_query
 from smallcrowd.web.pages.shared.stale_forms import unchanged, versioned
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.verification import discussion
@@ -41,6 +42,7 @@ def thread(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
         note_seen(user.worker, Task.objects.filter(pk=record.task_id))
     posts = list(record.posts.select_related("author"))
     shown = {"record": record, "own": own, "posts": posts, "post": form, "photos": photos_of(record_id)}
+    shown |= {"by_mail": wants_mail(record.recorder), "query": search_query(request)}
     return render(request, "shared/discussion.html", shown, status=status)
 
 
@@ -60,12 +62,12 @@ def _as_expert(request: SignedIn, record: Record, form: PostForm) -> HttpRespons
         if not form.is_bound:
             discussion.mark_read(request.user, record)
             messages.success(request, "The message is marked as read.")
-            return redirect("queue")
+            return redirect(reverse("queue") + search_query(request))
         if not form.is_valid():
             return None
         discussion.write(request.user, record.id, **form.cleaned_data)
-    messages.success(request, "Your message is on its way. A reply brings the record to the head of the queue.")
-    return redirect("review", record.id)
+    messages.success(request, f"{how_it_reaches(record.recorder)} A reply brings the record to the head of the queue.")
+    return redirect(reverse("review", args=[record.id]) + search_query(request))
 
 
 @allow(ANYONE, "GET", "POST")

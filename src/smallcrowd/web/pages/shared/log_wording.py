@@ -52,6 +52,8 @@ def describe_events(scheme: LiveScheme, events: Iterable[Event]) -> list[Entry]:
         parts = [] if ours else [f"project {each.project}"]
         if each.task and not ours:
             parts.append(f"task {each.task.key}")
+        if each.deleted_task:
+            parts.append(f"deleted record {each.deleted_task[:8]}")
         if worker := detail.pop("worker", None):
             parts.append(names.get(worker, "a former member") if ours else worker)
         if recorder := detail.pop("recorder", None):

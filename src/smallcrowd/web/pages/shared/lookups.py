@@ -3,6 +3,7 @@
 import uuid
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import urlencode
 
 from django.conf import settings
 from django.core.paginator import Page, Paginator
@@ -58,3 +59,9 @@ def map_of(scheme: LiveScheme, **shown: float | None) -> dict[str, Any]:
     tiles = settings.SITE.map
     opening = {"centre": scheme.spec.centre, "zoom": scheme.spec.zoom}
     return {"tiles": tiles.tiles, "attribution": tiles.attribution, **opening, **shown}
+
+
+def search_query(request: HttpRequest) -> str:
+    """The experts' search in force, to carry from their list to a record and on to the next."""
+    kept = {name: text for name, text in request.GET.items() if text and name not in ("page", "answered", "photos")}
+    return f"?{urlencode(kept)}" if kept else ""

@@ -214,8 +214,14 @@ def _ask(draft: Draft, form: DetailsForm, record: Record) -> HttpResponse:
     text = f"Please reopen this record, so that I can correct {changes or 'it'}."
     # A double click asks once. Once someone else has acted on the record, the same words are a new request.
     latest = record.task.events.exclude(by=draft.request.user.worker).aggregate(pk=Max("pk"))["pk"]
-    discussion.write(draft.request.user, record.id, text, uuid.uuid5(record.id, f"{latest}"))
-    messages.success(draft.request, "The experts have your request. Once one has reopened the record, edit it again.")
+    details = {
+        name: getattr(form.details, name) for name in form.details.changed_from(Details.of(draft.scheme, record))
+    }
+    correction = {"details": details, "add": draft.photos, "drop": ids_in(draft.data.getlist("drop"))}
+    discussion.write(draft.request.user, record.id, text, uuid.uuid5(record.id, f"{latest}"), correction)
+    messages.success(
+        draft.request, "The experts have your request. Your changes are saved when one reopens the record."
+    )
     return redirect("discussion", record.id)
 
 

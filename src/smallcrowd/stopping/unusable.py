@@ -1,0 +1,30 @@
+"""Answers that name no one class, such as several species at once, are a reason to doubt the labels that do."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from smallcrowd.data.errors import count
+from smallcrowd.data.ids import as_text
+from smallcrowd.stopping.task import Decision, Task
+
+
+def weigh_unusable(
+    decision: Decision, labels: Sequence[tuple[str, str]], unusable: int, start: Callable[[], Task], max_labels: int
+) -> Decision:
+    """Each unusable answer cancels a label for the leading class, the latest first. What is left must still suffice.
+
+    `decision` is the rule's on `labels`, which are (worker, class). `start` gives the task without any label.
+    """
+    if decision.status == "expert" or not unusable:
+        return decision
+    if decision.status == "accepted":
+        cancelled, rest = [each for each in labels if each[1] == as_text(decision.label)][-unusable:], start()
+        for each in labels:
+            if each not in cancelled:
+                rest.add(*each)
+        if (rest.decision.status, rest.decision.label) == ("accepted", decision.label):
+            return decision
+    why = f"with {count(unusable, 'answer')} that named no one class."
+    if decision.n_labels + unusable >= max_labels:
+        return replace(decision, status="expert", reason=f"Still not sure, {why}", cause="limit")
+    return replace(decision, status="ask", reason=f"Not sure yet, {why}", cause="unsure")
