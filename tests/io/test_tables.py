@@ -218,8 +218,8 @@ def test_ids_too_long_for_an_integer(save):
     assert labels.to_frame()["task"].to_list() == [str(10**30)] * 2
 
 
-def test_ids_that_a_spreadsheet_rounded_are_reported(save):
-    with pytest.warns(DataWarning, match="rounded long task ids"):
+def test_ids_that_a_spreadsheet_rounded_are_refused(save):
+    with pytest.raises(InputError, match="rounded long task ids"):
         read_labels(save("task,worker,label\n1.23119E+18,a,x\n1.23119E+18,b,x\n"))
 
 

@@ -141,3 +141,28 @@ def test_a_report_does_not_call_unchecked_labels_settled(tmp_path):
 def test_small_figures_are_not_rounded_into_nonsense():
     assert [*map(money, (0, 0.00004, 0.05, 0.451, 1474.2))] == ["0.00", "0.000040", "0.050", "0.45", "1,474"]
     assert span(-0.001, -0.1, 0.1, ".2f") == "0.00 (-0.10 to 0.10)"
+
+
+def test_words_are_not_ranked_by_the_alphabet():
+    labels = crowd(0.7).replace({"label": dict(enumerate(["low", "medium", "high"]))}).astype(str)
+    with pytest.raises(InputError, match="--ordinal needs --classes"):
+        agreement(labels, ordinal=True)
+
+
+def test_a_crowd_is_not_credited_with_the_labels_of_the_reference():
+    experts, others = crowd(0.95, seed=1), crowd(0.5, seed=2)
+    experts["worker"] = "expert " + experts.worker.astype(str)
+    others["worker"] = others.worker.astype(str)
+    with pytest.warns(DataWarning, match="left out of it"):
+        mixed = compare(experts, {"all": pd.concat([experts, others])})
+    assert mixed.crowds["all"].accuracy == pytest.approx(compare(experts, {"all": others}).crowds["all"].accuracy)
+
+
+def test_experts_whom_nobody_checked_have_no_accuracy_in_json():
+    assert compare(crowd(0.9, per_task=1), {"others": crowd(0.7, seed=1)}).to_dict()["reference"]["accuracy"] is None
+
+
+def test_a_prior_that_lacks_a_class_does_not_rule_it_out():
+    prior = pd.DataFrame({"task": TRUTH.index, "p_0": 0.5, "p_1": 0.5})
+    with pytest.raises(InputError, match="no column for '2'"):
+        review(crowd(0.9), task_prior=prior)

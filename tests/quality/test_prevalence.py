@@ -113,7 +113,7 @@ def test_cannot_tell_is_no_class():
         assert prevalence(LABELS, unclear, **KNOWN).table().equals(prevalence(LABELS, gold[20:], **KNOWN).table())
 
 
-def test_shares_sum_to_one_even_with_gold_that_is_not_random():
+def test_shares_sum_to_one_and_have_no_intervals_with_gold_that_is_plainly_not_random():
     crowd = simulate("custom", tasks=600, labels_per_task=5, workers=20, classes=4, accuracy=0.7, seed=1)
     gold = crowd.truth.filter(label=crowd.truth["label"][0])
     with pytest.warns(DataWarning, match="do not look like a random sample"):
@@ -121,7 +121,7 @@ def test_shares_sum_to_one_even_with_gold_that_is_not_random():
     assert "may be far out" in repr(result)
     shares = result.table()
     assert shares["share"].sum() == pytest.approx(1)
-    assert shares.select(pl.col("share").is_between("low", "high").all()).item()
+    assert np.isnan([result.low, result.high]).all()
 
 
 def test_without_gold_modest_probabilities_do_not_swell_rare_classes():

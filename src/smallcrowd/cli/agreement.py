@@ -28,7 +28,7 @@ def agreement(
 ) -> None:
     """Measure how far workers agree, overall and per class. Needs no gold.
 
-    With `--ordinal`, classes that are words need `--classes`. Otherwise they are ranked alphabetically, with a warning.
+    With `--ordinal`, classes that are words need `--classes`.
 
     Example: `smallcrowd agreement experts.csv --report agreement.html`
     """

@@ -121,9 +121,9 @@ class IdStyle:
         for word in sorted(self.words):
             table.note(f"{word!r} is read as the id of one {what}. If it means that the id is missing, empty the cell.")
         if self.rounded:
-            warn(
-                f"{table.name}: a spreadsheet seems to have rounded long {what} ids, such as {some(self.rounded, 1)}, "
-                "so different ones may have merged. Use the original file, or format the column as text before saving."
+            raise table.error(
+                f"a spreadsheet has rounded long {what} ids, such as {some(self.rounded, 1)}, so different ones may "
+                "have merged. Use the original file, or format the column as text before saving."
             )
         if self.marked and self.grouped:
             kept = "are kept as written. If the point marks thousands, save without it."

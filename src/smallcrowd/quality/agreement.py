@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from smallcrowd.data.arrays import Floats
 from smallcrowd.data.display import Displayed, Part, TextTable
-from smallcrowd.data.errors import InputError, count, some, warn
+from smallcrowd.data.errors import InputError, InputError, count, some, warn
 from smallcrowd.data.ids import natural_key
 from smallcrowd.data.labels import Labels, one_per_row
 from smallcrowd.data.progress import steps
@@ -151,7 +151,7 @@ def agreement(labels: Any, *, ordinal: bool = False, seed: int = 0) -> Agreement
     if not len(table):
         raise InputError("There are no labels to work with.")
     table = table.compact()
-    _warn_of_doubts(table, ordinal, counted=source.weight is not None)
+    _check_labels(table, ordinal, counted=source.weight is not None)
     patterns = Patterns.of(table)
     sums = _Sums(patterns.votes)
     n_tasks = int(patterns.times @ sums.paired)
@@ -247,10 +247,10 @@ class _Sums:
         return {name: np.atleast_1d(value) for name, value in figures.items()}
 
 
-def _warn_of_doubts(table: Labels, ordinal: bool, *, counted: bool) -> None:
+def _check_labels(table: Labels, ordinal: bool, *, counted: bool) -> None:
     names = table.classes.text
     if ordinal and not table.declared and len(names) > 2 and any(natural_key(name)[0] for name in names):
-        warn(f"The classes are ranked in this order: {some(names, 30)}. If that is wrong, list them with --classes.")
+        raise InputError(f"--ordinal needs --classes with {some(names, 30)} in order, from the lowest to the highest.")
     repeats = len(table) - len(np.unique(table.task.astype(np.int64) * len(table.workers) + table.worker))
     if repeats and not counted:
         warn(

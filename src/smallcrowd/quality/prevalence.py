@@ -71,7 +71,7 @@ class Prevalence(Displayed):
             ]
             for at in cells
         ]
-        header = [*["Group"] * bool(names), "Class", "Share of tasks" + " (95% interval)" * bool(self.n_gold.any())]
+        header = [*["Group"] * bool(names), "Class", "Share of tasks" + " (95% interval)" * bool(np.isfinite(self.low).any())]
         yield TextTable("Prevalence", header, rows, len(header) - 1, self.share.size - len(rows))
         yield from self.findings()
 
@@ -95,7 +95,7 @@ class Prevalence(Displayed):
             ]
         said = [f"The shares are corrected by a random sample of {count(int(self.n_gold.sum()), 'task')} with gold."]
         if not self.looks_random:
-            said.append("That gold does not look like a random sample, so the shares may be far out.")
+            said.append("That gold does not look like a random sample, so the shares may be far out, and have no intervals.")
         outside = np.maximum(self.low - self.counted, self.counted - self.high)
         if outside[cell := np.unravel_index(outside.argmax(), outside.shape)] > 0.005:
             where = f" in {quoted(self.group_names()[cell[0]])}" if self.groups else ""
@@ -164,8 +164,9 @@ def prevalence(
         warn(f"The gold tasks do not look like a random sample: {unlike}. If they are none, the shares are wrong.")
     verdicts = truth.values[:, ~Classes.of(consensus.classes).is_group]
     consensus, posterior = _without_groups(consensus), posterior and _without_groups(posterior)
-    figures = estimate_shares(consensus, group, truth.tasks, verdicts, posterior)
-    return Prevalence(table.describe(), name, consensus.classes, groups, *figures, table.backend, not unlike)
+    *figures, low, high = estimate_shares(consensus, group, truth.tasks, verdicts, posterior)
+    low, high = np.where(bool(unlike), np.nan, [low, high])
+    return Prevalence(table.describe(), name, consensus.classes, groups, *figures, low, high, table.backend, not unlike)
 
 
 def estimate_shares(

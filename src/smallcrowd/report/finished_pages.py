@@ -32,7 +32,8 @@ def prevalence_page(result: Prevalence) -> Page:
     names, sizes = result.classes.text, result.n_tasks @ result.share
     classes, estimates = plots.commonest(sizes), np.stack([result.share, result.low, result.high], axis=-1)
     corrected = bool(result.n_gold.any())
-    key = "Bars are 95% intervals. A cross is what counting the consensus would say." * corrected
+    key = "Bars are 95% intervals. " * bool(np.isfinite(result.low).any())
+    key += "A cross is what counting the consensus would say." * corrected
 
     def draw(rows: list[str], cells: Any, hollow: Any = None) -> Figure:
         figure = plots.intervals(rows, estimates[cells], "Share of the tasks", hollow=hollow)

@@ -84,8 +84,8 @@ def _with_classes(prior: ClassShares, classes: Ids, name: str, listed: bool = Fa
             warn(f"{unknown} They count as further classes. If they are other spellings, use --rename.")
     if len(classes) > MANY_CLASSES:
         return prior
-    if not listed and (absent := np.setdiff1d(np.arange(len(classes)), codes).tolist()):
-        warn(f"{name}: there is no probability for {some([classes.text[code] for code in absent])}, so it counts as 0.")
+    if not listed and (absent := np.setdiff1d(np.arange(len(classes)), codes)).size:
+        raise InputError(f"{name}: it has no column for {some(classes.take(absent).text)}. Add one, with 0 to rule it out.")
     return probabilities.sum_shares(Column(prior.task, prior.tasks), Column(codes[prior.label], classes), prior.share)
 
 

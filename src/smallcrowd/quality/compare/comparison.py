@@ -129,7 +129,7 @@ class Comparison(Displayed):
         shares = ("prevalence", "prevalence_low", "prevalence_high")
         return {
             **{name: dict(zip(self.classes, getattr(self, name).tolist(), strict=True)) for name in shares},
-            "reference": self.reference.to_dict(),
+            "reference": self.reference.to_dict() | dict.fromkeys(("accuracy", "low", "high") * (self.checked < 2)),
             "crowds": {name: crowd.to_dict() for name, crowd in self.crowds.items()},
             "leads": [dict(zip(("crowd", "over", "lead", "low", "high"), each, strict=True)) for each in self.leads],
             "corrected": self.corrected,

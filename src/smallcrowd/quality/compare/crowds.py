@@ -60,11 +60,12 @@ def beside_reference(reference: Any, crowds: Mapping[str, Labels]) -> tuple[Labe
         _check_match(name, crowd, experts, int(np.count_nonzero(task >= 0)))
         kept = crowd.take(task[crowd.task] >= 0)
         aligned[name] = replace(kept, task=task[kept.task], tasks=experts.tasks).with_classes(classes)
-        common = np.count_nonzero(np.isin(experts.fingerprints(), kept.fingerprints()))
+        common = np.count_nonzero(own := np.isin(kept.fingerprints(), experts.fingerprints()))
         if common == len(experts) == len(crowd):
             aligned[name] = reference
         elif common >= max(0.99 * len(experts), 50) and len(kept.compact().workers) > len(experts.workers):
-            warn(f"The crowd {name!r} includes the reference's own labels, so it will look better than it is.")
+            warn(f"The crowd {name!r} includes the reference's own labels. They are left out of it.")
+            aligned[name] = aligned[name].take(~own)
     return reference, aligned
 
 
