@@ -83,9 +83,8 @@ def test_the_result_is_that_of_one_machine_and_a_killed_worker_changes_no_bit(
     ("model", "prior"),
     [(Hierarchical, "seasons"), (Hierarchical, "shares"), (DawidSkene, "seasons"), (EasyAndHard, "")],
 )
-@pytest.mark.filterwarnings("ignore:the task prior. there is no probability for 'a rarity'")
 def test_gold_priors_and_groups(client, model, prior):
-    shares = MajorityVote().fit_predict_proba(SIMULATION.labels[:4000])
+    shares = MajorityVote().fit_predict_proba(SIMULATION.labels[:4000]).with_columns(pl.lit(0.0).alias("p_a rarity"))
     # Gold names a class that no worker gave, and a task that has no labels.
     gold = pl.concat([TRUTH[1:60], TRUTH[:1].with_columns(label=pl.lit("a rarity"))], how="vertical_relaxed")
     gold = pl.concat([gold, gold[:1].with_columns(task=pl.lit("absent"))], how="vertical_relaxed")

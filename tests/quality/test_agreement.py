@@ -107,9 +107,9 @@ def test_landis_and_koch_bands():
     assert words == ["poor", "slight", "slight", "fair", "moderate", "substantial", "almost perfect"]
 
 
-def test_words_are_ranked_as_declared_or_with_a_warning():
+def test_words_are_ranked_as_declared_and_never_by_the_alphabet():
     labels = frame("1:a:low 1:b:mid 2:a:mid 2:b:high 3:a:low 3:b:low 4:a:high 4:b:high")
-    with pytest.warns(DataWarning, match="'high', 'low', 'mid'"):
+    with pytest.raises(InputError, match="'high', 'low', 'mid'"):
         agreement(labels, ordinal=True)
     ranked = agreement(read_labels(labels, classes=["low", "mid", "high"]), ordinal=True)
     assert ranked.krippendorff_alpha.value == pytest.approx(slow_alpha([[0, 1], [1, 2], [0, 0], [2, 2]], ordinal=True))

@@ -143,12 +143,6 @@ def test_small_figures_are_not_rounded_into_nonsense():
     assert span(-0.001, -0.1, 0.1, ".2f") == "0.00 (-0.10 to 0.10)"
 
 
-def test_words_are_not_ranked_by_the_alphabet():
-    labels = crowd(0.7).replace({"label": dict(enumerate(["low", "medium", "high"]))}).astype(str)
-    with pytest.raises(InputError, match="--ordinal needs --classes"):
-        agreement(labels, ordinal=True)
-
-
 def test_a_crowd_is_not_credited_with_the_labels_of_the_reference():
     experts, others = crowd(0.95, seed=1), crowd(0.5, seed=2)
     experts["worker"] = "expert " + experts.worker.astype(str)

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from smallcrowd.data.arrays import Floats
 from smallcrowd.data.display import Displayed, Part, TextTable
-from smallcrowd.data.errors import InputError, InputError, count, some, warn
+from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import natural_key
 from smallcrowd.data.labels import Labels, one_per_row
 from smallcrowd.data.progress import steps

@@ -71,7 +71,11 @@ class Prevalence(Displayed):
             ]
             for at in cells
         ]
-        header = [*["Group"] * bool(names), "Class", "Share of tasks" + " (95% interval)" * bool(np.isfinite(self.low).any())]
+        header = [
+            *["Group"] * bool(names),
+            "Class",
+            "Share of tasks" + " (95% interval)" * bool(np.isfinite(self.low).any()),
+        ]
         yield TextTable("Prevalence", header, rows, len(header) - 1, self.share.size - len(rows))
         yield from self.findings()
 
@@ -95,7 +99,7 @@ class Prevalence(Displayed):
             ]
         said = [f"The shares are corrected by a random sample of {count(int(self.n_gold.sum()), 'task')} with gold."]
         if not self.looks_random:
-            said.append("That gold does not look like a random sample, so the shares may be far out, and have no intervals.")
+            said.append("That gold looks like no random sample, so the shares may be far out, and have no intervals.")
         outside = np.maximum(self.low - self.counted, self.counted - self.high)
         if outside[cell := np.unravel_index(outside.argmax(), outside.shape)] > 0.005:
             where = f" in {quoted(self.group_names()[cell[0]])}" if self.groups else ""

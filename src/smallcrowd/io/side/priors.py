@@ -85,7 +85,7 @@ def _with_classes(prior: ClassShares, classes: Ids, name: str, listed: bool = Fa
     if len(classes) > MANY_CLASSES:
         return prior
     if not listed and (absent := np.setdiff1d(np.arange(len(classes)), codes)).size:
-        raise InputError(f"{name}: it has no column for {some(classes.take(absent).text)}. Add one, with 0 to rule it out.")
+        raise InputError(f"{name}: it has no column for {some(classes.take(absent).text)}. Add one, even of zeros.")
     return probabilities.sum_shares(Column(prior.task, prior.tasks), Column(codes[prior.label], classes), prior.share)
 
 

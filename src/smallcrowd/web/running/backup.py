@@ -5,9 +5,7 @@ a later release restores it by making those tables, filling them, and migrating 
 """
 
 import json
-import os
 import re
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -15,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import Any, TypeVar
 
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
@@ -27,6 +25,7 @@ from django.utils import timezone
 
 import smallcrowd
 from smallcrowd.data.errors import InputError, count
+from smallcrowd.io.write import atomic_path
 from smallcrowd.web.base.config import SECRET_FILE, SETTINGS_FILE, read_secret
 from smallcrowd.web.base.database import pieces
 from smallcrowd.web.base.storage import read_file
@@ -46,36 +45,15 @@ def back_up(folder: Path, target: Path) -> str:
     """The site must be open, and may be serving. Says what was saved."""
     if target.exists():
         raise InputError(f"{target} exists. Choose a new name, so that no backup is overwritten.")
-    try:
-        with reporting_outages("No backup was made."), _named_when_whole(target) as file:
-            _check_store()
-            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
-                manifest = _write(archive, folder)
-            file.flush()
-            os.fsync(file.fileno())
-    except OSError as error:
-        raise InputError(f"No backup was made: {error.strerror} ({error.filename or target}).") from error
-    return _summary(manifest)
-
-
-@contextmanager
-def _named_when_whole(target: Path) -> Iterator[IO[bytes]]:
-    """A private file. Where the system has files without a name, as Linux does, not even a kill leaves a part."""
-    try:
-        nameless = os.open(target.parent, os.O_TMPFILE | os.O_RDWR, 0o600)
-    except (AttributeError, OSError):
-        handle, part = tempfile.mkstemp(".part", f"{target.name}.", target.parent)
+    with reporting_outages("No backup was made."), atomic_path(target) as temporary:
+        temporary.chmod(0o600)
+        _check_store()
         try:
-            with os.fdopen(handle, "r+b") as file:
-                yield file
-            Path(part).replace(target)
-        finally:
-            Path(part).unlink(missing_ok=True)
-        return
-    with os.fdopen(nameless, "r+b") as file:
-        yield file
-        # Only with a descriptor does Python ask for the link to be followed. The absolute path overrides it.
-        os.link(f"/proc/self/fd/{nameless}", target, src_dir_fd=nameless, follow_symlinks=True)
+            with zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
+                manifest = _write(archive, folder)
+        except OSError as error:
+            raise InputError(f"No backup was made: {error.strerror} ({error.filename or target}).") from error
+    return _summary(manifest)
 
 
 def _check_store() -> None:
