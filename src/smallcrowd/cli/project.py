@@ -37,6 +37,10 @@ _Overall = Annotated[
 _PerClass = Annotated[
     bool | None, typer.Option("--per-class/--no-per-class", help="Keep the promise for each class.", show_default=False)
 ]
+_Pooled = Annotated[
+    bool | None,
+    typer.Option("--pooled/--no-pooled", help="Count every task, even where one class dominates.", show_default=False),
+]
 _Audit = Annotated[
     float | None,
     typer.Option(
@@ -102,6 +106,7 @@ def create(
     target_accuracy: _Target = None,
     overall_accuracy: _Overall = None,
     per_class: _PerClass = None,
+    pooled: _Pooled = None,
     audit_share: _Audit = None,
     rename: _Rename = None,
     ignore_label: _Ignore = None,
@@ -117,7 +122,7 @@ def create(
     from smallcrowd.stopping.policy import Policy
     from smallcrowd.stopping.rule import load_rule
     from smallcrowd.web.api import projects
-    from smallcrowd.web.consensus.rules import is_certified
+    from smallcrowd.web.consensus.rules import is_certified, what_counts
 
     loaded = None if rule is None else load_rule(rule)
     token = projects.create(
@@ -127,7 +132,7 @@ def create(
         renames=_renames(rename, ignore_label),
         shadow=shadow,
         **_promise(target_accuracy, overall_accuracy, per_class),
-        **_given(policy=policy and Policy.read(policy).as_mapping(), audit_share=audit_share),
+        **_given(policy=policy and Policy.read(policy).as_mapping(), pooled=pooled, audit_share=audit_share),
     )
     print(token)
     say(f"Made {slug}, at /api/v1/projects/{slug}. Keep its token: it cannot be shown again.")
@@ -136,7 +141,7 @@ def create(
         say("Every task goes to an expert until there is enough gold to certify the target.")
     elif loaded.certified and not is_certified(source.project):
         say("The rule promises less than the project asks. It accepts, uncertified, until a refit certifies that.")
-    for line in _shadow(source):
+    for line in filter(None, [what_counts(source.project), *_shadow(source)]):
         say(line)
     next_serve(folder)
 
@@ -148,6 +153,7 @@ def change(
     target_accuracy: _Target = None,
     overall_accuracy: _Overall = None,
     per_class: _PerClass = None,
+    pooled: _Pooled = None,
     audit_share: _Audit = None,
     add_class: Annotated[
         list[str] | None,
@@ -162,7 +168,7 @@ def change(
 ) -> None:
     """Change a project, also while it is served.
 
-    After a new target, nothing is accepted until a refit on the project's own audit certifies it.
+    After a stricter promise, nothing is accepted until a refit on the project's own audit certifies it.
 
     Example: `smallcrowd project set site camera-traps --no-shadow`
     """
@@ -175,7 +181,7 @@ def change(
         renames=_renames(rename, ignore_label),
         shadow=shadow,
         **_promise(target_accuracy, overall_accuracy, per_class),
-        **_given(audit_share=audit_share),
+        **_given(pooled=pooled, audit_share=audit_share),
     )
     say("\n".join(_settings(source)))
 
@@ -208,7 +214,8 @@ def _settings(source: "Source") -> list[str]:
     target = f"{100 * project.target_accuracy:g}%" if project.target_accuracy else "none, so the rule is never refitted"
     return [
         f"Classes: {', '.join(project.classes)}",
-        f"{'Overall' if project.overall else 'Target'} accuracy: {target}{', for each class' * project.per_class}. "
+        f"{'Overall' if project.overall else 'Target'} accuracy: {target}{', for each class' * project.per_class}"
+        f"{', pooled' * project.pooled}. "
         f"Audit: {100 * project.audit_share:g}% of tasks.",
         *(f"Answer {answer!r}: {name or 'left out'}" for answer, name in source.renames.items()),
         *_shadow(source),
@@ -232,6 +239,7 @@ def _progress(source: "Source") -> list[str]:
         of_rule = f"It knows {known:,} of the project's {count(workers, 'worker')}."
     lines = [
         f"Rule: version {seen.rule_version}, {'' if seen.certified else 'un'}certified. {of_rule}",
+        *filter(None, [seen.counting]),
         f"{count(seen.tasks, 'task')} and {count(seen.labels, 'label')}: {seen.answered:,} answered, "
         f"{seen.with_crowd:,} with the crowd, {seen.with_experts:,} with experts.",
     ]

@@ -243,3 +243,12 @@ def test_a_scheme_s_class_can_have_a_promise_of_its_own(cast):
     update_scheme(SCHEME.replace("[[classes]]", "[[classes]]\ntarget_accuracy = 0.98", 1), by="")
     project = Project.objects.get()
     assert project.policy["classes"][project.classes[0]]["target_accuracy"] == 0.98
+
+
+def test_a_new_promise_s_audit_starts_afresh(live):
+    fall(live)
+    check(live, "mended", 200)
+    refitting.refit(Project.objects.get())
+    check(live, "since", 4)
+    seen = live("GET", "")
+    assert [seen[name] for name in ("certified", "audit_right", "audit_checked", "recent_checked")] == [True, 4, 4, 4]

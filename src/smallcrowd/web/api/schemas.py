@@ -151,6 +151,9 @@ class Summary(BaseModel):
     target_accuracy: float | None = Field(description="The promise about accepted tasks.")
     overall_accuracy: float | None = Field(description="Or the promise about all tasks, experts counted as right.")
     per_class: bool
+    pooled: bool = Field(description="Whether refits count every task, even where one class dominates.")
+    dominant_class: str | None = Field(description="Tasks of this class that are given it do not count just now.")
+    counting: str = Field(description="Where one class dominates, what the promise and the audit count, in words.")
     audit_share: float
     rule_version: int
     certified: bool = Field(description="Whether held-out gold vouches for the target accuracy.")

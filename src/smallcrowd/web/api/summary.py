@@ -5,7 +5,7 @@ from smallcrowd.web.api.schemas import Drift, Summary
 from smallcrowd.web.consensus.drift import doubted_tasks, finding, latest_drift
 from smallcrowd.web.consensus.figures import figures
 from smallcrowd.web.consensus.models import Label, Project
-from smallcrowd.web.consensus.rules import gold_still_needed, is_certified, rule_of
+from smallcrowd.web.consensus.rules import forecast_of, gold_still_needed, is_certified, rule_of, what_counts
 
 
 def summary_of(project: Project) -> Summary:
@@ -18,6 +18,9 @@ def summary_of(project: Project) -> Summary:
         target_accuracy=None if project.overall else project.target_accuracy,
         overall_accuracy=project.target_accuracy if project.overall else None,
         per_class=project.per_class,
+        pooled=project.pooled,
+        dominant_class=(forecast_of(rule_of(project)) if project.accepts else project.outlook).get("dominant_class"),
+        counting=what_counts(project),
         audit_share=project.audit_share,
         rule_version=project.rule_version,
         certified=certified,

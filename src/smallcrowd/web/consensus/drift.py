@@ -10,6 +10,7 @@ from django.db.models import Exists, Min, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
 
 from smallcrowd.data.errors import count
+from smallcrowd.stopping.dominance import coverage
 from smallcrowd.stopping.drift import Check, Promise
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import Decision, Drift, Project, Task
@@ -75,7 +76,8 @@ def _checks(project: Project) -> tuple[list[Check], list[int]]:
 
 
 def finding(drift: Drift) -> str:
-    of_class = f" for the class {drift.label!r}" if drift.label else ""
+    forecast = drift.project.rules.values_list("forecast", flat=True).get(version=drift.rule_version)
+    of_class = f" for the class {drift.label!r}" if drift.label else coverage(forecast.get("dominant_class"))
     return (
         f"The audit found {drift.right:,} right of {count(drift.checked, 'check')}{of_class}, "
         f"where {100 * drift.target:g}% was promised."

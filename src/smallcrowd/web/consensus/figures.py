@@ -9,6 +9,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from smallcrowd.quality.intervals import wilson
+from smallcrowd.stopping.dominance import counts
 from smallcrowd.web.consensus.drift import checked_tasks, latest_drift, since_drift
 from smallcrowd.web.consensus.models import Project
 from smallcrowd.web.consensus.phases import Phase
@@ -25,7 +26,7 @@ class Accuracy:
     """Of the audited tasks that the rule in force would have accepted, how many an expert then found right.
 
     Under an overall promise it is of all audited tasks, and those that the rule left to an expert count as right.
-    It starts afresh with each new promise.
+    It counts the tasks that the promise does, and starts afresh with each new one.
     """
 
     right: int
@@ -146,7 +147,8 @@ def _checks(project: Project) -> dict[int, tuple[bool, bool]]:
     rows = checked_tasks(project).filter(past=False, version__lte=last.version)
     for pk, stop, label, gold, version in rows.values_list("pk", "stop_status", "stop_label", "gold", "version"):
         answer = label if stop == "accepted" else gold
-        if stop == "accepted" or (overall and version >= since):
+        covered = stop == "accepted" or (overall and version >= since)
+        if covered and counts(project.classes[answer], project.classes[gold], last.forecast.get("dominant_class")):
             checks[pk] = answer == gold, version >= since
     return checks
 

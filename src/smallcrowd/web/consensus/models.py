@@ -33,6 +33,8 @@ class Project(models.Model):
     overall = models.BooleanField(default=False)
     """Whether the target is for all tasks, with experts counted as right, and not for the accepted ones."""
     per_class = models.BooleanField(default=False)
+    pooled = models.BooleanField(default=False)
+    """Whether refits count every task, even where one class dominates."""
     confidence = models.FloatField()
     audit_share = models.FloatField()
     warm_up_share = models.FloatField()

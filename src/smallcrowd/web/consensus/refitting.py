@@ -101,6 +101,7 @@ def fit(gathered: Gathered, settings: Settings) -> Rule | None:
         target_accuracy=None if settings.overall else settings.target_accuracy,
         overall_accuracy=settings.target_accuracy if settings.overall else None,
         per_class=settings.per_class,
+        pooled=settings.pooled,
         confidence=settings.confidence,
         policy=settings.policy if weighed else without_machines(settings.policy),
         predictions=gathered.predictions if weighed else None,
@@ -144,13 +145,13 @@ def _refit(project: Project) -> Project:
 
 def _replaces(rule: Rule, project: Project) -> bool:
     """A refit that is certified only by leaving far more to experts has failed in part, for want of gold or by chance.
-    So it too replaces no certified rule, while the audit meets the target.
+    So it too replaces no certified rule, while the audit meets the target, unless it counts other tasks.
     """
     if not rule.certified:
         given = project.rules.filter(version=project.rule_version, origin=RuleVersion.Origin.GIVEN).exists()
         return not (given or project.accepts)
     old, new = rule_of(project).forecast, rule.forecast
-    far_less = old and new and new.accepted < LEAST_KEPT * old.accepted
+    far_less = old and new and old.dominant_class == new.dominant_class and new.accepted < LEAST_KEPT * old.accepted
     return not (far_less and is_certified(project) and audit_meets_target(project))
 
 

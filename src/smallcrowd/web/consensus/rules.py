@@ -1,12 +1,13 @@
 """The rule in force for each project."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import lru_cache
 from typing import Any
 
 from smallcrowd.data.ids import as_text
+from smallcrowd.stopping.dominance import DOMINANT
 from smallcrowd.stopping.fitting.certify import first_guess_at_gold
 from smallcrowd.stopping.rule import Rule, load_rule
 from smallcrowd.web.consensus.models import Project, RuleVersion
@@ -41,7 +42,19 @@ def blank_rule(classes: Sequence[str], policy: dict[str, Any]) -> Rule:
 
 
 def forecast_of(rule: Rule) -> dict[str, Any]:
-    return {} if rule.forecast is None else {**asdict(rule.forecast), "certified": rule.certified}
+    dominant = None if rule.dominant_class is None else as_text(rule.dominant_class)
+    return {**asdict(rule.forecast), "certified": rule.certified, "dominant_class": dominant} if rule.forecast else {}
+
+
+def what_counts(project: Project, tasks: str = "tasks", name: Callable[[str], str] = str) -> str:
+    """Where one class dominates, what the rule in force makes of that, in a sentence or two."""
+    own = forecast_of(rule_of(project)) if project.accepts else project.outlook
+    if key := own.get("dominant_class"):
+        return f"Most {tasks} are '{name(key)}', so only those count that are of another class or are given one."
+    most = [each["label"] for each in own.get("classes", ()) if each["n_gold"] > DOMINANT * own["n_gold"]]
+    if own.get("certified") and (key := project.outlook.get("dominant_class") or next(iter(most), None)):
+        return f"The promise counts all {tasks}. Most are '{name(key)}', so it says little about the other classes."
+    return ""
 
 
 def is_certified(project: Project) -> bool:
@@ -69,7 +82,8 @@ def rule_outlasts(project: Project, proposed: Project) -> bool:
         for each in (project, proposed)
     )
     same_promise = all(getattr(project, name) == getattr(proposed, name) for name in PROMISE)
-    return project.accepts and old == new and (same_promise or is_certified(proposed))
+    unpooled = project.pooled and not proposed.pooled and rule_of(project).dominant_class is None
+    return project.accepts and old == new and (same_promise or (is_certified(proposed) and not unpooled))
 
 
 def gold_still_needed(project: Project) -> int | None:
@@ -83,7 +97,7 @@ def gold_still_needed(project: Project) -> int | None:
 
 
 def _promise(rule: Rule) -> tuple[Any, ...]:
-    return rule.accepts_nothing, *Settings.promised_by(rule).values()
+    return rule.accepts_nothing, rule.dominant_class, *Settings.promised_by(rule).values()
 
 
 def install(project: Project, rule: Rule, origin: RuleVersion.Origin) -> None:

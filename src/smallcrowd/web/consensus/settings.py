@@ -15,7 +15,7 @@ from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.rule import Rule
 
 P = TypeVar("P")
-PROMISE = "target_accuracy", "overall", "per_class", "confidence"
+PROMISE = "target_accuracy", "overall", "per_class", "pooled", "confidence"
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Settings:
     target_accuracy: float | None = 0.9
     overall: bool = False
     per_class: bool = False
+    pooled: bool = False
     confidence: float = 0.9
     audit_share: float = 0.1
     warm_up_share: float = 0.5

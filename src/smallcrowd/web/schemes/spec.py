@@ -102,6 +102,8 @@ class SchemePolicy:
     """Promise this of all records instead, with experts counted as right. A hard scheme then still saves time."""
     per_class: bool = False
     """Keep the promise for each class."""
+    pooled: bool = False
+    """Count every record. Otherwise a class with over three quarters of them counts only where there is a mistake."""
     confidence: float = 0.9
     """How sure the promise must be."""
     audit_share: float = 0.1

@@ -13,7 +13,8 @@ from smallcrowd.web.consensus.figures import RECENT, Accuracy, Figures, figures
 from smallcrowd.web.consensus.gold import expert_queue
 from smallcrowd.web.consensus.jobs import is_refitting
 from smallcrowd.web.consensus.models import Project
-from smallcrowd.web.consensus.rules import gold_still_needed, is_certified
+from smallcrowd.web.consensus.rules import gold_still_needed, is_certified, rule_of, what_counts
+from smallcrowd.web.consensus.settings import Settings
 from smallcrowd.web.consensus.snapshots import snapshot
 from smallcrowd.web.jobs.models import Job
 from smallcrowd.web.pages.coordinators.charts import Chart, line_chart
@@ -29,12 +30,17 @@ def dashboard(request: SignedIn, slug: str = SITE_SLUG) -> HttpResponse:
     project = get_object_or_404(Project, slug=slug)
     kept, more = snapshot(figures, project), gold_still_needed(project)
     seen, drift = kept.value, latest_drift(project)
-    target, accuracy = project.target_accuracy, seen.overall.accuracy
+    certified, accuracy = is_certified(project), seen.overall.accuracy
+    # A certified rule may promise more than the project asks, and the audit counts what it promised.
+    promise = Settings(**Settings.promised_by(rule_of(project))) if certified else Settings.of(project)
+    target = promise.target_accuracy
     shown = {
         "project": project,
         "projects": Project.objects.order_by("pk").values_list("slug", flat=True),
         "rule": project.rules.defer("content").get(version=project.rule_version),
-        "certified": is_certified(project),
+        "certified": certified,
+        "promise": promise,
+        "counting": what_counts(project, "records", class_namer(project)),
         "fitting": is_refitting(project),
         "failed_jobs": Job.objects.filter(state=Job.State.FAILED).count(),
         "figures": seen,
@@ -45,11 +51,14 @@ def dashboard(request: SignedIn, slug: str = SITE_SLUG) -> HttpResponse:
         "drift": drift,
         "finding": drift and finding(drift),
         "doubted": doubted_tasks(project).count() if drift else 0,
-        "below_target": not drift and target is not None and accuracy.checked > 0 and accuracy.interval[1] < target,
+        "below_target": project.accepts
+        and target is not None
+        and accuracy.checked > 0
+        and accuracy.interval[1] < target,
         "worst_accuracy": accuracy.right / max(accuracy.checked + seen.audit_unsure, 1),
         # Drawing these takes longer than the rest of the page, so it is done once for each snapshot.
         "plots_kept": 3600 if kept.taken_at else 0,
-        "charts": lambda: _charts(seen, project),
+        "charts": lambda: _charts(seen, promise),
         "confusion": lambda: _confusion(seen, class_namer(project)),
     }
     return render(request, "coordinators/dashboard.html", shown)
@@ -67,12 +76,12 @@ def _waiting(user: User, project: Project) -> dict[str, int]:
     return {"with_experts": listed, "own": expert_queue(project).count() - listed, "with_crowd": with_crowd.count()}
 
 
-def _charts(seen: Figures, project: Project) -> list[Chart]:
+def _charts(seen: Figures, promise: Settings) -> list[Chart]:
     periods, percent = seen.periods, "{:.0%}".format
     days = [each.start for each in periods]
     which = (
         ", the share that would have ended up right without the audit"
-        if project.overall
+        if promise.overall
         else " that volunteers would have settled, the share that an expert agreed with"
     )
 
@@ -80,12 +89,14 @@ def _charts(seen: Figures, project: Project) -> list[Chart]:
         about, shares = f"Of {records}{which}. The band is a 95% interval.", [each.share for each in found]
         bands = [each.interval for each in found]
         return line_chart(
-            title, about, days, shares, percent, share=True, target=project.target_accuracy, intervals=bands
+            title, about, days, shares, percent, share=True, target=promise.target_accuracy, intervals=bands
         )
 
     return [
         accuracy_chart("Recent accuracy", f"the last {RECENT} audited records", [each.recent for each in periods]),
-        accuracy_chart("Audited accuracy", "all audited records so far", [each.accuracy for each in periods]),
+        accuracy_chart(
+            "Audited accuracy", "all audited records under this promise", [each.accuracy for each in periods]
+        ),
         line_chart(
             "Expert work saved",
             "The share of answers that needed no expert.",

@@ -69,6 +69,7 @@ class PolicyForm(forms.Form):
     rare = forms.ChoiceField(choices=_TRIAGE, label="Send rare classes to an expert")
     difficult = forms.ChoiceField(choices=_TRIAGE, label="Send difficult classes to an expert")
     per_class = forms.BooleanField(required=False, label="Keep the promise for each class")
+    pooled = forms.BooleanField(required=False, label="Count every record, even if over three quarters are one class")
     give_up = forms.BooleanField(required=False, label="Ask an expert early when more volunteers are unlikely to help")
 
     def clean_max_labels(self) -> int:
