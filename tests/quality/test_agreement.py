@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from support.tables import as_pandas, frame, table
 
-from smallcrowd import DataWarning, agreement, read_labels, simulate
+from smallcrowd import DataWarning, InputError, agreement, read_labels, simulate
 from smallcrowd.quality.agreement import landis_koch
 
 

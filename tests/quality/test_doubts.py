@@ -160,3 +160,10 @@ def test_a_prior_that_lacks_a_class_does_not_rule_it_out():
     prior = pd.DataFrame({"task": TRUTH.index, "p_0": 0.5, "p_1": 0.5})
     with pytest.raises(InputError, match="no column for '2'"):
         review(crowd(0.9), task_prior=prior)
+
+
+def test_gold_that_is_no_random_sample_vouches_for_no_other_tasks(run, tmp_path):
+    crowd(0.7).to_csv(labels := tmp_path / "labels.csv", index=False)
+    for gold, vouches in ((TRUTH[:100], True), (TRUTH[TRUTH == 0], False)):
+        gold.rename("label").rename_axis("task").to_csv(path := tmp_path / "gold.csv")
+        assert ("The gold shows" in run("aggregate", labels, "--gold", path, "--random-sample").err) == vouches

@@ -33,11 +33,12 @@ def on_copies(fit: Fit) -> str:
 
 
 def on_hidden_gold(done: Aggregation) -> str:
-    """For gold that is said to be a random sample. Warns if it plainly is none."""
+    """For gold that is said to be a random sample. If it plainly is none, it shows nothing of other tasks."""
     gold, hidden = done.problem.gold, done.hidden
     assert hidden is not None
     if how := unlike_the_whole(done.problem.labels, gold.row >= 0):
         warn(f"The gold looks like no random sample: {how}. If it is none, leave out --random-sample.")
+        return ""
     right = gold.share_of(gold.tasks, hidden.label)
     low, high = wilson(right.sum(), len(right))
     return (

@@ -71,11 +71,8 @@ class Prevalence(Displayed):
             ]
             for at in cells
         ]
-        header = [
-            *["Group"] * bool(names),
-            "Class",
-            "Share of tasks" + " (95% interval)" * bool(np.isfinite(self.low).any()),
-        ]
+        shares = "Share of tasks" if np.isnan(self.low).all() else "Share of tasks (95% interval)"
+        header = [*["Group"] * bool(names), "Class", shares]
         yield TextTable("Prevalence", header, rows, len(header) - 1, self.share.size - len(rows))
         yield from self.findings()
 
@@ -168,9 +165,9 @@ def prevalence(
         warn(f"The gold tasks do not look like a random sample: {unlike}. If they are none, the shares are wrong.")
     verdicts = truth.values[:, ~Classes.of(consensus.classes).is_group]
     consensus, posterior = _without_groups(consensus), posterior and _without_groups(posterior)
-    *figures, low, high = estimate_shares(consensus, group, truth.tasks, verdicts, posterior)
-    low, high = np.where(bool(unlike), np.nan, [low, high])
-    return Prevalence(table.describe(), name, consensus.classes, groups, *figures, low, high, table.backend, not unlike)
+    figures = estimate_shares(consensus, group, truth.tasks, verdicts, posterior)
+    found = Prevalence(table.describe(), name, consensus.classes, groups, *figures, table.backend, not unlike)
+    return replace(found, low=found.low * np.nan, high=found.high * np.nan) if unlike else found
 
 
 def estimate_shares(
