@@ -1,6 +1,6 @@
 """What `verify` costs, and how often it and `prevalence` are wrong.
 
-python benchmarks/verify.py [FOLDER] [--cases hostile public prevalence million] [--runs 500]
+python benchmarks/verify.py [FOLDER] [--cases hostile habits public prevalence million] [--runs 500]
 
 `public` needs FOLDER, with labels.csv and truth.csv in each subfolder; truth stands in for the expert. The rest is
 simulated. A run of `verify` is false if any round claimed more than was true of its labels.
@@ -26,6 +26,15 @@ from smallcrowd.quality.verify.error_rates import ErrorRates
 
 TARGET, CONFIDENCE, N_TASKS = 0.95, 0.9, 600
 ALLOWED = 30
+NAMES = np.array(["empty", "deer", "hare"])
+HABITS = [
+    "A restart after two rounds, with the corrections folded in",
+    "Typos in 12% of verdicts",
+    "The expert writes `cannot tell` on 3%",
+    "94% blanks",
+    "94% blanks, with missed animals among the surest",
+    "94% blanks, with false alarms on a quarter",
+]
 
 
 def errors_at(places):
@@ -62,6 +71,59 @@ def hostile(runs):
     print_table(["Simulated crowd", "Runs", "False", "Experts"], rows)
 
 
+def predictions(habit, rng, n_tasks=3000):
+    """The truth, and a machine's answers with the probabilities that it claims."""
+    shares = [0.7, 0.2, 0.1] if "false alarms" in habit else [0.945, 0.035, 0.02] if "blank" in habit else None
+    label, doubt = rng.choice(3, n_tasks, p=shares), rng.beta(1, 17 / 3, n_tasks)
+    if "blank" in habit:
+        doubt = np.where(label == 0, rng.beta(0.1, 9, n_tasks), doubt)
+    wrong = rng.random(n_tasks) < np.where((label > 0) & ("false alarms" in habit), 0.82, doubt)
+    truth = np.where(wrong, (label + rng.integers(1, 3, n_tasks)) % 3, label)
+    truth[wrong & (label > 0) & ("blank" in habit)] = 0
+    doubt[wrong & (label == 0) & ("surest" in habit)] = 0
+    return pd.Series(NAMES[truth]), pd.DataFrame({"label": NAMES[label], "probability": 1 - doubt.clip(1e-4, 0.6)})
+
+
+def follow(habit, seed, scratch):
+    """Whether any round of the last state claimed too much, whether it certified, and the share of tasks checked."""
+    rng = np.random.default_rng(seed)
+    truth, answers = predictions(habit, rng)
+    unsure = (rng.random(len(truth)) < 0.03) & ("cannot tell" in habit)
+    written = truth.mask(unsure, "cannot tell").mask((rng.random(len(truth)) < 0.12) & ("ypos" in habit), truth + "x")
+
+    def rounds(state, most):
+        given = {"predictions": answers.rename_axis("task").reset_index(), "state": scratch / state}
+        result = smallcrowd.verify(**given, target_accuracy=TARGET)
+        for _ in range(most):
+            asked = list(result.sheet()["task"])
+            try:
+                result = smallcrowd.verify(gold=written[asked], **given)
+            except smallcrowd.InputError:  # The expert does as the refusal says.
+                result = smallcrowd.verify(gold=truth.mask(unsure, "?")[asked], **given)
+            yield result, pd.Series(list(result.table()["label"]), list(result.table()["task"]))[truth.index]
+            if result.certified:
+                return
+
+    for restart in range(habit.count("restart")):
+        *_, (_, answers["label"]) = rounds(f"before-{restart}", 2)
+    false = False
+    for result, final in rounds("state", 20):
+        counted = (truth != NAMES[0]) | (final != NAMES[0]) | ("blank" not in habit)
+        false |= (final == truth)[counted].mean() < result.accuracy - 1e-9
+    return false, result.certified, result.n_checked / len(truth)
+
+
+def habits(runs):
+    rows = []
+    for habit in HABITS:
+        results = []
+        for seed in range(runs):
+            with tempfile.TemporaryDirectory() as scratch:
+                results.append(follow(habit, seed, Path(scratch)))
+        rows.append([habit, runs, *np.mean(results, axis=0)])
+    print_table(["Simulated predictions", "Runs", "False", "Certified", "Experts"], rows)
+
+
 def public(folder, runs=10):
     rows = []
     for name, labels, truth in data_sets(folder):
@@ -71,14 +133,15 @@ def public(folder, runs=10):
         for seed in range(runs):
             with tempfile.TemporaryDirectory() as scratch:
                 state, rounds = Path(scratch) / "state", 0
-                result = smallcrowd.verify(table, state=state, target_accuracy=TARGET, seed=seed)
+                result = smallcrowd.verify(table, state=state, target_accuracy=TARGET, pooled=True, seed=seed)
+                forecast = result.n_remaining
                 while not result.certified:
                     result, rounds = smallcrowd.verify(table, truth[result.sheet()["task"]], state=state), rounds + 1
             right = (result.table().set_index("task")["label"][truth.index] == truth).mean()
-            results.append((result.n_checked / len(truth), right, right < TARGET, rounds))
+            results.append((result.n_checked / len(truth), right, right < TARGET, rounds, forecast / result.n_checked))
         rows.append([name, *np.mean(results, axis=0)])
     rows.append(["mean", *np.mean([row[1:] for row in rows], axis=0)])
-    print_table(["Data", "Experts", "Accuracy", "Short", "Rounds"], rows)
+    print_table(["Data", "Experts", "Accuracy", "Short", "Rounds", "First forecast, to checks"], rows)
 
 
 def prevalence(runs, n_tasks=5000, n_gold=300):
@@ -127,12 +190,14 @@ def million():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", nargs="?")
-    parser.add_argument("--cases", nargs="+", default=["hostile", "public", "prevalence", "million"])
+    parser.add_argument("--cases", nargs="+", default=["hostile", "habits", "public", "prevalence", "million"])
     parser.add_argument("--runs", type=int, default=500)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     if "hostile" in arguments.cases:
         hostile(arguments.runs)
+    if "habits" in arguments.cases:
+        habits(arguments.runs)
     if "public" in arguments.cases and arguments.folder:
         public(arguments.folder)
     if "prevalence" in arguments.cases:

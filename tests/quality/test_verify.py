@@ -141,7 +141,7 @@ def test_verdicts_are_corrected_skipped_and_matched(state):
         pytest.warns(DataWarning, match="replace earlier"),
         pytest.warns(DataWarning, match="1 verdict cannot be used"),
     ):
-        result = verify(LABELS, {one: second.upper(), "absent": first}, state=state)
+        result = verify(LABELS, corrections={one: second.upper(), "absent": first}, state=state)
     assert result.table().filter(task=one).row(0)[1:] == (second, 1.0, "expert")
     assert (result.n_checked, result.n_skipped) == (2, 1)
     assert two not in result.sheet()["task"]
@@ -155,8 +155,8 @@ def test_verdicts_are_renamed_and_ignored_as_the_labels_were(state):
     first, second, third = TRUTH["label"].unique().sort()
     labels = read_labels(LABELS, rename={first: "new"}, ignore_label=[third])
     tasks = start(state, labels).sheet()["task"][:4]
-    with pytest.warns(DataWarning, match="no worker gave: 'rarity'"):
-        result = verify(labels, dict(zip(tasks, [third, "rarity", first, second], strict=True)), state=state)
+    verdicts = dict(zip(tasks, [third, "rarity", first, second], strict=True))
+    result = verify(labels, verdicts, state=state, new_classes=["rarity"])
     settled = dict(result.table().filter(source="expert").select("task", "label").rows())
     assert (settled, result.n_skipped) == (dict(zip(tasks[1:], ["rarity", "new", second], strict=True)), 1)
 
@@ -231,11 +231,3 @@ def test_verdicts_with_shifted_codes_are_warned_of(state):
     shifted = answers(TRUTH[:100]).with_columns(pl.col("verdict").replace(classes, classes[1:] + classes[:1]))
     with pytest.warns(DataWarning, match="contradicts nearly every vote"):
         verify(LABELS, shifted, state=state)
-
-
-def test_a_verdict_of_a_new_class_can_be_given_alone_and_is_told_of_in_later_rounds(state):
-    task = start(state).sheet()["task"][0]
-    with pytest.raises(InputError, match="name all classes with --classes"):
-        verify(LABELS, {task: "unsure"}, state=state)
-    verify(read_labels(LABELS, classes=[*TRUTH["label"].unique(), "unsure"]), {task: "unsure"}, state=state)
-    assert "1 verdict with a class that no worker gave ('unsure')" in repr(verify(LABELS, state=state))

@@ -178,7 +178,8 @@ def fit(
         again |= {"confidence": None if confidence == 0.9 else confidence, "seed": seed or None}
         next_step("to make the promise that is within reach", "fit", *files, **again, output=output)
     else:
-        next_verify("to prove the labels that you have with an expert's checks instead", *files, **same, **structure)
+        purpose = "to prove the labels that you have with an expert's checks instead"
+        next_verify(purpose, *files, **same, **structure, pooled=pooled)
 
 
 def _within_reach(rule: "Rule") -> dict[str, float | None]:

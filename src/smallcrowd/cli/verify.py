@@ -13,6 +13,7 @@ from smallcrowd.cli.options import (
     InOrder,
     KeepFields,
     OffScale,
+    Pooled,
     PredictionFiles,
     TaskPriorFile,
     TaxonomyFile,
@@ -47,6 +48,14 @@ def verify(
     gold: Annotated[
         list[Path] | None, _file("--gold", "A sheet of verdicts, even half filled. `?` means cannot tell. Repeatable.")
     ] = None,
+    correct: Annotated[
+        list[Path] | None, _file("--correct", "Verdicts that replace whatever was said before. Repeatable.")
+    ] = None,
+    new_class: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Let verdicts name this class, which the crowd never did. Repeatable."),
+    ] = None,
+    pooled: Pooled = False,
     sheet: Annotated[Path | None, _file("--sheet", "Write the tasks to check, for the expert to fill in.")] = None,
     output: Output = None,
     sample: Annotated[
@@ -93,7 +102,8 @@ def verify(
     from smallcrowd.models.registry import DEFAULT
     from smallcrowd.quality.verify.verifying import verify
 
-    inputs = [*(files or ()), *(predictions or ()), embeddings, *(gold or ()), task_prior, worker_groups, taxonomy]
+    inputs = [*(files or ()), *(predictions or ()), embeddings, task_prior, worker_groups, taxonomy]
+    inputs += [*(gold or ()), *(correct or ())]
     written = [path.resolve() for path in (state, sheet, output, sample, report) if path is not None]
     if len(set(written)) < len(written):
         raise InputError("--state, --sheet, --sample, --report and -o each need a file of their own.")
@@ -105,6 +115,7 @@ def verify(
     page = Report(report, inputs, reading)
     settings: dict[str, Any] = {"target_accuracy": target_accuracy, "confidence": confidence, "seed": seed}
     settings |= {"batch": batch, "model": chosen, "task_prior": task_prior, "worker_groups": worker_groups}
+    settings |= {"pooled": pooled, "corrections": correct, "new_classes": new_class}
     settings |= {"predictions": predictions, "embeddings": embeddings}
     result = verify(labels := reading.read_any(files, predictions, keep, taxonomy), gold, state=state, **settings)
     page.write(result)

@@ -14,13 +14,14 @@ from smallcrowd.quality.verify.result import Verification
 from smallcrowd.quality.wording import span
 from smallcrowd.report import canvas, plots
 from smallcrowd.report.page import Chart, Page, Section, of_classes
+from smallcrowd.stopping.dominance import coverage
 
 _MOST_CHARTS, _MOST_GROUPS = 12, 40
 
 
 def certificate_page(result: Verification) -> Page:
     figures = [
-        (result.accuracy_text(), "or more of the final labels are right"),
+        (result.accuracy_text(), f"or more of the final labels are right{coverage(result.dominant_class)}"),
         (f"{result.n_checked:,}", "tasks checked by an expert"),
         (f"{result.n_mended:,}", "labels mended"),
     ]

@@ -2,33 +2,31 @@
 
 import os
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from smallcrowd.data.arrays import Ints
-from smallcrowd.data.errors import InputError, count, some, warn
+from smallcrowd.data.errors import InputError, count, some, suggest, warn
 from smallcrowd.data.ids import Ids, fold
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.side import ClassShares
 from smallcrowd.io import compound, names
-from smallcrowd.io.columns import Aside, Column
+from smallcrowd.io.columns import Column
 from smallcrowd.io.side import matching, probabilities
-from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.matching import CANNOT_TELL
 from smallcrowd.io.side.tables import find_column, open_side_table, split_ids
 from smallcrowd.io.values import drop_missing_words, note_missing_words
 
 
-def read_verdicts(source: Any, labels: Labels) -> tuple[Ints, Column]:
-    """The codes of the tasks that have a verdict, and its class in the labels' words.
+def read_verdicts(source: Any, labels: Labels, known: Ids) -> tuple[Ints, Ints]:
+    """The codes of the tasks that have a verdict, and of its class among those that are `known`.
 
-    The class is empty where the expert cannot tell, or names one that is ignored.
+    The class is -1 where the expert cannot tell, or names one that is ignored.
     """
-    tasks, verdict = filled_rows(source, labels.classes.text, labels.headings, labels.encoding)
+    tasks, verdict = filled_rows(source, known.text, labels.headings, labels.encoding)
+    where = f"{source}: " if isinstance(source, str | os.PathLike) else ""
     if not len(tasks):
-        where = f"{source}: " if isinstance(source, str | os.PathLike) else ""
         warn(f"{where}no verdict is filled in. They belong in the column verdict; check too that the sheet was saved.")
     task = labels.tasks.find(tasks)
     if (absent := task < 0).any():
@@ -40,14 +38,19 @@ def read_verdicts(source: Any, labels: Labels) -> tuple[Ints, Column]:
     task, verdict = task[~absent], verdict.take(~absent).compact()
     unclear = {CANNOT_TELL} - set(labels.classes.text) | labels.ignored
     named = np.flatnonzero([fold(text) not in unclear for text in verdict.ids.text])
-    lookup = np.full(len(verdict.ids), Aside.EMPTY, dtype=np.int32)
+    code = np.full(len(verdict.ids), -1, dtype=np.int32)
     # One task stands for each class, since matching the ids of them all again is slow.
     examples = ClassShares.certain(labels.tasks.take(task[verdict.first_rows()[named]]), named, verdict.ids)
-    _, matched = attach_gold(replace(labels, gold=None), examples if len(named) else None)
-    if matched is None:
-        return task, verdict.recode(lookup, labels.classes)
-    lookup[named[examples.tasks.find(matched.tasks)[matched.task]]] = matched.label
-    return task, verdict.recode(lookup, matched.classes)
+    matched = matching.in_the_labels_words(examples, labels)
+    code[named] = known.find(matched.classes, loosely=True)[matched.label]
+    if len(unknown := named[code[named] < 0]):
+        texts, tasks = verdict.ids.take(unknown).text, labels.tasks.take(task[np.isin(verdict.codes, unknown)])
+        raise InputError(
+            f"{where}the verdict {some(texts)} is no known class, on the tasks {some(tasks.text)}."
+            f"{suggest(texts[0], known.text)} Nothing was taken in. Write {CANNOT_TELL} where the expert cannot tell, "
+            f"or one of {some(known.text, 30)}. To add a class that the crowd never named, give --new-class NAME."
+        )
+    return task, code[verdict.codes]
 
 
 def filled_rows(

@@ -10,6 +10,9 @@ verdict is learned from only once the task was taken at either end. Each wrong l
 independent toss of a coin, and `sizing` has the distribution of the misses. A second bound, on the errors of all tasks,
 serves those who stop early. Each is a single statement that does not change with time, so looking costs nothing.
 
+Where one class dominates, every wrong label counts, and so does every label of another class. So the same bound on the
+errors, taken as a share of those labels, is exact too, whichever class is said to dominate and however they change.
+
 An audit keeps nothing between rounds. It is played again from the verdicts, so any of them can be corrected.
 """
 
@@ -17,11 +20,13 @@ import math
 from enum import IntEnum
 
 import numpy as np
+from scipy.special import bdtrc
 
 from smallcrowd.data.arrays import Bools, Floats, Ints
 from smallcrowd.data.ids import mix
 from smallcrowd.quality.verify.error_rates import ErrorRates
 from smallcrowd.quality.verify.sizing import Sampling, allowed_errors, cheapest_sampling, missed_at_most
+from smallcrowd.stopping.dominance import DOMINANT
 
 EARLY_RISK = 0.05
 """The share of the risk that is spent on the bound for those who stop early."""
@@ -44,24 +49,33 @@ class Outcome(IntEnum):
 class Audit:
     """Goes as far as the verdicts reach. `outcome` (task,) has an `Outcome` for each task.
 
+    With the `final` labels, a class may dominate. Without them, every task counts.
+
     Attributes:
+        dominant: the code of that class, or -1.
+        n_counted: the final labels of other classes. No fewer tasks count.
         asked: the tasks that the audit has called for so far.
         wanted: those that are still unseen, shuffled; or the skipped ones, if they are too many. Empty once certified.
         bound: at most this many final labels are wrong, with the given confidence.
         round: the number of the round that `wanted` belongs to.
     """
 
-    def __init__(self, rates: ErrorRates, outcome: Ints, target: float, confidence: float, seed: int) -> None:
+    def __init__(
+        self, rates: ErrorRates, outcome: Ints, target: float, confidence: float, seed: int, final: Ints | None = None
+    ) -> None:
         self.rates, self.outcome, self.seed, self.n_tasks = rates, outcome, seed, len(outcome)
-        self.allowed, self.risk = allowed_errors(self.n_tasks, target), 1 - confidence
+        self.target, self.risk = target, 1 - confidence
         self.unseen, self.skipped = outcome == Outcome.UNSEEN, outcome == Outcome.SKIPPED
         self.wrong, self._unsettled = outcome >= Outcome.MENDED, self.unseen | self.skipped
         self.asked, self.sample, self.accepted, self.mending = np.zeros((4, self.n_tasks), dtype=bool)
         self.sampling: Sampling | None = None
-        self.round, self._budget = 0, self.allowed
 
         doubt = rates.predict(np.arange(self.n_tasks))
         self.pilot = self._lots(0) < (1 + doubt / doubt.mean()) / 2 / math.sqrt(self.n_tasks)
+        self.dominant = -1 if final is None else self._find_dominant(final)
+        self.n_counted = self.n_tasks if final is None else int(np.count_nonzero(final != self.dominant))
+        self.round, self.allowed = 0, allowed_errors(self.n_counted, target)
+        self._budget = self.allowed
         ended = self._ask(self.pilot) and self._take_from_both_ends()
         self.rates = self.rates.learn(self.asked & ~self.unseen, self.wrong)
         self.bound = self._bound()
@@ -84,7 +98,26 @@ class Audit:
 
     def cost(self, target: float) -> int:
         """About how many checks in all another target would take, by what is known so far."""
-        return int(self.pilot.sum()) + self._size(allowed_errors(self.n_tasks, target)).checks
+        return int(self.pilot.sum()) + self._size(self._bearable(target)).checks
+
+    def _find_dominant(self, final: Ints) -> int:
+        """By all the answers, or else where the pilot's verdicts show it beyond doubt."""
+        answers, verdicts = np.bincount(self.rates.label), np.bincount(final[self.pilot], minlength=1)
+        if answers.max() > DOMINANT * self.n_tasks:
+            # The other answers set how many errors can be borne, so the pilot must show how many of them are right.
+            others = self.rates.label != answers.argmax()
+            self.pilot |= others & (self._lots(3) < 2 / math.sqrt(others.sum() + 1))
+            return int(answers.argmax())
+        shown = not self.unseen[self.pilot].any() and bdtrc(verdicts.max() - 1, verdicts.sum(), DOMINANT) < 0.05
+        return int(verdicts.argmax()) if shown else -1
+
+    def _bearable(self, target: float) -> int:
+        """The errors that may be left. Labels that count may prove wrong, and a sample sized for too many is wasted."""
+        if self.dominant < 0:
+            return allowed_errors(self.n_tasks, target)
+        others = self.rates.label != self.dominant
+        right, seen = 1 - self.rates.predict(np.flatnonzero(others)), self.pilot & others & ~self.unseen
+        return allowed_errors(right.sum() * (1 - math.sqrt(self.wrong[seen].sum() + 1) / (seen.sum() + 4)), target)
 
     def _lots(self, stream: int) -> Floats:
         """(task,) Uniform numbers that, unlike a generator's, no version of NumPy changes."""
@@ -110,8 +143,8 @@ class Audit:
     def _take_from_both_ends(self) -> bool:
         """Whether accepting has come to its end, rather than to a wait for verdicts."""
         self.mending |= self.pilot
-        self._budget = max(self.allowed - int(self.skipped[self.pilot].sum()), 0)
         self.rates = self.rates.learn(self.pilot, self.wrong)
+        self._budget = max(self._bearable(self.target) - int(self.skipped[self.pilot].sum()), 0)
         self.sampling = rate, allowance, _ = self._size(self._budget)
         self.sample = self._lots(1) < rate
         left, rounds = allowance, MENDING_ROUNDS
@@ -159,7 +192,7 @@ class Audit:
 
     def _forecast(self) -> int:
         if self.sampling is None:
-            return int((self.pilot & self.unseen).sum()) + self._size(self.allowed).checks
+            return int((self.pilot & self.unseen).sum()) + self._size(self._bearable(self.target)).checks
         tasks, rates = self._by_doubt(~(self.accepted | self.mending))
         found = np.cumsum(np.where(self.unseen[tasks], rates, self.wrong[tasks]) * self.sample[tasks])
         left = self.sampling.allowance - (self.accepted & self.sample & self.wrong).sum()

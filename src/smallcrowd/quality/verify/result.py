@@ -14,9 +14,10 @@ from smallcrowd.data.frames import Coded, Columns, to_frame
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.machines import alone
-from smallcrowd.quality.verify.audit import Audit, Outcome
-from smallcrowd.quality.verify.state import State
+from smallcrowd.quality.verify.audit import Outcome
+from smallcrowd.quality.verify.state import DISPUTED, State
 from smallcrowd.quality.wording import listed
+from smallcrowd.stopping.dominance import coverage
 
 _USUAL_TARGETS = (0.9, 0.95, 0.99)
 
@@ -27,24 +28,31 @@ class Verification(Displayed):
     Attributes:
         certified: whether the target is met, so that nothing is left to check.
         accuracy: at least this share of the labels in `table()` is right, with the confidence that was asked for.
+        dominant_class: if there is one, `accuracy` counts only the tasks that are of another class or are given one.
         n_checked: the verdicts so far.
         n_mended: those that changed a label.
         n_skipped: those that were `?`.
         n_remaining: about how many checks are still to come, in all rounds.
     """
 
-    def __init__(self, labels: Labels, order: Ints, state: State, audit: Audit, batch: int | None) -> None:
+    def __init__(self, labels: Labels, order: Ints, state: State, batch: int | None) -> None:
         """`order` has the code in `labels` of each task of the state."""
         self.data, self.settings, self.n_tasks = labels.describe(), state.settings, len(order)
-        self.certified, self.accuracy = audit.certified, 1 - audit.bound / self.n_tasks
+        audit, self._disputed = state.audit(), np.flatnonzero(state.verdict == DISPUTED)
+        wanted = np.append(self._disputed, audit.wanted[state.verdict[audit.wanted] != DISPUTED])
+        self.certified = audit.certified and not len(self._disputed)
+        self.accuracy = max(1 - audit.bound / max(audit.n_counted, 1), 0.0)
         self.n_checked, self.n_skipped = int((~audit.unseen).sum()), int(audit.skipped.sum())
-        self.n_mended, self.n_remaining = int((audit.outcome == Outcome.MENDED).sum()), audit.remaining
+        self.n_mended, self.n_remaining = (
+            int((audit.outcome == Outcome.MENDED).sum()),
+            max(audit.remaining, len(wanted)),
+        )
         self._tasks, self._backend, self._order = labels.tasks, labels.backend, order
-        self._state, self._audit, self._wanted = state, audit, audit.wanted[:batch]
+        self._state, self._audit, self._wanted = state, audit, wanted[:batch]
         self._classes = labels.classes.union(state.classes, loosely=True)
-        final = np.where(state.verdict >= 0, state.verdict, state.label)
-        self._label = self._classes.find(state.classes, loosely=True)[final]
-        self._new = self._label[(self._label >= len(labels.classes)) & (state.verdict >= 0)]
+        code = self._classes.find(state.classes, loosely=True)
+        self._label = code[state.final]
+        self.dominant_class = None if audit.dominant < 0 else self._classes.tolist()[code[audit.dominant]]
 
     def _display(self) -> Iterator[Part]:
         yield from self.findings()
@@ -98,23 +106,30 @@ class Verification(Displayed):
     def findings(self) -> list[str]:
         """The promise so far, the work done and the work left, in plain sentences."""
         target, audit = _percent(self.settings.target_accuracy), self._audit
+        counted = coverage(self.dominant_class)
         promise = (
             f"with {_percent(self.settings.confidence)} confidence, at least {self.accuracy_text()} of the "
-            f"{count(self.n_tasks, 'final label')} are right."
+            f"{'final labels' if counted else count(self.n_tasks, 'final label')} are right{counted}."
         )
         done = (
             f"An expert has checked {count(self.n_checked, 'task')} ({self.n_checked / self.n_tasks:.0%}) and "
             f"mended {self.n_mended:,}."
         )
         done += f" The {self.n_skipped:,} that were skipped count as wrong." * bool(self.n_skipped)
-        if len(self._new):
+        if len(self._disputed):
             done += (
-                f" Counted as right: {count(len(self._new), 'verdict')} with a class that no worker gave "
-                f"({some(self._classes.take(np.unique(self._new)).text)}). Only ? means that the expert cannot tell."
+                f" Sheets disagree on the tasks {some(self._tasks.take(self._order[self._disputed]).text)}, so those "
+                "are asked about again. Answer on the next sheet, or give the right verdicts with --correct FILE."
             )
         if self.certified:
             return [f"Certified: {promise}", done]
-        so_far = [f"Not yet certified at {target}. So far, {promise}", done] if self.n_checked else []
+        so_far = (
+            [f"Not yet certified at {target}. So far, {promise}", done] if self.n_checked or len(self._disputed) else []
+        )
+        if counted:
+            so_far.append(
+                f"Most tasks are {self.dominant_class!r}, so getting those right earns nothing, unless --pooled."
+            )
         if audit.blocked:
             return [*so_far, f"That is too many for {target}. Give verdicts on the tasks marked check, or aim lower."]
         work = f"Round {audit.round}: check {count(len(self._wanted), 'task')}."
@@ -122,7 +137,7 @@ class Verification(Displayed):
         if self.has_random_sample:
             return [*so_far, work]
         costs = listed([f"{_rounded(checks)} for {_percent(each)}" for each, checks in self.costs().items()])
-        basis = "the verdicts so far" if self.n_checked else "the model's own doubt, which is often too low"
+        basis = "the verdicts so far" if self.n_checked else "the model's own doubt, which is only a rough guide"
         return [*so_far, work, f"Going by {basis}, the whole takes about this many checks: {costs}."]
 
     def accuracy_text(self) -> str:
@@ -141,6 +156,8 @@ class Verification(Displayed):
         model = self.settings.model
         source = "a machine's predictions" if model == alone.NAME else f"the consensus of the model {model}"
         start = f"Labels are {source}, replaced by an expert's verdict where there is one. Verdicts were taken as true."
+        if counted := coverage(self.dominant_class):
+            start += f" Accuracy is of final labels{counted}. Errors were taken as a share of the labels that name one."
         if sampling is None:
             return f"{start} Every label without a verdict was counted as wrong."
         if not self.certified:
@@ -152,7 +169,7 @@ class Verification(Displayed):
             "checked. The surest were accepted in turn, for as long as the sample showed at most "
             f"{count(sampling.allowance, 'error')} among them. The errors that it missed were bounded by the negative "
             "binomial distribution, which is exact for this set of tasks and relies on neither model nor ranking. "
-            "The bound allows for looking at the results at any time. It covers all labels together, not each class."
+            "The bound allows for looking at the results at any time. It covers the labels together, not each class."
         )
 
 

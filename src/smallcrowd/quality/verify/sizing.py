@@ -24,7 +24,7 @@ class Sampling(NamedTuple):
     """The expected number of tasks that an expert will see."""
 
 
-def allowed_errors(n_tasks: int, target: float) -> int:
+def allowed_errors(n_tasks: float, target: float) -> int:
     return math.floor(n_tasks * (1 - target) + 1e-7)
 
 

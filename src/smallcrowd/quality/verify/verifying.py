@@ -1,19 +1,24 @@
 """One round of `verify`."""
 
+import hashlib
 import os
-from dataclasses import asdict
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 
 from smallcrowd.data import checks
 from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.data.classes import Classes
+from smallcrowd.data.classes import Classes, class_list
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import PACKED, Ids, mix
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.predictions import Embeddings, Predictions
+from smallcrowd.data.side import ClassShares
 from smallcrowd.io.side.predictions import with_machines
 from smallcrowd.io.side.taxonomy import with_taxonomy
 from smallcrowd.io.side.verdicts import read_verdicts
@@ -23,7 +28,7 @@ from smallcrowd.models.gold.folds import FEWEST_GOLD
 from smallcrowd.models.machines import alone
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.verify.result import Verification
-from smallcrowd.quality.verify.state import UNSEEN, Settings, State
+from smallcrowd.quality.verify.state import DISPUTED, SKIPPED, UNSEEN, Settings, State
 
 
 def verify(
@@ -33,6 +38,9 @@ def verify(
     state: str | os.PathLike[str],
     target_accuracy: float | None = None,
     confidence: float | None = None,
+    pooled: bool = False,
+    corrections: Any = None,
+    new_classes: Sequence[Any] | None = None,
     batch: int | None = None,
     model: str | Estimator | None = None,
     task_prior: Any = None,
@@ -47,10 +55,14 @@ def verify(
     The first call works out the consensus and makes the file `state`, which keeps it, the settings and the verdicts.
 
     Args:
-        gold: verdicts, as `task,verdict`. An empty one is still to come, and `?` means that the expert cannot tell.
-            Several files can be given as a list, the latest last.
+        gold: verdicts, as `task,verdict`. Each is a known class, or `?` where the expert cannot tell; an empty one is
+            still to come. Several sheets can be given as a list. Where two disagree, the task is asked about again.
         target_accuracy: the share of all final labels that must be right.
         confidence: how sure that must be; 0.9 by default.
+        pooled: count every task. Otherwise, where one class has over three quarters of the tasks, only those count that
+            are of another class or are given one.
+        corrections: verdicts that replace whatever was said before. A file in `gold` can also just be edited.
+        new_classes: classes that verdicts may name, although the crowd never did.
         predictions, embeddings: as for `aggregate`. Without labels, the predictions themselves are certified.
         taxonomy: as for `aggregate`. What is certified is still the class, never a group.
         batch: the most tasks to name at once.
@@ -61,6 +73,7 @@ def verify(
         "confidence": None if confidence is None else checks.share("confidence", confidence),
         "seed": None if seed is None else checks.whole("seed", seed, least=0),
         "model": None if model is None else traits_of(estimator).name,
+        "pooled": bool(pooled) or None,
     }
     given = {name: value for name, value in given.items() if value is not None}
     batch = None if batch is None else checks.whole("batch", batch)
@@ -69,25 +82,60 @@ def verify(
     table = with_machines(with_taxonomy(labels, taxonomy), predictions, embeddings)
     order = np.argsort(table.tasks.values if table.tasks.packed else np.array(table.tasks.text, PACKED), kind="stable")
 
-    if path.exists():
-        kept = State.load(path)
+    with _locked(path):
+        kept = State.load(path) if path.exists() else _start(table, order, given, estimator, task_prior, worker_groups)
         _check_unchanged(kept, path, given, _fingerprint(table))
+        added = Ids(kept.added).union(class_list(new_classes or ()), loosely=True)
+        known = table.classes.union(added, loosely=True)
+        # The first release took any text for a class. Such verdicts are kept, and count once the class is added.
+        stray = np.isin(kept.verdict, np.flatnonzero(known.find(kept.classes, loosely=True) < 0))
+        now = replace(kept, added=added.text, classes=kept.classes.union(known, loosely=True))
+        now = replace(now, verdict=np.where(stray, UNSEEN, kept.verdict))
+        now = _with_verdicts(now, _sheets(gold), _sheets(corrections), table, known, order)
+        stray &= now.verdict == UNSEEN
+        replace(now, verdict=np.where(stray, kept.verdict, now.verdict)).save(path)
+    if stray.any():
+        texts = some(kept.classes.take(np.unique(kept.verdict[stray])).text)
+        warn(f"{path}: the verdicts {texts} do not count. If one is a real class, give it as --new-class NAME.")
+    return Verification(table, order, now, batch)
+
+
+def _sheets(given: Any) -> list[Any]:
+    """A list may also be the rows of one sheet."""
+    several = isinstance(given, list | tuple) and not any(isinstance(each, dict | list | tuple) for each in given)
+    return [*given] if several else [given] * (given is not None)
+
+
+def _locked(path: Path) -> AbstractContextManager[Any]:
+    """Waits for any other run on this state, whose verdicts would otherwise be lost."""
+    try:
+        path.parent.stat()  # The lock would make a mistyped folder.
+        return FileLock(f"{path.resolve()}.lock").acquire()
+    except OSError as error:
+        raise InputError(f"{path}: it cannot be written ({error.strerror}).") from error
+
+
+def _start(labels: Labels, order: Ints, given: dict[str, Any], model: Estimator, prior: Any, groups: Any) -> State:
+    beside = []
+    if len(labels):
+        problem = pose(model, labels, None, prior, groups)
+        consensus = fit_model(model, problem).consensus
+        beside = [_checksum(each.source) for each in (problem.gold, problem.priors) if each.source is not None]
+        beside += [mix(labels.tasks.hashes, codes).sum() for codes in problem.feature_codes]
+        beside.append(mix(labels.workers.hashes, problem.group).sum())
     else:
-        if len(table):
-            consensus = fit_model(estimator, pose(estimator, table, None, task_prior, worker_groups)).consensus
-        else:
-            consensus, given["model"] = alone.as_predicted(table), alone.NAME
-        settings = Settings(**given)
-        label, classes = consensus.label, consensus.classes
-        measures = np.column_stack([consensus.probability, _vote_share(table, label, classes)])
-        unseen = np.full(len(order), UNSEEN, dtype=np.int32)
-        kept = State(settings, _fingerprint(table), classes, label[order], measures[order], unseen)
-    several = isinstance(gold, list | tuple) and all(isinstance(each, str | os.PathLike) for each in gold)
-    for source in gold if several else [gold] * (gold is not None):
-        kept = _with_verdicts(kept, source, table, order)
-    audit = kept.audit()
-    kept.save(path)
-    return Verification(table, order, kept, audit, batch)
+        consensus, given["model"] = alone.as_predicted(labels), alone.NAME
+    settings, fingerprint, label, classes = Settings(**given), _fingerprint(labels), consensus.label, consensus.classes
+    measures = np.column_stack([consensus.probability, _vote_share(labels, label, classes)])
+    # A sample flatters the answers or doubts that it has shaped. So all that they rest on sets the draw.
+    answers = mix(labels.tasks.hashes, classes.hashes[label]).sum()
+    draw = _digest(f"{settings.seed} {settings.model} {fingerprint} {[*map(int, [answers, *beside])]}".encode())
+    unseen = np.full(len(order), UNSEEN, dtype=np.int32)
+    return State(settings, fingerprint, classes, label[order], measures[order], unseen, draw)
+
+
+def _digest(content: bytes) -> int:
+    return int.from_bytes(hashlib.sha256(content).digest()[:8])
 
 
 def _vote_share(labels: Labels, label: Ints, classes: Ids) -> Floats:
@@ -108,10 +156,10 @@ def _fingerprint(labels: Labels) -> str:
     return f"{size}{' with a taxonomy' * bool(Classes.of(labels.classes).parents)}, checksum {total:016x}"
 
 
-def _checksum(machine: Predictions | Embeddings) -> np.uint64:
+def _checksum(machine: Predictions | Embeddings | ClassShares) -> np.uint64:
     if isinstance(machine, Embeddings):
         return np.uint64(mix(machine.tasks.hashes, machine.values.view(np.uint32).sum(axis=1, dtype=np.uint64)).sum())
-    own = machine.shares
+    own = machine if isinstance(machine, ClassShares) else machine.shares
     named = mix(own.tasks.hashes[own.task], own.classes.hashes[own.label])
     return np.uint64(mix(named, np.rint(own.share * 1e6).astype(np.uint64)).sum())
 
@@ -125,25 +173,44 @@ def _check_unchanged(state: State, path: Path, given: dict[str, Any], fingerprin
         )
     for name, kept in asdict(state.settings).items():
         if given.get(name, kept) != kept:
+            how = (
+                "without --pooled" if name == "pooled" else f"with --{name.replace('_', '-')} {kept}, not {given[name]}"
+            )
             raise InputError(
-                f"{path} was made with --{name.replace('_', '-')} {kept}, not {given[name]}. To change that, start "
-                "again with another state file. The verdicts so far can be given to it."
+                f"{path} was made {how}. To change that, start again with another state file. The verdicts so far can "
+                "be given to it."
             )
 
 
-def _with_verdicts(state: State, source: Any, labels: Labels, order: Ints) -> State:
-    task, given = read_verdicts(source, labels)
-    tree, named = Classes.of(labels.classes), given.compact().ids
-    if len(groups := np.flatnonzero(tree.is_group & (named.find(tree, loosely=True) >= 0))):
+def _with_verdicts(
+    state: State, sheets: list[Any], corrections: list[Any], labels: Labels, known: Ids, order: Ints
+) -> State:
+    before, disputed = state.verdict, np.zeros(len(order), dtype=bool)
+    for source in sheets:
+        task, given = _read(source, state, labels, known, order)
+        is_file = isinstance(source, str | os.PathLike)
+        name = Path(source).resolve() if is_file else _digest(np.array([task, given]).tobytes())
+        earlier, state = state.verdict, state.with_sheet(str(name), task, given)
+        disputed |= (state.verdict == DISPUTED) & (earlier != DISPUTED)
+    # A sheet that comes with two that disagree is a third opinion, and no answer to the dispute.
+    verdict = np.where(disputed, DISPUTED, state.verdict)
+    for source in corrections:
+        np.put(verdict, *_read(source, state, labels, known, order))
+    if (changed := (before >= 0) & (verdict != before) & (verdict != DISPUTED)).any():
+        warn(f"These verdicts replace earlier ones, on the tasks {some(labels.tasks.take(order[changed]).text)}.")
+    return replace(state, verdict=verdict)
+
+
+def _read(source: Any, state: State, labels: Labels, known: Ids, order: Ints) -> tuple[Ints, Ints]:
+    """Tasks and verdicts, coded as in the state."""
+    task, given = read_verdicts(source, labels, known)
+    if len(groups := np.intersect1d(np.flatnonzero(Classes.of(known).is_group), given)):
         raise InputError(
-            f"A verdict names the group {some(tree.take(groups).text)}, and must name a class. "
+            f"A verdict names the group {some(known.take(groups).text)}, and must name a class. "
             "Write ? where the expert cannot tell its members apart."
         )
     if len(task) >= FEWEST_GOLD:
-        classes, truth = labels.classes.union(given.ids, loosely=True), np.full(len(order), -1)
-        truth[task] = given.spread(classes.find(given.ids, loosely=True), -1)
-        doubt_gold([count_pairs(labels, truth)], classes)
-    updated = state.with_verdicts(np.argsort(order)[task], given)
-    if (changed := (state.verdict >= 0) & (updated.verdict != state.verdict)).any():
-        warn(f"These verdicts replace earlier ones, on the tasks {some(labels.tasks.take(order[changed]).text)}.")
-    return updated
+        truth = np.full(len(order), -1)
+        truth[task] = given
+        doubt_gold([count_pairs(labels, truth)], known)
+    return np.argsort(order)[task], np.append(state.classes.find(known, loosely=True), SKIPPED)[given]
