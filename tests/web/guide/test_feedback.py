@@ -246,3 +246,17 @@ def test_a_new_record_is_set_among_those_nearby(cast):
     }
     for label, text in expected.items():
         assertContains(cast.recorder.client.get(f"/records/{cast.record(label=label).id}/"), text)
+
+
+def test_an_answer_that_is_withdrawn_is_told_unless_it_comes_back_in_time(cast, post):
+    record = cast.accepted("cat")
+    run_due()
+    for discounted in (True, False):
+        moderation.discount(cast.coordinator, cast.recorder, discounted)
+        run_due()
+    run_jobs()
+    assert subjects(post) == ["Your record: cat"]
+    moderation.discount(cast.coordinator, cast.recorder)
+    run_jobs()
+    assert "was a cat. The identifications that count for it have since changed" in post[1].get_content()
+    assertContains(cast.recorder.client.get(f"/records/{record.id}/"), "Your record: open again")

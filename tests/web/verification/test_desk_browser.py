@@ -231,6 +231,8 @@ def test_a_report_reaches_the_coordinators_whose_measures_can_be_undone(desk):
     says(page, "0 answers will be withdrawn")
     press(page, "Discount them")
     press(page, "Count them again")
+    says(page, "0 answers will come back")
+    press(page, "Count them again")
     press(page, "Their identifications")
     expect(page.locator(".rows li")).to_have_text([re.compile(r"Verified by an expert\s+They said cat")])
     expect(page.get_by_role("img", name="1 reported")).to_have_count(2)

@@ -65,3 +65,37 @@ def test_what_people_write_at_the_desk_stays_text(cast):
     pages = [*map(cast.coordinator.client.get, urls), stale(label="cat"), cast.visitor.get(f"/records/{record.id}/")]
     for page in pages:
         assert ("&lt;img src=x" in page.text, "<img src=x" in page.text) == (True, False), page.request
+
+
+def test_no_message_about_a_change_names_a_place_or_a_day_and_a_correction_is_private(cast):
+    update_scheme(SCHEME, by="")
+    record, place = cast.record(label="otter", notes="By the weir"), "57.26543, -2.20198"
+    for status in ("plausible", "correct", "unable to verify", "considered correct"):
+        judge(cast.expert, record, "otter", status=status)
+        mailed(cast.recorder)
+    said = {
+        "seen_on": "2024-06-17",
+        "place": place,
+        "label": "otter",
+        "notes": "By the weir",
+        "licence": record.licence,
+    }
+    cast.recorder.client.post(f"/records/{record.id}/edit/", said | {"ask": ""})
+    urls = [f"/records/{record.id}/", f"/records/{record.id}/discussion/", f"/review/{record.id}/", "/learn/feedback/"]
+    urls += [f"/manage/people/{cast.recorder.pk}/?action=count", "/manage/log/"]
+    urls += [
+        opened(cast.coordinator, "/manage/scheme/")(source=SCHEME, preview="", note="the weir").redirect_chain[0][0]
+    ]
+
+    def seen_by_others():
+        return "".join(client.get(url).text for url in urls for client in (cast.visitor, cast.other.client))
+
+    shown = seen_by_others()
+    opened(cast.expert, f"/review/{record.id}/")(f"/review/{record.id}/reopen/", note="Not at the weir")
+    *_, last = told = mailed(cast.recorder)
+    assert (len(told), "change to the place is saved" in last) == (5, True)
+    assert place in cast.recorder.client.get(urls[0]).text
+    shown += seen_by_others() + "".join(told + mailed(cast.expert))
+    cast.recorder.client.post(f"/records/{record.id}/delete/")
+    shown += seen_by_others()
+    assert [secret for secret in (*SECRETS[:5], "57.2654", "2.2019") if secret in shown] == []

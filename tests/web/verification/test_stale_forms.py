@@ -102,3 +102,10 @@ def test_feedback_that_is_sent_again_with_other_words_is_not_dropped(cast):
     for body in ("A vixen.", "A vixen.", "A dog fox."):
         send(body=body)
     assert [each.body for each in record.messages.order_by("pk")] == ["A vixen.", "A dog fox."]
+
+
+def test_a_previewed_scheme_does_not_overwrite_a_later_one(cast):
+    url = opened(cast.coordinator, "/manage/scheme/")(source=SCHEME + "# mine", preview="").redirect_chain[0][0]
+    opened(cast.coordinator, "/manage/scheme/")(source=SCHEME.replace("Garden", "Park"))
+    assert opened(cast.coordinator, url)("/manage/scheme/", source=SCHEME + "# mine").status_code == 409
+    assert current_scheme().spec.name == "Park Visitors"

@@ -57,6 +57,9 @@ def test_the_status_and_comment_reach_the_exports_and_only_sure_verdicts_are_gol
         assert all(row["scientificName"] == "fox" and "=See the brush" in row["identificationRemarks"] for row in rows)
     row = exported("labels", full=True)[0]
     assert (row["gold"], row["verdict_status"], row["verdict_comment"]) == (gold, status, "'=See the brush")
+    assert (row["verified_by"], row["verified_as"]) == ("expert" * bool(gold), gold)
+    assert row["plausible_as"] == "fox" * (status == "plausible")
+    assert all(('"verifiedBy": "expert"' in each["dynamicProperties"]) == bool(gold) for each in rows)
     assert len(gather(current_scheme().fresh_project()).gold) == bool(gold)
     assert cast.visitor.get(f"/records/{record.id}/").status_code == (200 if published else 404)
     assert (record.key in cast.visitor.get("/explore/").text) == bool(gold)
