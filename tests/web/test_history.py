@@ -4,9 +4,12 @@ import random
 from collections import Counter
 from dataclasses import replace
 from functools import cache
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 from support.api import CLASSES, as_frame
+from support.sites import SCHEME
 
 from smallcrowd import fit_rule
 from smallcrowd.web.consensus import refitting
@@ -20,6 +23,7 @@ from smallcrowd.web.consensus.projects import change_settings, create_project
 from smallcrowd.web.consensus.settings import Settings
 from smallcrowd.web.consensus.store import Change
 from smallcrowd.web.consensus.tasks import add_tasks, pause_task
+from smallcrowd.web.records.scheme import update_scheme
 
 TASKS, WORKERS = [f"t{number}" for number in range(16)], [f"w{number}" for number in range(6)]
 
@@ -108,3 +112,15 @@ def test_the_audit_keeps_what_is_finished_and_an_undo_does_what_it_said(db, rule
             season.check(Project.objects.get())
         seen += season.seen + Counter(finished=len(season.finished))
     assert set(seen) == {*MOVES, "finished", "withdrawn", "restored", "new"}
+
+
+def test_the_upgrade_finishes_again_what_a_larger_crowd_had_sent_back(cast):
+    Project.objects.update(audit_share=1)
+    full, short = cast.record(), cast.record()
+    for record, crowd in ((full, WORKERS[:5]), (short, WORKERS[:4])):
+        add_labels(cast.project, [(record.key, worker, "cat") for worker in crowd])
+        give_verdict(cast.project, record.key, "cat", by="e")
+    update_scheme(SCHEME.replace("max_labels = 5", "max_labels = 7"), by="")
+    Task.objects.update(wants_labels=True, phase="asking")
+    import_module("smallcrowd.web.consensus.migrations.0011_phases").fill(apps, None)
+    assert rows("phase", "wants_labels") == {full.key: ["judged", False], short.key: ["filling", True]}

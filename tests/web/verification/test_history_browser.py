@@ -118,7 +118,6 @@ class Desk(Visit):
 
 @pytest.fixture
 def desk(browser, site):
-    expect.set_options(timeout=10_000)  # TMP
     yield (desk := Desk(browser, site))
     assert desk.faults == []
 

@@ -1,5 +1,8 @@
 """Classes are stored as codes: positions in `Project.classes`, a list that only grows."""
 
+from copy import copy
+from typing import Any
+
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -60,6 +63,10 @@ class Project(models.Model):
 
     def __str__(self) -> str:
         return self.slug
+
+    def but_with(self, **fields: Any) -> "Project":
+        vars(changed := copy(self)).update(fields)
+        return changed
 
 
 class RuleVersion(models.Model):

@@ -64,8 +64,8 @@ def change_settings(project: Project, settings: Settings, *, by: str | None) -> 
     `by` is None for a caller that logs the change in its own terms.
     """
     with changing(project) as change:
-        before, settings = change.project, settings.checked(change.project.classes)
-        project, old, new = settings.applied_to(before), asdict(Settings.of(before)), asdict(settings)
+        old, new = asdict(Settings.of(before := change.project)), asdict(settings.checked(before.classes))
+        project = before.but_with(**new)
         if old == new:
             return project
         if any(old[name] != new[name] for name in ("policy", "scale", *PROMISE)):

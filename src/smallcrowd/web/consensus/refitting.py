@@ -187,8 +187,7 @@ def preview(project: Project, settings: Settings, classes: Sequence[str] = ()) -
     or accepted.
     """
     classes = list(dict.fromkeys([*project.classes, *classes]))
-    proposed = (settings := settings.checked(classes)).applied_to(project)
-    proposed.classes = classes
+    proposed = project.but_with(classes=classes, **vars(settings := settings.checked(classes)))
     rule = fit(gather(proposed), settings) or blank_rule(classes, settings.policy)
     if stays := rule_outlasts(project, proposed) and not _replaces(rule, proposed):
         rule = rule_of(project)

@@ -1,9 +1,8 @@
 """A project's settings, which can be checked without a database."""
 
 from collections.abc import Sequence
-from copy import copy
-from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any, TypeVar
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 from smallcrowd.data import checks
 from smallcrowd.data.classes import Classes
@@ -14,7 +13,6 @@ from smallcrowd.stopping.parts import parts_of
 from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.rule import Rule
 
-P = TypeVar("P")
 PROMISE = "target_accuracy", "overall", "per_class", "pooled", "confidence"
 
 
@@ -36,11 +34,6 @@ class Settings:
     @classmethod
     def of(cls, project: object) -> "Settings":
         return cls(**{each.name: getattr(project, each.name) for each in fields(cls)})
-
-    def applied_to(self, project: P) -> P:
-        """A copy of the project with these settings."""
-        vars(proposed := copy(project)).update(asdict(self))
-        return proposed
 
     @staticmethod
     def promised_by(rule: Rule) -> dict[str, Any]:

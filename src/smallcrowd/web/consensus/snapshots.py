@@ -14,7 +14,7 @@ from django.utils import timezone
 
 import smallcrowd
 from smallcrowd.web.base.database import writing
-from smallcrowd.web.consensus.models import Project
+from smallcrowd.web.consensus.models import Project, Task
 from smallcrowd.web.jobs.queue import enqueue, every, job
 
 T = TypeVar("T")
@@ -80,4 +80,8 @@ def _key(name: str, project: Project) -> str:
 
 
 def _is_large(project: Project) -> bool:
-    return project.tasks.filter(past=False)[SMALL:].exists()
+    if not Task.objects.order_by("pk")[SMALL:].exists():
+        return False
+    # Finding out may read every past task.
+    live = project.tasks.filter(past=False)[SMALL:]
+    return bool(cache.get_or_set(_key("large", project), live.exists, FRESH.total_seconds()))

@@ -28,7 +28,7 @@ def fill(apps: Any, _editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = (("learning", "0004_questions_left"), ("consensus", "0012_phases"), ("jobs", "0001_initial"))
+    dependencies = (("learning", "0004_questions_left"), ("consensus", "0011_phases"), ("jobs", "0001_initial"))
     operations = (
         migrations.AlterField("message", "answer", models.IntegerField(null=True)),
         migrations.AddField("message", "status", models.CharField(default="", max_length=20)),

@@ -1,4 +1,4 @@
-"""Each task's phase is read off its flags, and the log outlives a deleted task."""
+"""Policies get the keys that were left out when empty, and each task's phase is read off its flags."""
 
 from typing import Any
 
@@ -8,6 +8,15 @@ from django.db.models import Case, F, Q, Value, When
 
 def fill(apps: Any, _editor: Any) -> None:
     for project in apps.get_model("consensus", "Project").objects.all():
+        project.policy.setdefault("accept_groups", [])
+        for table in project.policy["classes"].values():
+            table.setdefault("target_accuracy", None)
+        project.save(update_fields=["policy"])
+        # Raising max_labels could send finished audits back to the crowd. They are finished again.
+        for event in project.events.filter(action="scheme changed"):
+            if most := event.detail.get("changes", {}).get("policy.max_labels"):
+                judged = project.tasks.filter(audit=True, answered_at__lt=event.created_at, n_labels__gte=most[0])
+                judged.filter(past=False).update(overdue=True, wants_labels=False)
         room = Q(audit=True, past=False, overdue=False, n_labels__lt=project.policy["max_labels"] - F("n_unusable"))
         phases = {
             "reopened": Q(reopened=True),
@@ -21,8 +30,9 @@ def fill(apps: Any, _editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = (("consensus", "0011_whole_policies"),)
+    dependencies = (("consensus", "0010_project_scale"),)
     operations = (
+        migrations.AddField("project", "pooled", models.BooleanField(default=False)),
         migrations.AddField("task", "phase", models.CharField(db_default="asking", max_length=8)),
         migrations.AddField("event", "deleted_task", models.CharField(default="", max_length=200)),
         migrations.AlterField(
