@@ -105,6 +105,19 @@ def test_verdicts_come_from_experts_ground_truth_and_the_api(studio, connect):
     assert [studio.shown(task) for task in tasks[::2]] == [("expert", None, True), ("verified", "dog", True)]
 
 
+def test_several_choices_and_experts_who_disagree_keep_a_task_from_being_accepted(studio, connect):
+    remote, (mixed, disputed) = studio.project(2)
+    connector = connect(remote)
+    connector.experts = [studio.owner.email, studio.crowd[4].email]
+    annotate(studio, disputed, "Cat Cat")
+    studio.owner.label(disputed, "Fox")
+    studio.crowd[4].label(disputed, "Dog")
+    annotate(studio, mixed, "Cat Cat")
+    studio.crowd[2].label(mixed, "Cat", "Dog")
+    connector.step()
+    assert [studio.shown(task)[:2] for task in (mixed, disputed)] == [("open", None), ("expert", None)]
+
+
 def test_an_audited_task_stays_open_and_shows_no_label(studio, connect, rule):
     remote, (task,) = studio.project(1, overlap=1)
     annotate(studio, task, "Cat Cat Cat")
@@ -120,7 +133,7 @@ def test_a_rule_fitted_on_the_export_decides_the_same_live_across_pages(studio, 
         annotate(studio, task, choices)
     studio.crowd[0].label(tasks[3], "Dog")
     studio.crowd[3].label(tasks[4], was_cancelled=True)
-    studio.crowd[3].label(tasks[0], "Cat", "Dog")
+    studio.crowd[0].label(tasks[0], "Cat", "Dog")
     (tmp_path / "export.json").write_text(json.dumps(studio.owner("GET", f"projects/{remote}/export?exportType=JSON")))
     past = read_labels(tmp_path / "export.json")
     rule = fit_rule(past, threshold=0.8, model="one-coin")
