@@ -12,7 +12,7 @@ from smallcrowd.web.schemes.reader import parse_scheme, read_scheme
 @pytest.mark.parametrize(("name", "usable", "unusable"), [("bumblebees", 22, 2), ("earthquake", 4, 1)])
 def test_shipped_schemes_have_the_simulations_classes(name, usable, unusable):
     classes = parse_scheme(read_scheme(name)).classes
-    assert {each.name for each in classes} == set(simulate(name, tasks=5)._table.classes.text)
+    assert {each.name for each in classes} == set(simulate(name, tasks=5).coded.classes.text)
     assert sorted(each.unusable for each in classes) == [False] * usable + [True] * unusable
     assert len(set(shortcuts(each.name for each in classes)) - {""}) == len(classes)
 
