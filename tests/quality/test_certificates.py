@@ -83,7 +83,7 @@ def test_a_verdict_must_be_a_known_class_and_a_refusal_loses_nothing(call, sheet
     tasks = asked(call())
     call(TRUTH[tasks[:3]])
     before = (tmp_path / "state").read_bytes()
-    with pytest.raises(InputError, match=f"a.csv: the verdict '{text}' .* '{tasks[-1]}'.* --new-class"):
+    with pytest.raises(InputError, match=f"a.csv: no class is called '{text}' .* '{tasks[-1]}'.* --new-class"):
         call(sheet("a.csv", dict(TRUTH[tasks]) | {tasks[-1]: text}))
     assert (tmp_path / "state").read_bytes() == before
     result = call(sheet("a.csv", dict(TRUTH[tasks]) | {tasks[-1]: "?"}))

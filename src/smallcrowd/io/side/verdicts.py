@@ -46,7 +46,7 @@ def read_verdicts(source: Any, labels: Labels, known: Ids) -> tuple[Ints, Ints]:
     if len(unknown := named[code[named] < 0]):
         texts, tasks = verdict.ids.take(unknown).text, labels.tasks.take(task[np.isin(verdict.codes, unknown)])
         raise InputError(
-            f"{where}the verdict {some(texts)} is no known class, on the tasks {some(tasks.text)}."
+            f"{where}no class is called {some(texts)} (see the tasks {some(tasks.text)})."
             f"{suggest(texts[0], known.text)} Nothing was taken in. Write {CANNOT_TELL} where the expert cannot tell, "
             f"or one of {some(known.text, 30)}. To add a class that the crowd never named, give --new-class NAME."
         )

@@ -20,7 +20,6 @@ import math
 from enum import IntEnum
 
 import numpy as np
-from scipy.special import bdtrc
 
 from smallcrowd.data.arrays import Bools, Floats, Ints
 from smallcrowd.data.ids import mix
@@ -71,8 +70,9 @@ class Audit:
         self.sampling: Sampling | None = None
 
         doubt = rates.predict(np.arange(self.n_tasks))
-        self.pilot = self._lots(0) < (1 + doubt / doubt.mean()) / 2 / math.sqrt(self.n_tasks)
-        self.dominant = -1 if final is None else self._find_dominant(final)
+        chance = (1 + doubt / doubt.mean()) / 2 / math.sqrt(self.n_tasks)
+        self.pilot = self._lots(0) < chance
+        self.dominant = -1 if final is None else self._find_dominant(final, chance)
         self.n_counted = self.n_tasks if final is None else int(np.count_nonzero(final != self.dominant))
         self.round, self.allowed = 0, allowed_errors(self.n_counted, target)
         self._budget = self.allowed
@@ -100,15 +100,16 @@ class Audit:
         """About how many checks in all another target would take, by what is known so far."""
         return int(self.pilot.sum()) + self._size(self._bearable(target)).checks
 
-    def _find_dominant(self, final: Ints) -> int:
-        """By all the answers, or else where the pilot's verdicts show it beyond doubt."""
-        answers, verdicts = np.bincount(self.rates.label), np.bincount(final[self.pilot], minlength=1)
+    def _find_dominant(self, final: Ints, chance: Floats) -> int:
+        """By all the answers, or else by the pilot's verdicts, if by more than their standard error."""
+        answers, verdicts = np.bincount(self.rates.label), np.bincount(final, self.pilot / chance)
         if answers.max() > DOMINANT * self.n_tasks:
             # The other answers set how many errors can be borne, so the pilot must show how many of them are right.
             others = self.rates.label != answers.argmax()
             self.pilot |= others & (self._lots(3) < 2 / math.sqrt(others.sum() + 1))
             return int(answers.argmax())
-        shown = not self.unseen[self.pilot].any() and bdtrc(verdicts.max() - 1, verdicts.sum(), DOMINANT) < 0.05
+        least = DOMINANT + math.sqrt(DOMINANT * (1 - DOMINANT) / max(self.pilot.sum(), 1))
+        shown = not self.unseen[self.pilot].any() and verdicts.max() > least * verdicts.sum()
         return int(verdicts.argmax()) if shown else -1
 
     def _bearable(self, target: float) -> int:

@@ -137,7 +137,11 @@ class Verification(Displayed):
         if self.has_random_sample:
             return [*so_far, work]
         costs = listed([f"{_rounded(checks)} for {_percent(each)}" for each, checks in self.costs().items()])
-        basis = "the verdicts so far" if self.n_checked else "the model's own doubt, which is only a rough guide"
+        basis = (
+            "the verdicts so far"
+            if self.n_checked
+            else "the model's own doubt, which is more often too high than too low"
+        )
         return [*so_far, work, f"Going by {basis}, the whole takes about this many checks: {costs}."]
 
     def accuracy_text(self) -> str:
