@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 EXAMPLE := examples/bumblebees
 VERIFY := $(BIN)/smallcrowd verify $(EXAMPLE)/new.csv --state out/verify.state -o out/verified.csv
-BROWSER_TESTS := tests/web/test_browser.py tests/web/test_mistakes_browser.py tests/web/guide/test_guide_browser.py tests/web/verification/test_desk_browser.py tests/web/verification/test_history_browser.py
+BROWSER_TESTS := tests/web/test_browser.py tests/web/test_mistakes_browser.py tests/web/guide/test_guide_browser.py tests/web/verification/test_desk_browser.py tests/web/verification/test_history_browser.py tests/web/test_day_out_browser.py tests/web/test_slips_browser.py
 SLOW := $(BROWSER_TESTS) tests/web/test_durability.py tests/web/test_season.py tests/web/test_commands.py tests/web/api/test_served.py
 
 CORE_TESTS := tests/io/test_streaming.py tests/io/test_encodings.py tests/io/test_output.py tests/io/test_tables.py \

@@ -53,7 +53,9 @@ def build(folder, n_records):
     crowd = bumblebees.bumblebees(0, 2000, bumblebees.ACCURACY, generator(0))
     past = crowd.simulate(1000, 10, seed=1)
     install(project, fit_rule(past.labels, past.truth, target_accuracy=0.85, policy=project.policy), "given")
-    users = User.objects.bulk_create(User(email=f"{w}@simulated.invalid", name=w, worker=w) for w in crowd.workers.text)
+    users = User.objects.bulk_create(
+        User(email=f"{w}@simulated.invalid", name=w, plain_name=w, worker=w) for w in crowd.workers.text
+    )
     spent, stored, random = 0, 0, generator(1)
     for first in range(0, n_records + OPEN, BATCH):
         labels = crowd.simulate(BATCH, 10 if first < n_records else 1, seed=2 + first).labels.rows()

@@ -2,7 +2,8 @@
 
     python benchmarks/site_staff_pages.py [--records 100000] [--waiting 5000] [--rounds 30] [--keep DIR]
 
-The simulated site is that of `site_latency.py`, on SQLite, where an expert has judged all but `--waiting` of the queue.
+The simulated site is that of `site_latency.py`, where an expert has judged all but `--waiting` of the queue.
+It is on SQLite, unless DATABASE_URL names an empty PostgreSQL database, where elapsed times stand in for CPU times.
 Each round fetches every page once, in this process, and the medians of their CPU times are compared. The first round
 is shown apart, since it works out the summaries that later pages reuse.
 """
@@ -29,7 +30,6 @@ PAGES = {
     "Queue, by area": "/review/?near=SJ46&km=50",
     "Queue, by dates": "/review/?since=2024-06-01&until=2024-06-30",
     "Queue, by recorder": "/review/?recorder=17",
-    "Queue, by a word": "/review/?q=garden",
     "Queue, by species, area and dates": "/review/?q=tree+bumblebee&near=SJ46&km=100&since=2024-06-01",
     "Thumbnails, by species": "/review/?photos&q=tree+bumblebee",
     "Answered": "/review/?answered",
@@ -37,8 +37,19 @@ PAGES = {
     "Answered, by area": "/review/?answered&near=SJ46&km=50",
     "Answered, by dates": "/review/?answered&since=2024-06-01&until=2024-06-30",
     "Answered, by recorder": "/review/?answered&recorder=17",
-    "Answered, by a word that no record has": "/review/?answered&q=weir",
 }
+WORDS = {"lavender": 0.2, "allotment": 0.02, "towpath": 0.005, "quarry": 0.0002}
+"""The share of records whose notes have each."""
+SEARCHES = {
+    "a word that no record has": "weir",
+    **{f"a word in {100 * share:g}% of notes": word for word, share in WORDS.items()},
+    "two words": "lavender+towpath",
+    "a word of a common species' name": "garden",
+    "a word of a rare species' name": "shrill",
+    "a word of recorders' names": "17",
+}
+for name, words in SEARCHES.items():
+    PAGES |= {f"Queue, by {name}": f"/review/?q={words}", f"Answered, by {name}": f"/review/?answered&q={words}"}
 
 
 def judge(waiting):
@@ -72,6 +83,25 @@ def age():
     cache.clear()
 
 
+def write_notes():
+    """Simulated notes: those of WORDS, and five of a thousand others."""
+    from smallcrowd.web.base.database import execute, writing
+    from smallcrowd.web.records.models import Record
+    from smallcrowd.web.records.words import index_words
+
+    random = np.random.default_rng(0)
+
+    def note():
+        others = [f"x{number}" for number in random.integers(1000, size=5)]
+        return " ".join(others + [word for word, share in WORDS.items() if random.random() < share])
+
+    tasks = list(Record.objects.filter(notes="").values_list("task", flat=True))
+    with writing():
+        execute("UPDATE records_record SET notes = %s WHERE task_id = %s", [(note(), task) for task in tasks])
+        for first in range(0, len(tasks), 5000):
+            index_words(Record.objects.filter(task__in=tasks[first : first + 5000]))
+
+
 def signed_in(user):
     from django.test import Client
 
@@ -79,19 +109,29 @@ def signed_in(user):
     return client
 
 
+def clock():
+    """PostgreSQL works in other processes, whose CPU time this one cannot see."""
+    return time.perf_counter() if os.environ.get("DATABASE_URL") else time.process_time()
+
+
 def timed(client, url):
-    start = time.process_time()
+    start = clock()
     page = client.get(url)
     assert page.status_code == 200, (url, page.status_code)
-    return page, 1000 * (time.process_time() - start)
+    return page, 1000 * (clock() - start)
 
 
 def measure(options):
+    from django.db import connection
+
     from smallcrowd.web.accounts.models import Role, User
     from smallcrowd.web.records.models import Record
 
     print(f"{Record.objects.count():,} records, of which {judge(options.waiting):,} wait for an expert.\n")
     age()
+    write_notes()
+    if connection.vendor == "postgresql":
+        connection.cursor().execute("VACUUM ANALYZE")  # As a server that had been running would have by itself.
     coordinator, rounds = signed_in(User.objects.filter(role=Role.COORDINATOR).first()), []
     for user in User.objects.filter(role=Role.VOLUNTEER).order_by("?")[: options.rounds + 1]:
         volunteer = signed_in(user)
@@ -100,7 +140,7 @@ def measure(options):
         rounds.append([timed(volunteer, "/identify/")[1], *(timed(coordinator, url)[1] for url in PAGES.values())])
     medians = np.median(rounds[1:], axis=0)
     rows = zip(["Next record", *PAGES], medians, medians / medians[0], rounds[0], strict=True)
-    print_table(["Page", "CPU ms", "Ratio", "First round, ms"], rows, digits=1)
+    print_table(["Page", "ms", "Ratio", "First round, ms"], rows, digits=1)
 
 
 if __name__ == "__main__":
@@ -110,7 +150,6 @@ if __name__ == "__main__":
     parser.add_argument("--rounds", type=int, default=30)
     parser.add_argument("--keep", type=Path)
     options = parser.parse_args()
-    os.environ.pop("DATABASE_URL", None)
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch, "site")
         open_site(folder) if folder.exists() else build(folder, options.records)

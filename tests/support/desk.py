@@ -1,6 +1,7 @@
 """Forms as a browser would send them, and what the site has published or mailed."""
 
 import csv
+import html
 import io
 import re
 from email import message_from_bytes, policy
@@ -43,3 +44,16 @@ def mailed(person):
     paths = sorted(settings.EMAIL_FILE_PATH.glob("*.eml"))
     sent = [message_from_bytes(path.read_bytes(), policy=policy.default) for path in paths]
     return [each.get_content() for each in sent if each["To"] == person.email]
+
+
+def go_on(person, page, **fields):
+    """Sends a record form from a page that shows it, with what its fields say there, as without scripts."""
+    action, form = re.search(r'action="([^"]*)"[^>]* data-draft=(.*)</form>', page.text, re.DOTALL).groups()
+    said = {}
+    for name, value in re.findall(r'<input type="(?:hidden|text|date)" name="(.*?)"(?: value="(.*?)")?', form):
+        said.setdefault(name, []).append(html.unescape(value))
+    for name, options in re.findall(r'<select name="(.*?)"(.*?)</select>', form, re.DOTALL):
+        said[name] = re.findall(r'value="(.*?)" selected', options)
+    for name, text in re.findall(r'<textarea name="(.*?)".*?>\n(.*?)</textarea>', form, re.DOTALL):
+        said[name] = html.unescape(text)
+    return person.client.post(action, said | fields, follow=True)

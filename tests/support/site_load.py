@@ -30,8 +30,8 @@ EVERYTHING = """
 
 
 def record_form(record, *photos):
-    data = {"record_id": record, "seen_on": "2024-06-01", "place": "57.1, -2.1", "licence": "CC0-1.0"}
-    return {"data": data, "files": [("files", ("a.jpg", each)) for each in photos]}
+    data = {"seen_on": "2024-06-01", "place": "57.1, -2.1", "licence": "CC0-1.0"}
+    return {"params": {"draft": str(record)}, "data": data, "files": [("files", ("a.jpg", each)) for each in photos]}
 
 
 def signed_in(session, url="", **headers):

@@ -46,8 +46,8 @@ def lacking(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
-def photo(shade=0, *, kind="JPEG", size=(64, 48), tagged=False, name="photo.jpg", north=57):
-    """Red in its top left quarter. `tagged` adds a date, a place `north`, a camera, a comment and a quarter turn."""
+def photo(shade=0, *, kind="JPEG", size=(64, 48), tagged=False, name="photo.jpg", north=57, at="10:30:00"):
+    """Red in its top left quarter. `tagged` adds a time, a place, a camera, a comment and a quarter turn."""
     image, options = Image.new("RGB", size, (0, 120, 200)), {}
     image.paste((255, 0, 0), (0, 0, size[0] // 2, size[1] // 2))
     for bit in range(shade.bit_length()):
@@ -55,8 +55,9 @@ def photo(shade=0, *, kind="JPEG", size=(64, 48), tagged=False, name="photo.jpg"
     if tagged:
         exif = Image.Exif()
         exif[ExifTags.Base.Orientation], exif[ExifTags.Base.Model] = 6, "PrivateCamera"
-        exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2024:06:15 10:30:00"
-        exif.get_ifd(ExifTags.IFD.GPSInfo).update({1: "N", 2: (north, 9.0, 54.0), 3: "W", 4: (2.0, 6.0, 3.6)})
+        exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = f"2024:06:15 {at}"
+        if north:
+            exif.get_ifd(ExifTags.IFD.GPSInfo).update({1: "N", 2: (north, 9.0, 54.0), 3: "W", 4: (2.0, 6.0, 3.6)})
         options = {"exif": exif.tobytes(), "comment": "PrivateComment", "xmp": b"<x>PrivateXmp</x>"}
     image.save(file := io.BytesIO(), kind, **options)
     file.seek(0)

@@ -10,6 +10,7 @@ import zipfile
 import pytest
 from pytest_django.asserts import assertContains, assertNotContains
 from support.cast import PLACE
+from support.desk import go_on
 from support.sites import SCHEME, photo
 
 from smallcrowd.data.errors import InputError
@@ -27,8 +28,8 @@ DETAILS = {"seen_on": "2024-06-17", "place": PLACE, "licence": "CC-BY-4.0"}
 ASKING = f'{SCHEME}[recording]\ncount = true\nsexes = ["female", "male"]\nlife_stages = ["adult", "cub"]\n'
 
 
-def send(cast, **data):
-    return cast.recorder.client.post("/submit/", {**DETAILS, **data}, follow=True)
+def send(cast, draft="", **data):
+    return cast.recorder.client.post(f"/submit/?draft={draft}", {**DETAILS, **data}, follow=True)
 
 
 def edit(cast, record, **data):
@@ -47,10 +48,10 @@ def votes(record):
 
 def test_a_form_sent_again_with_a_correction_is_not_thanked(cast):
     token = uuid.uuid4()
-    send(cast, files=photo(1), record_id=token)
-    assertContains(send(cast, record_id=token), "already sent this record, and we have it just once")
+    send(cast, files=photo(1), draft=token)
+    assertContains(send(cast, draft=token), "already sent this record, and we have it just once")
     for photos in ({}, {"files": photo(1)}, {"photo": Photo.objects.get().id}):
-        reply = send(cast, record_id=token, place="TQ3080", **photos)
+        reply = send(cast, draft=token, place="TQ3080", **photos)
         assertContains(reply, f"the place, from {PLACE} to TQ3080", status_code=409)
         assert ("Thank you" in reply.text, Record.objects.get().place, Photo.objects.count()) == (False, PLACE, 1)
     assertContains(edit(cast, Record.objects.get(), place="TQ3080", seen=field(reply, "seen")), "are saved")
@@ -59,23 +60,24 @@ def test_a_form_sent_again_with_a_correction_is_not_thanked(cast):
 
 def test_anothers_form_id_shows_nothing_of_their_record(cast):
     record = cast.record(place="TQ3080")
-    reply = cast.other.client.post("/submit/", {**DETAILS, "record_id": record.id})
+    reply = cast.other.client.post(f"/submit/?draft={record.id}", DETAILS)
     assertNotContains(reply, "TQ3080", status_code=400)
     reply = cast.other.client.post("/submit/photos/", {"editing": record.id, "files": photo()})
     assert reply.status_code == 403
+    assertNotContains(cast.other.client.get(f"/submit/?draft={record.id}"), str(record.id))
     # The recorder is not asked again about a saved place, so this would tell anyone who guessed it.
     at_sea = cast.record(place="NK 939 082")
-    for person, asked in ((cast.recorder, False), (cast.other, True)):
-        reply = person.client.post("/map/place/", {"place": "NK939082", "editing": at_sea.id})
-        assert ("in the sea" in reply.text) == asked
+    asking = {"place": "NK939082", "editing": at_sea.id, "sighting": 0, "redraw": 0}
+    assertNotContains(cast.recorder.client.post("/map/place/", asking), "in the sea")
+    assertContains(cast.recorder.client.post("/map/place/", asking | {"editing": ""}), "in the sea")
+    assert cast.other.client.post("/map/place/", asking).status_code == 403
 
 
 def test_what_a_removed_photo_gave_goes_with_it_without_scripts(cast):
     first = send(cast, files=photo(1, tagged=True), seen_on="", place="")
-    form = {name: field(first, name) for name in ("seen_on", "place", "photo_seen_on", "photo_place")}
-    second = send(cast, **form, remove=field(first, "photo"), files=photo(2, tagged=True, north=53))
+    second = go_on(cast.recorder, first, remove=field(first, "photo"), files=photo(2, tagged=True, north=53))
     assert field(second, "place") == "53.16500, -2.10100"
-    stale = send(cast, **form, photo=field(second, "photo"))
+    stale = go_on(cast.recorder, first)
     assert (field(stale, "place"), Record.objects.count()) == ("53.16500, -2.10100", 0)
 
 
@@ -85,18 +87,21 @@ def test_what_a_removed_photo_gave_goes_with_it_without_scripts(cast):
 )
 def test_a_doubtful_place_is_saved_only_once_that_place_is_confirmed(cast, norths, place, question):
     files = [photo(north, tagged=True, north=north) for north in norths] or [photo()]
-    asked = send(cast, files=files, place=place)
+    asked = send(cast, files=files, place=place, seen_on="2024-06-15")
+    if len(norths) > 1:
+        asked = go_on(cast.recorder, go_on(cast.recorder, asked, join="1 0"))
     assertContains(asked, question, status_code=400)
-    again = {"photo": re.findall(r'name="photo" value="(.*?)"', asked.text), "sure": field(asked, "sure")}
-    assert send(cast, place="NK 939 999", **again).status_code == 400
-    assertContains(send(cast, place=place, **again), "Thank you")
+    assert go_on(cast.recorder, asked, place="NK 939 999", sure=field(asked, "sure")).status_code == 400
+    assertContains(go_on(cast.recorder, asked, sure=field(asked, "sure")), "Thank you")
 
 
-def test_a_town_can_be_chosen_without_scripts(cast):
-    offered = send(cast, files=photo(), place="Banchory")
-    chosen = send(cast, place="Banchory", use_place=field(offered, "use_place"))
-    assert re.fullmatch(r"57\.05\d+, -2\.4\d+ ±2000 m", field(chosen, "place"))
-    assert not Record.objects.exists()
+def test_a_town_can_be_chosen_without_scripts_and_a_lone_match_needs_no_choosing(cast):
+    offered = send(cast, files=photo(), place="Newport")
+    assertContains(offered, "Several towns fit", status_code=400)
+    chosen = go_on(cast.recorder, offered, use_place=field(offered, "use_place"))
+    assert re.fullmatch(r"51\.58\d+, -2\.99\d+ ±\d+ m", field(chosen, "place"))
+    assertContains(go_on(cast.recorder, chosen, place="Banchory"), "Thank you")
+    assert re.fullmatch(r"57\.05\d+, -2\.4\d+ ±2000 m", Record.objects.get().place)
 
 
 def test_another_spelling_of_a_place_reopens_nothing(cast):
@@ -158,17 +163,20 @@ def test_identifications_last_as_long_as_a_photo_that_they_were_of(cast):
 
 def test_an_edits_photos_wait_in_its_own_form_and_are_private(cast):
     record = cast.record()
-    waiting = field(edit(cast, record, files=photo(50), seen_on="?"), "photo")
+    waiting = field(page := edit(cast, record, files=photo(50), seen_on="?"), "photo")
     assertNotContains(cast.recorder.client.get("/submit/"), waiting)
     assert cast.expert.client.get(f"/photos/{waiting}/full.jpg").status_code == 404
-    assertContains(edit(cast, record, files=[*map(photo, range(60, 65))], photo=waiting), "up to 6", status_code=400)
+    more = [*map(photo, range(60, 65))]
+    assertContains(go_on(cast.recorder, page, files=more, seen_on="2024-06-17"), "up to 6", status_code=400)
     cast.recorder.client.post(f"/records/{record.id}/delete/")
     assert not Photo.objects.exists()
 
 
 def test_a_photo_of_a_sensitive_record_blurs_the_record_that_it_is_added_to(cast):
     send(cast, files=photo(50), label="otter")
-    edit(cast, record := cast.record(), files=photo(50))
+    asked = edit(cast, record := cast.record(), files=photo(50))
+    go_on(cast.recorder, asked, sure=field(asked, "sure"))
+    record.refresh_from_db()
     assert record.once_sensitive
 
 
@@ -178,10 +186,9 @@ def test_a_verified_record_changes_only_by_asking(cast, change, status):
     record = cast.record()
     verdicts.give_verdict(cast.expert, record.id, "cat", status=status)
     change = {"files": photo(50)} if change == "files" else change
-    assertContains(edit(cast, record, **change), "Ask an expert to reopen it", status_code=400)
-    change.pop("files", None)
+    assertContains(page := edit(cast, record, **change), "Ask an expert to reopen it", status_code=400)
     for _ in range(2):
-        assertContains(edit(cast, record, **change, ask=""), "Please reopen this record, so that I can correct the")
+        assertContains(go_on(cast.recorder, page, ask=""), "Please reopen this record, so that I can correct the")
     assert (record.place, record.photos.count(), record.posts.count()) == (PLACE, 1, 1)
     assert not re.search(r"57\.1|TQ30", record.posts.get().text), "it goes by mail too"
     assert (record.task.verdict, record.task.queried) == (0, True)

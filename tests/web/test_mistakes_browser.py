@@ -57,17 +57,18 @@ def visit(browser, site):
 
 
 def add_photo(page, file):
-    waiting = page.locator("[data-drafts] img")
+    waiting = page.locator("[data-waiting] img")
     before = waiting.count()
     page.get_by_label("Choose photos").set_input_files({"name": "a.jpg", "mimeType": "", "buffer": file.read()})
     expect(waiting).to_have_count(before + 1)
+    expect(waiting.last).to_have_js_property("complete", True)
 
 
 def click(page, name):
     page.get_by_role("button", name=name).click()
 
 
-def test_back_and_send_again_corrects_the_record(visit, site):
+def test_back_leads_to_correcting_the_record(visit, site):
     page = visit.open(site.made["sender"])
     page.goto("/submit/")
     add_photo(page, photo(1))
@@ -78,12 +79,12 @@ def test_back_and_send_again_corrects_the_record(visit, site):
     click(page, "Send the record")
     expect(page.get_by_text("Thank you")).to_be_visible()
     page.go_back()
-    expect(place).to_have_value("SK 555 666")
-    place.fill("SK 555 777")
-    click(page, "Send the record")
-    expect(page.get_by_role("alert")).to_contain_text("the place, from SK 555 666 to SK 555 777")
+    expect(page.get_by_text("Your last form was sent")).to_be_visible()
+    expect(place).to_have_value("")
     visit.check(page, touch=True)
-    click(page, "Make these changes")
+    page.get_by_role("link", name="edit the record").click()
+    place.fill("SK 555 777")
+    click(page, "Save")
     expect(page.locator(".facts")).to_contain_text(re.compile(r"SK 555 777.*Count\s*3\s*Sex\s*Male", re.DOTALL))
     visit.check(page, touch=True)
 
@@ -117,7 +118,7 @@ def test_typed_text_outlives_a_reload_and_a_sign_in_but_a_removed_photos_place_d
     page.context.clear_cookies(name="sessionid")
     place.press("End")
     place.press(" ")
-    expect(page.get_by_text("The place cannot be shown")).to_be_visible()
+    expect(page.get_by_text("You are signed out")).to_be_visible()
     click(page, "Send the record")
     expect(page.get_by_text("You were signed out, so that was not sent")).to_be_visible()
     page.get_by_label("Email").fill("typist@example.org")

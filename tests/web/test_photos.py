@@ -24,7 +24,7 @@ def test_metadata_is_read_and_then_gone_and_the_photo_is_upright(kind):
     file = photo(kind=kind, tagged=True)
     assert b"PrivateCamera" in file.getvalue()
     cleaned = clean_image(file, Limits())
-    assert cleaned.hints == {"seen_on": "2024-06-15", "place": "57.16500, -2.10100"}
+    assert cleaned.hints == {"seen_on": "2024-06-15", "taken_at": "2024-06-15T10:30:00", "place": "57.16500, -2.10100"}
     for content in cleaned.files.values():
         image = Image.open(io.BytesIO(content))
         assert b"Private" not in content

@@ -47,7 +47,7 @@ def test_five_kilometre_squares(text, centre):
 def read(scheme, text):
     spec = parse_scheme(scheme)
     reading = maps.read(spec, text, [])
-    return " ".join(reading.doubts), [each.title for each in reading.offers]
+    return " ".join(reading.doubts), [each.title for each in filter(None, [reading.town, *reading.offers])]
 
 
 BEES = read_scheme("bumblebees")
@@ -87,6 +87,12 @@ def test_coasts_and_small_islands_are_not(text):
         ("durres", "Durrës, Albania"),
         ("Perth, Australia", "Perth, Australia"),
         ("Newport, Southampton", "Newport, near Southampton, United Kingdom"),
+        ("Perth, Scotland", "Perth, near Dundee, United Kingdom"),
+        ("perth scotland", "Perth, near Dundee, United Kingdom"),
+        ("York, UK", "York, United Kingdom"),
+        ("York, Yorkshire", "York, United Kingdom"),
+        ("Ennis, Co. Clare", "Ennis, Ireland"),
+        ("Perth, Wales", None),
         ("by the pond", None),
         ("|", None),
     ],
@@ -97,3 +103,36 @@ def test_towns_are_found_by_name(text, first):
 
 def test_places_that_are_already_stored_can_still_be_exported():
     assert [grid_reference(text) for text in ("SW19", "0,0")] == ["SW19", ""]
+
+
+@pytest.mark.parametrize(
+    ("text", "latitude"),
+    [("St Ives, Cornwall", 50.21), ("St Ives Cambridgeshire", 52.33), ("Stratford, Warwickshire", 52.19)],
+)
+def test_a_county_tells_towns_of_one_name_apart(text, latitude):
+    assert maps.read(parse_scheme(BEES), text, []).place.latitude == pytest.approx(latitude, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "57 09.900N 2 06.060W",
+        "57 09.900 N, 002 06.060 W",
+        "N57 09.900 W002 06.060",
+        "N 57° 09.900' W 002° 06.060'",
+        "57°09.900N 2°06.060W",
+        "57 9 54N 2 6 3.6W",
+        "57:09:54n 2:06:03.6w",
+        "2 06.060W 57 09.900N",
+        "N57.165 W2.101",
+    ],
+)
+def test_degrees_and_minutes_as_receivers_show_them(text):
+    place = read_place(text)
+    assert (place.latitude, place.longitude) == pytest.approx((57.165, -2.101))
+
+
+@pytest.mark.parametrize("text", ["57 69.900N 2 06.060W", "57 09.900 2 06.060", "57 09.900N 2 06.060N"])
+def test_minutes_that_could_be_misread_are_refused(text):
+    with pytest.raises(InputError):
+        read_place(text)

@@ -1,4 +1,5 @@
 import math
+import re
 from datetime import date
 
 import pytest
@@ -153,3 +154,31 @@ def test_a_mark_or_a_town_does_not_find_a_coarse_records_fine_cell(cast):
     assert found(cast, cell=fine, what=3) == 0
     assert found(cast, cell=coarse, rough=1) == found(cast, near="Aberdeen") == 2
     assert found(cast, near="Edinburgh") == found(cast, cell="nan,1") == 0
+
+
+def test_recent_places_names_and_filters_tell_only_the_recorder(cast):
+    record = cast.record(label="otter", place="57.05123, -2.49123", notes="By the holt")
+    verdicts.give_verdict(cast.expert, record.id, "otter")
+    pages = ["/submit/", "/records/mine/", f"/records/{record.id}/"]
+    for url in pages:
+        assertContains(cast.recorder.client.get(url), "Banchory")
+    pages += [
+        "/",
+        "/explore/",
+        f"/submit/?draft={record.id}",
+        f"/records/{record.id}/edit/",
+        "/review/?answered&q=holt",
+    ]
+    for client in (cast.other.client, cast.visitor):
+        seen = [client.get(url) for url in pages]
+        seen += [client.post(url, {"sighting": 0, "redraw": 0}) for url in ("/submit/photos/", "/map/place/")]
+        for page in seen:
+            assert not re.search(r"Banchory|57\.051|2\.491|the holt", page.text), page.request["PATH_INFO"]
+    assert not cast.other.client.get("/records/mine/?near=Banchory").context["rows"]
+    assertNotContains(cast.recorder.client.get("/records/mine/"), "57.051")
+
+
+def test_nobody_learns_that_another_has_sent_a_photo(cast):
+    said = {"seen_on": "2024-06-17", "place": "57.165, -2.101", "licence": "CC0-1.0"}
+    for person in (cast.recorder, cast.other):
+        assert person.client.post("/submit/", said | {"files": photo(7)}).status_code == 302

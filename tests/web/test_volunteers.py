@@ -10,6 +10,7 @@ from django.core.files.storage import default_storage
 from django.utils import timezone
 from pytest_django.asserts import assertContains, assertNotContains
 from support.cast import PLACE, SEEN_ON
+from support.desk import go_on
 from support.sites import PASSWORD, photo
 
 from smallcrowd.web.accounts.models import User
@@ -23,8 +24,8 @@ from smallcrowd.web.verification import verdicts
 DETAILS = {"seen_on": "2024-06-17", "place": PLACE, "licence": "CC0-1.0"}
 
 
-def send(cast, **data):
-    return cast.recorder.client.post("/submit/", {**DETAILS, **data})
+def send(cast, draft="", **data):
+    return cast.recorder.client.post(f"/submit/?draft={draft}", {**DETAILS, **data})
 
 
 def kept_photos(response):
@@ -32,7 +33,7 @@ def kept_photos(response):
 
 
 def test_a_record_with_a_guess_has_one_label(cast):
-    reply = send(cast, files=[photo(1), photo(2, kind="PNG"), photo(1)], label="fox", record_id="broken")
+    reply = send(cast, files=[photo(1), photo(2, kind="PNG"), photo(1)], label="fox", draft="broken")
     record = Record.objects.get()
     assert reply.url == f"/records/{record.id}/"
     assert (record.photos.count(), record.task.n_labels, record.licence) == (2, 1, "CC0-1.0")
@@ -43,7 +44,7 @@ def test_a_record_with_a_guess_has_one_label(cast):
     ("wrong", "words"),
     [
         ({"label": "too blurred"}, "valid choice"),
-        ({"place": "by the pond"}, "not understood"),
+        ({"place": "by the pond"}, "No town called “by the pond”"),
         ({"seen_on": "2999-01-01"}, "today or earlier"),
         ({"licence": "mine"}, "valid choice"),
     ],
@@ -53,8 +54,7 @@ def test_a_form_with_an_error_loses_nothing(cast, wrong, words):
     assertContains(reply, words, status_code=400)
     assert "On the &lt;wall&gt;" in reply.text
     assert not Record.objects.exists()
-    carried = re.search(r'name="record_id"(?: value="(.*?)")?', reply.text)[1] or ""
-    assert send(cast, photo=kept_photos(reply), record_id=carried).status_code == 302
+    assertContains(go_on(cast.recorder, reply, **DETAILS), "Thank you")
     assert Record.objects.get().photos.count() == 1
 
 
@@ -63,32 +63,35 @@ def test_one_bad_file_keeps_the_good_ones_and_the_limit_holds(cast):
     bad.name = "<b>.jpg"
     reply = send(cast, files=[bad, *map(photo, range(7))])
     assertContains(reply, "&lt;b&gt;.jpg: The file is not a JPEG", status_code=400)
-    assert "up to 6 photos" in reply.text
-    assert len(kept_photos(reply)) == 6
-    assert len(kept_photos(send(cast, remove=kept_photos(reply)[0]))) == 5
+    assert [len(card.photos) for card, _ in reply.context["cards"]] == [6, 1]
+    assertContains(go_on(cast.recorder, reply, join="1 0"), "up to 6 photos", status_code=400)
+    assert len(kept_photos(go_on(cast.recorder, reply, remove=kept_photos(reply)[0]))) == 6
 
 
 def test_metadata_fills_an_empty_form_without_scripts_and_is_not_kept(cast):
     reply = send(cast, files=photo(tagged=True), seen_on="", place="")
     assertContains(reply, 'value="2024-06-15"')
     assertContains(reply, 'value="57.16500, -2.10100"')
-    send(cast, photo=kept_photos(reply))
+    go_on(cast.recorder, reply)
     assert Photo.objects.get().hints == {}
 
 
 def test_sending_twice_makes_one_record_and_an_old_form_can_make_another(cast):
     token = uuid.uuid4()
-    replies = [send(cast, files=photo(1), record_id=token) for _ in range(2)]
-    replies.append(send(cast, photo=Photo.objects.get().id, record_id=token))
+    replies = [send(cast, files=photo(1), draft=token) for _ in range(2)]
+    replies.append(send(cast, photo=Photo.objects.get().id, draft=token))
     assert {each.url for each in replies} == {f"/records/{token}/"}
-    send(cast, files=photo(2), record_id=token)
+    send(cast, files=photo(2), draft=token)
     assert Record.objects.count() == Photo.objects.count() == 2
 
 
 def test_nobody_can_take_or_see_anothers_draft(cast):
-    draft = kept_photos(send(cast, files=photo(), place="?"))[0]
-    assert cast.other.client.post("/submit/", {**DETAILS, "photo": draft}).status_code == 400
-    cast.other.client.post("/submit/photos/", {"remove": draft})
+    draft = kept_photos(send(cast, key := uuid.uuid4(), files=photo(), place="?", notes="By the holt"))[0]
+    assertNotContains(cast.other.client.get(f"/submit/?draft={key}"), "holt")
+    assert cast.other.client.post(f"/submit/?draft={key}", {**DETAILS, "photo": draft}).status_code == 400
+    for button in ({"remove": draft}, {"discard": ""}):
+        cast.other.client.post(f"/submit/?draft={key}", button)
+    assertContains(cast.recorder.client.get(f"/submit/?draft={key}"), "holt")
     assert cast.coordinator.client.get(f"/photos/{draft}/full.jpg").status_code == 404
     assert cast.recorder.client.get(f"/photos/{draft}/full.jpg").status_code == 200
 

@@ -39,6 +39,38 @@ def test_filters_and_search(cast, tab):
         assertContains(cast.expert.client.get(f"/review/?{tab}&{query}"), 'role="alert"', status_code=400)
 
 
+@pytest.mark.parametrize("few", [0, 400], ids=["common words", "rare words"])
+def test_words_are_found_whatever_their_accents_and_follow_every_change(cast, monkeypatch, few):
+    monkeypatch.setattr("smallcrowd.web.verification.queue.FEW", few)
+    cast.recorder.client.post("/account/", {"name": "Émile Sørensen"})
+    first, second = cast.record(notes="Près de l'étang"), cast.record(notes="A fox hole", place="NJ 939 082")
+    judge(cast.expert, first, "fox", comment="Note the BRUSH.")
+    judge(cast.expert, second, "dog")
+
+    def found(query):
+        return listed(cast.expert, f"answered&{query}")
+
+    for query in ("q=emile", "q=ÉMILE+sorens", "recorder=emile", "q=FÓX"):
+        assert found(query) == [second.key, first.key], query
+    for query in ("q=etang", "q=Prè+emile", "q=brush", "q=57.165"):
+        assert found(query) == [first.key], query
+    assert (found("q=nj+939"), found("q=etang+hole")) == ([second.key], [])
+    assertContains(cast.coordinator.client.get("/manage/people/?q=emile"), "Émile")
+    judge(cast.expert, first, "fox", comment="Note the ears.")
+    details = {"seen_on": first.seen_on, "place": first.place, "licence": first.licence}
+    cast.recorder.client.post(f"/records/{first.id}/edit/", details | {"notes": "By the weir"})
+    assert [found(f"q={word}") for word in ("brush", "etang", "ears+weir")] == [[], [], [first.key]]
+    opened(cast.expert, f"/review/{first.id}/")(f"/review/{first.id}/reopen/")
+    assert (listed(cast.expert, "q=ears"), listed(cast.expert, "q=weir")) == ([], [first.key])
+
+
+def test_a_distance_from_a_town_is_from_its_middle(cast):
+    near, far = (cast.record(label="otter", place=place) for place in ("51.51, -0.125", "51.6, -0.125"))
+    assert listed(cast.expert, "near=London&km=1") == [near.key]
+    assert listed(cast.expert, "near=London,+UK&km=25") == [near.key, far.key]
+    assertContains(cast.expert.client.get("/review/?near=Zzyzxville"), "No town called", status_code=400)
+
+
 def test_verdicts_lead_on_within_a_search(cast):
     Project.objects.update(accepts=False)
     first, _, third = (cast.record(label=label) for label in ("cat", "dog", "cat"))

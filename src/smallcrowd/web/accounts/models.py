@@ -1,8 +1,11 @@
 import secrets
+from typing import Any
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 from django.utils import timezone
+
+from smallcrowd.web.base.spelling import search_words
 
 NAME_LENGTH = 60
 
@@ -22,6 +25,8 @@ def new_worker_key() -> str:
 class User(AbstractBaseUser):
     email = models.EmailField("email address", unique=True)
     name = models.CharField(max_length=NAME_LENGTH)
+    plain_name = models.TextField(default="", editable=False)
+    """The name as a search spells it."""
     role = models.PositiveSmallIntegerField(choices=Role, default=Role.VOLUNTEER)
     worker = models.CharField(max_length=40, unique=True, default=new_worker_key, editable=False)
     """The key on this person's labels. It is random, so they are anonymous once the account is gone."""
@@ -33,6 +38,10 @@ class User(AbstractBaseUser):
 
     def __str__(self) -> str:
         return self.name
+
+    def save(self, *more: Any, **named: Any) -> None:
+        self.plain_name = " ".join(search_words(self.name))
+        super().save(*more, **named)
 
     @property
     def is_expert(self) -> bool:
@@ -51,3 +60,8 @@ class SentForm(models.Model):
     reply = models.TextField()
     """Empty while the form is being acted on."""
     sent_at = models.DateTimeField()
+
+
+def named_like(text: str) -> models.Q:
+    """The people with each of its words somewhere in their name."""
+    return models.Q(*(("plain_name__contains", word) for word in search_words(text))) or models.Q(pk=None)

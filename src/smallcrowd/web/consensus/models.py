@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 KEY_LENGTH = 200
@@ -170,6 +171,7 @@ class Task(models.Model):
                 condition=Q(answered_at__isnull=False),
                 name="answered_tasks",
             ),
+            models.Index(Coalesce("gold", "plausible_label", "label"), name="tasks_by_class"),
         )
 
     @property

@@ -1,6 +1,7 @@
 """The public list and map. Every row, count and filter here is of `verified_records`."""
 
 import calendar
+from functools import partial
 from typing import Any
 
 from django import forms
@@ -8,11 +9,11 @@ from django.db.models import Count, Max
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import ANYONE, allow
-from smallcrowd.web.geography.gazetteer import Town, find_towns
+from smallcrowd.web.geography.gazetteer import Town, locate
+from smallcrowd.web.pages.shared.forms import checked
 from smallcrowd.web.pages.shared.lookups import map_of, page_of
-from smallcrowd.web.records.places import Place, read_place
+from smallcrowd.web.records.places import Place
 from smallcrowd.web.records.public import Rows, cover_photos, note_shown, verified_records
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
 from smallcrowd.web.records.searching import CELL_DIGITS, between, in_cell, near, newest_first
@@ -55,13 +56,8 @@ class Filters(forms.Form):
     def clean_near(self) -> Place | None:
         if not (text := self.cleaned_data["near"]):
             return None
-        try:
-            return read_place(text)
-        except InputError as error:
-            self.towns = find_towns(text, self.centre)
-            if not self.towns:
-                raise forms.ValidationError(str(error)) from None
-        return self.towns[0].place
+        place, self.towns = checked(partial(locate, centre=self.centre), text)
+        return place
 
     def clean(self) -> None:
         since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")

@@ -6,17 +6,18 @@ from smallcrowd.web.pages.experts import queue, review
 from smallcrowd.web.pages.shared import discussion
 from smallcrowd.web.pages.volunteers import account, identify, maps, record_form, records
 from smallcrowd.web.pages.volunteers.home import home
+from smallcrowd.web.pages.volunteers.my_records import my_records
 
 urlpatterns = [
     path("", home, name="home"),
     path("map/<int:zoom>/<int:x>/<int:y>.svg", maps.tile, name="tile"),
-    path("map/place/", maps.place, name="place"),
+    path("map/place/", record_form.drafts, {"one_card": True}, name="place"),
     path("submit/", record_form.submit, name="submit"),
     path("submit/photos/", record_form.drafts, name="drafts"),
     path("identify/", identify.next_record, name="identify"),
     path("identify/<uuid:record_id>/", identify.identify, name="answer"),
     path("identify/<uuid:record_id>/tally/", identify.tally, name="tally"),
-    path("records/mine/", records.my_records, name="my_records"),
+    path("records/mine/", my_records, name="my_records"),
     path("records/<uuid:record_id>/", records.record, name="record"),
     path("records/<uuid:record_id>/edit/", record_form.edit, name="edit"),
     path("records/<uuid:record_id>/delete/", records.delete, name="delete"),

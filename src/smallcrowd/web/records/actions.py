@@ -38,7 +38,7 @@ def submit_record(
             raise InputError("A photo is no longer here. Add it again.")
         record.task_id = tasks.add_tasks(scheme.project, [record.key], owner=user.worker)[record.key].id
         record.save(force_insert=True)
-        drafts.update(record=record, hints={})
+        drafts.update(record=record, draft=None, sighting=0, hints={})
         if (label and scheme.classes[label].sensitive) or sensitivity.has_marked_twin(record.id):
             sensitivity.mark(Q(pk=record.id))
             record.once_sensitive = True

@@ -117,6 +117,7 @@ def _change_photos(scheme: LiveScheme, record: Record, added: list[Photo], dropp
     """Withdraws the identifications of people who saw none of the photos that remain, and returns how many."""
     for photo in added:
         photo.record, photo.draft_for, photo.hints, photo.created_at = record, None, {}, timezone.now()
+        photo.draft = None
         photo.save()
     if added and (record.once_sensitive or sensitivity.has_marked_twin(record.id)):
         sensitivity.mark(Q(pk=record.id) | Q(pk__in=sensitivity.twins(record.id)))

@@ -87,6 +87,7 @@ def _hints(image: Image.Image) -> dict[str, str]:
         exif = image.getexif()
         taken = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal) or exif[ExifTags.Base.DateTime]
         hints["seen_on"] = datetime.strptime(taken[:10].replace("-", ":"), "%Y:%m:%d").date().isoformat()
+        hints["taken_at"] = datetime.strptime(hints["seen_on"] + taken[11:19], "%Y-%m-%d%H:%M:%S").isoformat()
     with suppress(Exception):
         gps, tag = image.getexif().get_ifd(ExifTags.IFD.GPSInfo), ExifTags.GPS
         latitude = _degrees(gps[tag.GPSLatitude], gps[tag.GPSLatitudeRef])

@@ -65,6 +65,20 @@ class Record(models.Model):
         return Place(self.latitude, self.longitude, self.uncertainty)
 
 
+class Word(models.Model):
+    """A row of the index that `words` keeps."""
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="+", db_index=False)
+    text = models.BinaryField()
+    """As bytes, which sort alike whatever the database's language."""
+
+    class Meta:
+        indexes = (
+            models.Index(fields=["text", "task"], name="tasks_by_word"),
+            models.Index(fields=["task", "text"], name="words_by_task"),
+        )
+
+
 class Photo(models.Model):
     """Without a record it is a draft, waiting in its uploader's form."""
 
@@ -72,13 +86,17 @@ class Photo(models.Model):
     record = models.ForeignKey(Record, models.CASCADE, null=True, related_name="photos")
     draft_for = models.ForeignKey(Record, models.CASCADE, null=True, related_name="drafts")
     """Set on a draft that waits in this record's edit form."""
+    draft = models.UUIDField(null=True)
+    """The key of the form that it waits in."""
+    sighting = models.PositiveIntegerField(default=0)
+    """Its group in that form."""
     uploader = models.ForeignKey(User, models.PROTECT, related_name="photos")
     digest = models.CharField(max_length=64)
     """SHA-256 of the stored full-size file."""
     width = models.PositiveIntegerField()
     height = models.PositiveIntegerField()
     hints = models.JSONField(default=dict)
-    """A draft's `seen_on` and `place`, from metadata that the file no longer has."""
+    """A draft's `seen_on`, `taken_at` and `place`, from metadata that the file no longer has."""
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -86,6 +104,17 @@ class Photo(models.Model):
 
     def file_name(self, size: str) -> str:
         return file_name(self.id, size)
+
+
+class DraftText(models.Model):
+    """What has been typed in an unsent form, as a query string."""
+
+    owner = models.ForeignKey(User, models.CASCADE, related_name="draft_texts", db_index=False)
+    key = models.UUIDField()
+    text = models.TextField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["owner", "key"], name="one_text_per_draft"),)
 
 
 SIZES = {"full": 2560, "small": 480}

@@ -3,6 +3,7 @@
 import json
 import zipfile
 from typing import IO, Any
+from urllib.parse import parse_qsl
 
 from django.core.files.storage import default_storage
 from django.core.serializers.json import DjangoJSONEncoder
@@ -63,6 +64,7 @@ def write_download(user: User, file: IO[bytes]) -> None:
             for record, truth, given in user.attempts.order_by("pk").values_list("record", "truth", "given")
             if given is not None
         ],
+        "unsent_forms": [dict(parse_qsl(each.text)) for each in user.draft_texts.all()],
         "messages": list(user.posts.values("record", "text", "correction", "created_at")),
         "reports": list(user.reports.values("record", "reason", "created_at")),
     }

@@ -1,6 +1,7 @@
 """Storing and removing photos. A file is written before its row and removed after it, so no row lacks its file."""
 
 import hashlib
+import uuid
 from datetime import timedelta
 from typing import IO
 
@@ -13,15 +14,17 @@ from smallcrowd.data.errors import InputError, count
 from smallcrowd.web.accounts.models import User
 from smallcrowd.web.base.database import not_waiting_for_disk, writing
 from smallcrowd.web.jobs.queue import cancel, enqueue, job
+from smallcrowd.web.records.grouping import sighting_for
 from smallcrowd.web.records.images import clean_image
 from smallcrowd.web.records.models import SIZES, Photo, Record
 
 GRACE = timedelta(hours=6)
 """Files outlive their rows by this long, unreachable, so that a backup under way finds all that its snapshot names."""
+MOST_IN_A_FORM = 100
 
 
 def drafts_of(user: User, editing: Record | None = None) -> QuerySet[Photo]:
-    """Those in the form for a new record, or in one record's edit form."""
+    """Those in any form for new records, or in one record's edit forms."""
     return Photo.objects.filter(uploader=user, record__isnull=True, draft_for=editing)
 
 
@@ -32,12 +35,12 @@ def check_number(photos: int) -> None:
         raise InputError("Add at least one photo.")
 
 
-def add_photo(user: User, file: IO[bytes], editing: Record | None = None) -> Photo:
-    """Keeps a photo for the user's next record, or the one that they are editing. The same one twice is kept once."""
+def add_photo(user: User, file: IO[bytes], editing: Record | None = None, draft: uuid.UUID | None = None) -> Photo:
+    """Keeps a photo in a `draft` of new records, or of an edit. The same one twice is kept once."""
     cleaned = clean_image(file, settings.SITE.limits)
     digest = hashlib.sha256(cleaned.files["full"]).hexdigest()
     photo = Photo(uploader=user, digest=digest, width=cleaned.width, height=cleaned.height, hints=cleaned.hints)
-    photo.draft_for, names = editing, [photo.file_name(size) for size in SIZES]
+    photo.draft_for, photo.draft, names = editing, draft, [photo.file_name(size) for size in SIZES]
     # If this process dies between the files and their row, nothing else would know to delete them.
     with not_waiting_for_disk(), writing():
         sweep = enqueue(delete_photo_files, delay=GRACE, names=names)
@@ -45,9 +48,12 @@ def add_photo(user: User, file: IO[bytes], editing: Record | None = None) -> Pho
         default_storage.save(photo.file_name(size), ContentFile(content))
     with writing():
         User.objects.select_for_update(no_key=True).get(pk=user.pk)
-        if same := drafts_of(user, editing).filter(digest=digest).first():
+        waiting = list(drafts_of(user, editing).filter(draft=draft))
+        if same := next((each for each in waiting if each.digest == digest), None):
             return same
-        check_number(drafts_of(user, editing).count() + 1)
+        if len(waiting) >= MOST_IN_A_FORM:
+            raise InputError(f"A form can hold {MOST_IN_A_FORM} photos. Send these, and then add the rest.")
+        photo.sighting = 0 if editing else sighting_for(photo, waiting)
         photo.save(force_insert=True)
         cancel(sweep)
     return photo

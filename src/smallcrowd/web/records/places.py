@@ -20,6 +20,11 @@ _ANGLE = (
     rf"""(?:\s*[°º](?:\s*({_NUMBER})\s*['\u2032\u2019](?:\s*({_NUMBER})\s*(?:''|["\u2033\u201d]))?)?)?"""
 )
 _SUFFIXED = re.compile(rf"{_ANGLE}\s*([NSEW]?)[\s,;/]+{_ANGLE}\s*([NSEW]?)")
+_PARTS = (
+    r"(\d{1,3})[\s:°º]+(\d{1,2}(?:\.\d+)?)(?:[\s:'\u2032\u2019]+(\d{1,2}(?:\.\d+)?))?['\"\u2032\u2033\u2019\u201d]*"
+)
+_SPACED = re.compile(rf"{_PARTS}\s*([NSEW])[\s,;/]*{_PARTS}\s*([NSEW])")
+"""Degrees, minutes and perhaps seconds, as a GPS receiver shows them. Only the letters say where each angle ends."""
 _HINT = "Give latitude and longitude, such as 57.165, -2.101, or a grid reference, such as NJ 939 082."
 _GRID = re.compile(r"([A-HJ-Z]{1,2})\s*(\d+)\s*(\d*)\s*([NS][EW]|[A-NP-Z]?)", re.ASCII)
 _POSTCODE = re.compile(r"[A-Z]{1,2}\d[A-Z\d]?\s*\d[A-Z]{2}|[A-Z]{1,2}\d[A-Z]?|[A-Z]\d[\dW]\s*(?=.*[A-Z])[A-Z\d]{4}")
@@ -129,6 +134,8 @@ def _coordinates(text: str) -> Place:
     text = (text[: radius.start()] if radius else text).strip("() ")
     if re.fullmatch(r"-?\d+,\d+[;,]?\s+-?\d+,\d+|-?\d+,\d+;-?\d+,\d+", text):
         text = re.sub(r"(?<=\d),(?=\d)", ".", text)
+    if spaced := _SPACED.fullmatch(re.sub(r"^([NSEW])\s*(.*?)[\s,;/]*([NSEW])\s*(.*\d\W*)$", r"\2\1 \4\3", text)):
+        text = "{}°{}'{}''{} {}°{}'{}''{}".format(*spaced.groups("0"))
     if not (found := _SUFFIXED.fullmatch(text)):
         raise InputError(f"This place was not understood. {_HINT}")
     (latitude, first), (longitude, second) = _angle(*found.groups()[:6]), _angle(*found.groups()[6:])

@@ -6,21 +6,27 @@ leaves out the `BLIND` tasks, which an expert meets one at a time and without a 
 
 import math
 import uuid
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
-from django.db.models import Case, F, Q, QuerySet, When
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, When
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Coalesce, Cos, Radians, Sin
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import require
-from smallcrowd.web.accounts.models import Role, User
+from smallcrowd.web.accounts.models import Role, User, named_like
+from smallcrowd.web.base.database import marks, select
+from smallcrowd.web.base.spelling import search_words
 from smallcrowd.web.consensus.gold import expert_queue
 from smallcrowd.web.consensus.models import Project, Task, VerdictStatus
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.places import Place
 from smallcrowd.web.records.public import KM_PER_DEGREE
+from smallcrowd.web.records.words import having_all
 
 BLIND = Q(verdict_status="") & (Q(audit=True) | Q(reopened=True) | Q(n_labels=0) | Q(label__isnull=True))
 """A reopened record is to get a fresh look, and one that nobody has identified has no class to show."""
@@ -30,6 +36,8 @@ PROPOSED = Case(
     default=Coalesce("gold", "plausible_label"),
 )
 """The class that a list may show for a task: its verdict, or else the crowd's leading class."""
+FEW = 400
+"""About the number of matches among 100,000 at which the two ways of searching take equally long."""
 
 
 def may_judge_own(user: User) -> bool:
@@ -72,7 +80,7 @@ class Search:
     until: date | None = None
     recorder: str = ""
     words: str = ""
-    """A record's address or id, or words of its notes, place, verdict's comment or recorder's name."""
+    """A record's address or id, or words for `having_all`."""
     codes_named: tuple[int, ...] = ()
     """The classes with all of `words` in their names. Their records match too."""
     status: str = ""
@@ -86,26 +94,44 @@ class Search:
         if self.status:
             tasks = tasks.filter(verdict_status=self.status if self.status in VerdictStatus.values else "")
         if self.recorder:
-            tasks = tasks.filter(_sent_by(self.recorder))
+            tasks = tasks.filter(owner__in=User.objects.filter(named_like(self.recorder)).values("worker"))
         if self.near:
             tasks = _near(tasks, self.near, self.km)
         with suppress(ValueError):
             return tasks.filter(key=str(uuid.UUID(self.words.strip("/").rpartition("/")[2])))
-        found = Q()
-        for word in self.words.split():
-            texts = "record__notes", "record__place", "verdict_comment"
-            found &= Q(_sent_by(word), *((f"{text}__icontains", word) for text in texts), _connector=Q.OR)
-        if self.codes_named:
-            return tasks.alias(shown=PROPOSED).filter(found | Q(shown__in=self.codes_named))
-        return tasks.filter(found)
+        return _with_words(tasks, self.words, self.codes_named) if self.words else tasks
 
     @property
     def by_class(self) -> bool:
         return self.code is not None or bool(self.codes_named)
 
 
-def _sent_by(name: str) -> Q:
-    return Q(owner__in=User.objects.filter(name__icontains=name).values("worker"))
+def _with_words(tasks: QuerySet[Task], text: str, codes: tuple[int, ...]) -> QuerySet[Task]:
+    """Reading a list in order soon fills a page with common matches. Rare ones are quicker looked up and sorted."""
+    if not (words := search_words(text)):
+        return tasks.none()
+    query, values = having_all(words)
+    rare = _if_few(query, values)
+    found = Q(pk__in=RawSQL(query, values) if rare is None else _listed(rare))
+    if codes:
+        tasks, found = tasks.alias(shown=PROPOSED), found | Q(shown__in=codes)
+        by_class = f"SELECT id FROM consensus_task WHERE COALESCE(gold, plausible_label, label) IN ({marks(codes)})"
+        rare = None if rare is None or (named := _if_few(by_class, codes)) is None else rare + named
+    if rare is None:
+        return tasks.filter(found)
+    # Given the list's own conditions, SQLite would read all of the list's index to spare itself the sorting.
+    listed = Exists(tasks.filter(found, pk=OuterRef("pk")))
+    return Task.objects.filter(listed, pk__in=_listed(rare)).order_by(*tasks.query.order_by)
+
+
+def _if_few(query: str, values: Sequence[Any]) -> list[int] | None:
+    rows = select(f"{query} LIMIT {FEW + 1}", values)
+    return [pk for (pk,) in rows] if len(rows) <= FEW else None
+
+
+def _listed(ids: list[int]) -> RawSQL:
+    """Django takes longer over each parameter than the database does."""
+    return RawSQL(", ".join(map(str, ids)) or "NULL", [])
 
 
 def _near(tasks: QuerySet[Task], place: Place, km: float) -> QuerySet[Task]:

@@ -10,7 +10,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from smallcrowd.data.errors import InputError, count
 from smallcrowd.web.accounts import actions as accounts
 from smallcrowd.web.accounts.access import SignedIn, allow
-from smallcrowd.web.accounts.models import Role, User
+from smallcrowd.web.accounts.models import Role, User, named_like
 from smallcrowd.web.consensus.discounts import effect_of_discounting
 from smallcrowd.web.consensus.leases import note_seen
 from smallcrowd.web.consensus.models import Label, Task
@@ -30,7 +30,7 @@ _ASKED_FIRST = ("discount", "count", "hide")
 @allow(Role.COORDINATOR)
 def people(request: SignedIn) -> HttpResponse:
     words, project = request.GET.get("q", "").replace("\x00", "").strip()[:200], current_scheme().project
-    users = User.objects.filter(Q(name__icontains=words) | Q(email__icontains=words)) if words else User.objects.all()
+    users = User.objects.filter(named_like(words) | Q(email__icontains=words)) if words else User.objects.all()
     page, work = page_of(request, users.order_by("-role", "-joined_at", "pk")), snapshot(work_by_worker, project)
     discounted = set(project.discounts.values_list("worker", flat=True))
     rows = [(user, user.worker in discounted, *work.value.get(user.worker, NO_WORK)) for user in page]

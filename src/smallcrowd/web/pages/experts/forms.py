@@ -1,15 +1,16 @@
 """The experts' forms."""
 
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
 from django import forms
 
-from smallcrowd.data.errors import InputError
-from smallcrowd.data.ids import fold
+from smallcrowd.web.base.spelling import search_words
 from smallcrowd.web.consensus.models import SURE, VerdictStatus
-from smallcrowd.web.geography.gazetteer import find_towns
-from smallcrowd.web.records.places import Place, read_place
+from smallcrowd.web.geography.gazetteer import locate
+from smallcrowd.web.pages.shared.forms import checked
+from smallcrowd.web.records.places import Place
 from smallcrowd.web.records.scheme import LiveScheme
 from smallcrowd.web.verification.queue import Search
 
@@ -42,13 +43,9 @@ class SearchForm(forms.Form):
     def clean_near(self) -> Place | None:
         if not (text := self.cleaned_data["near"]):
             return None
-        try:
-            return read_place(text)
-        except InputError as error:
-            if not (towns := find_towns(text, Place(*self.scheme.spec.centre))):
-                raise forms.ValidationError(str(error)) from None
-        self.town = towns[0]
-        return self.town.place
+        place, towns = checked(partial(locate, centre=Place(*self.scheme.spec.centre)), text)
+        self.town = next(iter(towns), None)
+        return place
 
     def clean_km(self) -> int:
         return self.cleaned_data["km"] or DISTANCES[0]
@@ -65,13 +62,12 @@ class SearchForm(forms.Form):
         code, words = chosen["what"], chosen["q"]
         if code is None and (key := scheme.key_of(words)):
             code, words = scheme.codes[key], ""
-        named = tuple(
-            scheme.codes[key]
-            for key, each in scheme.classes.items()
-            if words and all(word in fold(f"{each.name} {each.scientific_name}") for word in fold(words).split())
-        )
+        typed, named = search_words(words), []
+        for key, each in scheme.classes.items() if typed else ():
+            name = " ".join(search_words(f"{each.name} {each.scientific_name}"))
+            named += [scheme.codes[key]] * all(word in name for word in typed)
         plain = {name: chosen[name] for name in ("near", "km", "since", "until", "recorder", "status")}
-        return Search(code=code, words=words, codes_named=named, **plain)
+        return Search(code=code, words=words, codes_named=tuple(named), **plain)
 
 
 class VerdictForm(forms.Form):

@@ -9,7 +9,7 @@ from django.shortcuts import redirect, render
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow, within_rate
-from smallcrowd.web.accounts.models import Role, User
+from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.pages.volunteers.forms import AddressForm, LeaveForm, NameForm
 from smallcrowd.web.records.personal import delete_account, write_download
 
@@ -18,7 +18,8 @@ from smallcrowd.web.records.personal import delete_account, write_download
 def account(request: SignedIn) -> HttpResponse:
     form = NameForm(request.POST or None, initial={"name": request.user.name})
     if form.is_valid():
-        User.objects.filter(pk=request.user.pk).update(name=" ".join(form.cleaned_data["name"].split()))
+        request.user.name = " ".join(form.cleaned_data["name"].split())
+        request.user.save(update_fields=["name", "plain_name"])
         messages.success(request, "Your name is saved.")
         return redirect("account")
     return render(request, "volunteers/account.html", {"form": form})

@@ -1,37 +1,26 @@
 """The volunteers' forms."""
 
 import uuid
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
-from typing import Any, TypeVar
+from typing import Any
 
 from django import forms
 from django.utils.text import capfirst
 
-from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.models import User
+from smallcrowd.web.pages.shared.forms import checked
+from smallcrowd.web.pages.volunteers.maps import read_typed
 from smallcrowd.web.records.details import MOST_INDIVIDUALS, Details, check_date
 from smallcrowd.web.records.models import Licence
-from smallcrowd.web.records.places import read_place
 from smallcrowd.web.records.scheme import LiveScheme
-
-T = TypeVar("T")
-
-
-def checked(check: Callable[[T], object], value: T) -> T:
-    try:
-        check(value)
-    except InputError as error:
-        raise forms.ValidationError(str(error)) from None
-    return value
 
 
 def ids_in(texts: list[str]) -> list[uuid.UUID]:
     """Nobody could mend an error in a hidden field, so a broken id is only ignored."""
     ids = []
-    for text in texts[:200]:
+    for text in texts[:1000]:
         with suppress(ValueError):
             ids.append(uuid.UUID(text))
     return ids
@@ -59,11 +48,13 @@ class DetailsForm(forms.Form):
     notes = forms.CharField(
         required=False, max_length=2000, help_text="Only you and experts see these.", widget=forms.Textarea({"rows": 3})
     )
-    licence = forms.ChoiceField(choices=Licence, initial=Licence.BY, label="Licence for the record and its photos")
+    licence = forms.ChoiceField(choices=Licence, initial=Licence.BY, label="Licence for what you send")
 
-    def __init__(self, scheme: LiveScheme, data: Any = None, before: Details | None = None, **named: Any) -> None:
-        super().__init__(data, **named)
-        self.before, asked = before, scheme.spec.recording
+    def __init__(
+        self, scheme: LiveScheme, data: Any = None, before: Details | None = None, prefix: str = "", **named: Any
+    ) -> None:
+        super().__init__(data, prefix=prefix, **named)
+        self.spec, self.before, asked = scheme.spec, before, scheme.spec.recording
         kept = vars(before) if before else {}
         for name, unsure, values in (
             ("label", "I am not sure", scheme.usable),
@@ -78,6 +69,10 @@ class DetailsForm(forms.Form):
         if not asked.count and not kept.get("individual_count"):
             del self.fields["individual_count"]
 
+    def add_prefix(self, field_name: str) -> str:
+        """All of a form's records share one licence."""
+        return field_name if field_name == "licence" else f"{self.prefix}{field_name}"
+
     @property
     def extras(self) -> list[forms.BoundField]:
         return [self[name] for name in ("individual_count", "sex", "life_stage") if name in self.fields]
@@ -85,15 +80,19 @@ class DetailsForm(forms.Form):
     @property
     def details(self) -> Details:
         """A field that was not sent at all stays as it was."""
-        sent = {name: value for name, value in self.cleaned_data.items() if name in self.data}
+        sent = {name: value for name, value in self.cleaned_data.items() if self.add_prefix(name) in self.data}
         return replace(self.before, **sent) if self.before else Details(**sent)
 
     def clean_seen_on(self) -> date:
         seen_on: date = self.cleaned_data["seen_on"]
-        return checked(check_date, seen_on)
+        checked(check_date, seen_on)
+        return seen_on
 
     def clean_place(self) -> str:
-        return checked(read_place, str(self.cleaned_data["place"]))
+        reading = read_typed(self.spec, self.cleaned_data["place"])
+        if reading.error:
+            raise forms.ValidationError(reading.error)
+        return reading.town.text if reading.town else str(self.cleaned_data["place"])
 
 
 class ReportForm(forms.Form):

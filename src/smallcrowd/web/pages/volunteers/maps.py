@@ -1,38 +1,52 @@
 """The built-in map, and what the record form says of a place while it is being given."""
 
 import hashlib
+import json
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import date
 
-from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
-from django.template.loader import render_to_string
+from django.http import Http404, HttpRequest, HttpResponse
 
 from smallcrowd.data.errors import InputError
-from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow
-from smallcrowd.web.accounts.models import Role
+from smallcrowd.web.accounts.access import ANYONE, allow
+from smallcrowd.web.accounts.models import User
 from smallcrowd.web.geography.doubts import doubts_about, doubts_about_photos, probably_meant
-from smallcrowd.web.geography.gazetteer import Town, describe, find_towns
+from smallcrowd.web.geography.gazetteer import Town, describe, find_towns, not_found
 from smallcrowd.web.geography.tiles import MOST_ZOOM, draw_tile
-from smallcrowd.web.pages.volunteers.forms import ids_in
 from smallcrowd.web.records.models import Photo, Record
 from smallcrowd.web.records.places import Place, is_grid_reference, may_be_postcode, read_place
-from smallcrowd.web.records.scheme import current_scheme
 from smallcrowd.web.schemes.spec import Spec
+
+RECENT_PLACES, SAME_PLACE_KM = 4, 0.2
 
 
 @dataclass
 class Reading:
-    """What a typed place was taken to mean."""
+    """What a typed place and date were taken to mean."""
 
     place: Place | None = None
+    town: Town | None = None
+    """If the place was given by its name."""
+    error: str = ""
+    day: date | None = None
     doubts: list[str] = field(default_factory=list)
     offers: list[Town] = field(default_factory=list)
     """Towns of that name, or what doubtful coordinates may have meant."""
 
     @property
     def where(self) -> str:
-        return describe(self.place) if self.place else ""
+        return self.town.title if self.town else describe(self.place) if self.place else ""
+
+    @property
+    def name(self) -> str:
+        return describe(self.place, country=False) if self.place else ""
+
+    @property
+    def for_map(self) -> str:
+        return json.dumps(self.place and vars(self.place))
 
     @property
     def precision(self) -> str:
@@ -45,32 +59,58 @@ class Reading:
         return hashlib.sha256(repr((self.place, self.doubts)).encode()).hexdigest()[:16]
 
 
-def read(spec: Spec, text: str, photos: Iterable[Photo], saved: Record | None = None) -> Reading:
-    """Nothing is asked again about the place of the record that is `saved`."""
-    reading = Reading()
+def read_typed(spec: Spec, text: str) -> Reading:
+    """A name that can mean only one town needs no tap."""
     try:
-        reading.place = place = read_place(text[:80])
-    except InputError:
-        reading.offers = find_towns(text[:80], Place(*spec.centre))
-    else:
-        if not (saved and place.is_same(saved.position)):
-            reading.doubts = doubts_about(spec, place)
-            reading.doubts += ["This was read as a 5 km grid square, and not as a postcode."] * may_be_postcode(text)
-        if reading.doubts and not is_grid_reference(text) and (meant := probably_meant(spec, place)):
+        return Reading(read_place(text))
+    except InputError as error:
+        if not (towns := find_towns(text, Place(*spec.centre))):
+            return Reading(error=not_found(text, error))
+    if len(meant := [each for each in towns if each.whole] or towns) > 1:
+        return Reading(offers=towns, error="Several towns fit this name. Choose one of them.")
+    return Reading(meant[0].place, meant[0], offers=[each for each in towns if each is not meant[0]])
+
+
+def read(spec: Spec, text: str, photos: Sequence[Photo], saved: Record | None = None, day: object = "") -> Reading:
+    """Nothing is asked again about the place of the record that is `saved`."""
+    reading = read_typed(spec, text[:80]) if text.strip() else Reading()
+    if (place := reading.place) and not (saved and place.is_same(saved.position)):
+        reading.doubts = doubts_about(spec, place)
+        reading.doubts += ["This was read as a 5 km grid square, and not as a postcode."] * may_be_postcode(text)
+        if reading.doubts and not (reading.town or is_grid_reference(text)) and (meant := probably_meant(spec, place)):
             reading.offers = [Town(f"{meant.latitude:g}, {meant.longitude:g} ({describe(meant)})", meant)]
+    with suppress(ValueError):
+        reading.day = date.fromisoformat(str(day))
     taken = [read_place(photo.hints["place"]) for photo in photos if "place" in photo.hints]
-    reading.doubts += doubts_about_photos(taken, reading.place)
+    reading.doubts += doubts_about_photos(taken, place) + _other_doubts(photos, saved, reading.day)
     return reading
 
 
-@allow(Role.VOLUNTEER, "POST")
-def place(request: SignedIn) -> HttpResponse:
-    """For `place.js`. It is posted so that exact places stay out of proxies' logs."""
-    photos = request.user.photos.filter(pk__in=ids_in(request.POST.getlist("photo")))
-    record = request.user.records.filter(pk__in=ids_in(request.POST.getlist("editing"))).first()
-    reading = read(current_scheme().spec, request.POST.get("place", ""), photos, record)
-    html = render_to_string("parts/reading.html", {"reading": reading})
-    return JsonResponse({"html": html, "place": reading.place and vars(reading.place)})
+def _other_doubts(photos: Sequence[Photo], saved: Record | None, day: date | None) -> list[str]:
+    if not photos:
+        return []
+    doubts, which = [], "One of these photos" if len(photos) > 1 else "This photo"
+    days = {date.fromisoformat(each.hints["seen_on"]) for each in photos if "seen_on" in each.hints}
+    if day and (other := min(days - {day}, default=None)):
+        doubts.append(f"{which} was taken on {_written(other)}, but the record's date is {_written(day)}.")
+    # Only their own records are looked at: anything else would tell them what others have sent.
+    same = Photo.objects.filter(uploader=photos[0].uploader_id, digest__in=[each.digest for each in photos])
+    if sent := same.exclude(record=None).exclude(record=saved).values_list("record__seen_on", flat=True).first():
+        doubts.append(f"{which} is already in your record of {_written(sent)}.")
+    return doubts
+
+
+def _written(day: date) -> str:
+    return f"{day.day} {day:%B %Y}"
+
+
+def recent_places(user: User) -> list[tuple[str, Record]]:
+    """Those of their own latest records, each by name."""
+    found = list[Record]()
+    for record in user.records.order_by("-created_at")[:200]:
+        if len(found) < RECENT_PLACES and all(record.position.km_from(each.position) > SAME_PLACE_KM for each in found):
+            found.append(record)
+    return [(describe(each.position, country=False), each) for each in found]
 
 
 @allow(ANYONE)

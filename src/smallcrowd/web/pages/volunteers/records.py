@@ -15,20 +15,20 @@ from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow, within_rate
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.consensus.leases import note_seen, was_offered
-from smallcrowd.web.consensus.models import Label, Task
+from smallcrowd.web.consensus.models import Task
+from smallcrowd.web.geography.gazetteer import describe
 from smallcrowd.web.learning.feedback import mark_read
 from smallcrowd.web.pages.coordinators.forms import reason_in
 from smallcrowd.web.pages.shared.log_wording import history_of
-from smallcrowd.web.pages.shared.lookups import find_record, map_of, page_of, photos_of, votes_on
+from smallcrowd.web.pages.shared.lookups import find_record, map_of, photos_of, votes_on
 from smallcrowd.web.pages.shared.stale_forms import unchanged, versioned
 from smallcrowd.web.pages.volunteers.forms import ReportForm
 from smallcrowd.web.records import actions
 from smallcrowd.web.records.models import SIZES, Photo, Record
-from smallcrowd.web.records.public import cover_photos, public_records, published_records, with_comments
+from smallcrowd.web.records.public import public_records, published_records, with_comments
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
 from smallcrowd.web.records.stages import stage_of
 from smallcrowd.web.verification import moderation
-from smallcrowd.web.verification.discussion import questions_unanswered
 
 
 @allow(ANYONE)
@@ -67,6 +67,7 @@ def _for_member(scheme: LiveScheme, record: Record, user: User) -> dict[str, Any
     if own or user.is_expert:
         place = map_of(scheme, latitude=record.latitude, longitude=record.longitude, radius=record.uncertainty)
         shown |= {"exact": record, "own": own, "map": place, "notes": record.notes if "stage" in shown else ""}
+        shown["where"] = describe(record.position)
         shown |= {"comment": task.verdict_comment, "last_post": record.posts.last()}
         if record.revised_label is not None and "votes" in shown:
             shown["revised"] = scheme.classes[record.revised_label].title if record.revised_label else "Not sure"
@@ -91,18 +92,6 @@ def _is_shared(record: Record, user: User) -> bool:
     if record.task.paused:
         return user.is_coordinator
     return record.recorder.is_active or user.is_expert
-
-
-@allow(Role.VOLUNTEER)
-def my_records(request: SignedIn) -> HttpResponse:
-    scheme = current_scheme()
-    page = page_of(request, request.user.records.select_related("task").order_by("-created_at"))
-    covers = cover_photos(each.id for each in page)
-    rows = [{"record": each, "stage": stage_of(each.task, scheme), "photo": covers.get(each.id)} for each in page]
-    asked = questions_unanswered([each.id for each in page])
-    rows = [row | {"asked": each.id in asked} for row, each in zip(rows, page, strict=True)]
-    given = Label.objects.filter(worker=request.user.worker).exclude(task__owner=request.user.worker).count()
-    return render(request, "volunteers/my_records.html", {"page": page, "rows": rows, "given": given})
 
 
 @allow(Role.VOLUNTEER, "GET", "POST")
