@@ -18,7 +18,7 @@ from smallcrowd.web.publishing.formats import export
 def opened(person, url):
     """Opens a page now. What it returns sends one of its forms later, however stale it is by then."""
     page = person.client.get(url).text
-    hidden = dict(re.findall(r'<input type="hidden" name="(version|seen|token|confirmed)"(?: value="(.*?)")?', page))
+    hidden = dict(re.findall(r'<input type="hidden" name="(version|seen|confirmed)"(?: value="(.*?)")?', page))
     return lambda to=url, **fields: person.client.post(to, hidden | fields, follow=True)
 
 

@@ -19,6 +19,7 @@ from smallcrowd.web.consensus.models import Label, VerdictStatus
 from smallcrowd.web.publishing.archive import archive
 from smallcrowd.web.publishing.nbn import nbn
 from smallcrowd.web.records import actions
+from smallcrowd.web.records.details import Details
 from smallcrowd.web.records.models import Photo, Record
 from smallcrowd.web.records.scheme import current_scheme, update_scheme
 from smallcrowd.web.schemes.reader import parse_scheme
@@ -187,12 +188,14 @@ def test_a_verified_record_changes_only_by_asking(cast, change, status):
     verdicts.give_verdict(cast.expert, record.id, "cat", status=status)
     change = {"files": photo(50)} if change == "files" else change
     assertContains(page := edit(cast, record, **change), "Ask an expert to reopen it", status_code=400)
-    for _ in range(2):
-        assertContains(go_on(cast.recorder, page, ask=""), "Please reopen this record, so that I can correct the")
+    assertContains(go_on(cast.recorder, page, ask=""), "Please reopen this record, so that I can correct the")
     assert (record.place, record.photos.count(), record.posts.count()) == (PLACE, 1, 1)
     assert not re.search(r"57\.1|TQ30", record.posts.get().text), "it goes by mail too"
     assert (record.task.verdict, record.task.queried) == (0, True)
     assertNotContains(cast.other.client.get(f"/records/{record.id}/"), "Please reopen")
+    verdicts.reopen(cast.expert, record.id)
+    saved = vars(Details.of(current_scheme(), Record.objects.get()))
+    assert record.photos.count() == 2 if "files" in change else {name: str(saved[name]) for name in change} == change
 
 
 def test_asking_again_after_an_expert_passed_it_over_reaches_the_experts_again(cast):

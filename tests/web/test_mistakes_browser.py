@@ -37,7 +37,7 @@ for day, place in enumerate(("SK 555 666", "NJ 939 082", "SJ46NE", "SJ46NE", "SJ
     result[str(day)] = f"/records/{{record.id}}/"
     if day < 3:
         give_verdict(expert, record.id, "tree bumblebee")
-send_edited(expert, result["1"][9:-1], "A fine photo.", seen=current_scheme().codes["tree bumblebee"], token=record.id)
+send_edited(expert, result["1"][9:-1], "A fine photo.", seen=current_scheme().codes["tree bumblebee"])
 """
 
 

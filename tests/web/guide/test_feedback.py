@@ -1,6 +1,5 @@
 import re
 import socket
-import uuid
 import zipfile
 from datetime import date
 from email import message_from_bytes, policy
@@ -201,7 +200,11 @@ def test_an_expert_edits_the_message_first(cast, post, tmp_path):
     assertContains(saved, f'href="{(url := f"/review/{record.id}/feedback/")}"')
     form = cast.expert.client.get(url).context["form"]
     assert "whereas a cat" in form["body"].value()
-    data = {"body": "<b>Fine</b> fox!\r\nBcc: x@example.org", "seen": form["seen"].value(), "token": uuid.uuid4()}
+    data = {
+        "body": "<b>Fine</b> fox!\r\nBcc: x@example.org",
+        "seen": form["seen"].value(),
+        "csrfmiddlewaretoken": "one page",
+    }
     for _ in range(2):
         assert cast.expert.client.post(url, data).status_code == 302
     run_jobs()
@@ -211,7 +214,7 @@ def test_an_expert_edits_the_message_first(cast, post, tmp_path):
     assertContains(cast.recorder.client.get("/learn/feedback/"), "&lt;b&gt;Fine")
 
     verdicts.give_verdict(cast.coordinator, record.id, "dog", seen="fox")
-    stale = cast.expert.client.post(url, {**data, "body": "My careful words", "token": uuid.uuid4()})
+    stale = cast.expert.client.post(url, {**data, "body": "My careful words"})
     for kept in ("My careful words", "has changed since you began"):
         assertContains(stale, kept, status_code=400)
     assert record.messages.count() == 1

@@ -100,7 +100,7 @@ def test_feedback_that_is_sent_again_with_other_words_is_not_dropped(cast):
     judge(cast.expert, record := cast.record(), "fox")
     send = opened(cast.expert, f"/review/{record.id}/feedback/")
     for body in ("A vixen.", "A vixen.", "A dog fox."):
-        send(body=body)
+        send(body=body, csrfmiddlewaretoken="one page")
     assert [each.body for each in record.messages.order_by("pk")] == ["A vixen.", "A dog fox."]
 
 

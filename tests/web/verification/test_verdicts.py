@@ -117,7 +117,7 @@ def test_asking_for_a_correction_leaves_the_record_verified_until_an_expert_acts
     judge(cast.expert, record := cast.record(), "fox")
     send = opened(cast.recorder, url := f"/records/{record.id}/discussion/")
     for _ in range(2):
-        send(text="It was the day before.")
+        send(text="It was the day before.", csrfmiddlewaretoken="one page")
     assert (Post.objects.count(), listed(cast.expert), len(exported("nbn"))) == (1, [record.key], 1)
     opened(cast.expert, url)(read="")
     assert (listed(cast.expert), task_of(record).gold) == ([], 2)

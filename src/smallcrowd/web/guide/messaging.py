@@ -38,7 +38,6 @@ class MailingForm(forms.Form):
 class MessageForm(forms.Form):
     body = forms.CharField(max_length=5000, label="Message", widget=forms.Textarea({"rows": 14}))
     seen = forms.IntegerField(widget=forms.HiddenInput)
-    token = forms.UUIDField(widget=forms.HiddenInput, initial=uuid.uuid4)
 
 
 @allow(Role.VOLUNTEER, "GET", "POST")

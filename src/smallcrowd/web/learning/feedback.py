@@ -133,21 +133,17 @@ def write_feedback(task: int, by_mail: bool = True) -> None:
             _send(record, by_mail, subject=draft.subject, body=draft.body)
 
 
-def send_edited(user: User, record_id: uuid.UUID, body: str, *, seen: int, token: uuid.UUID) -> None:
+def send_edited(user: User, record_id: uuid.UUID, body: str, *, seen: int) -> None:
     """In place of the message that is due or, if that has gone, after it. `seen` is the answer written about."""
     require(user, Role.EXPERT)
     scheme = current_scheme()
     if not (body := body.strip().replace("\r\n", "\n")):
         raise InputError("The message is empty.")
-    # A form that is sent again with other words is a new message.
-    token = uuid.uuid5(token, body)
     with changing(scheme.project):
-        if Message.objects.filter(token=token).exists():
-            return
         record = Record.objects.select_related("task", "recorder").get(pk=record_id)
         if (draft := draft_for(scheme, record)) is None or record.task.answer != seen:
             raise Conflict("The record's answer has changed since you began, so nothing was sent. Check your text.")
-        _send(record, True, subject=draft.subject, body=body, edited=True, token=token)
+        _send(record, True, subject=draft.subject, body=body, edited=True)
         record_event(scheme.project, user.worker, "wrote to the recorder", record.task_id)
 
 

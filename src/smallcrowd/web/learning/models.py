@@ -38,7 +38,7 @@ class Message(models.Model):
     """What a record's recorder was told."""
 
     token = models.UUIDField(default=uuid.uuid4, unique=True)
-    """Its mail's Message-ID. An expert's comes from their form and its text, so that sending it twice sends one."""
+    """Its mail's Message-ID."""
     record = models.ForeignKey(Record, models.CASCADE, related_name="messages")
     answer = models.IntegerField(null=True)
     status = models.CharField(max_length=20, default="")

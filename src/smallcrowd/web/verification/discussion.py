@@ -34,23 +34,15 @@ def check_may_read(user: User, record: Record) -> None:
         raise PermissionDenied("Only its recorder and the experts can see this.")
 
 
-def write(
-    user: User,
-    record_id: uuid.UUID,
-    text: str,
-    token: uuid.UUID | None = None,
-    correction: dict[str, Any] | None = None,
-) -> None:
+def write(user: User, record_id: uuid.UUID, text: str, correction: dict[str, Any] | None = None) -> None:
     """A recorder's message puts the record at the head of the experts' queue, and leaves its answer as it is.
 
-    An expert's takes it from there again. The same text with the same `token` is stored once.
+    An expert's takes it from there again. A `correction` replaces any that the recorder asked for before.
     """
     require(user, Role.VOLUNTEER)
     text, project = text.strip().replace("\r\n", "\n"), current_scheme().project
     if not 0 < len(text) <= MOST_CHARACTERS:
         raise InputError(f"A message has 1 to {MOST_CHARACTERS:,} characters.")
-    # The text is part of the id, so that a form sent again with other words is a new message and is not lost.
-    key = uuid.uuid5(token or uuid.uuid4(), f"{record_id} {user.pk} {text}")
     with changing(project):
         record = Record.objects.select_related("task").get(pk=record_id)
         check_may_read(user, record)
@@ -58,15 +50,12 @@ def write(
             raise Conflict("A coordinator has hidden this record, so no expert would see a message about it.")
         if correction:
             record.posts.update(correction=None)
-            Post.objects.filter(pk=key).update(correction=correction)
-        if Post.objects.filter(pk=key).exists():
-            return
         own = record.recorder_id == user.pk
-        Post.objects.create(pk=key, record=record, author=user, by_recorder=own, text=text, correction=correction)
+        post = Post.objects.create(record=record, author=user, by_recorder=own, text=text, correction=correction)
         query_task(project, record.key, own)
         record_event(project, user.worker, "wrote to the experts" if own else "asked the recorder", record.task_id)
         for reader in _experts_of(record).values_list("pk", flat=True) if own else [record.recorder_id]:
-            enqueue(mail_post, post=key.hex, user=reader)
+            enqueue(mail_post, post=post.pk.hex, user=reader)
 
 
 def make_correction(record: Record) -> None:

@@ -1,6 +1,5 @@
 """What the forms of several roles share."""
 
-import uuid
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -22,4 +21,3 @@ def checked(check: Callable[[T], R], value: T) -> R:
 
 class PostForm(forms.Form):
     text = forms.CharField(max_length=MOST_CHARACTERS, label="Your message", widget=forms.Textarea({"rows": 4}))
-    token = forms.UUIDField(required=False, widget=forms.HiddenInput, initial=uuid.uuid4)

@@ -6,7 +6,6 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
-from django.db.models import Max
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
@@ -154,17 +153,10 @@ def _ask(opened: OpenForm, form: DetailsForm, record: Record) -> HttpResponse:
         raise InputError("You have sent many messages in the last hour. Please try again later.")
     changes = "; ".join(_changes(opened, form, for_mail=True))
     text = f"Please reopen this record, so that I can correct {changes or 'it'}."
-    # A double click asks once. Once someone else has acted on the record, the same words are a new request.
-    latest = record.task.events.exclude(by=opened.request.user.worker).aggregate(pk=Max("pk"))["pk"]
-    details = {
-        name: getattr(form.details, name) for name in form.details.changed_from(Details.of(opened.scheme, record))
-    }
-    correction = {
-        "details": details,
-        "add": [each.pk for each in opened.photos],
-        "drop": ids_in(opened.data.getlist("drop")),
-    }
-    discussion.write(opened.request.user, record.id, text, uuid.uuid5(record.id, f"{latest}"), correction)
+    changed = form.details.changed_from(Details.of(opened.scheme, record))
+    photos = {"add": [each.pk for each in opened.photos], "drop": ids_in(opened.data.getlist("drop"))}
+    details = {name: getattr(form.details, name) for name in changed}
+    discussion.write(opened.request.user, record.id, text, {"details": details, **photos})
     opened.draft.hand_over()
     messages.success(
         opened.request, "The experts have your request. Your changes are saved when one reopens the record."

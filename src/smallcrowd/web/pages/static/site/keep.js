@@ -2,7 +2,7 @@
 // So a reload, the Back button and a sign-in that has run out lose nothing.
 // Back also brings back what was received, except with `data-keep="unsent"`, for a page that shows what was saved.
 const STORE = "typed";
-const NOT_KEPT = ["csrfmiddlewaretoken", "join", "move", "photo", "sighting", "token", "version"];
+const NOT_KEPT = ["csrfmiddlewaretoken", "join", "move", "photo", "sighting", "version"];
 const { user, posted } = document.body.dataset;
 const arrival = performance.getEntriesByType("navigation")[0]?.type;
 
