@@ -3,17 +3,17 @@
     python benchmarks/site_staff_pages.py [--records 100000] [--waiting 5000] [--rounds 30] [--keep DIR]
 
 The simulated site is that of `site_latency.py`, where an expert has judged all but `--waiting` of the queue.
-It is on SQLite, unless DATABASE_URL names an empty PostgreSQL database, where elapsed times stand in for CPU times.
+It is on SQLite, unless DATABASE_URL names an empty PostgreSQL database on this machine, whose CPU time is added.
 Each round fetches every page once, in this process, and the medians of their CPU times are compared. The first round
 is shown apart, since it works out the summaries that later pages reuse.
 """
 
 import argparse
-import os
 import re
 import tempfile
 import time
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +44,8 @@ SEARCHES = {
     "a word that no record has": "weir",
     **{f"a word in {100 * share:g}% of notes": word for word, share in WORDS.items()},
     "two words": "lavender+towpath",
-    "a word of a common species' name": "garden",
+    "a word of a common species' name": "carder",
+    "a word of a scarce species' name": "garden",
     "a word of a rare species' name": "shrill",
     "a word of recorders' names": "17",
 }
@@ -67,7 +68,7 @@ def judge(waiting):
 
 def age():
     """Like a site of a year's standing: its charts are full, and its tasks have owners."""
-    from django.core.cache import cache
+    from django.core.cache import cache as summaries
     from django.db.models import OuterRef, Subquery
     from django.utils import timezone
 
@@ -80,7 +81,7 @@ def age():
         tasks.update(created_at=then)
         tasks.filter(answered_at__isnull=False).update(answered_at=then + timedelta(hours=5))
     Task.objects.update(owner=Subquery(Record.objects.filter(task=OuterRef("pk")).values("recorder__worker")))
-    cache.clear()
+    summaries.clear()
 
 
 def write_notes():
@@ -109,9 +110,16 @@ def signed_in(user):
     return client
 
 
+@cache
+def server_clock():
+    """Where Linux counts the CPU time of the PostgreSQL process that serves this one."""
+    from django.db import connection
+
+    return connection.vendor == "postgresql" and Path(f"/proc/{connection.connection.info.backend_pid}/schedstat")
+
+
 def clock():
-    """PostgreSQL works in other processes, whose CPU time this one cannot see."""
-    return time.perf_counter() if os.environ.get("DATABASE_URL") else time.process_time()
+    return time.process_time() + (int(server_clock().read_text().split()[0]) / 1e9 if server_clock() else 0)
 
 
 def timed(client, url):
@@ -132,6 +140,7 @@ def measure(options):
     write_notes()
     if connection.vendor == "postgresql":
         connection.cursor().execute("VACUUM ANALYZE")  # As a server that had been running would have by itself.
+        connection.cursor().execute("SET max_parallel_workers_per_gather = 0")  # Or `clock` would miss some work.
     coordinator, rounds = signed_in(User.objects.filter(role=Role.COORDINATOR).first()), []
     for user in User.objects.filter(role=Role.VOLUNTEER).order_by("?")[: options.rounds + 1]:
         volunteer = signed_in(user)
@@ -140,7 +149,7 @@ def measure(options):
         rounds.append([timed(volunteer, "/identify/")[1], *(timed(coordinator, url)[1] for url in PAGES.values())])
     medians = np.median(rounds[1:], axis=0)
     rows = zip(["Next record", *PAGES], medians, medians / medians[0], rounds[0], strict=True)
-    print_table(["Page", "ms", "Ratio", "First round, ms"], rows, digits=1)
+    print_table(["Page", "CPU ms", "Ratio", "First round, ms"], rows, digits=1)
 
 
 if __name__ == "__main__":

@@ -48,7 +48,9 @@ def test_photos_are_grouped(cast, shots, expected):
 
 def test_groups_are_mended_and_keep_what_was_typed(cast):
     page = choose(cast, shot(1, "10:00:00"), shot(2, "10:00:10"), shot(3, "11:00:00"))
-    page = go_on(cast.recorder, page, join="1 0", notes="On clover", **{"s1-label": "fox", "s1-notes": "A vixen"})
+    typed = {"notes": "On clover", "s1-label": "fox", "s1-notes": "A vixen"}
+    # The first reply is lost, and the browser tries again.
+    _, page = (go_on(cast.recorder, page, join="1 0", **typed) for _ in range(2))
     ((card, _),) = page.context["cards"]
     assert (len(card.photos), card.values["label"], card.values["notes"]) == (3, "fox", "On clover\nA vixen")
     page = go_on(cast.recorder, page, split="0", place="NJ 939 082")
@@ -110,7 +112,7 @@ def test_a_photo_that_was_sent_before_or_is_of_another_day_is_asked_about(cast):
     go_on(cast.recorder, choose(cast, shot(1, "10:00:00")))
     asked = go_on(cast.recorder, choose(cast, shot(1, "10:00:00")), seen_on="2024-06-16")
     assertContains(asked, "already in your record of 15 June 2024", status_code=400)
-    assertContains(asked, "taken on 15 June 2024, but the record&#x27;s date is 16 June 2024", status_code=400)
+    assertContains(asked, "taken on 15 June 2024, but the date is 16 June 2024", status_code=400)
     assertContains(go_on(cast.recorder, asked, **sure(asked)), "Thank you")
     url = f"/records/{cast.record().id}/edit/"
     assertContains(go_on(cast.recorder, choose(cast, shot(2, "10:00:00"), url=url)), "taken on 15", status_code=400)

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from smallcrowd.data.errors import InputError
+from smallcrowd.web.geography.gazetteer import describe
 from smallcrowd.web.pages.volunteers import maps
 from smallcrowd.web.records.places import grid_reference, read_place
 from smallcrowd.web.schemes.reader import parse_scheme, read_scheme
@@ -136,3 +137,8 @@ def test_degrees_and_minutes_as_receivers_show_them(text):
 def test_minutes_that_could_be_misread_are_refused(text):
     with pytest.raises(InputError):
         read_place(text)
+
+
+def test_the_nearest_town_may_lie_across_the_date_line():
+    assert describe(read_place("-16.5, -179.9")).endswith("Fiji")
+    assert describe(read_place("-16.5, 180")) == describe(read_place("-16.5, -180"))

@@ -80,7 +80,7 @@ def test_sending_twice_makes_one_record_and_an_old_form_can_make_another(cast):
     token = uuid.uuid4()
     replies = [send(cast, files=photo(1), draft=token) for _ in range(2)]
     replies.append(send(cast, photo=Photo.objects.get().id, draft=token))
-    assert {each.url for each in replies} == {f"/records/{token}/"}
+    assert [each.url for each in replies] == [f"/records/{token}/", "/records/mine/", "/records/mine/"]
     send(cast, files=photo(2), draft=token)
     assert Record.objects.count() == Photo.objects.count() == 2
 

@@ -2,26 +2,27 @@
 
 import math
 from datetime import date
+from typing import Any, TypeVar
 
-from django.db.models import F, FloatField, Q
+from django.db.models import F, FloatField, Q, QuerySet
 from django.db.models.functions import Cos, Radians, Sin
 
 from smallcrowd.web.records.public import KM_PER_DEGREE, Rows
 
+Found = TypeVar("Found", bound=QuerySet[Any, Any])
 CELL_DIGITS = 4
 """The decimals of a degree that tell the smallest cells apart."""
 
 
-def near(rows: Rows, latitude: float, longitude: float, km: float) -> Rows:
-    """Those whose cell has its centre within a great-circle distance."""
-    there, here = Radians(F("cell_latitude")), math.radians(latitude)
-    apart = Cos(Radians(F("cell_longitude") - longitude), output_field=FloatField())
+def near(rows: Found, latitude: float, longitude: float, km: float, *, of: str = "cell_") -> Found:
+    """Those whose cell has its centre within a great-circle distance. `of` begins the coordinates' names."""
+    there, here = Radians(F(f"{of}latitude")), math.radians(latitude)
+    apart = Cos(Radians(F(f"{of}longitude") - longitude), output_field=FloatField())
     closeness = Sin(there) * math.sin(here) + Cos(there) * math.cos(here) * apart
-    degrees = km / KM_PER_DEGREE
+    degrees = min(km / KM_PER_DEGREE, 180)
     # The strip is only for speed: it spares most rows the trigonometry.
-    strip = rows.filter(cell_latitude__range=(latitude - degrees, latitude + degrees))
-    within: Rows = strip.alias(closeness=closeness).filter(closeness__gte=math.cos(math.radians(degrees)))
-    return within
+    strip = rows.filter(**{f"{of}latitude__range": (latitude - degrees, latitude + degrees)})
+    return strip.alias(closeness=closeness).filter(closeness__gte=math.cos(math.radians(degrees)))
 
 
 def in_cell(rows: Rows, latitude: float, longitude: float, *, rough: bool = False) -> Rows:

@@ -4,7 +4,6 @@ A verdict in the audit must owe nothing to the crowd. So whatever shows or goes 
 leaves out the `BLIND` tasks, which an expert meets one at a time and without a hint.
 """
 
-import math
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,7 +13,7 @@ from typing import Any
 
 from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, When
 from django.db.models.expressions import RawSQL
-from django.db.models.functions import Coalesce, Cos, Radians, Sin
+from django.db.models.functions import Coalesce
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import require
@@ -25,7 +24,7 @@ from smallcrowd.web.consensus.gold import expert_queue
 from smallcrowd.web.consensus.models import Project, Task, VerdictStatus
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.places import Place
-from smallcrowd.web.records.public import KM_PER_DEGREE
+from smallcrowd.web.records.searching import near
 from smallcrowd.web.records.words import having_all
 
 BLIND = Q(verdict_status="") & (Q(audit=True) | Q(reopened=True) | Q(n_labels=0) | Q(label__isnull=True))
@@ -96,7 +95,9 @@ class Search:
         if self.recorder:
             tasks = tasks.filter(owner__in=User.objects.filter(named_like(self.recorder)).values("worker"))
         if self.near:
-            tasks = _near(tasks, self.near, self.km)
+            # By the exact place, which experts may see. A grid square or a vague place adds its own radius.
+            km = self.km + (self.near.uncertainty or 0) / 1000
+            tasks = near(tasks, self.near.latitude, self.near.longitude, km, of="record__")
         with suppress(ValueError):
             return tasks.filter(key=str(uuid.UUID(self.words.strip("/").rpartition("/")[2])))
         return _with_words(tasks, self.words, self.codes_named) if self.words else tasks
@@ -132,14 +133,3 @@ def _if_few(query: str, values: Sequence[Any]) -> list[int] | None:
 def _listed(ids: list[int]) -> RawSQL:
     """Django takes longer over each parameter than the database does."""
     return RawSQL(", ".join(map(str, ids)) or "NULL", [])
-
-
-def _near(tasks: QuerySet[Task], place: Place, km: float) -> QuerySet[Task]:
-    """By the exact place, which experts may see. A grid square or a vague place adds its own radius."""
-    degrees = min((km + (place.uncertainty or 0) / 1000) / KM_PER_DEGREE, 180)
-    there, here = Radians("record__latitude"), math.radians(place.latitude)
-    apart = Cos(Radians(F("record__longitude") - place.longitude))
-    closeness = Sin(there) * math.sin(here) + Cos(there) * math.cos(here) * apart
-    # The strip is only for speed: it spares most rows the trigonometry.
-    strip = tasks.filter(record__latitude__range=(place.latitude - degrees, place.latitude + degrees))
-    return strip.alias(closeness=closeness).filter(closeness__gte=math.cos(math.radians(degrees)))

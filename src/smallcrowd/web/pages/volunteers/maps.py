@@ -92,16 +92,12 @@ def _other_doubts(photos: Sequence[Photo], saved: Record | None, day: date | Non
     doubts, which = [], "One of these photos" if len(photos) > 1 else "This photo"
     days = {date.fromisoformat(each.hints["seen_on"]) for each in photos if "seen_on" in each.hints}
     if day and (other := min(days - {day}, default=None)):
-        doubts.append(f"{which} was taken on {_written(other)}, but the record's date is {_written(day)}.")
+        doubts.append(f"{which} was taken on {other.day} {other:%B %Y}, but the date is {day.day} {day:%B %Y}.")
     # Only their own records are looked at: anything else would tell them what others have sent.
     same = Photo.objects.filter(uploader=photos[0].uploader_id, digest__in=[each.digest for each in photos])
     if sent := same.exclude(record=None).exclude(record=saved).values_list("record__seen_on", flat=True).first():
-        doubts.append(f"{which} is already in your record of {_written(sent)}.")
+        doubts.append(f"{which} is already in your record of {sent.day} {sent:%B %Y}.")
     return doubts
-
-
-def _written(day: date) -> str:
-    return f"{day.day} {day:%B %Y}"
 
 
 def recent_places(user: User) -> list[tuple[str, Record]]:

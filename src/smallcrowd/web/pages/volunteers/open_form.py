@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import takewhile
+from itertools import product, takewhile
 from typing import Any
 
 from django.conf import settings
@@ -23,7 +23,7 @@ from smallcrowd.web.pages.volunteers.forms import DetailsForm, ids_in
 from smallcrowd.web.records.details import Details
 from smallcrowd.web.records.drafts import Draft
 from smallcrowd.web.records.models import Photo, Record
-from smallcrowd.web.records.photos import add_photo, remove_photos
+from smallcrowd.web.records.photos import MOST_IN_A_FORM, add_photo, remove_photos
 from smallcrowd.web.records.scheme import current_scheme
 
 log = logging.getLogger(__name__)
@@ -148,48 +148,40 @@ class OpenForm:
         return None
 
     def _press_buttons(self) -> None:
-        """A button's value names a card or a photo, and after a space the place for it."""
+        """A button's value names a card or a photo, and after a space where it is to go."""
+        cards = self.data.getlist("sighting")[:MOST_IN_A_FORM]
+        numbers = {each: int(each) for each in cards if re.fullmatch(r"[0-9]{1,9}", each)}
 
-        def pressed(name: str) -> Iterable[tuple[Any, str]]:
-            for value in filter(None, self.request.POST.getlist(name)):
-                subject, _, rest = value.partition(" ")
-                cards = self.draft.sightings()
-                named = {str(each): each for each in cards} | {str(p.pk): p for each in cards.values() for p in each}
-                if subject in named and (name == "move") == isinstance(named[subject], Photo):
-                    yield named[subject], rest
+        def pressed(name: str, known: dict[str, Any]) -> list[tuple[Any, str]]:
+            values = (each.partition(" ") for each in self.request.POST.getlist(name)[:MOST_IN_A_FORM])
+            return [(known[subject], rest) for subject, _, rest in values if subject in known]
 
-        for number, place in pressed("use_place"):
+        for number, place in pressed("use_place", numbers):
             self.data[field(number, "place")] = place
         if self.draft.editing:
             return
-        for number, _ in pressed("spread"):
-            for other in self.draft.sightings():
-                self._fill(other, number, HINTED)
-        for photo, to in pressed("move"):
-            self._move([photo], to)
-        for number, to in pressed("join"):
-            self._move(self.draft.sightings()[number], to)
-        for number, _ in pressed("split"):
-            for photo in self.draft.sightings()[number][1:]:
-                self._move([photo], "new")
+        for (number, _), other in product(pressed("spread", numbers), numbers.values()):
+            self._fill(other, number, HINTED)
+        for photo, to in pressed("move", {str(each.pk): each for each in self.draft.photos}):
+            self._move([photo], photo.sighting, numbers.get(to))
+        for number, to in pressed("join", numbers):
+            self._move(list(self.draft.photos.filter(sighting=number)), number, numbers.get(to, number))
+        for number, _ in pressed("split", numbers):
+            for photo in list(self.draft.photos.filter(sighting=number))[1:]:
+                self._move([photo], number, None)
 
-    def _move(self, photos: list[Photo], to: str) -> None:
+    def _move(self, photos: list[Photo], source: int, to: int | None) -> None:
         """A card that is emptied hands on all that it says, and a new one takes its date and place from the old."""
-        if not photos:
-            return
-        cards, source = self.draft.sightings(), photos[0].sighting
-        target = self.draft.move(photos, {str(each): each for each in cards}.get(to))
-        if len(photos) == len(cards[source]):
+        target = self.draft.move(photos, to)
+        if not self.draft.photos.filter(sighting=source):
             notes = dict.fromkeys(self.data.get(field(each, "notes"), "") for each in (target, source))
             self.data[field(target, "notes")] = "\n".join(filter(None, notes))
             self._fill(target, source, DetailsForm.base_fields)
         self._fill(target, source, [*HINTED, *(f"photo_{name}" for name in HINTED)])
 
     def _fill(self, target: int, source: int, names: Iterable[str]) -> None:
-        for name in names:
-            self.data[field(target, name)] = self.data.get(field(target, name)) or self.data.get(
-                field(source, name), ""
-            )
+        for own, other in ((field(target, name), field(source, name)) for name in names):
+            self.data[own] = self.data.get(own) or self.data.get(other, "")
 
     def _follow_photos(self) -> bool:
         """What the person typed stays, and what a photo gave goes when that photo does. True if anything changed."""

@@ -1,7 +1,6 @@
 """Adding records and editing one. `open_form` keeps all that arrives, so an error loses nothing."""
 
 import uuid
-from dataclasses import replace
 from typing import Any
 
 from django.contrib import messages
@@ -34,7 +33,7 @@ def submit(request: SignedIn) -> HttpResponse:
         return redirect("submit")
     sent = opened.sent if opened.is_sending and not opened.problems else None
     if sent and not opened.draft.photos.exclude(digest__in=sent.photos.values("digest")):
-        return _sent_again(opened, sent)
+        return _sent_again(opened)
     if opened.is_sending and not opened.photos and not opened.problems:
         opened.refuse("Add at least one photo.")
     if opened.is_ready(cards := _cards(opened)):
@@ -42,8 +41,8 @@ def submit(request: SignedIn) -> HttpResponse:
             opened.draft.send([(card.photos, card.form.details) for card in cards])
         except InputError as error:
             # The same form in another tab may just have been sent.
-            if sent := request.user.records.filter(pk=opened.draft.key).first():
-                return _sent_again(opened, sent)
+            if request.user.records.filter(pk=opened.draft.key).exists():
+                return _sent_again(opened)
             opened.refuse(str(error))
         else:
             many = len(cards) > 1
@@ -55,9 +54,7 @@ def submit(request: SignedIn) -> HttpResponse:
 
 def _cards(opened: OpenForm) -> list[Card]:
     if opened.is_sending and opened.has_news and not opened.problems:
-        messages.info(
-            opened.request, "Nothing is sent yet. Check the photos, with their date and place, and send again."
-        )
+        messages.info(opened.request, "Nothing is sent yet. Check the photos, date and place, and send again.")
         opened.is_sending = False
     return opened.cards()
 
@@ -80,20 +77,12 @@ def _shown(opened: OpenForm, cards: list[Card]) -> dict[str, Any]:
     return {"opened": opened, "cards": places, "order": order, "form": cards[0].form, "record": record, "saved": saved}
 
 
-def _sent_again(opened: OpenForm, record: Record) -> HttpResponse:
-    """It may be a correction, or another record whose photos were forgotten, so the recorder is asked."""
+def _sent_again(opened: OpenForm) -> HttpResponse:
     opened.draft.discard()
-    if opened.data.getlist("sighting") not in ([], ["0"]):
-        messages.info(opened.request, "You had already sent that form, so nothing more was saved. Edit a record here.")
-        return redirect("my_records")
-    opened.draft, opened.sightings = replace(opened.draft, key=uuid.uuid4(), editing=record), {0: []}
-    opened.before = Details.of(opened.scheme, record)
-    (card,) = opened.cards()
-    if card.form.is_valid() and not card.form.details.changed_from(opened.before):
-        messages.success(opened.request, "You had already sent this record, and we have it just once.")
-        return redirect("record", record.id)
-    opened.data["seen"], opened.status = editing.version_of(opened.scheme, record), 409
-    return _page(opened, [card], resent=True, changes=_changes(opened, card.form))
+    messages.info(
+        opened.request, "You had already sent that form, so nothing more was saved. Open a record to edit it."
+    )
+    return redirect("my_records")
 
 
 @allow(Role.VOLUNTEER, "GET", "POST")
@@ -107,9 +96,9 @@ def edit(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
     opened.data["seen"], form = seen or version, card.form
     if opened.is_ready([card]):
         try:
-            if "ask" in opened.data:
-                return _ask(opened, form, record)
             add, drop = [each.pk for each in card.photos], ids_in(opened.data.getlist("drop"))
+            if "ask" in opened.data:
+                return _ask(opened, form, record, add=add, drop=drop)
             done = editing.edit_record(request.user, record.id, form.details, add=add, drop=drop, seen=seen)
         except InputError as error:
             form.add_error(None, str(error))
@@ -148,13 +137,12 @@ def _changes(opened: OpenForm, form: DetailsForm, *, for_mail: bool = False) -> 
     return changes + ["the photos"] * (bool(opened.photos) or "drop" in opened.data)
 
 
-def _ask(opened: OpenForm, form: DetailsForm, record: Record) -> HttpResponse:
+def _ask(opened: OpenForm, form: DetailsForm, record: Record, **photos: list[uuid.UUID]) -> HttpResponse:
     if not within_rate(opened.request, "message"):
         raise InputError("You have sent many messages in the last hour. Please try again later.")
     changes = "; ".join(_changes(opened, form, for_mail=True))
     text = f"Please reopen this record, so that I can correct {changes or 'it'}."
     changed = form.details.changed_from(Details.of(opened.scheme, record))
-    photos = {"add": [each.pk for each in opened.photos], "drop": ids_in(opened.data.getlist("drop"))}
     details = {name: getattr(form.details, name) for name in changed}
     discussion.write(opened.request.user, record.id, text, {"details": details, **photos})
     opened.draft.hand_over()

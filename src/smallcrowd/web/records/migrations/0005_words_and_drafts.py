@@ -4,24 +4,10 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
-    dependencies = [
-        ('consensus', '0010_project_scale'),
-        ('records', '0004_reports_outlive_reporters'),
-        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
-    ]
-
+    dependencies = [('consensus', '0010_project_scale'), ('records', '0004_reports_outlive_reporters')]
     operations = [
-        migrations.AddField(
-            model_name='photo',
-            name='draft',
-            field=models.UUIDField(null=True),
-        ),
-        migrations.AddField(
-            model_name='photo',
-            name='sighting',
-            field=models.PositiveIntegerField(default=0),
-        ),
+        migrations.AddField('photo', 'draft', models.UUIDField(null=True)),
+        migrations.AddField('photo', 'sighting', models.PositiveIntegerField(default=0)),
         migrations.CreateModel(
             name='DraftText',
             fields=[

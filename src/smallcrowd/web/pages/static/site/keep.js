@@ -45,7 +45,7 @@ function keep(form) {
   for (const event of ["saved", "discarded"]) form.addEventListener(event, forget);
 }
 
-const received = document.querySelector(".note.success, [data-received]");
+const received = document.querySelector(".note.success");
 change((kept) => {
   for (const entry of Object.values(kept)) if (entry.state === "sent") entry.state = received ? "received" : "typing";
 });

@@ -75,7 +75,8 @@ chooser.parentElement.addEventListener("drop", (event) => {
 });
 form.addEventListener("discarded", () => waiting.splice(0).forEach(async ({ key }) => release(await key)));
 
-const left = await held(user);
+// Those of a form that has been sent meanwhile go into this one, which has taken its place.
+const left = (await held(user)).map((each) => (each.address === location.href ? { ...each, address: form.action } : each));
 enqueue(left.filter(({ address }) => address === form.action));
 // The site lists the other forms that it has photos of. One may have had none get through.
 const listed = new Set([...document.forms].map((each) => each.action));
