@@ -52,9 +52,9 @@ def enqueue(
     name, due = function if isinstance(function, str) else function.__name__, shared_now() + delay
     with writing() if key else nullcontext():
         if key:
-            twins = Job.objects.filter(key=key, name=name, arguments=arguments, due_at__lte=due)
+            twins = _waiting(key).filter(name=name, arguments=arguments, due_at__lte=due)
             # The lock keeps the twin from starting before the caller's change is committed, and so from missing it.
-            for twin in twins.filter(state=Job.State.WAITING).select_for_update().order_by("pk")[:1]:
+            for twin in twins.select_for_update().order_by("pk")[:1]:
                 return twin.pk
         new = Job.objects.create(name=name, arguments=arguments, key=key, due_at=due)
         if not delay:
@@ -62,12 +62,17 @@ def enqueue(
     return new.pk
 
 
+def _waiting(key: str) -> QuerySet[Job]:
+    """Asked for the state that is wanted, SQLite goes by that and not by the key, and reads the whole backlog."""
+    return Job.objects.filter(key=key).exclude(state__in=[Job.State.RUNNING, Job.State.FAILED])
+
+
 def cancel(number: int) -> None:
     Job.objects.filter(pk=number, state=Job.State.WAITING).delete()
 
 
 def cancel_all(key: str) -> None:
-    Job.objects.filter(key=key, state=Job.State.WAITING).delete()
+    _waiting(key).delete()
 
 
 def schedule_periodic() -> None:
