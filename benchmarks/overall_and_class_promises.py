@@ -19,7 +19,7 @@ from smallcrowd.models.engine.problem import Problem
 from smallcrowd.stopping.fitting.fit import Fitting
 from smallcrowd.stopping.forecast import Aim
 from smallcrowd.stopping.policy import Policy
-from smallcrowd.stopping.sequences import Sequences
+from smallcrowd.models.evidence.sequences import Sequences
 
 NEW, LABELS, WORKERS = 20_000, 5, 40
 KINDS = [

@@ -11,10 +11,10 @@ from .models.aggregation import aggregate as aggregate
 from .models.beewatch import BeeWatchSpecies as BeeWatchSpecies
 from .models.beewatch import BeeWatchUsers as BeeWatchUsers
 from .models.dawid_skene import DawidSkene as DawidSkene
-from .models.em import Model as Model
 from .models.engine.counts import Counts as Counts
 from .models.hierarchical.model import Hierarchical as Hierarchical
 from .models.majority import MajorityVote as MajorityVote
+from .models.model import Model as Model
 from .models.multinomial import Multinomial as Multinomial
 from .models.multiple.presence import aggregate_multiple as aggregate_multiple
 from .models.naive_bayes import NaiveBayes as NaiveBayes

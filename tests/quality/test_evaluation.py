@@ -6,7 +6,7 @@ import pytest
 from support.tables import as_pandas, table
 
 from smallcrowd import InputError, decide, evaluate, fit_rule, read_labels, simulate
-from smallcrowd.models.gold.folds import assign_folds
+from smallcrowd.models.calibration.folds import assign_folds
 
 FULL, TRUTH = as_pandas(
     simulate("custom", tasks=300, labels_per_task=6, classes=["a", "b", "c", "blur"], accuracy=0.65)

@@ -6,13 +6,13 @@ from scipy.optimize import check_grad
 from scipy.stats import binom, binomtest
 
 from smallcrowd.data.ids import Ids
-from smallcrowd.models.calibration import Calibration
+from smallcrowd.models.calibration.calibration import Calibration
 from smallcrowd.models.engine.known import Known
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.conditions import Outcomes
 from smallcrowd.stopping.fitting.calibration import Examples, calibrate
 from smallcrowd.stopping.fitting.certify import by_chance_of_passing, from_three_starts, passed_in_order
-from smallcrowd.stopping.sequences import Sequences, Trace
+from smallcrowd.models.evidence.sequences import Sequences, Trace
 from smallcrowd.stopping.tally import Proportion, Tally
 
 

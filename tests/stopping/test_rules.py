@@ -18,7 +18,6 @@ from smallcrowd import (
     trace_decisions,
 )
 from smallcrowd.models.registry import MODELS
-from smallcrowd.stopping.parts import parts_of
 
 LABELS, TRUTH = as_pandas(simulate("custom", tasks=3000, labels_per_task=10, classes=4, accuracy=0.68, misleading=0.2))
 PAST, GOLD = LABELS[LABELS.task <= "t0800"], TRUTH.iloc[:600]
@@ -57,7 +56,7 @@ def test_the_running_probability_is_calibrated_at_every_number_of_labels(promise
 
 def test_row_order_changes_no_rule(promised):
     again = fit_rule(PAST.sample(frac=1, random_state=0), GOLD.iloc[::-1], target_accuracy=0.93)
-    np.testing.assert_allclose(parts_of(again).conditions.bar, parts_of(promised).conditions.bar, atol=0.01)
+    np.testing.assert_allclose(again.parts.conditions.bar, promised.parts.conditions.bar, atol=0.01)
 
 
 def test_more_confidence_costs_labels_or_tasks(promised):

@@ -178,8 +178,8 @@ def aggregate(
 
 
 def _findings(done: "Aggregation", random_sample: bool) -> list[str]:
-    from smallcrowd.models.assisted.doubts import contribution
     from smallcrowd.models.departures import Departures
+    from smallcrowd.models.machines.doubts import contribution
     from smallcrowd.quality.findings import on_copies, on_groups, on_hidden_gold
 
     departures = "" if done.fit.traits.link == "votes" else Departures.of(done.problem, done.fit.consensus).describe()

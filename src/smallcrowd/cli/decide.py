@@ -73,7 +73,6 @@ def decide(
     Example: `smallcrowd decide new.csv --rule rule.npz -o decisions.csv`
     """
     from smallcrowd.stopping.decisions import Decided
-    from smallcrowd.stopping.parts import parts_of
     from smallcrowd.stopping.rule import load_rule
 
     for path in (output, trace):
@@ -82,7 +81,7 @@ def decide(
         raise InputError("--trace needs a file of its own.")
     loaded = load_rule(rule)
     with overlap_not_needed():
-        labels = reading.read_any(files, predictions, keep, tree=parts_of(loaded).tree)
+        labels = reading.read_any(files, predictions, keep, tree=loaded.parts.tree)
         decided = Decided.of(labels, loaded, stop_early, predictions or None, embeddings)
     summary = _summary(decided, loaded, gold)
     if trace is not None:

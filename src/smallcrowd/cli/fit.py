@@ -115,7 +115,6 @@ def fit(
     """
     from smallcrowd.models.registry import DEFAULT, make_model
     from smallcrowd.stopping.fitting.fit import fit_rule
-    from smallcrowd.stopping.parts import parts_of
     from smallcrowd.stopping.rule import load_rule
 
     chosen = chosen_model(model, ordinal, off_scale)
@@ -163,7 +162,7 @@ def fit(
         own_model = None if chosen == DEFAULT else make_model(chosen)
         with overlap_not_needed():
             old = load_rule(update)
-            rule = old.update(reading.read(files, tree=parts_of(old).tree), gold, model=own_model)
+            rule = old.update(reading.read(files, tree=old.parts.tree), gold, model=own_model)
     rule.save(output)
     say(rule.describe())
     say(f"Wrote {output}.")

@@ -62,18 +62,18 @@ class DaskPartitions(Partitions):
         return prepared
 
     def consensus(self, function: Callable[..., Consensus], *arguments: Any) -> Consensus:
-        names = ("shares", "listed", "spread") if self._shares else ("label", "probability", "tied")
-        labels, joined, spread = self.whole.labels, dict[str, Array](), None
-        for place, fields in zip(self._places, self.map(_fields, names, function, *arguments), strict=True):
-            spread = fields.pop("spread", None)
+        names = ("shares", "listed") if self._shares else ("label", "probability", "tied")
+        labels, joined, shared = self.whole.labels, dict[str, Array](), dict[str, Array]()
+        for place, (fields, shared) in zip(self._places, self.map(_fields, names, function, *arguments), strict=True):  # noqa: B007
             for name, values in fields.items():
                 if name not in joined:
                     joined[name] = np.empty((len(labels.tasks), *values.shape[1:]), values.dtype)
                 joined[name][place] = values
         if self._shares:
-            return replace(Consensus.of(labels, spread=spread, **joined), n_labels=self.per_task)
+            return replace(Consensus.of(labels, **joined, **shared), n_labels=self.per_task)
         leading, none = (joined["label"], joined["probability"], joined["tied"]), np.empty((len(labels.tasks), 0))
-        return LeadingClasses(labels.tasks, labels.classes, none, self.per_task, labels.backend, leading=leading)
+        empty = labels.tasks, labels.classes, none, self.per_task, labels.backend, none.astype(int), shared["spread"]
+        return LeadingClasses(*empty, leading=leading)
 
     def _submit(self, action: Callable[..., Any], function: Callable[..., Any], *arguments: Any) -> list[Any]:
         calls = [self._call(function, *arguments)] * len(self._futures)
@@ -112,9 +112,13 @@ def _result(call: Callable[[Any], Result], partition: _Partition) -> Result:
     return call(partition.value)
 
 
-def _fields(partition: Any, names: list[str], function: Callable[..., Consensus], *arguments: Any) -> dict[str, Array]:
+def _fields(
+    partition: Any, names: list[str], function: Callable[..., Consensus], *arguments: Any
+) -> tuple[dict[str, Array], dict[str, Array]]:
+    """Those with a row for each task, and those that all tasks share."""
     own = function(partition, *arguments)
-    return {name: getattr(own, name) for name in names if getattr(own, name) is not None}
+    shared = {"spread": own.spread} | ({"listed": own.listed} if len(own.listed) == 1 and own.listed.min() >= 0 else {})
+    return {name: getattr(own, name) for name in names if name not in shared}, shared
 
 
 def _totals(labels: Labels) -> tuple[Labels, Ints, Ints, Ints]:

@@ -106,6 +106,13 @@ class Classes(Ids):
             holds[above[above >= 0], code] = True
         return holds
 
+    @cached_property
+    def members(self) -> tuple[Ints, Ints]:
+        """The classes that each name holds, from where each name's begin. A class holds only itself."""
+        each = np.arange(len(self))
+        name, member = np.nonzero(self.holds & ~self.is_group) if self.is_group.any() else (each, each)
+        return np.searchsorted(name, np.arange(len(self) + 1)), member.astype(np.int32)
+
     def rolled_up(self, shares: Floats) -> Floats:
         """(task, class) With each group's share the sum of its members'."""
         totals = shares.copy()

@@ -1,1 +1,1 @@
-"""A file per model, on one EM loop that returns a `Fit`."""
+"""From labels to a consensus: a file per model, and the pipeline that they share."""

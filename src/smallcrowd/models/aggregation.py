@@ -13,13 +13,13 @@ from smallcrowd.data.side import with_fields
 from smallcrowd.io.read import read_labels
 from smallcrowd.io.side.predictions import with_machines
 from smallcrowd.io.side.taxonomy import read_with_taxonomy, with_taxonomy
-from smallcrowd.models.assisted.doubts import doubt_guesses, doubt_machines
+from smallcrowd.models.calibration.folds import FEWEST_GOLD, assign_folds
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_in_place, fit_of, pose
 from smallcrowd.models.fit import Fit
-from smallcrowd.models.gold.correction import corrected
-from smallcrowd.models.gold.folds import FEWEST_GOLD, FOLDS, assign_folds, with_gold_hidden
+from smallcrowd.models.gold.correction import corrected, with_gold_hidden
+from smallcrowd.models.machines.doubts import doubt_guesses, doubt_machines
 from smallcrowd.models.reference import gold_or_reference, with_crowd_heard
 from smallcrowd.models.registry import DEFAULT, make_model
 
@@ -55,8 +55,8 @@ class Aggregation:
         doubt_guesses(fit, problem, random_sample)
         if not (random_sample or check) or len(tasks) < FEWEST_GOLD:
             return cls(problem, fit)
-        fold_of = assign_folds(problem.labels, tasks, FOLDS, seed)
-        hidden = with_gold_hidden(fit, problem, fold_of)
+        fold_of = assign_folds(problem.labels.tasks, tasks, seed)
+        hidden = with_gold_hidden(fit.consensus, lambda blind: fit.refit(blind).consensus, problem, fold_of)
         if random_sample:
             stated = problem if fit.machines is None else fit.machines.priors.stated_in(problem)
             consensus, hidden = corrected(fit.consensus, hidden, stated, fold_of)

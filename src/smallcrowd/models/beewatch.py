@@ -6,49 +6,11 @@ them as they are. Only `aggregate` and `predict_proba`, which promise rows that 
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints, normalise, softmax
-from smallcrowd.models.engine.counts import find_rows
-from smallcrowd.models.estimates import every_label
-from smallcrowd.models.supervised import GoldEstimates, Supervised
+from smallcrowd.data.arrays import Floats, Ints, normalise
+from smallcrowd.models.engine.counts import Counts, find_rows
+from smallcrowd.models.supervised import Supervised
 
 OWN_PART = 0.75
-
-
-class _SpeciesEstimates(GoldEstimates):
-    def log_prior(self) -> Floats:
-        """Equation 4, from the smoothed table's row totals."""
-        rows = (self.counts.pooled + 1).sum(axis=1)
-        return np.asarray(np.log(rows / np.maximum(rows.sum() - rows, 1e-9)))
-
-    def log_evidence(self, worker: Ints, label: Ints) -> Floats:
-        return np.asarray(np.log(self._pooled_ratio(label)))
-
-    def _pooled_ratio(self, label: Ints) -> Floats:
-        table = self.counts.pooled + 1
-        return _ratio(table.T, table.sum(axis=1)[None])[label]
-
-    def shares(self, scores: Floats) -> Floats:
-        return softmax(-np.logaddexp(0, -scores))
-
-
-class _UsersEstimates(_SpeciesEstimates):
-    def log_evidence(self, worker: Ints, label: Ints) -> Floats:
-        own = _ratio(*self._own_counts(worker, label))
-        return np.asarray(np.log((1 - OWN_PART) * self._pooled_ratio(label) + OWN_PART * own))
-
-    def _own_counts(self, worker: Ints, label: Ints) -> tuple[Floats, Floats]:
-        """The column `label` of each worker's smoothed table, and the table's row totals; both (pair, true)."""
-        counts = self.counts
-        rows = find_rows(counts.worker, counts.label, worker, label)
-        column = np.where((rows >= 0)[:, None], counts.expected[rows], 0).astype(float) + 1
-        return column, np.where((worker >= 0)[:, None], counts.seen[worker], 0) + counts.n_classes
-
-    def matrices(self, worker: Ints) -> Floats:
-        """Each worker's own counts, leaning on the crowd's rates by one label a row."""
-        n_classes = self.counts.n_classes
-        column, _ = self._own_counts(*every_label(worker, n_classes))
-        own = column.reshape(len(worker), n_classes, n_classes).transpose(0, 2, 1) - 1
-        return normalise(own + self.confusion())[:, None]
 
 
 class BeeWatchSpecies(Supervised):
@@ -60,7 +22,14 @@ class BeeWatchSpecies(Supervised):
 
     name = "beewatch-species"
     link = "odds"
-    _estimates = _SpeciesEstimates
+
+    def _prior(self, counts: Counts, tasks: Floats) -> Floats:
+        """Equation 4, from the smoothed table's row totals."""
+        return normalise((counts.pooled + 1).sum(axis=1))
+
+    def _ratios(self, counts: Counts, worker: Ints, label: Ints) -> Floats:
+        table = counts.pooled + 1
+        return _ratio(table.T, table.sum(axis=1)[None])[label]
 
 
 class BeeWatchUsers(BeeWatchSpecies):
@@ -70,7 +39,12 @@ class BeeWatchUsers(BeeWatchSpecies):
     """
 
     name = "beewatch-users"
-    _estimates = _UsersEstimates
+
+    def _ratios(self, counts: Counts, worker: Ints, label: Ints) -> Floats:
+        rows = find_rows(counts.worker, counts.label, worker, label)
+        column = np.where((rows >= 0)[:, None], counts.expected[rows], 0).astype(float) + 1
+        totals = np.where((worker >= 0)[:, None], counts.seen[np.maximum(worker, 0)], 0) + counts.n_classes
+        return (1 - OWN_PART) * super()._ratios(counts, worker, label) + OWN_PART * _ratio(column, totals)
 
 
 def _ratio(column: Floats, rows: Floats) -> Floats:

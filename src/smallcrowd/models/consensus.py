@@ -1,6 +1,6 @@
 """The probability of each class for each task, and its forms as frames."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -30,30 +30,35 @@ class Consensus:
     tasks: Ids
     classes: Ids
     shares: Floats
-    """(task, class), or with short lists (task, slot), where the last slot holds all the unlisted classes."""
+    """(task, slot)"""
     n_labels: Ints
     backend: Backend
-    listed: Ints | None = None
-    """(task, slot) The classes on each task's short list, padded with -1."""
-    spread: Floats | None = None
-    """(class,) The proportions in which unlisted classes share what is left."""
+    listed: Ints
+    """(task, slot) The class in each slot, or one row for all tasks. In the last slot, -1 stands for all the classes
+    that are not listed, and elsewhere for none."""
+    spread: Floats
+    """(class,) The proportions in which unlisted classes share their slot."""
     sure: float = SURE
 
     @classmethod
-    def of(
-        cls, labels: Labels, shares: Floats, listed: Ints | None = None, spread: Floats | None = None
-    ) -> "Consensus":
+    def of(cls, labels: Labels, shares: Floats, listed: Ints, spread: Floats) -> "Consensus":
         return cls(labels.tasks, labels.classes, shares, labels.per_task, labels.backend, listed, spread)
 
     def take(self, tasks: Ints) -> "Consensus":
-        own = self.tasks.take(tasks), self.classes, self.shares[tasks], self.n_labels[tasks], self.backend
-        return Consensus(*own, None if self.listed is None else self.listed[tasks], self.spread)
+        rows = {"shares": self.shares[tasks], "n_labels": self.n_labels[tasks], "listed": self.slots[tasks]}
+        return replace(self, tasks=self.tasks.take(tasks), **rows)
 
+    def with_rows(self, tasks: Ints, other: "Consensus") -> "Consensus":
+        """With the rows of `other` for these tasks."""
+        width = max(self.shares.shape[1], other.shares.shape[1])
+        shares, listed = widened(self.shares, self.slots, width)
+        shares[tasks], listed[tasks] = widened(other.shares, other.slots, width)
+        return replace(self, shares=shares, listed=listed)
+
+    @property
     def slots(self) -> Ints:
-        """(task, slot) The class of each share, or -1 for padding and for the unlisted classes."""
-        if self.listed is None:
-            return np.broadcast_to(np.arange(len(self.classes)), self.shares.shape)
-        return np.pad(self.listed, ((0, 0), (0, 1)), constant_values=-1)
+        """`listed`, with a row for each task."""
+        return np.broadcast_to(self.listed, self.shares.shape)
 
     def _blocks(self) -> list[slice]:
         size = max(_BLOCK // self.shares.shape[1], 1)
@@ -61,9 +66,10 @@ class Consensus:
 
     def _candidates(self, rows: slice) -> tuple[Floats, Ints]:
         """The shares of single classes, and those classes."""
-        if self.listed is None:
-            return self.shares[rows], np.broadcast_to(np.arange(len(self.classes)), self.shares[rows].shape)
-        return np.where(self.listed[rows] >= 0, self.shares[rows, :-1], -1), np.maximum(self.listed[rows], 0)
+        listed = self.slots[rows]
+        if len(self.listed) == 1 and self.listed.min() >= 0:
+            return self.shares[rows], listed
+        return np.where(listed >= 0, self.shares[rows], -1), np.maximum(listed, 0)
 
     @cached_property
     def _best(self) -> tuple[Ints, Floats, Bools]:
@@ -98,8 +104,7 @@ class Consensus:
         what = f"A table of {count(len(self.tasks), 'task')} by {count(len(self.classes), 'class', 'classes')}"
         advice = f"aggregate(..., proba=True) gives the top {TOP} classes of each task."
         require_bytes(24.0 * len(self.tasks) * len(self.classes), what, advice * (len(self.classes) > MANY_CLASSES))
-        shares = np.asarray(self.shares / self.shares.sum(axis=1, keepdims=True, dtype=float))
-        return shares if self.listed is None or self.spread is None else unfold(self.listed, shares, self.spread)
+        return unfold(self.slots, self.shares / self.shares.sum(axis=1, keepdims=True, dtype=float), self.spread)
 
     def table(self, proba: bool = False) -> Any:
         """`task, label, probability, n_labels, tied`. `proba` adds `p_<class>`, or among many, the runners-up."""
@@ -113,7 +118,7 @@ class Consensus:
         if Classes.of(self.classes).scale:
             columns["position"] = self.positions()
         if Classes.of(self.classes).parents:
-            name, probability = self.sure_names()
+            name, probability = self.sure_names
             names = np.append(self.classes.values.astype(object), np.array([None]))
             columns |= {"sure_label": names[name], "sure_probability": probability}
         if proba:
@@ -133,6 +138,7 @@ class Consensus:
         shares = self.matrix()[:, on]
         return np.where(on[self.label], shares @ places[on] / (shares.sum(axis=1) + 1e-300), np.nan)
 
+    @cached_property
     def sure_names(self) -> tuple[Ints, Floats]:
         """(task,) The most specific class or group with a probability of `sure`, and its own; or else -1 and NaN."""
         classes, each = Classes.of(self.classes), np.arange(len(self.shares))
@@ -188,17 +194,25 @@ def lots(task_hashes: Array, classes: Ids, label: Ints) -> Array:
     return mix(task_hashes, classes.hashes[label]) | np.uint64(1)
 
 
-def with_remainder(shares: Floats) -> Floats:
-    """(row, slot) The shares of listed classes, and in a last slot what they leave of 1."""
-    other = 1 - shares.sum(axis=1)
-    return np.column_stack([shares, np.where(other > 1e-9, other, 0.0)])
+def with_rest(shares: Floats, listed: Ints, total: Floats | float) -> Floats:
+    """Puts what the `listed` classes leave of each row's `total` into the slot of the others, in place."""
+    rest = total - shares.sum(axis=1)
+    shares[:, -1] += np.where((listed[:, -1] < 0) & (rest > 1e-12 * np.maximum(total, 1)), rest, 0)
+    return shares
+
+
+def widened(shares: Floats, listed: Ints, width: int) -> tuple[Floats, Ints]:
+    """Copies with padding up to `width` slots. The slot of the unlisted classes stays last."""
+    places = np.full(width - shares.shape[1], shares.shape[1] - (listed[:, -1] < 0).any())
+    return np.insert(shares, places, 0, axis=1), np.insert(listed, places, -1, axis=1)
 
 
 def unfold(listed: Ints, shares: Floats, spread: Floats) -> Floats:
-    """(row, class) from short lists. The unlisted classes share the last slot in the proportions of `spread`."""
-    row, slot = np.nonzero(listed >= 0)
-    table = np.tile(spread, (len(listed), 1))
-    table[row, listed[row, slot]] = 0
-    table *= (shares[:, -1] / np.maximum(table.sum(axis=1), 1e-300))[:, None]
-    table[row, listed[row, slot]] = shares[row, slot]
-    return table
+    """(row, class) The unlisted classes share the last slot in the proportions of `spread`."""
+    table, rest = np.zeros((len(listed), len(spread) + 1)), shares[:, -1] * (listed[:, -1] < 0)
+    if rest.any():
+        table[:, :-1] = spread
+        np.put_along_axis(table, listed, 0, axis=1)
+        table *= (rest / np.maximum(table.sum(axis=1), 1e-300))[:, None]
+    np.put_along_axis(table, listed, shares, axis=1)
+    return table[:, :-1]

@@ -22,6 +22,7 @@ class DawidSkene(Multinomial):
     """
 
     name = "dawid-skene"
+    _learns_skill = True
 
     def estimate(self, counts: Counts) -> Parameters:
         weight = max(checks.number("smoothing", self.smoothing), 1e-12) + GROUP_POOLING * (counts.n_groups > 1)

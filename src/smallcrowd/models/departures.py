@@ -7,8 +7,8 @@ import numpy as np
 from smallcrowd.data.errors import count
 from smallcrowd.data.votes import count_votes
 from smallcrowd.models.consensus import Consensus
+from smallcrowd.models.engine.groups import fine_labels
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.taxonomy.learning import fine_labels
 
 N_CLASSES = 3
 """The classes that are named."""

@@ -2,32 +2,41 @@
 
 import inspect
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Floats
+from smallcrowd.data.arrays import Array, Floats, normalise
 from smallcrowd.data.classes import Classes, class_list
 from smallcrowd.data.display import MOST_ROWS, Displayed, Part, TextTable
 from smallcrowd.data.errors import InputError, count, overlap_not_needed, suggest
 from smallcrowd.data.frames import to_frame
 from smallcrowd.data.ids import Ids
+from smallcrowd.data.labels import Labels
 from smallcrowd.io.read import as_labels
-from smallcrowd.models.assisted.learning import fit_with_machines
+from smallcrowd.models.calibration.calibration import Calibration
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.counts import Counts
-from smallcrowd.models.engine.iterations import Convergence
+from smallcrowd.models.engine.groups import check_known, coarsening
+from smallcrowd.models.engine.iterations import Iterations
+from smallcrowd.models.engine.learning import Emission, Learned, Learning, Method
+from smallcrowd.models.engine.listing import Listing, list_length
 from smallcrowd.models.engine.partitions import LocalPartitions, Partitions
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimates import Estimates
-from smallcrowd.models.evidence import Evidence
+from smallcrowd.models.evidence.evidence import Evidence
+from smallcrowd.models.evidence.kernels import Hidden
+from smallcrowd.models.evidence.rates import Cells, Rates
+from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.models.fit import Fit, Traits
 from smallcrowd.models.gold.contradiction import doubt_gold, gold_and_labels
-from smallcrowd.models.taxonomy.learning import check_groups, fine_problem
+from smallcrowd.models.hierarchical.rates import TiltedRates
+from smallcrowd.models.machines.learning import fit_with_machines
 from smallcrowd.simulation.crowd import Simulation
+
+MAX_ITER = 500
 
 
 class Estimator(Displayed):
@@ -53,12 +62,12 @@ class Estimator(Displayed):
         self.classes = classes
 
     @abstractmethod
-    def _fit(self, partitions: Partitions) -> Fit:
-        """Learns, and hands the outcome to `_result`."""
+    def _method(self) -> Method:
+        """How the model is learned."""
 
-    @abstractmethod
-    def _learn(self, counts: Counts, tasks: Floats) -> Estimates:
-        """From counts of labels, and of tasks (state,)."""
+    def _arranged(self, labels: Labels) -> Classes:
+        """The classes of the labels, as the model takes them."""
+        return Classes.of(labels.classes)
 
     def fit(
         self,
@@ -85,14 +94,6 @@ class Estimator(Displayed):
         else:
             fit_in_place(self, pose(self, labels, gold, task_prior, worker_groups))
         return self
-
-    def fit_parameters(self, labels: Any, consensus: Any, *, task_prior: Any = None, worker_groups: Any = None) -> Self:
-        """Learns the parameters from a known consensus, hard or as probabilities. Tasks outside it are left out."""
-        problem = pose(self, labels, consensus, task_prior, worker_groups)
-        if not len(problem.gold.tasks):
-            raise InputError("fit_parameters needs a known consensus; without one, use fit.")
-        known = problem.only(problem.gold.row >= 0).labels.compact()
-        return self.fit(known, consensus, task_prior=task_prior, worker_groups=worker_groups)
 
     def fit_predict(self, labels: Any, gold: Any = None, **observed: Any) -> Any:
         """Each task's most likely class: a Series by task for pandas, an array for NumPy, else `task, label`."""
@@ -176,7 +177,7 @@ class Estimator(Displayed):
         A Series by worker for pandas, an array by column for NumPy, else a frame of `worker, skill`.
         """
         fit = fit_of(self)
-        right, marked = fit.estimates.marks(len(fit.workers))
+        right, marked = fit.marks()
         skill = np.minimum(np.divide(right, marked, out=np.full(len(right), np.nan), where=marked > 0), 1)
         if (backend := fit.consensus.backend) == "numpy":
             return np.append(skill, np.nan)[fit.workers.find(Ids(np.arange(max(map(int, fit.workers.text)) + 1)))]
@@ -214,7 +215,7 @@ class Estimator(Displayed):
         yield f"{self!r}, fitted to {size}."
         if fit.convergence and not fit.convergence.converged:
             yield f"It was still moving after {count(fit.convergence.n_iter, 'iteration')}."
-        right, shown = fit.estimates.sparse_confusion().diagonal(), np.argsort(-fit.prevalence)[:MOST_ROWS]
+        right, shown = fit.sparse_confusion().diagonal(), np.argsort(-fit.prevalence)[:MOST_ROWS]
         rows = [(fit.classes.text_of(code), f"{fit.prevalence[code]:.1%}", f"{right[code]:.0%}") for code in shown]
         header = "Class", "Share of tasks", "Labels right"
         yield TextTable("What the model believes", header, rows, n_more=len(right) - len(rows))
@@ -248,23 +249,58 @@ class Estimator(Displayed):
             self._many_classes,
         )
 
-    def _fit_in_place(self, partitions: Partitions) -> Fit:
-        self._traits()
+    def _fit(self, partitions: Partitions) -> Fit:
+        traits, whole = self._traits(), partitions.whole
         for name in ("_fitted", "confusion_", "skills_"):  # A fit that breaks off must not pass for the one before.
             vars(self).pop(name, None)
-        self._classes = partitions.whole.labels.classes
-        adopt(self, fit := self._fit(partitions))
+        if traits.needs_gold and not len(whole.gold.tasks):
+            raise InputError(f"The model {traits.name} learns from gold alone. Give --gold FILE, or use the default.")
+        self._classes = classes = self._arranged(whole.labels)
+        if classes.parents and traits.link != "shares":
+            raise InputError(
+                f"The model {traits.name} gives no probabilities that add up, so it cannot use a taxonomy. "
+                "The default can."
+            )
+        if classes.parents:
+            check_known(whole)
+        learning = Learning(partitions, self._method(), classes)
+        learned, calibration = self._learned(learning.learned, whole), Calibration.none(len(classes), traits.link)
+        if learned.luring[1]:
+            wrong = 1 - (learned.counts.right.sum() + 1) / (learned.counts.by_kind.sum(dtype=float) + 2)
+            calibration = Calibration.without_gold(learned.prior.prevalence, learned.luring[0], float(wrong))
+        scorer = Scorer(self._evidence(learned, classes, whole.labels.workers), calibration)
+        consensus = replace(learning.consensus(calibration), classes=classes)
+        prevalence = learned.tasks.reshape(-1, len(classes)).sum(axis=0)
+        refit, groups = (
+            partial(fit_model, fresh(self)),
+            coarsening(classes, learning.given) if classes.parents else None,
+        )
+        rest = self._prevalence(learned, prevalence), consensus, learning.convergence, refit, None, groups
+        fit = Fit(traits, scorer, whole.groups, partitions.per_worker, *rest)
+        if traits.needs_gold:
+            fit = replace(fit, consensus=fit.predict(whole))
+        adopt(self, fit)
         return fit
 
-    def _result(
-        self, partitions: Partitions, estimates: Estimates, consensus: Consensus, convergence: Convergence | None = None
-    ) -> Fit:
-        workers = partitions.whole.labels.workers, partitions.whole.groups, partitions.per_worker
-        return Fit(self._traits(), *workers, estimates, consensus, convergence, partial(fit_model, fresh(self)))
+    def _learned(self, learned: Learned, problem: Problem | None) -> Learned:
+        """A model that learns from gold alone has a prior of its own."""
+        return learned
 
-    def _learn_afresh(self, classes: Ids, counts: Counts, tasks: Floats) -> Estimates:
-        self._classes = classes
-        return self._learn(counts, tasks)
+    def _prevalence(self, learned: Learned, tasks: Floats) -> Floats:
+        """What is shown. The pseudo-tasks of a prior would swamp a long tail of classes."""
+        return normalise(tasks)
+
+    def _evidence(self, learned: Learned, classes: Classes, workers: Ids) -> Evidence:
+        traits, prior, method = self._traits(), learned.prior, self._method()
+        width = list_length(classes, prior.prevalence) if method.short_lists else len(classes)
+        by_slot = prior.by_slot.copy()
+        if traits.link == "odds":
+            by_slot[0] /= np.maximum(1 - by_slot[0], 1e-9)
+        hidden = Hidden(by_slot, np.log(learned.kinds), *learned.luring)
+        named = traits.name, traits.settings, traits.link, classes, workers, learned.counts, learned.tasks, prior
+        rates_for = _Lazily(learned.emission)
+        usual = None if traits.link == "shares" else usual_rates(learned.counts, classes)
+        return Evidence(*named, Listing.of(classes, prior.prevalence, width), hidden, rates_for, usual, learned.copies)
 
     def _predict(self, labels: Any, task_prior: Any, worker_groups: Any) -> Consensus:
         fit = fit_of(self)
@@ -274,12 +310,53 @@ class Estimator(Displayed):
         return fit.predict(_checked(fit.traits, problem))
 
 
+class Iterative(Estimator):
+    """A model that is fitted by EM."""
+
+    uses_features = True
+    _calibrated = True
+
+    n_iter_: int
+    converged_: bool
+
+    def __init__(self, *, classes: Sequence[Any] | None = None, max_iter: int = MAX_ITER, tol: float = 1e-5) -> None:
+        super().__init__(classes=classes)
+        self.max_iter = max_iter
+        self.tol = tol
+
+    def _iterations(self) -> Iterations:
+        return Iterations(self._title(), self.max_iter, self.tol)
+
+    def _traits(self) -> Traits:
+        self._iterations()
+        return super()._traits()
+
+
+class _Lazily:
+    """The rates of an emission, which is learned when they are first asked for. Unlike a closure, it can be pickled."""
+
+    def __init__(self, learn: Callable[[], Emission]) -> None:
+        self._learn = learn
+
+    @cached_property
+    def emission(self) -> Emission:
+        return self._learn()
+
+    def __call__(self, cells: Cells | None = None) -> Rates:
+        rates: Rates = self.emission.rates(cells)
+        return rates
+
+
+def usual_rates(counts: Counts, classes: Classes) -> Callable[[], Rates]:
+    """What the default model makes of some counts."""
+    return _Lazily(partial(TiltedRates, counts, classes.ranks()))
+
+
 class NotFittedError(InputError, AttributeError):
     """Also an AttributeError, so that `hasattr(model, "classes_")` tells whether a model is fitted."""
 
 
-# The rest of the package reaches a model through these functions alone. They use its private members, because
-# public ones are promised for ever.
+# The rest of the package reaches a model through these functions, so that a user's model shows none of the pipeline.
 
 
 def traits_of(model: Estimator) -> Traits:
@@ -311,23 +388,24 @@ def fit_in_place(model: Estimator, problem: Problem | Partitions) -> Fit:
     """Also leaves `model` fitted, for its user to look at."""
 
     def fit(given: Problem | Partitions) -> Fit:
-        return model._fit_in_place(LocalPartitions(given) if isinstance(given, Problem) else given)  # noqa: SLF001
+        return model._fit(LocalPartitions(given) if isinstance(given, Problem) else given)  # noqa: SLF001
 
-    if not isinstance(problem, Problem):
+    if not isinstance(problem, Problem) or not problem.labels.machines:
         return fit(problem)
-    if grouped := bool(Classes.of(problem.labels.classes).parents):
-        check_groups(problem, traits_of(model).name, traits_of(model).link)
-    fine = fine_problem(problem)
-    fitted = fit_with_machines(fit, fine) if problem.labels.machines else fit(fine)
-    fitted = vars(model)["_fitted"] = fitted.under_taxonomy(problem) if grouped else fitted
+    fitted, machines = fit_with_machines(fit, problem)
+    fitted = vars(model)["_fitted"] = replace(fitted, machines=machines)
     return fitted
 
 
 def adopt(model: Estimator, fit: Fit) -> Estimator:
     """Makes `model` show this fit to its user."""
-    vars(model).update(fit.estimates.attributes(), _fitted=fit, _classes=fit.consensus.classes)
+    vars(model).update(prevalence_=fit.prevalence, _fitted=fit, _classes=fit.classes)
     if fit.convergence is not None:
         vars(model).update(n_iter_=fit.convergence.n_iter, converged_=fit.convergence.converged)
+        if isinstance(rates := fit.evidence.rates_for, _Lazily):
+            vars(model).update(parameters_=rates.emission.parameters())
+    if fit.evidence.hidden.pull:
+        vars(model).update(misleading_=fit.evidence.hidden.misleading)
     return model
 
 
@@ -338,13 +416,23 @@ def fit_of(model: Estimator) -> Fit:
     return fit
 
 
-def estimates_from_counts(model: Estimator, classes: Ids, counts: Counts, tasks: Floats) -> Estimates:
-    """What `model` learns from these counts of labels, and of tasks (state,)."""
-    return fresh(model)._learn_afresh(classes, counts, tasks)  # noqa: SLF001
+def rates_from(model: Estimator, counts: Counts, classes: Classes) -> Callable[[Cells | None], Rates]:
+    """What `model` makes of some counts."""
+    vars(model := fresh(model))["_classes"] = classes
+    return _Lazily(partial(model._method().learn, counts, classes, None))  # noqa: SLF001
 
 
-def evidence_from_counts(model: Estimator, classes: Ids, workers: Ids, counts: Counts, tasks: Floats) -> Evidence:
-    return traits_of(model).evidence(classes, workers, estimates_from_counts(model, classes, counts, tasks))
+def relearned(model: Estimator, old: Evidence, workers: Ids, counts: Counts, tasks: Floats) -> Evidence:
+    """What `model` learns from these counts of labels, and of tasks (state,). All else is as in the `old` evidence."""
+    model, classes, copies = fresh(model), old.classes, old.copies
+    vars(model)["_classes"] = classes
+    method, by_class = model._method(), tasks.reshape(-1, len(classes)).sum(axis=0)  # noqa: SLF001
+    possible = ((old.prior.prevalence > 0) | (by_class > 0)) & ~classes.is_group
+    prior = replace(old.prior, prevalence=normalise(method.prevalence(by_class) * possible))
+    emission, copies = partial(method.learn, counts, classes, None), copies and copies.with_more(len(workers))
+    luring = (old.hidden.misleading, old.hidden.pull) if method.steadying else (0.0, 0.0)
+    learned = model._learned(Learned(counts, tasks, prior, emission, copies, luring), None)  # noqa: SLF001
+    return replace(model._evidence(learned, classes, workers), model=old.model, settings=old.settings)  # noqa: SLF001
 
 
 def fresh(model: Estimator) -> Estimator:
@@ -361,7 +449,7 @@ def _either(gold: Any, true_labels: Any) -> Any:
 def _checked(traits: Traits, problem: Problem) -> Problem:
     if problem.labels.machines and not traits.uses_features:
         raise InputError(f"The model {traits.name} cannot use predictions or embeddings. The default can.")
-    traits.check_features(bool(problem.features or problem.groups or len(problem.priors.tasks)))
+    traits.check_features(problem.has_prior or problem.groups is not None)
     return problem
 
 

@@ -2,26 +2,29 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Floats, Ints
+from smallcrowd.data.arrays import Bools, Floats, Ints, normalise
 from smallcrowd.data.classes import Classes
+from smallcrowd.data.codes import owners, sums
 from smallcrowd.data.errors import InputError
 from smallcrowd.data.ids import Ids
+from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.data.side import Feature
-from smallcrowd.models.calibration import Calibration
+from smallcrowd.models.calibration.calibration import Calibration
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.iterations import Convergence
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimates import Estimates
-from smallcrowd.models.evidence import Evidence
-from smallcrowd.models.machines.panel import Panel, Priors
+from smallcrowd.models.evidence.evidence import Evidence, fixed
+from smallcrowd.models.evidence.rates import RIGHT
+from smallcrowd.models.evidence.scorer import Scorer
+from smallcrowd.models.machines.panel import Machines
 from smallcrowd.models.records import WorkerRecords
-from smallcrowd.models.taxonomy import learning
-from smallcrowd.models.taxonomy.rates import CoarseRates
-from smallcrowd.simulation.crowd import Crowd
+from smallcrowd.simulation.crowd import Crowd, Lure
+from smallcrowd.simulation.many_classes import Mistakes, SparseCrowd
 
 
 @dataclass(frozen=True)
@@ -43,107 +46,113 @@ class Traits:
         if given and not self.uses_features:
             raise InputError(f"The model {self.name} cannot use a task prior or worker groups. The default can.")
 
-    def evidence(self, classes: Ids, workers: Ids, estimates: Estimates) -> Evidence:
-        return Evidence(self.name, self.settings, self.link, classes, workers, *estimates.stored())
-
-
-@dataclass(frozen=True, eq=False)
-class Machines:
-    """What machines added to a fit."""
-
-    panel: Panel
-    priors: Priors
-    """For the fitted tasks. None of them has vouched for itself."""
-    crowd_label: Ints
-    """(task,) By the labels alone."""
-
 
 @dataclass(frozen=True, eq=False)
 class Fit:
     """Holds no labels. Wherever workers are given by code, -1 - g is a newcomer to group g."""
 
     traits: Traits
-    workers: Ids
+    scorer: Scorer
+    """With the calibration that the model has by itself, and without machines."""
     groups: Feature | None
     activity: Ints
     """(worker,) The number of labels."""
-    estimates: Estimates
+    prevalence: Floats
     consensus: Consensus
     convergence: Convergence | None
     """None for a model without iterations."""
     refit: Callable[[Problem], "Fit"]
     """Fits the same model to other labels."""
     machines: Machines | None = None
-    coarse: CoarseRates | None = None
-    """Under a taxonomy. `activity` and `estimates` then leave out the labels that name a group."""
     coarsening: Floats | None = None
-    """As in `Crowd`."""
+    """Under a taxonomy, as in `Crowd`."""
+
+    @property
+    def evidence(self) -> Evidence:
+        return self.scorer.evidence
 
     @property
     def classes(self) -> Classes:
-        return Classes.of(self.consensus.classes)
+        return self.evidence.classes
 
     @property
-    def prevalence(self) -> Floats:
-        return self.estimates.prevalence
+    def workers(self) -> Ids:
+        return self.evidence.workers
 
     @cached_property
     def confusion(self) -> Floats:
-        """(true class, given label) for the crowd as a whole."""
-        return self.estimates.confusion()
+        """(true class, given label) for the crowd as a whole. A class without labels has a newcomer's rates."""
+        pseudo = 1.0 if self.traits.needs_gold else 1e-9 * self.confusion_of(np.array([-1]))[0]
+        return normalise(self.evidence.counts.sparse_pooled().toarray() + pseudo)
+
+    def sparse_confusion(self) -> Any:
+        """`confusion` as a SciPy sparse array, which among many classes leaves out what was never seen."""
+        from scipy.sparse import csr_array
+
+        if len(self.classes) <= MANY_CLASSES:
+            return csr_array(self.confusion)
+        pooled = self.evidence.counts.sparse_pooled()
+        return csr_array(pooled.multiply(1 / np.maximum(pooled.sum(axis=1), 1e-9)[:, None]))
 
     def confusion_of(self, worker: Ints) -> Floats:
         """(worker, true class, given label)"""
-        return np.asarray(np.einsum("h,whkl->wkl", self.estimates.kinds(), self.estimates.matrices(worker)))
+        return np.asarray(np.einsum("h,whkl->wkl", np.exp(self.evidence.hidden.kinds), self.evidence.matrices(worker)))
 
-    @cached_property
-    def evidence(self) -> Evidence:
-        return replace(self.traits.evidence(self.classes, self.workers, self.estimates), coarse=self.coarse)
-
-    def calibration(self, depth: int) -> Calibration:
-        """What the model reports by itself, without gold, for up to `depth` labels."""
-        nothing, votes = np.zeros(len(self.classes)), self.traits.link == "votes"
-        plain = Calibration(np.array([[0.0, 0.0, 1.0] if votes else [1.0, 1.0, 0.0]]), nothing, nothing)
-        return self.estimates.calibration(depth) or plain
-
-    def posterior(self, problem: Problem) -> Consensus | None:
-        """As `Estimates.posterior`, with the labels that name a group."""
-        fine = self.estimates.posterior(learning.fine_problem(problem))
-        if fine is None or self.coarse is None:
-            return fine
-        nothing, worker = np.zeros(len(self.classes)), self.workers.find(problem.labels.workers)
-        plain = Calibration(np.array([[1.0, 1.0, 0.0]]), nothing, nothing)
-        return learning.consensus_of(self.coarse, problem, fine, worker, plain)
+    def marks(self) -> tuple[Floats, Floats]:
+        """(worker,) The expected number of right labels, and the number of labels that the model learned from."""
+        counts = self.evidence.counts
+        return counts.right, sums(counts.worker, counts.expected.sum(axis=1, dtype=float), counts.n_workers)
 
     def records(self, problem: Problem, tasks: Bools) -> WorkerRecords:
         """How the workers did on these `tasks` of the problem that was fitted."""
-        posterior = self.estimates.posterior(problem) if learning.fine_problem(problem) is problem else None
-        return WorkerRecords.of(problem, posterior or self.consensus, tasks)
+        return WorkerRecords.of(problem, self.posterior(problem), tasks)
 
-    def crowd(self) -> Crowd:
-        """The fitted workers, to simulate from."""
-        return replace(self.estimates.crowd(self.classes, self.workers, self.activity), coarsening=self.coarsening)
+    def posterior(self, problem: Problem) -> Consensus:
+        """For the fitted tasks, what the model believes before it allows for its own faults."""
+        if self.scorer.calibration.is_none:
+            return self.consensus
+        return self.predict(problem if self.machines is None else self.machines.priors.stated_in(problem), plain=True)
 
-    def predict(self, problem: Problem) -> Consensus:
-        """The consensus of new tasks, whose labels are coded by `classes`."""
-        workers = problem.labels.workers
-        code = self.workers.find(workers)
-        code[(code >= 0) & (self.activity[code] == 0)] = -1
+    def predict(self, problem: Problem, plain: bool = False) -> Consensus:
+        """The consensus of new tasks, whose labels are coded by `classes`. If `plain`, without the calibration."""
+        scorer, workers, layout = self.scorer, problem.labels.workers, problem.layout
+        code = scorer.codes_for(workers)
         if self.groups is not None:
             groups = problem.groups or self.groups
             group = np.append(self.groups.values.find(groups.values, loosely=True), -1)[groups.codes_for(workers)] + 1
             code = np.where(code >= 0, code, -1 - group).astype(np.int32)
-        fine = self.estimates.predict(learning.fine_problem(problem), code)
-        return self.with_coarse_labels(problem, fine)
+        if not self.classes.parents:
+            rates = self.evidence.rates_for((code[layout.cell_worker], layout.cell_label))
+            scorer = replace(scorer, evidence=replace(self.evidence, rates_for=partial(fixed, rates)))
+        if plain:
+            scorer = replace(scorer, calibration=Calibration.none(len(self.classes), self.evidence.link))
+        return scorer.consensus(problem, code)
 
-    def under_taxonomy(self, problem: Problem) -> "Fit":
-        """From a fit to the problem's fine labels alone."""
-        rates = learning.learn(problem, self.consensus, self.estimates.class_prior(), self.calibration(learning.DEPTH))
-        fit = replace(self, coarse=rates, coarsening=learning.coarsening(problem.labels))
-        return replace(fit, consensus=fit.with_coarse_labels(problem, self.consensus))
+    def crowd(self) -> Crowd:
+        """The fitted workers, to simulate from. Among many classes they keep only their skill."""
+        evidence, (_, kinds, misleading, pull) = self.evidence, self.evidence.hidden
+        if self.traits.many_classes and len(self.classes) > MANY_CLASSES:
+            return replace(self._sparse_crowd(misleading, pull), coarsening=self.coarsening)
+        lure = Lure(misleading, pull, evidence.matrices(np.array([-1]))[0, 0]) if misleading else None
+        described = self.prevalence, self.activity, evidence.matrices, np.exp(kinds), lure, self.coarsening
+        return Crowd(self.classes, self.workers, *described)
 
-    def with_coarse_labels(self, problem: Problem, fine: Consensus) -> Consensus:
-        if self.coarse is None:
-            return fine
-        worker = self.workers.find(problem.labels.workers)
-        return learning.consensus_of(self.coarse, problem, fine, worker, self.calibration(learning.DEPTH))
+    def _sparse_crowd(self, misleading: float, pull: float) -> SparseCrowd:
+        evidence, n_classes = self.evidence, len(self.classes)
+        rates = evidence.rates if evidence.usual_rates is None else evidence.usual_rates()
+        start, right = rates.start[2 * len(rates.group) :][: n_classes + 1], rates.of_class[0, RIGHT, :-1]
+        label, (true, rate) = owners(start), (each[start[0] : start[-1]] for each in (rates.key, rates.value))
+        order = np.argsort(true, kind="stable")
+        first = np.searchsorted(true[order], np.arange(n_classes + 1))
+        mistakes = Mistakes(
+            first, label[order], (rate / (1 - right[true]))[order], rates.guess * ~self.classes.is_group
+        )
+        # A worker's edge is that on the commonest classes, against a newcomer's.
+        common, codes = np.argsort(-self.prevalence, kind="stable")[:10], np.r_[: len(self.workers), -1]
+        label = np.tile(common, len(codes))
+        own = evidence.label_rates(np.repeat(codes, len(common)), label, np.column_stack([label, 0 * label - 1]))
+        own = own[:, 0, 0].reshape(len(codes), -1).mean(axis=1).clip(1e-9, 1 - 1e-9)
+        edge, ids = own[:-1] / (1 - own[:-1]) * (1 - own[-1]) / own[-1], (self.classes, self.workers)
+        return SparseCrowd.of(
+            ids, self.prevalence, self.activity, right / (1 - right), edge, mistakes, misleading, pull
+        )

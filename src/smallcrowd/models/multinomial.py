@@ -5,9 +5,10 @@ from typing import Any
 
 from smallcrowd.data import checks
 from smallcrowd.data.arrays import Floats, Ints, normalise
-from smallcrowd.models.em import MAX_ITER, TOL, Model
 from smallcrowd.models.engine.counts import Counts, Parameters
+from smallcrowd.models.estimator import MAX_ITER
 from smallcrowd.models.fit import Traits
+from smallcrowd.models.model import TOL, Model
 
 
 class Multinomial(Model):
@@ -19,6 +20,7 @@ class Multinomial(Model):
     """
 
     name = "multinomial"
+    _learns_skill = False
 
     def __init__(
         self,

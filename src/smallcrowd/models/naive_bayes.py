@@ -2,17 +2,15 @@
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.models.supervised import GoldEstimates, Supervised
-
-
-class _Estimates(GoldEstimates):
-    def log_evidence(self, worker: Ints, label: Ints) -> Floats:
-        return np.asarray(np.log(self.confusion()).T[label])
+from smallcrowd.data.arrays import Floats, Ints, normalise
+from smallcrowd.models.engine.counts import Counts
+from smallcrowd.models.supervised import Supervised
 
 
 class NaiveBayes(Supervised):
     """A task is a bag of labels. Class priors and label rates are counted on gold, with add-one smoothing."""
 
     name = "naive-bayes"
-    _estimates = _Estimates
+
+    def _ratios(self, counts: Counts, worker: Ints, label: Ints) -> Floats:
+        return np.asarray(normalise(counts.pooled + 1).T[label])

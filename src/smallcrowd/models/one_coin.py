@@ -3,8 +3,8 @@
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.models.em import Model
 from smallcrowd.models.engine.counts import Counts, Parameters
+from smallcrowd.models.model import Model
 
 POOLING = 2.0
 """Pseudo-labels by which a worker's accuracy leans on the group's, and the group's on the crowd's."""

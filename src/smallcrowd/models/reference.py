@@ -24,7 +24,7 @@ from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.memory import Footprint
 from smallcrowd.models.engine.partitions import LocalPartitions
 from smallcrowd.models.engine.passes import Passes, Statistics
-from smallcrowd.models.engine.posterior import Likelihood
+from smallcrowd.models.engine.posterior import Likelihood, expect
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.fit import Fit
 
@@ -94,9 +94,7 @@ def with_crowd_heard(fit: Fit, problem: Problem) -> Fit:
     if not fit.traits.uses_features:
         return fit
     heard = fit.predict(replace(problem, gold=Known.of(None, problem.labels), priors=problem.gold))
-    seen, own = problem.gold.row[:, None] >= 0, fit.consensus
-    listed = None if own.listed is None or heard.listed is None else np.where(seen, heard.listed, own.listed)
-    return replace(fit, consensus=replace(own, shares=np.where(seen, heard.shares, own.shares), listed=listed))
+    return replace(fit, consensus=fit.consensus.with_rows(problem.gold.tasks, heard.take(problem.gold.tasks)))
 
 
 def plain_rates(by_label: Floats) -> Floats:
@@ -122,17 +120,18 @@ def fit_each(
     by_task = prior.reshape(-1, n_classes).astype(np.float32)
 
     def likelihood() -> Likelihood:
-        return Likelihood(confusion[passes.worker, :, passes.label].astype(np.float32), by_task)
+        return Likelihood(confusion[passes.rows.worker, :, passes.rows.label].astype(np.float32), by_task)
 
     def maximise(statistics: Statistics) -> Likelihood:
         nonlocal confusion
         counts = np.zeros_like(start) + pseudo
-        counts[passes.worker, :, passes.label] += statistics.counts.expected
+        counts[passes.rows.worker, :, passes.rows.label] += statistics.counts.expected
         confusion = normalise(counts)
         if spare is not None:
             by_task.reshape(prior.shape)[:] = normalise(statistics.features["draw"][1] + spare)[:, None]
         return likelihood()
 
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        last, _ = passes.run(lambda: passes.expect(likelihood()), maximise, _ITERATIONS)
-    return confusion, normalise(passes.consensus(last).shares.astype(float)).reshape(prior.shape)
+        last, _ = passes.run([passes.expect(likelihood())], passes.expect, maximise, _ITERATIONS)
+    (belief,) = passes.partitions.map(expect, last)
+    return confusion, normalise(belief.shares.astype(float)).reshape(prior.shape)

@@ -11,6 +11,7 @@ from typing import Any
 
 from smallcrowd.data.errors import InputError, suggest
 from smallcrowd.models.estimator import Estimator
+from smallcrowd.models.ordinal import Ordinal
 
 _BUILT_IN = (
     "hierarchical.model:Hierarchical",
@@ -25,6 +26,8 @@ _BUILT_IN = (
 MODELS: dict[str, type[Estimator]] = {
     model.name: model for model in (resolve_name(f"smallcrowd.models.{place}") for place in _BUILT_IN)
 }
+STORED = MODELS | {Ordinal.name: Ordinal}
+"""The models that a file can name."""
 DEFAULT = "hierarchical"
 
 

@@ -1,55 +1,57 @@
 """Models that learn from gold alone, by counting."""
 
-from typing import ClassVar
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
-import numpy as np
-
-from smallcrowd.data.arrays import Floats, Ints, normalise, softmax
-from smallcrowd.data.errors import InputError
-from smallcrowd.models.consensus import Consensus
-from smallcrowd.models.engine.counts import Counts
-from smallcrowd.models.engine.memory import Footprint, require_memory
-from smallcrowd.models.engine.partitions import Partitions
+from smallcrowd.data.arrays import Floats, Ints, normalise
+from smallcrowd.data.classes import Classes
+from smallcrowd.models.engine.counts import Counts, Parameters
+from smallcrowd.models.engine.learning import Emission, Learned, Method
+from smallcrowd.models.engine.memory import Footprint
+from smallcrowd.models.engine.prior import Prior
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimates import TableEstimates
 from smallcrowd.models.estimator import Estimator
-from smallcrowd.models.fit import Fit
-
-
-class GoldEstimates(TableEstimates):
-    def shares(self, scores: Floats) -> Floats:
-        """From summed log evidence (task, class) to probabilities."""
-        return softmax(scores)
-
-    def confusion(self) -> Floats:
-        return normalise(self.counts.pooled + 1)
-
-    def predict(self, problem: Problem, worker: Ints) -> Consensus:
-        layout = problem.layout
-        scores = layout.add_up(self.log_evidence(worker[layout.cell_worker], layout.cell_label))
-        shares = self.shares(scores + self.log_prior())
-        shares[problem.gold.tasks] = problem.gold.values
-        return Consensus.of(problem.labels, shares)
+from smallcrowd.models.evidence.rates import Cells, Rates, worker_codes
 
 
 class Supervised(Estimator):
     needs_gold = True
-    _estimates: ClassVar[type[GoldEstimates]]
 
-    def _fit(self, partitions: Partitions) -> Fit:
-        problem = partitions.whole
-        if partitions.remote:
-            raise InputError(f"The model {self._title()} cannot run on a cluster.")
-        if not len(problem.gold.tasks):
-            raise InputError(
-                f"The model {self._title()} learns from gold alone. Give --gold FILE, or use the default model."
-            )
-        require_memory(problem, Footprint(task=9, cell=5, worker=2))
-        known = np.zeros((len(problem.labels.tasks), self.n_classes_), dtype=np.float32)
-        known[problem.gold.tasks] = problem.gold.values
-        estimates = self._learn(problem.count(known), problem.gold.values.sum(axis=0))
-        everyone = np.arange(len(problem.labels.workers), dtype=np.int32)
-        return self._result(partitions, estimates, estimates.predict(problem, everyone))
+    @abstractmethod
+    def _ratios(self, counts: Counts, worker: Ints, label: Ints) -> Floats:
+        """(pair, class) The factor by which each label multiplies the score of each class."""
 
-    def _learn(self, counts: Counts, tasks: Floats) -> GoldEstimates:
-        return self._estimates(counts, tasks, normalise(tasks + 1))
+    def _prior(self, counts: Counts, tasks: Floats) -> Floats:
+        return normalise(tasks + 1)
+
+    def _method(self) -> Method:
+        return Method(self._learn, Footprint(task=8, cell=20, worker=2), gold_only=True)
+
+    def _learn(self, counts: Counts, _classes: Classes, _previous: Emission | None) -> Emission:
+        return _Counted(counts, partial(self._ratios, counts))
+
+    def _learned(self, learned: Learned, problem: Problem | None) -> Learned:
+        tasks = learned.tasks if problem is None else problem.gold.values.sum(axis=0)
+        prevalence = self._prior(learned.counts, tasks) * ~Classes.of(self._classes).is_group
+        return replace(learned, tasks=tasks, prior=Prior(normalise(prevalence)))
+
+    def _prevalence(self, learned: Learned, tasks: Floats) -> Floats:
+        return normalise((tasks + 1) * (learned.prior.prevalence > 0))
+
+
+@dataclass(frozen=True, eq=False)
+class _Counted:
+    counts: Counts
+    ratios: Callable[[Ints, Ints], Floats]
+
+    def of_rows(self) -> Floats:
+        return self.ratios(self.counts.worker, self.counts.label)
+
+    def rates(self, cells: Cells | None = None) -> Rates:
+        counts = self.counts
+        return Rates.tabulated(self.ratios, worker_codes(counts.n_workers, counts.n_groups), counts.n_classes, cells)
+
+    def parameters(self) -> Parameters:
+        return {}

@@ -16,10 +16,9 @@ MOST_TEAMS = 3
 
 def copying_teams(fit: Fit) -> list[list[str]]:
     """The workers who copy each other, the largest team first."""
-    team = fit.estimates.copiers()
-    if team is None:
+    if fit.evidence.copies is None:
         return []
-    order = fit.workers.natural_order()
+    team, order = fit.evidence.copies.team[:-1], fit.workers.natural_order()
     teams = [fit.workers.take(order[team[order] == number]).text for number in np.unique(team[team >= 0])]
     return sorted(teams, key=lambda members: (-len(members), members))
 
@@ -51,7 +50,7 @@ def on_groups(consensus: Consensus, labels: Labels) -> str:
     classes = Classes.of(consensus.classes)
     if not classes.parents:
         return ""
-    name = consensus.sure_names()[0]
+    name = consensus.sure_names[0]
     n_named, n_groups = np.count_nonzero(name >= 0), np.count_nonzero(classes.is_group[name[name >= 0]])
     n_coarse = int(np.bincount(labels.label, labels.weight, len(classes)) @ classes.is_group)
     return (

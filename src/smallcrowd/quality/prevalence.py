@@ -20,14 +20,14 @@ from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.groups import read_task_groups
 from smallcrowd.io.side.predictions import with_machines
 from smallcrowd.io.side.taxonomy import with_taxonomy
-from smallcrowd.models.assisted.doubts import doubt_guesses
 from smallcrowd.models.consensus import Consensus
+from smallcrowd.models.engine.groups import check_known
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.estimator import Estimator, fit_model, pose
 from smallcrowd.models.gold.contradiction import count_pairs, doubt_gold
 from smallcrowd.models.machines import alone
+from smallcrowd.models.machines.doubts import doubt_guesses
 from smallcrowd.models.registry import DEFAULT, make_model
-from smallcrowd.models.taxonomy.learning import check_known
 from smallcrowd.quality.doubts import FEW_TASKS
 from smallcrowd.quality.intervals import score_interval
 from smallcrowd.quality.wording import listed, quoted, span
@@ -206,15 +206,15 @@ def _without_groups(consensus: Consensus) -> Consensus:
     fine = ~Classes.of(consensus.classes).is_group
     if fine.all():
         return consensus
-    return replace(consensus, classes=consensus.classes.take(np.flatnonzero(fine)), shares=consensus.shares[:, fine])
+    listed = np.append(np.where(fine, np.cumsum(fine) - 1, -1), -1)[consensus.listed]
+    classes, spread = consensus.classes.take(np.flatnonzero(fine)), consensus.spread[fine]
+    return replace(consensus, classes=classes, listed=listed, spread=spread)
 
 
 def _probabilities(consensus: Consensus) -> Any:
     """(task, class), sparse. What short lists leave to the unlisted classes is left out."""
-    if consensus.listed is None:
-        return csr_array(consensus.shares)
-    task, slot = np.nonzero(consensus.listed >= 0)
-    entries = consensus.shares[task, slot], (task, consensus.listed[task, slot])
+    task, slot = np.nonzero(consensus.slots >= 0)
+    entries = consensus.shares[task, slot], (task, consensus.slots[task, slot])
     return csr_array(entries, shape=(len(consensus.tasks), len(consensus.classes)))
 
 

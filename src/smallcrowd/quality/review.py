@@ -16,13 +16,13 @@ from smallcrowd.models.aggregation import Aggregation
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, pose
+from smallcrowd.models.evidence.sequences import Sequences, Trace
 from smallcrowd.models.fit import Fit
 from smallcrowd.models.reference import gold_or_reference
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.evaluate.result import Curve
 from smallcrowd.quality.evaluate.scores import curve_of
 from smallcrowd.quality.workers import worker_columns
-from smallcrowd.stopping.sequences import Sequences, Trace
 
 N_DOUBTFUL = 12
 

@@ -10,8 +10,8 @@ from smallcrowd.data.arrays import Array, Bools
 from smallcrowd.data.display import TextTable
 from smallcrowd.data.errors import count
 from smallcrowd.data.votes import Sparse, unlike_the_whole
-from smallcrowd.models.assisted.doubts import contribution
 from smallcrowd.models.departures import Departures
+from smallcrowd.models.machines.doubts import contribution
 from smallcrowd.quality.doubts import FEW_TASKS, GUESSING, agree_by_chance
 from smallcrowd.quality.findings import on_copies
 from smallcrowd.quality.intervals import wilson
@@ -55,7 +55,7 @@ class _View:
 
     @cached_property
     def confusion(self) -> Sparse:
-        return self.review.fit.estimates.sparse_confusion()
+        return self.review.fit.sparse_confusion()
 
     @cached_property
     def classes(self) -> list[str]:

@@ -17,7 +17,7 @@ def taxonomy_parts(consensus: Consensus, labels: Labels) -> list[Section]:
     classes = Classes.of(consensus.classes)
     if not classes.parents:
         return []
-    name = consensus.sure_names()[0]
+    name = consensus.sure_names[0]
     exactly = np.bincount(name[name >= 0], minlength=len(classes))
     within, given = classes.holds @ exactly, np.bincount(labels.label, labels.weight, len(classes)).astype(int)
     groups = np.flatnonzero(classes.is_group)

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from smallcrowd.data.arrays import Array, Bools, Floats, Ints, log_odds
 from smallcrowd.data.classes import Likely
 from smallcrowd.data.ids import Ids
+from smallcrowd.models.evidence.sequences import Trace
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.policy import Policy
-from smallcrowd.stopping.sequences import Trace
 
 ROUNDING = 1e-9
 STATUS = np.array(["ask"] * 2 + ["accepted"] * 2 + ["expert"] * 5 + ["accepted"], dtype=object)

@@ -7,25 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats
+from smallcrowd.data.arrays import Array, Floats
 from smallcrowd.data.errors import DataWarning, InputError, warn
 from smallcrowd.data.frames import to_frame
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.side import with_fields
 from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.predictions import no_labels, with_machines
-from smallcrowd.models.assisted.doubts import doubt_change
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.known import Known
-from smallcrowd.models.machines.panel import Priors
+from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.evidence.priors import TaskPriors
+from smallcrowd.models.evidence.scorer import STRANGER
+from smallcrowd.models.evidence.sequences import Sequences
+from smallcrowd.models.machines.doubts import doubt_change
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.conditions import STATUS, Outcomes
 from smallcrowd.stopping.forecast import Forecast
-from smallcrowd.stopping.parts import RuleParts, parts_of
-from smallcrowd.stopping.reasons import explain
+from smallcrowd.stopping.parts import RuleParts
+from smallcrowd.stopping.reasons import explain, facts_of
 from smallcrowd.stopping.rule import Rule, load_rule
-from smallcrowd.stopping.scoring.scorer import STRANGER, Belief
-from smallcrowd.stopping.sequences import Sequences
 from smallcrowd.stopping.tally import Tally
 
 _AT_ONCE = 2000
@@ -73,22 +74,22 @@ class Decided:
     rule: RuleParts
     labels: Labels
     runs: Sequences
-    priors: Priors | None
+    priors: TaskPriors
     outcomes: Outcomes
 
     @classmethod
     def of(
         cls, labels: Any, source: Any, stop_early: bool, predictions: Any = None, embeddings: Any = None
     ) -> "Decided":
-        rule = parts_of(source if isinstance(source, Rule) else load_rule(source))
+        rule = (source if isinstance(source, Rule) else load_rule(source)).parts
         panel = rule.scorer.panel
         if panel is None and (predictions is not None or embeddings is not None):
             raise InputError("This rule was fitted without machines, so it cannot weigh any. Fit it again with them.")
         known = None if panel is None else [each.groups for each in panel.machines]
         table = with_machines(rule.coded(no_labels() if labels is None else labels), predictions, embeddings, known)
-        runs, priors = Sequences.of(table), rule.scorer.priors(table)
-        if panel is not None and priors is not None:
-            doubt_change(panel, priors, table)
+        runs, priors = Sequences.of(table), rule.scorer.priors(Problem.plain(table))
+        if panel is not None and priors.machines is not None:
+            doubt_change(panel, priors.machines, table)
             runs = runs.with_empty(len(table.tasks))
         scores = rule.scorer.trace(runs, table.workers, priors)
         outcomes = rule.conditions.settle(scores, stop_early)
@@ -98,21 +99,17 @@ class Decided:
         )
 
     def table(self, proba: bool = False, by_gain: bool = False) -> Any:
-        outcomes, scores, runs = self.outcomes, self.outcomes.trace, self.runs
-        watched = np.flatnonzero(self.rule.conditions.flags[runs.given] & kernels.WATCHED)
-        named = np.append(runs.given[watched], -1)[np.searchsorted(watched, runs.start[:-1])]
-        probability = scores.probability[outcomes.place]
-        facts = outcomes.reason, outcomes.label, probability, scores.score[outcomes.place], outcomes.n_labels, named
-        reasons = [explain(self.rule, *row) for row in zip(*(each.tolist() for each in facts), strict=True)]
+        outcomes, runs = self.outcomes, self.runs
+        reasons = [explain(self.rule, *row) for row in facts_of(self.rule, outcomes)]
         columns = {
             "task": self.labels.tasks.values[runs.task],
             "status": STATUS[outcomes.reason],
             "label": self.labels.classes.values[outcomes.label],
-            "probability": probability,
+            "probability": outcomes.trace.probability[outcomes.place],
             "n_labels": outcomes.n_labels,
             "reason": np.array(reasons, dtype=object),
         }
-        if self.priors is not None and (blind := (outcomes.n_labels == 0) & ~self.priors.present).any():
+        if (blind := (outcomes.n_labels == 0) & ~self.priors.predicted[runs.task]).any():
             columns["label"] = np.where(blind, np.array(None), columns["label"])
         if self.rule.tree.scale:
             columns["position"] = self._consensus().positions()
@@ -125,13 +122,13 @@ class Decided:
         return with_fields(to_frame(columns, self.labels.backend), self.labels.fields)
 
     @cached_property
-    def _beliefs(self) -> Belief:
+    def _beliefs(self) -> list[Array]:
         return self.rule.scorer.beliefs(self.runs, self.labels.workers, self.priors, self.outcomes.place)
 
     def _consensus(self) -> Consensus:
         labels, (shares, listed) = self.labels, self._beliefs
         own = labels.tasks.take(self.runs.task), labels.classes, shares, self.outcomes.n_labels, labels.backend
-        return Consensus(*own, listed, self.rule.scorer.prevalence())
+        return Consensus(*own, listed, self.rule.scorer.prevalence)
 
     def _gains(self) -> Floats:
         """From a typical worker. A task that is settled gains nothing."""
@@ -139,8 +136,7 @@ class Decided:
         gain = np.zeros(len(shares))
         for first in range(0, len(waiting), _AT_ONCE):
             rows = waiting[first : first + _AT_ONCE]
-            beliefs = [Belief(shares[row], None if listed is None else listed[row]) for row in rows]
-            gain[rows] = self.rule.scorer.gains(STRANGER, beliefs)
+            gain[rows] = self.rule.scorer.gains(STRANGER, shares[rows], listed[rows])
         return gain
 
     def trace(self) -> Any:

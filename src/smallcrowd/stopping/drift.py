@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 from smallcrowd.data.ids import as_text
 from smallcrowd.stopping.dominance import counts
-from smallcrowd.stopping.parts import parts_of
 from smallcrowd.stopping.rule import Rule
 
 WORSE = (4.0, 1.7)
@@ -59,7 +58,7 @@ class Promise:
         target = rule.overall_accuracy or rule.target_accuracy
         if target is None or rule.accepts_nothing:
             return None
-        parts = parts_of(rule)
+        parts = rule.parts
         uncovered = rule.forecast.uncovered if rule.forecast else ()
         policies = zip(map(as_text, rule.classes), parts.policy.by_code(parts.scorer.evidence.classes), strict=True)
         by_class = {

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -12,11 +12,11 @@ from smallcrowd.data.display import Part, as_lines
 from smallcrowd.data.errors import overlap_not_needed
 from smallcrowd.data.labels import Labels, one_per_row
 from smallcrowd.io.read import as_labels
+from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.stopping.conditions import Conditions
 from smallcrowd.stopping.description import Description
 from smallcrowd.stopping.forecast import Aim, Forecast
 from smallcrowd.stopping.policy import Policy
-from smallcrowd.stopping.scoring.scorer import Scorer
 
 _CAUTION = (
     "These figures are void if a machine was trained on these tasks, or if it changes. "
@@ -43,7 +43,7 @@ class RuleParts:
     @cached_property
     def tree(self) -> Classes:
         """The classes, with their order and their groups."""
-        return Classes.of(self.scorer.evidence.classes)
+        return self.scorer.evidence.classes
 
     @cached_property
     def usable(self) -> list[bool]:
@@ -69,14 +69,3 @@ class RuleParts:
 
     def has_counted(self, labels: Labels) -> Bools:
         return np.isin(labels.fingerprints(), self.counted)
-
-
-class HasParts(Protocol):
-    """A `Rule`, as the modules below it know one."""
-
-    @property
-    def _parts(self) -> RuleParts: ...
-
-
-def parts_of(rule: HasParts) -> RuleParts:
-    return rule._parts  # noqa: SLF001 (public members are promised for ever)

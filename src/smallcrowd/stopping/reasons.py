@@ -1,11 +1,26 @@
 """Each decision's reason, in plain words."""
 
 import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
 
 from smallcrowd.data.errors import count
 from smallcrowd.stopping import kernels
+from smallcrowd.stopping.conditions import Outcomes
 from smallcrowd.stopping.forecast import percent
 from smallcrowd.stopping.parts import RuleParts
+
+
+def facts_of(rule: RuleParts, outcomes: Outcomes) -> Iterator[tuple[Any, ...]]:
+    """For each run, the arguments of `explain` after the rule."""
+    trace, runs = outcomes.trace, outcomes.trace.sequences
+    watched = np.flatnonzero((runs.given >= 0) & (rule.conditions.flags[runs.given] & kernels.WATCHED > 0))
+    named = np.append(runs.given[watched], -1)[np.searchsorted(watched, runs.start[:-1])]
+    standing = trace.label, trace.probability, trace.score
+    facts = outcomes.reason, *(each[outcomes.place] for each in standing), outcomes.n_labels, named
+    return zip(*(each.tolist() for each in facts), strict=True)
 
 
 def explain(

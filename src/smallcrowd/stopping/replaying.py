@@ -5,12 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from smallcrowd.data.ids import Ids
-from smallcrowd.stopping import kernels
+from smallcrowd.models.evidence.sequences import Sequences
 from smallcrowd.stopping.conditions import STATUS
-from smallcrowd.stopping.parts import parts_of
-from smallcrowd.stopping.reasons import explain
+from smallcrowd.stopping.reasons import explain, facts_of
 from smallcrowd.stopping.rule import Rule
-from smallcrowd.stopping.sequences import Sequences
 from smallcrowd.stopping.task import CAUSES, Decision
 
 Replayed = tuple[Decision, str, object]
@@ -19,25 +17,15 @@ Replayed = tuple[Decision, str, object]
 
 def replay_many(rule: Rule, tasks: Sequence[Sequence[tuple[str, str]]]) -> list[Replayed]:
     """Each task has one (worker, class) or more, by distinct workers, and no prediction. The classes are the rule's."""
-    parts, workers = parts_of(rule), dict[str, int]()
+    parts, workers = rule.parts, dict[str, int]()
     codes, start = parts.scorer.evidence.classes.codes, np.cumsum([0, *map(len, tasks)])
     worker = np.array([workers.setdefault(who, len(workers)) for task in tasks for who, _ in task], dtype=np.int32)
     given = np.array([codes[label] for task in tasks for _, label in task], dtype=np.int32)
     trace = parts.scorer.trace(Sequences(np.arange(len(tasks)), start, worker, given), Ids(list(workers)))
     last, first = parts.conditions.settle(trace, early=False), parts.conditions.settle(trace, early=True)
-    watched = np.flatnonzero(parts.conditions.flags[given] & kernels.WATCHED)
-    named = np.append(given[watched], -1)[np.searchsorted(watched, start[:-1])]
-    facts = (
-        last.reason,
-        last.label,
-        last.trace.probability[last.place],
-        last.trace.score[last.place],
-        last.n_labels,
-        named,
-    )
     stops = np.where(first.open, -1, first.reason).tolist(), first.label.tolist()
     replayed: list[Replayed] = []
-    for *row, stop, stop_label in zip(*(each.tolist() for each in facts), *stops, strict=True):
+    for row, stop, stop_label in zip(facts_of(parts, last), *stops, strict=True):
         reason, label, probability, _, n_labels, _ = row
         told = explain(parts, *row), parts.usable[label], CAUSES[reason]
         decision = Decision(STATUS[reason], parts.classes[label], probability, n_labels, *told)

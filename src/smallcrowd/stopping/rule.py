@@ -8,21 +8,26 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from smallcrowd.data.arrays import Floats
 from smallcrowd.data.classes import class_list
+from smallcrowd.data.codes import sums
 from smallcrowd.data.display import Displayed, Part
 from smallcrowd.data.errors import InputError, count, warn
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.io.write import atomic_path
+from smallcrowd.models.engine.counts import Counts
+from smallcrowd.models.engine.groups import check_known, fine_labels
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimator import Estimator, fit_model, traits_of
+from smallcrowd.models.estimator import Estimator, fit_model, relearned, traits_of
+from smallcrowd.models.evidence.evidence import Evidence
+from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.models.majority import MajorityVote
-from smallcrowd.models.taxonomy.learning import check_known
+from smallcrowd.models.registry import STORED
 from smallcrowd.stopping.conditions import Conditions
-from smallcrowd.stopping.file.kinds import scorer_for
-from smallcrowd.stopping.file.storage import read_rule, rule_bytes
+from smallcrowd.stopping.file.rule import read_rule, rule_bytes
 from smallcrowd.stopping.forecast import Aim, Forecast
-from smallcrowd.stopping.parts import RuleParts, parts_of
+from smallcrowd.stopping.parts import RuleParts
 from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.predicted import prior_of
 from smallcrowd.stopping.task import Task, rank_tasks
@@ -34,7 +39,7 @@ Key = TypeVar("Key")
 class Rule(Displayed):
     """Made by `fit_rule` or `load_rule`. A rule never changes, so threads can share it."""
 
-    _parts: RuleParts
+    parts: RuleParts
 
     @classmethod
     def blank(cls, classes: Sequence[Any], policy: Any = None) -> "Rule":
@@ -49,77 +54,76 @@ class Rule(Displayed):
         own.check_voices(machines=False)
         each, nobody = np.arange(len(names)), np.zeros(len(names), dtype=np.int32)
         even = Labels(each, nobody, each, Ids(each), Ids([""]), names)
-        fit = fit_model(MajorityVote(), Problem.of(even))
-        scorer = scorer_for(fit.evidence, fit.calibration(own.max_labels))
+        scorer = fit_model(MajorityVote(), Problem.of(even)).scorer
         return cls(RuleParts(scorer, Conditions.of(own, names, np.inf), own, Aim("blank", 0.0), None))
 
     def __repr__(self) -> str:
-        aim = self._parts.aim
+        aim = self.parts.aim
         return f"<Rule: {self.model}, {aim.kind} {aim.value:g}, {'' if self.certified else 'un'}certified>"
 
     def _display(self) -> Iterator[Part]:
-        yield from self._parts.description()
+        yield from self.parts.description()
 
     @property
     def classes(self) -> tuple[Any, ...]:
         """The classes that it knows. It refuses any other label."""
-        return self._parts.classes
+        return self.parts.classes
 
     @property
     def forecast(self) -> Forecast | None:
         """What to expect of the rule. A blank rule has none."""
-        return self._parts.forecast
+        return self.parts.forecast
 
     @property
     def machines(self) -> tuple[str, ...]:
         """The names of the predictions that the rule was fitted with, and last of any embeddings."""
-        panel = self._parts.scorer.panel
+        panel = self.parts.scorer.panel
         return () if panel is None else tuple(each.name for each in panel.machines)
 
     @property
     def model(self) -> str:
         """The name of the model that it was fitted with."""
-        return self._parts.scorer.evidence.model
+        return self.parts.scorer.evidence.model
 
     @property
     def policy(self) -> dict[str, Any]:
         """The policy in force, in the shape of a policy file."""
-        return self._parts.policy.as_mapping()
+        return self.parts.policy.as_mapping()
 
     @property
     def target_accuracy(self) -> float | None:
         """The share of accepted labels that is to be right, if that is its promise."""
-        return self._parts.aim.value if self._parts.aim.kind == "target" else None
+        return self.parts.aim.value if self.parts.aim.kind == "target" else None
 
     @property
     def overall_accuracy(self) -> float | None:
         """The share of all tasks that is to end up right, if that is its promise."""
-        return self._parts.aim.value if self._parts.aim.kind == "overall" else None
+        return self.parts.aim.value if self.parts.aim.kind == "overall" else None
 
     @property
     def per_class(self) -> bool:
         """Whether the promise is for each class."""
-        return self._parts.aim.per_class
+        return self.parts.aim.per_class
 
     @property
     def dominant_class(self) -> Any:
         """The class whose right answers the promise does not count, as it has most tasks. None if all count."""
-        name = self._parts.aim.dominant
-        return None if name is None else self.classes[self._parts.scorer.evidence.classes.codes[name]]
+        name = self.parts.aim.dominant
+        return None if name is None else self.classes[self.parts.scorer.evidence.classes.codes[name]]
 
     @property
     def certified(self) -> bool:
         """Whether held-out gold vouches for the target accuracy, or for the overall one."""
-        return self._parts.aim.promises and not self.accepts_nothing and not self._parts.n_added
+        return self.parts.aim.promises and not self.accepts_nothing and not self.parts.n_added
 
     @property
     def accepts_nothing(self) -> bool:
         """True for a blank rule, and for one whose target is out of reach."""
-        return bool(self._parts.conditions.accepts_nothing)
+        return bool(self.parts.conditions.accepts_nothing)
 
     def describe(self) -> str:
         """The promise, the rule, and what to expect, in plain words."""
-        return self._parts.describe()
+        return self.parts.describe()
 
     def start(self, prediction: Any = None, embedding: Any = None) -> Task:
         """A task without labels. A rule that was fitted with machines takes what they say of it.
@@ -129,15 +133,15 @@ class Rule(Displayed):
                 the fitted order, with None for one that is missing.
             embedding: the task's numbers, in the order of the fitted columns.
         """
-        scorer = self._parts.scorer
-        return Task(self, prior_of(scorer.panel, scorer.evidence.classes, prediction, embedding))
+        scorer = self.parts.scorer
+        return Task(self.parts, prior_of(scorer.panel, scorer.evidence.classes, prediction, embedding))
 
     def rank(self, worker: Any, tasks: Mapping[Key, Task]) -> list[tuple[Key, float]]:
         """The open tasks that this worker has not labelled, with the bits their label would add, the most first.
 
         A task that is nearly settled gains little, so where new tasks keep arriving, offer only the oldest few hundred.
         """
-        return rank_tasks(self._parts, worker, tasks)
+        return rank_tasks(self.parts, worker, tasks)
 
     def update(self, labels: Any, gold: Any = None, *, model: Estimator | None = None) -> "Rule":
         """A rule whose counts include the labels of these tasks with gold, less those that it has counted with gold.
@@ -145,7 +149,7 @@ class Rule(Displayed):
         The calibration and the bar stay as they were, so the result is no longer certified. `model` is needed only for
         a model of your own.
         """
-        parts = self._parts
+        parts = self.parts
         evidence, table = parts.scorer.evidence, parts.coded(labels)
         if model is not None and traits_of(model).name != evidence.model:
             raise InputError(f"The rule's model is {evidence.model}. To change it, fit again on all labels.")
@@ -161,8 +165,14 @@ class Rule(Displayed):
             warn(f"The rule has already counted {again.sum():,} of these {count(len(known), 'label')} with gold.")
         if again.all():
             return self
-        new, old = problem.with_labels(known.take(~again)), parts.scorer
-        scorer = scorer_for(old.with_gold(new, model), old.calibration, old.by_margin, old.panel)
+        if model is None and evidence.model not in STORED:
+            raise InputError(
+                f"The rule was fitted with your own model, {evidence.model}. Give that model to update it."
+            )
+        settings = {name: value for name, value in evidence.settings.items() if name != "sparse"}
+        new, model = problem.with_labels(known.take(~again)), model or STORED[evidence.model](**settings)
+        evidence = relearned(model, evidence, workers, *_with_gold(evidence, new))
+        scorer = Scorer(evidence, parts.scorer.calibration, parts.scorer.by_margin, parts.scorer.panel)
         counted = np.union1d(parts.counted, known.fingerprints())
         return Rule(replace(parts, scorer=scorer, n_added=parts.n_added + len(new.gold.tasks), counted=counted))
 
@@ -173,7 +183,23 @@ class Rule(Displayed):
 
     def to_bytes(self) -> bytes:
         """The content of the rule's file, which `load_rule` also takes."""
-        return rule_bytes(self._parts)
+        return rule_bytes(self.parts)
+
+
+def _with_gold(evidence: Evidence, problem: Problem) -> tuple[Counts, Floats]:
+    """The evidence's counts of labels and of tasks, with those of a problem whose tasks all have gold."""
+    labels, gold, kinds = fine_labels(problem.labels), problem.gold, np.exp(evidence.hidden.kinds)
+    labels, listed = labels.take(np.argsort(labels.task, kind="stable")), gold.top(len(labels.classes))
+    weight, start = np.ones(len(labels)), np.append(0, np.cumsum(labels.per_task))
+    if evidence.copies is not None:
+        weight = evidence.copies.with_more(len(labels.workers)).weights(start, labels.worker, labels.label)
+    row, rank = np.nonzero(listed[labels.task] >= 0)
+    task, true = labels.task[row], listed[labels.task[row], rank]
+    by_kind = np.outer(weight[row] * gold.share_of(task, true), kinds)
+    counts = evidence.counts.plus(labels.worker[row], labels.label[row], true, by_kind, len(labels.workers))
+    task, rank = np.nonzero(listed >= 0)
+    tasks = sums(listed[task, rank], gold.share_of(task, listed[task, rank]), len(labels.classes))
+    return counts, evidence.tasks + np.outer(kinds, tasks).ravel()
 
 
 def load_rule(source: str | os.PathLike[str] | bytes) -> Rule:
@@ -183,4 +209,4 @@ def load_rule(source: str | os.PathLike[str] | bytes) -> Rule:
 
 def known_workers(rule: Rule) -> list[str]:
     """The ids of the workers that the rule was fitted on."""
-    return parts_of(rule).scorer.evidence.workers.text
+    return rule.parts.scorer.evidence.workers.text

@@ -12,11 +12,12 @@ from smallcrowd.data.display import Displayed, Part, TextTable
 from smallcrowd.data.errors import InputError, count, some, suggest
 from smallcrowd.data.ids import as_text
 from smallcrowd.io.names import plain_letters
+from smallcrowd.models.consensus import unfold, widened
+from smallcrowd.models.evidence.scorer import NO_PRIOR, STRANGER
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.conditions import STATUS
-from smallcrowd.stopping.parts import HasParts, RuleParts, parts_of
+from smallcrowd.stopping.parts import RuleParts
 from smallcrowd.stopping.reasons import explain
-from smallcrowd.stopping.scoring.scorer import STRANGER
 
 Key = TypeVar("Key")
 
@@ -50,14 +51,13 @@ class Task(Displayed):
     A worker of `None` or NaN is anonymous, and always counts.
     """
 
-    __slots__ = ("_heard", "_memory", "_named", "_predicted", "_rule", "decision")
+    __slots__ = ("_labels", "_named", "_prior", "decision", "heard", "rule", "standing")
 
     decision: Decision
 
-    def __init__(self, rule: HasParts, prior: Floats | None = None) -> None:
-        self._rule, self._named, self._predicted = parts_of(rule), -1, prior is not None
-        self._heard: set[str] = set()
-        self._memory = self._rule.scorer.start() if prior is None else self._rule.scorer.start_from(prior)
+    def __init__(self, rule: RuleParts, prior: Floats | None = None) -> None:
+        self.rule, self.heard, self._named = rule, set[str](), -1
+        self._labels, self._prior = (list[int](), list[int]()), NO_PRIOR if prior is None else prior[None]
         self._decide(0)
 
     def __repr__(self) -> str:
@@ -73,12 +73,15 @@ class Task(Displayed):
     @property
     def probabilities(self) -> dict[Any, float]:
         """The probability of each class."""
-        each = zip(self._rule.classes, self._memory.probabilities().tolist(), strict=True)
-        return dict(compress(each, ~self._rule.tree.is_group))
+        each = zip(self.rule.classes, self._shares()[0].tolist(), strict=True)
+        return dict(compress(each, ~self.rule.tree.is_group))
+
+    def _shares(self) -> Floats:
+        return unfold(self.standing[0][None], self.standing[1][None], self.rule.scorer.prevalence)
 
     def add(self, worker: Any, label: Any) -> Decision:
         """Takes one label in and decides. A worker's second label is ignored; a missing or blank one is anonymous."""
-        rule = self._rule
+        rule = self.rule
         evidence = rule.scorer.evidence
         given = evidence.classes.code_of(label, loosely=True)
         if given < 0:
@@ -88,23 +91,27 @@ class Task(Displayed):
             )
         code = STRANGER
         if (name := _name_of(worker)) is not None:
-            if name in self._heard:
+            if name in self.heard:
                 return self.decision
-            self._heard.add(name)
+            self.heard.add(name)
             code = rule.scorer.code_of(name)
-        self._memory.add(code, given)
+        self._labels[0].append(code)
+        self._labels[1].append(given)
         if self._named < 0 and rule.conditions.flags[given] & kernels.WATCHED:
             self._named = given
         return self._decide(self.decision.n_labels + 1)
 
     def _decide(self, n_labels: int) -> Decision:
-        rule = self._rule
-        label, probability, score = self._memory.score(n_labels)
-        informed = n_labels > 0 or self._predicted
-        score = score if informed else -np.inf
+        rule = self.rule
+        informed = n_labels > 0 or self._prior is not NO_PRIOR
+        # A label can change the list of candidates, so all are weighed afresh.
+        self.standing = (
+            rule.scorer.one(np.array(self._labels, np.int32), self._prior) if informed else rule.scorer.blank
+        )
+        _, _, label, probability, score = self.standing
         reason = kernels.judge(n_labels, label, score, self._named >= 0, *rule.conditions.limits)
         if rule.conditions.accepts_groups:
-            likely = rule.tree.likely(self._memory.probabilities()[None])
+            likely = rule.tree.likely(self._shares())
             group, chance = rule.conditions.group_for(
                 np.array([reason]), np.array([n_labels]), np.array([label]), likely
             )
@@ -136,16 +143,16 @@ def rank_tasks(rule: RuleParts, worker: Any, tasks: Mapping[Key, Task]) -> list[
     unlike = "rank needs a dict of tasks, each from the start of a rule with the same classes."
     if not isinstance(tasks, Mapping):
         raise InputError(unlike)
-    name, scorer, keys, memories = _name_of(worker), rule.scorer, [], []
-    for key, task in tasks.items():
-        own, heard, memory = task._rule, task._heard, task._memory  # noqa: SLF001 (public members are promised for ever)
-        if own is not rule and (own.classes != rule.classes or own.scorer.form != scorer.form):
-            raise InputError(unlike)
-        if task.decision.status == "ask" and name not in heard:
-            keys.append(key)
-            memories.append(memory)
+    name, scorer = _name_of(worker), rule.scorer
+    if any(task.rule is not rule and task.rule.classes != rule.classes for task in tasks.values()):
+        raise InputError(unlike)
+    keys = [key for key, task in tasks.items() if task.decision.status == "ask" and name not in task.heard]
     if not keys:
         return []
-    gain = scorer.gains(STRANGER if name is None else scorer.code_of(name), memories)
+    lists, shares = ([tasks[key].standing[part] for key in keys] for part in range(2))
+    if len(widths := set(map(len, lists))) > 1:  # Some were started by another rule.
+        padded = [widened(own[None], listed[None], max(widths)) for own, listed in zip(shares, lists, strict=True)]
+        shares, lists = ([each[part][0] for each in padded] for part in range(2))
+    gain = scorer.gains(STRANGER if name is None else scorer.code_of(name), np.array(shares), np.array(lists))
     order = np.argsort(-gain, kind="stable")
     return [(keys[place], bits) for place, bits in zip(order.tolist(), gain[order].tolist(), strict=True)]

@@ -1,1 +1,1 @@
-"""What all models share: the problem, its layout, the expected counts and the compiled loops."""
+"""Learning: the problem, each task's candidate classes, and the EM loop over them."""

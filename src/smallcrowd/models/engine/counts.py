@@ -1,11 +1,13 @@
 """The sufficient statistics that the consensus hands to a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from smallcrowd.data.arrays import Array, Floats, Ints, normalise
+from smallcrowd.data.codes import distinct, sums
 from smallcrowd.models.engine import kernels
 
 Parameters = dict[str, Array]
@@ -22,6 +24,9 @@ class Counts:
     """(row,) The worker's code."""
     label: Ints
     """(row,) The code of the label given."""
+    true: Ints
+    """(row,) The class of the first column. It is 0, unless a model keeps short lists: a pair then has a row of one
+    column for each candidate class, and the code `n_classes` stands for all others."""
     times: Ints
     """(row,) How often the worker gave that label."""
     by_kind: Floats
@@ -29,16 +34,18 @@ class Counts:
     group: Ints
     """(worker,) The code of each worker's group. Group 0 holds those without one."""
     n_groups: int
+    n_classes: int
     previous: Parameters | None = None
     """What the model estimated one iteration earlier, for models that improve on it step by step."""
+
+    @classmethod
+    def of(cls, keys: Ints, times: Ints, by_kind: Floats, group: Ints, n_groups: int, n_classes: int) -> "Counts":
+        """From the `row_keys` of the rows."""
+        return cls(*split_keys(keys, n_classes), times, by_kind, group, n_groups, n_classes)
 
     @property
     def n_workers(self) -> int:
         return len(self.group)
-
-    @property
-    def n_classes(self) -> int:
-        return int(self.by_kind.shape[2])
 
     @cached_property
     def expected(self) -> Floats:
@@ -53,8 +60,9 @@ class Counts:
     @cached_property
     def right(self) -> Floats:
         """(worker,) The number of right labels."""
-        hits = self.expected[np.arange(len(self.label)), self.label]
-        return np.bincount(self.worker, hits, self.n_workers).astype(np.float64)
+        column = self.label - self.true
+        rows = np.flatnonzero((column >= 0) & (column < self.expected.shape[1]))
+        return sums(self.worker[rows], self.expected[rows, column[rows]], self.n_workers)
 
     @cached_property
     def grouped(self) -> Floats:
@@ -64,8 +72,8 @@ class Counts:
     def weighted(self, weight: Floats) -> Floats:
         """(group, true class, given label) with each worker's counts multiplied by `weight` (worker,)."""
         target, by_row = self.group[self.worker] * self.n_classes + self.label, np.asarray(weight)[self.worker]
-        sums = kernels.scatter(target, self.expected, self.n_groups * self.n_classes, None, by_row)
-        return sums.reshape(self.n_groups, self.n_classes, self.n_classes).transpose(0, 2, 1)
+        added = kernels.scatter(target, self.expected, self.n_groups * self.n_classes, None, by_row)
+        return added.reshape(self.n_groups, self.n_classes, self.n_classes).transpose(0, 2, 1)
 
     @cached_property
     def pooled(self) -> Floats:
@@ -84,6 +92,48 @@ class Counts:
         """(true class, given label) The error rates of all workers together."""
         return normalise(self.pooled + max(smoothing, 1e-9) * vague_confusion(self.n_classes))
 
+    def pairs(self) -> tuple[Ints, Ints, Ints]:
+        """The label and the true class of each pair of them that is counted, and each row's run of such pairs."""
+        size, columns = self.n_classes + 1, np.arange(self.by_kind.shape[2])
+        keys, (run,) = distinct([self.label.astype(np.int64) * size + self.true], size**2)
+        return *np.divmod((keys[:, None] + columns).ravel(), size), run
+
+    def sparse_pooled(self) -> Any:
+        """`pooled` as a SciPy sparse array, also with short lists."""
+        from scipy.sparse import csr_array
+
+        (label, true, run), size = self.pairs(), self.n_classes
+        added = kernels.scatter(run, self.expected, run.max(initial=-1) + 1).ravel()
+        return csr_array((added, (true, label)), shape=(size + 1, size))[:size]
+
+    def plus(self, worker: Ints, label: Ints, true: Ints, by_kind: Floats, n_workers: int) -> "Counts":
+        """With more labels, each of which counts `by_kind` (label, kind). Any further workers have no group."""
+        n_kinds, n_columns = self.by_kind.shape[1:]
+        column = true % n_columns
+        triples = (self.worker, self.label, self.true), (worker, label, true - column)
+        both = [row_keys(*each, self.n_classes) for each in triples]
+        keys, (old, new) = distinct(both, n_workers * self.n_classes * (self.n_classes + 1))
+        added, times = np.zeros((len(keys), n_kinds, n_columns), np.float32), sums(new, by_kind.sum(axis=1), len(keys))
+        added[old], times[old] = self.by_kind, times[old] + self.times
+        np.add.at(added, (new, slice(None), column), by_kind)
+        group = np.pad(self.group, (0, n_workers - self.n_workers))
+        return Counts.of(keys, np.rint(times).astype(np.int64), added, group, self.n_groups, self.n_classes)
+
+    def take(self, rows: Array) -> "Counts":
+        fields = ("worker", "label", "true", "times", "by_kind")
+        return replace(self, **{name: getattr(self, name)[rows] for name in fields})
+
+
+def row_keys(worker: Ints, label: Ints, true: Ints | int, n_classes: int) -> Ints:
+    """One number for each row of counts, which rises as the rows are sorted."""
+    return (worker.astype(np.int64) * n_classes + label) * (n_classes + 1) + true
+
+
+def split_keys(keys: Ints, n_classes: int) -> tuple[Ints, Ints, Ints]:
+    cell, true = np.divmod(keys, n_classes + 1)
+    worker, label = np.divmod(cell, n_classes)
+    return worker.astype(np.int32), label.astype(np.int32), true.astype(np.int32)
+
 
 def vague_confusion(n_classes: int) -> Floats:
     """Knows the class half of the time, and guesses otherwise."""
@@ -94,4 +144,6 @@ def find_rows(known_worker: Ints, known_label: Ints, worker: Ints, label: Ints) 
     """For each pair of `worker` and `label`, its place among the known, sorted pairs, or -1."""
     if worker is known_worker and label is known_label:
         return np.arange(len(worker))
-    return kernels.find_pairs(known_worker, known_label, worker.astype(np.int32), label.astype(np.int32))
+    known, wanted = (known_worker.astype(np.int64) << 32) + known_label, (worker.astype(np.int64) << 32) + label
+    place = np.searchsorted(known, wanted)
+    return np.where(np.append(known, -1)[place] == wanted, place, -1)

@@ -1,7 +1,6 @@
-"""The compiled loops that all models share. They see arrays only, and trust the codes in them.
+"""The compiled loops that sort and count labels. They see arrays only, and trust the codes in them.
 
-A cell is one distinct pair of worker and given label. A state is a task's class, or its kind and class where a model
-has several kinds of task, numbered `kind * n_classes + class`.
+A cell is one distinct pair of worker and given label.
 """
 
 import numpy as np
@@ -9,13 +8,9 @@ import numpy as np
 from smallcrowd.data.arrays import Floats, Ints
 from smallcrowd.data.codes import tally
 from smallcrowd.data.compiled import kernel, step
-from smallcrowd.models.engine.lanes import WIDTH, larger, load, prefetch, repeated, store, total, zero_below
+from smallcrowd.models.engine.lanes import WIDTH, load, prefetch, repeated, store
 
-FLOOR = 1e-15
-"""The least probability of any label. A block of such factors still fits a double, so no product reaches zero."""
 BLOCK = 16
-TINY = 1e-30
-"""Single precision turns slow below about 1e-38, so smaller probabilities are stored as zero."""
 AHEAD = 24
 """How many labels ahead their rows are fetched."""
 
@@ -71,19 +66,6 @@ def move_runs(task: Ints, start: Ints, cell: Ints, offset: int, free: Ints, move
             kept += 1
         begin = end
     return kept
-
-
-@kernel
-def find_pairs(known_worker: Ints, known_label: Ints, worker: Ints, label: Ints) -> Ints:
-    """By bisection, the place of each pair among the known, sorted ones, or -1."""
-    found = np.empty(len(worker), np.int64)
-    for row in range(len(worker)):
-        wanted, low, high = (worker[row], label[row]), 0, len(known_worker)
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (middle + 1, high) if (known_worker[middle], known_label[middle]) < wanted else (low, middle)
-        found[row] = low if low < len(known_worker) and (known_worker[low], known_label[low]) == wanted else -1
-    return found
 
 
 @kernel
@@ -170,62 +152,30 @@ def blend(
             store(emission, row, k, (count + load(pseudo, source, k)) / load(totals, worker[row], k))
 
 
-@kernel
-def expect(
-    first: int,
-    last: int,
-    start: Ints,
-    cell: Ints,
-    emission: Floats,
-    prior: Floats,
-    gold_row: Ints,
-    gold: Floats,
-    belief: Floats,
-) -> Floats:
-    """Dawid and Skene's equation 2.5: overwrites `belief` (task, state) with the posterior.
+@step
+def add_votes(first: int, last: int, start: Ints, label: Ints, weight: Floats, listed: Ints, votes: Floats) -> None:
+    """Counts each task's labels into `votes` (task, slot). `listed` has a row for each task, or one for all.
 
-    `emission` is (cell, state). `prior` is (task, state), or has one row for all tasks. A task with a `gold_row` keeps
-    the class probabilities in that row of `gold`. Returns the sum of the posteriors of tasks with labels.
+    A label whose class is not listed counts for the last slot. An empty `weight` stands for ones.
     """
-    n_states, n_classes = belief.shape[1], gold.shape[1]
-    sums = np.zeros((1, n_states))
-    weight, logs = np.empty((1, n_states)), np.empty(n_states)
+    width = listed.shape[1]
     for task in range(first, last):
-        begin, end = start[task], start[task + 1]
-        own_prior = task if len(prior) > 1 else 0
-        for place in range(begin + AHEAD, min(end + AHEAD, len(cell))):
-            prefetch(emission, cell[place])
-        mass = repeated(0.0)
-        for block in range(begin, max(end, begin + 1), BLOCK):
-            for k in range(0, n_states, WIDTH):
-                part = larger(load(prior, own_prior, k), FLOOR) if block == begin else repeated(1.0)
-                for place in range(block, min(block + BLOCK, end)):
-                    part = part * larger(load(emission, cell[place], k), FLOOR)
-                store(weight, 0, k, part)
-                mass = mass + load(weight, 0, k)
-            if end - begin > BLOCK:
-                for k in range(n_states):
-                    logs[k] = np.log(weight[0, k]) + (logs[k] if block > begin else 0.0)
-        scale = 1.0 / total(mass)
-        if end - begin > BLOCK:
-            top, summed = -np.inf, 0.0
-            for k in range(n_states):
-                top = max(top, logs[k])
-            for k in range(n_states):
-                weight[0, k] = np.exp(max(logs[k] - top, -600.0))
-                summed += weight[0, k]
-            scale = 1.0 / summed
-        if gold_row[task] >= 0:
-            for k in range(n_classes):
-                summed = 0.0
-                for state in range(k, n_states, n_classes):
-                    summed += weight[0, state]
-                for state in range(k, n_states, n_classes):
-                    weight[0, state] = weight[0, state] / summed * gold[gold_row[task], k]
-            scale = 1.0
-        for k in range(0, n_states, WIDTH):
-            value = zero_below(load(weight, 0, k) * scale, TINY)
-            if end > begin:
-                store(sums, 0, k, load(sums, 0, k) + value)
-            store(belief, task, k, value)
-    return sums
+        own = task if len(listed) > 1 else 0
+        for place in range(start[task], start[task + 1]):
+            slot = label[place]
+            if slot >= width or listed[own, slot] != slot:
+                slot = 0
+                while slot < width - 1 and listed[own, slot] != label[place]:
+                    slot += 1
+            votes[task, slot] += weight[place] if len(weight) else 1.0
+
+
+@kernel
+def add_beliefs(task: Ints, entry: Ints, weight: Floats, belief: Floats, counts: Floats) -> None:
+    """Adds each label's share of `belief` (task, slot) to its `entry` (label, slot) of `counts` (entry, 1)."""
+    added = np.zeros(len(counts))
+    for place in range(len(task)):
+        for slot in range(entry.shape[1]):
+            added[entry[place, slot]] += belief[task[place], slot] * (weight[place] if len(weight) else 1.0)
+    for row in range(len(added)):
+        counts[row, 0] = added[row]

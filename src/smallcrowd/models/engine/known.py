@@ -11,6 +11,7 @@ from smallcrowd.data.codes import sums
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.side import ClassShares
+from smallcrowd.models.consensus import with_rest
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +42,11 @@ class Entries:
         return sums(self.key // self.n_classes, self.share, self.n_rows)
 
     @cached_property
-    def ranked(self) -> tuple[Ints, Ints, Floats]:
-        """Where each row starts, and the classes and shares of the rows, the most likely first."""
+    def ranked(self) -> tuple[Ints, Ints]:
+        """Where each row starts, and the classes of the rows, the most likely first."""
         row, label = np.divmod(self.key, self.n_classes)
         order = np.lexsort((-self.share, row))
-        return np.searchsorted(row, np.arange(self.n_rows + 1)), label[order].astype(np.int32), self.share[order]
+        return np.searchsorted(row, np.arange(self.n_rows + 1)), label[order].astype(np.int32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +93,7 @@ class Known:
     @cached_property
     def label(self) -> Ints:
         """(task,) The most likely class, or -1."""
-        start, label, _ = self.entries.ranked
+        start, label = self.entries.ranked
         return np.append(np.append(label, 0)[start[:-1]], -1).astype(np.int32)[self.row]
 
     @cached_property
@@ -117,13 +118,17 @@ class Known:
             shares[coarse] = np.sum(self.shares[self.row[task[coarse]]] * tree.holds[label[coarse]], axis=1)
         return shares
 
-    def top(self, tasks: slice, most: int) -> tuple[Ints, Floats]:
-        """The likeliest classes (task, rank), padded with -1, and their probabilities."""
-        row, (start, label, share) = self.row[tasks], self.entries.ranked
+    def among(self, tasks: Ints, listed: Ints) -> Floats:
+        """(task, slot) The probabilities of the `listed` classes of some known tasks, as a `Consensus` has them."""
+        return with_rest(self.share_of(tasks[:, None], listed), listed, self.entries.totals[self.row[tasks]])
+
+    def top(self, most: int) -> Ints:
+        """(task, rank) The likeliest classes, padded with -1."""
+        row, (start, label) = self.row, self.entries.ranked
         size = np.where(row >= 0, np.minimum(start[row + 1] - start[row], most), 0)
         held = np.arange(size.max(initial=0)) < size[:, None]
         place = np.where(held, start[row][:, None] + np.arange(held.shape[1]), 0)
-        return np.where(held, label[place], np.int32(-1)), held * share[place]
+        return np.where(held, label[place], np.int32(-1))
 
     def checks(self, per_task: Ints) -> Bools:
         """(task,) For gold: whether a task's labels meet it, or each other."""

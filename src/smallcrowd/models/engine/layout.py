@@ -1,17 +1,17 @@
 """Labels arranged once for the kernels: by task to compute a consensus, and by cell to count."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.data.codes import look_up, owners, tally
+from smallcrowd.data.codes import owners, tally
 from smallcrowd.data.compiled import chunks, spread
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.engine import kernels
+from smallcrowd.models.engine.counts import row_keys, split_keys
 
 BLOCK_BITS = 18
 """Tasks are sorted and counted in blocks of two to this power, so that neither slows down as the labels grow."""
@@ -56,7 +56,8 @@ class Layout:
         kernels.into_blocks(*columns, BLOCK_BITS, edges[:-1].copy(), self._task, self.cell, self.label)
         spans = list(pairwise(edges.tolist()))
         blocks, own_cells, sizes = map(list, zip(*spread(self._arrange, spans), strict=True))
-        self.cell_worker, self.cell_label, self.cell_size, rows = merge_cells(own_cells, sizes, self.n_classes)
+        self.cell_key, self.cell_size, rows = merge_rows(own_cells, sizes)
+        self.cell_worker, self.cell_label, _ = split_keys(self.cell_key, self.n_classes)
         self._blocks: list[_Runs] = blocks
         if len(spans) > 1:
             for (first, last), runs, row in zip(spans, self._blocks, rows, strict=True):
@@ -81,7 +82,7 @@ class Layout:
         self._blocks.append(_Runs.of(0, tasks, start, rare))
 
     def _arrange(self, first: int, last: int) -> tuple[_Runs, Ints, Ints]:
-        """Sorts the labels of one block. Returns its runs, and the numbers and sizes of its own cells."""
+        """Sorts the labels of one block. Returns its runs, and the keys and sizes of its own cells."""
         rows = slice(first, last)
         task, label, start = kernels.group(self.cell[rows], self.n_workers, self._task[rows], self.label[rows])
         self._task[rows], worker, start = kernels.group(label, self.n_classes, task, owners(start))
@@ -95,40 +96,13 @@ class Layout:
         run_cell[order] = runs
         n_tasks = min(self._size, self.n_tasks)
         self.label[rows], self.cell[rows], _ = kernels.group(task, n_tasks, label, np.repeat(run_cell, sizes))
-        cells = cell_numbers(owners(start), cell_label, self.n_classes)
+        cells = row_keys(owners(start), cell_label, 0, self.n_classes)
         return _Runs.of(0, task, run_start, run_cell), cells, sizes[order]
 
-    @cached_property
-    def worker(self) -> Ints:
-        """In the order of `label`."""
-        return look_up(self.cell_worker, self.cell)
-
-    def vote_shares(self) -> Floats:
-        """(task, class) A task without labels gets equal shares."""
-        shares = np.empty((self.n_tasks, self.n_classes), dtype=np.float32)
-
-        def fill(first: int, last: int) -> None:
-            start, own = self.task_start[first : last + 1], shares[first:last]
-            rows, task = slice(start[0], start[-1]), owners(start)
-            weight = None if self.weight is None else self.weight[rows]
-            total = np.bincount(task, weight, len(own))
-            own[:] = np.where(total, 0, 1 / self.n_classes)[:, None] if total.min(initial=1) == 0 else 0
-            share = ((1 if weight is None else weight) / total[task]).astype(float)
-            place = task.astype(np.intp) * self.n_classes + self.label[rows]
-            leaders = np.flatnonzero(np.diff(place, prepend=-1))
-            own.ravel()[place[leaders]] = np.add.reduceat(share, leaders)
-
-        spread(fill, self.task_chunks)
-        return shares
-
-    def add_up(self, by_cell: Floats) -> Floats:
-        """(task, state) The sum over each task's labels of their rows of `by_cell`, in double precision."""
-        return kernels.scatter(owners(self.task_start), by_cell, self.n_tasks, self.cell, self.weight)
-
-    def count(self, belief: Floats) -> Floats:
-        """From (task, state) probabilities, the expected number of labels (cell, state)."""
-        if self.weight is not None:
-            sums = kernels.scatter(self.cell, belief, len(self.cell_worker), owners(self.task_start), self.weight)
+    def count(self, belief: Floats, weight: Floats | None) -> Floats:
+        """From (task, state) probabilities, the expected number of labels (cell, state), each at its `weight`."""
+        if weight is not None:
+            sums = kernels.scatter(self.cell, belief, len(self.cell_worker), owners(self.task_start), weight)
             return sums.astype(np.float32)
         adding = len(self._blocks) > 1
         counts = (np.zeros if adding else np.empty)((len(self.cell_worker), belief.shape[1]), dtype=np.float32)
@@ -138,22 +112,14 @@ class Layout:
         return counts
 
 
-def cell_numbers(worker: Ints, label: Ints, n_classes: int) -> Ints:
-    """One number for each cell, which rises as the cells are sorted."""
-    return worker.astype(np.int64) * n_classes + label
-
-
-def merge_cells(numbers: Sequence[Ints], sizes: Sequence[Ints], n_classes: int) -> tuple[Ints, Ints, Ints, list[Ints]]:
-    """From the `cell_numbers` and sizes of several parts: the worker, label and size of all cells, and for each part
-    the rows of its own among them."""
-    if len(numbers) == 1:
-        cells, size, rows = numbers[0], sizes[0], [np.arange(len(numbers[0]), dtype=np.int32)]
-    else:
-        cells = np.concatenate(numbers)
-        cells.sort()
-        cells = cells[np.append(True, cells[1:] != cells[:-1])[: len(cells)]]
-        size, rows = np.zeros(len(cells), np.int64), [np.searchsorted(cells, own).astype(np.int32) for own in numbers]
-        for row, own_sizes in zip(rows, sizes, strict=True):
-            size[row] += own_sizes
-    worker, label = np.divmod(cells, max(n_classes, 1))
-    return worker.astype(np.int32), label.astype(np.int32), size, rows
+def merge_rows(keys: Sequence[Ints], sizes: Sequence[Ints]) -> tuple[Ints, Ints, list[Ints]]:
+    """From the sorted keys and the sizes of several parts' rows: those of all, and the place of each part's own."""
+    if len(keys) == 1:
+        return keys[0], sizes[0], [np.arange(len(keys[0]), dtype=np.int32)]
+    merged = np.concatenate(keys)
+    merged.sort()
+    merged = merged[np.append(True, merged[1:] != merged[:-1])[: len(merged)]]
+    size, rows = np.zeros(len(merged), np.int64), [np.searchsorted(merged, own).astype(np.int32) for own in keys]
+    for row, own_sizes in zip(rows, sizes, strict=True):
+        size[row] += own_sizes
+    return merged, size, rows

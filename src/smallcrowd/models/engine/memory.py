@@ -1,4 +1,4 @@
-"""How much memory a fit with full tables needs."""
+"""How much memory a fit needs."""
 
 from typing import NamedTuple
 
@@ -19,9 +19,12 @@ class Footprint(NamedTuple):
     prior: float = 0
     """More for each task, where tasks differ in their prior."""
     kinds: int = 1
+    slots: int = 0
+    """The length of short lists, which take the place of those rows."""
 
 
-VOTES = Footprint(task=1, cell=1, worker=1)
+LIST_BYTES = 48
+"""For each label and slot of a short list."""
 LABEL_BYTES, TASK_BYTES = 32, 100
 """Whatever the classes: a label's codes as read and as laid out, and a task's id, counts and row of the result."""
 SORTING_BYTES = 24
@@ -31,6 +34,8 @@ SORTING_BYTES = 24
 def bytes_for_parameters(problem: Problem, footprint: Footprint, n_cells: int) -> float:
     """What the process that runs the EM loop holds, wherever the labels are."""
     n_classes, n_workers = len(problem.labels.classes), len(problem.labels.workers)
+    if footprint.slots:
+        return 100.0 * n_cells + TASK_BYTES * len(problem.labels.tasks)
     rows = (
         footprint.kinds * (footprint.cell * n_cells + 24 * problem.n_groups * n_classes) + footprint.worker * n_workers
     )
@@ -40,16 +45,17 @@ def bytes_for_parameters(problem: Problem, footprint: Footprint, n_cells: int) -
 def bytes_for_tasks(problem: Problem, footprint: Footprint) -> float:
     """What the process that holds the labels does."""
     labels, n_tasks = problem.labels, len(problem.labels.tasks)
-    n_gold, n_priors = len(problem.gold.tasks), len(problem.priors.tasks)
-    each = footprint.task + (footprint.prior if n_priors or problem.features else 0)
+    n_gold = len(problem.gold.tasks)
+    each = footprint.task + footprint.prior * problem.has_prior
     # Gold is in double precision, twice over.
     rows = (footprint.kinds * each + (footprint.kinds > 1)) * n_tasks + 4 * n_gold
     entries = sum(len(known.source.task) for known in (problem.gold, problem.priors) if known.source is not None)
     sorting = SORTING_BYTES * min(1, thread_count() * 2**BLOCK_BITS / max(n_tasks, 1))
-    return 4.0 * len(labels.classes) * rows + 32 * entries + (LABEL_BYTES + sorting) * len(labels)
+    by_label = LABEL_BYTES + sorting + LIST_BYTES * footprint.slots
+    return 4.0 * (4 * footprint.slots or len(labels.classes)) * rows + 32 * entries + by_label * len(labels)
 
 
-def require_memory(problem: Problem, footprint: Footprint = VOTES) -> None:
+def require_memory(problem: Problem, footprint: Footprint) -> None:
     """For the peak of a fit on one machine, its labels and result included."""
     shared = bytes_for_parameters(problem, footprint, len(problem.layout.cell_worker))
     require_room(bytes_for_tasks(problem, footprint) + shared, problem)

@@ -8,22 +8,21 @@ import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints
 from smallcrowd.data.compiled import even_chunks, spread
-from smallcrowd.models.consensus import Consensus
-from smallcrowd.models.engine import posterior
+from smallcrowd.models.engine import memory, posterior
+from smallcrowd.models.engine.candidates import Candidates, ShortLists
+from smallcrowd.models.engine.copies import Copies
 from smallcrowd.models.engine.counts import Counts
 from smallcrowd.models.engine.iterations import Convergence, Iterations
-from smallcrowd.models.engine.layout import cell_numbers, merge_cells
-from smallcrowd.models.engine.memory import (
-    Footprint,
-    bytes_for_parameters,
-    bytes_for_tasks,
-    require_memory,
-    require_room,
-)
+from smallcrowd.models.engine.layout import merge_rows
+from smallcrowd.models.engine.listing import Listing
+from smallcrowd.models.engine.memory import Footprint
 from smallcrowd.models.engine.partitions import Partitions
-from smallcrowd.models.engine.posterior import Belief, Likelihood, TaskPartition
+from smallcrowd.models.engine.posterior import Belief, Likelihood
 from smallcrowd.models.engine.prior import FeatureCounts, count_features
 from smallcrowd.models.engine.problem import Problem
+
+Weigh = Callable[[Candidates], Floats]
+"""(task,) How much of each task's belief is counted against its workers."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,127 +33,132 @@ class Statistics:
     tasks: Floats
     """(state,) The expected number of tasks."""
     features: FeatureCounts
+    surprise: Floats
+    """As in `Belief`."""
 
     def reordered(self, order: Ints) -> "Statistics":
         """With the hidden class `order[k]` under the name of class k."""
         counts = replace(self.counts, by_kind=self.counts.by_kind.take(order, axis=2))
         features = {name: (values, tasks.take(order, axis=1)) for name, (values, tasks) in self.features.items()}
-        return Statistics(counts, self.tasks.reshape(-1, len(order))[:, order].ravel(), features)
+        return Statistics(counts, self.tasks.reshape(-1, len(order))[:, order].ravel(), features, self.surprise)
 
 
 class Passes:
-    """Partitions with their cells merged. A cell is a distinct pair of worker and label, as in `Layout`.
+    """Partitions with their rows of counts merged. Work that would not fit into memory is refused before it starts.
 
-    Work that would not fit into memory is refused here, before it starts.
+    Args:
+        listing: for short lists. Without it, every class is a candidate of every task.
     """
 
-    def __init__(self, partitions: Partitions, footprint: Footprint, make: type[TaskPartition] = TaskPartition) -> None:
-        whole, n_classes = partitions.whole, len(partitions.whole.labels.classes)
-        numbers, sizes = zip(*partitions.map(_cells, footprint, partitions.remote), strict=True)
-        self.worker, self.label, self.times, rows = merge_cells(numbers, sizes, n_classes)
+    def __init__(
+        self, partitions: Partitions, footprint: Footprint, copies: Copies | None = None, listing: Listing | None = None
+    ) -> None:
+        whole, footprint = partitions.whole, footprint._replace(slots=0 if listing is None else len(listing.always))
+        self.partitions = partitions.prepare(_candidates, footprint, partitions.remote, copies, listing)
+        keys, times, rows = merge_rows(*zip(*self.partitions.map(_rows), strict=True))
         if partitions.remote:
-            require_room(
-                bytes_for_parameters(whole, footprint, len(self.times)), whole, "This machine's share of a fit"
-            )
+            needed = memory.bytes_for_parameters(whole, footprint, len(keys))
+            memory.require_room(needed, whole, "This machine's share of a fit")
         self._rows = rows if len(rows) > 1 else None
-        self.partitions = partitions.prepare(make, self._rows and cell_numbers(self.worker, self.label, n_classes))
+        if self._rows:
+            self.partitions = self.partitions.prepare(Candidates.among, keys)
+        self.rows = Counts.of(keys, times, np.zeros(0), whole.group, whole.n_groups, len(whole.labels.classes))
+        self._shape = len(keys), footprint.kinds, 1 if footprint.slots else self.rows.n_classes
+        self._n_states = footprint.slots or footprint.kinds * self.rows.n_classes
         self._buffer: Floats | None = None
 
-    def count(self, believe: Callable[..., Belief], *arguments: Any) -> Statistics:
+    def count(self, weigh: Weigh | None, believe: Callable[..., Belief], *arguments: Any) -> Statistics:
         """One pass: the statistics under `believe(partition, *arguments)`."""
-        whole, parts = self.partitions.whole, self.partitions.map(_count, believe, *arguments)
-        counts, tasks, features = next(parts)
+        parts = self.partitions.map(_count, weigh, believe, *arguments)
+        counts, tasks, features, surprise = next(parts)
         if self._rows:
-            first, counts = counts, np.zeros((len(self.worker), counts.shape[1]))
+            first, counts = counts, np.zeros((self._shape[0], counts.shape[1]))
             counts[self._rows[0]] = first
-        for place, (more_counts, more_tasks, more_features) in enumerate(parts, 1):
+        for place, (more_counts, more_tasks, more_features, more_surprise) in enumerate(parts, 1):
             assert self._rows
             counts[self._rows[place]] += more_counts
-            tasks = tasks + more_tasks
+            tasks, surprise = tasks + more_tasks, surprise + more_surprise
             features = {name: (ids, sums + more_features[name][1]) for name, (ids, sums) in features.items()}
-        by_kind = np.asarray(counts, dtype=np.float32).reshape(len(counts), -1, len(whole.labels.classes))
-        return Statistics(
-            Counts(self.worker, self.label, self.times, by_kind, whole.group, whole.n_groups), tasks, features
-        )
+        by_kind = np.asarray(counts, dtype=np.float32).reshape(self._shape)
+        return Statistics(replace(self.rows, by_kind=by_kind), tasks, features, surprise)
 
-    def from_votes(self, n_kinds: int = 1) -> Statistics:
+    def from_votes(self, weigh: Weigh | None = None) -> Statistics:
+        n_kinds = self._shape[1]
         least = min(self.partitions.map(posterior.least_agreement)) if n_kinds > 1 else 0.0
-        return self.count(posterior.from_votes, n_kinds, least)
+        return self.count(weigh, posterior.from_votes, n_kinds, least)
 
-    def expect(self, likelihood: Likelihood) -> Statistics:
-        return self.count(posterior.expect, likelihood, self._scratch(likelihood))
+    def expect(self, likelihood: Likelihood, weigh: Weigh | None = None) -> Statistics:
+        return self.count(weigh, posterior.expect, likelihood, self.buffer)
 
-    def consensus(self, likelihood: Likelihood) -> Consensus:
-        """The last pass."""
-        out, self._buffer = self._scratch(likelihood), None
-        return self.partitions.consensus(consensus_of, posterior.expect, likelihood, out)
+    @property
+    def buffer(self) -> Floats | None:
+        """On this machine, all passes write their beliefs to one array."""
+        if self._buffer is None and not self.partitions.remote:
+            self._buffer = np.empty((len(self.partitions.per_task), self._n_states), dtype=np.float32)
+        return self._buffer
 
     def run(
         self,
-        start: Callable[[], Statistics],
+        statistics: list[Statistics],
+        expect: Callable[[Likelihood], Statistics],
         maximise: Callable[[Statistics], Likelihood],
         iterations: Iterations,
-        rename: Callable[[Statistics], Ints | None] = lambda _: None,
+        rename: Callable[[], Ints | None] = lambda: None,
     ) -> tuple[Likelihood, Convergence]:
-        """Alternates passes with M-steps, until the expected counts stop moving. `start` makes the first pass.
+        """Alternates M-steps with passes, until the expected counts stop moving.
 
-        Near the end, `rename` may give another order for the hidden classes, and the fit goes on from there.
+        `statistics` holds those to start from, and is emptied so that they need not stay in memory. Near the end,
+        `rename` may give another order for the hidden classes, and the fit goes on from there.
         """
-        statistics = start()
-        likelihood: Likelihood | None = None
-        order, share = None, 0.5 / np.maximum(statistics.counts.by_kind.sum(axis=(1, 2)), 1e-30) / len(self.worker)
+        rows, latest, order = self.rows, list[Likelihood](), list[Ints]()
+        n_cells = np.count_nonzero(np.diff(rows.worker, prepend=-1) | np.diff(rows.label, prepend=-1))
+        share = (0.5 / np.maximum(rows.times, 1) / max(n_cells, 1)).astype(np.float32)
 
         def step(_number: int) -> float:
-            nonlocal statistics, likelihood, order
-            moved = np.inf
-            if likelihood is not None:
-                before, statistics = statistics.counts, self.expect(likelihood)
-                if order is not None:
-                    statistics, order = statistics.reordered(order), None
-                elif iterations.tol:
-                    moved = sum(spread(_distance, even_chunks(len(share)), before, statistics.counts, share))
-                likelihood = None  # As large as the one that comes next.
-            likelihood = maximise(statistics)
-            return moved
+            moved, misleading = np.inf, latest[0].luring[0] if latest else 0.0
+            if latest:
+                before, now = statistics.pop().counts, expect(latest.pop())
+                if iterations.tol and not order:
+                    moved = sum(spread(_distance, even_chunks(len(share)), before, now.counts, share))
+                statistics.append(now.reordered(order.pop()) if order else now)
+                del before, now
+            latest.append(maximise(statistics[0]))
+            # The counts hardly feel the share of misleading tasks, but the probabilities do.
+            return max(moved, abs(latest[0].luring[0] - misleading) / 100)
 
         def mend() -> bool:
-            nonlocal order
-            order = rename(statistics)
-            return order is not None
+            order.extend(each for each in [rename()] if each is not None)
+            return bool(order)
 
         convergence = iterations.run(step, mend)
-        assert likelihood is not None
-        return likelihood, convergence
-
-    def _scratch(self, likelihood: Likelihood) -> Floats | None:
-        """On this machine, all passes write their beliefs to one array."""
-        if self._buffer is None and not self.partitions.remote:
-            self._buffer = np.empty((len(self.partitions.per_task), likelihood.emission.shape[1]), dtype=np.float32)
-        return self._buffer
+        return latest[0], convergence
 
 
-def consensus_of(partition: TaskPartition, believe: Callable[..., Belief], *arguments: Any) -> Consensus:
-    problem = partition.problem
-    return Consensus.of(problem.labels, posterior.by_class(believe(partition, *arguments).shares, problem))
-
-
-def _cells(problem: Problem, footprint: Footprint, remote: bool) -> tuple[Ints, Ints]:
+def _candidates(
+    problem: Problem, footprint: Footprint, remote: bool, copies: Copies | None, listing: Listing | None
+) -> Candidates:
     if remote:
-        require_room(bytes_for_tasks(problem, footprint), problem, "On a Dask worker, a partition")
+        memory.require_room(memory.bytes_for_tasks(problem, footprint), problem, "On a Dask worker, a partition")
     else:
-        require_memory(problem, footprint)
-    layout = problem.layout
-    return cell_numbers(layout.cell_worker, layout.cell_label, layout.n_classes), layout.cell_size
+        memory.require_memory(problem, footprint)
+    return Candidates(problem, copies) if listing is None else ShortLists(problem, copies, listing)
+
+
+def _rows(tasks: Candidates) -> tuple[Ints, Ints]:
+    return tasks.keys, tasks.times
 
 
 def _count(
-    partition: TaskPartition, believe: Callable[..., Belief], *arguments: Any
-) -> tuple[Floats, Floats, FeatureCounts]:
-    problem, (shares, tasks) = partition.problem, believe(partition, *arguments)
+    tasks: Candidates, weigh: Weigh | None, believe: Callable[..., Belief], *arguments: Any
+) -> tuple[Floats, Floats, FeatureCounts, Floats]:
+    problem, (shares, added, surprise) = tasks.problem, believe(tasks, *arguments)
     if problem.weight is not None:
-        shares, tasks = Belief.of(problem, np.multiply(shares, problem.weight[:, None], dtype=np.float32))
-    features = count_features(problem, posterior.by_class(shares, problem)) if problem.features else {}
-    return problem.layout.count(shares), tasks, features
+        shares, added, _ = Belief.of(tasks, np.multiply(shares, problem.weight[:, None], out=shares))
+    features = count_features(problem, posterior.by_slot(shares, tasks), tasks.listed) if problem.features else {}
+    n_tasks = tasks.by_class(shares, added)
+    if weigh is not None:
+        shares *= weigh(tasks)[:, None]
+    return tasks.count(shares), n_tasks, features, surprise
 
 
 def _distance(first: int, last: int, one: Counts, other: Counts, share: Floats) -> float:

@@ -1,17 +1,22 @@
-"""What is expected of a task before any label: prevalence, a classifier's output, or features such as season."""
+"""What is expected of a task before any label: prevalence, stated probabilities, and features such as season.
 
-from dataclasses import dataclass
+Wherever classes are `listed` (task, slot), -1 in the last slot stands for all others, and elsewhere for none.
+"""
+
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints, normalise
+from smallcrowd.data.codes import sums
+from smallcrowd.data.compiled import even_chunks
 from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import MANY_CLASSES
+from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.side import Feature
-from smallcrowd.models.engine import kernels
+from smallcrowd.models.consensus import with_rest
 from smallcrowd.models.engine.problem import Problem
 
 LEAST_PRIOR = 1e-6
@@ -20,40 +25,38 @@ BEYOND_PRIOR = 0.1
 """The least that a stated prior leaves to the classes that it does not name, where classes are many."""
 FEATURE_POOLING = 10.0
 """Pseudo-tasks by which each value of a feature leans on the overall prevalence."""
-_TASKS_AT_ONCE = 1 << 10
+_TASKS_AT_ONCE = 1 << 12
 
-FeatureCounts = dict[str, tuple[Ids, Any]]
-"""By feature: its values, and the expected number of tasks (value, class) as a NumPy or SciPy array."""
+FeatureCounts = dict[str, tuple[Ids, Floats]]
+"""By feature: its values, and the expected number of tasks (value, class)."""
 
 
-def count_features(problem: Problem, consensus: Floats) -> FeatureCounts:
-    features = {}
+def count_features(problem: Problem, belief: Floats, listed: Ints) -> FeatureCounts:
+    features, size = {}, len(problem.labels.classes) + 1
     for feature, codes in zip(problem.features, problem.feature_codes, strict=True):
-        value = np.where(problem.labels.per_task > 0, codes, -1)
-        counts = kernels.scatter(value + 1, consensus, len(feature.values) + 1)
-        features[feature.name] = (feature.values, counts[1:])
+        what, n_cells = f"The task feature {feature.name!r}", (len(feature.values) + 1) * size
+        require_bytes(24.0 * n_cells, what, "Merge some of its values.")
+        value = np.where(problem.labels.per_task > 0, codes, -1).astype(np.int64) + 1
+        counts = sums((value[:, None] * size + listed % size).ravel(), belief.ravel(), n_cells)
+        features[feature.name] = feature.values, counts.reshape(-1, size)[1:, :-1]
     return features
+
+
+def stated_among(problem: Problem, tasks: Ints, listed: Ints) -> Floats:
+    """(task, slot) The stated prior of these tasks, which may sum to less than 1. It is empty if none has any."""
+    given, listed = problem.priors, np.broadcast_to(listed, (len(tasks), listed.shape[1]))
+    stated = np.zeros((len(tasks) * bool(len(given.tasks)), listed.shape[1]), dtype=np.float32)
+    for first, last in even_chunks(len(stated), _TASKS_AT_ONCE):
+        rows = first + np.flatnonzero(given.row[tasks[first:last]] >= 0) if len(stated) else tasks[:0]
+        stated[rows] = given.among(tasks[rows], listed[rows])
+    return stated
 
 
 @dataclass(frozen=True, eq=False)
 class Prior:
     prevalence: Floats
-    features: FeatureCounts
-
-    def of(self, problem: Problem, own: Floats | None = None) -> Floats:
-        """(task, class), or a single row where all tasks are alike."""
-        if not problem.features and not len(problem.priors.tasks):
-            return self.prevalence[None].astype(np.float32)
-        priors = np.empty((len(problem.labels.tasks), len(self.prevalence)), dtype=np.float32)
-        for first in range(0, len(priors), _TASKS_AT_ONCE):
-            tasks = slice(first, first + _TASKS_AT_ONCE)
-            every = np.broadcast_to(np.arange(priors.shape[1]), priors[tasks].shape)
-            priors[tasks] = self.among(problem, tasks, every, None if own is None else own[tasks])[:, :-1]
-        return priors
-
-    def overall(self, listed: Ints) -> Floats:
-        """(row, slot) The prevalence of the `listed` classes, and last of all others. Padding has none."""
-        return _with_rest(self.by_slot[0, listed], self.by_slot[1, listed].sum(axis=1), 1.0)
+    """(class,) It is 0 for a class that nothing named."""
+    features: FeatureCounts = field(default_factory=dict)
 
     @cached_property
     def by_slot(self) -> Floats:
@@ -62,42 +65,40 @@ class Prior:
         least = self.prevalence[self.prevalence > 0].min() / 2
         return np.pad([np.maximum(self.prevalence, least), self.prevalence], ((0, 0), (0, 1)))
 
-    def among(self, problem: Problem, tasks: slice, listed: Ints, own: Floats | None = None) -> Floats:
-        """As `overall`, for these tasks of a problem.
+    def of(self, problem: Problem, tasks: Ints, listed: Ints, stated: Floats, own: Floats | None = None) -> Floats:
+        """(task, slot), or a single row where `listed` has one and all tasks are alike.
 
-        Features count as independent given the class. `own` is what was counted of the listed classes, which is left
-        out again so that a task does not vouch for itself.
+        Features and a stated prior count as independent given the class. `own` (task, slot) is what was counted of
+        these tasks, which is left out again so that a task does not vouch for itself.
         """
-        prior = self.overall(listed)
-        if not problem.features and not len(problem.priors.tasks):
-            return prior
-        base = prior.copy()
-        for feature, codes in zip(problem.features, problem.feature_codes, strict=True):
-            value, counts = self._matched(feature, codes[tasks])
-            rows = np.flatnonzero(value >= 0)
-            places = np.repeat(value[rows], listed.shape[1]), listed[rows].ravel()
-            seen = (counts[places] if len(rows) else np.zeros(0)).reshape(-1, listed.shape[1]) * (listed[rows] >= 0)
-            seen = _with_rest(seen, seen.sum(axis=1), counts.sum(axis=1)[value[rows]])
-            seen[:, :-1] = seen[:, :-1] if own is None else np.maximum(seen[:, :-1] - own[rows], 0)
-            prior[rows] *= normalise(seen + FEATURE_POOLING * base[rows]) / np.maximum(base[rows], 1e-300)
-        given = problem.priors
-        rows = np.flatnonzero(given.row[tasks] >= 0)
-        stated = given.share_of(tasks.start + rows[:, None], listed[rows])
-        total = given.entries.totals[given.row[tasks][rows]]
-        unnamed = normalise(np.where(np.pad(stated, ((0, 0), (0, 1))) > 0, 0, base[rows]) + 1e-300)
-        rest = np.maximum(1 - total, BEYOND_PRIOR * (len(self.prevalence) > MANY_CLASSES))[:, None]
-        stated = (1 - rest) * normalise(_with_rest(stated, stated.sum(axis=1), total)) + rest * unnamed
-        prior[rows] = np.maximum(stated, LEAST_PRIOR) * (base[rows] > 0)
-        return normalise(prior)
+        base = with_rest(self.by_slot[1, listed], listed, 1.0)
+        if not problem.features and not len(stated):
+            return base.astype(np.float32)
+        priors = np.empty((len(tasks), listed.shape[1]), dtype=np.float32)
+        base, listed = (np.broadcast_to(each, priors.shape) for each in (base, listed))
+        features = [*map(self._matched, problem.features, problem.feature_codes)]
+        for rows in (slice(*span) for span in even_chunks(len(tasks), _TASKS_AT_ONCE)):
+            prior = self._stated(stated[rows], base[rows]) if len(stated) else base[rows].copy()
+            for value, counts, total in features:
+                value = value[tasks[rows]]
+                seen = with_rest(counts[value[:, None], listed[rows]], listed[rows], total[value])
+                seen = seen if own is None else np.maximum(seen - own[rows], 0)
+                prior *= normalise(seen + FEATURE_POOLING * base[rows]) / np.maximum(base[rows], 1e-300)
+            priors[rows] = normalise(prior)
+        return priors
 
-    def _matched(self, feature: Feature, codes: Ints) -> tuple[Ints, Any]:
-        """Each task's row of the feature's counts, or -1; and those counts."""
+    def _stated(self, stated: Floats, base: Floats) -> Floats:
+        """What a task's stated prior leaves goes to the classes that it does not name, by their prevalence."""
+        total = stated.sum(axis=1, keepdims=True, dtype=float)
+        rest = np.maximum(1 - total, BEYOND_PRIOR * (len(self.prevalence) > MANY_CLASSES))
+        prior = stated * ((1 - rest) / np.maximum(total, 1e-300)) + rest * normalise(base * (stated == 0) + 1e-300)
+        return np.where(total > 0, np.maximum(prior, LEAST_PRIOR) * (base > 0), base)
+
+    def _matched(self, feature: Feature, codes: Ints) -> tuple[Ints, Floats, Floats]:
+        """Each task's row of the feature's counts, those counts, and their sums. The last row and column are empty."""
         if feature.name not in self.features:
             known = some(list(self.features)) or "no features"
             raise InputError(f"The task feature {feature.name!r} is new; the model was fitted with {known}.")
         values, counts = self.features[feature.name]
-        return np.append(values.find(feature.values, loosely=True), -1)[codes], counts
-
-
-def _with_rest(listed: Floats, taken: Floats, total: Floats | float) -> Floats:
-    return np.column_stack([listed, np.where(total - taken > 1e-12 * total, total - taken, 0)])
+        counts = np.pad(counts, (0, 1))
+        return np.append(values.find(feature.values, loosely=True), -1)[codes], counts, counts.sum(axis=1)

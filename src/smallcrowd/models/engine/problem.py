@@ -16,7 +16,6 @@ from smallcrowd.io.side.groups import read_worker_groups
 from smallcrowd.io.side.matching import near_misses
 from smallcrowd.io.side.priors import read_task_prior
 from smallcrowd.io.sources.arrays import side_frame
-from smallcrowd.models.engine.counts import Counts
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.layout import Layout
 
@@ -54,6 +53,11 @@ class Problem:
             _check_overlap("The table of groups", groups.owners, labels.workers, "worker")
         return cls(labels, Known.of(gold, labels), Known.of(shares, labels), features, groups)
 
+    @classmethod
+    def plain(cls, labels: Labels) -> "Problem":
+        """With nothing beside the labels, of which there may be none."""
+        return cls(labels, Known.of(None, labels), Known.of(None, labels))
+
     @property
     def layout(self) -> Layout:
         if "layout" not in self._shared:
@@ -73,14 +77,13 @@ class Problem:
         return [feature.codes_for(self.labels.tasks) for feature in self.features]
 
     @property
+    def has_prior(self) -> bool:
+        """Whether tasks differ in what is expected of them."""
+        return bool(self.features or len(self.priors.tasks))
+
+    @property
     def n_groups(self) -> int:
         return 1 if self.groups is None else len(self.groups.values) + 1
-
-    def count(self, belief: Floats) -> Counts:
-        """The counts that a belief (task, state) implies."""
-        layout = self.layout
-        by_kind = layout.count(belief).reshape(len(layout.cell_worker), -1, layout.n_classes)
-        return Counts(layout.cell_worker, layout.cell_label, layout.cell_size, by_kind, self.group, self.n_groups)
 
     def with_listed_workers(self) -> "Problem":
         """Also the workers who have a group but no labels yet, so that a rule knows their group."""

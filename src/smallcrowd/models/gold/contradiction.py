@@ -9,8 +9,8 @@ from smallcrowd.data.arrays import Ints
 from smallcrowd.data.errors import warn
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
+from smallcrowd.models.engine.groups import fine_labels
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.taxonomy.learning import fine_labels
 
 FEWEST_LABELS = 20
 POOR = 0.3

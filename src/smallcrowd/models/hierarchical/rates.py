@@ -1,187 +1,185 @@
-"""The M-step: from expected counts to the rate at which each worker gives each label to each class."""
+"""The default model's M-step. The chance that worker w gives label l to a plain task of class k is
 
+    tilted[w, k, l] is in proportion to crowd[k, l] * habit[w, l] * exp(skill[w] if l is k, else 0)
+    rate[w, k, l] = (count[w, k, l] - first + (firsts + pseudo) * tilted[w, k, l]) / (count[w, k] + pseudo)
+
+A worker's own label of a class counts from its second time, and so does a mistake of the crowd's, so that no task
+vouches for itself. The first times follow the level below (absolute discounting; Ney, Essen and Kneser 1994).
+"""
+
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Floats, Ints, normalise
-from smallcrowd.data.codes import distinct, owners, sums
+from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data.codes import sums
 from smallcrowd.data.compiled import chunks, spread
+from smallcrowd.models.engine.counts import Counts, Parameters
+from smallcrowd.models.engine.kernels import scatter
+from smallcrowd.models.evidence.rates import ERRS, LIFT, Cells, Rates, worker_codes
 from smallcrowd.models.hierarchical import kernels
-from smallcrowd.models.hierarchical.kernels import (
-    ERRS,
-    GUESSES,
-    HABIT_POOLING,
-    KNOWS,
-    MIX_POOLING,
-    SPARE,
-    Entries,
-    Shared,
-    Tables,
-    Workers,
-)
 
-GROUP_MIX_POOLING = 30.0
-"""Pseudo-labels that hold a group's mix to equal shares."""
-WORKER_POOLING, CROWD_POOLING = 20.0, 10.0
-"""Pseudo-labels by which a worker's row, and a row of a group or the crowd, lean on the level below."""
-CROWD_DISCOUNT = 1 / 3
-"""The part of a label that is taken to follow the crowd, and so what one label is worth in the crowd's rows."""
-MOST_PER_ROW = 40.0
-"""However many tasks of one class a worker labelled, they count for at most this many at the levels below."""
+SKILL_POOLING = 2.0
+"""The precision of the normal prior on a worker's skill."""
+HABIT_POOLING = 3.0
+"""Pseudo-labels that hold a worker's liking for each label to their group's."""
+OWN_POOLING = 30.0
+"""Pseudo-mistakes that hold a worker's own record of a class to the tilted rates."""
+CROWD_POOLING = 30.0
+"""Pseudo-labels that hold a group's record of a class to the crowd's, and that to the crowd's record of all classes."""
+_FIRST_STEPS = 5
 
 
-def entry_keys(worker: Ints, label: Ints, true: Ints, n_classes: int) -> Ints:
-    """One number for each triple, which rises in the order of `Entries`."""
-    return (worker.astype(np.int64) * n_classes + label) * n_classes + true
+class _Level(NamedTuple):
+    """The rates of some groups. `alike` and `spare` are parts of a class's mistakes."""
 
-
-class Rows(NamedTuple):
-    """Rows of rates, one for each true class of some owners, which lean on the level below.
-
-    A mistake counts from its second time, so that no task vouches for itself. What that leaves spare goes to all
-    mistakes, in their proportions below. This is absolute discounting (Ney, Essen and Kneser 1994).
-    """
-
-    row: Ints
-    """(count,)"""
-    right: Bools
-    own: Floats
-    """(count,) The part of a mistake's rate that rests on its own count."""
-    accuracy: Floats
-    """(row,)"""
+    right: Floats
+    """(group, class + 1)"""
+    alike: Floats
+    """(group, pair)"""
     spare: Floats
-    """(row,) The factor on a mistake's rate below."""
-
-    @classmethod
-    def of(
-        cls, row: Ints, right: Bools, counts: Floats, usual: Floats, pooling: float, discount: float = 1.0
-    ) -> "Rows":
-        """`usual` is each row's accuracy below, and `discount` what one label adds to a count."""
-        seen, hits = sums(row, counts, len(usual)), sums(row, counts * right, len(usual))
-        whole = np.maximum(seen - discount, 0) + pooling
-        own = np.maximum(counts - discount, 0) * ~right / whole[row]
-        accuracy = (hits - hits / np.maximum(seen / discount, 1) + pooling * usual) / whole
-        return cls(row, right, own, accuracy, (1 - accuracy - sums(row, own, len(usual))) / (1 + 1e-12 - usual))
-
-    def over(self, below: Floats) -> Floats:
-        """(count,) The rates."""
-        return np.where(self.right, self.accuracy[self.row], self.own + self.spare[self.row] * below)
-
-    def records(self, owner: Ints, true: Ints, label: Ints) -> "Records":
-        """From each row's owner and true class, and each count's label."""
-        mistakes, rows = np.flatnonzero(self.own), np.flatnonzero(np.abs(self.spare - 1) > 1e-4)
-        row = np.concatenate([self.row[mistakes], rows, rows])
-        label = np.concatenate([label[mistakes], true[rows], np.full(len(rows), SPARE)])
-        return owner[row], true[row], label, np.concatenate([self.own[mistakes], self.accuracy[rows], self.spare[rows]])
 
 
-Records = tuple[Ints, Ints, Ints, Floats]
-"""Owner, row, label and share."""
-
-
-class Rates:
-    """The parameters while they are being learned. Each `update` is one step of EM for the workers' mixtures.
+class TiltedRates:
+    """The parameters while they are being learned.
 
     Args:
-        keys: the sorted `entry_keys` of all that will be counted.
-        group: (worker,) Codes below `n_groups`.
-        frequency: (label,) How common each label is. None may be 0.
+        ranks: (class,) The place of each on a scale, or -1.
     """
 
-    def __init__(self, keys: Ints, group: Ints, n_groups: int, frequency: Floats) -> None:
-        n_classes, n_workers = len(frequency), len(group)
-        cell = keys // n_classes
-        true, first_entry = (keys - cell * n_classes).astype(np.int32), np.flatnonzero(np.diff(cell, prepend=-1))
-        self._cells, first_entry = cell[first_entry], np.append(first_entry, len(keys))
-        del cell
-        worker, label = np.divmod(self._cells, n_classes)
-        of_cell = (label * n_groups + group[worker]) * n_classes
-        pairs, (pair,) = distinct([np.repeat(of_cell, np.diff(first_entry)) + true], n_groups * n_classes**2)
-        self._label, self._row = np.divmod(pairs, n_groups * n_classes)
-        pooled, (self._pooled,) = distinct([self._label * n_classes + self._row % n_classes], n_classes**2)
-        self._pooled_label, self._pooled_true = np.divmod(pooled, n_classes)
-        self._entries = Entries(np.searchsorted(worker, np.arange(n_workers + 1)), label, first_entry, true, pair)
-        self._chunks = chunks(first_entry[self._entries.first_cell], 1 << 16)
+    def __init__(self, counts: Counts, ranks: Ints) -> None:
+        (self._label, self._true, pair), n_classes = counts.pairs(), counts.n_classes
+        start = np.searchsorted(counts.worker, np.arange(counts.n_workers + 1))
+        self._rows = kernels.Rows(start, counts.label, counts.true, pair, counts.group.astype(np.int32))
+        self._chunks = chunks(start * counts.by_kind.shape[2], 1 << 17)
+        self._opens = np.flatnonzero(np.diff(counts.worker, prepend=-1) | np.diff(counts.label, prepend=-1))
+        given = sums(counts.label[self._opens], counts.times[self._opens], n_classes)
+        self._frequency = (given + 1) / (given.sum() + max(np.count_nonzero(given), 1))
+        self._mistaken = (self._label != self._true) & (self._true < n_classes)
+        ranks = np.append(ranks, -1)
+        on_scale = (ranks[self._label] >= 0) & (ranks[self._true] >= 0)
+        self._distance = np.abs(ranks[self._label] - ranks[self._true]) * on_scale if on_scale.any() else None
+        self.workers = kernels.Workers(np.zeros(counts.n_workers), np.zeros(counts.n_workers), np.ones(len(pair)))
+        self._log_odds: Floats | None = None
+        self.update(counts, _FIRST_STEPS)
 
-        self._group, self._n_groups, self._frequency = group, n_groups, frequency
-        self._counts, rate, erred = np.zeros((3, len(keys)), np.float32)
-        mix = np.full((n_workers, 3), 1 / 3)
-        self.workers = Workers(mix, frequency[label], rate, 0 * mix, np.zeros(len(label)), erred)
+    def update(self, counts: Counts, n_steps: int = 1) -> "TiltedRates":
+        """Steps for the workers and the crowd in turn. The crowd's accuracy is that of a worker without skill or
+        habits, so it moves until the workers' rates predict as many right labels as there are."""
+        self._counts, n_pairs = np.ascontiguousarray(counts.expected), len(self._label) // counts.expected.shape[1]
+        row = counts.group[counts.worker] * np.int64(n_pairs) + self._rows.pair
+        level, size = self._level(scatter(row, self._counts, counts.n_groups * n_pairs).reshape(counts.n_groups, -1))
+        target = np.log(level.right / (1 - level.right))
+        log_odds = target if self._log_odds is None else self._log_odds
+        for _ in range(n_steps):
+            crowd, pooling = self._crowd(level, log_odds), (SKILL_POOLING, HABIT_POOLING)
+            parts = spread(kernels.improve, self._chunks, self._rows, self._counts, crowd, self.workers, pooling)
+            predicted = _bounded((np.sum(parts, axis=0) + CROWD_POOLING * crowd.right) / size)
+            log_odds = log_odds + target - np.log(predicted / (1 - predicted))
+        self._log_odds, self.crowd = log_odds, self._crowd(level, log_odds)
+        return self
 
-    def update(self, counts: Floats) -> float:
-        """Returns how far the rates moved, on average over the counted labels."""
-        self._update_crowd()
-        self._counts = counts.astype(np.float32, copy=False)
-
-        def of_workers(first: int, last: int) -> float:
-            room = np.zeros((4, len(self._frequency)))
-            return kernels.update_workers(first, last, self._entries, self._counts, self._shared, self.workers, room)
-
-        return sum(spread(of_workers, self._chunks)) / max(float(counts.sum()), 1e-9)
-
-    def _update_crowd(self) -> None:
-        workers, n_classes, true, label = self.workers, len(self._frequency), self._pooled_true, self._pooled_label
-        ways = np.column_stack([sums(self._group, each, self._n_groups) for each in workers.ways.T])
-        # The crowd's rows can hold any accuracy, so knowing and following them can be told apart only between workers.
-        # Over all groups the two are held equal, or EM would trade one for the other for many iterations.
-        whole = ways[:, :GUESSES].sum(axis=0) + 1e-9
-        ways[:, :GUESSES] *= whole.mean() / whole
-        prior = MIX_POOLING * normalise(ways + GROUP_MIX_POOLING / 3)
-        erred = sums(self._entries.pair, workers.erred, len(self._row))
-        pooled, right = sums(self._pooled, erred, len(true)), true == label
-
-        # Below all rows, the crowd knows a class or guesses. The mistakes that rows leave spare count as guesses.
-        guesses = sums(self._entries.label, workers.guessed, n_classes)
-        guesses = guesses + sums(label, np.minimum(pooled, CROWD_DISCOUNT) * ~right, n_classes)
-        guess = (guesses + CROWD_POOLING * self._frequency) / (guesses.sum() + CROWD_POOLING)
-        seen, hits = sums(true, pooled, n_classes), sums(true, pooled * right, n_classes)
-        weight = 1 / (seen + CROWD_POOLING)
-        knows = (max(weight @ (hits - seen * guess), 0) + 0.05) / (weight @ (seen - seen * guess) + 0.1)
-        self._knows = float(knows)
-
-        self._levels = [Rows.of(true, right, pooled, knows + (1 - knows) * guess, CROWD_POOLING, CROWD_DISCOUNT)]
-        crowd = self._levels[0].over((1 - knows) * guess[label])[self._pooled]
-        if self._n_groups > 1:
-            usual = np.tile(self._levels[0].accuracy, self._n_groups)
-            self._levels.append(Rows.of(self._row, right[self._pooled], erred, usual, CROWD_POOLING, CROWD_DISCOUNT))
-            crowd = self._levels[1].over(crowd)
-        accuracy = self._levels[-1].accuracy.reshape(-1, n_classes)
-        self._shared = Shared(crowd, accuracy, guess, self._group, prior, WORKER_POOLING, MOST_PER_ROW)
-
-    def tables(self) -> Tables:
-        """The rates as of the last `update`, for any triple."""
-        n_classes, n_owners, parts = len(self._frequency), len(self._group) + self._n_groups, self._of_workers()
-        for number, (level, label) in enumerate(zip(self._levels, (self._pooled_label, self._label), strict=False)):
-            group, true = np.divmod(np.arange(len(level.accuracy)), n_classes)
-            parts.append(level.records(n_owners + (number + group) * (n_classes + 1) + true, true, label))
-        owner, row, label, share = (np.concatenate(column) for column in zip(*parts, strict=True))
-        key = row.astype(np.int64) * (n_classes + 1) + label + 1
-        order = np.argsort(owner * (n_classes + 2) ** 2 + key)
-        start = np.searchsorted(owner[order], np.arange(n_owners + (1 + self._n_groups) * (n_classes + 1) + 1))
-        # Newcomers come last and backwards, so that the code -1 - g finds the newcomer to group g.
-        mix = np.concatenate([self.workers.mix, normalise(self._shared.prior)[::-1]])
-        group = np.append(self._group, np.arange(self._n_groups)[::-1]).astype(np.int32)
-        return Tables(start, key[order], share[order], mix, group, self._shared.guess, self._knows)
-
-    def _of_workers(self) -> list[Records]:
-        """Their habits, and their own rows."""
-        workers, entries, shared, n_classes = self.workers, self._entries, self._shared, len(self._frequency)
-        cell_worker, per_guess = self._cells // n_classes, 1 / (workers.ways[:, GUESSES] + HABIT_POOLING)
-        active, own = np.flatnonzero(np.diff(entries.first_cell)), workers.guessed * per_guess[cell_worker]
-        owner, label = np.append(cell_worker, active), np.append(entries.label, np.full(len(active), SPARE))
-        habits = owner, np.full(len(owner), n_classes + 1), label, np.append(own, HABIT_POOLING * per_guess[active])
-
-        cell = owners(entries.first_entry)
-        rows, (row,) = distinct([cell_worker[cell] * n_classes + entries.true], len(self._group) * n_classes)
-        (worker, true), given, same = (
-            np.divmod(rows, n_classes),
-            entries.label[cell],
-            np.searchsorted(self._cells, rows),
+    def _level(self, grouped: Floats) -> tuple[_Level, Floats]:
+        """From the counts (group, pair): the groups' rates, and the labels and pseudo-labels that each rests on."""
+        pooled, n_classes = grouped.sum(axis=0, keepdims=True), len(self._frequency)
+        (hits,), (wrong,) = (
+            self._by_class(pooled * (self._label == self._true)),
+            self._by_class(pooled * self._mistaken),
         )
-        lucky = np.append(own, 0)[same] * (np.append(self._cells, -1)[same] == rows)
-        lucky += HABIT_POOLING * per_guess[worker] * shared.guess[true]
-        usual = workers.mix[worker, KNOWS] + workers.mix[worker, GUESSES] * lucky
-        usual += workers.mix[worker, ERRS] * shared.accuracy[self._group[worker], true]
-        own_rows = Rows.of(row, given == entries.true, self._counts, usual, WORKER_POOLING)
-        return [habits, own_rows.records(worker, true, given)]
+        # Below all records, the crowd knows the class or guesses. Guesses are spread as first-time mistakes are.
+        firsts = sums(self._label, np.minimum(pooled[0], 1) * self._mistaken, n_classes)
+        self._guess = np.append(firsts + CROWD_POOLING * self._frequency, 0) / (firsts.sum() + CROWD_POOLING)
+        lucky = (hits + wrong) @ self._guess
+        knows = (max(hits.sum() - lucky, 0) + 1) / ((hits + wrong).sum() - lucky + 2)
+        right, spare = _bounded(knows + (1 - knows) * self._guess), 1 / np.maximum(1 - self._guess, 1e-9)
+        level = _Level(right[None], np.zeros((1, 1)), spare[None])
+        if self._distance is not None:
+            level = level._replace(alike=self._by_distance(self._distance, pooled[0], wrong), spare=0 * level.spare)
+        level, size = self._leaning(pooled, level)
+        if len(grouped) == 1:
+            return level, size
+        # A group's prior has the crowd's pattern at the group's own odds of being right.
+        hits, wrong = self._by_class(grouped * (self._label == self._true)), self._by_class(grouped * self._mistaken)
+        usual, n_labels = (hits + wrong) @ level.right[0], (hits + wrong).sum(axis=1)
+        edge = (hits.sum(axis=1) + 1) / (wrong.sum(axis=1) + 1) * (n_labels - usual + 1) / (usual + 1)
+        odds = level.right / (1 - level.right) * edge[:, None]
+        return self._leaning(grouped, level._replace(right=odds / (1 + odds)))
+
+    def _by_class(self, counts: Floats) -> Floats:
+        return np.array([sums(self._true, each, len(self._frequency) + 1) for each in counts])
+
+    def _by_distance(self, distance: Ints, counts: Floats, wrong: Floats) -> Floats:
+        """(1, pair) Each class's mistakes, were they spread over the scale as those of all classes are.
+
+        A class off the scale has a distance of 0. Until mistakes are seen, each further step halves their chance.
+        """
+        steps, mistaken = np.arange(distance.max() + 1), self._mistaken
+        seen, exposed = (sums(distance, each * mistaken, len(steps)) for each in (counts, wrong[self._true]))
+        rate = ((seen + 0.5 ** np.where(steps, steps, 2)) / (exposed + 1))[distance] * mistaken
+        return np.asarray(rate / np.maximum(self._by_class(rate[None])[0], 1e-300)[self._true])[None]
+
+    def _leaning(self, counts: Floats, below: _Level) -> tuple[_Level, Floats]:
+        mistakes = counts * self._mistaken
+        repeated, hits = np.maximum(mistakes - 1, 0), self._by_class(counts * (self._label == self._true))
+        wrong = self._by_class(mistakes) + CROWD_POOLING * (1 - below.right)
+        lent, size = 1 - self._by_class(repeated) / wrong, hits + CROWD_POOLING * below.right + wrong
+        alike = repeated / wrong[:, self._true] + lent[:, self._true] * below.alike
+        return _Level(_bounded(1 - wrong / size), alike, lent * below.spare), size
+
+    def _crowd(self, level: _Level, log_odds: Floats) -> kernels.Crowd:
+        right = _bounded(1 / (1 + np.exp(-log_odds)))
+        spare, alike = (1 - right) * level.spare, (1 - right)[:, self._true] * level.alike
+        rate = np.where(self._label == self._true, right[:, self._true], 0)
+        rate += alike + spare[:, self._true] * (self._guess[self._label] * (self._label != self._true))
+        pairs = np.flatnonzero(alike.any(axis=0))
+        start = np.searchsorted(self._label[pairs], np.arange(len(self._guess)))
+        by_pair = np.ascontiguousarray(alike[:, pairs]), rate.reshape(len(rate), -1, self._counts.shape[1])
+        return kernels.Crowd(right, spare, self._guess, start, self._true[pairs], *by_pair)
+
+    def _filled(self, factor: Floats) -> Floats:
+        rate, tables = np.empty_like(self._counts), (self._rows, self._counts, self.crowd, self.workers)
+        spread(kernels.fill_rates, self._chunks, *tables, OWN_POOLING, rate, factor)
+        return rate
+
+    def of_rows(self) -> Floats:
+        return self._filled(np.zeros((0, 0), dtype=np.float32))
+
+    def lures(self) -> Floats:
+        """A misleading task looks like a label that a newcomer might give it."""
+        return np.asarray(self.crowd.rate[0].astype(np.float32)[self._rows.pair])
+
+    def parameters(self) -> Parameters:
+        return {"skill": self.workers.skill}
+
+    def rates(self, cells: Cells | None = None) -> Rates:
+        return self._rates
+
+    @cached_property
+    def _rates(self) -> Rates:
+        (start, label, true, _, group), crowd, n_groups = self._rows, self.crowd, len(self.crowd.right)
+        own = self._filled(factor := np.empty_like(self._counts))
+        worker, size = np.repeat(np.arange(len(group)), np.diff(start)), len(crowd.guess)
+        # A worker's factor for a class stands in each of their rows that has the class.
+        once = np.unique(worker * size + true, return_index=True)[1]
+        row, column = np.repeat(once, own.shape[1]), np.tile(np.arange(own.shape[1]), len(once))
+        factors = worker[row], true[row] + column, factor[row, column]
+        row, column = np.nonzero(own)
+        of_group, pair = np.nonzero(crowd.alike)
+        alike = np.repeat(np.arange(size - 1), np.diff(crowd.start))[pair], crowd.true[pair]
+        terms = np.zeros((len(group) + n_groups, 4))
+        terms[:, ERRS], terms[: len(group), LIFT] = 1, np.expm1(self.workers.skill)
+        groups = np.append(group, -1 - worker_codes(0, n_groups))
+        return Rates.of(
+            (np.arange(len(terms)), groups, terms),
+            np.stack([crowd.right, crowd.spare], axis=1),
+            crowd.guess[:-1],
+            habits=(worker[self._opens], label[self._opens], self.workers.habit[self._opens], np.zeros(1)),
+            factors=factors,
+            mistakes=(of_group, *alike, crowd.alike[of_group, pair]),
+            own=(worker[row], label[row], true[row] + column, own[row, column]),
+        )
+
+
+def _bounded(share: Floats) -> Floats:
+    return np.asarray(np.clip(share, 1e-9, 1 - 1e-9))

@@ -5,7 +5,7 @@ import numpy as np
 from smallcrowd.data.errors import InputError
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.predictions import Embeddings
-from smallcrowd.models.consensus import Consensus, with_remainder
+from smallcrowd.models.consensus import Consensus, with_rest
 from smallcrowd.models.machines.opinions import LISTED, Opinions, blocks, likeliest
 
 NAME = "machines alone"
@@ -18,11 +18,12 @@ def as_predicted(labels: Labels) -> Consensus:
         if isinstance(each, Embeddings):
             raise InputError("Embeddings need labels, from which a classifier can be learned.")
         opinions.append(Opinions.of(each, labels.tasks, labels.classes, each.groups))
-    listed = np.empty((n_tasks, min(n_classes, LISTED)), dtype=np.int32)
-    shares = np.empty(listed.shape)
+    listed = np.full((n_tasks, min(n_classes, LISTED) + 1), -1, dtype=np.int32)
+    shares = np.zeros(listed.shape)
     for rows in blocks(n_tasks, n_classes):
         tasks = np.arange(*rows.indices(n_tasks))
         mean = np.sum([each.shares(tasks) * each.present[tasks, None] for each in opinions], axis=0)
         n_voices = np.sum([each.present[tasks] for each in opinions], axis=0)
-        listed[rows], shares[rows] = likeliest(mean / np.maximum(mean.sum(axis=1), np.maximum(n_voices, 1))[:, None])
-    return Consensus.of(labels, with_remainder(shares), listed, np.full(n_classes, 1 / n_classes))
+        mean /= np.maximum(mean.sum(axis=1), np.maximum(n_voices, 1))[:, None]
+        listed[rows, :-1], shares[rows, :-1] = likeliest(mean)
+    return Consensus.of(labels, with_rest(shares, listed, 1.0), listed, np.full(n_classes, 1 / n_classes))

@@ -43,9 +43,6 @@ class Opinions:
 
         return cls(total > 0, shares)
 
-    def take(self, tasks: Ints) -> "Opinions":
-        return Opinions(self.present[tasks], lambda rows: self.shares(tasks[rows]))
-
     def confidence(self, labels: Labels, kept: Bools, most: int) -> Floats:
         """The highest share of each of the `kept` tasks that it has seen, or of a sample of them."""
         tasks = np.flatnonzero(kept & self.present)

@@ -4,14 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePath
+from typing import Protocol
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Floats, Ints
+from smallcrowd.data.arrays import Bools, Floats, Ints, normalise
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError, count, some
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.predictions import Embeddings, Groups
+from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.known import Entries, Known
+from smallcrowd.models.engine.prior import LEAST_PRIOR
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.machines.opinions import Opinions, blocks, likeliest
 from smallcrowd.models.machines.regression import Classifier
@@ -58,17 +62,18 @@ class Priors:
         """(task, class)"""
         return self.trust.prior(*stacked(self.opinions, tasks))
 
-    def take(self, tasks: Ints) -> "Priors":
-        """For a table whose tasks are these of this one."""
-        return Priors(self.trust, [each.take(tasks) for each in self.opinions])
-
     def stated_in(self, problem: Problem) -> Problem:
-        present, n_classes = self.present, len(self.trust.base)
+        """The problem with this prior as its stated one. Any that it had counts too, as independent evidence."""
+        given, is_class = problem.priors, ~Classes.of(problem.labels.classes).is_group
+        present, n_classes = self.present | (given.row >= 0), len(is_class)
         tasks, keys, shares = np.flatnonzero(present), [np.zeros(0, dtype=np.int64)], [np.zeros(0)]
         for rows in blocks(len(tasks), n_classes):
-            top, prior = likeliest(self.of(tasks[rows]))
-            keys.append(((rows.start + np.arange(len(top)))[:, None] * n_classes + top).ravel())
-            shares.append((prior / np.maximum(prior.sum(axis=1, keepdims=True), 1)).ravel())
+            prior, own = self.of(tasks[rows]) * is_class, given.row[tasks[rows]] >= 0
+            stated = given.share_of(tasks[rows][own, None], np.arange(n_classes)[None]) + LEAST_PRIOR
+            prior[own] = normalise(prior[own] * stated * np.exp(-self.trust.base))
+            top, prior = likeliest(prior)
+            keys.append(((rows.start + np.arange(len(top)))[:, None] * n_classes + top)[prior > 0])
+            shares.append((prior / np.maximum(prior.sum(axis=1, keepdims=True), 1))[prior > 0])
         row = np.where(present, np.cumsum(present) - 1, -1).astype(np.int32)
         entries = Entries(np.concatenate(keys), np.concatenate(shares), len(tasks), n_classes)
         return replace(problem, priors=Known(row, entries))
@@ -109,3 +114,26 @@ class Panel:
 
     def describe(self) -> list[str]:
         return [each.describe(heeded) for each, heeded in zip(self.machines, self.trust.heeded.tolist(), strict=True)]
+
+
+@dataclass(frozen=True, eq=False)
+class Machines:
+    """What machines added to a fit."""
+
+    panel: Panel
+    priors: Priors
+    """For the fitted tasks. None of them has vouched for itself."""
+    crowd_label: Ints
+    """(task,) By the labels alone."""
+
+
+class Fitted(Protocol):
+    """A `Fit`, as this folder knows one."""
+
+    @property
+    def consensus(self) -> Consensus: ...
+
+    @property
+    def machines(self) -> Machines | None: ...
+
+    def predict(self, problem: Problem, plain: bool = False) -> Consensus: ...

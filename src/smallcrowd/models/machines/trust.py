@@ -9,9 +9,9 @@ import numpy as np
 from smallcrowd.data.arrays import Bools, Floats, Ints
 from smallcrowd.data.compiled import step
 from smallcrowd.data.labels import MANY_CLASSES
+from smallcrowd.models.calibration.regression import Design, regress
 from smallcrowd.models.engine.prior import LEAST_PRIOR
 from smallcrowd.models.machines.opinions import Opinions
-from smallcrowd.models.optimise import minimum
 
 FLOORS = np.array([1e-9, 1e-4, 1e-2, 1.0])
 """A share counts by its logarithm after each of these is added. The weights choose how small a share still matters."""
@@ -35,11 +35,8 @@ class Trust:
 
     def prior(self, shares: Floats, present: Bools) -> Floats:
         """(task, class) from `shares` (machine, task, class) and `present` (machine, task)."""
-        return self.weigh(shares, _logs(shares), present, LEAST_PRIOR)
-
-    def weigh(self, shares: Floats, logs: Floats, present: Bools, least: float) -> Floats:
         prior = np.empty(shares.shape[1:])
-        _weigh((self.base, self.weights, self.bias, self.confusion), shares, logs, present, least, prior)
+        _weigh((self.base, self.weights, self.bias, self.confusion), shares, _logs(shares), present, LEAST_PRIOR, prior)
         return prior
 
     @cached_property
@@ -107,28 +104,15 @@ def learn_trust(base: Floats, shares: Floats, present: Bools, likelihood: Floats
 def _maximise(
     base: Floats, shares: Floats, present: Bools, likelihood: Floats, free: Bools, n_said: int = 0
 ) -> tuple[Trust, float]:
-    logs, n_machines, n_classes = _logs(shares), len(free), len(base)
-    sizes = n_machines * np.array([len(FLOORS), n_classes, n_said * n_classes])
+    (n_machines, n_tasks, n_classes), n_floors = shares.shape, len(FLOORS)
+    terms = (_logs(shares) * (present & free[:, None])[:, :, None, None]).transpose(1, 2, 0, 3)
+    said = (shares[:, :, :n_said] * present[:, :, None]).transpose(1, 0, 2).reshape(n_tasks, n_machines * n_said)
+    offset, rank = (np.broadcast_to(each, (n_tasks, n_classes)) for each in (base, np.arange(n_classes)))
+    terms = terms.reshape(n_tasks, n_classes, n_machines * n_floors)
+    design = Design(offset, terms, np.hstack([present.T, said]).astype(float), rank, n_classes)
+    sizes = n_machines * np.array([n_floors, n_classes, n_said * n_classes])
     precision = np.repeat([_WEIGHT_PRECISION, _BIAS_PRECISION, _CONFUSION_PRECISION], sizes)
-    # A step in a weight moves the scores far more than one in a bias, which would slow the search.
-    unit = np.append(np.tile(1 / np.log1p(1 / FLOORS), n_machines), np.ones(sizes[1:].sum()))
-
-    def unpack(values: Floats) -> Trust:
-        weights, bias, confusion = np.split(values, sizes.cumsum()[:-1])
-        by_machine = weights.reshape(n_machines, -1), bias.reshape(n_machines, -1)
-        return Trust(base, *by_machine, confusion.reshape(n_machines, n_said, n_classes))
-
-    def loss(scaled: Floats) -> tuple[float, Floats]:
-        values = scaled * unit
-        prior = unpack(values).weigh(shares, logs, present, 0.0)
-        joint = prior * likelihood + 1e-300
-        evidence = joint.sum(axis=1, keepdims=True)
-        pull = (joint / evidence - prior) * present[:, :, None]
-        by_weight = pull.reshape(n_machines, 1, -1) @ logs.reshape(n_machines, -1, len(FLOORS))
-        by_confusion = shares[:, :, :n_said].transpose(0, 2, 1) @ pull
-        slope = precision * values - np.concatenate([by_weight, pull.sum(axis=1), by_confusion], axis=None)
-        return float(precision @ values**2 / 2 - np.log(evidence).sum()), slope * unit
-
-    bounds = [(0.0, np.inf if each else 0.0) for each in np.repeat(free, len(FLOORS))]
-    best = minimum(loss, 0 * precision, bounds + [(-np.inf, np.inf)] * int(sizes[1:].sum()))
-    return unpack(best * unit), -loss(best)[0]
+    found = regress(design, likelihood, precision, is_likelihood=True, least=0.0)
+    bias, confusion = np.split(found.coefficients, [n_machines])
+    weights, confusion = found.weights.reshape(n_machines, -1), confusion.reshape(n_machines, n_said, n_classes)
+    return Trust(base, weights, bias, confusion), found.log_likelihood

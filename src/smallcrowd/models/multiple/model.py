@@ -9,7 +9,7 @@ from smallcrowd.data.codes import distinct, owners, sums
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.side import ClassShares
 from smallcrowd.data.surveys import Surveys
-from smallcrowd.models.calibration import correlated_power
+from smallcrowd.models.calibration.calibration import Calibration
 from smallcrowd.models.multiple import kernels
 from smallcrowd.models.multiple.kernels import Layout, Rates, Tallies
 
@@ -107,7 +107,12 @@ def learn(surveys: Surveys, candidates: Candidates) -> Learned:
         learner.maximise(counts)
         moved = np.abs(counts.probability - before).sum() / len(teaches)
         before, n_iter = counts.probability, n_iter + 1
-    final = learner.expect(present, correlated_power(n_answers), np.zeros_like(teaches), others=True)
+    final = learner.expect(
+        present,
+        Calibration.without_gold(np.ones(2), 0.0, 0.0).weights[np.minimum(n_answers, 100), 0],
+        np.zeros_like(teaches),
+        others=True,
+    )
     return Learned(final.probability.clip(max=1), final.empty, counts, n_iter, bool(moved <= TOLERANCE))
 
 

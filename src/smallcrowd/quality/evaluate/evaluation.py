@@ -15,10 +15,11 @@ from smallcrowd.data.ids import mix
 from smallcrowd.data.labels import MANY_CLASSES, Labels, one_per_row
 from smallcrowd.data.progress import steps
 from smallcrowd.io.side.predictions import with_machines
+from smallcrowd.models.calibration.folds import assign_folds
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_model, pose, traits_of
-from smallcrowd.models.gold.folds import assign_folds
+from smallcrowd.models.evidence.sequences import Sequences, Trace
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.evaluate.result import Curve, Evaluation, Result, SweepPoint
 from smallcrowd.quality.evaluate.scores import (
@@ -35,7 +36,6 @@ from smallcrowd.stopping.fitting.fit import PAPER_ODDS, Fitting, dominant_class,
 from smallcrowd.stopping.fitting.heldout import Fold, plain_scorer
 from smallcrowd.stopping.forecast import Aim
 from smallcrowd.stopping.policy import Policy
-from smallcrowd.stopping.sequences import Sequences, Trace
 
 NEEDS_GOLD = (
     "evaluate needs gold to score against. Give --gold FILE. Without gold, you can still see how many labels you "
@@ -166,19 +166,19 @@ class _Study:
     def places(self) -> Ints:
         return matrix_places(self.problem.gold.label[self.tested], len(self.problem.labels.classes))
 
-    def splits(self) -> Iterator[tuple[Problem, Labels]]:
+    def splits(self) -> Iterator[tuple[Problem, Problem]]:
         labels = self.problem.labels
-        fold_of = assign_folds(labels, np.flatnonzero(self.tested), self.n_folds, self.seed)
+        fold_of = assign_folds(labels.tasks, np.flatnonzero(self.tested), self.seed, self.n_folds)
         for fold in range(self.n_folds):
-            yield self.problem.only(fold_of != fold), labels.take((fold_of == fold)[labels.task])
+            yield self.problem.only(fold_of != fold), self.problem.only(fold_of == fold)
 
     def traces(self, folds: list[Fold], order: int) -> list[Trace]:
         return [fold.trace(self.runs(fold.labels, order)) for fold in folds]
 
     def plain_folds(self, model: Estimator) -> list[Fold]:
-        most, by_margin = self.policy.max_labels, model.link == "votes"
+        by_margin = model.link == "votes"
         crowd = replace(self, problem=self.problem.with_labels(replace(self.problem.labels, machines=())))
-        return [Fold(held, plain_scorer(fit_model(model, past), most, by_margin)) for past, held in crowd.splits()]
+        return [Fold(held, plain_scorer(fit_model(model, past), by_margin)) for past, held in crowd.splits()]
 
     def compare(self, models: list[Estimator], advance: Callable[[], None]) -> tuple[list[Result], list[Curve]]:
         """Naive Bayes comes last, since the paper sets its threshold to accept as much as Model 2 does."""

@@ -8,12 +8,12 @@ import numpy as np
 from smallcrowd.data.arrays import Array, Bools, Ints
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import MANY_CLASSES
+from smallcrowd.models.evidence.sequences import Trace
 from smallcrowd.quality.evaluate.result import Bin, ClassScore, Curve, Matrix, Point, Result, Score
 from smallcrowd.quality.intervals import wilson
 from smallcrowd.stopping.conditions import Conditions, Outcomes, probability_of
 from smallcrowd.stopping.dominance import counts
 from smallcrowd.stopping.policy import Policy
-from smallcrowd.stopping.sequences import Trace
 
 _LOG_ODDS = np.concatenate([np.arange(-1, 5, 0.125), np.arange(5, 12, 0.5), np.arange(12, 41, 2)])
 

@@ -16,13 +16,13 @@ from smallcrowd.models.consensus import TIE
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, traits_of
+from smallcrowd.models.evidence.sequences import Sequences
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.plan.pilot import Pilot, fit_quietly
 from smallcrowd.quality.votes import middle
 from smallcrowd.stopping.fitting.fit import Fitting
 from smallcrowd.stopping.forecast import Aim
 from smallcrowd.stopping.policy import Policy
-from smallcrowd.stopping.sequences import Sequences
 
 DRAWS = 200
 """Resamplings of the pilot. Each is simulated once, and large simulations use fewer of them."""

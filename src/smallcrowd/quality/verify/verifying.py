@@ -22,9 +22,9 @@ from smallcrowd.data.side import ClassShares
 from smallcrowd.io.side.predictions import with_machines
 from smallcrowd.io.side.taxonomy import with_taxonomy
 from smallcrowd.io.side.verdicts import read_verdicts
+from smallcrowd.models.calibration.folds import FEWEST_GOLD
 from smallcrowd.models.estimator import Estimator, fit_model, pose, traits_of
 from smallcrowd.models.gold.contradiction import count_pairs, doubt_gold
-from smallcrowd.models.gold.folds import FEWEST_GOLD
 from smallcrowd.models.machines import alone
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.verify.result import Verification

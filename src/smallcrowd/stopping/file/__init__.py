@@ -1,1 +1,1 @@
-"""The rule file: its archive, and a reader for each version of the format."""
+"""The files of rules and of saved models."""

@@ -16,6 +16,8 @@ from smallcrowd.data.errors import InputError
 
 VERSION = 3
 MOST_BYTES = 16 << 30
+DAMAGE = (KeyError, IndexError, TypeError, ValueError, AttributeError)
+"""What a header or arrays that do not fit together raise."""
 
 
 class Content(NamedTuple):
@@ -67,7 +69,7 @@ def _name(source: Path | bytes | str) -> str:
 
 
 def damaged(source: Path | bytes | str, cause: object, content: Content = RULE) -> InputError:
-    path = _name(source)
+    path, cause = _name(source), f"{cause} is missing" if isinstance(cause, KeyError) else cause
     return InputError(
         f"{path}: the {content.noun} file is damaged ({cause}). Restore it, or make it again with {content.maker}."
     )

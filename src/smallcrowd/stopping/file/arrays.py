@@ -23,3 +23,14 @@ def checked(arrays: Mapping[str, Array], shapes: Shapes, sizes: dict[str, int], 
         if not name.startswith("conditions") and not np.isfinite(array).all():
             raise ValueError(f"{name} holds values that are not finite")
     return found
+
+
+def named(arrays: Mapping[str, Array], part: str) -> dict[str, Array]:
+    """The arrays of one part, under their own names."""
+    return {name.removeprefix(f"{part}."): array for name, array in arrays.items() if name.startswith(f"{part}.")}
+
+
+def spans(start: Array, length: int, name: str, strictly: bool = False) -> None:
+    """Checks that `start` cuts so many entries into runs, of which `strictly` none is empty."""
+    if not len(start) or start[0] or start[-1] != length or (np.diff(start) < strictly).any():
+        raise ValueError(f"{name} does not span its entries")

@@ -46,6 +46,6 @@ def read(header: Mapping[str, Any], arrays: Mapping[str, Array], n_classes: int)
         panel = replace(panel, classifier=Classifier(columns, *checked(arrays, SHAPES, sizes, "classifier.").values()))
     if not machines or any(OTHER not in each.groups for each in machines[: panel.n_predicting]):
         raise ValueError("its machines are incomplete")
-    if header["kind"] not in ("hierarchical", "table"):
+    if "older.sparse.start" in arrays:
         raise ValueError("its model cannot use machines")
     return panel

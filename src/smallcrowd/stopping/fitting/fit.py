@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,31 +14,31 @@ from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError, count, overlap_not_needed, some, warn
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels, one_per_row
-from smallcrowd.data.progress import steps
 from smallcrowd.data.side import ClassShares
 from smallcrowd.data.votes import unlike_the_whole
 from smallcrowd.io.read import as_labels
 from smallcrowd.io.side.predictions import with_machines
 from smallcrowd.io.side.taxonomy import with_taxonomy
-from smallcrowd.models.assisted.doubts import doubt_machines
+from smallcrowd.models.calibration.folds import FEWEST_GOLD, FOLDS, assign_folds, cross_fit
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_model, pose, traits_of
+from smallcrowd.models.evidence.priors import TaskPriors
+from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.models.fit import Fit, Traits
-from smallcrowd.models.gold.folds import FEWEST_GOLD, FOLDS, assign_folds
+from smallcrowd.models.machines.doubts import doubt_machines
 from smallcrowd.models.reference import gold_or_reference
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.stopping.conditions import ROUNDING, Conditions, bar_for
 from smallcrowd.stopping.dominance import DOMINANT
 from smallcrowd.stopping.fitting.certify import TargetSearch, first_guess_at_gold
 from smallcrowd.stopping.fitting.giving_up import SimulatedContinuations
-from smallcrowd.stopping.fitting.heldout import Fold, cross_fit, hold_out, plain_scorer, replay
+from smallcrowd.stopping.fitting.heldout import Fold, hold_out, plain_scorer, replay
 from smallcrowd.stopping.fitting.overall import OverallSearch
 from smallcrowd.stopping.fitting.search import Replay, fewest_accepted, roughly
 from smallcrowd.stopping.forecast import Aim, Forecast
 from smallcrowd.stopping.parts import RuleParts
 from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.rule import Rule
-from smallcrowd.stopping.scoring.scorer import Scorer
 from smallcrowd.stopping.tally import Proportion, Tally
 
 PAPER_ODDS = 9.0
@@ -227,14 +228,10 @@ class Fitting:
 
     @classmethod
     def of(cls, model: Estimator, problem: Problem, sample: Ints, aim: Aim, policy: Policy, seed: int) -> "Fitting":
-        checked = len(sample) >= FEWEST_GOLD
-        with steps("Fitting" + " and checking against gold" * checked + ", step", 1 + 2 * FOLDS * checked) as advance:
-            fit = fit_model(model, problem)
-            scorer = plain_scorer(fit, policy.max_labels, aim.by_margin(fit.traits.link))
-            folds: list[Fold] = []
-            advance()
-            if checked:
-                scorer, folds = cross_fit(fit, scorer, problem, sample, policy.max_labels, seed, advance)
+        fit, folds = fit_model(model, problem), list[Fold]()
+        scorer = plain_scorer(fit, aim.by_margin(fit.traits.link))
+        if len(sample) >= FEWEST_GOLD:
+            scorer, folds = hold_out(fit, scorer, problem, sample, policy.max_labels, seed)
         return cls(fit, problem, scorer, folds, sample, seed)
 
     def rule(self, aim: Aim, policy: Policy, advise: bool = True) -> RuleParts:
@@ -250,7 +247,7 @@ class Fitting:
         if aim.kind != "threshold":
             policy = replace(policy, give_up=False)
         (conditions,) = self.uncertified([aim], policy)
-        trace = replay(self.folds or [self._without_gold(policy)], self.seed, policy.max_labels)
+        trace = replay(self.folds or [self._without_gold()], self.seed, policy.max_labels)
         tally = Tally.of(
             conditions.settle(trace), self.problem.gold if self.folds else None, self.problem.labels.classes
         )
@@ -262,16 +259,23 @@ class Fitting:
         rules = [Conditions.of(policy, self.problem.labels.classes, fixed_bar(aim)) for aim in aims]
         if not policy.give_up:
             return rules
-        return [*map(SimulatedContinuations.of(self.fit, self.scorer, policy, self.seed).giving_up, rules)]
+        return [*map(self._continuations(policy).giving_up, rules)]
 
-    def _without_gold(self, policy: Policy) -> Fold:
+    def _continuations(self, policy: Policy) -> SimulatedContinuations:
+        priors = TaskPriors(self.scorer.evidence.prior, self.problem, self.fit.machines and self.fit.machines.priors)
+        return SimulatedContinuations.of(self.fit, self.scorer, priors, policy, self.seed)
+
+    def _without_gold(self) -> Fold:
         """A model is surer of the tasks that it has seen, so even a forecast without gold needs some held out."""
         labels = self.problem.labels
         free = np.flatnonzero((self.problem.gold.row < 0) & (labels.per_task > 0))
         if len(free) < FEWEST_GOLD * FOLDS:
-            return Fold(labels, self.scorer)
-        held = assign_folds(labels, free, FOLDS, self.seed) == 0
-        return hold_out(self.fit, self.problem, held, policy.max_labels, self.scorer.by_margin)
+            return Fold(self.problem, self.scorer)
+        fold_of = np.where(assign_folds(labels.tasks, free, self.seed), -1, 0)
+        ((_, fold),) = cross_fit(
+            fold_of, partial(Fold.of, self.fit, self.problem, by_margin=self.scorer.by_margin), "Checking"
+        )
+        return fold
 
     def _promising(self, aim: Aim, policy: Policy, advise: bool) -> RuleParts:
         classes, n_gold = self.problem.labels.classes, len(self.sample)
@@ -282,7 +286,7 @@ class Fitting:
             more = max(first_guess_at_gold(aim.value, aim.confidence), lacking or 0)
             return replace(nothing, forecast=replace(refusal, more_gold=more))
         capped, notes = self._within_gold(policy)
-        continuations = SimulatedContinuations.of(self.fit, self.scorer, capped, self.seed)
+        continuations = self._continuations(capped)
         trace = replay(self.folds, self.seed, capped.max_labels)
         fold = np.repeat(np.arange(FOLDS), [np.count_nonzero(each.labels.per_task) for each in self.folds])
         held_out = Replay(trace, fold, self.problem.gold, continuations, classes, self.fit.traits.calibrated)

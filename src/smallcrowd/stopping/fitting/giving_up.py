@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints, normalise
+from smallcrowd.models.evidence.priors import TaskPriors
+from smallcrowd.models.evidence.scorer import Scorer
+from smallcrowd.models.evidence.sequences import Sequences, Trace
 from smallcrowd.models.fit import Fit
 from smallcrowd.simulation.crowd import draw, generator
 from smallcrowd.stopping.conditions import ROUNDING, Conditions, bar_for, probability_of
 from smallcrowd.stopping.policy import Policy
-from smallcrowd.stopping.scoring.scorer import Scorer
-from smallcrowd.stopping.sequences import Sequences, Trace
 
 _LABELS, _TASKS = 40_000, (500, 4000)
 
@@ -24,16 +25,16 @@ class SimulatedContinuations:
     policy: Policy
 
     @classmethod
-    def of(cls, fit: Fit, scorer: Scorer, policy: Policy, seed: int) -> "SimulatedContinuations":
+    def of(cls, fit: Fit, scorer: Scorer, real: TaskPriors, policy: Policy, seed: int) -> "SimulatedContinuations":
         crowd, random = fit.crowd().in_name_order(), generator(seed)
         tasks = crowd.draw_tasks(int(np.clip(_LABELS // policy.max_labels, *_TASKS)), random)
         priors = None
-        if fit.machines is not None:
-            # Each takes a real task's predictions, and its class is drawn from the prior that they give.
-            real = np.argsort(fit.consensus.tasks.hashes, kind="stable")
-            priors = fit.machines.priors.take(random.choice(real, len(tasks.truth)))
+        if real.opens or real.problem.has_prior:
+            # Each takes a real task's prior, and its class is drawn from that.
             each = np.arange(len(tasks.truth), dtype=np.int32)
-            tasks = crowd.tasks_of(draw(normalise(priors.of(each)), each, random), random)
+            priors = real.take(random.choice(np.argsort(fit.consensus.tasks.hashes, kind="stable"), len(each)))
+            shares = np.where(np.isnan(own := priors.of(each)), fit.prevalence, own)
+            tasks = crowd.tasks_of(draw(normalise(shares * ~fit.classes.is_group), each, random), random)
         labels = crowd.label_tasks(tasks, policy.max_labels, random)
         return cls(scorer.trace(Sequences.of(labels), labels.workers, priors), policy)
 

@@ -1,28 +1,23 @@
 """Cross-fitting: each gold task is scored by a model and a calibration that never saw it."""
 
-import warnings
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Floats, Ints, normalise
-from smallcrowd.data.errors import ConvergenceWarning
+from smallcrowd.data.arrays import Bools, Floats, Ints
 from smallcrowd.data.ids import mix
 from smallcrowd.data.labels import Labels
-from smallcrowd.models.consensus import with_remainder
+from smallcrowd.models.calibration.calibration import Examples
+from smallcrowd.models.calibration.folds import FOLDS, assign_folds, cross_fit
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.engine.scores import VOTES
+from smallcrowd.models.evidence.priors import TaskPriors
+from smallcrowd.models.evidence.scorer import Scorer
+from smallcrowd.models.evidence.sequences import Sequences, Trace
 from smallcrowd.models.fit import Fit
-from smallcrowd.models.gold.folds import FOLDS, assign_folds
-from smallcrowd.models.machines.panel import Priors
-from smallcrowd.models.taxonomy.learning import fine_labels
-from smallcrowd.stopping.file.kinds import scorer_for
-from smallcrowd.stopping.fitting.calibration import DEPTH, Examples, calibrate
-from smallcrowd.stopping.scoring.scorer import Scorer
-from smallcrowd.stopping.sequences import Sequences, Trace
 
+DEPTH = 20
+"""Calibration covers this many labels, or `max_labels` where that is more."""
 _EXAMPLE_CELLS = 250_000
 """Examples times classes in a calibration. Few tasks are shuffled several times to fill this; many are thinned."""
 _MOST_ORDERS = 8
@@ -30,20 +25,30 @@ _TASK_WEIGHT = 2.0
 """All examples from one task together count as this many independent ones."""
 
 
-def plain_scorer(fit: Fit, depth: int, by_margin: bool) -> Scorer:
+def plain_scorer(fit: Fit, by_margin: bool) -> Scorer:
     """With the calibration that the model has by itself, without gold."""
-    panel = None if fit.machines is None else fit.machines.panel
-    return scorer_for(fit.evidence, fit.calibration(max(depth, DEPTH)), by_margin, panel)
+    return replace(fit.scorer, by_margin=by_margin, panel=fit.machines and fit.machines.panel)
 
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    labels: Labels
+    """Some tasks of a problem, with a scorer that has not seen them."""
+
+    problem: Problem
     scorer: Scorer
 
+    @classmethod
+    def of(cls, fit: Fit, problem: Problem, kept: Bools, by_margin: bool) -> "Fold":
+        """Fits the `kept` tasks, and holds out the others."""
+        return cls(problem.only(~kept), plain_scorer(fit.refit(problem.only(kept)), by_margin))
+
+    @property
+    def labels(self) -> Labels:
+        return self.problem.labels
+
     @cached_property
-    def priors(self) -> Priors | None:
-        return self.scorer.priors(self.labels)
+    def priors(self) -> TaskPriors:
+        return self.scorer.priors(self.problem)
 
     def trace(self, runs: Sequences) -> Trace:
         return self.scorer.trace(runs, self.labels.workers, self.priors)
@@ -55,42 +60,32 @@ def replay(folds: list[Fold], seed: int, most: int) -> Trace:
     return Trace.joined([fold.trace(run) for fold, run in zip(folds, runs, strict=True)])
 
 
-def hold_out(fit: Fit, problem: Problem, held: Bools, depth: int, by_margin: bool) -> Fold:
-    """The `held` tasks, with an uncalibrated scorer from all the others."""
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        fitted = fit.refit(problem.only(~held))
-    return Fold(problem.labels.take(held[problem.labels.task]), plain_scorer(fitted, depth, by_margin))
-
-
-def cross_fit(
-    fit: Fit, scorer: Scorer, problem: Problem, tasks: Ints, depth: int, seed: int, advance: Callable[[], None]
+def hold_out(
+    fit: Fit, scorer: Scorer, problem: Problem, tasks: Ints, depth: int, seed: int
 ) -> tuple[Scorer, list[Fold]]:
     """Returns `scorer` calibrated on the gold of `tasks`, and each fold with a scorer that owes nothing to its gold.
 
     The models of the first paper and its baselines stay as published, without calibration.
     """
-    fold_of = assign_folds(problem.labels, tasks, FOLDS, seed)
-    folds = []
-    for fold in range(FOLDS):
-        folds.append(hold_out(fit, problem, fold_of == fold, depth, scorer.by_margin))
-        advance()
+    fold_of, title = assign_folds(problem.labels.tasks, tasks, seed), "Checking against gold"
+    folds = [fold for _, fold in cross_fit(fold_of, lambda kept: Fold.of(fit, problem, kept, scorer.by_margin), title)]
     if not fit.traits.calibrated:
         return scorer, folds
-    fine = [Fold(fine_labels(fold.labels), fold.scorer.fine) for fold in folds]
-    if not all(len(fold.labels) for fold in fine):
-        return scorer, folds
-    examples = [_examples(fold, problem, max(depth, DEPTH), seed) for fold in fine]
+    parts = [_examples(fold, max(depth, DEPTH), seed) for fold in folds]
+    examples = Examples(*map(np.concatenate, zip(*parts, strict=True)))
+    fold_of = np.repeat(np.arange(FOLDS), [len(each.gold) for each in parts])
 
-    def calibrated(plain: Scorer, parts: list[Examples]) -> Scorer:
-        return replace(plain, calibration=calibrate(Examples.joined(parts), plain.calibration))
+    def calibrated(plain: Scorer, kept: Bools) -> Scorer:
+        calibration = plain.calibration.fitted(Examples(*(each[kept] for each in examples)), plain.prevalence)
+        return replace(plain, calibration=calibration)
 
-    for place, plain in enumerate(folds):
-        folds[place] = replace(plain, scorer=calibrated(plain.scorer, examples[:place] + examples[place + 1 :]))
-        advance()
-    return calibrated(scorer, examples), folds
+    each = cross_fit(fold_of, lambda kept: calibrated(folds[fold_of[~kept][0]].scorer, kept), "Calibrating")
+    return calibrated(scorer, fold_of >= 0), [
+        replace(fold, scorer=own) for fold, (_, own) in zip(folds, each, strict=True)
+    ]
 
 
-def _examples(fold: Fold, problem: Problem, depth: int, seed: int) -> Examples:
+def _examples(fold: Fold, depth: int, seed: int) -> Examples:
     labels, width = fold.labels, fold.scorer.n_slots
     room = _EXAMPLE_CELLS / FOLDS / max(width, 8) / np.minimum(labels.per_task, depth).sum()
     if room < 1:
@@ -99,17 +94,8 @@ def _examples(fold: Fold, problem: Problem, depth: int, seed: int) -> Examples:
     n_orders = int(np.clip(room, 1, _MOST_ORDERS))
     runs = Sequences.joined([Sequences.of(labels, seed + 1 + order, depth) for order in range(n_orders)])
     features, listed = fold.scorer.features(runs, labels.workers, fold.priors)
-    runs = runs if fold.priors is None else runs.opened()
-    np.maximum(features, np.array([-200, -30, 0], dtype=np.float32)[:, None], out=features)
+    runs = runs.opened() if fold.priors.opens else runs
     # Most decisions fall on the first few labels, so those weigh most.
     weight: Floats = 1 / np.sqrt(np.maximum(runs.n_labels, 1))
     weight *= _TASK_WEIGHT / n_orders / runs.each(np.add.reduceat(weight, runs.start[:-1]))
-    task = runs.each(runs.task)
-    if listed is None:
-        gold = problem.gold.shares[problem.gold.row[task]]
-        classes = np.broadcast_to(np.arange(width), gold.shape)
-        return Examples(features, runs.n_labels, gold, weight, np.full(gold.shape, 1 / width), classes)
-    gold = with_remainder(problem.gold.share_of(task[:, None], listed))
-    even = with_remainder((listed >= 0) / np.count_nonzero(fold.scorer.prevalence()))
-    spread = normalise(even + fold.scorer.calibration.vote_weight * features[:, VOTES])
-    return Examples(features, runs.n_labels, gold, weight, spread, np.pad(listed, ((0, 0), (0, 1)), constant_values=-1))
+    return Examples(features, listed, runs.n_labels, fold.problem.gold.among(runs.each(runs.task), listed), weight)

@@ -11,10 +11,10 @@ from smallcrowd.data.arrays import Bools, Floats, Ints
 from smallcrowd.data.classes import Classes
 from smallcrowd.data.ids import Ids
 from smallcrowd.models.engine.known import Known
+from smallcrowd.models.evidence.sequences import Trace
 from smallcrowd.stopping.conditions import Conditions, Outcomes
 from smallcrowd.stopping.fitting.giving_up import SimulatedContinuations
 from smallcrowd.stopping.forecast import Aim
-from smallcrowd.stopping.sequences import Trace
 from smallcrowd.stopping.tally import Tally
 
 SHARED, UNCOVERED, OWN = range(3)

@@ -10,7 +10,6 @@ from django.db import IntegrityError
 
 from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.ids import as_text, fold
-from smallcrowd.stopping.parts import parts_of
 from smallcrowd.stopping.rule import Rule
 from smallcrowd.web.base.database import writing
 from smallcrowd.web.consensus.errors import Conflict
@@ -34,10 +33,10 @@ def create_project(
     if rule is not None:
         if classes or "policy" in settings:
             raise InputError("A rule brings its own classes and policy. Give the rule alone.")
-        if parts_of(rule).tree.parents:
+        if rule.parts.tree.parents:
             raise InputError("A project cannot take a rule that has a taxonomy. Fit it without --taxonomy.")
         classes = [as_text(each) for each in rule.classes]
-        scale = list(parts_of(rule).tree.scale)
+        scale = list(rule.parts.tree.scale)
         settings = {"policy": rule.policy, "scale": scale, **Settings.promised_by(rule), **settings}
     _check_classes(classes)
     chosen = Settings(**settings).checked(classes)

@@ -15,7 +15,7 @@ from django.utils import timezone
 from smallcrowd.data.classes import Classes
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
-from smallcrowd.models.gold.folds import FEWEST_GOLD
+from smallcrowd.models.calibration.folds import FEWEST_GOLD
 from smallcrowd.models.ordinal import Ordinal
 from smallcrowd.models.registry import DEFAULT
 from smallcrowd.stopping.fitting.fit import fit_rule

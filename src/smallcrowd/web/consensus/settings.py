@@ -9,7 +9,6 @@ from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError
 from smallcrowd.data.ids import Ids
 from smallcrowd.models.ordinal import check_scale
-from smallcrowd.stopping.parts import parts_of
 from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.rule import Rule
 
@@ -37,7 +36,7 @@ class Settings:
 
     @staticmethod
     def promised_by(rule: Rule) -> dict[str, Any]:
-        aim = parts_of(rule).aim
+        aim = rule.parts.aim
         if not aim.promises:
             return {"target_accuracy": None}
         kind = {"overall": aim.kind == "overall", "per_class": aim.per_class}

@@ -1,1 +1,0 @@
-"""Fits in which machines assist the crowd."""

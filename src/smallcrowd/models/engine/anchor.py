@@ -1,0 +1,52 @@
+"""Holding a fit to the votes, so that hidden classes cannot drift off their names.
+
+A task is counted against its workers partly by its posterior and partly by its votes. A lone label checks nobody, so
+it is not counted. Two labels cannot say which of them is wrong, so they are counted by their votes alone. Gold or a
+stated prior is one more voice.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from smallcrowd.data.arrays import Floats
+from smallcrowd.data.codes import owners
+from smallcrowd.models.engine.candidates import Candidates
+
+
+class Anchor(NamedTuple):
+    share: float
+    """The part that the votes have in a task of three labels or more."""
+
+    def free(self, tasks: Candidates) -> Floats:
+        """(task,) The part of the posterior."""
+        free = (tasks.n_votes > 2.5) | (tasks.problem.priors.row >= 0)
+        return np.where(tasks.problem.gold.row >= 0, np.float32(1), free * np.float32(1 - self.share))
+
+    def whole(self, tasks: Candidates) -> Floats:
+        known = (tasks.problem.priors.row >= 0) | (tasks.problem.gold.row >= 0)
+        return ((tasks.n_votes > 1.5) | known).astype(np.float32)
+
+    def held(self, tasks: Candidates) -> Floats:
+        """(task,) The part of the votes."""
+        return self.whole(tasks) - self.free(tasks)
+
+    def leave_out(self, tasks: Candidates, shares: Floats, accuracy: Floats, variance: Floats) -> None:
+        """Takes out of the posterior `shares` of each task with two labels what these did to their workers' skill.
+
+        A dispute costs an occasional worker far more skill than a busy one, who would otherwise win every tie.
+        `accuracy` and the `variance` of the log odds of it are by worker.
+        """
+        layout, paired = tasks.layout, (tasks.n_votes > 1.5) & (self.free(tasks) == 0)
+        if not paired.any():
+            return
+        task = owners(layout.task_start)
+        rows = np.flatnonzero(paired[task])
+        task, worker = task[rows], layout.cell_worker[layout.cell[rows]]
+        row, slot = np.nonzero(tasks.of(task) == layout.label[rows, None])
+        place, worker = (task[row], slot), worker[row]
+        weight = np.ones(len(row)) if tasks.weight is None else tasks.weight[rows[row]]
+        same = np.unique(place[0].astype(np.int64) * shares.shape[1] + slot, return_inverse=True)[1]
+        voted = np.bincount(same, weight)[same] / tasks.n_votes[place[0]]
+        np.multiply.at(shares, place, np.exp(weight * (accuracy[worker] - voted) * variance[worker]))
+        shares[paired] /= shares[paired].sum(axis=1, keepdims=True)

@@ -1,0 +1,1 @@
+"""What a fit learned, as plain arrays, and the one scorer that reads it for `predict`, rules and saved models."""

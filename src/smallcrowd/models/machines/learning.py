@@ -1,0 +1,117 @@
+"""Fitting a model and the trust in machines in turn.
+
+At first the votes stand for the truth, which blames the machines for every disagreement. The model is then fitted with
+their prior, which shows how good the workers are, and the trust is learned again from the workers' likelihood. That
+needs gold, or tasks with several labels. Without either, nothing shows who erred, and the machines keep the blame.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import PurePath
+from typing import Any, TypeVar
+
+import numpy as np
+
+from smallcrowd.data.arrays import Floats, Ints, normalise
+from smallcrowd.data.classes import Classes
+from smallcrowd.data.ids import mix
+from smallcrowd.data.memory import require_bytes
+from smallcrowd.data.predictions import Embeddings, Predictions
+from smallcrowd.data.votes import count_votes
+from smallcrowd.models.consensus import Consensus
+from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.machines.opinions import Opinions, blocks
+from smallcrowd.models.machines.panel import Fitted, Machine, Machines, Panel, Priors
+from smallcrowd.models.machines.regression import regress
+from smallcrowd.models.machines.trust import learn_trust, stacked, worth_heeding
+
+ROUNDS = 2
+_CELLS, _FEWEST = 200_000, 1000
+"""The trust is learned from this many tasks times classes, but from no fewer tasks than this."""
+_FEWEST_CHECKED = 30
+
+Fit = TypeVar("Fit", bound=Fitted)
+
+
+def fit_with_machines(fit_model: Callable[[Problem], Fit], problem: Problem) -> tuple[Fit, Machines]:
+    labels, n_classes = problem.labels, len(problem.labels.classes)
+    labelled, last = np.flatnonzero((labels.per_task > 0) | (problem.gold.row >= 0)), labels.machines[-1]
+    opinions = [
+        Opinions.of(each, labels.tasks, labels.classes, each.groups)
+        for each in labels.machines
+        if isinstance(each, Predictions)
+    ]
+    seen = np.any([each.tasks.find(labels.tasks)[labelled] >= 0 for each in labels.machines], axis=0)
+    order = np.lexsort((mix(labels.tasks.hashes[labelled[seen]], 0), problem.gold.row[labelled[seen]] < 0))
+    sample = labelled[seen][order[: max(_CELLS // n_classes, _FEWEST)]]
+    classifier = None
+    if isinstance(last, Embeddings):
+        require_bytes(12.0 * len(labels.tasks) * n_classes, "A classifier for these embeddings", "Merge some classes.")
+
+    classes = Classes.of(labels.classes)
+    believed = partial(_vote_shares, count_votes(labels) @ _among_members(classes))
+    given = np.bincount(labels.label, labels.weight, n_classes) @ _among_members(classes)
+    prevalence = normalise(given + np.where(classes.is_group, 1e-9, 1.0))
+    likelihood, heeded = _rows(believed, sample, problem), None
+    for _ in range(ROUNDS):
+        if isinstance(last, Embeddings):
+            classifier, learned = regress(last, labels.tasks, labelled, _rows(believed, labelled, problem))
+            opinions[len(labels.machines) - 1 :] = [learned]
+        examples = np.log(prevalence), *stacked(opinions, sample), likelihood
+        heeded = worth_heeding(*examples) if heeded is None else heeded
+        priors = Priors(learn_trust(*examples, heeded), opinions)
+        fit = fit_model(priors.stated_in(problem))
+        believed, alone = partial(_shares, fit.consensus), fit.predict(problem, plain=True)
+        likelihood = _rows(partial(_shares, alone), sample, problem) / np.maximum(alone.spread, 1e-9)
+        if not (priors.trust.heeded.any() and _shows_who_errs(problem)):
+            break
+    records = (
+        _record(given, own, problem, alone, sample) for given, own in zip(labels.machines, opinions, strict=True)
+    )
+    return fit, Machines(Panel(tuple(records), priors.trust, classifier), priors, alone.label)
+
+
+def _among_members(classes: Classes) -> Any:
+    """(label, class) A vote for a group is shared by its members."""
+    from scipy.sparse import csr_array
+
+    start, member = classes.members
+    return csr_array((np.repeat(1 / np.diff(start), np.diff(start)), member, start), shape=(len(classes),) * 2)
+
+
+def _shows_who_errs(problem: Problem) -> bool:
+    """Whether enough labels can be checked without the machines: against gold, or against each other."""
+    per_task = problem.labels.per_task
+    return int(np.count_nonzero(per_task + (problem.gold.row >= 0) > 1)) >= _FEWEST_CHECKED
+
+
+def _vote_shares(votes: Any, tasks: Ints) -> Floats:
+    return normalise(votes[tasks].toarray() + 1e-12)
+
+
+def _shares(consensus: Consensus, tasks: Ints) -> Floats:
+    return consensus.take(tasks).matrix()
+
+
+def _rows(believed: Callable[[Ints], Floats], tasks: Ints, problem: Problem) -> Floats:
+    """(task, class) With gold where there is any."""
+    table = np.empty((len(tasks), len(problem.labels.classes)), dtype=np.float32)
+    for rows in blocks(*table.shape):
+        table[rows] = believed(tasks[rows])
+    known = np.flatnonzero(problem.gold.row[tasks] >= 0)
+    table[known] = problem.gold.share_of(tasks[known, None], np.arange(table.shape[1])[None])
+    return table
+
+
+def _record(
+    given: Predictions | Embeddings, own: Opinions, problem: Problem, alone: Consensus, sample: Ints
+) -> Machine:
+    tasks = sample[own.present[sample]]
+    shares, known = own.shares(tasks), problem.gold.row[tasks] >= 0
+    top, label = shares.max(axis=1), np.where(known, problem.gold.label[tasks], alone.label[tasks])
+    right = shares[np.arange(len(tasks)), label] >= top
+    agreement, accuracy = (float(right[kept].mean()) if kept.any() else None for kept in (~known, known))
+    spread = (float(top.mean()), float(top.std())) if len(top) else (0.0, 0.0)
+    coverage = float(own.present[problem.labels.per_task > 0].mean())
+    groups = given.groups if isinstance(given, Predictions) else {}
+    return Machine(PurePath(given.name).name, groups, coverage, len(tasks), *spread, agreement, accuracy)

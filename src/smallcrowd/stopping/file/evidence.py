@@ -1,0 +1,152 @@
+"""The one stored form of what a fit learned, with its calibration. Rules and saved models share it."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from smallcrowd.data import checks
+from smallcrowd.data.arrays import Array
+from smallcrowd.data.classes import Classes, class_list
+from smallcrowd.data.ids import Ids, as_text
+from smallcrowd.models.calibration.calibration import LINKS, Calibration
+from smallcrowd.models.engine.copies import Copies
+from smallcrowd.models.engine.counts import Counts
+from smallcrowd.models.engine.listing import Listing
+from smallcrowd.models.engine.prior import Prior
+from smallcrowd.models.estimator import usual_rates
+from smallcrowd.models.evidence.evidence import Evidence, fixed
+from smallcrowd.models.evidence.kernels import Hidden
+from smallcrowd.models.evidence.rates import Cells, Rates
+from smallcrowd.models.evidence.scorer import Scorer
+from smallcrowd.stopping.file.arrays import Shapes, checked, named, spans
+from smallcrowd.stopping.file.older.scorers import scorer_class
+
+_COUNTS = ("worker", "label", "true", "times", "by_kind", "group")
+_SHAPES: Shapes = {
+    "counts.worker": (np.int32, "row", "worker"),
+    "counts.label": (np.int32, "row", "class"),
+    "counts.true": (np.int32, "row", "slot"),
+    "counts.times": (np.int64, "row", None),
+    "counts.by_kind": (np.float32, "row kind column", None),
+    "counts.group": (np.int32, "worker", "group"),
+    "prior.tasks": (np.float64, "state", None),
+    "prior.prevalence": (np.float64, "class", None),
+    "hidden.prevalence": (np.float64, "pair slot", None),
+    "hidden.kinds": (np.float64, "kind", None),
+    "listing.always": (np.int32, "place", "class?"),
+    "listing.standing": (np.float64, "class", None),
+    "listing.start": (np.int64, "slot", None),
+    "listing.nominee": (np.int32, "nominee", "class"),
+    "listing.worth": (np.float64, "nominee", None),
+    "rates.group": (np.int32, "profile", None),
+    "rates.profile": (np.int32, "code", "profile"),
+    "rates.terms": (np.float64, "profile term", None),
+    "rates.of_class": (np.float64, "crowd pair slot", None),
+    "rates.guess": (np.float64, "class", None),
+    "rates.start": (np.int64, "list", None),
+    "rates.key": (np.int32, "record", None),
+    "rates.value": (np.float64, "record", None),
+    "rates.shift": (np.float64, "habit", None),
+    "copies.team": (np.int32, "member", "worker?"),
+    "copies.chance": (np.float64, "member", None),
+    "calibration.weights": (np.float64, "depth feature", None),
+    "calibration.bias": (np.float64, "slot", None),
+    "calibration.kept": (np.float64, "", None),
+    "calibration.vote_weight": (np.float64, "", None),
+}
+Header = dict[str, Any]
+Arrays = dict[str, Array]
+
+
+def plain(value: Any) -> Any:
+    """As JSON can hold it."""
+    if isinstance(value, Ids | np.generic) or hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, list | tuple | set | range):
+        return [*map(plain, value)]
+    return value if isinstance(value, bool | int | float | str | None) else as_text(value)
+
+
+def typed(**parts: Mapping[str, Any] | None) -> Arrays:
+    """The arrays of some parts under their names in a file, each of the type that it has there."""
+    arrays = {f"{part}.{name}": array for part, own in parts.items() for name, array in (own or {}).items()}
+    return {name: np.asarray(array, _SHAPES[name][0] if name in _SHAPES else None) for name, array in arrays.items()}
+
+
+def write(scorer: Scorer, with_rates: bool = True) -> tuple[Header, Arrays]:
+    evidence, prior, hidden = scorer.evidence, scorer.evidence.prior, scorer.evidence.hidden
+    header = {name: getattr(evidence, name) for name in ("model", "settings", "link")}
+    header |= {"classes": plain(evidence.classes), "scale": evidence.classes.scale, "parents": evidence.classes.parents}
+    header |= {"workers": plain(evidence.workers), "n_groups": evidence.counts.n_groups}
+    header |= {"misleading": hidden.misleading, "pull": hidden.pull}
+    header["features"] = {name: plain(values) for name, (values, _) in prior.features.items()}
+    return header, typed(
+        counts={name: getattr(evidence.counts, name) for name in _COUNTS},
+        prior={"tasks": evidence.tasks, "prevalence": prior.prevalence},
+        feature={str(place): counts for place, (_, counts) in enumerate(prior.features.values())},
+        hidden={"prevalence": hidden.prevalence, "kinds": hidden.kinds},
+        listing=evidence.listing._asdict(),
+        rates=evidence.rates._asdict() if with_rates else None,
+        copies=evidence.copies and evidence.copies._asdict(),
+        calibration=vars(scorer.calibration),
+        older=evidence.older,
+    )
+
+
+def read(
+    header: Header,
+    arrays: Arrays,
+    relearn: Callable[[Counts, Classes], Callable[[Cells | None], Rates]] | None = None,
+) -> Scorer:
+    """`relearn` gives the rates of a model whose file has only its counts."""
+    classes = Classes(class_list(header["classes"]).values, header.get("scale", ()), header.get("parents"))
+    workers, n_groups, n_classes = Ids(header["workers"]), checks.whole("n_groups", header["n_groups"]), len(classes)
+    sizes = {"class": n_classes, "slot": n_classes + 1, "worker": len(workers), "member": len(workers) + 1}
+    sizes |= {"group": n_groups, "code": len(workers) + n_groups, "pair": 2, "feature": 3, "term": 4}
+
+    def part(name: str) -> dict[str, Any]:
+        return named(checked(arrays, _SHAPES, sizes, f"{name}."), name)
+
+    counts, listing = Counts(**part("counts"), n_groups=n_groups, n_classes=n_classes), Listing(**part("listing"))
+    sizes["state"] = sizes["kind"] * n_classes
+    (tasks, prevalence), calibration = part("prior").values(), part("calibration")
+    luring = (float(checks.share(name, header[name], ends=True)) for name in ("misleading", "pull"))
+    hidden = Hidden(*part("hidden").values(), *luring)
+    spans(listing.start, sizes["nominee"], "listing.start", strictly=True)
+    if counts.true.max(initial=0) + sizes["column"] > n_classes + 1 or sizes["column"] not in (1, n_classes):
+        raise ValueError("its counts do not fit its classes")
+    if sizes["place"] < 2 or listing.always[0] < 0 or listing.worth.min() < 0 or prevalence.max() <= 0:
+        raise ValueError("it cannot list any class")
+    if not sizes["depth"] or not sizes["kind"] or header["link"] not in LINKS:
+        raise ValueError("its calibration is incomplete")
+    rates_for = partial(fixed, _checked(Rates(**part("rates")))) if relearn is None else relearn(counts, classes)
+    names = str(header["model"]), dict(header["settings"]), header["link"], classes, workers
+    scored = counts, tasks, Prior(prevalence, _features(header, arrays, n_classes)), listing, hidden, rates_for
+    usual = None if header["link"] == "shares" else usual_rates(counts, classes)
+    copies, older = Copies(**part("copies")) if "copies.team" in arrays else None, named(arrays, "older")
+    calibration |= {name: float(calibration[name]) for name in ("kept", "vote_weight")}
+    scorer = scorer_class(older, n_classes, len(workers), n_groups)
+    return scorer(Evidence(*names, *scored, usual, copies, older), Calibration(**calibration))
+
+
+def _checked(rates: Rates) -> Rates:
+    n_profiles, n_crowds = len(rates.group), len(rates.of_class)
+    spans(rates.start, len(rates.key), "rates.start")
+    n_lists = 2 * n_profiles + n_crowds * len(rates.guess) + len(rates.shift)
+    if len(rates.start) != n_lists + 1 or rates.start[n_profiles] != len(rates.shift):
+        raise ValueError("rates.start does not fit the workers")
+    if not 0 <= rates.group.min() <= rates.group.max() < n_crowds:
+        raise ValueError("rates.group holds codes out of range")
+    return rates
+
+
+def _features(header: Header, arrays: Arrays, n_classes: int) -> dict[str, tuple[Ids, Array]]:
+    features = {}
+    for place, (name, values) in enumerate(header.get("features", {}).items()):
+        counts = arrays[f"feature.{place}"]
+        if counts.shape != (len(values), n_classes) or not np.isfinite(counts).all():
+            raise ValueError(f"the counts of the feature {name!r} are wrong")
+        features[name] = Ids(values), counts.astype(float)
+    return features

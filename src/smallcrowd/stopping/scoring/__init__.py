@@ -1,1 +1,0 @@
-"""From a task's labels to the probability of each class, label by label."""
