@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.tables import table
+from support.tables import ShortListed, table
 
 from smallcrowd import Hierarchical, plan, simulate
 
@@ -56,7 +56,7 @@ def test_plan_reads_short_lists_as_it_does_full_tables():
     pilot = simulate("custom", tasks=300, workers=10, classes=13)
     settings = {"labels_per_task": 3, "tasks": 300, "stopping": False}
     full, short = (
-        plan(pilot.labels, pilot.truth, models=Hierarchical(sparse=each, tol=1e-2), **settings).curves[-1]
-        for each in (False, True)
+        plan(pilot.labels, pilot.truth, models=each(tol=1e-2), **settings).curves[-1]
+        for each in (Hierarchical, ShortListed)
     )
     assert (short.model, short.accuracy) == ("hierarchical", pytest.approx(full.accuracy, abs=0.02))

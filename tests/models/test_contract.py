@@ -9,17 +9,18 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from sklearn.base import clone
-from support.tables import SparseHierarchical, SparseVote, accuracy, as_pandas, frame
+from support.tables import ShortListed, ShortListedVote, accuracy, as_pandas, frame
 
 from smallcrowd import ConvergenceWarning, InputError, Model, aggregate, simulate
-from smallcrowd.models.engine.layout import Layout
+from smallcrowd.models.engine.candidates import Candidates
+from smallcrowd.models.estimator import Iterative
 from smallcrowd.models.registry import MODELS
 
 LABELS, TRUTH = as_pandas(simulate("custom", tasks=300, workers=12, classes=["ant", "bee", "fly"], seed=1))
 GOLD = TRUTH.iloc[:100]
-EVERY = [*MODELS.values(), SparseHierarchical, SparseVote]
+EVERY = [*MODELS.values(), ShortListed, ShortListedVote]
 UNSUPERVISED = [model for model in EVERY if not model.needs_gold]
-PROBABILISTIC = [model for model in EVERY if issubclass(model, Model)]
+PROBABILISTIC = [model for model in EVERY if issubclass(model, Iterative)]
 
 every = pytest.mark.parametrize("model", EVERY)
 unsupervised = pytest.mark.parametrize("model", UNSUPERVISED)
@@ -183,9 +184,9 @@ def test_recovery_improves_with_size(model):
 
 
 @probabilistic
-def test_parameters_from_a_known_consensus_leave_other_tasks_out(model):
-    fitted = model().fit_parameters(LABELS, GOLD)
+def test_gold_for_every_task_gives_the_counted_rates(model):
     known = LABELS[LABELS.task.isin(GOLD.index)]
+    fitted = model().fit(known, GOLD)
     counted = pd.crosstab(known.task.map(GOLD), known.label, normalize="index")
     np.testing.assert_allclose(fitted.confusion_, counted, atol=1e-6)
     np.testing.assert_allclose(fitted.prevalence_, GOLD.value_counts(normalize=True).sort_index(), atol=0.01)
@@ -208,9 +209,9 @@ def test_bad_settings_are_named(model, setting):
         model(**setting).fit(LABELS)
 
 
-@pytest.mark.parametrize("model", [model for model in PROBABILISTIC if model is not SparseHierarchical])
+@pytest.mark.parametrize("model", [model for model in PROBABILISTIC if issubclass(model, Model)])
 def test_switched_classes_get_their_names_back(model, monkeypatch):
-    vote_shares = Layout.vote_shares
-    monkeypatch.setattr(Layout, "vote_shares", lambda layout: vote_shares(layout).take([1, 2, 0], axis=1))
+    votes = Candidates.votes
+    monkeypatch.setattr(Candidates, "votes", lambda *given: votes(*given).take([1, 2, 0], axis=1))
     labels, truth = as_pandas(simulate("custom", tasks=300, workers=12, classes=3, accuracy=0.85, seed=2))
     assert accuracy(model().fit_predict(labels), truth) > 0.95

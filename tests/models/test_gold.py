@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from support.tables import accuracy, as_pandas, frame
+from support.tables import ShortListed, accuracy, as_pandas, frame
 
 from smallcrowd import DataWarning, Hierarchical, InputError, aggregate, fit_rule, rate_workers, review, simulate
 from smallcrowd.models.departures import Departures
@@ -26,7 +26,7 @@ def scored(result, truth):
     return right.mean(), abs(result.probability.mean() - right.mean())
 
 
-@pytest.mark.parametrize("model", ["hierarchical", "majority", Hierarchical(sparse=True)], ids=str)
+@pytest.mark.parametrize("model", ["hierarchical", "majority", ShortListed()], ids=str)
 def test_a_random_sample_mends_a_shared_bias_and_calibrates(model):
     labels, gold, rest = biased(), TRUTH.iloc[:250], TRUTH.iloc[250:]
     result = aggregate(labels, gold, model=model, random_sample=True)

@@ -34,7 +34,7 @@ def scored(parts, truth):
     labels, truth = pd.concat(parts), pd.Series(truth)
     model = Hierarchical().fit(labels)
     fit = fit_of(model)
-    team = pd.Series(fit.estimates.copiers(), fit.workers.text, dtype=float)
+    team = pd.Series(fit.evidence.copies and fit.evidence.copies.team[:-1], fit.workers.text, dtype=float)
     teams = sorted(sorted(members.index) for _, members in team[team >= 0].groupby(team))
     return accuracy(model.labels_, truth), accuracy(MajorityVote().fit_predict(labels), truth), teams
 

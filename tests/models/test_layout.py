@@ -22,11 +22,11 @@ def test_against_sorting_everything(width, bits, monkeypatch):
     cells, cell, size = np.unique([LABELS.worker, LABELS.label], axis=1, return_inverse=True, return_counts=True)
     np.testing.assert_array_equal([laid.cell_worker, laid.cell_label, laid.cell_size], [*cells, size])
     expected = [LABELS.worker[order], LABELS.label[order], cell[order]]
-    np.testing.assert_array_equal([laid.worker, laid.label, laid.cell], expected)
+    np.testing.assert_array_equal([laid.cell_worker[laid.cell], laid.label, laid.cell], expected)
     np.testing.assert_array_equal(np.diff(laid.task_start), LABELS.per_task)
     belief, counts = np.random.default_rng(1).random((1000, width), np.float32), np.zeros((len(size), width))
     np.add.at(counts, cell, belief[LABELS.task])
-    np.testing.assert_allclose(laid.count(belief), counts, rtol=1e-5)
+    np.testing.assert_allclose(laid.count(belief, None), counts, rtol=1e-5)
 
 
 @pytest.mark.parametrize("model", [Hierarchical, DawidSkene])

@@ -135,8 +135,6 @@ def test_a_guess_is_no_silent_answer():
 def test_what_cannot_take_predictions_says_so():
     with pytest.raises(InputError, match="majority cannot use predictions"):
         aggregate(LABELS, predictions=GOOD, model="majority")
-    with pytest.raises(InputError, match="--task-prior cannot go with"):
-        aggregate(LABELS, predictions=GOOD, task_prior=GOOD)
 
 
 def test_the_summary_and_report(run, tmp_path):

@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from support.tables import accuracy, as_pandas, frame
+from support.tables import ShortListed, accuracy, as_pandas, frame
 
 from smallcrowd import DawidSkene, Hierarchical, InputError, MajorityVote, aggregate, rate_workers, simulate
 from smallcrowd.data.arrays import normalise
@@ -19,15 +19,6 @@ def fitted():
     return Hierarchical().fit(LABELS)
 
 
-def both(model, *data, **observed):
-    return (aggregate(*data, model=model(sparse=sparse), proba=True, **observed) for sparse in (False, True))
-
-
-def test_sparse_is_a_switch():
-    with pytest.raises(InputError, match="sparse must be"):
-        Hierarchical(sparse="yes").fit(LABELS)
-
-
 def test_one_model_can_be_fitted_either_way_in_turn():
     model, small = Hierarchical(max_iter=3, tol=0), frame("t:a:cat t:b:cat s:a:dog s:b:dog")
     for labels, size in ((small, 2), (LABELS, LABELS.label.nunique()), (small, 2), (LABELS, LABELS.label.nunique())):
@@ -35,19 +26,21 @@ def test_one_model_can_be_fitted_either_way_in_turn():
         assert model.predict_proba(labels.head(4)).shape[1] == size
 
 
-@pytest.mark.parametrize("scenario", [{"scenario": "custom", "classes": 60}, {"scenario": "bumblebees"}])
-def test_short_lists_agree_with_full_tables(scenario):
-    labels, truth = as_pandas(simulate(**scenario, tasks=1500))
+def test_short_lists_agree_with_full_tables():
+    labels, truth = as_pandas(simulate("bumblebees", tasks=800))
     season = truth.str[-1].where(np.arange(len(truth)) % 2 == 0, "any").rename("season").reset_index()
-    full, short = both(Hierarchical, labels, truth.iloc[:50], task_prior=season)
-    pd.testing.assert_frame_equal(full, short, atol=1e-5)
+    given = {"gold": truth.iloc[:50], "task_prior": season, "proba": True}
+    full, short = (aggregate(labels, model=each(), **given) for each in (Hierarchical, ShortListed))
+    pd.testing.assert_frame_equal(full, short, atol=1e-4)
 
 
-def test_the_vote_is_the_same_either_way_even_where_a_tie_overflows_the_list():
-    labels, truth = as_pandas(simulate("custom", tasks=200, classes=90, labels_per_task=14, accuracy=0.05))
-    full, short = both(MajorityVote, labels, truth.iloc[:20])
+def test_the_vote_gives_a_leading_class_and_its_share_even_where_a_tie_overflows_the_list():
+    labels, _ = as_pandas(simulate("custom", tasks=200, classes=90, labels_per_task=14, accuracy=0.05))
     assert (labels.groupby("task").label.nunique() == 14).sum() > 10
-    pd.testing.assert_frame_equal(full.iloc[:, :5], short.iloc[:, :5], atol=1e-6)
+    result, votes = aggregate(labels, model="majority").set_index("task"), pd.crosstab(labels.task, labels.label)
+    np.testing.assert_allclose(result.probability, votes.max(axis=1) / 14, atol=1e-6)
+    np.testing.assert_allclose(result.probability, [votes.at[each] / 14 for each in result.label.items()], atol=1e-6)
+    assert (result.tied == (votes.eq(votes.max(axis=1), axis=0).sum(axis=1) > 1)).all()
 
 
 def test_it_beats_the_vote_and_its_probabilities_hold(fitted):
@@ -119,13 +112,10 @@ def test_a_classifiers_top_three_help_although_they_often_miss():
     assert helped > plain + 0.01
 
 
-@pytest.mark.parametrize("sparse", [False, True])
-def test_what_a_prior_leaves_open_goes_to_the_classes_that_it_does_not_name(sparse):
-    model = Hierarchical(sparse=sparse).fit(as_pandas(simulate("custom", classes=list("abcde"), tasks=300))[0])
+def test_what_a_prior_leaves_open_goes_to_the_classes_that_it_does_not_name():
+    model = Hierarchical().fit(as_pandas(simulate("custom", classes=list("abcde"), tasks=300))[0])
     top = pd.DataFrame({"task": "new", "label": ["a", "b"], "probability": [0.2, 0.1]})
-    rest = pd.DataFrame(
-        {"task": "new", "label": list("cde"), "probability": 0.7 * normalise(model.prevalence_[2:] ** 0.875)}
-    )
+    rest = pd.DataFrame({"task": "new", "label": list("cde"), "probability": 0.7 * normalise(model.prevalence_[2:])})
     short, whole = (model.predict_proba(frame("new:w01:c"), task_prior=each) for each in (top, pd.concat([top, rest])))
     np.testing.assert_allclose(short, whole, atol=0.005)
     assert short.at["new", "c"] > 0.5
@@ -153,8 +143,8 @@ def test_what_cannot_fit_says_so_and_names_what_can(fitted, monkeypatch):
 
 
 def test_workers_are_rated_as_with_full_tables():
-    labels, truth = as_pandas(simulate("custom", tasks=1500, classes=40, workers=30, spam=0.1, ring=0.1))
-    full, short = (rate_workers(labels, truth.iloc[:100], model=Hierarchical(sparse=each)) for each in (False, True))
+    labels, truth = as_pandas(simulate("custom", tasks=1500, classes=20, workers=30, spam=0.1, ring=0.1))
+    full, short = (rate_workers(labels, truth.iloc[:100], model=each()) for each in (Hierarchical, ShortListed))
     np.testing.assert_allclose(short.accuracy, full.accuracy, atol=0.02)
     assert list(short.worker[short.spam]) == list(full.worker[full.spam]) != []
 

@@ -44,8 +44,7 @@ def random_problem(tasks, per_task=2, workers=10, classes=60, given=None):
 
 @pytest.mark.parametrize(
     ("model", "shape"),
-    [(DawidSkene(max_iter=3, tol=0), shape) for shape in SHAPES]
-    + [(MajorityVote(sparse=False), "many tasks"), (NaiveBayes(), "gold")],
+    [(DawidSkene(max_iter=3, tol=0), shape) for shape in SHAPES] + [(NaiveBayes(), "gold")],
     ids=lambda value: getattr(value, "name", value),
 )
 def test_the_estimate_is_near_the_peak(model, shape, monkeypatch):

@@ -9,6 +9,10 @@ from smallcrowd import DawidSkene, Multinomial, OneCoin, read_labels
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.engine import kernels
+from smallcrowd.models.engine.memory import Footprint
+from smallcrowd.models.engine.partitions import LocalPartitions
+from smallcrowd.models.engine.passes import Passes
+from smallcrowd.models.engine.posterior import Belief, from_votes
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import fit_in_place, fit_of
 from smallcrowd.simulation import crowd
@@ -92,13 +96,14 @@ def test_em(model, maximise, n_classes):
 def test_counts(n_classes):
     problem = posed(n_classes, groups=True)
     belief = np.random.default_rng(1).dirichlet(np.ones(n_classes), len(problem.labels.tasks)).astype(np.float32)
-    counts, dense = problem.count(belief), dense_counts(problem.labels, belief)
+    passes, dense = Passes(LocalPartitions(problem), Footprint(1, 1, 1)), dense_counts(problem.labels, belief)
+    counts = passes.count(None, Belief.of, belief).counts
     np.testing.assert_allclose(counts.expected, dense[counts.worker, :, counts.label], rtol=1e-5)
     np.testing.assert_allclose(counts.times, counts.expected.sum(axis=1), rtol=1e-5)
     np.testing.assert_allclose(counts.seen, dense.sum(axis=2), rtol=1e-5)
     np.testing.assert_allclose(counts.right, np.einsum("wkk->w", dense), rtol=1e-5)
     np.testing.assert_allclose(counts.grouped, [dense[problem.group == g].sum(axis=0) for g in range(3)], rtol=1e-5)
-    np.testing.assert_allclose(problem.layout.vote_shares(), votes(problem.labels), rtol=1e-6)
+    np.testing.assert_allclose(next(passes.partitions.map(from_votes)).shares, votes(problem.labels), rtol=1e-6)
 
 
 def test_gather_over_runs_longer_than_a_block():

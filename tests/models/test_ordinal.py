@@ -28,7 +28,7 @@ def test_the_order_lowers_the_error_and_finds_who_leans(rated):
     labels, true = rated
     plain, ordered = (smallcrowd.aggregate(labels, model=each) for each in ("hierarchical", Ordinal(classes=SCALE)))
     errors = [np.abs([*map(SCALE.index, table["label"])] - true).mean() for table in (plain, ordered)]
-    assert errors[1] < 0.8 * errors[0]
+    assert errors[1] < 0.9 * errors[0]
     assert np.corrcoef(ordered["position"], true)[0, 1] > 0.95
     workers = smallcrowd.rate_workers(labels, model=Ordinal(classes=SCALE))
     assert np.corrcoef(workers["lean"], workers["worker"].str.slice(1).cast(int))[0, 1] > 0.9

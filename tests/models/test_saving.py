@@ -14,7 +14,7 @@ LABELS, TRUTH = as_pandas(sc.simulate("custom", classes=["1", "2", "3", "4"], ta
 PAST = LABELS[LABELS.task.isin(TRUTH.index[:150])]
 NEW = LABELS[LABELS.task.isin(TRUTH.index[150:])].replace({"worker": {LABELS.worker[0]: "stranger"}})
 EVERY = [*(each() for each in MODELS.values()), sc.Ordinal(off_scale={"4"})]
-EVERY += [sc.Hierarchical(sparse=True, classes=np.array([*"12345"])), sc.MajorityVote(sparse=True)]
+EVERY += [sc.Hierarchical(classes=np.arange(1, 200).astype(str)), sc.MajorityVote(classes=[*map(str, range(1, 200))])]
 
 
 def beside(labels):
@@ -53,7 +53,7 @@ def test_numbers_stay_numbers(tmp_path):
 def test_a_damaged_file_is_refused(model, tmp_path):
     sc.save_model(model.fit(PAST, **beside(PAST)), path := tmp_path / "model.npz")
     header, arrays = read_archive(path, MODEL)
-    for name in (name for name, array in arrays.items() if array.ndim and not name.startswith("evidence.l")):
+    for name in (name for name, array in arrays.items() if array.ndim):
         with path.open("wb") as file:
             write_archive(file, header, arrays | {name: arrays[name][None]}, MODEL)
         with pytest.raises(sc.InputError, match="the model file is damaged"):

@@ -6,13 +6,12 @@ from scipy.optimize import check_grad
 from scipy.stats import binom, binomtest
 
 from smallcrowd.data.ids import Ids
-from smallcrowd.models.calibration.calibration import Calibration
+from smallcrowd.models.calibration.calibration import Calibration, Examples
 from smallcrowd.models.engine.known import Known
+from smallcrowd.models.evidence.sequences import Sequences, Trace
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.conditions import Outcomes
-from smallcrowd.stopping.fitting.calibration import Examples, calibrate
 from smallcrowd.stopping.fitting.certify import by_chance_of_passing, from_three_starts, passed_in_order
-from smallcrowd.models.evidence.sequences import Sequences, Trace
 from smallcrowd.stopping.tally import Proportion, Tally
 
 
@@ -62,15 +61,16 @@ def examples(size):
     logs = random.normal(size=(size, 3)) * 1.5
     truth = (logs + random.gumbel(size=logs.shape)).argmax(axis=1)
     features = np.stack([2 * logs, np.zeros_like(logs), random.integers(0, 3, logs.shape)], axis=1).astype(np.float32)
-    even, classes = np.full((size, 3), 1 / 3), np.tile(np.arange(3), (size, 1))
-    return Examples(features, random.integers(1, 6, size), np.eye(3)[truth], np.ones(size), even, classes)
+    listed = np.tile(np.arange(3, dtype=np.int32), (size, 1))
+    return Examples(features, listed, random.integers(1, 6, size), np.eye(3)[truth], np.ones(size))
 
 
-START = Calibration(np.array([[1.0, 1.0, 0.0]]), np.zeros(3), np.zeros(3))
+def calibrate(given):
+    return Calibration.none(3).fitted(given, np.full(3, 1 / 3))
 
 
 def test_calibration_undoes_overconfidence():
-    np.testing.assert_allclose(calibrate(examples(20_000), START).weights[1:, [0, 2]], [[0.5, 0]] * 5, atol=0.05)
+    np.testing.assert_allclose(calibrate(examples(20_000)).weights[1:, [0, 2]], [[0.5, 0]] * 5, atol=0.05)
 
 
 def test_the_calibrations_gradient(monkeypatch):
@@ -85,5 +85,5 @@ def test_the_calibrations_gradient(monkeypatch):
         return real(loss, start, **settings)
 
     monkeypatch.setattr(scipy.optimize, "minimize", checking)
-    calibrate(examples(200), START)
+    calibrate(examples(200))
     assert errors[0] < 0.01

@@ -11,7 +11,6 @@ from support.tables import as_pandas, frame
 from smallcrowd import (
     Hierarchical,
     InputError,
-    MajorityVote,
     Rule,
     decide,
     fit_rule,
@@ -77,15 +76,14 @@ def test_a_task_with_thousands_of_labels_counts_them_all(rule):
 
 
 @pytest.mark.parametrize("aim", [{"margin": 2}, {"threshold": 0.7}])
-def test_a_vote_decides_as_with_full_tables(aim):
+def test_a_vote_decides_by_all_the_votes(aim):
     labels, _ = as_pandas(simulate("custom", tasks=150, classes=40, labels_per_task=15, accuracy=0.3))
-    full, short = (
-        decide(labels, fit_rule(labels, model=MajorityVote(sparse=each), policy={"give_up": False}, **aim))
-        for each in (False, True)
-    )
-    untied = ~full.reason.str.contains("tied")
-    pd.testing.assert_frame_equal(full[untied], short[untied])
-    pd.testing.assert_frame_equal(full.drop(columns="label"), short.drop(columns="label"))
+    result = decide(labels, fit_rule(labels, model="majority", policy={"give_up": False}, **aim)).set_index("task")
+    votes = pd.crosstab(labels.task, labels.label)
+    second, first = np.sort(votes, axis=1)[:, -2:].T
+    np.testing.assert_allclose(result.probability, first / 15)
+    np.testing.assert_allclose([votes.at[each] for each in result.label.items()], first)
+    assert list(result.status == "accepted") == list(first - second >= 2 if "margin" in aim else first / 15 >= 0.7)
 
 
 def test_routing_prefers_open_questions_and_good_workers(rule):
@@ -136,16 +134,19 @@ def test_a_blank_rule_of_50000_classes_tallies_votes():
         ("sparse.count", lambda array: -array),
         ("sparse.habit", lambda array: array[1:]),
         ("calibration.bias", lambda array: array[1:]),
-        ("hierarchical.tables.start", lambda array: array[::-1]),
-        ("hierarchical.tables.start", lambda array: array[:-1]),
-        ("hierarchical.tables.share", lambda array: array[1:]),
-        ("hierarchical.tables.group", lambda array: array + 1),
-        ("hierarchical.tables.mix", lambda array: array[1:]),
-        ("hierarchical.listing.alike", lambda array: array - 1),
-        ("hierarchical.listing.commonest", lambda array: array + 300),
-        ("hierarchical.listing.commonest", lambda array: array[:0]),
-        ("hierarchical.listing.likeness", lambda array: -array),
-        ("hierarchical.counts.key", lambda array: array * 2),
+        ("rates.start", lambda array: array[::-1]),
+        ("rates.start", lambda array: array[:-1]),
+        ("rates.value", lambda array: array[1:]),
+        ("rates.shift", lambda array: array[1:]),
+        ("rates.group", lambda array: array + 1),
+        ("rates.profile", lambda array: array + 1),
+        ("rates.terms", lambda array: array[1:]),
+        ("listing.nominee", lambda array: array - 1),
+        ("listing.start", lambda array: array // 2),
+        ("listing.always", lambda array: array + 300),
+        ("listing.always", lambda array: array[:0]),
+        ("listing.worth", lambda array: -array),
+        ("counts.true", lambda array: array * 2),
     ],
 )
 def test_a_spoilt_file_never_reaches_a_kernel(rule, name, spoil):

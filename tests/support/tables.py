@@ -1,25 +1,34 @@
 """Small tables for tests."""
 
 import io
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 
 from smallcrowd import Hierarchical, MajorityVote
+from smallcrowd.models.engine.learning import Learning
+from smallcrowd.models.engine.listing import Listing
 
 
-class SparseHierarchical(Hierarchical):
+class _InLists:
+    """Learns through short lists, as among many classes, but with every class that is named on each list."""
+
+    def _fit(self, partitions):
+        def listing(learning, _partitions, reached):
+            size = (reached + 1) * learning._possible
+            return Listing.of(learning._classes, size, np.count_nonzero(size))
+
+        with mock.patch.object(Learning, "_listing", listing):
+            return super()._fit(partitions)
+
+
+class ShortListed(_InLists, Hierarchical):
     name = Hierarchical.name
 
-    def __init__(self, *, sparse=True, **settings):
-        super().__init__(sparse=sparse, **settings)
 
-
-class SparseVote(MajorityVote):
+class ShortListedVote(_InLists, MajorityVote):
     name = MajorityVote.name
-
-    def __init__(self, *, sparse=True, **settings):
-        super().__init__(sparse=sparse, **settings)
 
 
 def frame(text):

@@ -31,11 +31,11 @@ class Anchor(NamedTuple):
         """(task,) The part of the votes."""
         return self.whole(tasks) - self.free(tasks)
 
-    def leave_out(self, tasks: Candidates, shares: Floats, accuracy: Floats, variance: Floats) -> None:
+    def leave_out(self, tasks: Candidates, shares: Floats, accuracy: Floats, influence: Floats) -> None:
         """Takes out of the posterior `shares` of each task with two labels what these did to their workers' skill.
 
         A dispute costs an occasional worker far more skill than a busy one, who would otherwise win every tie.
-        `accuracy` and the `variance` of the log odds of it are by worker.
+        `accuracy`, and one label's `influence` on the log odds of it, are by worker.
         """
         layout, paired = tasks.layout, (tasks.n_votes > 1.5) & (self.free(tasks) == 0)
         if not paired.any():
@@ -48,5 +48,5 @@ class Anchor(NamedTuple):
         weight = np.ones(len(row)) if tasks.weight is None else tasks.weight[rows[row]]
         same = np.unique(place[0].astype(np.int64) * shares.shape[1] + slot, return_inverse=True)[1]
         voted = np.bincount(same, weight)[same] / tasks.n_votes[place[0]]
-        np.multiply.at(shares, place, np.exp(weight * (accuracy[worker] - voted) * variance[worker]))
+        np.multiply.at(shares, place, np.exp(weight * (accuracy[worker] - voted) * influence[worker]))
         shares[paired] /= shares[paired].sum(axis=1, keepdims=True)

@@ -72,15 +72,13 @@ class Candidates:
     def stated(self) -> Floats:
         return stated_among(self.problem, np.arange(self.layout.n_tasks), self.listed)
 
-    def votes(self, first: int = 0, last: int | None = None) -> Floats:
-        """(task, slot) For a range of the tasks. A label that names a group is a vote for no class."""
-        start, _, label, weight = self.labels
-        start, is_group = start[first : last and last + 1], Classes.of(self.problem.labels.classes).is_group
-        label, weight, listed = label[start[0] : start[-1]], weight[start[0] : start[-1]], self.listed
-        if is_group.any():
-            weight = ~is_group[label] * (weight if len(weight) else 1.0)
-        votes, listed = np.zeros((len(start) - 1, listed.shape[1]), np.float32), listed[first * (len(listed) > 1) :]
-        kernels.add_votes(0, len(votes), start - start[0], label, weight, listed, votes)
+    def votes(self, first: int = 0, last: int | None = None, of_groups: bool = True) -> Floats:
+        """(task, slot) For a range of the tasks. A group's vote is shared among its members, or else left out."""
+        (start, _, label, weight), classes = self.labels, Classes.of(self.problem.labels.classes)
+        holds = classes.holds & ~classes.is_group if classes.parents else np.zeros((0, 0), dtype=bool)
+        start, listed = start[first : last and last + 1], self.listed[first * (len(self.listed) > 1) :]
+        votes = np.zeros((len(start) - 1, listed.shape[1]), np.float32)
+        kernels.count_votes(start, label, weight, listed, holds if of_groups else holds & holds.T, votes)
         return votes
 
     @cached_property

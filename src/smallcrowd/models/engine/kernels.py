@@ -5,7 +5,7 @@ A cell is one distinct pair of worker and given label.
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data.arrays import Bools, Floats, Ints
 from smallcrowd.data.codes import tally
 from smallcrowd.data.compiled import kernel, step
 from smallcrowd.models.engine.lanes import WIDTH, load, prefetch, repeated, store
@@ -152,14 +152,16 @@ def blend(
             store(emission, row, k, (count + load(pseudo, source, k)) / load(totals, worker[row], k))
 
 
-@step
-def add_votes(first: int, last: int, start: Ints, label: Ints, weight: Floats, listed: Ints, votes: Floats) -> None:
+@kernel
+def count_votes(start: Ints, label: Ints, weight: Floats, listed: Ints, holds: Bools, votes: Floats) -> None:
     """Counts each task's labels into `votes` (task, slot). `listed` has a row for each task, or one for all.
 
-    A label whose class is not listed counts for the last slot. An empty `weight` stands for ones.
+    A label whose class is not listed counts for the last slot, and an empty `weight` stands for ones. If there are
+    groups, `holds` is (label, class). A group's vote goes to its members as their own votes do, or else evenly.
     """
     width = listed.shape[1]
-    for task in range(first, last):
+    shares, own_votes = np.empty(width), np.empty(width)
+    for task in range(len(votes)):
         own = task if len(listed) > 1 else 0
         for place in range(start[task], start[task + 1]):
             slot = label[place]
@@ -167,7 +169,17 @@ def add_votes(first: int, last: int, start: Ints, label: Ints, weight: Floats, l
                 slot = 0
                 while slot < width - 1 and listed[own, slot] != label[place]:
                     slot += 1
-            votes[task, slot] += weight[place] if len(weight) else 1.0
+            if not len(holds) or holds[label[place], label[place]]:
+                votes[task, slot] += weight[place] if len(weight) else 1.0
+        for slot in range(width if len(holds) else 0):
+            own_votes[slot] = votes[task, slot] + 1e-6
+        for place in range(start[task], start[task + 1] if len(holds) else 0):
+            total = 1e-300
+            for slot in range(width if not holds[label[place], label[place]] else 0):
+                shares[slot] = own_votes[slot] * (listed[own, slot] >= 0 and holds[label[place], listed[own, slot]])
+                total += shares[slot]
+            for slot in range(width if not holds[label[place], label[place]] else 0):
+                votes[task, slot] += shares[slot] / total * (weight[place] if len(weight) else 1.0)
 
 
 @kernel

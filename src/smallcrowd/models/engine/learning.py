@@ -169,8 +169,8 @@ class Learning:
         if self._anchor is not None:
             counts, emission = self.learned.counts, self.learned.emission()
             n_labels = sums(counts.worker, counts.expected.sum(axis=1), counts.n_workers)
-            skill = counts.right / np.maximum(n_labels, 1e-9), vars(emission)["workers"].variance
-            leave_out = partial(self._anchor.leave_out, accuracy=skill[0], variance=skill[1])
+            skill = counts.right / np.maximum(n_labels, 1e-9), vars(emission)["workers"].influence
+            leave_out = partial(self._anchor.leave_out, accuracy=skill[0], influence=skill[1])
         scale = None if calibration.is_none else calibration.scale(calibrating.SHARES, prevalence)
         return passes.partitions.consensus(_consensus, self._likelihood, passes.buffer, leave_out, scale, prevalence)
 
@@ -217,7 +217,7 @@ def _consensus(
         rows, listed = slice(first, last), np.ascontiguousarray(tasks.of(slice(first, last)))
         possible = np.append(prevalence > 0, False)[listed] | (shares[rows] > 0)
         logs = np.where(possible, np.log(np.maximum(shares[rows], 1e-30)), np.float32(calibrating.IMPOSSIBLE * 2))
-        features = np.stack([logs, np.zeros_like(logs), tasks.votes(first, last)], axis=1, dtype=float)
+        features = np.stack([logs, np.zeros_like(logs), tasks.votes(first, last, False)], axis=1, dtype=float)
         assert scale is not None
         # A class that nothing names takes no share of what is kept back, so it is passed as padding.
         listed = np.where(possible, listed, np.int32(-1))

@@ -44,7 +44,7 @@ class Likelihood(NamedTuple):
 
 
 def from_votes(tasks: Candidates, n_kinds: int = 1, least: float = 0.0) -> Belief:
-    """The vote shares, which tie each hidden class to its name. A task without a vote is believed to be of no class.
+    """The vote shares, which tie each hidden class to its name. A task without labels is believed to be of no class.
 
     Several kinds start apart: kind 0 leans to tasks on which workers agree, the last to those with `least` agreement.
     """

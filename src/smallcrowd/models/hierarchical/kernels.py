@@ -44,8 +44,8 @@ class Crowd(NamedTuple):
 class Workers(NamedTuple):
     skill: Floats
     """(worker,) What is added to the log odds of a right label."""
-    variance: Floats
-    """Of the skill."""
+    influence: Floats
+    """How far one more right label, in place of a wrong one, would move the skill."""
     habit: Floats
     """(row,) The factor on the label, which stands in the first row of each worker and label."""
 
@@ -120,12 +120,16 @@ def improve(
         n_met, right = _gather(int64(worker), rows, counts, workers.habit, work, room)
         met, group, edge = room[:n_met], rows.group[worker], np.exp(workers.skill[worker])
         _weigh_mistakes(int64(worker), rows, crowd, work, met)
-        slope, curve, guessed = right - pooling[0] * workers.skill[worker], pooling[0], 0.0
+        slope, curve, n_labels, guessed = right, 0.0, 0.0, 0.0
         for k in met:
             chance = 1.0 - work[WRONG, k] / (work[WRONG, k] + crowd.right[group, k] * work[HABIT, k] * edge)
             slope, curve = slope - work[SEEN, k] * chance, curve + work[SEEN, k] * chance * (1.0 - chance)
+            n_labels += work[SEEN, k]
+        # A record counts for one label less than it has, so a worker with one label is judged as a newcomer is.
+        part = 1.0 - 1.0 / max(n_labels, 1.0)
+        slope, curve = part * slope - pooling[0] * workers.skill[worker], part * curve + pooling[0]
         workers.skill[worker] += min(max(slope / curve, -1.0), 1.0)
-        workers.variance[worker], edge = 1.0 / curve, np.exp(workers.skill[worker])
+        workers.influence[worker], edge = part / curve, np.exp(workers.skill[worker])
 
         for k in met:
             work[SCALED, k] = work[SEEN, k] / (work[WRONG, k] + crowd.right[group, k] * work[HABIT, k] * edge)
@@ -137,7 +141,8 @@ def improve(
                 expected += work[SCALED, label] * crowd.right[group, label] * edge
                 for place in range(crowd.start[label], crowd.start[label + 1]):
                     expected += work[SCALED, crowd.true[place]] * crowd.alike[group, place]
-                work[HABIT, label] = workers.habit[row] = (work[GIVEN, label] + pooling[1]) / (expected + pooling[1])
+                habit = (part * work[GIVEN, label] + pooling[1]) / (part * expected + pooling[1])
+                work[HABIT, label] = workers.habit[row] = habit
 
         _weigh_mistakes(int64(worker), rows, crowd, work, met)
         for k in met:
