@@ -16,10 +16,10 @@ from smallcrowd import Hierarchical, Labels
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.side import ClassShares
 from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.evidence.sequences import Sequences
 from smallcrowd.stopping.fitting.fit import Fitting
 from smallcrowd.stopping.forecast import Aim
 from smallcrowd.stopping.policy import Policy
-from smallcrowd.models.evidence.sequences import Sequences
 
 NEW, LABELS, WORKERS = 20_000, 5, 40
 KINDS = [

@@ -14,8 +14,8 @@ import smallcrowd
 from smallcrowd.data.votes import count_votes
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import fit_of
-from smallcrowd.quality.plan.forecast import share_right
 from smallcrowd.models.evidence.sequences import Sequences
+from smallcrowd.quality.plan.forecast import share_right
 
 SETS = ("dog", "rte", "face", "weather-amt", "bluebird", "imagenet16-silhouette", "zencrowd")
 COLUMNS = ("Real vote", "Forecast", "Independent", "Labels alone", "Real model", "Forecast of model")

@@ -12,7 +12,7 @@ from .models.beewatch import BeeWatchSpecies as BeeWatchSpecies
 from .models.beewatch import BeeWatchUsers as BeeWatchUsers
 from .models.dawid_skene import DawidSkene as DawidSkene
 from .models.engine.counts import Counts as Counts
-from .models.hierarchical.model import Hierarchical as Hierarchical
+from .models.hierarchical import Hierarchical as Hierarchical
 from .models.majority import MajorityVote as MajorityVote
 from .models.model import Model as Model
 from .models.multinomial import Multinomial as Multinomial

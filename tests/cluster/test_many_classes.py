@@ -5,7 +5,7 @@ import polars as pl
 from support import cluster_states as states
 
 from smallcrowd import Hierarchical, aggregate, simulate
-from smallcrowd.models.hierarchical import learning
+from smallcrowd.models.engine.passes import Passes
 
 SIMULATION = simulate("custom", tasks=2000, labels_per_task=4, workers=400, classes=250, seed=1)
 LABELS, TRUTH = SIMULATION.labels.sample(fraction=0.9, shuffle=True, seed=0), SIMULATION.truth
@@ -16,7 +16,7 @@ OBSERVED = {
 
 
 def test_the_default_is_that_of_one_machine_also_when_a_worker_is_killed(cluster, monkeypatch):
-    alone, spread, held, count = Hierarchical(tol=1e-3), Hierarchical(tol=1e-3), [], learning._count
+    alone, spread, held, count = Hierarchical(tol=1e-3), Hierarchical(tol=1e-3), [], Passes.count
     expected = aggregate(LABELS, TRUTH[:100], model=alone, proba=True, **OBSERVED)
 
     def count_and_kill(*arguments, **settings):
@@ -25,7 +25,7 @@ def test_the_default_is_that_of_one_machine_also_when_a_worker_is_killed(cluster
             cluster.kill(min(held[-1]))
         return count(*arguments, **settings)
 
-    monkeypatch.setattr(learning, "_count", count_and_kill)
+    monkeypatch.setattr(Passes, "count", count_and_kill)
     result = aggregate(LABELS, TRUTH[:100], model=spread, proba=True, scheduler=cluster.address, **OBSERVED)
     assert min(held[3].values()) > 0
     assert (len(held[3]), len(held[-1])) == (2, 1)

@@ -13,8 +13,8 @@ from smallcrowd.data.labels import Labels
 from smallcrowd.models.calibration import calibration
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import fit_model
-from smallcrowd.models.hierarchical.model import ANCHOR, PILOT, PULL
-from smallcrowd.models.hierarchical.rates import CROWD_POOLING, HABIT_POOLING, OWN_POOLING, SKILL_POOLING
+from smallcrowd.models.hierarchical import ANCHOR, PILOT, PULL
+from smallcrowd.models.tilted.rates import CROWD_POOLING, HABIT_POOLING, OWN_POOLING, SKILL_POOLING
 
 ITERATIONS, N_WORKERS = 4, 30
 

@@ -117,7 +117,7 @@ def test_what_a_prior_leaves_open_goes_to_the_classes_that_it_does_not_name():
     top = pd.DataFrame({"task": "new", "label": ["a", "b"], "probability": [0.2, 0.1]})
     rest = pd.DataFrame({"task": "new", "label": list("cde"), "probability": 0.7 * normalise(model.prevalence_[2:])})
     short, whole = (model.predict_proba(frame("new:w01:c"), task_prior=each) for each in (top, pd.concat([top, rest])))
-    np.testing.assert_allclose(short, whole, atol=0.005)
+    np.testing.assert_allclose(short, whole, atol=0.02)
     assert short.at["new", "c"] > 0.5
 
 

@@ -103,7 +103,9 @@ def test_counts(n_classes):
     np.testing.assert_allclose(counts.seen, dense.sum(axis=2), rtol=1e-5)
     np.testing.assert_allclose(counts.right, np.einsum("wkk->w", dense), rtol=1e-5)
     np.testing.assert_allclose(counts.grouped, [dense[problem.group == g].sum(axis=0) for g in range(3)], rtol=1e-5)
-    np.testing.assert_allclose(next(passes.partitions.map(from_votes)).shares, votes(problem.labels), rtol=1e-6)
+    start, free = next(passes.partitions.map(from_votes)).shares, problem.gold.row < 0
+    np.testing.assert_allclose(start[free], votes(problem.labels)[free], rtol=1e-6)
+    np.testing.assert_allclose(start[~free], problem.gold.values, rtol=1e-6)
 
 
 def test_gather_over_runs_longer_than_a_block():

@@ -39,7 +39,7 @@ def test_only_full_crowds_are_tested(result):
 )
 def test_results_are_those_of_fit_and_decide_on_each_fold(result, key, settings):
     coded = read_labels(LABELS)
-    fold = LABELS.task.map(dict(zip(coded.tasks.text, assign_folds(coded, np.arange(200), 3, 0), strict=True)))
+    fold = LABELS.task.map(dict(zip(coded.tasks.text, assign_folds(coded.tasks, np.arange(200), 0, 3), strict=True)))
     rules = [fit_rule(LABELS[fold != n], TRUTH, **settings) for n in range(3)]
     decided = pd.concat(decide(LABELS[fold == n], rule, stop_early=True) for n, rule in enumerate(rules))
     accepted = decided[decided.status == "accepted"].assign(truth=lambda rows: rows.task.map(TRUTH))

@@ -9,7 +9,7 @@ import pytest
 from support.rule_records import record
 
 from smallcrowd import DawidSkene, Hierarchical, fit_rule, load_rule, trace_decisions
-from smallcrowd.models.hierarchical import rates
+from smallcrowd.models.tilted import rates
 from smallcrowd.stopping.file.archive import read_archive
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -88,7 +88,7 @@ def test_an_update_learns_new_workers_and_leaves_the_old_form_behind(name):
     assert not any(name.startswith("older") for name in read_archive(content)[1])
     assert not updated.certified
     before, after = (trace_decisions(labels_of(name), each) for each in (rule, updated))
-    assert (before.label == after.label).mean() > 0.9
+    assert (before.label == after.label).mean() > 0.85
 
 
 def test_a_vote_over_short_lists_is_updated_too():

@@ -45,8 +45,8 @@ class Consensus:
         return cls(labels.tasks, labels.classes, shares, labels.per_task, labels.backend, listed, spread)
 
     def take(self, tasks: Ints) -> "Consensus":
-        rows = {"shares": self.shares[tasks], "n_labels": self.n_labels[tasks], "listed": self.slots[tasks]}
-        return replace(self, tasks=self.tasks.take(tasks), **rows)
+        shares, n_labels, listed = self.shares[tasks], self.n_labels[tasks], self.slots[tasks]
+        return replace(self, tasks=self.tasks.take(tasks), shares=shares, n_labels=n_labels, listed=listed)
 
     def with_rows(self, tasks: Ints, other: "Consensus") -> "Consensus":
         """With the rows of `other` for these tasks."""

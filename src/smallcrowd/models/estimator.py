@@ -32,8 +32,8 @@ from smallcrowd.models.evidence.rates import Cells, Rates
 from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.models.fit import Fit, Traits
 from smallcrowd.models.gold.contradiction import doubt_gold, gold_and_labels
-from smallcrowd.models.hierarchical.rates import TiltedRates
 from smallcrowd.models.machines.learning import fit_with_machines
+from smallcrowd.models.tilted.rates import TiltedRates
 from smallcrowd.simulation.crowd import Simulation
 
 MAX_ITER = 500

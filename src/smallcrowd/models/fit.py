@@ -141,7 +141,7 @@ class Fit:
         evidence, n_classes = self.evidence, len(self.classes)
         rates = evidence.rates if evidence.usual_rates is None else evidence.usual_rates()
         start, right = rates.start[2 * len(rates.group) :][: n_classes + 1], rates.of_class[0, RIGHT, :-1]
-        label, (true, rate) = owners(start), (each[start[0] : start[-1]] for each in (rates.key, rates.value))
+        label, true, rate = owners(start), rates.key[start[0] : start[-1]], rates.value[start[0] : start[-1]]
         order = np.argsort(true, kind="stable")
         first = np.searchsorted(true[order], np.arange(n_classes + 1))
         mistakes = Mistakes(

@@ -5,7 +5,7 @@ from smallcrowd.models.engine.counts import Counts
 from smallcrowd.models.engine.learning import Emission, Method
 from smallcrowd.models.engine.memory import Footprint
 from smallcrowd.models.estimator import Estimator
-from smallcrowd.models.hierarchical.rates import TiltedRates
+from smallcrowd.models.tilted.rates import TiltedRates
 
 
 class MajorityVote(Estimator):

@@ -70,7 +70,7 @@ class Model(Iterative):
         return Method(learn, footprint, iterations, self.prior, copies=self._learns_skill)
 
     def _learn(self, counts: Counts, _classes: Classes, previous: Emission | None) -> Emission:
-        self.parameters_ = self.estimate(replace(counts, previous=previous and previous.parameters()))
+        self.parameters_ = self.estimate(replace(counts, previous=previous.parameters() if previous else None))
         return _Estimated(self, counts, self.parameters_)
 
     def _prevalence(self, learned: Learned, tasks: Floats) -> Floats:

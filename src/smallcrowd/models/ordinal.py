@@ -10,7 +10,7 @@ from smallcrowd.data.errors import InputError, some, suggest
 from smallcrowd.data.ids import as_text
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.estimator import MAX_ITER
-from smallcrowd.models.hierarchical.model import Hierarchical
+from smallcrowd.models.hierarchical import Hierarchical
 
 MOST_CLASSES = 25
 

@@ -49,5 +49,5 @@ class WorkerRecords:
         wrong = csr_array(expected - right)[:, :-1]
         wrong.sort_indices()
         by_label = seen[worker, label], seen.sum(axis=0)[label]
-        mistakes = wrong.argmax(axis=1), wrong.max(axis=1).toarray().ravel()
+        mistakes = np.asarray(wrong.argmax(axis=1)), wrong.max(axis=1).toarray().ravel()
         return cls(worker, label, expected.sum(axis=1), right.sum(axis=1), *by_label, *mistakes)

@@ -14,7 +14,7 @@ from smallcrowd.models.estimator import Estimator
 from smallcrowd.models.ordinal import Ordinal
 
 _BUILT_IN = (
-    "hierarchical.model:Hierarchical",
+    "hierarchical:Hierarchical",
     "majority:MajorityVote",
     "multinomial:Multinomial",
     "dawid_skene:DawidSkene",

@@ -190,8 +190,9 @@ def _with_gold(evidence: Evidence, problem: Problem) -> tuple[Counts, Floats]:
     """The evidence's counts of labels and of tasks, with those of a problem whose tasks all have gold."""
     labels, gold, kinds = fine_labels(problem.labels), problem.gold, np.exp(evidence.hidden.kinds)
     labels, listed = labels.take(np.argsort(labels.task, kind="stable")), gold.top(len(labels.classes))
-    weight, start = np.ones(len(labels)), np.append(0, np.cumsum(labels.per_task))
+    weight: Floats = np.ones(len(labels))
     if evidence.copies is not None:
+        start = np.append(0, np.cumsum(labels.per_task))
         weight = evidence.copies.with_more(len(labels.workers)).weights(start, labels.worker, labels.label)
     row, rank = np.nonzero(listed[labels.task] >= 0)
     task, true = labels.task[row], listed[labels.task[row], rank]

@@ -149,10 +149,10 @@ def rank_tasks(rule: RuleParts, worker: Any, tasks: Mapping[Key, Task]) -> list[
     keys = [key for key, task in tasks.items() if task.decision.status == "ask" and name not in task.heard]
     if not keys:
         return []
-    lists, shares = ([tasks[key].standing[part] for key in keys] for part in range(2))
+    lists, shares = [tasks[key].standing[0] for key in keys], [tasks[key].standing[1] for key in keys]
     if len(widths := set(map(len, lists))) > 1:  # Some were started by another rule.
         padded = [widened(own[None], listed[None], max(widths)) for own, listed in zip(shares, lists, strict=True)]
-        shares, lists = ([each[part][0] for each in padded] for part in range(2))
+        shares, lists = [own[0] for own, _ in padded], [listed[0] for _, listed in padded]
     gain = scorer.gains(STRANGER if name is None else scorer.code_of(name), np.array(shares), np.array(lists))
     order = np.argsort(-gain, kind="stable")
     return [(keys[place], bits) for place, bits in zip(order.tolist(), gain[order].tolist(), strict=True)]

@@ -60,7 +60,7 @@ class Calibration:
     def without_gold(cls, prevalence: Floats, misleading: float, wrong: float) -> "Calibration":
         """From the shares of misleading tasks and of wrong labels. Among many classes wrong labels seldom agree, so
         the correlation is divided by the root of the bits that tell the classes apart."""
-        bits = np.log2(max(np.count_nonzero(prevalence), 2))
+        bits = np.log2(max(int(np.count_nonzero(prevalence)), 2))
         correlation = (CORRELATION + CORRELATION_OF_MISLEADING * misleading) / np.sqrt(bits)
         power = 1 / (1 + correlation * (np.clip(np.arange(DEPTH + 1), 1, CORRELATED_LABELS) - 1))
         return cls(np.column_stack([power, power, 0 * power]), np.zeros(len(prevalence) + 1), KEPT_BACK * wrong, 1.0)
@@ -70,7 +70,8 @@ class Calibration:
         return len(self.weights) == 1
 
     def scale(self, link: int, prevalence: Floats) -> kernels.Scale:
-        return kernels.Scale(link, self.weights, self.bias, self.kept, self.vote_weight, np.count_nonzero(prevalence))
+        n_classes = int(np.count_nonzero(prevalence))
+        return kernels.Scale(link, self.weights, self.bias, self.kept, self.vote_weight, n_classes)
 
     def fitted(self, examples: Examples, prevalence: Floats) -> "Calibration":
         """Moved to where the gold is likeliest. Each weight changes smoothly from the first label to the last."""

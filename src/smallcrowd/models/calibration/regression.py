@@ -70,7 +70,7 @@ def regress(
 
     n_weights, shape = design.terms.shape[2], (design.context.shape[1], design.n_ranks)
     weight, (first_kept, spread) = np.ones(len(target)) if weight is None else weight, kept or (0.0, target)
-    arrays = [np.ascontiguousarray(each, dtype=float) for each in (target, spread, weight)]
+    target, spread, weight = (np.ascontiguousarray(each, dtype=float) for each in (target, spread, weight))
     terms, rank = design.terms.reshape(-1, n_weights), np.ascontiguousarray(design.rank, dtype=np.int32)
 
     def unpack(values: Floats) -> tuple[Floats, Floats, float]:
@@ -80,8 +80,8 @@ def regress(
     def loss(scaled: Floats) -> tuple[float, Floats]:
         weights, coefficients, share = unpack(values := scaled * unit)
         slope, by_rank = design.scores(weights, coefficients), np.zeros((len(rank), design.n_ranks * (shape[0] > 1)))
-        by_class = np.zeros(design.n_ranks)
-        fit, by_kept = _slopes(slope, *arrays, is_likelihood, share, rank, design.context, by_rank, by_class)
+        by_class, context = np.zeros(design.n_ranks), design.context
+        fit, by_kept = _slopes(slope, target, spread, weight, is_likelihood, share, rank, context, by_rank, by_class)
         by_coefficient = design.context.T @ by_rank if by_rank.size else by_class
         slopes = np.concatenate([slope.ravel() @ terms, by_coefficient, [by_kept] * bool(kept)], axis=None)
         return float(precision @ values**2 / 2 - fit), (precision * values - slopes) * unit

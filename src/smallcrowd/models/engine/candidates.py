@@ -12,6 +12,7 @@ from smallcrowd.data.codes import distinct, owners, sums
 from smallcrowd.data.compiled import spread
 from smallcrowd.models.engine import kernels
 from smallcrowd.models.engine.copies import Copies, label_weights
+from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.listing import FROM_PRIOR, Listing, list_tasks
 from smallcrowd.models.engine.prior import stated_among
 from smallcrowd.models.engine.problem import Problem
@@ -66,7 +67,10 @@ class Candidates:
         """Each task's row of the gold or -1, and the gold (row, slot)."""
         known = self.problem.gold
         row = np.where(known.row >= 0, np.cumsum(known.row >= 0, dtype=np.int32) - 1, np.int32(-1))
-        return row, known.among(known.tasks, self.of(known.tasks))
+        return row, self._by_slot(known)
+
+    def _by_slot(self, known: Known) -> Floats:
+        return known.values
 
     @cached_property
     def stated(self) -> Floats:
@@ -105,6 +109,9 @@ class ShortLists(Candidates):
         entries, (entry,) = distinct([entries.ravel()], len(layout.cell_key) * size)
         cell, true = np.divmod(entries, size)
         self.keys, self.times, self._entry = layout.cell_key[cell] + true, layout.cell_size[cell], entry
+
+    def _by_slot(self, known: Known) -> Floats:
+        return known.among(known.tasks, self.of(known.tasks))
 
     def by_label(self, table: Floats) -> Floats:
         return table[self._own, 0].take(self._entry).reshape(len(self.row), self.listed.shape[1])

@@ -110,12 +110,12 @@ class Counts:
         """With more labels, each of which counts `by_kind` (label, kind). Any further workers have no group."""
         n_kinds, n_columns = self.by_kind.shape[1:]
         column = true % n_columns
-        triples = (self.worker, self.label, self.true), (worker, label, true - column)
-        both = [row_keys(*each, self.n_classes) for each in triples]
+        both = [row_keys(self.worker, self.label, self.true, self.n_classes)]
+        both.append(row_keys(worker, label, true - column, self.n_classes))
         keys, (old, new) = distinct(both, n_workers * self.n_classes * (self.n_classes + 1))
         added, times = np.zeros((len(keys), n_kinds, n_columns), np.float32), sums(new, by_kind.sum(axis=1), len(keys))
         added[old], times[old] = self.by_kind, times[old] + self.times
-        np.add.at(added, (new, slice(None), column), by_kind)
+        np.add.at(added.transpose(0, 2, 1), (new, column), by_kind)
         group = np.pad(self.group, (0, n_workers - self.n_workers))
         return Counts.of(keys, np.rint(times).astype(np.int64), added, group, self.n_groups, self.n_classes)
 
@@ -126,7 +126,7 @@ class Counts:
 
 def row_keys(worker: Ints, label: Ints, true: Ints | int, n_classes: int) -> Ints:
     """One number for each row of counts, which rises as the rows are sorted."""
-    return (worker.astype(np.int64) * n_classes + label) * (n_classes + 1) + true
+    return np.asarray((worker.astype(np.int64) * n_classes + label) * (n_classes + 1) + true, np.int64)
 
 
 def split_keys(keys: Ints, n_classes: int) -> tuple[Ints, Ints, Ints]:

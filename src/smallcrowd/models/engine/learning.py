@@ -103,7 +103,8 @@ class Learning:
         copies, listing = find_copies(partitions) if method.copies else None, self._listing(partitions, reached)
         self._passes = passes = Passes(partitions, method.footprint, copies, listing)
 
-        self._anchor, self._held, self._pseudo_tasks = None, None, np.zeros(len(classes))
+        self._anchor, self._held = None, None
+        self._pseudo_tasks: Floats = np.zeros(len(classes))
         if steadying := method.steadying:
             share = steadying.anchor + (1 - steadying.anchor) / (1 + self.given.sum() / steadying.pilot)
             self._anchor = Anchor(share)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from smallcrowd.data.compiled import thread_count
+from smallcrowd.data.compiled import CHUNK, thread_count
 from smallcrowd.data.errors import count
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.models.engine.layout import BLOCK_BITS
@@ -23,8 +23,8 @@ class Footprint(NamedTuple):
     """The length of short lists, which take the place of those rows."""
 
 
-LIST_BYTES = 48
-"""For each label and slot of a short list."""
+LIST_BYTES, ROW_BYTES = 32, 100
+"""For each label and slot of a short list, and for each row of counts."""
 LABEL_BYTES, TASK_BYTES = 32, 100
 """Whatever the classes: a label's codes as read and as laid out, and a task's id, counts and row of the result."""
 SORTING_BYTES = 24
@@ -35,7 +35,7 @@ def bytes_for_parameters(problem: Problem, footprint: Footprint, n_cells: int) -
     """What the process that runs the EM loop holds, wherever the labels are."""
     n_classes, n_workers = len(problem.labels.classes), len(problem.labels.workers)
     if footprint.slots:
-        return 100.0 * n_cells + TASK_BYTES * len(problem.labels.tasks)
+        return ROW_BYTES * n_cells + TASK_BYTES * len(problem.labels.tasks)
     rows = (
         footprint.kinds * (footprint.cell * n_cells + 24 * problem.n_groups * n_classes) + footprint.worker * n_workers
     )
@@ -47,8 +47,8 @@ def bytes_for_tasks(problem: Problem, footprint: Footprint) -> float:
     labels, n_tasks = problem.labels, len(problem.labels.tasks)
     n_gold = len(problem.gold.tasks)
     each = footprint.task + footprint.prior * problem.has_prior
-    # Gold is in double precision, twice over.
-    rows = (footprint.kinds * each + (footprint.kinds > 1)) * n_tasks + 4 * n_gold
+    # Gold is in double precision, twice over, and votes are counted a chunk at a time.
+    rows = (footprint.kinds * each + (footprint.kinds > 1)) * n_tasks + 4 * n_gold + min(n_tasks, CHUNK)
     entries = sum(len(known.source.task) for known in (problem.gold, problem.priors) if known.source is not None)
     sorting = SORTING_BYTES * min(1, thread_count() * 2**BLOCK_BITS / max(n_tasks, 1))
     by_label = LABEL_BYTES + sorting + LIST_BYTES * footprint.slots
@@ -57,7 +57,10 @@ def bytes_for_tasks(problem: Problem, footprint: Footprint) -> float:
 
 def require_memory(problem: Problem, footprint: Footprint) -> None:
     """For the peak of a fit on one machine, its labels and result included."""
-    shared = bytes_for_parameters(problem, footprint, len(problem.layout.cell_worker))
+    n_rows = len(problem.layout.cell_worker)
+    if footprint.slots:
+        n_rows = min(len(problem.labels) * footprint.slots, n_rows * len(problem.labels.classes))
+    shared = bytes_for_parameters(problem, footprint, n_rows)
     require_room(bytes_for_tasks(problem, footprint) + shared, problem)
 
 

@@ -111,7 +111,7 @@ class Passes:
         `rename` may give another order for the hidden classes, and the fit goes on from there.
         """
         rows, latest, order = self.rows, list[Likelihood](), list[Ints]()
-        n_cells = np.count_nonzero(np.diff(rows.worker, prepend=-1) | np.diff(rows.label, prepend=-1))
+        n_cells = int(np.count_nonzero(np.diff(rows.worker, prepend=-1) | np.diff(rows.label, prepend=-1)))
         share = (0.5 / np.maximum(rows.times, 1) / max(n_cells, 1)).astype(np.float32)
 
         def step(_number: int) -> float:

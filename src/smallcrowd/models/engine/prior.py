@@ -75,7 +75,7 @@ class Prior:
         if not problem.features and not len(stated):
             return base.astype(np.float32)
         priors = np.empty((len(tasks), listed.shape[1]), dtype=np.float32)
-        base, listed = (np.broadcast_to(each, priors.shape) for each in (base, listed))
+        base, listed = np.broadcast_to(base, priors.shape), np.broadcast_to(listed, priors.shape)
         features = [*map(self._matched, problem.features, problem.feature_codes)]
         for rows in (slice(*span) for span in even_chunks(len(tasks), _TASKS_AT_ONCE)):
             prior = self._stated(stated[rows], base[rows]) if len(stated) else base[rows].copy()

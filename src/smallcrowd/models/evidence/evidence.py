@@ -63,7 +63,8 @@ class Evidence:
     def label_rates(self, code: Ints, label: Ints, listed: Ints, rates: Rates | None = None) -> Floats:
         """(pair, kind, slot) The chance of each `label` from each worker, on plain tasks of the `listed` classes."""
         out, rates = np.zeros((len(code), len(self.hidden.kinds) * listed.shape[1])), self._usual or rates or self.rates
-        kernels.label_rates(rates, *(np.ascontiguousarray(each, np.int32) for each in (code, label, listed)), out)
+        code, label, listed = (np.ascontiguousarray(each, np.int32) for each in (code, label, listed))
+        kernels.label_rates(rates, code, label, listed, out)
         return out.reshape(len(code), len(self.hidden.kinds), listed.shape[1])
 
     def matrices(self, code: Ints) -> Floats:

@@ -89,9 +89,9 @@ class Rates(NamedTuple):
         )
         order = np.argsort(owner * (key.max(initial=0) + 1) + key, kind="stable")
         start = np.append(0, np.cumsum(np.bincount(owner, minlength=first_own + len(cells))))
-        floats = (np.ascontiguousarray(each, dtype=float) for each in (terms, of_class, guess))
-        codes = profile.astype(np.int32), group.astype(np.int32)
-        return cls(*codes, *floats, start, key[order].astype(np.int32), value[order].astype(float), shift)
+        terms, of_class, guess = (np.ascontiguousarray(each, dtype=float) for each in (terms, of_class, guess))
+        profile, group, key = (each.astype(np.int32) for each in (profile, group, key[order]))
+        return cls(profile, group, terms, of_class, guess, start, key, value[order].astype(float), shift)
 
     @classmethod
     def of_table(cls, profile: Ints, table: Floats) -> "Rates":
@@ -102,7 +102,7 @@ class Rates(NamedTuple):
 
     @classmethod
     def _of_own(cls, profile: Ints, n_profiles: int, n_classes: int, own: Records) -> "Rates":
-        workers = profile, np.zeros(n_profiles), np.zeros((n_profiles, 4))
+        workers = profile, np.zeros(n_profiles, np.int32), np.zeros((n_profiles, 4))
         return cls.of(workers, np.zeros((1, 2, n_classes + 1)), np.zeros(n_classes), own=own)
 
     @classmethod
@@ -130,7 +130,7 @@ class Rates(NamedTuple):
 
 def worker_codes(n_workers: int, n_groups: int) -> Ints:
     """Newcomers come last and backwards, so that their negative codes find them."""
-    return np.r_[0:n_workers, -n_groups:0].astype(np.int32)
+    return np.asarray(np.r_[0:n_workers, -n_groups:0], np.int32)
 
 
 def every_label(worker: Ints, n_classes: int) -> Cells:

@@ -11,8 +11,8 @@ from smallcrowd.data.arrays import Array, Floats, Ints, normalise
 from smallcrowd.data.classes import Likely
 from smallcrowd.data.compiled import chunks, spread
 from smallcrowd.data.ids import Ids
+from smallcrowd.models.calibration import kernels as calibrating
 from smallcrowd.models.calibration.calibration import LINKS, Calibration
-from smallcrowd.models.calibration.calibration import kernels as calibrating
 from smallcrowd.models.consensus import Consensus, unfold, with_rest
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.evidence import kernels
@@ -48,7 +48,7 @@ class Runs(NamedTuple):
         if self.rows == AFTER:
             return length
         length += self.rows == BEFORE
-        return np.arange(length.sum()) - np.repeat(np.cumsum(length) - length, length) + (self.rows == EACH)
+        return np.asarray(np.arange(length.sum()) - np.repeat(np.cumsum(length) - length, length) + (self.rows == EACH))
 
 
 class Scores(NamedTuple):
@@ -90,7 +90,7 @@ class Scorer:
         return self.evidence.codes[self.evidence.workers.find(workers)]
 
     def priors(self, problem: Problem) -> TaskPriors:
-        return TaskPriors(self.evidence.prior, problem, self.panel and self.panel.priors(problem.labels))
+        return TaskPriors(self.evidence.prior, problem, self.panel.priors(problem.labels) if self.panel else None)
 
     def follow(self, runs: Runs) -> tuple[Floats, Ints]:
         """The features (row, feature, slot) and the lists."""
@@ -102,7 +102,7 @@ class Scorer:
         return Scores(*calibrating.calibrate(features, listed, n_labels, self.scale), listed)
 
     @cached_property
-    def _constants(self) -> tuple[Any, ...]:
+    def _constants(self) -> tuple[Any, Any, Any, Any]:
         return self.evidence.rates, self.evidence.listing, self.evidence.hidden, self.scale
 
     @cached_property
@@ -120,7 +120,8 @@ class Scorer:
         """What each label is worth, taken in order. It is empty where each counts once."""
         if self.evidence.copies is None or labels.shape[1] < 2:
             return _ONES
-        return self.evidence.copies.weights(np.array([0, labels.shape[1]]) if start is None else start, *labels, True)
+        start = np.array([0, labels.shape[1]]) if start is None else start
+        return self.evidence.copies.weights(start, labels[0], labels[1], in_order=True)
 
     def trace(self, sequences: Sequences, workers: Ids, priors: TaskPriors | None = None) -> Trace:
         """Where there are machines, the trace's runs open with their turn."""
@@ -128,7 +129,7 @@ class Scorer:
 
         def scored(runs: Runs, _rows: slice) -> tuple[Array, ...]:
             *leading, shares, listed = self.score(runs)
-            return (*leading, *classes.likely(unfold(listed, shares, self.prevalence))) if classes.parents else leading
+            return *leading, *(classes.likely(unfold(listed, shares, self.prevalence)) if classes.parents else ())
 
         label, probability, score, *likely = self._in_chunks(sequences, workers, priors, scored)
         rows = sequences.opened() if opens else sequences

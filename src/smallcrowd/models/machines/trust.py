@@ -107,7 +107,7 @@ def _maximise(
     (n_machines, n_tasks, n_classes), n_floors = shares.shape, len(FLOORS)
     terms = (_logs(shares) * (present & free[:, None])[:, :, None, None]).transpose(1, 2, 0, 3)
     said = (shares[:, :, :n_said] * present[:, :, None]).transpose(1, 0, 2).reshape(n_tasks, n_machines * n_said)
-    offset, rank = (np.broadcast_to(each, (n_tasks, n_classes)) for each in (base, np.arange(n_classes)))
+    offset, rank = np.broadcast_to(base, shares.shape[1:]), np.broadcast_to(np.arange(n_classes), shares.shape[1:])
     terms = terms.reshape(n_tasks, n_classes, n_machines * n_floors)
     design = Design(offset, terms, np.hstack([present.T, said]).astype(float), rank, n_classes)
     sizes = n_machines * np.array([n_floors, n_classes, n_said * n_classes])

@@ -1,6 +1,7 @@
 """Kernels trust their arrays, so every shape and code in a rule's file is checked on the way in."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,46 @@ from smallcrowd.data.arrays import Array
 
 Shapes = dict[str, tuple[type, str, str | None]]
 """Each array's type, its axes, and for codes, the axis that they point into. With `?` there, -1 means none."""
+EVIDENCE: Shapes = {
+    "counts.worker": (np.int32, "row", "worker"),
+    "counts.label": (np.int32, "row", "class"),
+    "counts.true": (np.int32, "row", "slot"),
+    "counts.times": (np.int64, "row", None),
+    "counts.by_kind": (np.float32, "row kind column", None),
+    "counts.group": (np.int32, "worker", "group"),
+    "prior.tasks": (np.float64, "state", None),
+    "prior.prevalence": (np.float64, "class", None),
+    "hidden.prevalence": (np.float64, "pair slot", None),
+    "hidden.kinds": (np.float64, "kind", None),
+    "listing.always": (np.int32, "place", "class?"),
+    "listing.standing": (np.float64, "class", None),
+    "listing.start": (np.int64, "slot", None),
+    "listing.nominee": (np.int32, "nominee", "class"),
+    "listing.worth": (np.float64, "nominee", None),
+    "rates.group": (np.int32, "profile", None),
+    "rates.profile": (np.int32, "code", "profile"),
+    "rates.terms": (np.float64, "profile term", None),
+    "rates.of_class": (np.float64, "crowd pair slot", None),
+    "rates.guess": (np.float64, "class", None),
+    "rates.start": (np.int64, "list", None),
+    "rates.key": (np.int32, "record", None),
+    "rates.value": (np.float64, "record", None),
+    "rates.shift": (np.float64, "habit", None),
+    "copies.team": (np.int32, "member", "worker?"),
+    "copies.chance": (np.float64, "member", None),
+    "calibration.weights": (np.float64, "depth feature", None),
+    "calibration.bias": (np.float64, "slot", None),
+    "calibration.kept": (np.float64, "", None),
+    "calibration.vote_weight": (np.float64, "", None),
+}
+Header = dict[str, Any]
+Arrays = dict[str, Array]
+
+
+def typed(**parts: Mapping[str, Any] | None) -> Arrays:
+    """The arrays of some parts under their names in a file, each of the type that it has there."""
+    arrays = {f"{part}.{name}": array for part, own in parts.items() for name, array in (own or {}).items()}
+    return {name: np.asarray(array, EVIDENCE[name][0] if name in EVIDENCE else None) for name, array in arrays.items()}
 
 
 def checked(arrays: Mapping[str, Array], shapes: Shapes, sizes: dict[str, int], *beginnings: str) -> dict[str, Array]:

@@ -1,6 +1,6 @@
 """The one stored form of what a fit learned, with its calibration. Rules and saved models share it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -20,44 +20,10 @@ from smallcrowd.models.evidence.evidence import Evidence, fixed
 from smallcrowd.models.evidence.kernels import Hidden
 from smallcrowd.models.evidence.rates import Cells, Rates
 from smallcrowd.models.evidence.scorer import Scorer
-from smallcrowd.stopping.file.arrays import Shapes, checked, named, spans
+from smallcrowd.stopping.file.arrays import EVIDENCE, Arrays, Header, checked, named, spans, typed
 from smallcrowd.stopping.file.older.scorers import scorer_class
 
 _COUNTS = ("worker", "label", "true", "times", "by_kind", "group")
-_SHAPES: Shapes = {
-    "counts.worker": (np.int32, "row", "worker"),
-    "counts.label": (np.int32, "row", "class"),
-    "counts.true": (np.int32, "row", "slot"),
-    "counts.times": (np.int64, "row", None),
-    "counts.by_kind": (np.float32, "row kind column", None),
-    "counts.group": (np.int32, "worker", "group"),
-    "prior.tasks": (np.float64, "state", None),
-    "prior.prevalence": (np.float64, "class", None),
-    "hidden.prevalence": (np.float64, "pair slot", None),
-    "hidden.kinds": (np.float64, "kind", None),
-    "listing.always": (np.int32, "place", "class?"),
-    "listing.standing": (np.float64, "class", None),
-    "listing.start": (np.int64, "slot", None),
-    "listing.nominee": (np.int32, "nominee", "class"),
-    "listing.worth": (np.float64, "nominee", None),
-    "rates.group": (np.int32, "profile", None),
-    "rates.profile": (np.int32, "code", "profile"),
-    "rates.terms": (np.float64, "profile term", None),
-    "rates.of_class": (np.float64, "crowd pair slot", None),
-    "rates.guess": (np.float64, "class", None),
-    "rates.start": (np.int64, "list", None),
-    "rates.key": (np.int32, "record", None),
-    "rates.value": (np.float64, "record", None),
-    "rates.shift": (np.float64, "habit", None),
-    "copies.team": (np.int32, "member", "worker?"),
-    "copies.chance": (np.float64, "member", None),
-    "calibration.weights": (np.float64, "depth feature", None),
-    "calibration.bias": (np.float64, "slot", None),
-    "calibration.kept": (np.float64, "", None),
-    "calibration.vote_weight": (np.float64, "", None),
-}
-Header = dict[str, Any]
-Arrays = dict[str, Array]
 
 
 def plain(value: Any) -> Any:
@@ -67,12 +33,6 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple | set | range):
         return [*map(plain, value)]
     return value if isinstance(value, bool | int | float | str | None) else as_text(value)
-
-
-def typed(**parts: Mapping[str, Any] | None) -> Arrays:
-    """The arrays of some parts under their names in a file, each of the type that it has there."""
-    arrays = {f"{part}.{name}": array for part, own in parts.items() for name, array in (own or {}).items()}
-    return {name: np.asarray(array, _SHAPES[name][0] if name in _SHAPES else None) for name, array in arrays.items()}
 
 
 def write(scorer: Scorer, with_rates: bool = True) -> tuple[Header, Arrays]:
@@ -107,7 +67,7 @@ def read(
     sizes |= {"group": n_groups, "code": len(workers) + n_groups, "pair": 2, "feature": 3, "term": 4}
 
     def part(name: str) -> dict[str, Any]:
-        return named(checked(arrays, _SHAPES, sizes, f"{name}."), name)
+        return named(checked(arrays, EVIDENCE, sizes, f"{name}."), name)
 
     counts, listing = Counts(**part("counts"), n_groups=n_groups, n_classes=n_classes), Listing(**part("listing"))
     sizes["state"] = sizes["kind"] * n_classes
@@ -121,14 +81,16 @@ def read(
         raise ValueError("it cannot list any class")
     if not sizes["depth"] or not sizes["kind"] or header["link"] not in LINKS:
         raise ValueError("its calibration is incomplete")
+    rates_for: Callable[[Cells | None], Rates]
     rates_for = partial(fixed, _checked(Rates(**part("rates")))) if relearn is None else relearn(counts, classes)
     names = str(header["model"]), dict(header["settings"]), header["link"], classes, workers
-    scored = counts, tasks, Prior(prevalence, _features(header, arrays, n_classes)), listing, hidden, rates_for
+    prior = Prior(prevalence, _features(header, arrays, n_classes))
     usual = None if header["link"] == "shares" else usual_rates(counts, classes)
     copies, older = Copies(**part("copies")) if "copies.team" in arrays else None, named(arrays, "older")
     calibration |= {name: float(calibration[name]) for name in ("kept", "vote_weight")}
     scorer = scorer_class(older, n_classes, len(workers), n_groups)
-    return scorer(Evidence(*names, *scored, usual, copies, older), Calibration(**calibration))
+    evidence = Evidence(*names, counts, tasks, prior, listing, hidden, rates_for, usual, copies, older)
+    return scorer(evidence, Calibration(**calibration))
 
 
 def _checked(rates: Rates) -> Rates:

@@ -16,12 +16,12 @@ from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.iterations import Convergence
 from smallcrowd.models.estimator import Estimator, adopt, fit_model, fit_of, fresh, rates_from, traits_of
 from smallcrowd.models.fit import Fit
-from smallcrowd.models.hierarchical.model import Hierarchical
+from smallcrowd.models.hierarchical import Hierarchical
 from smallcrowd.models.registry import STORED
 from smallcrowd.stopping.file import evidence
 from smallcrowd.stopping.file.archive import DAMAGE, Content, damaged, read_archive, write_archive
-from smallcrowd.stopping.file.arrays import Shapes, checked
-from smallcrowd.stopping.file.evidence import Arrays, Header, plain
+from smallcrowd.stopping.file.arrays import Arrays, Header, Shapes, checked
+from smallcrowd.stopping.file.evidence import plain
 from smallcrowd.stopping.file.older.upgrade import upgraded_model
 
 MODEL = Content("model", 2, "save_model")

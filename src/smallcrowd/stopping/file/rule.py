@@ -11,8 +11,7 @@ from smallcrowd.data import checks
 from smallcrowd.stopping.conditions import Conditions
 from smallcrowd.stopping.file import evidence, machines
 from smallcrowd.stopping.file.archive import DAMAGE, VERSION, damaged, read_archive, write_archive
-from smallcrowd.stopping.file.arrays import Shapes, checked
-from smallcrowd.stopping.file.evidence import Arrays, Header
+from smallcrowd.stopping.file.arrays import Arrays, Header, Shapes, checked
 from smallcrowd.stopping.file.older.upgrade import upgraded_rule
 from smallcrowd.stopping.forecast import Aim, Forecast
 from smallcrowd.stopping.parts import RuleParts

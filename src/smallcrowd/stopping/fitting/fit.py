@@ -262,7 +262,8 @@ class Fitting:
         return [*map(self._continuations(policy).giving_up, rules)]
 
     def _continuations(self, policy: Policy) -> SimulatedContinuations:
-        priors = TaskPriors(self.scorer.evidence.prior, self.problem, self.fit.machines and self.fit.machines.priors)
+        machines = self.fit.machines.priors if self.fit.machines else None
+        priors = TaskPriors(self.scorer.evidence.prior, self.problem, machines)
         return SimulatedContinuations.of(self.fit, self.scorer, priors, policy, self.seed)
 
     def _without_gold(self) -> Fold:

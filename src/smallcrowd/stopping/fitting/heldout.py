@@ -27,7 +27,7 @@ _TASK_WEIGHT = 2.0
 
 def plain_scorer(fit: Fit, by_margin: bool) -> Scorer:
     """With the calibration that the model has by itself, without gold."""
-    return replace(fit.scorer, by_margin=by_margin, panel=fit.machines and fit.machines.panel)
+    return replace(fit.scorer, by_margin=by_margin, panel=fit.machines.panel if fit.machines else None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,7 @@ def hold_out(
     fold_of = np.repeat(np.arange(FOLDS), [len(each.gold) for each in parts])
 
     def calibrated(plain: Scorer, kept: Bools) -> Scorer:
-        calibration = plain.calibration.fitted(Examples(*(each[kept] for each in examples)), plain.prevalence)
+        calibration = plain.calibration.fitted(Examples._make(each[kept] for each in examples), plain.prevalence)
         return replace(plain, calibration=calibration)
 
     each = cross_fit(fold_of, lambda kept: calibrated(folds[fold_of[~kept][0]].scorer, kept), "Calibrating")

@@ -76,7 +76,8 @@ class _ShortLists(_Older):
         return tables._replace(alike=tables.alike[:, :0].copy()) if self.evidence.link == "votes" else tables
 
     def follow(self, runs: Runs) -> tuple[Floats, Ints]:
-        features, listed = short_lists.follow(self._tables, runs.start, *runs.labels, self.evidence.link == "votes")
+        worker, label = runs.labels
+        features, listed = short_lists.follow(self._tables, runs.start, worker, label, self.evidence.link == "votes")
         return features, np.pad(listed, ((0, 0), (0, 1)), constant_values=-1)
 
 

@@ -12,9 +12,8 @@ from smallcrowd.models.calibration.calibration import Calibration
 from smallcrowd.models.engine.counts import Counts
 from smallcrowd.models.engine.listing import Listing
 from smallcrowd.models.evidence.rates import ERRS, GUESSES, KNOWS, LIFT, Rates, worker_codes
-from smallcrowd.models.hierarchical.rates import TiltedRates
-from smallcrowd.stopping.file.arrays import named
-from smallcrowd.stopping.file.evidence import Arrays, Header, typed
+from smallcrowd.models.tilted.rates import TiltedRates
+from smallcrowd.stopping.file.arrays import Arrays, Header, named, typed
 from smallcrowd.stopping.file.older.scorers import scorer_class
 
 _PARTS = ("counts", "tables", "listing", "copies")
@@ -51,7 +50,7 @@ def upgraded_model(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
     elif kind == "hierarchical":
         counts, prevalence = _counts(header, new), arrays["fit.prevalence"]
         wrong = 1 - (counts.right.sum() + 1) / (counts.by_kind.sum(dtype=float) + 2)
-        bits = max(-prevalence @ np.log2(np.maximum(prevalence, 1e-300)), 1.0)
+        bits = max(float(-prevalence @ np.log2(np.maximum(prevalence, 1e-300))), 1.0)
         power = 1 / (1 + 6 * header["learned_misleading"] * wrong / np.sqrt(bits) * (np.minimum(n_labels, 8) - 1))
         weights = np.column_stack([power, power, np.sqrt(n_labels - 1) / n_labels / 3])
         calibration = Calibration(weights, calibration.bias, min(wrong, 0.1), 0.1)
@@ -64,7 +63,8 @@ def _of_groups(arrays: Arrays, kind: str | None) -> Arrays:
 
 
 def _counts(header: Header, arrays: Arrays) -> Counts:
-    return Counts(**named(arrays, "counts"), n_groups=header["n_groups"], n_classes=len(header["classes"]))
+    own: dict[str, Any] = named(arrays, "counts")
+    return Counts(**own, n_groups=header["n_groups"], n_classes=len(header["classes"]))
 
 
 def _names(n_classes: int) -> dict[str, Array]:

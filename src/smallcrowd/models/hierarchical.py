@@ -8,7 +8,7 @@ from smallcrowd.models.engine.counts import Counts, Parameters
 from smallcrowd.models.engine.learning import Emission, Method, Steadying
 from smallcrowd.models.engine.memory import Footprint
 from smallcrowd.models.estimator import MAX_ITER, Iterative
-from smallcrowd.models.hierarchical.rates import TiltedRates
+from smallcrowd.models.tilted.rates import TiltedRates
 
 ANCHOR = 0.1
 """The part that the votes keep in what is counted, however many labels there are."""

@@ -18,7 +18,7 @@ from smallcrowd.data.compiled import chunks, spread
 from smallcrowd.models.engine.counts import Counts, Parameters
 from smallcrowd.models.engine.kernels import scatter
 from smallcrowd.models.evidence.rates import ERRS, LIFT, Cells, Rates, worker_codes
-from smallcrowd.models.hierarchical import kernels
+from smallcrowd.models.tilted import kernels
 
 SKILL_POOLING = 2.0
 """The precision of the normal prior on a worker's skill."""

@@ -1,1 +1,0 @@
-"""The default model. docs/method/models.md states it on one page."""
