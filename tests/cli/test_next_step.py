@@ -110,7 +110,8 @@ def test_help_is_plain_and_complete(run):
     def check(command, *path):
         page = run(*path, "--help").out
         assert not any(sign in page for sign in ("<", "{", "None", "Default: ."))
-        assert all(flag in page for each in command.params for flag in each.opts if flag.startswith("-"))
+        shown = [each for each in command.params if not each.hidden]
+        assert all(flag in page for each in shown for flag in each.opts if flag.startswith("-"))
         for name, each in getattr(command, "commands", {}).items():
             check(each, *path, name)
 

@@ -152,3 +152,30 @@ def test_the_command_and_the_library_with_reading_options(cluster, run, tmp_path
     settings = {"model": "majority", "reading": {"task": "thing", "ignore_label": third}}
     assert aggregate(path, **settings, scheduler=cluster.address).equals(aggregate(path, **settings))
     assert "no-such" in run("aggregate", path, "--task", "no-such", "--scheduler", cluster.address, code=2).err
+
+
+@pytest.mark.parametrize("model", ["hierarchical", "dawid-skene"])
+def test_a_taxonomy_and_a_scale_give_what_they_give_on_one_machine(cluster, run, tmp_path, model):
+    classes = sorted(set(TRUTH["label"]))
+    tree = pl.DataFrame({"class": classes, "parent": [f"group {place // 3}" for place in range(len(classes))]})
+    coarse = pl.when(pl.row_index() % 7 == 0).then(pl.col("label").replace(*tree)).otherwise("label")
+    LABELS.with_columns(label=coarse).write_csv(tmp_path / "labels.csv")
+    tree.write_csv(tmp_path / "tree.csv")
+    options = "--taxonomy", tmp_path / "tree.csv", "--sure", 0.8, "--ordinal", "--classes", ",".join(classes)
+    for name, more in (("here.csv", ()), ("there.csv", ("--scheduler", cluster.address))):
+        run(
+            "aggregate",
+            tmp_path / "labels.csv",
+            *options,
+            "--model",
+            model,
+            "--tol",
+            0.003,
+            *more,
+            "-o",
+            tmp_path / name,
+        )
+    here, there = (pl.read_csv(tmp_path / name) for name in ("here.csv", "there.csv"))
+    assert {"position", "sure_label"} <= {*there.columns}
+    assert there["sure_label"].str.starts_with("group").any()
+    pd.testing.assert_frame_equal(there.to_pandas(), here.to_pandas(), check_exact=False, rtol=0, atol=2e-4)

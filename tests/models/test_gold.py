@@ -8,8 +8,9 @@ import pytest
 from support.tables import ShortListed, accuracy, as_pandas, frame
 
 from smallcrowd import DataWarning, Hierarchical, InputError, aggregate, fit_rule, rate_workers, review, simulate
-from smallcrowd.models.departures import Departures
-from smallcrowd.models.estimator import fit_model, pose
+from smallcrowd.models.estimator import fit_model
+from smallcrowd.models.inputs import pose
+from smallcrowd.quality.departures import Departures
 
 LABELS, TRUTH = as_pandas(simulate("custom", tasks=1500, classes=4, labels_per_task=5, accuracy=0.8))
 

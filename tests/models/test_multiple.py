@@ -174,7 +174,7 @@ def test_the_command_reports_and_refuses_what_it_would_not_use(run, tmp_path):
     assert table["task"].n_unique() == 100
     assert table["site"].to_list() == ["S" + task[-1] for task in table["task"]]
     assert "WILDEBEEST" in (tmp_path / "r.html").read_text()
-    assert "does not take --model, --tol" in run(*words, "--model", "majority", "--tol", "0", code=2).err
+    assert "does not take --model" in run(*words, "--model", "majority", "--tol", "0", code=2).err
     assert "no field 'place' for --keep" in run(*words, "--keep", "place", code=2).err
 
 

@@ -45,5 +45,5 @@ def test_many_classes(n_classes):
 def test_what_it_cannot_go_with():
     with pytest.raises(InputError, match="not both"):
         aggregate(PAID, TRUTH, reference=EXPERTS)
-    with pytest.raises(InputError, match="A reference needs all labels in one process"):
+    with pytest.raises(InputError, match="--reference needs all labels in one process"):
         aggregate(PAID, reference=EXPERTS, scheduler=object())

@@ -8,7 +8,8 @@ import pytest
 
 from smallcrowd import DawidSkene, InputError, Multinomial, aggregate, rate_workers, read_labels, simulate
 from smallcrowd.data.labels import one_per_row
-from smallcrowd.models.estimator import fit_model, pose
+from smallcrowd.models.estimator import fit_model
+from smallcrowd.models.inputs import pose
 from smallcrowd.models.registry import MODELS
 
 SIMULATED = simulate("custom", tasks=120, labels_per_task=3, workers=6, classes=3, seed=1)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from smallcrowd.cli.modelling import REFERENCE
 from smallcrowd.cli.nested import AsJson, check_nested_output, emit_nested
 from smallcrowd.cli.next_step import next_step
 from smallcrowd.cli.options import Seed
@@ -22,12 +23,6 @@ CrowdFiles = Annotated[
         metavar="CROWD", readable=False, show_default=False, help="A file, or a folder of files, for each crowd."
     ),
 ]
-REFERENCE = typer.Option(
-    "--reference",
-    metavar="EXPERTS",
-    readable=False,
-    help="Experts' labels of the same tasks, or of some. Repeat it for each file, or give their folder.",
-)
 
 
 @reads_labels

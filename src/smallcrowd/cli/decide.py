@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from smallcrowd.cli.console import say
+from smallcrowd.cli.modelling import Modelling, models_labels
 from smallcrowd.cli.next_step import next_step, unused
-from smallcrowd.cli.options import EmbeddingsFile, KeepFields, PredictionFiles
+from smallcrowd.cli.options import KeepFields
 from smallcrowd.cli.output import Output, check_output, emit
 from smallcrowd.cli.reading import OptionalLabelFiles, Reading, reads_labels
 from smallcrowd.data.display import as_lines
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 
 @reads_labels
+@models_labels
 def decide(
     files: OptionalLabelFiles = None,
     *,
@@ -49,8 +51,6 @@ def decide(
             help="Score the accepted labels against these true classes. This changes no decision.",
         ),
     ] = None,
-    predictions: PredictionFiles = None,
-    embeddings: EmbeddingsFile = None,
     proba: Annotated[
         bool, typer.Option("--proba", help="Add each class's probability, as a column `p_CLASS`.")
     ] = False,
@@ -63,6 +63,7 @@ def decide(
         ),
     ] = False,
     keep: KeepFields = "",
+    modelling: Modelling,
     reading: Reading,
 ) -> None:
     """Decide each task under a rule: accepted, ask one more person, or expert.
@@ -72,17 +73,18 @@ def decide(
 
     Example: `smallcrowd decide new.csv --rule rule.npz -o decisions.csv`
     """
+    from smallcrowd.models.inputs import Inputs
     from smallcrowd.stopping.decisions import Decided
     from smallcrowd.stopping.rule import load_rule
 
     for path in (output, trace):
-        check_output(path, [*(files or ()), rule, gold, *(predictions or ()), embeddings])
+        check_output(path, [*(files or ()), rule, gold, *modelling.files])
     if trace is not None and trace.resolve() == (output or Path("-")).resolve():
         raise InputError("--trace needs a file of its own.")
     loaded = load_rule(rule)
     with overlap_not_needed():
-        labels = reading.read_any(files, predictions, keep, tree=loaded.parts.tree)
-        decided = Decided.of(labels, loaded, stop_early, predictions or None, embeddings)
+        labels = reading.read_any(files, modelling.predictions, keep, tree=loaded.parts.tree)
+        decided = Decided.of(labels, loaded, stop_early, Inputs.among(modelling.typed()))
     summary = _summary(decided, loaded, gold)
     if trace is not None:
         emit(decided.trace(), trace)
@@ -90,7 +92,7 @@ def decide(
     say(summary)
     if loaded.accepts_nothing:
         return
-    same = {"rule": rule, "gold": gold, "predictions": predictions, "embeddings": embeddings, **reading.typed()}
+    same = {"rule": rule, "gold": gold, **modelling.typed(), **reading.typed()}
     if not by_gain and decided.outcomes.open.any():
         purpose = "to list first the tasks that one more label would help most"
         next_step(purpose, "decide", *files or (), **same, stop_early=stop_early, keep=keep, by_gain=True)

@@ -5,25 +5,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from smallcrowd.cli.compare import REFERENCE
 from smallcrowd.cli.console import say
+from smallcrowd.cli.modelling import Modelling, models_labels
 from smallcrowd.cli.next_step import next_step, next_verify, unused
 from smallcrowd.cli.options import (
     Confidence,
-    EmbeddingsFile,
-    InOrder,
     MaxLabels,
     MinLabels,
-    ModelName,
-    OffScale,
     PolicyFile,
     Pooled,
-    PredictionFiles,
     Seed,
-    TaxonomyFile,
-    WorkerGroupsFile,
-    chosen_model,
-    unless_default,
 )
 from smallcrowd.cli.output import check_output
 from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
@@ -34,13 +25,13 @@ if TYPE_CHECKING:
 
 
 @reads_labels
+@models_labels
 def fit(
     files: LabelFiles,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="RULE.npz", readable=False, help="Write the rule to this file.")
     ],
     gold: GoldFile = None,
-    reference: Annotated[list[Path] | None, REFERENCE] = None,
     target_accuracy: Annotated[
         float | None,
         typer.Option(
@@ -82,16 +73,9 @@ def fit(
         int | None,
         typer.Option(metavar="N", help="With --model majority, accept a class once it leads by this many votes."),
     ] = None,
-    model: ModelName = "hierarchical",
-    ordinal: InOrder = False,
-    off_scale: OffScale = None,
-    taxonomy: TaxonomyFile = None,
     min_labels: MinLabels = None,
     max_labels: MaxLabels = None,
     policy: PolicyFile = None,
-    worker_groups: WorkerGroupsFile = None,
-    predictions: PredictionFiles = None,
-    embeddings: EmbeddingsFile = None,
     update: Annotated[
         Path | None,
         typer.Option(
@@ -103,6 +87,7 @@ def fit(
     ] = None,
     seed: Seed = 0,
     *,
+    modelling: Modelling,
     reading: Reading,
 ) -> None:
     """Learn from past labels when to accept, when to ask again, and when to call an expert.
@@ -117,14 +102,9 @@ def fit(
     from smallcrowd.stopping.fitting.fit import fit_rule
     from smallcrowd.stopping.rule import load_rule
 
-    chosen = chosen_model(model, ordinal, off_scale)
     if str(output) == "-":
         raise InputError("A rule is not text. Name a file, such as -o rule.npz.")
-    check_output(
-        output,
-        [*files, gold, taxonomy, *(predictions or ()), embeddings, *(reference or ()), policy, worker_groups],
-        (".npz",),
-    )
+    check_output(output, [*files, gold, policy, *modelling.files], (".npz",))
     settings: dict[str, Any] = {
         "target_accuracy": target_accuracy,
         "overall_accuracy": overall_accuracy,
@@ -135,50 +115,35 @@ def fit(
         "min_labels": min_labels,
         "max_labels": max_labels,
         "policy": policy,
-        "worker_groups": worker_groups,
-        "predictions": predictions,
-        "embeddings": embeddings,
+        "per_class": per_class or None,
+        "pooled": pooled or None,
+        "confidence": None if confidence == 0.9 else confidence,
     }
+    settings = {name: value for name, value in settings.items() if value is not None}
     if update is None:
-        labels = reading.read(files, taxonomy=taxonomy)
-        with overlap_not_needed():
-            experts = reading.read(reference) if reference else None
-        rule = fit_rule(
-            labels,
-            gold,
-            reference=experts,
-            model=chosen,
-            per_class=per_class,
-            pooled=pooled,
-            confidence=confidence,
-            seed=seed,
-            **settings,
-        )
+        labels, keywords = modelling.read(reading, files)
+        rule = fit_rule(labels, gold, seed=seed, **settings, **keywords)
     else:
-        if confidence != 0.9 or per_class or pooled or taxonomy or any(each is not None for each in settings.values()):
+        if settings:
             raise InputError("--update keeps the rule's settings. To change them, fit again on all labels without it.")
-        if reference:
-            raise InputError("--update takes --gold. To use --reference, fit again on all labels without it.")
-        own_model = None if chosen == DEFAULT else make_model(chosen)
+        own_model = None if modelling.model in (None, DEFAULT) else make_model(modelling.model or DEFAULT)
         with overlap_not_needed():
             old = load_rule(update)
             rule = old.update(reading.read(files, tree=old.parts.tree), gold, model=own_model)
     rule.save(output)
     say(rule.describe())
     say(f"Wrote {output}.")
-    same = {"predictions": predictions, "embeddings": embeddings, **reading.typed()}
-    structure = {"ordinal": ordinal, "off_scale": off_scale, "taxonomy": taxonomy}
+    same = modelling.typed() | reading.typed()
     if not rule.accepts_nothing:
         purpose = "to try the rule on these labels, before you give it new ones"
+        same = modelling.typed("decide") | reading.typed()
         next_step(purpose, "decide", *files, rule=output, **same, stop_early=True, output=unused("decisions.csv"))
     elif update is None and (aim := _within_reach(rule)):
-        again = {"gold": gold, "reference": reference, **settings, "target_accuracy": None, **aim, **same}
-        again |= {"per_class": per_class, "pooled": pooled, "model": unless_default(model), **structure}
-        again |= {"confidence": None if confidence == 0.9 else confidence, "seed": seed or None}
+        again = {"gold": gold, **settings, "target_accuracy": None, **aim, **same, "seed": seed or None}
         next_step("to make the promise that is within reach", "fit", *files, **again, output=output)
     else:
         purpose = "to prove the labels that you have with an expert's checks instead"
-        next_verify(purpose, *files, **same, **structure, pooled=pooled)
+        next_verify(purpose, *files, **same | {"model": None}, pooled=pooled)
 
 
 def _within_reach(rule: "Rule") -> dict[str, float | None]:

@@ -29,7 +29,7 @@ def _meaning(parameter: Any) -> str:
 
 
 def _write_help(command: Any, context: Any, formatter: Any) -> None:
-    parameters = command.get_params(context)
+    parameters = [each for each in command.get_params(context) if not each.hidden]
     arguments = [each for each in parameters if each.param_type_name == "argument"]
     subcommands = getattr(command, "commands", {})
     command.format_usage(context, formatter)

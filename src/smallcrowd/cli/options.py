@@ -1,44 +1,10 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from smallcrowd.data.errors import InputError
-
-if TYPE_CHECKING:
-    from smallcrowd.models.estimator import Estimator
-
-ModelName = Annotated[
-    str,
-    typer.Option(
-        "--model",
-        metavar="NAME",
-        help="How labels are combined: hierarchical, majority, multinomial, dawid-skene or one-coin; with gold, "
-        "naive-bayes, beewatch-species or beewatch-users; or your own as `file.py:Class`.",
-    ),
-]
-TaskPriorFile = Annotated[
-    Path | None,
-    typer.Option(
-        "--task-prior",
-        metavar="FILE",
-        readable=False,
-        help="What is known of each task beforehand: a probability for each class, or features such as season "
-        "and place.",
-    ),
-]
-WorkerGroupsFile = Annotated[
-    Path | None,
-    typer.Option(
-        "--worker-groups",
-        metavar="FILE",
-        readable=False,
-        help="`worker,group`. A worker with few labels is taken to be like their group. Unlisted workers form one "
-        "more group. Not for majority or the models that need gold.",
-    ),
-]
 Seed = Annotated[int, typer.Option("--seed", metavar="N", help="The same input and seed give the same output.")]
 Confidence = Annotated[
     float, typer.Option("--confidence", metavar="C", help="The chance that the promise holds, between 0.5 and 1.")
@@ -95,15 +61,6 @@ EmbeddingsFile = Annotated[
         "plain CSV with commas.",
     ),
 ]
-TaxonomyFile = Annotated[
-    Path | None,
-    typer.Option(
-        "--taxonomy",
-        metavar="FILE",
-        readable=False,
-        help="`class,parent`. A label may then name a group, and counts for all its members.",
-    ),
-]
 KeepFields = Annotated[
     str,
     typer.Option(
@@ -112,24 +69,3 @@ KeepFields = Annotated[
         help="Add these fields of each task, such as its file name. Any that --task could name will do.",
     ),
 ]
-InOrder = Annotated[
-    bool, typer.Option("--ordinal", help="The classes are a scale: numbers, or in the order of --classes.")
-]
-OffScale = Annotated[
-    list[str] | None, typer.Option("--off-scale", metavar="CLASS", help="With --ordinal: not in the order. Repeatable.")
-]
-
-
-def unless_default(model: str) -> str | None:
-    return None if model == "hierarchical" else model
-
-
-def chosen_model(model: str, ordinal: bool, off_scale: list[str] | None) -> "str | Estimator":
-    from smallcrowd.models.ordinal import Ordinal
-    from smallcrowd.models.registry import DEFAULT
-
-    if off_scale and not ordinal:
-        raise InputError("--off-scale goes with --ordinal.")
-    if ordinal and model != DEFAULT:
-        raise InputError("--ordinal has a model of its own, so it cannot go with --model. Leave one out.")
-    return Ordinal(off_scale=off_scale or ()) if ordinal else model

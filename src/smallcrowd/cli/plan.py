@@ -7,7 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from smallcrowd.cli.compare import REFERENCE, CrowdFiles, read_crowds
+from smallcrowd.cli.compare import CrowdFiles, read_crowds
+from smallcrowd.cli.modelling import REFERENCE
 from smallcrowd.cli.nested import AsJson, check_nested_output, emit_nested
 from smallcrowd.cli.next_step import as_words, next_step, unused
 from smallcrowd.cli.options import Seed

@@ -3,9 +3,10 @@
 import functools
 import inspect
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import InitVar, dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, get_args, get_type_hints
 
 import typer
 
@@ -231,23 +232,37 @@ def parse_renames(pairs: Sequence[str]) -> dict[str, str]:
 
 def reads_labels(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the shared options to a command, which receives them as its argument `reading`."""
-    hints = get_type_hints(Reading, include_extras=True)
-    signature = inspect.signature(command, eval_str=True)
-    parameters = [parameter for parameter in signature.parameters.values() if parameter.name != "reading"]
+    return with_options(
+        command, "reading", Reading, lambda options, others: Reading(**options, gold=others.get("gold"))
+    )
+
+
+def with_options(
+    command: Callable[..., None],
+    argument: str,
+    shared: Any,
+    make: Callable[[dict[str, Any], dict[str, Any]], Any],
+    hidden: Sequence[str] = (),
+) -> Callable[..., None]:
+    """Adds an option for each field of the dataclass `shared` that the command lacks. `make` turns their values, and
+    the command's other arguments, into its `argument`."""
+    hints, signature = get_type_hints(shared, include_extras=True), inspect.signature(command, eval_str=True)
+    for name in hidden:
+        kind, option = get_args(hints[name])
+        hints[name] = Annotated[kind, option := copy(option)]
+        option.hidden = True
+    added = {each.name: each.default for each in fields(shared) if each.name not in signature.parameters}
+    parameters = [parameter for parameter in signature.parameters.values() if parameter.name != argument]
     parameters += [
-        inspect.Parameter(
-            field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=hints[field.name]
-        )
-        for field in fields(Reading)
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=hints[name])
+        for name, default in added.items()
     ]
 
     @functools.wraps(command)
-    def with_reading(**arguments: Any) -> None:
-        reading = Reading(
-            **{field.name: arguments.pop(field.name) for field in fields(Reading)}, gold=arguments.get("gold")
-        )
-        command(**arguments, reading=reading)
+    def wrapped(**arguments: Any) -> None:
+        options = {name: arguments.pop(name) for name in added}
+        command(**arguments, **{argument: make(options, arguments)})
 
-    with_reading.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    with_reading.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return with_reading
+    wrapped.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    wrapped.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return wrapped

@@ -7,18 +7,11 @@ from typing import Annotated, Any
 import typer
 
 from smallcrowd.cli.console import say
+from smallcrowd.cli.modelling import Modelling, models_labels
 from smallcrowd.cli.next_step import next_step, split_name, unused
 from smallcrowd.cli.options import (
-    EmbeddingsFile,
-    InOrder,
     KeepFields,
-    OffScale,
     Pooled,
-    PredictionFiles,
-    TaskPriorFile,
-    TaxonomyFile,
-    WorkerGroupsFile,
-    chosen_model,
 )
 from smallcrowd.cli.output import Output, check_output, emit
 from smallcrowd.cli.reading import OptionalLabelFiles, Reading, reads_labels
@@ -31,6 +24,7 @@ def _file(flag: str, text: str) -> Any:
 
 
 @reads_labels
+@models_labels
 def verify(
     files: OptionalLabelFiles = None,
     *,
@@ -70,24 +64,12 @@ def verify(
         float | None, typer.Option(metavar="C", help="The chance that the promise holds. Default: 0.9.")
     ] = None,
     batch: Annotated[int | None, typer.Option(metavar="N", help="Name at most this many tasks at once.")] = None,
-    model: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME", help="The model that gives the consensus, as for `aggregate`. Default: hierarchical."
-        ),
-    ] = None,
-    ordinal: InOrder = False,
-    off_scale: OffScale = None,
-    task_prior: TaskPriorFile = None,
-    worker_groups: WorkerGroupsFile = None,
-    predictions: PredictionFiles = None,
-    embeddings: EmbeddingsFile = None,
-    taxonomy: TaxonomyFile = None,
     report: ReportFile = None,
     keep: KeepFields = "",
     seed: Annotated[
         int | None, typer.Option(metavar="N", help="Sets which tasks are drawn for the random sample. Default: 0.")
     ] = None,
+    modelling: Modelling,
     reading: Reading,
 ) -> None:
     """Name the tasks for an expert to check, round by round, until an accuracy is certified. Needs no gold.
@@ -99,11 +81,9 @@ def verify(
     """
     from smallcrowd.data.side import with_fields
     from smallcrowd.io.side.verdicts import filled_rows
-    from smallcrowd.models.registry import DEFAULT
     from smallcrowd.quality.verify.verifying import verify
 
-    inputs = [*(files or ()), *(predictions or ()), embeddings, task_prior, worker_groups, taxonomy]
-    inputs += [*(gold or ()), *(correct or ())]
+    inputs = [*(files or ()), *modelling.files, *(gold or ()), *(correct or ())]
     written = [path.resolve() for path in (state, sheet, output, sample, report) if path is not None]
     if len(set(written)) < len(written):
         raise InputError("--state, --sheet, --sample, --report and -o each need a file of their own.")
@@ -111,13 +91,11 @@ def verify(
         check_output(path, inputs)
     if sheet is not None and sheet.is_file() and len(filled_rows(sheet, encoding=reading.encoding)[0]):
         raise InputError(f"{sheet}: this sheet holds verdicts, which would be lost. Give the next one another name.")
-    chosen = chosen_model(model or DEFAULT, ordinal, off_scale) if ordinal or off_scale else model
     page = Report(report, inputs, reading)
     settings: dict[str, Any] = {"target_accuracy": target_accuracy, "confidence": confidence, "seed": seed}
-    settings |= {"batch": batch, "model": chosen, "task_prior": task_prior, "worker_groups": worker_groups}
-    settings |= {"pooled": pooled, "corrections": correct, "new_classes": new_class}
-    settings |= {"predictions": predictions, "embeddings": embeddings}
-    result = verify(labels := reading.read_any(files, predictions, keep, taxonomy), gold, state=state, **settings)
+    settings |= {"batch": batch, "pooled": pooled, "corrections": correct, "new_classes": new_class}
+    labels, keywords = modelling.read(reading, files, keep)
+    result = verify(labels, gold, state=state, **settings, **keywords)
     page.write(result)
     if sheet is not None and not result.certified:
         emit(with_fields(result.sheet(), labels.fields), sheet, sheet=True)
@@ -128,7 +106,7 @@ def verify(
     emit(with_fields(result.table(), labels.fields), output)
     for sentence in result.findings():
         say(sentence)
-    same = {"predictions": predictions, "embeddings": embeddings, "taxonomy": taxonomy, **reading.typed()}
+    same = modelling.typed() | reading.typed()
     again = {"state": state, **same, "keep": keep, "batch": batch, "sample": sample}
     again |= {"output": output or unused("verified.csv"), "report": report}
     if not result.certified and sheet is None:

@@ -1,19 +1,8 @@
 """`smallcrowd workers`"""
 
-from typing import Any
-
 from smallcrowd.cli.console import say
+from smallcrowd.cli.modelling import Modelling, models_labels
 from smallcrowd.cli.next_step import next_aggregate
-from smallcrowd.cli.options import (
-    InOrder,
-    ModelName,
-    OffScale,
-    TaskPriorFile,
-    TaxonomyFile,
-    WorkerGroupsFile,
-    chosen_model,
-    unless_default,
-)
 from smallcrowd.cli.output import Output, check_output, emit
 from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
 from smallcrowd.cli.report import Report, ReportFile, ReportSeed
@@ -21,19 +10,15 @@ from smallcrowd.data.errors import count
 
 
 @reads_labels
+@models_labels
 def workers(
     files: LabelFiles,
     output: Output = None,
-    model: ModelName = "hierarchical",
-    ordinal: InOrder = False,
-    off_scale: OffScale = None,
-    taxonomy: TaxonomyFile = None,
     gold: GoldFile = None,
-    task_prior: TaskPriorFile = None,
-    worker_groups: WorkerGroupsFile = None,
     report: ReportFile = None,
     seed: ReportSeed = 0,
     *,
+    modelling: Modelling,
     reading: Reading,
 ) -> None:
     """Rate each worker: accuracy with an interval, commonest mistake, and a spam flag.
@@ -55,19 +40,15 @@ def workers(
     from smallcrowd.quality.wording import part
     from smallcrowd.quality.workers import rate_workers
 
-    check_output(output, [*files, gold, taxonomy, task_prior, worker_groups])
-    page = Report(report, [*files, gold, taxonomy, task_prior, worker_groups], reading)
-    settings: dict[str, Any] = {
-        "model": chosen_model(model, ordinal, off_scale),
-        "task_prior": task_prior,
-        "worker_groups": worker_groups,
-    }
+    check_output(output, paths := [*files, gold, *modelling.files])
+    page = Report(report, paths, reading)
+    labels, keywords = modelling.read(reading, files)
     if report is None:
-        table = rate_workers(reading.read(files, taxonomy=taxonomy), gold, **settings)
+        table = rate_workers(labels, gold, **keywords)
     else:
         from smallcrowd.quality.review import review
 
-        reviewed = review(reading.read(files, taxonomy=taxonomy), gold, seed=seed, **settings)
+        reviewed = review(labels, gold, seed=seed, **keywords)
         page.write(reviewed, focus="workers")
         table = reviewed.workers()
     spare = ("n_checked", "group", "n_gold", "low+high", "gold_accuracy")
@@ -79,5 +60,4 @@ def workers(
     )
     if "copies" in table.columns:
         say(f"{table['copies'].count():,} agree far more than their skill explains. The column copies names them.")
-    same = {"model": unless_default(model), "ordinal": ordinal, "off_scale": off_scale, **reading.typed()}
-    next_aggregate(*files, gold=gold, task_prior=task_prior, worker_groups=worker_groups, taxonomy=taxonomy, **same)
+    next_aggregate(*files, gold=gold, **modelling.typed(), **reading.typed())

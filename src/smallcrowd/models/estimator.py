@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from smallcrowd.data.arrays import Array, Floats, normalise
-from smallcrowd.data.classes import Classes, class_list
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.display import MOST_ROWS, Displayed, Part, TextTable
 from smallcrowd.data.errors import InputError, count, overlap_not_needed, suggest
 from smallcrowd.data.frames import to_frame
@@ -31,7 +31,7 @@ from smallcrowd.models.evidence.kernels import Hidden
 from smallcrowd.models.evidence.rates import Cells, Rates
 from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.models.fit import Fit, Traits
-from smallcrowd.models.gold.contradiction import doubt_gold, gold_and_labels
+from smallcrowd.models.inputs import Inputs, check_model, pose
 from smallcrowd.models.machines.learning import fit_with_machines
 from smallcrowd.models.tilted.rates import TiltedRates
 from smallcrowd.simulation.crowd import Simulation
@@ -90,7 +90,7 @@ class Estimator(Displayed):
         if scheduler is not None:
             from smallcrowd.cluster.fitting import fit_on_cluster
 
-            fit_on_cluster(self, scheduler, labels, gold, task_prior, worker_groups)
+            fit_on_cluster(self, scheduler, labels, Inputs(gold, task_prior, worker_groups))
         else:
             fit_in_place(self, pose(self, labels, gold, task_prior, worker_groups))
         return self
@@ -256,11 +256,7 @@ class Estimator(Displayed):
         if traits.needs_gold and not len(whole.gold.tasks):
             raise InputError(f"The model {traits.name} learns from gold alone. Give --gold FILE, or use the default.")
         self._classes = classes = self._arranged(whole.labels)
-        if classes.parents and traits.link != "shares":
-            raise InputError(
-                f"The model {traits.name} gives no probabilities that add up, so it cannot use a taxonomy. "
-                "The default can."
-            )
+        traits.check(taxonomy=bool(classes.parents))
         if classes.parents:
             check_known(whole)
         learning = Learning(partitions, self._method(), classes)
@@ -307,7 +303,8 @@ class Estimator(Displayed):
         with overlap_not_needed():
             table = as_labels(labels).with_classes(fit.classes, "the classes that the model was fitted on")
         problem = Problem.of(replace(table, gold=None, declared=True), None, task_prior, worker_groups)
-        return fit.predict(_checked(fit.traits, problem))
+        check_model(fit.traits, problem)
+        return fit.predict(problem)
 
 
 class Iterative(Estimator):
@@ -362,21 +359,6 @@ class NotFittedError(InputError, AttributeError):
 def traits_of(model: Estimator) -> Traits:
     """Also refuses bad settings, before any work is done."""
     return model._traits()  # noqa: SLF001
-
-
-def pose(model: Estimator, labels: Any, gold: Any = None, task_prior: Any = None, worker_groups: Any = None) -> Problem:
-    """Reads the labels and whatever was given beside them, as the problem that `model` is to solve."""
-    problem = pose_unchecked(model, labels, gold, task_prior, worker_groups)
-    doubt_gold([gold_and_labels(problem)], problem.labels.classes)
-    return problem
-
-
-def pose_unchecked(model: Estimator, labels: Any, gold: Any, task_prior: Any, worker_groups: Any) -> Problem:
-    """As `pose`, without holding the gold against the labels, which on a cluster lie elsewhere."""
-    traits, table = traits_of(model), as_labels(labels)
-    if model.classes is not None:
-        table = replace(table.with_classes(class_list(model.classes).under(Classes.of(table.classes))), declared=True)
-    return _checked(traits, Problem.of(table, gold, task_prior, worker_groups))
 
 
 def fit_model(model: Estimator, problem: Problem | Partitions) -> Fit:
@@ -444,13 +426,6 @@ def _either(gold: Any, true_labels: Any) -> Any:
     if gold is not None and true_labels is not None:
         raise InputError("true_labels is another name for gold. Give only one of them.")
     return true_labels if gold is None else gold
-
-
-def _checked(traits: Traits, problem: Problem) -> Problem:
-    if problem.labels.machines and not traits.uses_features:
-        raise InputError(f"The model {traits.name} cannot use predictions or embeddings. The default can.")
-    traits.check_features(problem.has_prior or problem.groups is not None)
-    return problem
 
 
 def _code_of(value: Any, ids: Ids, noun: str) -> int:

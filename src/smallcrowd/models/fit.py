@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Floats, Ints, normalise
+from smallcrowd.data.arrays import Floats, Ints, normalise
 from smallcrowd.data.classes import Classes
 from smallcrowd.data.codes import owners, sums
-from smallcrowd.data.errors import InputError
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.data.side import Feature
@@ -21,8 +20,8 @@ from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.evidence.evidence import Evidence, fixed
 from smallcrowd.models.evidence.rates import RIGHT
 from smallcrowd.models.evidence.scorer import Scorer
+from smallcrowd.models.limits import KINDS, check_limits
 from smallcrowd.models.machines.panel import Machines
-from smallcrowd.models.records import WorkerRecords
 from smallcrowd.simulation.crowd import Crowd, Lure
 from smallcrowd.simulation.many_classes import Mistakes, SparseCrowd
 
@@ -42,9 +41,10 @@ class Traits:
     many_classes: bool
     """Whether it copes with thousands of classes."""
 
-    def check_features(self, given: bool) -> None:
-        if given and not self.uses_features:
-            raise InputError(f"The model {self.name} cannot use a task prior or worker groups. The default can.")
+    def check(self, **options: Any) -> None:
+        """Refuses the options that this kind of model cannot take."""
+        kinds = not self.uses_features, self.link != "shares", self.needs_gold
+        check_limits(options | dict(zip(KINDS, kinds, strict=True)), model=self.name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,10 +102,6 @@ class Fit:
         """(worker,) The expected number of right labels, and the number of labels that the model learned from."""
         counts = self.evidence.counts
         return counts.right, sums(counts.worker, counts.expected.sum(axis=1, dtype=float), counts.n_workers)
-
-    def records(self, problem: Problem, tasks: Bools) -> WorkerRecords:
-        """How the workers did on these `tasks` of the problem that was fitted."""
-        return WorkerRecords.of(problem, self.posterior(problem), tasks)
 
     def posterior(self, problem: Problem) -> Consensus:
         """For the fitted tasks, what the model believes before it allows for its own faults."""

@@ -6,18 +6,18 @@ many resamplings at once.
 
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints, normalise
-from smallcrowd.data.errors import ConvergenceWarning, InputError, overlap_not_needed
+from smallcrowd.data.arrays import Bools, Floats, Ints, normalise
+from smallcrowd.data.classes import Classes
+from smallcrowd.data.errors import ConvergenceWarning, InputError
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels, one_per_row
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.side import ClassShares, Feature
 from smallcrowd.data.votes import Patterns
-from smallcrowd.io.read import as_labels
+from smallcrowd.models.calibration.folds import FEWEST_GOLD
 from smallcrowd.models.engine.counts import vague_confusion
 from smallcrowd.models.engine.iterations import Iterations
 from smallcrowd.models.engine.known import Known
@@ -72,14 +72,20 @@ class Reference:
         return confusion, [Truth(row, each) for each in shares]
 
 
-def gold_or_reference(gold: Any, reference: Any) -> Any:
-    """The gold, or in its place the consensus of the experts' labels, with its doubt kept."""
-    if reference is None:
-        return gold
-    if gold is not None:
-        raise InputError("Give either --gold or --reference, not both. Gold is the surer of the two.")
-    with overlap_not_needed():
-        experts = as_labels(reference)
+def given_by_experts(crowd: Labels, experts: Labels) -> Bools:
+    """(label,) The crowd's labels that are the experts' own, where it holds practically all of those beside others.
+
+    Workers who are known only by their place can match by chance, so a few matches show nothing.
+    """
+    own = np.isin(crowd.fingerprints(), experts.fingerprints())
+    others = np.count_nonzero(crowd.per_worker) > np.count_nonzero(experts.per_worker)
+    return own & (others and np.count_nonzero(own) >= max(0.99 * len(experts), FEWEST_GOLD))
+
+
+def consensus_as_gold(experts: Labels, tree: Classes) -> ClassShares:
+    """With its doubt kept. A label that names a group of the `tree` is left out, since gold must name a class."""
+    is_group = np.append(tree.is_group, False)[tree.find(experts.classes, loosely=True)]
+    experts = experts.take(~is_group[experts.label]).with_classes(experts.classes.take(~is_group))
     if not len(experts):
         raise InputError("The reference has no labels.")
     experts = one_per_row(experts).compact()

@@ -1,4 +1,4 @@
-"""Models by name. A new model is one file and one line here."""
+"""Models by name."""
 
 import importlib
 import importlib.util
@@ -10,21 +10,12 @@ from types import ModuleType
 from typing import Any
 
 from smallcrowd.data.errors import InputError, suggest
+from smallcrowd.models.built_in import BUILT_IN
 from smallcrowd.models.estimator import Estimator
 from smallcrowd.models.ordinal import Ordinal
 
-_BUILT_IN = (
-    "hierarchical:Hierarchical",
-    "majority:MajorityVote",
-    "multinomial:Multinomial",
-    "dawid_skene:DawidSkene",
-    "one_coin:OneCoin",
-    "naive_bayes:NaiveBayes",
-    "beewatch:BeeWatchSpecies",
-    "beewatch:BeeWatchUsers",
-)
 MODELS: dict[str, type[Estimator]] = {
-    model.name: model for model in (resolve_name(f"smallcrowd.models.{place}") for place in _BUILT_IN)
+    name: resolve_name(f"smallcrowd.models.{place}") for name, place in BUILT_IN.items()
 }
 STORED = MODELS | {Ordinal.name: Ordinal}
 """The models that a file can name."""

@@ -3,12 +3,13 @@
 import numpy as np
 
 from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import count, some, warn
+from smallcrowd.data.errors import count, some
 from smallcrowd.data.labels import Labels
-from smallcrowd.data.votes import unlike_the_whole
 from smallcrowd.models.aggregation import Aggregation
 from smallcrowd.models.consensus import Consensus
+from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.fit import Fit
+from smallcrowd.quality.departures import Departures
 from smallcrowd.quality.intervals import wilson
 
 MOST_TEAMS = 3
@@ -31,12 +32,30 @@ def on_copies(fit: Fit) -> str:
     return f"These workers agree far more than their skill explains, so they count for less: {named}{more}."
 
 
+def on_machines(fit: Fit, problem: Problem) -> list[str]:
+    """How good each machine is, and what they changed."""
+    if fit.machines is None:
+        return []
+    consensus, free, helped = fit.consensus, problem.gold.row < 0, fit.machines.priors.present
+    labelled = free & (consensus.n_labels > 0)
+    n_changed = np.count_nonzero(labelled & helped & (consensus.label != fit.machines.crowd_label))
+    added = f"Predictions changed the crowd's label on {n_changed:,} of {count(int(labelled.sum()), 'task')}"
+    if n_alone := int(np.count_nonzero(free & ~labelled & helped)):
+        added += f", and labelled {count(n_alone, 'task')} that nobody has seen"
+    return [*fit.machines.panel.describe(), *[f"{added}."] * bool(helped.any())]
+
+
+def on_aggregation(done: Aggregation) -> list[str]:
+    fit, problem = done.fit, done.problem
+    departures = "" if fit.traits.link == "votes" else Departures.of(problem, fit.consensus).describe()
+    said = on_groups(fit.consensus, problem.labels), *on_machines(fit, problem), departures, on_copies(fit)
+    return [*filter(None, [*said, on_hidden_gold(done)])]
+
+
 def on_hidden_gold(done: Aggregation) -> str:
-    """For gold that is said to be a random sample. If it plainly is none, it shows nothing of other tasks."""
+    """Only a random sample of gold shows anything of other tasks."""
     gold, hidden = done.problem.gold, done.hidden
-    assert hidden is not None
-    if how := unlike_the_whole(done.problem.labels, gold.row >= 0):
-        warn(f"The gold looks like no random sample: {how}. If it is none, leave out --random-sample.")
+    if hidden is None or not done.is_corrected:
         return ""
     right = gold.share_of(gold.tasks, hidden.label)
     low, high = wilson(right.sum(), len(right))

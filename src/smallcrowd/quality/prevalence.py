@@ -18,13 +18,12 @@ from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.votes import unlike_the_whole
 from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.groups import read_task_groups
-from smallcrowd.io.side.predictions import with_machines
-from smallcrowd.io.side.taxonomy import with_taxonomy
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.groups import check_known
 from smallcrowd.models.engine.known import Known
-from smallcrowd.models.estimator import Estimator, fit_model, pose
+from smallcrowd.models.estimator import Estimator, fit_model
 from smallcrowd.models.gold.contradiction import count_pairs, doubt_gold
+from smallcrowd.models.inputs import Inputs
 from smallcrowd.models.machines import alone
 from smallcrowd.models.machines.doubts import doubt_guesses
 from smallcrowd.models.registry import DEFAULT, make_model
@@ -116,12 +115,15 @@ def prevalence(
     *,
     random_sample: bool = False,
     by: Any = None,
+    reference: Any = None,
     model: str | Estimator = DEFAULT,
     task_prior: Any = None,
     worker_groups: Any = None,
     predictions: Any = None,
     embeddings: Any = None,
     taxonomy: Any = None,
+    ordinal: bool = False,
+    off_scale: Any = (),
 ) -> Prevalence:
     """Each class's share of these tasks, with a 95% interval if there is a `random_sample` of gold.
 
@@ -131,24 +133,25 @@ def prevalence(
         predictions, embeddings: as for `aggregate`. Without labels, predictions need a `random_sample`.
         by: a table of `task` and columns such as site or month, for the shares in each of their combinations.
         taxonomy: as for `aggregate`. Only classes get a share, and a group's is the sum of its members'.
+        reference, ordinal, off_scale: as for `aggregate`. A reference only helps the model.
     """
-    posterior, sample = None, None
-    table, estimator = with_machines(with_taxonomy(labels, taxonomy), predictions, embeddings), make_model(model)
+    inputs, posterior, sample = Inputs.among(locals() | {"gold": None if random_sample else gold}), None, None
+    table, estimator = inputs.read(labels), make_model(model)
     if random_sample:
         if gold is None:
             raise InputError("--random-sample needs --gold, with the true class of tasks that were drawn at random.")
         # Gold that came with the labels is no random sample, and may help the model. The sample must not.
         with_classes, sample = attach_gold(replace(table, gold=None), gold)
-        table, gold = replace(with_classes, gold=table.gold), None
+        table = replace(with_classes, gold=table.gold)
         if sample is not None and sample.from_consensus:
             raise InputError(
                 "This gold is a model's output, so it cannot correct the shares. Give an expert's verdicts."
             )
     group, groups = _groups(by, table)
     if len(table):
-        problem = pose(estimator, table, gold, task_prior, worker_groups)
+        problem = inputs.pose(estimator, table)
         check_known(replace(problem, gold=Known.of(sample, problem.labels)))
-        fit, table = fit_model(estimator, problem), problem.labels
+        fit, table = inputs.finish(fit_model(estimator, problem), problem), problem.labels
         doubt_guesses(fit, problem, sample is not None)
         consensus, name = fit.consensus, fit.traits.name
         if sample is None and fit.machines is None:
@@ -157,7 +160,7 @@ def prevalence(
     elif sample is None:
         raise InputError("Without labels, nothing checks the predictions. Give --gold with --random-sample.")
     else:
-        consensus, name = alone.as_predicted(table), alone.NAME
+        consensus, name = inputs.as_predicted(table), alone.NAME
     truth = Known.of(sample, table)
     if sample is not None:
         doubt_gold([count_pairs(table, truth.label)], table.classes)

@@ -10,15 +10,13 @@ from smallcrowd.data.arrays import Array
 from smallcrowd.data.display import Displayed, Part, TextTable
 from smallcrowd.data.frames import to_frame
 from smallcrowd.data.side import with_fields
-from smallcrowd.io.side.predictions import with_machines
-from smallcrowd.io.side.taxonomy import with_taxonomy
 from smallcrowd.models.aggregation import Aggregation
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimator import Estimator, pose
+from smallcrowd.models.estimator import Estimator
 from smallcrowd.models.evidence.sequences import Sequences, Trace
 from smallcrowd.models.fit import Fit
-from smallcrowd.models.reference import gold_or_reference
+from smallcrowd.models.inputs import Inputs
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.evaluate.result import Curve
 from smallcrowd.quality.evaluate.scores import curve_of
@@ -87,21 +85,19 @@ def review(
     predictions: Any = None,
     embeddings: Any = None,
     taxonomy: Any = None,
+    ordinal: bool = False,
+    off_scale: Any = (),
     sure: float | None = None,
 ) -> Review:
     """Fits a model once for its consensus, its workers and its most doubtful tasks, ready for `write_report`.
 
     With gold, five more fits each hide a fifth of it, to measure accuracy and calibration. `seed` draws those fifths.
-    `reference`, `random_sample`, `predictions`, `embeddings`, `taxonomy` and `sure` are as in `aggregate`.
+    The other keywords are as in `aggregate`.
 
     The result's `consensus()` and `workers()` give the tables of `aggregate` and `rate_workers`.
     """
-    estimator = make_model(model)
-    table = with_machines(with_taxonomy(labels, taxonomy), predictions, embeddings)
-    problem = pose(estimator, table, gold_or_reference(gold, reference), task_prior, worker_groups)
-    return review_of(
-        estimator, Aggregation.of(estimator, problem, random_sample, True, seed, sure).under(reference), seed
-    )
+    inputs, estimator = Inputs.among(locals()), make_model(model)
+    return review_of(estimator, Aggregation.of(estimator, labels, inputs, random_sample, True, seed), seed)
 
 
 def review_of(model: Estimator, done: Aggregation, seed: int) -> Review:

@@ -7,14 +7,14 @@ import numpy as np
 from smallcrowd.data.arrays import Array, Bools, Floats
 from smallcrowd.data.classes import Classes
 from smallcrowd.data.frames import to_frame
-from smallcrowd.io.side.taxonomy import with_taxonomy
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimator import Estimator, fit_in_place, pose
+from smallcrowd.models.estimator import Estimator, fit_in_place
 from smallcrowd.models.fit import Fit
-from smallcrowd.models.records import WorkerRecords
+from smallcrowd.models.inputs import Inputs
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.findings import copying_teams
 from smallcrowd.quality.intervals import wilson
+from smallcrowd.quality.records import WorkerRecords
 
 SPAM_SKILL, SPAM_SKILL_AT_BEST = 0.3, 0.8
 """A spammer has at most the first part of the crowd's skill, and less than the second even on a generous reading."""
@@ -27,10 +27,15 @@ def rate_workers(
     labels: Any,
     gold: Any = None,
     *,
+    reference: Any = None,
     model: str | Estimator = DEFAULT,
     task_prior: Any = None,
     worker_groups: Any = None,
+    predictions: Any = None,
+    embeddings: Any = None,
     taxonomy: Any = None,
+    ordinal: bool = False,
+    off_scale: Any = (),
 ) -> Any:
     """A row per worker, the most active first.
 
@@ -39,18 +44,19 @@ def rate_workers(
     the class `mistakes`. `spam` marks workers who are clearly little better than guessing at their own label rates.
     Where some workers copy each other, `copies` names those of each. With classes in order, `lean` is how many
     steps above the consensus a worker rates. Under a `taxonomy`, a label that names a group is right if the group holds
-    the class.
+    the class. The keywords are as in `aggregate`.
     """
-    estimator = make_model(model)
-    problem = pose(estimator, with_taxonomy(labels, taxonomy), gold, task_prior, worker_groups)
-    return to_frame(worker_columns(fit_in_place(estimator, problem), problem), problem.labels.backend)
+    inputs, estimator = Inputs.among(locals()), make_model(model)
+    problem = inputs.pose(estimator, inputs.read(labels))
+    fit = inputs.finish(fit_in_place(estimator, problem), problem)
+    return to_frame(worker_columns(fit, problem), problem.labels.backend)
 
 
 def worker_columns(fit: Fit, problem: Problem) -> dict[str, Array]:
     table = problem.labels
     n_workers = len(table.workers)
     checkable = problem.gold.checks(table.per_task)
-    records = fit.records(problem, checkable)
+    records = WorkerRecords.of(problem, fit.posterior(problem), checkable)
     right = np.bincount(records.worker, records.right, n_workers).astype(float)
     checked = table.take(checkable[table.task]).per_worker
     low, high = wilson(right, checked)

@@ -10,10 +10,9 @@ from smallcrowd.data.arrays import Array, Bools
 from smallcrowd.data.display import TextTable
 from smallcrowd.data.errors import count
 from smallcrowd.data.votes import Sparse, unlike_the_whole
-from smallcrowd.models.departures import Departures
-from smallcrowd.models.machines.doubts import contribution
+from smallcrowd.quality.departures import Departures
 from smallcrowd.quality.doubts import FEW_TASKS, GUESSING, agree_by_chance
-from smallcrowd.quality.findings import on_copies
+from smallcrowd.quality.findings import on_copies, on_machines
 from smallcrowd.quality.intervals import wilson
 from smallcrowd.quality.plan.advice import method
 from smallcrowd.quality.review import Review
@@ -30,7 +29,7 @@ _MOST_WORKERS, _MOST_MISTAKES = 12, 15
 
 def review_page(review: Review) -> Page:
     view = _View(review)
-    findings = [view.on_doubts(), *view.on_tasks(), *contribution(view.review.fit, view.review.problem)]
+    findings = [view.on_doubts(), *view.on_tasks(), *on_machines(view.review.fit, view.review.problem)]
     findings += [view.on_departures(), *view.on_labels(), *view.on_workers()]
     first, *others = view.task_parts()
     groups = taxonomy_parts(view.review.fit.consensus, view.review.problem.labels)

@@ -16,10 +16,10 @@ from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.predictions import no_labels, with_machines
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.known import Known
-from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.evidence.priors import TaskPriors
 from smallcrowd.models.evidence.scorer import STRANGER
 from smallcrowd.models.evidence.sequences import Sequences
+from smallcrowd.models.inputs import Inputs
 from smallcrowd.models.machines.doubts import doubt_change
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.conditions import STATUS, Outcomes
@@ -28,6 +28,7 @@ from smallcrowd.stopping.parts import RuleParts
 from smallcrowd.stopping.reasons import explain, facts_of
 from smallcrowd.stopping.rule import Rule, load_rule
 from smallcrowd.stopping.tally import Tally
+from smallcrowd.stopping.task_prior import with_task_prior
 
 _AT_ONCE = 2000
 """Tasks whose gain is worked out together."""
@@ -38,6 +39,7 @@ def decide(
     rule: Any,
     *,
     stop_early: bool = False,
+    task_prior: Any = None,
     predictions: Any = None,
     embeddings: Any = None,
     proba: bool = False,
@@ -50,23 +52,33 @@ def decide(
     Args:
         labels: may be None, where machines go first.
         stop_early: take each task's labels in order, and stop at the first decision. Otherwise all count.
+        task_prior: of the kind that the rule was fitted with, if any.
         predictions, embeddings: from the machines that the rule was fitted with.
         proba: add `p_<class>`, as `aggregate` does.
         by_gain: put the `ask` rows first, in the order of `gain`: the bits that one more label is expected to add.
     """
-    return Decided.of(labels, rule, stop_early, predictions, embeddings).table(proba, by_gain)
+    return Decided.of(labels, rule, stop_early, Inputs.among(locals())).table(proba, by_gain)
 
 
-def trace_decisions(labels: Any, rule: Any, *, predictions: Any = None, embeddings: Any = None) -> Any:
+def trace_decisions(
+    labels: Any, rule: Any, *, task_prior: Any = None, predictions: Any = None, embeddings: Any = None
+) -> Any:
     """`task, n_labels, worker, given, label, probability` after every label, also those past the stop."""
-    return Decided.of(labels, rule, False, predictions, embeddings).trace()
+    return Decided.of(labels, rule, False, Inputs.among(locals())).trace()
 
 
 def check_rule(
-    labels: Any, gold: Any, rule: Any, *, stop_early: bool = False, predictions: Any = None, embeddings: Any = None
+    labels: Any,
+    gold: Any,
+    rule: Any,
+    *,
+    stop_early: bool = False,
+    task_prior: Any = None,
+    predictions: Any = None,
+    embeddings: Any = None,
 ) -> Forecast:
     """How a rule's decisions fare against gold that it has not seen, overall and by class, as a `Forecast`."""
-    return Decided.of(labels, rule, stop_early, predictions, embeddings).check(gold)
+    return Decided.of(labels, rule, stop_early, Inputs.among(locals())).check(gold)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,16 +90,14 @@ class Decided:
     outcomes: Outcomes
 
     @classmethod
-    def of(
-        cls, labels: Any, source: Any, stop_early: bool, predictions: Any = None, embeddings: Any = None
-    ) -> "Decided":
+    def of(cls, labels: Any, source: Any, stop_early: bool, inputs: Inputs) -> "Decided":
         rule = (source if isinstance(source, Rule) else load_rule(source)).parts
-        panel = rule.scorer.panel
+        panel, predictions, embeddings = rule.scorer.panel, inputs.predictions, inputs.embeddings
         if panel is None and (predictions is not None or embeddings is not None):
             raise InputError("This rule was fitted without machines, so it cannot weigh any. Fit it again with them.")
         known = None if panel is None else [each.groups for each in panel.machines]
         table = with_machines(rule.coded(no_labels() if labels is None else labels), predictions, embeddings, known)
-        runs, priors = Sequences.of(table), rule.scorer.priors(Problem.plain(table))
+        runs, priors = Sequences.of(table), rule.scorer.priors(with_task_prior(rule, table, inputs.task_prior))
         if panel is not None and priors.machines is not None:
             doubt_change(panel, priors.machines, table)
             runs = runs.with_empty(len(table.tasks))

@@ -9,7 +9,7 @@ import numpy as np
 from smallcrowd.data.arrays import Bools, Ints
 from smallcrowd.data.classes import Classes
 from smallcrowd.data.display import Part, as_lines
-from smallcrowd.data.errors import overlap_not_needed
+from smallcrowd.data.errors import overlap_not_needed, some
 from smallcrowd.data.labels import Labels, one_per_row
 from smallcrowd.io.read import as_labels
 from smallcrowd.models.evidence.scorer import Scorer
@@ -35,6 +35,14 @@ class RuleParts:
     """The gold tasks that `update` has added since the fit."""
     counted: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
     """Fingerprints of the labels that were counted with gold."""
+    stated: float = 0.0
+    """The share of the fitted tasks that had a task prior."""
+
+    @cached_property
+    def prior_needed(self) -> str:
+        """The kind of task prior that the rule was fitted with, in words, if any."""
+        features = sorted(self.scorer.evidence.prior.features)
+        return f"the features {some(features, 30)}" if features else "class probabilities" * bool(self.stated)
 
     @cached_property
     def classes(self) -> tuple[Any, ...]:
@@ -57,6 +65,7 @@ class RuleParts:
             return ["This rule has learned nothing yet. It accepts nothing, so every task goes to an expert."]
         evidence, words = self.scorer.evidence, Description(self.aim, self.conditions, self.policy, self.forecast)
         lines, panel = words.parts(evidence.model, evidence.link, self.n_added), self.scorer.panel
+        lines += [f"Each task needs a task prior: {self.prior_needed}."] * bool(self.prior_needed)
         return lines if panel is None else [*lines, *panel.describe(), _CAUTION]
 
     def coded(self, labels: Any) -> Labels:

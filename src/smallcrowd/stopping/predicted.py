@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from smallcrowd.data import checks
 from smallcrowd.data.arrays import Floats
 from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError, count, some, suggest
@@ -39,6 +40,21 @@ def prior_of(panel: Panel | None, classes: Ids, prediction: Any, embedding: Any)
     return panel.trust.prior(shares, present)[0] if np.count_nonzero(present) else None
 
 
+def stated_shares(given: Mapping[Any, Any], classes: Ids) -> Floats:
+    """(class,) One task's stated prior, which may sum to less than 1."""
+    shares = np.zeros(len(classes))
+    for name, share in given.items():
+        if (code := classes.code_of(name, loosely=True)) < 0:
+            raise no_class(name, classes)
+        shares[code] += checks.share(f"The prior of {name!r}", share, ends=True)
+    return np.asarray(shares / max(shares.sum(), 1))
+
+
+def no_class(name: Any, classes: Ids) -> InputError:
+    close = suggest(as_text(name), classes.text)
+    return InputError(f"{name!r} is not a class of this rule.{close} It has {some(classes.text, 30)}.")
+
+
 def _fill(shares: Floats, prediction: Mapping[Any, Any], classes: Ids, groups: Groups) -> bool:
     """Whether the prediction says anything."""
     codes = {} if isinstance(classes, Classes) and classes.parents else classes.codes  # A class may be a group.
@@ -52,9 +68,7 @@ def _fill(shares: Floats, prediction: Mapping[Any, Any], classes: Ids, groups: G
             continue
         text = as_text(name)
         if classes.code_of(text, loosely=True) < 0 and fold(text) not in groups and len(groups[OTHER]) == len(classes):
-            raise InputError(
-                f"{name!r} is not a class of this rule.{suggest(text, classes.text)} It has {some(classes.text, 30)}."
-            )
+            raise no_class(name, classes)
         for code in members_of(text, classes, groups):
             found[code] += share
     shares[:] = found

@@ -31,6 +31,7 @@ from smallcrowd.stopping.parts import RuleParts
 from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.predicted import prior_of
 from smallcrowd.stopping.task import Task, rank_tasks
+from smallcrowd.stopping.task_prior import live_prior
 
 Key = TypeVar("Key")
 
@@ -125,16 +126,19 @@ class Rule(Displayed):
         """The promise, the rule, and what to expect, in plain words."""
         return self.parts.describe()
 
-    def start(self, prediction: Any = None, embedding: Any = None) -> Task:
+    def start(self, prediction: Any = None, embedding: Any = None, *, task_prior: Any = None) -> Task:
         """A task without labels. A rule that was fitted with machines takes what they say of it.
 
         Args:
             prediction: a class, or a mapping from classes to probabilities. For several machines, a list of those in
                 the fitted order, with None for one that is missing.
             embedding: the task's numbers, in the order of the fitted columns.
+            task_prior: needed if the rule was fitted with one. A dict from classes to probabilities, or from each
+                feature to its value, or an empty one where nothing is known.
         """
         scorer = self.parts.scorer
-        return Task(self.parts, prior_of(scorer.panel, scorer.evidence.classes, prediction, embedding))
+        predicted = prior_of(scorer.panel, scorer.evidence.classes, prediction, embedding)
+        return Task(self.parts, live_prior(self.parts, predicted, task_prior), predicted is not None)
 
     def rank(self, worker: Any, tasks: Mapping[Key, Task]) -> list[tuple[Key, float]]:
         """The open tasks that this worker has not labelled, with the bits their label would add, the most first.

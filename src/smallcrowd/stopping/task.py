@@ -9,7 +9,7 @@ import numpy as np
 
 from smallcrowd.data.arrays import Floats, log_odds
 from smallcrowd.data.display import Displayed, Part, TextTable
-from smallcrowd.data.errors import InputError, count, some, suggest
+from smallcrowd.data.errors import InputError, count
 from smallcrowd.data.ids import as_text
 from smallcrowd.io.names import plain_letters
 from smallcrowd.models.consensus import unfold, widened
@@ -17,6 +17,7 @@ from smallcrowd.models.evidence.scorer import NO_PRIOR, STRANGER
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.conditions import STATUS
 from smallcrowd.stopping.parts import RuleParts
+from smallcrowd.stopping.predicted import no_class
 from smallcrowd.stopping.reasons import explain
 
 Key = TypeVar("Key")
@@ -51,12 +52,12 @@ class Task(Displayed):
     A worker of `None` or NaN is anonymous, and always counts.
     """
 
-    __slots__ = ("_labels", "_named", "_prior", "decision", "heard", "rule", "standing")
+    __slots__ = ("_labels", "_named", "_predicted", "_prior", "decision", "heard", "rule", "standing")
 
     decision: Decision
 
-    def __init__(self, rule: RuleParts, prior: Floats | None = None) -> None:
-        self.rule, self.heard, self._named = rule, set[str](), -1
+    def __init__(self, rule: RuleParts, prior: Floats | None = None, predicted: bool = False) -> None:
+        self.rule, self.heard, self._named, self._predicted = rule, set[str](), -1, predicted
         self._labels, self._prior = (list[int](), list[int]()), NO_PRIOR if prior is None else prior[None]
         self._decide(0)
 
@@ -85,10 +86,7 @@ class Task(Displayed):
         evidence = rule.scorer.evidence
         given = evidence.classes.code_of(label, loosely=True)
         if given < 0:
-            names = evidence.classes.text
-            raise InputError(
-                f"{label!r} is not a class of this rule.{suggest(str(label), names)} It has {some(names, 30)}."
-            )
+            raise no_class(label, evidence.classes)
         code = STRANGER
         if (name := _name_of(worker)) is not None:
             if name in self.heard:
@@ -103,7 +101,7 @@ class Task(Displayed):
 
     def _decide(self, n_labels: int) -> Decision:
         rule = self.rule
-        informed = n_labels > 0 or self._prior is not NO_PRIOR
+        informed = n_labels > 0 or self._predicted
         # A label can change the list of candidates, so all are weighed afresh.
         self.standing = (
             rule.scorer.one(np.array(self._labels, np.int32), self._prior) if informed else rule.scorer.blank

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.data.arrays import Floats
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids, fold
 from smallcrowd.data.labels import MANY_CLASSES
@@ -43,6 +44,7 @@ def read_task_prior(
                 for name, place in soft.items()
                 if fold(name) in known or probabilities.is_numeric(columns[place])
             }
+        n_classes = int(np.count_nonzero(~Classes.of(classes).is_group))
         label, share = find_column(table, columns, names.LABEL), find_column(table, columns, names.SHARE)
         if soft:
             prior = probabilities.from_matrix(table, task, {name: columns[place] for name, place in soft.items()})
@@ -56,13 +58,13 @@ def read_task_prior(
         ):
             weights = probabilities.numbers(table, columns[share], table.header[share])
             entries = task, probabilities.tidy_classes(table, columns[label]), weights
-            prior = probabilities.from_entries(table, *entries, partial=bool(task.counts().min() < len(classes)))
+            prior = probabilities.from_entries(table, *entries, partial=bool(task.counts().min() < n_classes))
         else:
             return tuple(_task_feature(table, task, columns, place, classes) for place in columns)
         if not len(prior):
             raise table.error("it holds no probabilities.")
         prior = _with_classes(probabilities.renamed(prior, renamed or {}), classes, table.name, listed=not soft)
-        return prior if soft else probabilities.as_stated(prior, *entries, len(classes))
+        return prior if soft else probabilities.as_stated(prior, *entries, n_classes)
 
 
 def _with_classes(prior: ClassShares, classes: Ids, name: str, listed: bool = False) -> ClassShares:
@@ -84,7 +86,7 @@ def _with_classes(prior: ClassShares, classes: Ids, name: str, listed: bool = Fa
             warn(f"{unknown} They count as further classes. If they are other spellings, use --rename.")
     if len(classes) > MANY_CLASSES:
         return prior
-    if not listed and (absent := np.setdiff1d(np.arange(len(classes)), codes)).size:
+    if not listed and (absent := np.setdiff1d(np.flatnonzero(~Classes.of(classes).is_group), codes)).size:
         raise InputError(f"{name}: it has no column for {some(classes.take(absent).text)}. Add one, even of zeros.")
     return probabilities.sum_shares(Column(prior.task, prior.tasks), Column(codes[prior.label], classes), prior.share)
 

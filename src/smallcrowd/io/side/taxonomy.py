@@ -72,12 +72,18 @@ def with_taxonomy(source: Any, taxonomy: Any) -> Any:
 
 
 def read_with_taxonomy(source: Any, taxonomy: Any, options: Mapping[str, Any]) -> Labels:
-    """`options` are those of `read_labels`. Their list of classes need not name the groups."""
-    if taxonomy is not None and options.get("classes") is not None:
-        taxonomy = read_taxonomy(taxonomy, options.get("rename"), options.get("encoding"))
-        options = with_groups_declared(options, taxonomy)
+    """`options` are those of `read_labels`."""
+    taxonomy, options = with_taxonomy_read(taxonomy, options)
     labels: Labels = with_taxonomy(read_labels(source, **options), taxonomy)
     return labels
+
+
+def with_taxonomy_read(taxonomy: Any, options: Mapping[str, Any]) -> tuple[Any, Mapping[str, Any]]:
+    """A list of classes among the reading `options` need not name the groups, so the taxonomy is read first."""
+    if taxonomy is None or options.get("classes") is None:
+        return taxonomy, options
+    tree = read_taxonomy(taxonomy, options.get("rename"), options.get("encoding"))
+    return tree, with_groups_declared(options, tree)
 
 
 def with_groups_declared(options: Mapping[str, Any], tree: Classes | None) -> Mapping[str, Any]:

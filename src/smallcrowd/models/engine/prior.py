@@ -52,6 +52,14 @@ def stated_among(problem: Problem, tasks: Ints, listed: Ints) -> Floats:
     return stated
 
 
+def filled_in(stated: Floats, base: Floats, n_classes: int) -> Floats:
+    """What a task's stated prior leaves goes to the classes that it does not name, by their prevalence in `base`."""
+    total = stated.sum(axis=1, keepdims=True, dtype=float)
+    rest = np.maximum(1 - total, BEYOND_PRIOR * (n_classes > MANY_CLASSES))
+    prior = stated * ((1 - rest) / np.maximum(total, 1e-300)) + rest * normalise(base * (stated == 0) + 1e-300)
+    return np.where(total > 0, np.maximum(prior, LEAST_PRIOR) * (base > 0), base)
+
+
 @dataclass(frozen=True, eq=False)
 class Prior:
     prevalence: Floats
@@ -78,7 +86,7 @@ class Prior:
         base, listed = np.broadcast_to(base, priors.shape), np.broadcast_to(listed, priors.shape)
         features = [*map(self._matched, problem.features, problem.feature_codes)]
         for rows in (slice(*span) for span in even_chunks(len(tasks), _TASKS_AT_ONCE)):
-            prior = self._stated(stated[rows], base[rows]) if len(stated) else base[rows].copy()
+            prior = filled_in(stated[rows], base[rows], len(self.prevalence)) if len(stated) else base[rows].copy()
             for value, counts, total in features:
                 value = value[tasks[rows]]
                 seen = with_rest(counts[value[:, None], listed[rows]], listed[rows], total[value])
@@ -86,13 +94,6 @@ class Prior:
                 prior *= normalise(seen + FEATURE_POOLING * base[rows]) / np.maximum(base[rows], 1e-300)
             priors[rows] = normalise(prior)
         return priors
-
-    def _stated(self, stated: Floats, base: Floats) -> Floats:
-        """What a task's stated prior leaves goes to the classes that it does not name, by their prevalence."""
-        total = stated.sum(axis=1, keepdims=True, dtype=float)
-        rest = np.maximum(1 - total, BEYOND_PRIOR * (len(self.prevalence) > MANY_CLASSES))
-        prior = stated * ((1 - rest) / np.maximum(total, 1e-300)) + rest * normalise(base * (stated == 0) + 1e-300)
-        return np.where(total > 0, np.maximum(prior, LEAST_PRIOR) * (base > 0), base)
 
     def _matched(self, feature: Feature, codes: Ints) -> tuple[Ints, Floats, Floats]:
         """Each task's row of the feature's counts, those counts, and their sums. The last row and column are empty."""

@@ -34,7 +34,7 @@ class Problem:
     @classmethod
     def of(cls, labels: Labels, gold: Any = None, task_prior: Any = None, worker_groups: Any = None) -> "Problem":
         """Reads whatever was given beside the labels, and matches it to them."""
-        if not len(labels):
+        if not len(labels) and not labels.machines:
             raise InputError("There are no labels to work with.")
         labels, gold = attach_gold(labels, gold)
         task_prior = side_frame(task_prior, "task prior", labels.tasks, labels.classes)
@@ -80,6 +80,11 @@ class Problem:
     def has_prior(self) -> bool:
         """Whether tasks differ in what is expected of them."""
         return bool(self.features or len(self.priors.tasks))
+
+    @property
+    def with_prior(self) -> Bools:
+        """(task,) Whether it has a stated prior, or a value of any feature."""
+        return np.asarray(np.max([self.priors.row, *self.feature_codes], axis=0) >= 0)
 
     @property
     def n_groups(self) -> int:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from smallcrowd.data.arrays import Bools, Floats, Ints, normalise
-from smallcrowd.models.engine.prior import Prior, stated_among
+from smallcrowd.models.engine.prior import LEAST_PRIOR, Prior, stated_among
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.machines.panel import Priors
 
@@ -42,10 +42,14 @@ class TaskPriors:
         prior = np.tile(prevalence, (len(tasks), 1))
         if self.machines is not None:
             prior[predicted] = self.machines.of(tasks[predicted])
-        if not problem.has_prior:
-            return np.where(predicted[:, None], prior, np.nan)
-        every = np.arange(len(prevalence))[None]
-        given = self.prior.of(problem, tasks, every, stated_among(problem, tasks, every))
-        prior *= np.where(self.prior.prevalence > 0, given / prevalence, 1e-6)
         known = predicted | (problem.priors.row[tasks] >= 0) | bool(problem.features)
-        return np.where(known[:, None], normalise(prior), np.nan)
+        return np.where(known[:, None], with_given(prior, self.prior, problem, tasks), np.nan)
+
+
+def with_given(shares: Floats, prior: Prior, problem: Problem, tasks: Ints) -> Floats:
+    """`shares` (task, class), moved by the features and stated priors of these tasks as the prevalence would be."""
+    if not problem.has_prior:
+        return shares
+    every = np.arange(len(prior.prevalence))[None]
+    given = prior.of(problem, tasks, every, stated_among(problem, tasks, every))
+    return normalise(shares * np.where(prior.prevalence > 0, given / prior.by_slot[0, :-1], LEAST_PRIOR))

@@ -1,4 +1,4 @@
-"""What users are told of their machines: what they added, and signs that they cannot be trusted as they were."""
+"""Signs that machines cannot be trusted as they were."""
 
 import math
 
@@ -13,19 +13,6 @@ from smallcrowd.models.machines.panel import Fitted, Panel, Priors
 _STANDARD_ERRORS, _LEAST_GAP = 4.0, 0.02
 """A mean has moved if it differs by both."""
 _LOOKED_AT, _FEWEST = 5000, 30
-
-
-def contribution(fit: Fitted, problem: Problem) -> list[str]:
-    """How good each machine is, and what they changed."""
-    if fit.machines is None:
-        return []
-    consensus, free, helped = fit.consensus, problem.gold.row < 0, fit.machines.priors.present
-    labelled = free & (consensus.n_labels > 0)
-    n_changed = np.count_nonzero(labelled & helped & (consensus.label != fit.machines.crowd_label))
-    added = f"Predictions changed the crowd's label on {n_changed:,} of {count(int(labelled.sum()), 'task')}"
-    if n_alone := int(np.count_nonzero(free & ~labelled & helped)):
-        added += f", and labelled {count(n_alone, 'task')} that nobody has seen"
-    return [*fit.machines.panel.describe(), *[f"{added}."] * bool(helped.any())]
 
 
 def doubt_machines(fit: Fitted, problem: Problem) -> None:

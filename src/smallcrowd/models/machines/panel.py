@@ -15,7 +15,7 @@ from smallcrowd.data.labels import Labels
 from smallcrowd.data.predictions import Embeddings, Groups
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.known import Entries, Known
-from smallcrowd.models.engine.prior import LEAST_PRIOR
+from smallcrowd.models.engine.prior import filled_in
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.machines.opinions import Opinions, blocks, likeliest
 from smallcrowd.models.machines.regression import Classifier
@@ -65,12 +65,12 @@ class Priors:
     def stated_in(self, problem: Problem) -> Problem:
         """The problem with this prior as its stated one. Any that it had counts too, as independent evidence."""
         given, is_class = problem.priors, ~Classes.of(problem.labels.classes).is_group
-        present, n_classes = self.present | (given.row >= 0), len(is_class)
+        present, n_classes, base = self.present | (given.row >= 0), len(is_class), np.exp(self.trust.base)
         tasks, keys, shares = np.flatnonzero(present), [np.zeros(0, dtype=np.int64)], [np.zeros(0)]
         for rows in blocks(len(tasks), n_classes):
             prior, own = self.of(tasks[rows]) * is_class, given.row[tasks[rows]] >= 0
-            stated = given.share_of(tasks[rows][own, None], np.arange(n_classes)[None]) + LEAST_PRIOR
-            prior[own] = normalise(prior[own] * stated * np.exp(-self.trust.base))
+            stated = given.share_of(tasks[rows][own, None], np.arange(n_classes)[None])
+            prior[own] = normalise(prior[own] * filled_in(stated, base, n_classes) / base)
             top, prior = likeliest(prior)
             keys.append(((rows.start + np.arange(len(top)))[:, None] * n_classes + top)[prior > 0])
             shares.append((prior / np.maximum(prior.sum(axis=1, keepdims=True), 1))[prior > 0])

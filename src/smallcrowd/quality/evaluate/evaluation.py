@@ -18,8 +18,9 @@ from smallcrowd.io.side.predictions import with_machines
 from smallcrowd.models.calibration.folds import assign_folds
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimator import Estimator, fit_model, pose, traits_of
+from smallcrowd.models.estimator import Estimator, fit_model, traits_of
 from smallcrowd.models.evidence.sequences import Sequences, Trace
+from smallcrowd.models.inputs import pose
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.evaluate.result import Curve, Evaluation, Result, SweepPoint
 from smallcrowd.quality.evaluate.scores import (

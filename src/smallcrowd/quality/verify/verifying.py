@@ -19,13 +19,13 @@ from smallcrowd.data.ids import PACKED, Ids, mix
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.predictions import Embeddings, Predictions
 from smallcrowd.data.side import ClassShares
-from smallcrowd.io.side.predictions import with_machines
-from smallcrowd.io.side.taxonomy import with_taxonomy
 from smallcrowd.io.side.verdicts import read_verdicts
 from smallcrowd.models.calibration.folds import FEWEST_GOLD
-from smallcrowd.models.estimator import Estimator, fit_model, pose, traits_of
+from smallcrowd.models.estimator import Estimator, fit_model, traits_of
 from smallcrowd.models.gold.contradiction import count_pairs, doubt_gold
+from smallcrowd.models.inputs import Inputs
 from smallcrowd.models.machines import alone
+from smallcrowd.models.ordinal import Ordinal
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.verify.result import Verification
 from smallcrowd.quality.verify.state import DISPUTED, SKIPPED, UNSEEN, Settings, State
@@ -42,12 +42,15 @@ def verify(
     corrections: Any = None,
     new_classes: Sequence[Any] | None = None,
     batch: int | None = None,
+    reference: Any = None,
     model: str | Estimator | None = None,
     task_prior: Any = None,
     worker_groups: Any = None,
     predictions: Any = None,
     embeddings: Any = None,
     taxonomy: Any = None,
+    ordinal: bool = False,
+    off_scale: Any = (),
     seed: int | None = None,
 ) -> Verification:
     """Takes an expert's verdicts, and names the tasks to check next, until `target_accuracy` is certified.
@@ -65,25 +68,28 @@ def verify(
         new_classes: classes that verdicts may name, although the crowd never did.
         predictions, embeddings: as for `aggregate`. Without labels, the predictions themselves are certified.
         taxonomy: as for `aggregate`. What is certified is still the class, never a group.
+        reference, ordinal, off_scale: as for `aggregate`. A reference only helps the model, and is no verdict.
         batch: the most tasks to name at once.
     """
+    inputs = Inputs.among(locals() | {"gold": None})
     path, estimator = Path(state), make_model(DEFAULT if model is None else model)
+    name = None if model is None else traits_of(estimator).name
     given: dict[str, Any] = {
         "target_accuracy": None if target_accuracy is None else checks.share("target_accuracy", target_accuracy),
         "confidence": None if confidence is None else checks.share("confidence", confidence),
         "seed": None if seed is None else checks.whole("seed", seed, least=0),
-        "model": None if model is None else traits_of(estimator).name,
+        "model": Ordinal.name if ordinal and name in (None, DEFAULT) else name,
         "pooled": bool(pooled) or None,
     }
     given = {name: value for name, value in given.items() if value is not None}
     batch = None if batch is None else checks.whole("batch", batch)
     if target_accuracy is None and not path.exists():
         raise InputError(f"There is no state file {path}. To start one, give --target-accuracy.")
-    table = with_machines(with_taxonomy(labels, taxonomy), predictions, embeddings)
+    table = inputs.read(labels)
     order = np.argsort(table.tasks.values if table.tasks.packed else np.array(table.tasks.text, PACKED), kind="stable")
 
     with _locked(path):
-        kept = State.load(path) if path.exists() else _start(table, order, given, estimator, task_prior, worker_groups)
+        kept = State.load(path) if path.exists() else _start(table, order, given, estimator, inputs)
         _check_unchanged(kept, path, given, _fingerprint(table))
         added = Ids(kept.added).union(class_list(new_classes or ()), loosely=True)
         known = table.classes.union(added, loosely=True)
@@ -115,16 +121,16 @@ def _locked(path: Path) -> AbstractContextManager[Any]:
         raise InputError(f"{path}: it cannot be written ({error.strerror}).") from error
 
 
-def _start(labels: Labels, order: Ints, given: dict[str, Any], model: Estimator, prior: Any, groups: Any) -> State:
+def _start(labels: Labels, order: Ints, given: dict[str, Any], model: Estimator, inputs: Inputs) -> State:
     beside = []
     if len(labels):
-        problem = pose(model, labels, None, prior, groups)
-        consensus = fit_model(model, problem).consensus
+        problem = inputs.pose(model, labels)
+        consensus = inputs.finish(fit_model(model, problem), problem).consensus
         beside = [_checksum(each.source) for each in (problem.gold, problem.priors) if each.source is not None]
         beside += [mix(labels.tasks.hashes, codes).sum() for codes in problem.feature_codes]
         beside.append(mix(labels.workers.hashes, problem.group).sum())
     else:
-        consensus, given["model"] = alone.as_predicted(labels), alone.NAME
+        consensus, given["model"] = inputs.as_predicted(labels), alone.NAME
     settings, fingerprint, label, classes = Settings(**given), _fingerprint(labels), consensus.label, consensus.classes
     measures = np.column_stack([consensus.probability, _vote_share(labels, label, classes)])
     # A sample flatters the answers or doubts that it has shaped. So all that they rest on sets the draw.

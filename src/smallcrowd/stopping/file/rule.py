@@ -32,7 +32,9 @@ def rule_bytes(parts: RuleParts) -> bytes:
     header |= {"policy": parts.policy.as_mapping(), "forecast": parts.forecast and asdict(parts.forecast)}
     own = *parts.conditions.limits[:-1], parts.counted
     arrays |= {name: np.asarray(array, kind) for (name, (kind, *_)), array in zip(_SHAPES.items(), own, strict=True)}
-    write_archive(file := BytesIO(), header | {"n_added": parts.n_added}, arrays | machine_arrays)
+    write_archive(
+        file := BytesIO(), header | {"n_added": parts.n_added, "stated": parts.stated}, arrays | machine_arrays
+    )
     return file.getvalue()
 
 
@@ -62,4 +64,5 @@ def _parts(header: Header, arrays: Arrays) -> RuleParts:
         forecast and Forecast.read(forecast),
         checks.whole("n_added", header["n_added"], least=0),
         counted,
+        checks.share("stated", header.get("stated", 0.0), ends=True),
     )

@@ -11,22 +11,18 @@ import numpy as np
 from smallcrowd.data import checks
 from smallcrowd.data.arrays import Ints
 from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import InputError, count, overlap_not_needed, some, warn
+from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids
-from smallcrowd.data.labels import Labels, one_per_row
-from smallcrowd.data.side import ClassShares
+from smallcrowd.data.labels import one_per_row
 from smallcrowd.data.votes import unlike_the_whole
-from smallcrowd.io.read import as_labels
-from smallcrowd.io.side.predictions import with_machines
-from smallcrowd.io.side.taxonomy import with_taxonomy
 from smallcrowd.models.calibration.folds import FEWEST_GOLD, FOLDS, assign_folds, cross_fit
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimator import Estimator, fit_model, pose, traits_of
+from smallcrowd.models.estimator import Estimator, fit_model, traits_of
 from smallcrowd.models.evidence.priors import TaskPriors
 from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.models.fit import Fit, Traits
+from smallcrowd.models.inputs import Inputs
 from smallcrowd.models.machines.doubts import doubt_machines
-from smallcrowd.models.reference import gold_or_reference
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.stopping.conditions import ROUNDING, Conditions, bar_for
 from smallcrowd.stopping.dominance import DOMINANT
@@ -62,10 +58,13 @@ def fit_rule(
     min_labels: int | None = None,
     max_labels: int | None = None,
     policy: Any = None,
+    task_prior: Any = None,
     worker_groups: Any = None,
     predictions: Any = None,
     embeddings: Any = None,
     taxonomy: Any = None,
+    ordinal: bool = False,
+    off_scale: Any = (),
     certify_on: Iterable[Any] | None = None,
     seed: int = 0,
 ) -> Rule:
@@ -85,12 +84,14 @@ def fit_rule(
         odds: accept above these odds, and stop for nothing else, as Siddharthan et al. do. Their models default to 9.
         margin: for `majority`, accept at this lead in votes.
         policy: a TOML file, or a mapping of its shape. `min_labels`, `max_labels` and `expert_cost` override it.
+        task_prior: as for `aggregate`. The rule then needs the same kind of prior for each task that it decides.
+        worker_groups, ordinal, off_scale: as for `aggregate`.
         predictions, embeddings: as for `aggregate`. With `min_labels=0` they can settle a task before anyone sees it.
         taxonomy: as for `aggregate`. Where no class can be settled, the rule may accept a group that the policy lists
             under `accept_groups`. A promise counts that as right if the group holds the gold.
         certify_on: the gold tasks that are a random sample, where others were picked by hand. The others only train.
     """
-    estimator = make_model(model)
+    inputs, estimator = Inputs.among(locals()), make_model(model)
     given = {
         "target": target_accuracy,
         "overall": overall_accuracy,
@@ -103,11 +104,11 @@ def fit_rule(
     checks.whole("The seed", seed, least=0)
     if own.accept_groups and (per_class or any(each.target_accuracy for each in own.classes.values())):
         raise InputError("A promise for each class cannot go with accept_groups, since a group names no one class.")
-    if reference is not None:
-        labels, gold = _with_reference(labels, gold, reference)
-    table = one_per_row(with_machines(with_taxonomy(labels, taxonomy), predictions, embeddings))
+    table = one_per_row(inputs.read(labels))
+    if reference is not None and np.isin(table.fingerprints(), inputs.experts.fingerprints()).all():
+        raise InputError("The labels are the reference's own, so it cannot check them. Give the crowd's labels.")
     own.check_voices(bool(table.machines))
-    problem = replayable(pose(estimator, table, gold, None, worker_groups)).with_listed_workers()
+    problem = replayable(inputs.pose(estimator, table)).with_listed_workers()
     own.by_code(problem.labels.classes)
     if aim.promises and not len(problem.gold.tasks):
         fewest = fewest_accepted(aim.value, aim.confidence)
@@ -125,7 +126,8 @@ def fit_rule(
     rule = fitting.rule(aim, own)
     assert rule.forecast is not None
     counted = np.unique(problem.only(problem.gold.row >= 0).labels.fingerprints())
-    return Rule(replace(rule, forecast=replace(rule.forecast, gold_differs=differs), counted=counted))
+    stated = float(problem.with_prior[problem.labels.per_task > 0].mean())
+    return Rule(replace(rule, forecast=replace(rule.forecast, gold_differs=differs), counted=counted, stated=stated))
 
 
 def dominant_class(fit: Fit, problem: Problem, sample: Ints) -> str | None:
@@ -148,15 +150,6 @@ def replayable(problem: Problem) -> Problem:
             "must be a random sample of all tasks, those of which the machine is sure included."
         )
     return problem.with_gold(labelled)
-
-
-def _with_reference(labels: Any, gold: Any, reference: Any) -> tuple[Labels, ClassShares]:
-    crowd = as_labels(labels)
-    with overlap_not_needed():
-        experts = as_labels(reference)
-    if np.isin(experts.fingerprints(), crowd.fingerprints()).mean() > 0.99:
-        warn("The labels include the reference's own, so the rule will look better than it is.")
-    return crowd, gold_or_reference(gold, experts)
 
 
 def _doubt_gold(problem: Problem, sample: Ints, aim: Aim, all_certifies: bool) -> str | None:

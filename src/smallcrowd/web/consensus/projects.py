@@ -10,6 +10,7 @@ from django.db import IntegrityError
 
 from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.ids import as_text, fold
+from smallcrowd.models.limits import check_limits
 from smallcrowd.stopping.rule import Rule
 from smallcrowd.web.base.database import writing
 from smallcrowd.web.consensus.errors import Conflict
@@ -35,6 +36,7 @@ def create_project(
             raise InputError("A rule brings its own classes and policy. Give the rule alone.")
         if rule.parts.tree.parents:
             raise InputError("A project cannot take a rule that has a taxonomy. Fit it without --taxonomy.")
+        check_limits({"task_prior": rule.parts.prior_needed}, "project")
         classes = [as_text(each) for each in rule.classes]
         scale = list(rule.parts.tree.scale)
         settings = {"policy": rule.policy, "scale": scale, **Settings.promised_by(rule), **settings}

@@ -8,7 +8,7 @@ from smallcrowd.data import checks
 from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError
 from smallcrowd.data.ids import Ids
-from smallcrowd.models.ordinal import check_scale
+from smallcrowd.io.side.scale import check_scale
 from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.rule import Rule
 

@@ -1,0 +1,99 @@
+"""The options that say how labels are modelled. They are declared here once, and commands hand them on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from smallcrowd.cli.reading import Reading, with_options
+from smallcrowd.data.errors import overlap_not_needed
+from smallcrowd.models.built_in import BUILT_IN
+from smallcrowd.models.limits import check_limits, is_given, refusal
+
+if TYPE_CHECKING:
+    from smallcrowd.data.labels import Labels
+
+
+def _option(flag: str, metavar: str | None, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, readable=False, rich_help_panel="Modelling")
+
+
+_MODEL = (
+    f"How labels are combined: {', '.join(BUILT_IN)}, or your own as `file.py:Class`. Default: {next(iter(BUILT_IN))}."
+)
+_TAXONOMY = "`class,parent`. A label may then name a group, and counts for all its members."
+_REFERENCE = "Experts' labels of the same tasks, or of some. Repeat it for each file, or give their folder."
+_PRIOR = "What is known of each task beforehand: a probability for each class, or features such as season and place."
+_GROUPS = (
+    "`worker,group`. A worker with few labels is taken to be like their group. Unlisted workers form one more group."
+)
+_PREDICTIONS = "A machine's classes or probabilities, or MegaDetector's or SpeciesNet's JSON. Repeat for more machines."
+_EMBEDDINGS = (
+    "`task` and columns of numbers, from which a classifier is learned. Above 50 MB, use Parquet or a plain CSV with "
+    "commas."
+)
+REFERENCE = _option("--reference", "EXPERTS", _REFERENCE)
+
+
+@dataclass(frozen=True)
+class Modelling:
+    """Each field is one of the shared options, named as the library's keyword is."""
+
+    model: Annotated[str | None, _option("--model", "NAME", _MODEL)] = None
+    ordinal: Annotated[
+        bool, _option("--ordinal", None, "The classes are a scale: numbers, or in the order of --classes.")
+    ] = False
+    off_scale: Annotated[
+        list[str] | None, _option("--off-scale", "CLASS", "With --ordinal: not in the order. Repeatable.")
+    ] = None
+    taxonomy: Annotated[Path | None, _option("--taxonomy", "FILE", _TAXONOMY)] = None
+    reference: Annotated[list[Path] | None, REFERENCE] = None
+    task_prior: Annotated[Path | None, _option("--task-prior", "FILE", _PRIOR)] = None
+    worker_groups: Annotated[Path | None, _option("--worker-groups", "FILE", _GROUPS)] = None
+    predictions: Annotated[list[Path] | None, _option("--predictions", "FILE", _PREDICTIONS)] = None
+    embeddings: Annotated[Path | None, _option("--embeddings", "FILE", _EMBEDDINGS)] = None
+    multiple: Annotated[
+        bool, _option("--multiple", None, "A task can have several classes: give a row for each that is present.")
+    ] = False
+
+    def typed(self, command: str = "") -> dict[str, Any]:
+        """The options that were given, as they were typed. For a next step, those that its `command` takes."""
+        given = {each.name: value for each in fields(self) if is_given(value := getattr(self, each.name))}
+        return {name: value for name, value in given.items() if not refusal({name: value}, command)}
+
+    @property
+    def files(self) -> list[Path]:
+        values = (each for value in self.typed().values() for each in (value if isinstance(value, list) else [value]))
+        return [each for each in values if isinstance(each, Path)]
+
+    def read(self, reading: Reading, files: Sequence[Path] | None, keep: str = "") -> tuple["Labels", dict[str, Any]]:
+        """The labels, and the library's keywords. Without `files`, the predictions stand alone."""
+        labels = reading.read_any(files, self.predictions, keep, self.taxonomy)
+        return labels, self.beside(labels, reading)
+
+    def beside(self, labels: "Labels", reading: Reading) -> dict[str, Any]:
+        """The library's keywords, for labels that were read with the taxonomy."""
+        from smallcrowd.data.classes import Classes
+
+        keywords = {name: value for name, value in self.typed().items() if name != "taxonomy"}
+        if self.reference:
+            with overlap_not_needed():
+                keywords["reference"] = reading.read(self.reference, tree=Classes.of(labels.classes))
+        return keywords
+
+
+def models_labels(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the shared options to a command, which receives them as its argument `modelling`.
+
+    One that the command declares itself stays its own. One that it cannot take is left out of its help, and refused.
+    """
+
+    def modelling(options: dict[str, Any], others: dict[str, Any]) -> Modelling:
+        # Whether gold trains, and so rules out a reference, is for the library to say.
+        check_limits(options | others | {"gold": None}, command.__name__)
+        return Modelling(**options)
+
+    hidden = [each.name for each in fields(Modelling) if refusal({each.name: True}, command.__name__)]
+    return with_options(command, "modelling", Modelling, modelling, hidden)

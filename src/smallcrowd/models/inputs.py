@@ -1,0 +1,126 @@
+"""All that can be given beside the labels, and the one way in which it is read into a `Problem`.
+
+A library function lists these as keywords, and calls `inputs = Inputs.among(locals())`. Then `inputs.read(labels)`
+gives the table, `inputs.pose(model, table)` the problem, and `inputs.finish(fit, problem)` finishes a fit of it.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from smallcrowd.data import checks
+from smallcrowd.data.classes import Classes, class_list
+from smallcrowd.data.errors import InputError, overlap_not_needed, warn
+from smallcrowd.data.labels import Labels
+from smallcrowd.data.predictions import Predictions
+from smallcrowd.io.read import as_labels
+from smallcrowd.io.side.predictions import with_machines
+from smallcrowd.io.side.scale import on_scale
+from smallcrowd.io.side.taxonomy import with_taxonomy
+from smallcrowd.models.consensus import Consensus
+from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.fit import Fit, Traits
+from smallcrowd.models.gold.contradiction import doubt_gold, gold_and_labels
+from smallcrowd.models.limits import check_limits, is_given
+from smallcrowd.models.machines import alone
+from smallcrowd.models.reference import consensus_as_gold, given_by_experts, with_crowd_heard
+
+
+class Asked(Protocol):
+    """An `Estimator`, as this file knows one."""
+
+    classes: Sequence[Any] | None
+
+    def _traits(self) -> Traits: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Each is as `aggregate` takes it."""
+
+    gold: Any = None
+    task_prior: Any = None
+    worker_groups: Any = None
+    reference: Any = None
+    predictions: Any = None
+    embeddings: Any = None
+    taxonomy: Any = None
+    sure: float | None = None
+    ordinal: bool = False
+    off_scale: Any = ()
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> "Inputs":
+        """From the arguments of a library function, whose others may rule some out."""
+        check_limits(arguments)
+        inputs = cls(**{each.name: arguments[each.name] for each in fields(cls) if each.name in arguments})
+        if is_given(inputs.off_scale) and not inputs.ordinal:
+            raise InputError("--off-scale goes with --ordinal.")
+        if inputs.sure is not None and checks.share("--sure", inputs.sure) <= 0.5:
+            raise InputError(f"--sure must be above 0.5, not {inputs.sure:g}.")
+        return inputs
+
+    @cached_property
+    def experts(self) -> Labels:
+        with overlap_not_needed():
+            return as_labels(self.reference)
+
+    def read(self, labels: Any) -> Labels:
+        """The labels with their taxonomy and machines, and without the reference's own. With predictions, they may be
+        None."""
+        if self.reference is not None and labels is not None:
+            labels = as_labels(labels)
+            if (own := given_by_experts(labels, self.experts)).any():
+                warn("The labels include the reference's own. Those are left out, so that they do not count twice.")
+                labels = labels.take(~own).compact()
+        return with_machines(with_taxonomy(labels, self.taxonomy), self.predictions, self.embeddings)
+
+    def pose(self, model: Asked, table: Labels) -> Problem:
+        """The problem that `model` is to solve, from what `read` gave."""
+        problem = self.pose_unchecked(model, table)
+        doubt_gold([gold_and_labels(problem)], problem.labels.classes)
+        return problem
+
+    def pose_unchecked(self, model: Asked, table: Labels) -> Problem:
+        """Without holding the gold against the labels, which on a cluster lie elsewhere."""
+        if not len(table):
+            raise InputError("There are no labels to work with.")
+        traits, gold = model._traits(), self.gold  # noqa: SLF001 (hidden from users only)
+        if self.sure is not None and not Classes.of(table.classes).parents:
+            raise InputError("--sure goes with --taxonomy.")
+        if model.classes is not None:
+            classes = class_list(model.classes).under(Classes.of(table.classes))
+            table = replace(table.with_classes(classes), declared=True)
+        if self.reference is not None:
+            gold = consensus_as_gold(self.experts, Classes.of(table.classes))
+        problem = Problem.of(table, gold, self.task_prior, self.worker_groups)
+        check_model(traits, problem)
+        if not self.ordinal:
+            return problem
+        # Only now, since gold may have added a step to the scale.
+        return replace(problem, labels=replace(problem.labels, classes=on_scale(problem.labels, self.off_scale)))
+
+    def as_predicted(self, table: Labels) -> Consensus:
+        """For a table without labels."""
+        check_limits(vars(self), "without_labels")
+        return alone.as_predicted(table)
+
+    def finish(self, fit: Fit, problem: Problem) -> Fit:
+        """Where the gold was the consensus of a reference, it does not have the last word."""
+        fit = fit if self.reference is None else with_crowd_heard(fit, problem)
+        return fit if self.sure is None else replace(fit, consensus=replace(fit.consensus, sure=self.sure))
+
+
+def pose(model: Asked, labels: Any, gold: Any = None, task_prior: Any = None, worker_groups: Any = None) -> Problem:
+    """For what a model's own `fit` takes."""
+    return Inputs(gold, task_prior, worker_groups).pose(model, as_labels(labels))
+
+
+def check_model(traits: Traits, problem: Problem) -> None:
+    """Refuses what the model cannot use, however it came into the problem."""
+    predicting = np.array([isinstance(each, Predictions) for each in problem.labels.machines], dtype=bool)
+    used = {"predictions": bool(predicting.any()), "embeddings": not predicting.all(), "task_prior": problem.has_prior}
+    traits.check(**used, worker_groups=problem.groups, taxonomy=bool(Classes.of(problem.labels.classes).parents))

@@ -1,0 +1,92 @@
+"""Every modelling option goes with every other, in every command, but for the exceptions in this one table.
+
+The library and the command both refuse from it. It imports nothing heavy, since the command's help reads it too.
+"""
+
+from collections.abc import Mapping
+from itertools import product
+from typing import Any, NamedTuple
+
+from smallcrowd.data.errors import InputError
+
+
+class Limit(NamedTuple):
+    """None of `these` goes with any of `those`. Each is a list of options, commands and kinds of model.
+
+    In the `message`, {0} and {1} stand for the two that met.
+    """
+
+    these: str
+    those: str
+    message: str
+
+
+KINDS = ("model_without_prior", "model_without_shares", "model_from_gold")
+_SIDES = "reference task_prior worker_groups predictions embeddings taxonomy ordinal off_scale"
+LIMITS = (
+    Limit("gold", "reference", "Give either {0} or {1}, not both. Gold is the surer of the two."),
+    Limit(
+        "model_without_prior",
+        "task_prior worker_groups",
+        "{0} cannot use a task prior or worker groups, since its formula has no place for them. The default can.",
+    ),
+    Limit(
+        "model_without_prior",
+        "predictions embeddings",
+        "{0} cannot use predictions or embeddings, since its formula has no place for them. The default can.",
+    ),
+    Limit(
+        "model_without_shares",
+        "taxonomy",
+        "{0} gives no probabilities that add up, so it cannot use a taxonomy. The default can.",
+    ),
+    Limit("model_from_gold", "scheduler", "{0} cannot run on a cluster. Leave out {1}, or use the default model."),
+    Limit(
+        "reference predictions embeddings random_sample report keep",
+        "scheduler",
+        "{0} needs all labels in one process, so it cannot go with {1}. Leave one out.",
+    ),
+    Limit(
+        "multiple",
+        f"model {_SIDES} sure random_sample max_iter tol smoothing scheduler",
+        "{0} has a model of its own, which does not take {1}. Leave one out.",
+    ),
+    Limit(
+        "workers verify prevalence fit decide evaluate plan compare",
+        "multiple",
+        "{0} needs one class a task, so only aggregate takes {1}.",
+    ),
+    Limit(
+        "decide",
+        "model reference worker_groups taxonomy ordinal off_scale",
+        "{0} learns nothing, and follows its rule. Give {1} to fit instead.",
+    ),
+    Limit(
+        "without_labels",
+        "reference task_prior worker_groups taxonomy ordinal",
+        "{1} goes into a model of the labels, and there are none. Name some, or leave it out.",
+    ),
+    Limit("project", "task_prior", "A {0} keeps no prior for its tasks, so it cannot take a rule fitted with {1}."),
+    Limit("update", _SIDES, "{0} keeps the rule's settings, and takes only --gold. For {1}, fit again on all labels."),
+)
+
+
+def is_given(value: Any) -> bool:
+    """A frame has no truth value, and 0 is a setting."""
+    return len(value) > 0 if isinstance(value, str | list | tuple) else value is not None and value is not False
+
+
+def refusal(options: Mapping[str, Any], command: str = "", model: str = "") -> str | None:
+    """Why these `options` cannot go together, or with the command. `model` names the one whose kind they hold."""
+    named = {name: f"--{name.replace('_', '-')}" for name, value in options.items() if is_given(value)}
+    named |= {kind: f"The model {model}" for kind in KINDS if kind in named} | {command: command}
+    for these, those, message in LIMITS:
+        for one, other in product(these.split(), those.split()):
+            if one in named and other in named:
+                return message.format(named[one], named[other])
+    return None
+
+
+def check_limits(options: Mapping[str, Any], command: str = "", model: str = "") -> None:
+    if why := refusal(options, command, model):
+        raise InputError(why)
