@@ -67,7 +67,7 @@ def test_the_command_keeps_a_class_off_the_scale(run, tmp_path):
     assert "lean" in run("workers", labels, *flags).out.splitlines()[0]
     run("fit", labels, *flags, "--threshold", "0.9", "-o", tmp_path / "rule.npz")
     assert "goes with --ordinal" in run("aggregate", labels, "--off-scale", "irrelevant", code=2).err
-    assert "position" in run("aggregate", labels, *flags, "--model", "majority").out.splitlines()[0]
+    assert "position" in run("aggregate", labels, *flags, "--model", "one-coin").out.splitlines()[0]
 
 
 def test_words_need_their_order_and_numbers_do_not(rated):
