@@ -15,10 +15,10 @@ from smallcrowd.data.labels import Labels, one_per_row
 from smallcrowd.data.progress import steps
 from smallcrowd.data.votes import Patterns, Sparse, agreeing_pairs
 from smallcrowd.io.read import as_labels
-from smallcrowd.quality.doubts import FEW_TASKS
+from smallcrowd.quality.assumptions import FEW_TASKS
+from smallcrowd.quality.bootstrap import middle
 from smallcrowd.quality.intervals import wilson
 from smallcrowd.quality.tables import by_class
-from smallcrowd.quality.votes import middle
 from smallcrowd.quality.wording import listed, quoted, span
 from smallcrowd.simulation.crowd import generator
 

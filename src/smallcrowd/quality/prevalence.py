@@ -27,7 +27,7 @@ from smallcrowd.models.inputs import Inputs
 from smallcrowd.models.machines import alone
 from smallcrowd.models.machines.doubts import doubt_guesses
 from smallcrowd.models.registry import DEFAULT, make_model
-from smallcrowd.quality.doubts import FEW_TASKS
+from smallcrowd.quality.assumptions import FEW_TASKS
 from smallcrowd.quality.intervals import score_interval
 from smallcrowd.quality.wording import listed, quoted, span
 

@@ -10,8 +10,8 @@ from smallcrowd.data.arrays import Array, Bools
 from smallcrowd.data.display import TextTable
 from smallcrowd.data.errors import count
 from smallcrowd.data.votes import Sparse, unlike_the_whole
+from smallcrowd.quality.assumptions import FEW_TASKS, GUESSING, agree_by_chance
 from smallcrowd.quality.departures import Departures
-from smallcrowd.quality.doubts import FEW_TASKS, GUESSING, agree_by_chance
 from smallcrowd.quality.findings import on_copies, on_machines
 from smallcrowd.quality.intervals import wilson
 from smallcrowd.quality.plan.advice import method

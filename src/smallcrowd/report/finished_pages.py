@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from smallcrowd.data.display import TextTable
-from smallcrowd.quality.doubts import FEW_TASKS
+from smallcrowd.quality.assumptions import FEW_TASKS
 from smallcrowd.quality.prevalence import Prevalence
 from smallcrowd.quality.tables import by_class
 from smallcrowd.quality.verify.result import Verification

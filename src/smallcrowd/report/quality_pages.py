@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from smallcrowd.data.errors import count
 from smallcrowd.quality import agreement
 from smallcrowd.quality.agreement import Agreement, Estimate
+from smallcrowd.quality.assumptions import FEW_TASKS
 from smallcrowd.quality.compare import comparison
 from smallcrowd.quality.compare.comparison import Comparison, CrowdRates, prevalence_table, rates_table
-from smallcrowd.quality.doubts import FEW_TASKS
 from smallcrowd.quality.plan.advice import method
 from smallcrowd.quality.plan.planning import Plan, forecast_tables, ways_table
 from smallcrowd.quality.wording import listed, money, quoted

@@ -107,7 +107,7 @@ def _question(table: Table, request: Request, questions: Ids) -> str | None:
     raise UnsplittableError("it has several questions, and --question names none")
 
 
-def _clock(table: Table, layout: long.Layout, found: Profile) -> tuple[int, str] | None:
+def _clock(table: Table, layout: long.ColumnRoles, found: Profile) -> tuple[int, str] | None:
     if layout.time is None:
         return None
     place = layout.date if layout.date is not None and found.times[layout.time].of_day else layout.time

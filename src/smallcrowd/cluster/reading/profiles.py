@@ -10,7 +10,7 @@ from smallcrowd.data.arrays import Ints
 from smallcrowd.data.ids import Ids
 from smallcrowd.io import times
 from smallcrowd.io.columns import Column, is_text
-from smallcrowd.io.formats.long import Layout, recurs
+from smallcrowd.io.formats.long import ColumnRoles, recurs
 from smallcrowd.io.pieces import Piece
 from smallcrowd.io.sources.delimited import unguard
 from smallcrowd.io.sources.frames import column_of
@@ -51,7 +51,7 @@ class Source:
     header: list[str]
     typed: bool
     guarded: bool
-    layout: Layout
+    layout: ColumnRoles
     task: list[int]
     """The columns that name the task."""
 

@@ -55,7 +55,7 @@ def matches(table: Table, request: Request) -> bool:
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnRoles:
     """Which column holds what."""
 
     places: dict[str, int]
@@ -90,7 +90,7 @@ class Layout:
         return ("question",) * asked + ("workflow",) * (self.workflow is not None)
 
 
-def lay_out(table: Table, request: Request) -> Layout:
+def lay_out(table: Table, request: Request) -> ColumnRoles:
     places = _locate(table, request)
     headless = _is_headless(table, request, places)
     if headless and not places:
@@ -103,7 +103,7 @@ def lay_out(table: Table, request: Request) -> Layout:
         for usual in (names.TIME, _QUESTION, _WORKFLOW)
     )
     date = table.find("date") if time is not None and table.keys[time] == "time" else None
-    return Layout(places, time, date, question, workflow, spare, headless)
+    return ColumnRoles(places, time, date, question, workflow, spare, headless)
 
 
 def read(table: Table, request: Request) -> Rows:
@@ -136,7 +136,7 @@ def read(table: Table, request: Request) -> Rows:
     return rows
 
 
-def _load(table: Table, layout: Layout) -> tuple[dict[int, Column], list[Array | None]]:
+def _load(table: Table, layout: ColumnRoles) -> tuple[dict[int, Column], list[Array | None]]:
     """The columns and, if they were read on the way, the times."""
     if layout.time is not None and layout.date is None and not layout.headless:
         clock = TimeGatherer(table.header[layout.time])
@@ -174,7 +174,7 @@ def recurs(table: Table, columns: dict[int, Column]) -> bool:
     return any(table.header[place] in column.ids.each() for place, column in columns.items())
 
 
-def names_itself(table: Table, layout: Layout, again: bool) -> bool:
+def names_itself(table: Table, layout: ColumnRoles, again: bool) -> bool:
     """Whether the first row is a header after all: none of its cells comes `again`, and its label is a word."""
     return not again and table.header[layout.places["label"]][:1].isalpha()
 

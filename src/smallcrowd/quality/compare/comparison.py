@@ -11,12 +11,12 @@ from smallcrowd.data import checks
 from smallcrowd.data.arrays import Bools, Floats
 from smallcrowd.data.display import Displayed, Part, TextTable
 from smallcrowd.data.labels import Labels
+from smallcrowd.quality.assumptions import FEW_TASKS, GUESSING, UNCHECKED, agree_by_chance, depth_of_checking
+from smallcrowd.quality.bootstrap import middle
 from smallcrowd.quality.compare.crowds import beside_reference, named_crowds
 from smallcrowd.quality.compare.rates import ResampledRates, against_reference
-from smallcrowd.quality.doubts import FEW_TASKS, GUESSING, UNCHECKED, agree_by_chance, depth_of_checking
 from smallcrowd.quality.intervals import wilson
 from smallcrowd.quality.tables import by_class
-from smallcrowd.quality.votes import middle
 from smallcrowd.quality.wording import inline, listed, quoted, span, the_crowd
 
 RESAMPLES = 200

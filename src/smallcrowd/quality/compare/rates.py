@@ -13,7 +13,7 @@ from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.progress import steps
 from smallcrowd.models.engine.kernels import scatter
 from smallcrowd.models.reference import Reference, Truth, fit_each, plain_rates
-from smallcrowd.quality.votes import task_weights
+from smallcrowd.quality.bootstrap import task_weights
 
 CROWD_PSEUDO_LABELS = 1.0
 """Pseudo-labels per row that hold a crowd's fit to the plain count, which decides where the data cannot."""

@@ -18,9 +18,9 @@ from smallcrowd.models.estimator import Estimator, fit_model
 from smallcrowd.models.fit import Fit
 from smallcrowd.models.reference import Reference, Truth
 from smallcrowd.models.registry import DEFAULT, make_model
+from smallcrowd.quality.assumptions import GUESSING, UNCHECKED, agree_by_chance, depth_of_checking
 from smallcrowd.quality.compare.crowds import beside_reference, stack
 from smallcrowd.quality.compare.rates import Marker, require_room, resample
-from smallcrowd.quality.doubts import GUESSING, UNCHECKED, agree_by_chance, depth_of_checking
 from smallcrowd.quality.plan.difficulty import UnevenCrowd, rake
 from smallcrowd.quality.wording import the_crowd
 

@@ -13,9 +13,9 @@ from smallcrowd.data.errors import InputError, count, some, suggest, warn
 from smallcrowd.data.progress import steps
 from smallcrowd.models.estimator import Estimator, traits_of
 from smallcrowd.models.registry import make_model
+from smallcrowd.quality.assumptions import FEW_TASKS
 from smallcrowd.quality.compare.comparison import MOST_WEIGHT
 from smallcrowd.quality.compare.crowds import named_crowds
-from smallcrowd.quality.doubts import FEW_TASKS
 from smallcrowd.quality.plan.advice import Way, advise, cheapest, find_ways, method
 from smallcrowd.quality.plan.forecast import DRAWS, Forecaster, ForecastPoint, StoppingPoint
 from smallcrowd.quality.plan.pilot import Pilot, study

@@ -8,7 +8,7 @@ import pytest
 
 from smallcrowd import DataWarning, InputError, agreement, compare, plan, read_labels, review, write_report
 from smallcrowd.data.votes import unlike_the_whole
-from smallcrowd.quality.doubts import agree_by_chance
+from smallcrowd.quality.assumptions import agree_by_chance
 from smallcrowd.quality.wording import money, span
 
 TRUTH = pd.Series(np.arange(300) % 3)
