@@ -10,9 +10,8 @@ from support.tables import as_pandas, frame
 
 from smallcrowd import InputError, Multinomial, load_rule, plan, simulate
 from smallcrowd.data.arrays import normalise
-from smallcrowd.data.ids import Ids
 from smallcrowd.quality.plan import planning
-from smallcrowd.quality.plan.difficulty import UnevenCrowd
+from smallcrowd.quality.plan.difficulty import Slots, UnevenCrowd
 
 VOTE = {"models": (), "stopping": False}
 
@@ -53,17 +52,22 @@ def test_independent_labels_follow_the_binomial_and_promise_more(uneven):
     assert "expect less" in " ".join(found.findings())
 
 
-def test_difficulty_leaves_each_workers_error_rates_alone():
-    random = np.random.default_rng(0)
-    tables = normalise(random.random((4, 3, 3)) + 3 * random.random((4, 1, 1)) * np.eye(3))
-    rates = np.full(3, 1 / 3), np.array([0.4, 0.3, 0.2, 0.1]), None
-    crowd = UnevenCrowd(Ids([*"xyz"]), Ids([*"abcd"]), *rates, tables=tables).agreeing(0.6, rates[0])
-    tasks, worker = crowd.draw_tasks(100_000, random), crowd.draw_workers(100_000, 2, random).ravel()
-    task = np.arange(200_000) // 2
-    label, counts = crowd.draw_labels(tasks, task, worker, random), np.zeros_like(tables)
-    np.add.at(counts, (worker, tasks.truth[task], label), 1)
-    np.testing.assert_allclose(normalise(counts), tables, atol=0.02)
-    assert np.mean(label[::2] == label[1::2]) == pytest.approx(0.6, abs=0.01)
+@pytest.mark.parametrize("size", [3, 30])
+def test_difficulty_leaves_each_workers_error_rates_alone(size):
+    random, even = np.random.default_rng(0), np.full(size, 1 / size)
+    own = normalise(random.random((4, size, size)) + size * random.random((4, 1, 1)) * np.eye(size))
+    slots = Slots.of(own.mean(axis=0))
+    tables = np.stack([slots.of_table(each) for each in own], axis=1)
+    crowd = UnevenCrowd(slots, even, np.array([0.4, 0.3, 0.2, 0.1]), tables).agreeing(0.62, even)
+    truth, worker, label = crowd.draw(40_000 * size, 2, random)
+    counts = np.zeros_like(own)
+    np.add.at(counts, (worker, truth[:, None], label), 1)
+    np.testing.assert_allclose(normalise(counts), [slots.table(each) for each in tables.swapaxes(0, 1)], atol=0.025)
+    assert np.mean(label[:, 0] == label[:, 1]) == pytest.approx(0.62, abs=0.01)
+    truth, _, label = crowd.draw(4000, 300, random)
+    votes = np.array([np.bincount(each, minlength=size) for each in label])
+    endless = crowd.endless_vote(20_000, random)[1]
+    assert np.mean(endless.argmax(axis=1) == 0) == pytest.approx(np.mean(votes.argmax(axis=1) == truth), abs=0.025)
 
 
 def test_the_cheapest_crowd_is_named_and_counts_between_are_tried():

@@ -44,11 +44,13 @@ def evaluate(
     pooled: Pooled = False,
     odds: Annotated[float, typer.Option(metavar="O", help="The odds at which the beewatch models accept.")] = 9.0,
     folds: Annotated[
-        int,
+        int | None,
         typer.Option(
-            metavar="N", help="Split the gold into this many parts, and test on each after learning from the others."
+            metavar="N",
+            help="Split the gold into this many parts, and test on each after learning from the others. Default: 10, "
+            "or down to 3 with thousands of gold tasks.",
         ),
-    ] = 10,
+    ] = None,
     full_crowd: Annotated[
         int | None,
         typer.Option(

@@ -47,7 +47,8 @@ def plan(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="A model to forecast for, beside majority vote. Repeatable. Default: multinomial and hierarchical.",
+            help="A model to forecast for, beside majority vote. Repeatable. Default: hierarchical and, up to 100 "
+            "classes, multinomial.",
         ),
     ] = None,
     independent: Annotated[

@@ -249,7 +249,7 @@ class Estimator(Displayed):
             self._many_classes,
         )
 
-    def _fit(self, partitions: Partitions) -> Fit:
+    def _learn_scorer(self, partitions: Partitions) -> tuple[Learning, Learned, Scorer]:
         traits, whole = self._traits(), partitions.whole
         for name in ("_fitted", "confusion_", "skills_"):  # A fit that breaks off must not pass for the one before.
             vars(self).pop(name, None)
@@ -264,8 +264,12 @@ class Estimator(Displayed):
         if learned.luring[1]:
             wrong = 1 - (learned.counts.right.sum() + 1) / (learned.counts.by_kind.sum(dtype=float) + 2)
             calibration = Calibration.without_gold(learned.prior.prevalence, learned.luring[0], float(wrong))
-        scorer = Scorer(self._evidence(learned, classes, whole.labels.workers), calibration)
-        consensus = replace(learning.consensus(calibration), classes=classes)
+        return learning, learned, Scorer(self._evidence(learned, classes, whole.labels.workers), calibration)
+
+    def _fit(self, partitions: Partitions) -> Fit:
+        learning, learned, scorer = self._learn_scorer(partitions)
+        traits, whole, classes = self._traits(), partitions.whole, self._classes
+        consensus = replace(learning.consensus(scorer.calibration), classes=classes)
         prevalence = learned.tasks.reshape(-1, len(classes)).sum(axis=0)
         refit, groups = (
             partial(fit_model, fresh(self)),
@@ -364,6 +368,11 @@ def traits_of(model: Estimator) -> Traits:
 def fit_model(model: Estimator, problem: Problem | Partitions) -> Fit:
     """Leaves `model` as it is."""
     return fit_in_place(fresh(model), problem)
+
+
+def fit_scorer(model: Estimator, problem: Problem) -> Scorer:
+    """Without the consensus, which can take longer than the learning. Machines are not heard."""
+    return fresh(model)._learn_scorer(LocalPartitions(problem))[2]  # noqa: SLF001
 
 
 def fit_in_place(model: Estimator, problem: Problem | Partitions) -> Fit:

@@ -8,23 +8,19 @@ import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from smallcrowd.data.arrays import Bools, Floats, Ints, normalise
+from smallcrowd.data.arrays import Bools, Floats, Ints, normalise, softmax
 from smallcrowd.data.classes import Classes
+from smallcrowd.data.codes import distinct
 from smallcrowd.data.errors import ConvergenceWarning, InputError
-from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels, one_per_row
 from smallcrowd.data.memory import require_bytes
-from smallcrowd.data.side import ClassShares, Feature
-from smallcrowd.data.votes import Patterns
+from smallcrowd.data.side import ClassShares
+from smallcrowd.data.votes import Patterns, Sparse
 from smallcrowd.models.calibration.folds import FEWEST_GOLD
-from smallcrowd.models.engine.counts import vague_confusion
 from smallcrowd.models.engine.iterations import Iterations
 from smallcrowd.models.engine.known import Known
-from smallcrowd.models.engine.memory import Footprint
-from smallcrowd.models.engine.partitions import LocalPartitions
-from smallcrowd.models.engine.passes import Passes, Statistics
-from smallcrowd.models.engine.posterior import Likelihood, expect
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.fit import Fit
 
@@ -33,43 +29,122 @@ EXPERT_PSEUDO_LABELS = 10.0
 of a common one."""
 PREVALENCE_PSEUDO_TASKS = 30.0
 """Pseudo-tasks, spread as the experts' votes are, so that a class on which they seldom agree is not explained away."""
-_ITERATIONS = Iterations("error rates", max_iter=3000, tol=1e-7)
+_NEGLIGIBLE = 1e-6
+"""A class with less probability is no candidate for a task."""
+_ITERATIONS = Iterations("error rates", max_iter=3000, tol=1e-5)
 
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """What is believed of the tasks: `shares[row[task]]` is a task's probability for each class."""
+    """What is believed of the tasks. Each task has a `row`, and each row some candidates, the likeliest first."""
 
     row: Ints
+    owner: Ints
+    """(candidate,) Its row."""
+    true: Ints
     shares: Floats
+    """(candidate, draw)"""
+    n_classes: int
 
-    def tasks(self, weight: Floats) -> Floats:
-        """(class,) The expected number of tasks."""
-        return np.asarray(np.bincount(self.row, weight, len(self.shares)) @ self.shares)
+    @classmethod
+    def of(cls, row: Ints, shares: Floats, kept: Bools | bool = False) -> "Truth":
+        """From probabilities (row, class)."""
+        owner, true = np.nonzero((shares > _NEGLIGIBLE) | kept)
+        true = true[np.lexsort((-shares[owner, true], owner))]
+        return cls(row, owner, true, shares[owner, true, None].astype(np.float32), shares.shape[1])
+
+    def matrix(self) -> Floats:
+        """(row, class) Under the first draw."""
+        shape = self.owner[-1] + 1, self.n_classes
+        return np.asarray(csr_array((self.shares[:, 0], (self.owner, self.true)), shape, float).toarray())
+
+    def tasks(self, weights: Floats) -> Floats:
+        """(class, draw) The expected number of tasks, from their weights (task, draw)."""
+        times = adding(self.row, self.owner[-1] + 1) @ weights
+        return np.asarray(adding(self.true, self.n_classes) @ (times[self.owner] * self.shares))
+
+
+class Confusions:
+    """The error rates (pair, draw) behind some `votes` (unit, label), each on the tasks of a `row` of the truth.
+
+    Only the pairs of `true` class and `given` label that can occur have a rate, so many classes cost no more than few.
+    """
+
+    def __init__(self, votes: Sparse, row: Ints, truth: Truth) -> None:
+        listed, size = adding(truth.owner, truth.owner[-1] + 1)[row], truth.n_classes
+        self._entry, self._unit = listed.indices, np.repeat(np.arange(len(row)), np.diff(listed.indptr))
+        said, self._class = votes[self._unit].astype(np.float32), truth.true[self._entry]
+        pairs, (pair,) = distinct([np.repeat(self._class, np.diff(said.indptr)) * size + said.indices], size**2)
+        self.true, self.given = np.divmod(pairs, size)
+        self._said = csr_array((said.data, pair, said.indptr))
+        # Likelihoods are taken against that of the leading candidate, so that many labels cannot underflow.
+        self._against = self._said - self._said[listed.indptr[self._unit]]
+        self._sums = adding(self._unit, len(row)), adding(self.true, size), adding(self._class, size)
+
+    def counted(self, shares: Floats, times: Floats) -> Floats:
+        """Each label is shared out by the candidates' `shares`, and its unit counts `times` (unit, draw)."""
+        return self._rates(self._said.T @ (shares[self._entry] * times[self._unit]))
+
+    def _rates(self, counts: Floats) -> Floats:
+        return np.asarray(counts / np.maximum(self._sums[1] @ counts, 1e-30)[self.true])
+
+    def fit_each(
+        self, times: Floats, prior: Floats, rates: Floats, pseudo: Floats, spare: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """EM for every draw at once, from these `rates`. Returns the new ones, and the candidates' shares.
+
+        `pseudo` is added to the counts. The candidates' `prior` is fixed, unless `spare` gives the pseudo-tasks
+        (class, 1) with which to learn it.
+        """
+        (by_unit, _, by_class), weight = self._sums, times.astype(np.float32)[self._unit]
+        prior = shares = prior[self._entry]
+        rates, n_rows = np.broadcast_to(rates, (len(rates), times.shape[1])), len(set(self.true)) * times.shape[1]
+
+        def step(_number: int) -> float:
+            nonlocal prior, rates, shares
+            shares = np.exp(np.minimum(self._against @ np.log(rates + 1e-20), 60)) * prior
+            shares /= (by_unit @ shares)[self._unit]
+            before, rates = rates, self._rates(self._said.T @ (tasks := shares * weight) + pseudo)
+            prior = prior if spare is None else (by_class @ tasks + spare)[self._class]
+            return float(np.abs(rates - before).sum() / n_rows)
+
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            _ITERATIONS.run(step)
+        return rates, shares
 
 
 class Reference:
     """The experts' consensus and error rates under any weights on the tasks."""
 
     def __init__(self, experts: Labels) -> None:
-        self.patterns = Patterns.of(experts)
-        votes, row = self.patterns.votes.tocoo(), self.patterns.of_task
-        self.votes = np.repeat(votes.row, votes.data.astype(int)), np.repeat(votes.col, votes.data.astype(int))
-        shares = normalise(votes.toarray())
-        # With one label a task this is the identity, so experts who were never checked are taken at their word.
-        self.confusion = plain_rates(votes.T @ (shares * self.patterns.times[:, None]))
-        self.pseudo, self.prevalence = EXPERT_PSEUDO_LABELS * self.confusion, normalise(self.patterns.times @ shares)
-        self.spare = PREVALENCE_PSEUDO_TASKS * self.prevalence
-        (self.confusion,), (self.truth,) = self.fit(np.ones((1, len(row))))
-        self.prevalence = normalise(self.patterns.times @ self.truth.shares + self.spare)
+        patterns, classes = Patterns.of(experts), Classes.of(experts.classes)
+        votes, times = patterns.votes, patterns.times[:, None].astype(np.float32)
+        named = votes.toarray() * ~classes.is_group
+        if (vague := np.flatnonzero(~named.any(axis=1))).size:
+            named[vague] = votes[vague] @ (classes.holds & ~classes.is_group)
+        # With one label a task the plain rates are the identity, so unchecked experts are taken at their word.
+        shares = normalise(named)
+        prevalence, plain = normalise(patterns.times @ shares), normalise((votes.T @ (shares * times)).T + 1e-12)
+        likely = softmax(votes @ np.log(plain.T) + np.log(prevalence + 1e-300))
+        self.truth = truth = Truth.of(patterns.of_task, likely, shares > 0)
+        self.confusions = Confusions(votes, np.arange(len(times)), truth)
+        self.rates = plain[self.confusions.true, self.confusions.given, None].astype(np.float32)
+        self._prevalence = prevalence[:, None].astype(np.float32)
+        self._pseudo = EXPERT_PSEUDO_LABELS * self.rates, PREVALENCE_PSEUDO_TASKS * self._prevalence
+        self.rates, self.truth = self.fit(ones := np.ones((len(truth.row), 1), np.float32))
+        self._prevalence = self.truth.tasks(ones) + self._pseudo[1]
 
-    def fit(self, weights: Floats) -> tuple[Floats, list[Truth]]:
-        """For each row of `weights` (draw, task), starting from the estimate."""
-        row = self.patterns.of_task
-        times = np.array([np.bincount(row, weight) for weight in weights], dtype=float)
-        prior, start = np.tile(self.prevalence, (*times.shape, 1)), np.tile(self.confusion, (len(times), 1, 1))
-        confusion, shares = fit_each(*self.votes, times, prior, start, self.pseudo, self.spare)
-        return confusion, [Truth(row, each) for each in shares]
+    def fit(self, weights: Floats) -> tuple[Floats, Truth]:
+        """For each column of `weights` (task, draw), starting from the estimate."""
+        times, prior = adding(self.truth.row) @ weights, self._prevalence[self.truth.true]
+        rates, shares = self.confusions.fit_each(times, prior, self.rates, *self._pseudo)
+        return rates, replace(self.truth, shares=shares)
+
+
+def adding(codes: Ints, size: int | None = None) -> Sparse:
+    """(code, place) The matrix that adds up the rows which have the same code."""
+    shape = codes.max() + 1 if size is None else size, len(codes)
+    return csr_array((np.ones(len(codes), np.float32), (codes, np.arange(len(codes)))), shape)
 
 
 def given_by_experts(crowd: Labels, experts: Labels) -> Bools:
@@ -92,7 +167,7 @@ def consensus_as_gold(experts: Labels, tree: Classes) -> ClassShares:
     needed = 24.0 * len(experts.classes) * (3 * len(experts.classes) + len(experts.tasks))
     require_bytes(needed, "The reference's consensus", "Run aggregate on it, and give the result as --gold.")
     truth = Reference(experts).truth
-    return ClassShares.from_matrix(experts.tasks, truth.shares[truth.row], experts.classes)
+    return ClassShares.from_matrix(experts.tasks, normalise(truth.matrix())[truth.row], experts.classes)
 
 
 def with_crowd_heard(fit: Fit, problem: Problem) -> Fit:
@@ -101,43 +176,3 @@ def with_crowd_heard(fit: Fit, problem: Problem) -> Fit:
         return fit
     heard = fit.predict(replace(problem, gold=Known.of(None, problem.labels), priors=problem.gold))
     return replace(fit, consensus=fit.consensus.with_rows(problem.gold.tasks, heard.take(problem.gold.tasks)))
-
-
-def plain_rates(by_label: Floats) -> Floats:
-    """From counts (given, true). A class without any gets the rates of a worker who half knows it."""
-    return np.ascontiguousarray(normalise(by_label.T + 1e-9 * vague_confusion(len(by_label))))
-
-
-def fit_each(
-    task: Ints, label: Ints, weight: Floats, prior: Floats, start: Floats, pseudo: Floats, spare: Floats | None = None
-) -> tuple[Floats, Floats]:
-    """Fits error rates (draw, true, given) and a consensus (draw, task, class) for each row of `weight` (draw, task).
-
-    EM sees one problem, in which each draw is a worker with a copy of the tasks. `pseudo` is added to the counts.
-    `prior` (draw, task, class) is fixed, unless `spare` gives the pseudo-tasks (class,) with which to learn it.
-    """
-    n_draws, n_tasks, n_classes = prior.shape
-    tasks, draws, classes = (Ids(np.arange(size)) for size in (weight.size, n_draws, n_classes))
-    draw = np.repeat(draws.values, len(task))
-    labels = Labels(np.tile(task, n_draws) + n_tasks * draw, draw, np.tile(label, n_draws), tasks, draws, classes)
-    features = () if spare is None else (Feature("draw", tasks, tasks.values // n_tasks, draws),)
-    problem = Problem(labels, Known.of(None, labels), Known.of(None, labels), features, weight=weight.ravel())
-    passes, confusion = Passes(LocalPartitions(problem), Footprint(task=3, cell=3, worker=2 * n_classes)), start
-    by_task = prior.reshape(-1, n_classes).astype(np.float32)
-
-    def likelihood() -> Likelihood:
-        return Likelihood(confusion[passes.rows.worker, :, passes.rows.label].astype(np.float32), by_task)
-
-    def maximise(statistics: Statistics) -> Likelihood:
-        nonlocal confusion
-        counts = np.zeros_like(start) + pseudo
-        counts[passes.rows.worker, :, passes.rows.label] += statistics.counts.expected
-        confusion = normalise(counts)
-        if spare is not None:
-            by_task.reshape(prior.shape)[:] = normalise(statistics.features["draw"][1] + spare)[:, None]
-        return likelihood()
-
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        last, _ = passes.run([passes.expect(likelihood())], passes.expect, maximise, _ITERATIONS)
-    (belief,) = passes.partitions.map(expect, last)
-    return confusion, normalise(belief.shares.astype(float)).reshape(prior.shape)

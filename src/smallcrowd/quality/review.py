@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.data.arrays import Array
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.display import Displayed, Part, TextTable
 from smallcrowd.data.frames import to_frame
 from smallcrowd.data.side import with_fields
@@ -125,4 +126,4 @@ def _curve(hidden: Consensus, name: str, problem: Problem) -> Curve:
     # Each task is a run of one step: its verdict on all its labels.
     runs = Sequences(tasks, np.arange(len(tasks) + 1), np.zeros_like(label), label)
     trace = Trace(runs, label, stated, np.log(stated / (1 - stated)))
-    return curve_of(name, trace, problem.gold.label, hidden.classes, "probability", False)
+    return curve_of(name, trace, problem.gold.label, Classes.of(hidden.classes), "probability", False)

@@ -1,6 +1,7 @@
 """Tables of `task` and numbers that describe each task."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -88,8 +89,9 @@ def _read_any(table: Table, places: list[int]) -> Floats:
 
 def _numbers(table: Table, column: Column, name: str) -> Floats:
     """One for each distinct value."""
-    if column.ids.values.dtype.kind in "iufb":
-        return column.ids.values.astype(float)
+    if column.ids.values.dtype.kind not in "Mm":
+        with suppress(ValueError, TypeError):
+            return column.ids.values.astype(float)
     numbers = [as_number(text) for text in column.ids.each()]
     if None in numbers:
         row = int(np.argmax(column.codes == numbers.index(None)))

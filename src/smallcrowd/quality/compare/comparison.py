@@ -238,13 +238,16 @@ def _counted(prevalence: Floats, rates: ResampledRates) -> Bools:
 
 def _accuracy(prevalence: Floats, rates: ResampledRates, counted: Bools) -> Floats:
     """(draw,) At the reference's prevalence, so that crowds compare fairly."""
-    met = prevalence * counted
-    return np.asarray(np.einsum("dk,dkk->d", met, rates.confusion) / met.sum(axis=1))
+    met, right = prevalence * counted, rates.true == rates.given
+    return np.asarray(np.sum(met[:, rates.true[right]] * rates.rates[:, right], axis=1) / met.sum(axis=1))
 
 
 def _with_interval(draws: Floats, trials: Any = None) -> tuple[Floats, Floats, Floats]:
     """Resampling cannot see an error that never occurred, so a share's interval is at least as wide as Wilson's."""
-    value, (low, high) = draws[0], middle(draws[1:])
+    return _widened(draws[0], *middle(draws[1:]), trials)
+
+
+def _widened(value: Floats, low: Floats, high: Floats, trials: Any) -> tuple[Floats, Floats, Floats]:
     least, most = (value, value) if trials is None else wilson(value * trials, trials)
     return value, np.minimum(low, np.minimum(least, value)), np.maximum(high, np.maximum(most, value))
 
@@ -255,7 +258,7 @@ def _describe(labels: Labels, rates: ResampledRates, prevalence: Floats, is_refe
     # Where the experts leave a class in doubt, resamplings stray to the same side as the estimate itself has.
     reach = max(accuracy - low, high - accuracy)
     low, high = max(accuracy - reach, 0.0), min(accuracy + reach, 1.0)
-    tables = _with_interval(rates.confusion, rates.labels[:, None])
+    tables = _widened(rates.confusion(), *map(rates.table, middle(rates.rates[1:])), rates.labels[:, None])
     classes, data = tuple(labels.classes.text), labels.compact().describe()
     return CrowdRates(classes, accuracy, low, high, *tables, rates.tasks, counted, is_reference, data)
 

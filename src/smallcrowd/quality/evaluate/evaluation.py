@@ -2,39 +2,43 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from smallcrowd.data import checks
 from smallcrowd.data.arrays import Bools, Ints
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import ConvergenceWarning, InputError, count, suggest
 from smallcrowd.data.ids import mix
 from smallcrowd.data.labels import MANY_CLASSES, Labels, one_per_row
 from smallcrowd.data.progress import steps
 from smallcrowd.io.side.predictions import with_machines
-from smallcrowd.models.calibration.folds import assign_folds
+from smallcrowd.models.calibration.folds import assign_folds, cross_fit
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimator import Estimator, fit_model, traits_of
+from smallcrowd.models.estimator import Estimator, fit_model, fit_scorer, traits_of
+from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.models.evidence.sequences import Sequences, Trace
 from smallcrowd.models.inputs import pose
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.evaluate.result import Curve, Evaluation, Result, SweepPoint
 from smallcrowd.quality.evaluate.scores import (
     Verdicts,
-    at_bar,
+    at_bars,
     count_pairs,
     curve_of,
     matrix_places,
+    names_class,
     result_of,
     tradeoff,
 )
-from smallcrowd.stopping.conditions import Outcomes, probability_of
+from smallcrowd.stopping.conditions import Conditions, Outcomes, probability_of
 from smallcrowd.stopping.fitting.fit import PAPER_ODDS, Fitting, dominant_class, fixed_bar, read_aim, replayable
-from smallcrowd.stopping.fitting.heldout import Fold, plain_scorer
+from smallcrowd.stopping.fitting.heldout import Fold
 from smallcrowd.stopping.forecast import Aim
 from smallcrowd.stopping.policy import Policy
 
@@ -45,6 +49,8 @@ NEEDS_GOLD = (
 MODELS = ("majority", "naive-bayes", "beewatch-species", "beewatch-users", DEFAULT)
 OTHER = "(other)"
 ORDERS, STRICT_ODDS = 10, 9999.0
+_TASKS_TIMES_FOLDS = 25_000
+"""Many folds keep scarce gold for learning. Where it is plentiful, a few give the same answer."""
 CHANGES, SWEEP_ACCURACIES = np.arange(-8, 9) / 20, (0.8, 0.9)
 
 
@@ -57,7 +63,7 @@ def evaluate(
     confidence: float = 0.9,
     pooled: bool = False,
     odds: float = PAPER_ODDS,
-    folds: int = 10,
+    folds: int | None = None,
     full_crowd: int | None = None,
     min_labels: int | None = None,
     max_labels: int | None = None,
@@ -72,6 +78,7 @@ def evaluate(
 
     Gold tasks with at least `full_crowd` labels are each tested once; all other tasks only train. By default a full
     crowd is `max_labels`, or less where too few tasks have that many. `unusable` adds to the policy's unusable classes.
+    There are 10 `folds`, or past 2,500 tested tasks fewer, down to 3.
     `sweep=False` leaves out the crowd-quality sweep, which takes longest on large data. Among many classes, the
     default models are those that keep short lists. `predictions` and `embeddings` go to the models that can use
     them, and are left out of the sweep. Accuracy counts the tasks that `fit_rule`'s promise would, given `pooled`.
@@ -95,7 +102,7 @@ def evaluate(
         if (code := classes.code_of(name, loosely=True)) < 0:
             raise InputError(f"There is no class {name!r} to mark as unusable.{suggest(str(name), classes.text)}")
         useless[code] = True
-    full, tested = _full_crowds(problem, full_crowd, own.max_labels, checks.whole("The number of folds", folds, 2))
+    full, tested, folds = _full_crowds(problem, full_crowd, own.max_labels, folds)
     if not pooled:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             aim = replace(
@@ -105,14 +112,9 @@ def evaluate(
         problem, tested, folds, own, aim, checks.number("The odds", odds, 1e-6), checks.whole("The seed", seed, 0)
     )
     usable = study.without(useless) if useless.any() else None
-    total = len(estimators) * folds * (1 + bool(usable)) + len(estimators) * len(CHANGES) * sweep
-    with (
-        steps("Evaluating, step", total) as advance,
-        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-    ):
-        results, curves = study.compare(estimators, advance)
-        usable_results = usable.compare(estimators, advance)[0] if usable else []
-        swept = list(study.sweep(estimators, advance)) if sweep else []
+    results, curves = study.compare(estimators)
+    usable_results = usable.compare(estimators)[0] if usable else []
+    swept = list(study.sweep(estimators)) if sweep else []
     runs = study.runs(table.take(tested[table.task]), 0)
     truth, place = problem.gold.label[runs.each(runs.task)], study.places()
     named = [*classes.take(np.argsort(place, kind="stable")[:MANY_CLASSES]).tolist(), OTHER][: place.max() + 1]
@@ -128,22 +130,31 @@ def evaluate(
         "seed": seed,
     }
     sizes = len(table.tasks), len(problem.gold.tasks), len(runs), float(runs.length.mean())
-    single = float(np.mean(truth == runs.given)), tuple(named), count_pairs(truth, runs.given, place)
+    single = _label_accuracy(truth, runs.given, study.classes), tuple(named), count_pairs(truth, runs.given, place)
     head = settings, tuple(classes.tolist()), *sizes, *single
     return Evaluation(*head, tuple(results), tuple(usable_results), tuple(curves), tuple(swept))
 
 
-def _full_crowds(problem: Problem, full_crowd: int | None, most: int, n_folds: int) -> tuple[int, Bools]:
+def _full_crowds(problem: Problem, full_crowd: int | None, most: int, n_folds: int | None) -> tuple[int, Bools, int]:
     sizes = problem.labels.per_task[problem.gold.tasks]
     if full_crowd is None:
         full_crowd = min(most, int(np.quantile(sizes, 0.7, method="lower")))
     tested = (problem.gold.row >= 0) & (problem.labels.per_task >= checks.whole("A full crowd", full_crowd))
-    if tested.sum() < n_folds:
+    if n_folds is None:
+        n_folds = int(np.clip(_TASKS_TIMES_FOLDS // max(tested.sum(), 1), 3, 10))
+    if tested.sum() < checks.whole("The number of folds", n_folds, 2):
         raise InputError(
             f"{count(int(tested.sum()), 'gold task')} with {count(full_crowd, 'label')} or more cannot fill {n_folds} "
             "folds. Give more gold, or lower --folds or --full-crowd."
         )
-    return full_crowd, tested
+    return full_crowd, tested, n_folds
+
+
+class _Replayed(NamedTuple):
+    """One model on one fold: a trace for each order of the labels, and its rules with and without a promise."""
+
+    traces: list[Trace]
+    rules: list[Conditions]
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,71 +171,73 @@ class _Study:
         """Order 0 is the labels' own."""
         return Sequences.of(labels, self.seed + order if order else None, self.policy.max_labels)
 
+    @cached_property
+    def classes(self) -> Classes:
+        return Classes.of(self.problem.labels.classes)
+
     @property
     def dominant(self) -> int:
-        return -1 if self.aim.dominant is None else self.problem.labels.classes.codes[self.aim.dominant]
+        return -1 if self.aim.dominant is None else self.classes.codes[self.aim.dominant]
 
     def places(self) -> Ints:
-        return matrix_places(self.problem.gold.label[self.tested], len(self.problem.labels.classes))
+        return matrix_places(self.problem.gold.label[self.tested], len(self.classes))
 
-    def splits(self) -> Iterator[tuple[Problem, Problem]]:
-        labels = self.problem.labels
-        fold_of = assign_folds(labels.tasks, np.flatnonzero(self.tested), self.seed, self.n_folds)
-        for fold in range(self.n_folds):
-            yield self.problem.only(fold_of != fold), self.problem.only(fold_of == fold)
+    def replays(self, models: list[Estimator], n_orders: int, promising: bool) -> list[tuple[_Replayed, ...]]:
+        """By model and fold. All models share each split, and each order of its labels."""
 
-    def traces(self, folds: list[Fold], order: int) -> list[Trace]:
-        return [fold.trace(self.runs(fold.labels, order)) for fold in folds]
+        def learn(kept: Bools) -> list[tuple[Scorer, list[Conditions]]]:
+            past = self.problem.only(kept)
+            return [self._learn(model, _seen_by(model, past), promising) for model in models]
 
-    def plain_folds(self, model: Estimator) -> list[Fold]:
-        by_margin = model.link == "votes"
-        crowd = replace(self, problem=self.problem.with_labels(replace(self.problem.labels, machines=())))
-        return [Fold(held, plain_scorer(fit_model(model, past), by_margin)) for past, held in crowd.splits()]
+        by_fold = []
+        fold_of = assign_folds(self.problem.labels.tasks, np.flatnonzero(self.tested), self.seed, self.n_folds)
+        for held, learned in cross_fit(fold_of, learn, "Evaluating"):
+            new = self.problem.only(held)
+            orders = [self.runs(new.labels, order) for order in range(n_orders)]
+            folds = [
+                (Fold(_seen_by(model, new), own), rules) for model, (own, rules) in zip(models, learned, strict=True)
+            ]
+            by_fold.append([_Replayed([*map(fold.trace, orders)], rules) for fold, rules in folds])
+        return list(zip(*by_fold, strict=True))
 
-    def compare(self, models: list[Estimator], advance: Callable[[], None]) -> tuple[list[Result], list[Curve]]:
+    def _learn(self, model: Estimator, past: Problem, promising: bool) -> tuple[Scorer, list[Conditions]]:
+        """Each fold's rule is fitted and certified on that fold's training tasks alone, just as `fit` would."""
+        if not (promising and traits_of(model).calibrated):
+            return replace(fit_scorer(model, past), by_margin=model.link == "votes"), []
+        fitting = Fitting.of(model, past, past.gold.tasks, self.aim, self.policy, self.seed)
+        promise = fitting.rule(self.aim, self.policy, advise=False).conditions
+        return fitting.scorer, [promise, *fitting.uncertified([replace(self.aim, kind="threshold")], self.policy)]
+
+    def compare(self, models: list[Estimator]) -> tuple[list[Result], list[Curve]]:
         """Naive Bayes comes last, since the paper sets its threshold to accept as much as Model 2 does."""
         results: dict[int, list[Result]] = {}
-        curves = {}
+        replays = self.replays(models, ORDERS + 1, True)
         for place, model in sorted(enumerate(models), key=lambda entry: not _incremental(entry[1])):
             if traits_of(model).calibrated:
-                results[place], trace = self._with_promise(model, advance)
+                results[place] = [*self._with_promise(model, replays[place])]
             else:
                 match = [each.accepted for part in results.values() for each in part if each.model == "beewatch-users"]
-                results[place], trace = self._as_published(model, match[0] if match else None)
-                for _ in range(self.n_folds):
-                    advance()
-            curves[place] = curve_of(traits_of(model).name, trace, *self._scoring(model))
-        return [each for place in sorted(results) for each in results[place]], [curves[at] for at in sorted(curves)]
+                results[place] = [self._as_published(model, replays[place], match[0] if match else None)]
+        curves = [
+            curve_of(traits_of(model).name, _joined(folds), *self._scoring(model))
+            for model, folds in zip(models, replays, strict=True)
+        ]
+        return [each for place in sorted(results) for each in results[place]], curves
 
     def _scoring(self, model: Estimator) -> tuple[Any, Any, str, bool, int]:
         measure = {"votes": "margin", "odds": "odds", "shares": "probability"}[model.link]
-        return self.problem.gold.label, self.problem.labels.classes, measure, _incremental(model), self.dominant
+        return self.problem.gold.label, self.classes, measure, _incremental(model), self.dominant
 
-    def _with_promise(self, model: Estimator, advance: Callable[[], None]) -> tuple[list[Result], Trace]:
-        """Each fold's rule is fitted and certified on that fold's training tasks alone, just as `fit` would."""
-        aims = self.aim, replace(self.aim, kind="threshold")
-        folds, conditions = [], []
-        for past, held in self.splits():
-            fitting = Fitting.of(model, past, past.gold.tasks, self.aim, self.policy, self.seed)
-            folds.append(Fold(held, fitting.scorer))
-            conditions.append([fitting.rule(aim, self.policy, advise=False).conditions for aim in aims])
-            advance()
-        orders = [self.traces(folds, order) for order in range(ORDERS + 1)]
-        results = []
-        for place, name in enumerate((f"target {self.aim.value:g}", f"threshold {self.aim.value:g}")):
-            settled = [
-                [own[place].settle(trace) for own, trace in zip(conditions, traces, strict=True)] for traces in orders
-            ]
-            results.append(self._result(model, name, settled))
-        return results, Trace.joined(orders[0])
+    def _with_promise(self, model: Estimator, folds: Sequence[_Replayed]) -> Iterator[Result]:
+        for place, kind in enumerate(("target", "threshold")):
+            settled = [[fold.rules[place].settle(fold.traces[order]) for fold in folds] for order in range(ORDERS + 1)]
+            yield self._result(model, f"{kind} {self.aim.value:g}", settled)
 
-    def _as_published(self, model: Estimator, share: float | None) -> tuple[list[Result], Trace]:
-        folds, classes = self.plain_folds(model), self.problem.labels.classes
-        traces = [Trace.joined(self.traces(folds, order)) for order in range(ORDERS + 1)]
-        strict = None
+    def _as_published(self, model: Estimator, folds: Sequence[_Replayed], share: float | None) -> Result:
+        traces, strict = [_joined(folds, order) for order in range(ORDERS + 1)], None
         if model.link == "odds":
             bar, name = fixed_bar(Aim("odds", self.odds)), f"odds {self.odds:g}"
-            strict = Verdicts.of([at_bar(traces[0], classes, math.log(STRICT_ODDS), True)], self.problem.gold.label)
+            strict = self._verdicts([*at_bars(traces[0], self.classes, [math.log(STRICT_ODDS)], True)])
         elif model.link == "votes":
             bar, name = fixed_bar(Aim("margin", 1)), "margin 1"
         else:
@@ -233,15 +246,17 @@ class _Study:
                 last = traces[0].score[traces[0].sequences.start[1:] - 1]
                 bar = max(float(np.quantile(last, 1 - share, method="higher")) - 1e-9, -1e300)
             name = f"threshold {float(probability_of(bar)):.3g}"
-        settled = [[at_bar(trace, classes, bar, _incremental(model))] for trace in traces]
-        return [self._result(model, name, settled, strict)], traces[0]
+        settled = [[*at_bars(trace, self.classes, [bar], _incremental(model))] for trace in traces]
+        return self._result(model, name, settled, strict)
+
+    def _verdicts(self, parts: list[Outcomes]) -> Verdicts:
+        return Verdicts.of(parts, self.problem.gold.label, self.classes)
 
     def _result(
         self, model: Estimator, rule: str, orders: list[list[Outcomes]], strict: Verdicts | None = None
     ) -> Result:
-        verdicts = [Verdicts.of(parts, self.problem.gold.label) for parts in orders]
-        classes = self.problem.labels.classes
-        return result_of(traits_of(model).name, rule, verdicts, strict, classes, self.places(), self.dominant)
+        verdicts = [*map(self._verdicts, orders)]
+        return result_of(traits_of(model).name, rule, verdicts, strict, self.classes, self.places(), self.dominant)
 
     def without(self, useless: Bools) -> "_Study":
         """The study without these classes: their tasks and their labels are left out."""
@@ -252,33 +267,50 @@ class _Study:
         if tested.sum() < self.n_folds or (~useless).sum() < 2:
             raise InputError("Too little is left to evaluate without the unusable classes. Mark fewer as unusable.")
         kept = kept.with_classes(labels.classes.take(~useless))
-        problem = Problem(
-            kept, Known(gold.row, gold.entries.among(~useless)).only(kept.per_task > 0), Known.of(None, kept)
-        )
+        gold, priors = (Known(each.row, each.entries.among(~useless)) for each in (gold, self.problem.priors))
+        problem = replace(self.problem, gold=gold, priors=priors).with_labels(kept)
         classes = {
             name: each for name, each in self.policy.classes.items() if kept.classes.code_of(name, loosely=True) >= 0
         }
         aim = self.aim if self.aim.dominant in kept.classes.codes else replace(self.aim, dominant=None)
         return replace(self, aim=aim, problem=problem, tested=tested, policy=replace(self.policy, classes=classes))
 
-    def sweep(self, models: list[Estimator], advance: Callable[[], None]) -> Iterator[SweepPoint]:
+    def sweep(self, models: list[Estimator]) -> Iterator[SweepPoint]:
         """Only labels of gold tasks can be spoiled or corrected, so the others are left out."""
         known = self.problem.only(self.problem.gold.row >= 0)
-        labels, n_classes = known.labels, len(known.labels.classes)
+        labels, fine = replace(known.labels, machines=()), np.flatnonzero(~self.classes.is_group)
         truth = known.gold.label[labels.task]
         lots = mix(mix(labels.tasks.hashes, self.seed - 1)[labels.task], labels.workers.hashes[labels.worker])
-        chance, wrong = lots / 2.0**64, (truth + 1 + mix(lots, 1).astype(np.int64) % max(n_classes - 1, 1)) % n_classes
-        for change in CHANGES.tolist():
-            picked = (chance < abs(change)) & ((labels.label == truth) == (change < 0))
-            label = np.where(picked, wrong if change < 0 else truth, labels.label)
-            study = replace(self, problem=known.with_labels(replace(labels, label=label)))
-            right = float(np.mean((label == truth)[self.tested[labels.task]]))
-            for model in models:
-                points = tradeoff(Trace.joined(study.traces(study.plain_folds(model), 0)), *self._scoring(model))
-                for wanted in sorted({*SWEEP_ACCURACIES, self.aim.value}):
-                    most = max((each.accepted for each in points if (each.accuracy or 0) >= wanted), default=0.0)
-                    yield SweepPoint(traits_of(model).name, change, right, wanted, most)
+        step = 1 + mix(lots, 1).astype(np.int64) % max(len(fine) - 1, 1)
+        chance, wrong = lots / 2.0**64, fine[(np.searchsorted(fine, truth) + step) % len(fine)]
+        tested, right = self.tested[labels.task], names_class(labels.label, truth, self.classes)
+        with steps("Trying worse and better crowds", len(CHANGES)) as advance:
+            for change in CHANGES.tolist():
+                picked = (chance < abs(change)) & (right == (change < 0))
+                label = np.where(picked, wrong if change < 0 else truth, labels.label)
+                study = replace(self, problem=known.with_labels(replace(labels, label=label)))
+                accuracy = _label_accuracy(truth[tested], label[tested], self.classes)
+                for model, folds in zip(models, study.replays(models, 1, False), strict=True):
+                    points = tradeoff(_joined(folds), *self._scoring(model))
+                    for wanted in sorted({*SWEEP_ACCURACIES, self.aim.value}):
+                        most = max((each.accepted for each in points if (each.accuracy or 0) >= wanted), default=0.0)
+                        yield SweepPoint(traits_of(model).name, change, accuracy, wanted, most)
                 advance()
+
+
+def _seen_by(model: Estimator, problem: Problem) -> Problem:
+    """Priors, groups and machines go only to the models that can use them."""
+    if traits_of(model).uses_features:
+        return problem
+    return replace(problem, priors=Known.of(None, problem.labels), features=(), groups=None)
+
+
+def _joined(folds: Sequence[_Replayed], order: int = 0) -> Trace:
+    return Trace.joined([fold.traces[order] for fold in folds])
+
+
+def _label_accuracy(truth: Ints, label: Ints, classes: Classes) -> float:
+    return float(np.mean(names_class(label, truth, classes)))
 
 
 def _incremental(model: Estimator) -> bool:

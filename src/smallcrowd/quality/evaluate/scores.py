@@ -1,12 +1,13 @@
 """Scoring replayed tasks against their gold."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from smallcrowd.data.arrays import Array, Bools, Ints
-from smallcrowd.data.ids import Ids
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.models.evidence.sequences import Trace
 from smallcrowd.quality.evaluate.result import Bin, ClassScore, Curve, Matrix, Point, Result, Score
@@ -26,18 +27,19 @@ class Verdicts:
     label: Ints
     accepted: Bools
     n_labels: Ints
+    is_right: Bools
 
     @classmethod
-    def of(cls, parts: list[Outcomes], truth: Ints) -> "Verdicts":
-        task = np.concatenate([part.trace.sequences.task for part in parts])
-        columns = (
+    def of(cls, parts: list[Outcomes], truth: Ints, classes: Classes) -> "Verdicts":
+        truth = truth[np.concatenate([part.trace.sequences.task for part in parts])]
+        label, accepted, n_labels = (
             np.concatenate([getattr(part, name) for part in parts]) for name in ("label", "accepted", "n_labels")
         )
-        return cls(truth[task], *columns)
+        return cls(truth, label, accepted, n_labels, names_class(label, truth, classes))
 
     def right(self, dominant: int) -> Bools:
         """For each accepted task that a promise counts. `dominant` is a class's code, or -1."""
-        return np.asarray((self.label == self.truth)[self.accepted & counts(self.label, self.truth, dominant)])
+        return self.is_right[self.accepted & counts(self.label, self.truth, dominant)]
 
     def score(self, dominant: int) -> Score:
         right = self.right(dominant)
@@ -45,6 +47,11 @@ class Verdicts:
 
     def confusion(self, place: Ints) -> Matrix:
         return count_pairs(self.truth[self.accepted], self.label[self.accepted], place)
+
+
+def names_class(label: Ints, truth: Ints, classes: Classes) -> Bools:
+    """Whether each label is right. One that names a group is right if the group holds the true class."""
+    return np.asarray(classes.holds[label, truth] if classes.parents else label == truth)
 
 
 def matrix_places(truth: Ints, n_classes: int) -> Ints:
@@ -61,27 +68,38 @@ def count_pairs(truth: Ints, label: Ints, place: Ints) -> Matrix:
     return tuple(map(tuple, counts.reshape(size, size).tolist()))
 
 
-def at_bar(trace: Trace, classes: Ids, bar: float, early: bool) -> Outcomes:
-    """Under a bare bar, with no policy."""
+def at_bars(trace: Trace, classes: Classes, bars: Iterable[float], early: bool) -> Iterator[Outcomes]:
+    """Under each bare bar, with no policy."""
     n_labels = trace.sequences.n_labels
     policy = Policy(min_labels=int(n_labels.min()), max_labels=int(n_labels.max()), give_up=False)
-    return Conditions.of(policy, classes, bar).settle(trace, early)
+    bare = Conditions.of(policy, classes, 0.0)
+    return (replace(bare, bar=bare.bar + bar).settle(trace, early) for bar in bars)
 
 
 def result_of(
-    model: str, rule: str, by_order: list[Verdicts], strict: Verdicts | None, classes: Ids, place: Ints, dominant: int
+    model: str,
+    rule: str,
+    by_order: list[Verdicts],
+    strict: Verdicts | None,
+    classes: Classes,
+    place: Ints,
+    dominant: int,
 ) -> Result:
     """The first of `by_order` is the labels' own order."""
     main, *shuffled = by_order
     truth, label = main.truth[main.accepted], main.label[main.accepted]
-    tasks, of_class, called, right = (
-        np.bincount(codes, minlength=len(classes)) for codes in (main.truth, truth, label, truth[truth == label])
+    hit = main.is_right[main.accepted]
+    tasks, of_class, called, found, borne_out = (
+        np.bincount(codes, minlength=len(classes)) for codes in (main.truth, truth, label, truth[hit], label[hit])
     )
     counted = main.right(dominant)
     low, high = map(float, wilson(counted.sum(), len(counted))) if len(counted) else (None, None)
     by_class = [
-        ClassScore(name, int(tasks[k]), int(of_class[k]), _ratio(right[k], of_class[k]), _ratio(right[k], called[k]))
+        ClassScore(
+            name, int(tasks[k]), int(of_class[k]), *map(_ratio, (found[k], borne_out[k]), (of_class[k], called[k]))
+        )
         for k, name in enumerate(classes.tolist())
+        if called[k] or not classes.is_group[k]
     ]
     return Result(
         **vars(main.score(dominant)),
@@ -96,15 +114,16 @@ def result_of(
     )
 
 
-def tradeoff(trace: Trace, truth: Ints, classes: Ids, measure: str, early: bool, dominant: int) -> list[Point]:
+def tradeoff(trace: Trace, truth: Ints, classes: Classes, measure: str, early: bool, dominant: int) -> list[Point]:
     """From lenient to strict. The first point takes each task's best guess after all its labels."""
     runs = trace.sequences
-    everything = Verdicts(truth[runs.task], trace.label[runs.start[1:] - 1], runs.length > 0, runs.length - runs.opens)
+    true, label = truth[runs.task], trace.label[runs.start[1:] - 1]
+    everything = Verdicts(true, label, runs.length > 0, runs.length - runs.opens, true == label)
     points = [Point(**vars(everything.score(dominant)), threshold=None)]
     bars: Array = np.arange(runs.length.max()) + 0.5 if measure == "margin" else _LOG_ODDS
     shown = {"margin": bars + 0.5, "odds": np.exp(bars), "probability": probability_of(bars)}[measure]
-    for bar, threshold in zip(bars.tolist(), shown.tolist(), strict=True):
-        score = Verdicts.of([at_bar(trace, classes, bar, early)], truth).score(dominant)
+    for outcomes, threshold in zip(at_bars(trace, classes, bars, early), shown.tolist(), strict=True):
+        score = Verdicts.of([outcomes], truth, classes).score(dominant)
         if not score.accepted:
             break
         points.append(Point(**vars(score), threshold=threshold))
@@ -112,7 +131,7 @@ def tradeoff(trace: Trace, truth: Ints, classes: Ids, measure: str, early: bool,
 
 
 def curve_of(
-    model: str, trace: Trace, truth: Ints, classes: Ids, measure: str, early: bool, dominant: int = -1
+    model: str, trace: Trace, truth: Ints, classes: Classes, measure: str, early: bool, dominant: int = -1
 ) -> Curve:
     right = trace.label == truth[trace.sequences.each(trace.sequences.task)]
     place = np.minimum((trace.probability * 10).astype(int), 9)

@@ -4,10 +4,12 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data.arrays import Bools, Floats, Ints
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import ConvergenceWarning
 from smallcrowd.data.ids import Ids, mix
 from smallcrowd.data.labels import Labels
@@ -92,11 +94,15 @@ class Forecaster:
         voted, quick = np.empty((2, n_draws, len(counts)))
         fitted = np.empty((len(models), n_fits, len(counts)))
         typical = self.pilot.crowd(0, np.random.default_rng(0))
-        log_rates, log_prior = np.log(typical.pooled), np.log(typical.prevalence + 1e-300)
+        log_rates = np.log(typical.slots.table(typical.pooled).T).astype(np.float32, order="C")
+        log_prior = np.log(typical.prevalence + 1e-300).astype(np.float32)
         for draw, batch in enumerate(self._batches(n_draws, n_tasks, max(counts))):
-            for place, votes in enumerate(_running_votes(batch.label, counts, len(log_prior))):
-                voted[draw, place] = share_right(votes, batch.truth)
-                quick[draw, place] = np.mean((votes @ log_rates.T + log_prior).argmax(axis=1) == batch.truth)
+            logs = np.tile(log_prior, (n_tasks, 1))
+            for place, (first, last) in enumerate(pairwise([0, *counts])):
+                for turn in range(first, last):
+                    logs += log_rates[batch.label[:, turn]]
+                voted[draw, place] = _vote_right(batch.label[:, :last], batch.truth, self._is_class)
+                quick[draw, place] = np.mean(logs.argmax(axis=1) == batch.truth)
                 if draw < n_fits and models:
                     problem = self._with_pilot(batch, counts[place])
                     for which, model in enumerate(models):
@@ -125,9 +131,8 @@ class Forecaster:
         n_tasks, right = 2000, []
         for draw in range(1, 61):
             random = np.random.default_rng([self.seed, draw])
-            crowd = self.pilot.crowd(draw, random)
-            tasks = crowd.draw_tasks(n_tasks, random)
-            right.append(share_right(crowd.endless_vote(tasks, random), tasks.truth))
+            truth, shares = self.pilot.crowd(draw, random).endless_vote(n_tasks, random)
+            right.append(share_right(shares * self._is_class[self.pilot.typical.slots.label[truth]], 0 * truth))
         return float(np.mean(right))
 
     def stopping(self, n_tasks: int, policy: Policy) -> list[StoppingPoint]:
@@ -158,14 +163,14 @@ class Forecaster:
     def _batches(self, n_draws: int, n_tasks: int, depth: int) -> Iterator[_Batch]:
         size = n_tasks * (100.0 * depth + 40.0 * len(self.pilot.support))
         require_bytes(size, "The simulation", "Ask for fewer tasks or labels.")
-        task = np.repeat(np.arange(n_tasks, dtype=np.int32), depth)
         for draw in range(1, n_draws + 1):
             random = np.random.default_rng([self.seed, draw])
-            crowd = self.pilot.crowd(draw, random)
-            tasks = crowd.draw_tasks(n_tasks, random)
-            worker = crowd.draw_workers(n_tasks, depth, random)
-            label = crowd.draw_labels(tasks, task, worker.ravel(), random)
-            yield _Batch(tasks.truth, self.pilot.worker_codes[worker], label.reshape(worker.shape))
+            truth, worker, label = self.pilot.crowd(draw, random).draw(n_tasks, depth, random)
+            yield _Batch(truth, self.pilot.worker_codes[worker], label.astype(np.int32))
+
+    @cached_property
+    def _is_class(self) -> Bools:
+        return ~Classes.of(self.pilot.problem.labels.classes).is_group
 
     @cached_property
     def _anchor(self) -> tuple[Labels, Floats]:
@@ -205,13 +210,15 @@ def share_right(shares: Floats, truth: Ints) -> float:
     return float(np.mean(top[np.arange(len(truth)), truth] / top.sum(axis=1)))
 
 
-def _running_votes(label: Ints, counts: Sequence[int], n_classes: int) -> Iterator[Floats]:
-    """(task, class) after each of the rising `counts`. The same array is yielded each time."""
-    votes, tasks = np.zeros((len(label), n_classes), order="F"), np.arange(len(label))
-    for turn in range(max(counts)):
-        votes[tasks, label[:, turn]] += 1
-        if turn + 1 in counts:
-            yield votes
+def _vote_right(label: Ints, truth: Ints, is_class: Bools) -> float:
+    """As `share_right`, for the vote on these labels (task, turn). One that names a group is a vote for no class."""
+    key = np.ascontiguousarray(label.T) + np.arange(len(truth)) * len(is_class)
+    votes = np.zeros(len(truth) * len(is_class), np.int16)
+    for turn, counts in zip(key, is_class[label.T], strict=True):
+        votes[turn] += counts
+    own, most = votes.reshape(len(truth), -1)[np.arange(len(truth)), truth], (given := votes[key]).max(axis=0)
+    n_leaders = np.where(most > 0, (given == most).sum(axis=0) / np.maximum(most, 1), is_class.sum())
+    return float(np.mean((own == most) / n_leaders))
 
 
 def _band(draws: Floats) -> Floats:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,26 +17,27 @@ from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_model
 from smallcrowd.models.fit import Fit
-from smallcrowd.models.reference import Reference, Truth
+from smallcrowd.models.reference import Reference, Truth, adding
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.assumptions import GUESSING, UNCHECKED, agree_by_chance, depth_of_checking
 from smallcrowd.quality.compare.crowds import beside_reference, stack
-from smallcrowd.quality.compare.rates import Marker, require_room, resample
-from smallcrowd.quality.plan.difficulty import UnevenCrowd, rake
+from smallcrowd.quality.compare.rates import require_room, resample
+from smallcrowd.quality.plan.difficulty import Slots, UnevenCrowd, rake
 from smallcrowd.quality.wording import the_crowd
 
 FEW_PAIRS = 10
 """With fewer tasks of two labels than this, difficulty cannot be measured."""
 USUAL_CORRELATION = (2.0, 8.0)
 """The beta distribution from which the correlation is then drawn."""
-_MOST_CELLS = 500_000
-"""Workers times classes squared. A larger crowd is represented by fewer, busier workers."""
+_MOST_CELLS = 200_000
+"""Workers times classes times slots. A larger crowd is represented by fewer, busier workers."""
 
 
 @dataclass(frozen=True, eq=False)
 class Draw:
     prevalence: Floats
     confusion: Floats
+    """(true class, slot)"""
     agreement: float
     mix: Floats
     """(class,) Among the tasks on which `agreement` was measured."""
@@ -60,12 +62,16 @@ class Pilot:
     def measures_difficulty(self) -> bool:
         return bool(np.count_nonzero(self.problem.labels.per_task[self.problem.gold.tasks] > 1) >= FEW_PAIRS)
 
+    @cached_property
+    def _vague(self) -> Floats:
+        return self.typical.slots.of_table(vague_confusion(len(self.support)))
+
     def crowd(self, draw: int, random: np.random.Generator) -> UnevenCrowd:
-        found, vague = self.draws[draw], vague_confusion(len(self.support))
+        found, typical = self.draws[draw], self.typical
         # One random pseudo-label per row, so that an error which the pilot happened to miss is still possible.
-        pooled = normalise(self.support[:, None] * found.confusion + (random.gamma(vague) if draw else vague) + 1e-9)
-        tables = rake(self.typical.tables, np.asarray(self.typical.activity, dtype=float), pooled)
-        crowd = replace(self.typical, prevalence=found.prevalence, tables=tables, matrices=lambda w: tables[w, None])
+        pseudo = random.gamma(self._vague) if draw else self._vague
+        pooled = normalise(self.support[:, None] * found.confusion + pseudo + 1e-9)
+        crowd = replace(typical, prevalence=found.prevalence, tables=rake(typical.tables, typical.activity, pooled))
         if self.independent:
             return crowd
         if self.measures_difficulty:
@@ -91,15 +97,15 @@ def study(crowds: Mapping[str, Labels], gold: Any, reference: Any, independent: 
         basis, pooled, labels, known = _without_experts(crowds, gold)
         whole = next(iter(labels.values()))
         guessing = basis == "labels" and agree_by_chance(pooled)
-        truth = Truth(np.where(known.row >= 0, known.row, 0), known.shares)
+        truth = Truth.of(np.where(known.row >= 0, known.row, 0), known.shares)
     elif gold is not None:
         raise InputError("Give either --gold or --reference, not both. Gold is the surer of the two.")
     else:
         whole, labels = beside_reference(reference, crowds)
-        require_room(whole, 1)
+        require_room(whole)
         basis, experts = "experts", Reference(whole)
         truth = experts.truth
-        known = Known(truth.row.astype(np.int32), truth.shares)
+        known = Known(truth.row.astype(np.int32), normalise(truth.matrix()))
         guessing = depth_of_checking(whole) > 1 and agree_by_chance(whole)
     if basis != "labels" and np.count_nonzero((present := known.values.sum(axis=0)) > 1e-3) < 2:
         source = "gold" if experts is None else "the reference"
@@ -107,27 +113,29 @@ def study(crowds: Mapping[str, Labels], gold: Any, reference: Any, independent: 
             f"By {source}, every task is {whole.classes.text[present.argmax()]!r}, so nothing shows how well the "
             f"classes are told apart. Extend {source} to a random sample of the tasks that has each class."
         )
-    require_room(whole, len(crowds) * (n_draws + 1))
-    markers = {name: Marker(each.take(known.row[each.task] >= 0), truth.row) for name, each in labels.items()}
-    if unmarked := [name for name, marker in markers.items() if not len(marker.crowd)]:
+    marked = {name: each.take(known.row[each.task] >= 0) for name, each in labels.items()}
+    if unmarked := [name for name, each in marked.items() if not len(each)]:
         raise InputError(
             f"The crowd {unmarked[0]!r} labelled no task that has gold. Leave it out, or leave out --gold."
         )
-    pairs = {name: agreeing_pairs(count_votes(marker.crowd)).sum(axis=1) for name, marker in markers.items()}
-    draws: dict[str, list[Draw]] = {name: [] for name in crowds}
-    others = [None if experts and labels[name] is whole else marker for name, marker in markers.items()]
-    for weight, drawn, rates in resample(whole, experts or truth, others, n_draws, seed, bool(experts), known.row >= 0):
-        for (name, marker), confusion in zip(markers.items(), rates, strict=True):
-            paired = weight * (marker.crowd.per_task > 1) + 1e-300
-            agreement = float(np.average(pairs[name], weights=paired))
-            draws[name].append(
-                Draw(normalise(drawn.tasks(weight)), confusion, agreement, normalise(drawn.tasks(paired)))
-            )
+    # By crowd and task: whether it has a pair of labels, and the share of its pairs that agree.
+    paired = np.array([each.per_task > 1 for each in marked.values()]) + 1e-30
+    agreeing = paired * [agreeing_pairs(count_votes(each)).sum(axis=1) for each in marked.values()]
+    own = [whole if experts and labels[name] is whole else each for name, each in marked.items()]
+    parts = []
+    for weights, drawn, found in resample(whole, experts or truth, own, n_draws, seed, bool(experts), known.row >= 0):  # noqa: B007
+        mixes = [drawn.tasks(weights * each[:, None]) for each in paired]
+        parts.append((drawn.tasks(weights), agreeing @ weights / (paired @ weights), mixes))
+    n_tasks, agreements, mixes = (np.concatenate(each, axis=-1, dtype=float) for each in zip(*parts, strict=True))
     pilots = {}
-    for name, each in labels.items():
+    for (name, each), rates, agreement, mix in zip(labels.items(), found, agreements, mixes, strict=True):
         problem = Problem(each, known.only(each.per_task > 0), Known.of(None, each))
-        support, itself = markers[name].support(truth)[1], experts is not None and each is whole
-        pilots[name] = Pilot(problem, *_workers(problem), draws[name], support, independent, itself)
+        slots = Slots.of(rates.labels[:, None] * rates.confusion() + vague_confusion(len(rates.labels)))
+        place = adding(rates.true * slots.label.shape[1] + slots.slot[rates.true, rates.given], slots.label.size)
+        confusions = (rates.rates @ place.T).reshape(-1, *slots.label.shape)
+        draws = [*map(Draw, normalise(n_tasks.T), confusions, agreement.tolist(), normalise(mix.T))]
+        itself = experts is not None and each is whole
+        pilots[name] = Pilot(problem, *_workers(problem, slots), draws, rates.labels, independent, itself)
     doubts = [
         f"The {'workers' if experts is None else 'experts'} {GUESSING}, so their consensus may be noise. "
         "Do not rely on this forecast: get gold for a random sample of the tasks."
@@ -147,7 +155,7 @@ def _without_experts(crowds: Mapping[str, Labels], gold: Any) -> tuple[str, Labe
     whole, groups = stack(crowds)
     problem = Problem.of(whole, gold)
     whole, basis, known = problem.labels, "gold", problem.gold
-    require_room(whole, 1)
+    require_room(whole)
     if len(whole.classes) < 2:
         raise InputError(f"Every label is {whole.classes.text[0]!r}, so there is nothing to plan. Check --label.")
     if not len(known.tasks):
@@ -172,12 +180,12 @@ def fit_quietly(model: Estimator, problem: Problem) -> Fit:
         return fit_model(model, problem)
 
 
-def _workers(problem: Problem) -> tuple[UnevenCrowd, Ints]:
+def _workers(problem: Problem, slots: Slots) -> tuple[UnevenCrowd, Ints]:
     """The default model's view of how the workers differ."""
     fitted, labels = fit_quietly(make_model(DEFAULT), problem), problem.labels
     by_name = labels.workers.natural_order()
     active = by_name[labels.per_worker[by_name] > 0]
-    most = max(_MOST_CELLS // len(labels.classes) ** 2, 50)
+    most = max(_MOST_CELLS // slots.label.size, 50)
     if len(active) > most:
         # Evenly spaced in order of activity, so that the few who give most labels are there in proportion.
         active = active[np.argsort(-labels.per_worker[active], kind="stable")]
@@ -186,6 +194,8 @@ def _workers(problem: Problem) -> tuple[UnevenCrowd, Ints]:
         active, activity = active[first], np.add.reduceat(labels.per_worker[active], first)
     else:
         activity = labels.per_worker[active]
-    tables = fitted.confusion_of(active) + 1e-9
-    rates = fitted.prevalence, normalise(activity * 1.0), lambda worker: tables[worker, None]
-    return UnevenCrowd(labels.classes, labels.workers.take(active), *rates, tables=tables), active
+    tables = []
+    for some in np.array_split(active, min(len(active) * slots.slot.size // _MOST_CELLS + 1, len(active))):
+        own = fitted.confusion_of(some)
+        tables += map(slots.of_table, own if fitted.coarsening is None else own @ fitted.coarsening)
+    return UnevenCrowd(slots, fitted.prevalence, normalise(activity * 1.0), np.stack(tables, axis=1) + 1e-9), active

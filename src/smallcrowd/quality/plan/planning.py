@@ -10,6 +10,7 @@ import numpy as np
 from smallcrowd.data import checks
 from smallcrowd.data.display import Displayed, Part, TextTable
 from smallcrowd.data.errors import InputError, count, some, suggest, warn
+from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.data.progress import steps
 from smallcrowd.models.estimator import Estimator, traits_of
 from smallcrowd.models.registry import make_model
@@ -237,7 +238,7 @@ def plan(
         crowds: the pilot: one crowd's labels, a mapping from name to labels, or a list with a file for each crowd.
         gold, reference: the pilot's known classes, or experts' labels of it. With neither, the forecast is least sure.
         labels_per_task, tasks: the sizes to simulate.
-        models: those to fit beside majority vote.
+        models: those to fit beside majority vote. Among many classes, the default is the default model alone.
         target_accuracy: look for the cheapest way to get this share of all tasks right.
         cost: of one label: the same for all, a list in the crowds' order, or a mapping by name.
         expert_cost: of one verdict, in labels, as for `fit_rule`. With several crowds, in those of the dearest.
@@ -252,6 +253,8 @@ def plan(
         warn("The cost is used only to find the cheapest way to a target. Add --target-accuracy.")
     found = study(labels, gold, reference, independent, DRAWS, seed)
     basis, pilots, doubts = found.basis, found.pilots, [*found.doubts]
+    if models is MODELS and len(next(iter(pilots.values())).support) > MANY_CLASSES:
+        estimators = [each for each in estimators if traits_of(each).many_classes]
     curves: list[ForecastPoint] = []
     stopped: list[StoppingPoint] = []
     ways: list[Way] = []
@@ -293,7 +296,7 @@ def _describe(pilot: Pilot, ceiling: float, cost: float | None) -> PlannedCrowd:
     scarce = (support < 0.5) | ((support < FEW_TASKS) & (MOST_WEIGHT * support / support.sum() < prevalence))
     unmet = tuple(labels.classes.take(scarce & (prevalence > 0.01)).text)
     n_tasks = len(pilot.problem.gold.tasks)
-    sizes, single = (n_tasks, len(labels.workers)), float(prevalence @ pilot.draws[0].confusion.diagonal())
+    sizes, single = (n_tasks, len(labels.workers)), float(prevalence @ pilot.draws[0].confusion[:, 0])
     return PlannedCrowd(
         labels.describe(), *sizes, correlation, assumed, pilot.is_reference, unmet, ceiling, cost, single
     )
