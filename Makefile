@@ -13,7 +13,7 @@ CORE_TEST_TOOLS := hypothesis pandas pyarrow pytest pytest-xdist
 PEER := .venv-peer/bin/python
 ON_DATA := hard_data ordered_classes stopping verify plan_forecast
 SIMULATED := several_classes groups_of_classes promise_coverage overall_and_class_promises blank_promises drift compare_recovery \
-	earthquake_study following_plan live_decisions many_classes read_exports streaming api_load site_latency site_season site_staff_pages
+	options earthquake_study following_plan live_decisions many_classes read_exports streaming api_load site_latency site_season site_staff_pages
 
 .PHONY: docs test-lowest test-slow test-cluster test-machines label-studio test-platforms site test-browser test-postgres benchmark run test lint install-check install clean
 

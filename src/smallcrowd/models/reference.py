@@ -55,8 +55,9 @@ class Truth:
 
     def matrix(self) -> Floats:
         """(row, class) Under the first draw."""
-        shape = self.owner[-1] + 1, self.n_classes
-        return np.asarray(csr_array((self.shares[:, 0], (self.owner, self.true)), shape, float).toarray())
+        table = np.zeros((self.owner[-1] + 1, self.n_classes))
+        table[self.owner, self.true] = self.shares[:, 0]
+        return normalise(table)
 
     def tasks(self, weights: Floats) -> Floats:
         """(class, draw) The expected number of tasks, from their weights (task, draw)."""
@@ -167,7 +168,7 @@ def consensus_as_gold(experts: Labels, tree: Classes) -> ClassShares:
     needed = 24.0 * len(experts.classes) * (3 * len(experts.classes) + len(experts.tasks))
     require_bytes(needed, "The reference's consensus", "Run aggregate on it, and give the result as --gold.")
     truth = Reference(experts).truth
-    return ClassShares.from_matrix(experts.tasks, normalise(truth.matrix())[truth.row], experts.classes)
+    return ClassShares.from_matrix(experts.tasks, truth.matrix()[truth.row], experts.classes)
 
 
 def with_crowd_heard(fit: Fit, problem: Problem) -> Fit:

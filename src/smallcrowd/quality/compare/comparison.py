@@ -258,7 +258,8 @@ def _describe(labels: Labels, rates: ResampledRates, prevalence: Floats, is_refe
     # Where the experts leave a class in doubt, resamplings stray to the same side as the estimate itself has.
     reach = max(accuracy - low, high - accuracy)
     low, high = max(accuracy - reach, 0.0), min(accuracy + reach, 1.0)
-    tables = _widened(rates.confusion(), *map(rates.table, middle(rates.rates[1:])), rates.labels[:, None])
+    lowest, highest = map(rates.table, middle(rates.rates[1:]))
+    tables = _widened(rates.confusion(), lowest, highest, rates.labels[:, None])
     classes, data = tuple(labels.classes.text), labels.compact().describe()
     return CrowdRates(classes, accuracy, low, high, *tables, rates.tasks, counted, is_reference, data)
 

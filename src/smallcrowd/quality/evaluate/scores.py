@@ -39,7 +39,7 @@ class Verdicts:
 
     def right(self, dominant: int) -> Bools:
         """For each accepted task that a promise counts. `dominant` is a class's code, or -1."""
-        return self.is_right[self.accepted & counts(self.label, self.truth, dominant)]
+        return np.asarray(self.is_right[self.accepted & counts(self.label, self.truth, dominant)])
 
     def score(self, dominant: int) -> Score:
         right = self.right(dominant)

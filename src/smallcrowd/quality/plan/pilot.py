@@ -105,7 +105,7 @@ def study(crowds: Mapping[str, Labels], gold: Any, reference: Any, independent: 
         require_room(whole)
         basis, experts = "experts", Reference(whole)
         truth = experts.truth
-        known = Known(truth.row.astype(np.int32), normalise(truth.matrix()))
+        known = Known(truth.row.astype(np.int32), truth.matrix())
         guessing = depth_of_checking(whole) > 1 and agree_by_chance(whole)
     if basis != "labels" and np.count_nonzero((present := known.values.sum(axis=0)) > 1e-3) < 2:
         source = "gold" if experts is None else "the reference"
@@ -124,8 +124,8 @@ def study(crowds: Mapping[str, Labels], gold: Any, reference: Any, independent: 
     own = [whole if experts and labels[name] is whole else each for name, each in marked.items()]
     parts = []
     for weights, drawn, found in resample(whole, experts or truth, own, n_draws, seed, bool(experts), known.row >= 0):  # noqa: B007
-        mixes = [drawn.tasks(weights * each[:, None]) for each in paired]
-        parts.append((drawn.tasks(weights), agreeing @ weights / (paired @ weights), mixes))
+        by_crowd = [drawn.tasks(weights * each[:, None]) for each in paired]
+        parts.append((drawn.tasks(weights), agreeing @ weights / (paired @ weights), by_crowd))
     n_tasks, agreements, mixes = (np.concatenate(each, axis=-1, dtype=float) for each in zip(*parts, strict=True))
     pilots = {}
     for (name, each), rates, agreement, mix in zip(labels.items(), found, agreements, mixes, strict=True):
@@ -194,7 +194,7 @@ def _workers(problem: Problem, slots: Slots) -> tuple[UnevenCrowd, Ints]:
         active, activity = active[first], np.add.reduceat(labels.per_worker[active], first)
     else:
         activity = labels.per_worker[active]
-    tables = []
+    tables: list[Floats] = []
     for some in np.array_split(active, min(len(active) * slots.slot.size // _MOST_CELLS + 1, len(active))):
         own = fitted.confusion_of(some)
         tables += map(slots.of_table, own if fitted.coarsening is None else own @ fitted.coarsening)
