@@ -55,14 +55,15 @@ for name, words in SEARCHES.items():
 
 def judge(waiting):
     """The simulated expert agrees with the crowd: only the number of verdicts matters here."""
-    from smallcrowd.web.base.database import writing
+    from smallcrowd.web.base.database import pieces, writing
     from smallcrowd.web.consensus.gold import expert_queue, give_verdict
     from smallcrowd.web.records.scheme import current_scheme
 
     project = current_scheme().fresh_project()
-    with writing():
-        for key, code in list(expert_queue(project).order_by("-pk").values_list("key", "label")[waiting:]):
-            give_verdict(project, key, project.classes[code or 0], by="simulated")
+    for some in pieces(list(expert_queue(project).order_by("-pk").values_list("key", "label")[waiting:]), 100):
+        with writing():
+            for key, code in some:
+                give_verdict(project, key, project.classes[code or 0], by="simulated")
     return expert_queue(project).count()
 
 

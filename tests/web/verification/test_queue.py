@@ -39,9 +39,10 @@ def test_filters_and_search(cast, tab):
         assertContains(cast.expert.client.get(f"/review/?{tab}&{query}"), 'role="alert"', status_code=400)
 
 
-@pytest.mark.parametrize("few", [0, 400], ids=["common words", "rare words"])
-def test_words_are_found_whatever_their_accents_and_follow_every_change(cast, monkeypatch, few):
-    monkeypatch.setattr("smallcrowd.web.verification.queue.FEW", few)
+@pytest.mark.parametrize(("few", "dense"), [(0, 1), (0, 9), (9, 9)], ids=["dense", "scattered", "rare"])
+def test_words_are_found_whatever_their_accents_and_follow_every_change(cast, monkeypatch, few, dense):
+    monkeypatch.setattr("smallcrowd.web.records.words.FEW", few)
+    monkeypatch.setattr("smallcrowd.web.records.words.DENSE", dense)
     cast.recorder.client.post("/account/", {"name": "Émile Sørensen"})
     first, second = cast.record(notes="Près de l'étang"), cast.record(notes="A fox hole", place="NJ 939 082")
     judge(cast.expert, first, "fox", comment="Note the BRUSH.")

@@ -55,6 +55,7 @@ class Record(models.Model):
                 condition=Q(latitude__range=(-90, 90), longitude__range=(-180, 180)), name="a_place_on_earth"
             ),
         )
+        indexes = (models.Index(fields=["recorder", "task"], name="tasks_by_recorder"),)
 
     @property
     def key(self) -> str:

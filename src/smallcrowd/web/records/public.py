@@ -46,10 +46,10 @@ from django.db.models import (
 from django.db.models.functions import Coalesce, Cos, Floor, Greatest, Least, Radians, TruncMonth
 
 from smallcrowd.web.accounts.models import User
-from smallcrowd.web.base.database import select, uuid_value
+from smallcrowd.web.base.database import marks, select, uuid_value
 from smallcrowd.web.consensus.leases import note_seen
 from smallcrowd.web.consensus.models import Confirmation, Task
-from smallcrowd.web.records.models import Photo, Record
+from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.scheme import LiveScheme
 from smallcrowd.web.records.sensitivity import named
 
@@ -105,7 +105,11 @@ def _rough(scheme: LiveScheme) -> tuple[str, tuple[Any, ...]]:
 
 def cover_photos(records: Iterable[uuid.UUID]) -> dict[uuid.UUID | None, uuid.UUID]:
     """The first photo of each record."""
-    return dict(Photo.objects.filter(record__in=list(records)).reverse().values_list("record", "id"))
+    ids = [uuid_value(each) for each in records] or [None]
+    query = (
+        f"SELECT record_id, id FROM records_photo WHERE record_id IN ({marks(ids)}) ORDER BY created_at DESC, id DESC"
+    )
+    return {uuid.UUID(str(record)): uuid.UUID(str(photo)) for record, photo in select(query, ids)}
 
 
 _SETTLED = Q(task__answer__isnull=False) | Q(task__plausible_label__isnull=False)

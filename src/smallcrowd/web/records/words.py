@@ -6,20 +6,24 @@ It is a plain table, and so works alike on both databases and in a backup. Only 
 from collections.abc import Sequence
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import BooleanField, Q, QuerySet
+from django.db.models.expressions import RawSQL
 from django.db.models.signals import post_save
 from django.dispatch import receiver
 
-from smallcrowd.web.base.database import pieces
+from smallcrowd.web.base.database import pieces, select
 from smallcrowd.web.base.spelling import search_words
 from smallcrowd.web.consensus.events import standing_changed
 from smallcrowd.web.consensus.state import State
 from smallcrowd.web.records.models import Record, Word
 
-_HAVING = """
-    SELECT task_id FROM records_word WHERE text >= %s AND text < %s UNION ALL
-    SELECT task_id FROM records_record WHERE recorder_id IN (SELECT id FROM accounts_user WHERE plain_name LIKE %s)
-"""
+FEW, DENSE = 400, 8000
+"""Among 100,000 records, few matches are quickest looked up and sorted. Dense ones soon turn up in a list's order."""
+_NAMED = "recorder_id IN (SELECT id FROM accounts_user WHERE plain_name LIKE %s)"
+_WITH = f"""(SELECT task_id AS id FROM records_word WHERE text >= %s AND text < %s
+    UNION ALL SELECT task_id FROM records_record WHERE {_NAMED}) found"""
+_HAS = f"""(EXISTS (SELECT 1 FROM records_word WHERE task_id = {{0}}.id AND text >= %s AND text < %s)
+    OR EXISTS (SELECT 1 FROM records_record WHERE task_id = {{0}}.id AND {_NAMED}))"""
 
 
 def index_words(records: QuerySet[Record]) -> None:
@@ -30,10 +34,27 @@ def index_words(records: QuerySet[Record]) -> None:
     )
 
 
-def having_all(words: Sequence[str]) -> tuple[str, list[Any]]:
-    """A query for the tasks in which each of these begins a word, or is part of the recorder's name."""
-    query = " INTERSECT ".join(f"SELECT * FROM ({_HAVING}) found" for _ in words)
-    return query, [value for word in words for value in (word.encode(), word.encode() + b"\xff", f"%{word}%")]
+def having_all(words: Sequence[str]) -> tuple[Q, list[int] | None]:
+    """A test for the tasks in which each of these begins a word or is in the recorder's name, and their ids if few."""
+    terms = [(word.encode(), word.encode() + b"\xff", f"%{word}%") for word in words]
+    counting = f"SELECT COUNT(*) FROM (SELECT id FROM {_WITH} LIMIT {DENSE}) limited"
+    sizes = {term: select(counting, term)[0][0] for term in terms}
+    values = [value for term in sorted(sizes, key=lambda term: sizes[term]) for value in term]
+    if min(sizes.values()) == DENSE:
+        return Q(RawSQL(" AND ".join([_HAS.format("consensus_task")] * len(sizes)), values, BooleanField())), None
+    query = f"SELECT id FROM {_WITH} WHERE TRUE" + f" AND {_HAS.format('found')}" * (len(sizes) - 1)
+    few = ids_if_few(query, values)
+    return Q(pk__in=RawSQL(query, values)) if few is None else among(few), few
+
+
+def ids_if_few(query: str, values: Sequence[Any]) -> list[int] | None:
+    rows = select(f"{query} LIMIT {FEW + 1}", values)
+    return [pk for (pk,) in rows] if len(rows) <= FEW else None
+
+
+def among(ids: list[int]) -> Q:
+    """Django takes longer over each parameter than the database does."""
+    return Q(pk__in=RawSQL(", ".join(map(str, ids)) or "NULL", []))
 
 
 @receiver(standing_changed)

@@ -5,27 +5,24 @@ leaves out the `BLIND` tasks, which an expert meets one at a time and without a 
 """
 
 import uuid
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
 
 from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, When
-from django.db.models.expressions import RawSQL
 from django.db.models.functions import Coalesce
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import require
 from smallcrowd.web.accounts.models import Role, User, named_like
-from smallcrowd.web.base.database import marks, select
+from smallcrowd.web.base.database import marks
 from smallcrowd.web.base.spelling import search_words
 from smallcrowd.web.consensus.gold import expert_queue
 from smallcrowd.web.consensus.models import Project, Task, VerdictStatus
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.places import Place
 from smallcrowd.web.records.searching import near
-from smallcrowd.web.records.words import having_all
+from smallcrowd.web.records.words import among, having_all, ids_if_few
 
 BLIND = Q(verdict_status="") & (Q(audit=True) | Q(reopened=True) | Q(n_labels=0) | Q(label__isnull=True))
 """A reopened record is to get a fresh look, and one that nobody has identified has no class to show."""
@@ -35,8 +32,6 @@ PROPOSED = Case(
     default=Coalesce("gold", "plausible_label"),
 )
 """The class that a list may show for a task: its verdict, or else the crowd's leading class."""
-FEW = 400
-"""About the number of matches among 100,000 at which the two ways of searching take equally long."""
 
 
 def may_judge_own(user: User) -> bool:
@@ -108,28 +103,15 @@ class Search:
 
 
 def _with_words(tasks: QuerySet[Task], text: str, codes: tuple[int, ...]) -> QuerySet[Task]:
-    """Reading a list in order soon fills a page with common matches. Rare ones are quicker looked up and sorted."""
     if not (words := search_words(text)):
         return tasks.none()
-    query, values = having_all(words)
-    rare = _if_few(query, values)
-    found = Q(pk__in=RawSQL(query, values) if rare is None else _listed(rare))
+    found, few = having_all(words)
     if codes:
-        tasks, found = tasks.alias(shown=PROPOSED), found | Q(shown__in=codes)
+        tasks, found = tasks.alias(shown=PROPOSED), Q(shown__in=codes) | found
         by_class = f"SELECT id FROM consensus_task WHERE COALESCE(gold, plausible_label, label) IN ({marks(codes)})"
-        rare = None if rare is None or (named := _if_few(by_class, codes)) is None else rare + named
-    if rare is None:
+        few = None if few is None or (named := ids_if_few(by_class, codes)) is None else few + named
+    if few is None:
         return tasks.filter(found)
     # Given the list's own conditions, SQLite would read all of the list's index to spare itself the sorting.
     listed = Exists(tasks.filter(found, pk=OuterRef("pk")))
-    return Task.objects.filter(listed, pk__in=_listed(rare)).order_by(*tasks.query.order_by)
-
-
-def _if_few(query: str, values: Sequence[Any]) -> list[int] | None:
-    rows = select(f"{query} LIMIT {FEW + 1}", values)
-    return [pk for (pk,) in rows] if len(rows) <= FEW else None
-
-
-def _listed(ids: list[int]) -> RawSQL:
-    """Django takes longer over each parameter than the database does."""
-    return RawSQL(", ".join(map(str, ids)) or "NULL", [])
+    return Task.objects.filter(listed, among(few)).order_by(*tasks.query.order_by)

@@ -59,7 +59,7 @@ def queue(request: SignedIn) -> HttpResponse:
         {
             "task": task,
             "photo": covers.get(task.record.id),
-            "url": reverse("review", args=[task.key]) + query,
+            "url": f"{request.path}{task.key}/{query}",
             "reason": queue_reason(task),
             "stage": stage_of(task, scheme) if closed else None,
         }

@@ -8,6 +8,7 @@ class Migration(migrations.Migration):
     operations = [
         migrations.AddField('photo', 'draft', models.UUIDField(null=True)),
         migrations.AddField('photo', 'sighting', models.PositiveIntegerField(default=0)),
+        migrations.AddIndex('record', models.Index(fields=['recorder', 'task'], name='tasks_by_recorder')),
         migrations.CreateModel(
             name='DraftText',
             fields=[
