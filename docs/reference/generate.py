@@ -16,10 +16,13 @@ import typer.main
 
 import smallcrowd
 from smallcrowd.cli.main import app
+from smallcrowd.models.estimator import traits_of
+from smallcrowd.models.limits import KINDS, LIMITS, flag
+from smallcrowd.models.registry import MODELS
 
 ROOT = Path(__file__).parents[2]
-READING = "Reading labels"
-"""The panel of options that many commands share, and that the page gives once."""
+PANELS = ("Modelling", "Reading labels")
+"""The options that many commands share, and that the page gives once."""
 LIBRARY = tomllib.loads(Path(__file__).with_name("library.toml").read_text(encoding="utf-8"))
 
 
@@ -44,8 +47,8 @@ def options_table(parameters):
     return table(["Option", "Meaning"], map(row, parameters))
 
 
-def is_shared(parameter):
-    return parameter.rich_help_panel == READING
+def in_panel(command, panel):
+    return [each for each in command.params if each.rich_help_panel == panel and not each.hidden]
 
 
 def command_sections(group, path=""):
@@ -55,8 +58,10 @@ def command_sections(group, path=""):
             continue
         yield f"## {path}{name}"
         yield inspect.cleandoc(command.help)
-        yield options_table(each for each in command.params if not is_shared(each))
-        if any(map(is_shared, command.params)):
+        yield options_table(each for each in command.params if each.rich_help_panel not in PANELS)
+        if modelling := ", ".join(f"`{each.opts[0]}`" for each in in_panel(command, "Modelling")):
+            yield f"Of the [modelling options](#modelling), it takes {modelling}."
+        if in_panel(command, "Reading labels"):
             yield "It also takes the options for [reading labels](#reading-labels)."
 
 
@@ -65,8 +70,25 @@ def commands():
     yield from inspect.cleandoc(root.help).split("\n\n")[1:]
     yield options_table(root.params)
     yield from command_sections(root)
-    yield f"## {READING}"
-    yield options_table(filter(is_shared, root.commands["convert"].params))
+    for panel in PANELS:
+        yield f"## {panel}"
+        yield options_table(in_panel(root.commands["aggregate"], panel))
+
+
+def limits():
+    commands = typer.main.get_command(app).commands
+
+    def named(names):
+        words = []
+        for name in names.split():
+            if name in KINDS:
+                words += [model for model, make in MODELS.items() if name in traits_of(make()).kinds]
+            else:
+                words.append(name if name in commands else flag(name))
+        *first, last = (f"`{word}`" for word in words)
+        return f"{', '.join(first)} or {last}" if first else last
+
+    yield "\n".join(f"- {message.format(named(these), named(those))}" for these, those, message in LIMITS)
 
 
 def library(section):
@@ -133,12 +155,12 @@ def routes():
         yield from (f"### {name}", schema.get("description", ""), table(["Field", "Type", "Meaning"], rows))
 
 
-KINDS = {each.__name__: each for each in (commands, library, keys, routes)}
+PARTS = {each.__name__: each for each in (commands, limits, library, keys, routes)}
 
 
 def generated(found):
     kind, *arguments = found[1].split()
-    return "\n\n".join(KINDS[kind](*arguments))
+    return "\n\n".join(PARTS[kind](*arguments))
 
 
 def write_pages(target):

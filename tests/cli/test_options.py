@@ -148,4 +148,4 @@ def test_the_table_names_only_what_exists():
     commands = typer.main.get_command(app).commands
     known = {each.name for command in commands.values() for each in command.params} | commands.keys()
     named = {name for limit in LIMITS for name in f"{limit.these} {limit.those}".split()}
-    assert {name for name in named - known if not name.startswith("model_")} == {"without_labels"}
+    assert {name for name in named - known if not name.startswith("model_")} == {"without_labels", "accept_groups"}

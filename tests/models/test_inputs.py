@@ -29,9 +29,24 @@ def test_the_references_own_labels_are_left_out(result):
     assert mixed.equals(result(LABELS))
 
 
-def test_a_reference_cannot_check_its_own_labels():
-    with pytest.raises(sc.InputError, match="are the reference's own"):
-        sc.fit_rule(EXPERTS, reference=EXPERTS, target_accuracy=0.9)
+def test_a_swap_of_names_reaches_the_reference_once(run, tmp_path):
+    LABELS.write_csv(tmp_path / "labels.csv")
+    EXPERTS.write_csv(tmp_path / "experts.csv")
+    swap = {CLASSES[0]: CLASSES[1], CLASSES[1]: CLASSES[0]}
+    renames = [f"--rename={old}={new}" for old, new in swap.items()]
+    run(
+        "aggregate",
+        tmp_path / "labels.csv",
+        "--reference",
+        tmp_path / "experts.csv",
+        *renames,
+        "-o",
+        tmp_path / "o.csv",
+    )
+    expected = sc.aggregate(LABELS, reference=EXPERTS)["label"].replace(swap).to_list()
+    assert np.mean(pl.read_csv(tmp_path / "o.csv")["label"].to_numpy() == expected) > 0.97
+    in_python = sc.aggregate(sc.read_labels(LABELS, rename=swap), reference=EXPERTS)
+    assert np.mean(in_python["label"].to_numpy() == expected) > 0.97
 
 
 def test_an_expert_who_names_only_a_group_is_no_gold():

@@ -171,7 +171,7 @@ def test_one_expert_as_the_reference_is_gold(by_class):
     expert = pd.DataFrame({"task": GOLD.index, "worker": "expert", "label": GOLD})
     rule = fit_rule(PAST, reference=expert, overall_accuracy=0.9, per_class=True, **SETTINGS)
     assert rule.forecast.accepted == pytest.approx(by_class.forecast.accepted, abs=0.02)
-    with pytest.warns(DataWarning, match="include the reference's own"):
+    with pytest.raises(InputError, match="are the reference's own"):
         fit_rule(PAST[:500], reference=PAST[:500], threshold=0.9)
 
 

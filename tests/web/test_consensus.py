@@ -224,7 +224,7 @@ def test_growing_gold_refits_and_a_given_rule_stands_until_one_is_certified(proj
     assert (project.fitted_gold, project.rule_version, project.accepts) == (20, 1, True)
 
 
-def test_a_scale_outlasts_refits_and_a_taxonomy_is_refused(crowd):
+def test_a_scale_outlasts_refits(crowd):
     labels, order = pl.DataFrame(crowd[0], schema=["task", "worker", "label"], orient="row"), ["dog", "cat", "fox"]
     project = create_project(
         "p", rule=fit_rule(labels, model=Ordinal(classes=order), threshold=0.9), target_accuracy=0.8
@@ -235,10 +235,6 @@ def test_a_scale_outlasts_refits_and_a_taxonomy_is_refused(crowd):
     assert (project.scale, refitted.model) == (order, "ordinal")
     with pytest.raises(InputError, match="up to 25"):
         add_classes(project, [f"bird {number}" for number in range(30)], by="c")
-    with pytest.raises(InputError, match="has a taxonomy"):
-        create_project(
-            "q", rule=fit_rule(labels, taxonomy={"cat": None, "dog": "canid", "fox": "canid"}, threshold=0.9)
-        )
 
 
 def test_a_class_newer_than_the_rule_goes_to_an_expert(project):

@@ -124,11 +124,11 @@ def fit(
         labels, keywords = modelling.read(reading, files)
         rule = fit_rule(labels, gold, seed=seed, **settings, **keywords)
     else:
-        if settings:
+        old = load_rule(update)
+        if settings or (modelling.ordinal and not old.parts.tree.scale):
             raise InputError("--update keeps the rule's settings. To change them, fit again on all labels without it.")
         own_model = None if modelling.model in (None, DEFAULT) else make_model(modelling.model or DEFAULT)
         with overlap_not_needed():
-            old = load_rule(update)
             rule = old.update(reading.read(files, tree=old.parts.tree), gold, model=own_model)
     rule.save(output)
     say(rule.describe())

@@ -23,7 +23,9 @@ def _option(flag: str, metavar: str | None, text: str) -> Any:
 _MODEL = (
     f"How labels are combined: {', '.join(BUILT_IN)}, or your own as `file.py:Class`. Default: {next(iter(BUILT_IN))}."
 )
-_TAXONOMY = "`class,parent`. A label may then name a group, and counts for all its members."
+TAXONOMY = _option(
+    "--taxonomy", "FILE", "`class,parent`. A label may then name a group, and counts for all its members."
+)
 _REFERENCE = "Experts' labels of the same tasks, or of some. Repeat it for each file, or give their folder."
 _PRIOR = "What is known of each task beforehand: a probability for each class, or features such as season and place."
 _GROUPS = (
@@ -48,7 +50,7 @@ class Modelling:
     off_scale: Annotated[
         list[str] | None, _option("--off-scale", "CLASS", "With --ordinal: not in the order. Repeatable.")
     ] = None
-    taxonomy: Annotated[Path | None, _option("--taxonomy", "FILE", _TAXONOMY)] = None
+    taxonomy: Annotated[Path | None, TAXONOMY] = None
     reference: Annotated[list[Path] | None, REFERENCE] = None
     task_prior: Annotated[Path | None, _option("--task-prior", "FILE", _PRIOR)] = None
     worker_groups: Annotated[Path | None, _option("--worker-groups", "FILE", _GROUPS)] = None

@@ -7,6 +7,7 @@ import typer
 
 from smallcrowd.cli.console import printable, say
 from smallcrowd.cli.help import App
+from smallcrowd.cli.modelling import TAXONOMY
 from smallcrowd.cli.options import PolicyFile
 from smallcrowd.cli.reading import parse_classes, parse_renames
 from smallcrowd.cli.site import SiteFolder, next_serve, open_site
@@ -102,6 +103,7 @@ def create(
     classes: Annotated[
         str | None, typer.Option(metavar="A,B,...", help="To start without a rule: every class, or a file of them.")
     ] = None,
+    taxonomy: Annotated[Path | None, TAXONOMY] = None,
     policy: PolicyFile = None,
     target_accuracy: _Target = None,
     overall_accuracy: _Overall = None,
@@ -129,6 +131,7 @@ def create(
         slug,
         rule=loaded,
         classes=() if classes is None else [name.strip() for name in parse_classes(classes)],
+        taxonomy=taxonomy,
         renames=_renames(rename, ignore_label),
         shadow=shadow,
         **_promise(target_accuracy, overall_accuracy, per_class),

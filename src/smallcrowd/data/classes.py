@@ -82,6 +82,11 @@ class Classes(Ids):
             line.append(parent)
         return line[1:]
 
+    def parent_names(self) -> dict[str, str]:
+        """The parent of each name that has one here, both spelt as they are here."""
+        above = ((text, self.code_of(self.parents.get(fold(text), ""), loosely=True)) for text in self.text)
+        return {text: self.text[code] for text, code in above if code >= 0}
+
     def under(self, tree: "Classes") -> "Classes":
         """With the parents that they have in a taxonomy, and followed by the groups above them."""
         if not tree.parents:

@@ -27,6 +27,8 @@ class ClassShares:
     classes: Ids
     from_consensus: bool = False
     """Whether these are the output of `aggregate` or `decide`, which is no independent check of the labels."""
+    is_renamed: bool = False
+    """Whether its classes were renamed in reading, since a second swap would undo the first."""
     from_export: bool = False
     """Whether any of these came with the labels, as control tasks or experts' rows."""
 

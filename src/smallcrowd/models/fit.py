@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -41,10 +42,14 @@ class Traits:
     many_classes: bool
     """Whether it copes with thousands of classes."""
 
+    @property
+    def kinds(self) -> list[str]:
+        """What it is, in the words of `LIMITS`."""
+        return [*compress(KINDS, (not self.uses_features, self.link != "shares", self.needs_gold))]
+
     def check(self, **options: Any) -> None:
-        """Refuses the options that this kind of model cannot take."""
-        kinds = not self.uses_features, self.link != "shares", self.needs_gold
-        check_limits(options | dict(zip(KINDS, kinds, strict=True)), model=self.name)
+        """Refuses the options that this model cannot take."""
+        check_limits(options | dict.fromkeys(self.kinds, True), model=self.name)
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,7 +22,7 @@ class Limit(NamedTuple):
 
 
 KINDS = ("model_without_prior", "model_without_shares", "model_from_gold")
-_SIDES = "reference task_prior worker_groups predictions embeddings taxonomy ordinal off_scale"
+_SIDES = "reference task_prior worker_groups predictions embeddings taxonomy"
 LIMITS = (
     Limit("gold", "reference", "Give either {0} or {1}, not both. Gold is the surer of the two."),
     Limit(
@@ -48,7 +48,7 @@ LIMITS = (
     ),
     Limit(
         "multiple",
-        f"model {_SIDES} sure random_sample max_iter tol smoothing scheduler",
+        f"model {_SIDES} ordinal off_scale sure random_sample max_iter tol smoothing scheduler",
         "{0} has a model of its own, which does not take {1}. Leave one out.",
     ),
     Limit(
@@ -66,7 +66,13 @@ LIMITS = (
         "reference task_prior worker_groups taxonomy ordinal",
         "{1} goes into a model of the labels, and there are none. Name some, or leave it out.",
     ),
-    Limit("project", "task_prior", "A {0} keeps no prior for its tasks, so it cannot take a rule fitted with {1}."),
+    Limit("project", "task_prior", "A project keeps no prior for its tasks, so it cannot take a rule fitted with {1}."),
+    Limit("project", "accept_groups", "A project gives each task a class, so its policy cannot have accept_groups."),
+    Limit(
+        "accept_groups",
+        "per_class",
+        "A promise for each class cannot go with accept_groups, since a group names no one class.",
+    ),
     Limit("update", _SIDES, "{0} keeps the rule's settings, and takes only --gold. For {1}, fit again on all labels."),
 )
 
@@ -76,9 +82,13 @@ def is_given(value: Any) -> bool:
     return len(value) > 0 if isinstance(value, str | list | tuple) else value is not None and value is not False
 
 
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
 def refusal(options: Mapping[str, Any], command: str = "", model: str = "") -> str | None:
     """Why these `options` cannot go together, or with the command. `model` names the one whose kind they hold."""
-    named = {name: f"--{name.replace('_', '-')}" for name, value in options.items() if is_given(value)}
+    named = {name: flag(name) for name, value in options.items() if is_given(value)}
     named |= {kind: f"The model {model}" for kind in KINDS if kind in named} | {command: command}
     for these, those, message in LIMITS:
         for one, other in product(these.split(), those.split()):

@@ -168,7 +168,8 @@ def consensus_as_gold(experts: Labels, tree: Classes) -> ClassShares:
     needed = 24.0 * len(experts.classes) * (3 * len(experts.classes) + len(experts.tasks))
     require_bytes(needed, "The reference's consensus", "Run aggregate on it, and give the result as --gold.")
     truth = Reference(experts).truth
-    return ClassShares.from_matrix(experts.tasks, truth.matrix()[truth.row], experts.classes)
+    gold = ClassShares.from_matrix(experts.tasks, truth.matrix()[truth.row], experts.classes)
+    return replace(gold, is_renamed=bool(experts.renamed))
 
 
 def with_crowd_heard(fit: Fit, problem: Problem) -> Fit:

@@ -118,7 +118,8 @@ def _plain(texts: list[str]) -> list[str]:
 def in_the_labels_words(gold: ClassShares, labels: Labels) -> ClassShares:
     """Renamed as the labels were, without the ignored classes, and with 0 and 1 for false and true or the reverse."""
     unclear = {CANNOT_TELL} & set(gold.classes.text) - {*labels.classes.text, *labels.renamed, *labels.ignored}
-    label = rename_classes(Column(gold.label, gold.classes), labels.renamed, labels.ignored | unclear)
+    renamed = {} if gold.is_renamed else labels.renamed
+    label = rename_classes(Column(gold.label, gold.classes), renamed, labels.ignored | unclear)
     why = f"is {CANNOT_TELL} (cannot tell){' or ignored' * bool(labels.ignored)}" if unclear else "--ignore-label names"
     if not label.filled.all():
         # What is left of a task that mostly has an ignored class must not be scaled up to a certainty.

@@ -62,13 +62,17 @@ def with_taxonomy(source: Any, taxonomy: Any) -> Any:
     named_above = [bool(named & {*map(fold, tree.ancestors(text))}) for text in tree.text]
     wanted = [not labels.declared and fold(text) not in labels.ignored for text in tree.text]
     members = tree.take(np.flatnonzero(~tree.is_group & named_above & wanted))
-    reached = Classes.of(given).union(members, loosely=True).under(tree)
-    if len(reached) > MOST_NAMES:
-        raise InputError(
-            f"A taxonomy takes up to {MOST_NAMES:,} classes and groups, and these labels reach {len(reached):,}. "
-            "List the classes that can occur with --classes."
-        )
+    reached = check_size(Classes.of(given).union(members, loosely=True).under(tree))
     return labels.with_classes(reached if labels.declared else reached.take(reached.natural_order()))
+
+
+def check_size(tree: Classes) -> Classes:
+    if tree.parents and len(tree) > MOST_NAMES:
+        raise InputError(
+            f"A taxonomy takes up to {MOST_NAMES:,} classes and groups, and these labels reach {len(tree):,}. "
+            "List only the classes that can occur, as with --classes."
+        )
+    return tree
 
 
 def read_with_taxonomy(source: Any, taxonomy: Any, options: Mapping[str, Any]) -> Labels:

@@ -22,6 +22,7 @@ from smallcrowd.models.evidence.priors import TaskPriors
 from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.models.fit import Fit, Traits
 from smallcrowd.models.inputs import Inputs
+from smallcrowd.models.limits import check_limits
 from smallcrowd.models.machines.doubts import doubt_machines
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.stopping.conditions import ROUNDING, Conditions, bar_for
@@ -102,8 +103,8 @@ def fit_rule(
     aim = read_aim(traits_of(estimator), given, confidence, per_class)
     own = Policy.read(policy, min_labels=min_labels, max_labels=max_labels, expert_cost=expert_cost)
     checks.whole("The seed", seed, least=0)
-    if own.accept_groups and (per_class or any(each.target_accuracy for each in own.classes.values())):
-        raise InputError("A promise for each class cannot go with accept_groups, since a group names no one class.")
+    by_class = per_class or any(each.target_accuracy for each in own.classes.values())
+    check_limits({"accept_groups": own.accept_groups, "per_class": by_class})
     table = one_per_row(inputs.read(labels))
     if reference is not None and np.isin(table.fingerprints(), inputs.experts.fingerprints()).all():
         raise InputError("The labels are the reference's own, so it cannot check them. Give the crowd's labels.")

@@ -6,8 +6,10 @@ from typing import Any
 
 from django.utils import timezone
 
+from smallcrowd.data.classes import class_list
 from smallcrowd.data.errors import InputError, some, suggest
 from smallcrowd.data.ids import fold
+from smallcrowd.io.side.taxonomy import read_taxonomy
 from smallcrowd.stopping.rule import Rule
 from smallcrowd.web.api.answers import count_named
 from smallcrowd.web.api.models import Source, Token
@@ -27,11 +29,17 @@ def create(
     *,
     rule: Rule | None = None,
     classes: Sequence[str] = (),
+    taxonomy: Any = None,
     renames: Mapping[str, str | None] | None = None,
     shadow: bool | None = None,
     **settings: Any,
 ) -> str:
     """Returns the project's first token."""
+    if taxonomy is not None:
+        tree = class_list(classes).under(read_taxonomy(taxonomy))
+        if not tree.parents:
+            raise InputError("The taxonomy has a parent for none of --classes. A rule brings its own taxonomy.")
+        classes, settings["parents"] = tree.text, tree.parent_names()
     with writing():
         project = create_project(slug, classes=classes, rule=rule, by=BY, **settings)
         source = Source.objects.create(project=project, shadow=shadow)

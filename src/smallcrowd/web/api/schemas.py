@@ -146,6 +146,7 @@ class Reopened(BaseModel):
 class Summary(BaseModel):
     slug: str
     classes: list[str]
+    parents: dict[str, str] = Field(description="The group of each class. A label may name a group, but gold may not.")
     min_labels: int
     max_labels: int
     target_accuracy: float | None = Field(description="The promise about accepted tasks.")

@@ -13,6 +13,7 @@ def summary_of(project: Project) -> Summary:
     return Summary(
         slug=project.slug,
         classes=project.classes,
+        parents=project.parents,
         min_labels=project.policy["min_labels"],
         max_labels=project.policy["max_labels"],
         target_accuracy=None if project.overall else project.target_accuracy,

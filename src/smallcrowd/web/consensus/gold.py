@@ -30,7 +30,7 @@ def give_verdict(
     with changing(project) as change:
         state = change.one(task)
         unable = status == VerdictStatus.UNABLE_TO_VERIFY
-        named = None if unable else change.project.classes[class_finder(change.project)(label)]
+        named = None if unable else change.project.classes[class_finder(change.project, verdicts=True)(label)]
         gold = named if status in SURE else None
         if (state.verdict, state.verdict_status, state.verdict_comment) == (named, status, comment):
             return state

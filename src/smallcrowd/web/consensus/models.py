@@ -31,6 +31,8 @@ class Project(models.Model):
     classes = models.JSONField()
     scale = models.JSONField(default=list)
     """The classes that are in order, from the lowest. With any, rules are fitted with the ordinal model."""
+    parents = models.JSONField(default=dict)
+    """The group of each class that has one. Groups are among the `classes`: a label may name one, but no answer."""
     policy = models.JSONField()
     target_accuracy = models.FloatField(null=True)
     """Without one the project keeps the rule that it was given."""
@@ -64,6 +66,11 @@ class Project(models.Model):
 
     def __str__(self) -> str:
         return self.slug
+
+    @property
+    def groups(self) -> list[int]:
+        """Their codes."""
+        return [*map(self.classes.index, dict.fromkeys(self.parents.values()))]
 
     def but_with(self, **fields: Any) -> "Project":
         vars(changed := copy(self)).update(fields)

@@ -31,7 +31,7 @@ def import_past(
     """All or nothing, and safe to repeat. With `random_sample` the gold can certify a rule; else it only trains."""
     with changing(project) as change:
         project = change.project
-        codes, find = check_rows(project, rows), class_finder(project)
+        codes, find = check_rows(project, rows), class_finder(project, verdicts=True)
         gold = {key: project.classes[find(label)] for key, label in gold.items()}
         states = change.load_or_create((row[0] for row in rows), past=True)
         if live := [key for key, state in states.items() if not state.past]:

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from django.db import IntegrityError
+from django.db.models import Q
 
 from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.ids import as_text, fold
@@ -34,12 +35,10 @@ def create_project(
     if rule is not None:
         if classes or "policy" in settings:
             raise InputError("A rule brings its own classes and policy. Give the rule alone.")
-        if rule.parts.tree.parents:
-            raise InputError("A project cannot take a rule that has a taxonomy. Fit it without --taxonomy.")
         check_limits({"task_prior": rule.parts.prior_needed}, "project")
         classes = [as_text(each) for each in rule.classes]
-        scale = list(rule.parts.tree.scale)
-        settings = {"policy": rule.policy, "scale": scale, **Settings.promised_by(rule), **settings}
+        order = {"scale": list(rule.parts.tree.scale), "parents": rule.parts.tree.parent_names()}
+        settings = {"policy": rule.policy, **order, **Settings.promised_by(rule), **settings}
     _check_classes(classes)
     chosen = Settings(**settings).checked(classes)
     first = rule or blank_rule(classes, chosen.policy)
@@ -69,7 +68,11 @@ def change_settings(project: Project, settings: Settings, *, by: str | None) -> 
         project = before.but_with(**new)
         if old == new:
             return project
-        if any(old[name] != new[name] for name in ("policy", "scale", *PROMISE)):
+        groups = [code for code in project.groups if code not in before.groups]
+        if groups and project.tasks.filter(Q(answer__in=groups) | Q(plausible_label__in=groups)).exists():
+            names = some([project.classes[code] for code in groups])
+            raise InputError(f"A class that is the answer of some task cannot become a group. See {names}.")
+        if any(old[name] != new[name] for name in ("policy", "scale", "parents", *PROMISE)):
             if project.target_accuracy is None:
                 raise InputError("Give a target accuracy too: without one the rule cannot be fitted again.")
             if rule_outlasts(before, project):

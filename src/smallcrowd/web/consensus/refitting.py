@@ -90,12 +90,13 @@ def gather(project: Project) -> Gathered:
 
 
 def fit(gathered: Gathered, settings: Settings) -> Rule | None:
-    if not gathered.gold or settings.target_accuracy is None:
+    classes = Classes(gathered.labels.classes.values, settings.scale, settings.parents)
+    if not gathered.gold or settings.target_accuracy is None or classes.is_group[gathered.labels.label].all():
         return None
     # A machine that has seen little of the gold cannot be weighed yet.
     weighed = len(gathered.predictions.keys() & gathered.gold.keys()) >= FEWEST_GOLD
     return fit_rule(
-        replace(gathered.labels, classes=Classes(gathered.labels.classes.values, settings.scale)),
+        replace(gathered.labels, classes=classes),
         gathered.gold,
         model=Ordinal() if settings.scale else DEFAULT,
         target_accuracy=None if settings.overall else settings.target_accuracy,

@@ -83,7 +83,8 @@ def rule_outlasts(project: Project, proposed: Project) -> bool:
     )
     same_promise = all(getattr(project, name) == getattr(proposed, name) for name in PROMISE)
     unpooled = project.pooled and not proposed.pooled and rule_of(project).dominant_class is None
-    return project.accepts and old == new and (same_promise or (is_certified(proposed) and not unpooled))
+    kept = set(proposed.parents.values()) - newer == set(project.parents.values()) - newer
+    return project.accepts and kept and old == new and (same_promise or (is_certified(proposed) and not unpooled))
 
 
 def gold_still_needed(project: Project) -> int | None:

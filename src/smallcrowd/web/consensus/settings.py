@@ -7,8 +7,9 @@ from typing import Any
 from smallcrowd.data import checks
 from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError
-from smallcrowd.data.ids import Ids
 from smallcrowd.io.side.scale import check_scale
+from smallcrowd.io.side.taxonomy import check_size
+from smallcrowd.models.limits import check_limits
 from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.rule import Rule
 
@@ -29,6 +30,7 @@ class Settings:
     warm_up_share: float = 0.5
     patience_days: int | None = None
     scale: list[str] = field(default_factory=list)
+    parents: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, project: object) -> "Settings":
@@ -54,8 +56,11 @@ class Settings:
         checks.share("warm_up_share", self.warm_up_share, ends=True)
         if self.patience_days is not None:
             checks.whole("patience_days", self.patience_days, most=3650)
+        tree = Classes(classes, self.scale, self.parents)
         if self.scale:
-            check_scale(Classes(classes, self.scale))
+            check_scale(tree)
+        check_size(tree)
         policy = Policy.read(self.policy)
-        policy.by_code(Ids(classes))
+        check_limits({"accept_groups": policy.accept_groups}, "project")
+        policy.by_code(tree)
         return replace(self, policy=policy.as_mapping())

@@ -47,14 +47,16 @@ def check_key(what: str, key: str) -> str:
     return key
 
 
-def class_finder(project: Project) -> Callable[[str], int]:
+def class_finder(project: Project, verdicts: bool = False) -> Callable[[str], int]:
     """From a class to its code. As elsewhere, case and spacing do not matter."""
-    ids = Ids(project.classes)
+    ids, refused = Ids(project.classes), project.groups if verdicts else ()
 
     def find(label: str) -> int:
         if (code := ids.code_of(label, loosely=True)) < 0:
             hint = suggest(str(label)[:KEY_LENGTH], ids.text)
             raise InputError(f"{some([label])} is not a class of this project.{hint} It has {some(ids.text, 30)}.")
+        if code in refused:
+            raise InputError(f"{some([label])} is a group, and a verdict must name a class.")
         return code
 
     return find

@@ -50,7 +50,11 @@ class Filters(forms.Form):
     def __init__(self, scheme: LiveScheme, data: Any) -> None:
         super().__init__(data)
         self.centre, self.towns = Place(*scheme.spec.centre), list[Town]()
-        named = [(scheme.codes[key], each.title) for key, each in scheme.classes.items() if not each.unusable]
+        named = [
+            (scheme.codes[key], each.title)
+            for key, each in scheme.classes.items()
+            if not (each.unusable or scheme.spec.is_group(each))
+        ]
         self.fields["what"].choices = [("", "Everything"), *sorted(named, key=lambda pair: pair[1])]  # type: ignore[attr-defined]
 
     def clean_near(self) -> Place | None:

@@ -66,7 +66,10 @@ def outcomes(request: SignedIn) -> HttpResponse:
     for label in page:
         row = {"record": label.task.key, "photo": covers.get(uuid.UUID(label.task.key))}
         row |= {"paragraphs": outcome_of(scheme, label), "result": feedback.result_of(scheme, label.task)}
-        rows.append({**row, "right": label.label == label.task.answer, "unsure": bool(label.task.verdict_status)})
+        right = label.task.answer is not None and scheme.spec.holds(
+            *map(scheme.of_code, (label.label, label.task.answer))
+        )
+        rows.append({**row, "right": right, "unsure": bool(label.task.verdict_status)})
     return render(request, "guide/outcomes.html", {"page": page, "rows": rows})
 
 

@@ -105,7 +105,7 @@ def answer(user: User, attempt_id: int, label: str) -> None:
     """The first answer stands."""
     require(user, Role.VOLUNTEER)
     scheme = current_scheme()
-    if label not in scheme.offered:
+    if label not in scheme.verdicts:
         raise InputError("Choose one of the answers listed.")
     with writing():
         attempt = user.attempts.filter(pk=attempt_id).first()

@@ -70,6 +70,8 @@ def lesson(spec: Spec, given: SchemeClass | None, answer: SchemeClass) -> list[s
     if given.name == answer.name:
         return [f"You said {named(spec, given)}, and you were right.", *_described(spec, answer)]
     said = f"You said {named(spec, given)}."
+    if spec.holds(given, answer):
+        return [f"{said[:-1]}, and it does belong to that group.", *_described(spec, answer)]
     if answer.unusable:
         return [said, *_described(spec, answer)]
     if given.unusable:

@@ -48,7 +48,7 @@ class Details:
         asked = scheme.spec.recording
         for name, what, choices in (
             ("licence", "The licence", Licence.values),
-            ("label", "Your own identification", ["", *scheme.usable]),
+            ("label", "Your own identification", ["", *scheme.recordable]),
             ("sex", "The sex", ["", *asked.sexes]),
             ("life_stage", "The life stage", ["", *asked.life_stages]),
         ):

@@ -40,8 +40,17 @@ class LiveScheme:
         return {key: each for key, each in self.classes.items() if not each.retired}
 
     @cached_property
-    def usable(self) -> dict[str, SchemeClass]:
+    def verdicts(self) -> dict[str, SchemeClass]:
+        return {key: each for key, each in self.offered.items() if not self.spec.is_group(each)}
+
+    @cached_property
+    def recordable(self) -> dict[str, SchemeClass]:
+        """What a recorder may call a record, groups included."""
         return {key: each for key, each in self.offered.items() if not each.unusable}
+
+    @cached_property
+    def usable(self) -> dict[str, SchemeClass]:
+        return {key: each for key, each in self.verdicts.items() if not each.unusable}
 
     @cached_property
     def codes(self) -> dict[str, int]:

@@ -11,7 +11,7 @@ MOST_PAIRS = 30
 def remarks_on(spec: Spec) -> list[str]:
     if not spec.features:
         return []
-    usable = [each for each in spec.classes if not each.unusable and not each.retired]
+    usable = [each for each in spec.classes if not (each.unusable or each.retired or spec.is_group(each))]
     pairs = filter(None, (_alike(*pair) for pair in combinations([each for each in usable if each.looks], 2)))
     remarks = list(islice(pairs, MOST_PAIRS))
     if next(pairs, None):

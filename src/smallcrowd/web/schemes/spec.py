@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data.classes import Classes
+from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.ids import fold
 from smallcrowd.web.base.tables import within
 from smallcrowd.web.schemes.drawing import Drawing
@@ -36,6 +37,9 @@ class SchemeClass:
     """Earlier names. Labels follow the new name, and imports accept the old ones too."""
     rank: int | None = None
     """Its place where the classes are a scale, such as grades of damage. A class without one is off the scale."""
+    parent: str = ""
+    """The `name` of the group that it belongs to, which is listed as a class too. Volunteers who can tell no more may
+    name the group, which counts for all its members. A record's answer is never a group."""
     rare: bool = False
     """Sent to an expert, as `rare` under `[policy]` says."""
     difficult: bool = False
@@ -183,14 +187,29 @@ class Spec:
             for name in (each.name, *each.formerly):
                 if owner.setdefault(fold(name), place) != place:
                     raise InputError(f"Two classes are, or were formerly, called {name!r}.")
-        if all(each.unusable or each.retired for each in self.classes):
-            raise InputError("At least one class must be neither unusable nor retired.")
+        if stray := {each.parent for each in self.classes} - {"", *self.tree.text}:
+            raise InputError(f"A parent must be the name of one of the classes, and {some(sorted(stray))} is not.")
+        if all(each.unusable or each.retired or self.is_group(each) for each in self.classes):
+            raise InputError("At least one class must be neither unusable nor retired, nor a group.")
         ranks = [each.rank for each in self.classes if each.rank is not None]
+        if any(each.rank is not None and self.is_group(each) for each in self.classes):
+            raise InputError("A group has no place on a scale. Give the ranks to its members.")
         if len(set(ranks)) < len(ranks):
             raise InputError("Two classes have the same rank. Give each class of the scale its own.")
         check_features(self.features, self.drawing)
         for each in self.classes:
             check_class(each.name, each.features, each.forms, self.features)
+
+    @cached_property
+    def tree(self) -> Classes:
+        parents = {each.name: each.parent for each in self.classes if each.parent}
+        return Classes([each.name for each in self.classes], (), parents)
+
+    def is_group(self, each: SchemeClass) -> bool:
+        return bool(self.tree.is_group[self.tree.codes[each.name]])
+
+    def holds(self, given: SchemeClass, answer: SchemeClass) -> bool:
+        return given.name in (answer.name, *self.tree.ancestors(answer.name))
 
     def settings(self, keys: Mapping[str, str]) -> dict[str, Any]:
         """The project's settings. `keys` gives the key under which each class's labels are stored."""
@@ -202,6 +221,7 @@ class Spec:
         # Only classes that are special are listed, so that adding a plain one leaves the rule in force.
         classes = {keys[each.name]: special for each in self.classes if (special := self._class_policy(each))}
         ranked = {each.rank: keys[each.name] for each in self.classes if each.rank is not None}
+        own["parents"] = {keys[each.name]: keys[each.parent] for each in self.classes if each.parent}
         return {**own, "policy": {**policy, "classes": classes}, "scale": [ranked[rank] for rank in sorted(ranked)]}
 
     def _class_policy(self, each: SchemeClass) -> dict[str, Any]:

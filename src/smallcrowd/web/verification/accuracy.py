@@ -18,16 +18,19 @@ NO_WORK: Work = (0, 0, 0)
 def work_by_worker(project: Project) -> dict[str, Work]:
     # Not filtered in the query: SQLite would then look up every member for every task.
     members = set(User.objects.values_list("worker", flat=True))
-    work = _work(Label.objects.filter(task__project=project, task__past=False))
+    work = _work(Label.objects.filter(task__project=project, task__past=False), project.groups)
     return {worker: counts for worker, counts in work.items() if worker in members}
 
 
 def work_of(project: Project, user: User) -> Work:
-    return _work(Label.objects.filter(task__project=project, worker=user.worker)).get(user.worker, NO_WORK)
+    return _work(Label.objects.filter(task__project=project, worker=user.worker), project.groups).get(
+        user.worker, NO_WORK
+    )
 
 
-def _work(labels: QuerySet[Label]) -> dict[str, Work]:
-    counts = Count("pk"), Count("task__gold"), Count("pk", Q(label=F("task__gold")))
+def _work(labels: QuerySet[Label], groups: list[int]) -> dict[str, Work]:
+    """A label that names a group is neither right nor wrong."""
+    counts = Count("pk"), Count("task__gold", ~Q(label__in=groups)), Count("pk", Q(label=F("task__gold")))
     rows = labels.values_list("worker").annotate(given=counts[0], checked=counts[1], right=counts[2])
     return {worker: (given, checked, right) for worker, given, checked, right in rows}
 
@@ -46,6 +49,6 @@ class TrackRecord:
 def track_record(record: Record, code: int | None) -> TrackRecord:
     others = Label.objects.filter(task__record__recorder=record.recorder, task__gold__isnull=False)
     own = others.filter(worker=record.recorder.worker).exclude(task=record.task_id)
-    pairs = list(own.values_list("label", "task__gold"))
+    pairs = list(own.exclude(label__in=record.task.project.groups).values_list("label", "task__gold"))
     as_this = [gold for given, gold in pairs if given == code]
     return TrackRecord(sum(given == gold for given, gold in pairs), len(pairs), as_this.count(code), len(as_this))

@@ -94,7 +94,9 @@ def _propose(request: SignedIn, scheme: LiveScheme, rows: list[dict[str, Any]]) 
             each = scheme.of_code(code)
             free = verdicts.can_be_ticked(user, task) and (own_allowed or task.owner != user.worker)
             row |= {"proposed": each, "flags": flags.as_class(task.record, code)}
-            row["tick"] = f"{task.key} {code}" if free and task.pk not in done and not each.retired else ""
+            row["tick"] = (
+                f"{task.key} {code}" if free and task.pk not in done and each in scheme.verdicts.values() else ""
+            )
 
 
 @allow(Role.EXPERT, "POST")

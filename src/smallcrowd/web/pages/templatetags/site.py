@@ -125,13 +125,13 @@ def _address(name: str) -> str:
 
 
 @register.simple_tag
-def answers(scheme: LiveScheme, chosen: str = "") -> SafeString:
-    return _answers(scheme, chosen)
+def answers(scheme: LiveScheme, chosen: str = "", groups: bool = False) -> SafeString:
+    return _answers(scheme, chosen, groups)
 
 
 @lru_cache(maxsize=64)
-def _answers(scheme: LiveScheme, chosen: str) -> SafeString:
-    offered = scheme.offered
+def _answers(scheme: LiveScheme, chosen: str, groups: bool) -> SafeString:
+    offered = scheme.offered if groups else scheme.verdicts
     rows = zip(offered, offered.values(), shortcuts(each.name for each in offered.values()), strict=True)
     return render_to_string("parts/answers.html", {"rows": list(rows), "chosen": chosen})
 

@@ -57,7 +57,7 @@ class DetailsForm(forms.Form):
         self.spec, self.before, asked = scheme.spec, before, scheme.spec.recording
         kept = vars(before) if before else {}
         for name, unsure, values in (
-            ("label", "I am not sure", scheme.usable),
+            ("label", "I am not sure", scheme.recordable),
             ("sex", "Not known", asked.sexes),
             ("life_stage", "Not known", asked.life_stages),
         ):

@@ -1,0 +1,98 @@
+"""Labels that name a group, in a project and on a site. All labels are simulated."""
+
+import polars as pl
+import pytest
+from django.urls import reverse
+from support.api import Api, as_frame, assert_same_decisions
+from support.sites import SCHEME
+
+from smallcrowd import InputError, decide, fit_rule
+from smallcrowd.web.api import projects
+from smallcrowd.web.consensus.past import import_past
+from smallcrowd.web.consensus.projects import create_project
+from smallcrowd.web.consensus.refitting import refit
+from smallcrowd.web.consensus.rules import rule_of
+from smallcrowd.web.records.scheme import current_scheme, update_scheme
+from smallcrowd.web.schemes.reader import parse_scheme
+from smallcrowd.web.verification.accuracy import work_of
+from smallcrowd.web.verification.verdicts import give_verdict
+
+pytestmark = pytest.mark.django_db
+TAXONOMY = {"cat": None, "dog": "canid", "fox": "canid"}
+WITH_GROUP = SCHEME.replace('"dog"', '"dog"\nparent = "canid"').replace('"fox"', '"fox"\nparent = "canid"')
+WITH_GROUP += '[[classes]]\nname = "canid"\n'
+
+
+@pytest.fixture
+def coarse(crowd):
+    rows = enumerate(crowd[0])
+    return [(task, worker, (place % 4 == 0 and TAXONOMY[label]) or label) for place, (task, worker, label) in rows]
+
+
+def test_a_project_decides_as_its_rule_does_and_takes_no_group_as_gold(coarse):
+    rule = fit_rule(as_frame(coarse), taxonomy=TAXONOMY, threshold=0.9)
+    api = Api("p", projects.create("p", rule=rule, audit_share=0))
+    latest = {each["task"]: each for each in api.post(coarse[:200])}
+    assert_same_decisions(latest.values(), decide(as_frame(coarse[:200]), rule))
+    assert api("GET", "")["parents"] == {"dog": "canid", "fox": "canid"}
+    assert "must name a class" in str(api("PUT", f"tasks/{coarse[0][0]}/gold", {"label": "canid"}, code=422))
+
+
+def test_a_project_learns_from_cold_what_a_group_says(coarse, crowd):
+    api = Api("p", projects.create("p", classes=list(TAXONOMY), taxonomy=TAXONOMY, audit_share=0, warm_up_share=0))
+    import_past(project := projects.find("p").project, coarse, crowd[1], random_sample=True, by="e")
+    assert rule_of(refit(project)).certified
+    unsure = api.agree("new", "canid", 3)
+    assert unsure["status"] != "accepted"
+    assert unsure["label"] in ("dog", "fox")
+    assert api.agree("other", "fox")["status"] == "accepted"
+
+
+def test_what_a_project_cannot_follow_is_refused(coarse, crowd):
+    labels = as_frame(coarse)
+    seasons = pl.DataFrame({"task": list(crowd[1]), "season": ["dry", "wet"] * 200})
+    for settings, words in [
+        ({"policy": {"accept_groups": ["canid"]}}, "cannot have accept_groups"),
+        ({"task_prior": seasons}, "keeps no prior"),
+    ]:
+        with pytest.raises(InputError, match=words):
+            create_project("p", rule=fit_rule(labels, taxonomy=TAXONOMY, threshold=0.9, **settings))
+
+
+def test_a_volunteer_may_name_a_group_and_an_expert_may_not(cast):
+    update_scheme(WITH_GROUP, by="c")
+    assert (project := current_scheme().fresh_project()).accepts
+    record, offered = cast.record(), 'value="canid"'
+    assert offered in cast.other.client.get(reverse("identify"), follow=True).text
+    cast.identify(record, "canid", cast.other)
+    assert offered not in cast.expert.client.get(reverse("review", args=[record.id])).text
+    assert f"{record.task.key} {project.groups[0]}" not in cast.expert.client.get(reverse("queue")).text
+    with pytest.raises(InputError, match="must name a class"):
+        give_verdict(cast.expert, record.id, "canid")
+    give_verdict(cast.expert, record.id, "fox")
+    page = cast.other.client.get(reverse("outcomes")).text
+    assert "does belong to that group" in page
+    assert "You agreed" in page
+    assert work_of(project, cast.other) == (1, 0, 0)
+    assert cast.record(label="canid").task.n_labels == 1
+
+
+def test_a_class_becomes_a_group_only_while_it_is_no_answer_and_stops_the_rule(cast):
+    cast.accepted("cat")
+    with pytest.raises(InputError, match="cannot become a group"):
+        update_scheme(SCHEME.replace('"fox"', '"fox"\nparent = "cat"'), by="c")
+    update_scheme(SCHEME.replace('"fox"', '"fox"\nparent = "dog"'), by="c")
+    assert not current_scheme().fresh_project().accepts
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ('name = "canid"', 'name = "canine"', "'canid' is not"),
+        ('name = "canid"', 'name = "canid"\nparent = "fox"', "its own ancestor"),
+        ('name = "canid"', 'name = "canid"\nrank = 1', "no place on a scale"),
+    ],
+)
+def test_a_scheme_with_a_broken_taxonomy_is_refused(old, new, words):
+    with pytest.raises(InputError, match=words):
+        parse_scheme(WITH_GROUP.replace(old, new))
