@@ -5,8 +5,10 @@ All labels are simulated.
 
 import contextlib
 import io
+import json
 from functools import cache
 from itertools import combinations, count
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -92,6 +94,8 @@ def write_inputs(folder, n_tasks=90):
         "groups": {"worker": [f"w{each}" for each in range(8)], "group": ["old"] * 4 + ["new"] * 4},
         "machine": {"task": task, "label": opinions(0.85)},
         "embeddings": {"task": task} | {f"e{name}": random.normal(3.0 * (truth == name)) for name in classes},
+        "truth": {"task": task, "label": truth},
+        "panel": {"task": task.repeat(2), "worker": ["ann", "bo"] * n_tasks, "label": opinions(0.95, truth.repeat(2))},
     }
     for name, table in tables.items():
         pl.DataFrame(table).write_csv(folder / f"{name}.csv")
@@ -119,6 +123,48 @@ def test_each_option_has_its_effect_beside_each_other_or_the_table_refuses_it(ou
             if result.equals(outcome(command, *(each for each in cell if each != option))) != idle:
                 faults.append((cell, option))
     assert not faults
+
+
+STUDIES = {
+    "evaluate": "--gold truth.csv --folds 2 --no-sweep --max-labels 3 --model hierarchical",
+    "plan": "--gold truth.csv --tasks 100 --labels-per-task 2 --model hierarchical",
+    "compare": "--reference panel.csv",
+    "agreement": "",
+}
+
+
+@pytest.mark.parametrize("command", STUDIES)
+def test_in_a_study_each_option_has_its_effect_beside_all_others(tmp_path, monkeypatch, command):
+    """These commands are slow, so each option is left out of all together in turn."""
+    write_inputs(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("smallcrowd.quality.plan.planning.DRAWS", 60)
+    monkeypatch.setattr("smallcrowd.quality.plan.forecast.DRAWS", 8)
+    monkeypatch.setattr("smallcrowd.quality.plan.forecast.Forecaster.ceiling", lambda _: 1.0)
+
+    def study(options, own=STUDIES[command]):
+        labels = "labels.csv" if "taxonomy" in options else "fine.csv"
+        line = f"{command} {labels} {own} {' '.join(OPTIONS[each] for each in options)} -o out.json"
+        try:
+            typer.main.get_command(app).main(line.split(), standalone_mode=False)
+        except sc.InputError as error:
+            return str(error)
+        return {name: each for name, each in json.loads(Path("out.json").read_text()).items() if name != "inputs"}
+
+    shared = [each for each in OPTIONS if each not in ("model", "gold", "reference", "features")]
+    taken = [each for each in shared if not expected_refusal(command, [each])]
+    own = [each for each in ("model", "reference") if f"--{each}" in STUDIES[command]]
+    assert all(study([each]) == expected_refusal(command, [each, *own]) for each in shared if each not in taken)
+    assert isinstance(whole := study(taken), dict), whole
+    for option in taken:
+        assert isinstance(fewer := study([each for each in taken if each != option]), dict), (option, fewer)
+        # Agreement leaves out the labels that name a group, just as fine.csv does.
+        assert (fewer == whole) == ((command, option) == ("agreement", "taxonomy")), option
+    if "task_prior" in taken:
+        by_experts = STUDIES[command].replace("--gold truth.csv", "--reference panel.csv")
+        with_features = study(["features", "taxonomy"], by_experts)
+        assert isinstance(with_features, dict), with_features
+        assert with_features != study(["taxonomy"], by_experts)
 
 
 @pytest.mark.parametrize("option", OPTIONS.keys() - PER_TASK - {"gold"})

@@ -1,10 +1,8 @@
 """`smallcrowd agreement`"""
 
 from dataclasses import asdict
-from typing import Annotated
 
-import typer
-
+from smallcrowd.cli.modelling import Modelling, models_labels
 from smallcrowd.cli.nested import AsJson, check_nested_output, emit_nested
 from smallcrowd.cli.next_step import next_aggregate
 from smallcrowd.cli.options import Seed
@@ -14,16 +12,15 @@ from smallcrowd.cli.report import Report, ReportFile
 
 
 @reads_labels
+@models_labels
 def agreement(
     files: LabelFiles,
     output: Output = None,
-    ordinal: Annotated[
-        bool, typer.Option("--ordinal", help="The classes are ranks, in the order of `--classes` or by number.")
-    ] = False,
     as_json: AsJson = False,
     report: ReportFile = None,
     seed: Seed = 0,
     *,
+    modelling: Modelling,
     reading: Reading,
 ) -> None:
     """Measure how far workers agree, overall and per class. Needs no gold.
@@ -34,9 +31,10 @@ def agreement(
     """
     from smallcrowd.quality.agreement import agreement, agreement_tables
 
-    check_nested_output(output, as_json, files)
-    page = Report(report, files, reading)
-    result = agreement(reading.read(files), ordinal=ordinal, seed=seed)
+    check_nested_output(output, as_json, paths := [*files, *modelling.files])
+    page = Report(report, paths, reading)
+    labels, keywords = modelling.read(reading, files)
+    result = agreement(labels, seed=seed, **keywords)
     overall = ("full_agreement", "pair_agreement", "fleiss_kappa", "krippendorff_alpha")
     rows = [{"measure": name, "class": None, **asdict(getattr(result, name))} for name in overall]
     rows += [
@@ -46,4 +44,4 @@ def agreement(
     ]
     emit_nested(result.to_dict(), rows, [*agreement_tables(result), " ".join(result.findings())], output, as_json)
     page.write(result)
-    next_aggregate(*files, **reading.typed())
+    next_aggregate(*files, **modelling.typed(), **reading.typed())

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from smallcrowd.cli.modelling import REFERENCE
+from smallcrowd.cli.modelling import REFERENCE, Modelling, models_labels
 from smallcrowd.cli.nested import AsJson, check_nested_output, emit_nested
 from smallcrowd.cli.next_step import next_step
 from smallcrowd.cli.options import Seed
@@ -26,6 +26,7 @@ CrowdFiles = Annotated[
 
 
 @reads_labels
+@models_labels
 def compare(
     files: CrowdFiles,
     reference: Annotated[list[Path], REFERENCE],
@@ -40,6 +41,7 @@ def compare(
     report: ReportFile = None,
     seed: Seed = 0,
     *,
+    modelling: Modelling,
     reading: Reading,
 ) -> None:
     """Measure each crowd's error rates against experts who make mistakes too.
@@ -50,9 +52,10 @@ def compare(
     """
     from smallcrowd.quality.compare.comparison import compare, prevalence_table, rates_table
 
-    check_nested_output(output, as_json, [*files, *reference])
-    page = Report(report, [*files, *reference], reading)
-    result = compare(reading.read(reference), read_crowds(files, reading), corrected=not uncorrected, seed=seed)
+    check_nested_output(output, as_json, paths := [*files, *reference, *modelling.files])
+    page, experts = Report(report, paths, reading), reading.read(reference, taxonomy=modelling.taxonomy)
+    keywords = {name: value for name, value in modelling.typed().items() if name != "taxonomy"}
+    result = compare(experts, read_crowds(files, reading, modelling), corrected=not uncorrected, seed=seed, **keywords)
     rows = [
         {
             "crowd": name,
@@ -73,10 +76,13 @@ def compare(
     emit_nested(result.to_dict(), rows, [prevalence_table(result), *rates, *result.findings()], output, as_json)
     page.write(result)
     purpose = "to find the cheapest way to get 90% of tasks right"
-    next_step(purpose, "plan", *files, reference=reference, target_accuracy=0.9, **reading.typed())
+    next_step(purpose, "plan", *files, reference=reference, target_accuracy=0.9, **modelling.typed(), **reading.typed())
 
 
-def read_crowds(files: Sequence[Path], reading: Reading) -> dict[str, "Labels"]:
+def read_crowds(files: Sequence[Path], reading: Reading, modelling: Modelling) -> dict[str, "Labels"]:
     from smallcrowd.quality.compare.crowds import name_files
 
-    return {name: reading.read(path) for name, path in zip(name_files(files), files, strict=True)}
+    return {
+        name: reading.read(path, taxonomy=modelling.taxonomy)
+        for name, path in zip(name_files(files), files, strict=True)
+    }

@@ -4,16 +4,15 @@ from typing import Annotated
 
 import typer
 
+from smallcrowd.cli.modelling import Modelling, models_labels
 from smallcrowd.cli.nested import AsJson, check_nested_output, emit_nested
 from smallcrowd.cli.next_step import command_line, next_step, unused
 from smallcrowd.cli.options import (
     Confidence,
-    EmbeddingsFile,
     MaxLabels,
     MinLabels,
     PolicyFile,
     Pooled,
-    PredictionFiles,
     Seed,
 )
 from smallcrowd.cli.output import Output
@@ -23,6 +22,7 @@ from smallcrowd.data.errors import InputError
 
 
 @reads_labels
+@models_labels
 def evaluate(
     files: LabelFiles,
     gold: GoldFile = None,
@@ -64,8 +64,6 @@ def evaluate(
     unusable: Annotated[
         list[str] | None, typer.Option(metavar="CLASS", help="Also give the tables without this class. Repeatable.")
     ] = None,
-    predictions: PredictionFiles = None,
-    embeddings: EmbeddingsFile = None,
     no_sweep: Annotated[
         bool,
         typer.Option(
@@ -74,6 +72,7 @@ def evaluate(
     ] = False,
     seed: Seed = 0,
     *,
+    modelling: Modelling,
     reading: Reading,
 ) -> None:
     """Compare models and stopping rules on your own labels, by cross-validation against gold.
@@ -88,24 +87,26 @@ def evaluate(
     - The default and any other model, twice: certified for `--target-accuracy` within each fold, and with that figure
       as a plain threshold.
 
-    Above 100 classes, only `majority` and the default are compared, unless you name others. A terminal gets everything
-    as tables; a pipe or a table file gets the main results. The curves and the sweep choose thresholds in hindsight, so
-    they promise nothing.
+    Unless you name others, the default is compared only with `majority` above 100 classes, and only with `naive-bayes`
+    under a taxonomy. A terminal gets everything as tables; a pipe or a table file gets the main results. The curves and
+    the sweep choose thresholds in hindsight, so they promise nothing.
 
     Example: `smallcrowd evaluate labels.csv --gold gold.csv --unusable "not identifiable"`
     """
     from smallcrowd.cli.evaluate_tables import main_rows, sections
     from smallcrowd.quality.evaluate.evaluation import MODELS, NEEDS_GOLD, evaluate
 
-    inputs = [*files, gold, policy, *(predictions or ()), embeddings]
+    inputs = [*files, gold, policy, *modelling.files]
     check_nested_output(output, as_json, inputs)
     page = Report(report, inputs, reading)
-    labels, rule = reading.read(files), unused("rule.npz")
-    same = {"predictions": predictions, "embeddings": embeddings, **reading.typed()}
+    (labels, keywords), rule = modelling.read(reading, files), unused("rule.npz")
+    same = modelling.typed() | reading.typed()
     limits = {"min_labels": min_labels, "max_labels": max_labels, "policy": policy}
-    if gold is None and labels.gold is None:
+    if gold is None and labels.gold is None and not modelling.reference:
         fit = command_line("fit", *files, threshold=0.9, **limits, **same, output=rule)
-        decide = command_line("decide", *files, rule=rule, **same, stop_early=True)
+        decide = command_line(
+            "decide", *files, rule=rule, **modelling.typed("decide"), **reading.typed(), stop_early=True
+        )
         raise InputError(f"{NEEDS_GOLD}\n  {fit}\n  {decide}" if fit else NEEDS_GOLD)
     result = evaluate(
         labels,
@@ -121,10 +122,9 @@ def evaluate(
         max_labels=max_labels,
         policy=policy,
         unusable=unusable or (),
-        predictions=predictions,
-        embeddings=embeddings,
         sweep=not no_sweep,
         seed=seed,
+        **keywords,
     )
     emit_nested(result.to_dict(), main_rows(result), sections(result), output, as_json)
     page.write(result)

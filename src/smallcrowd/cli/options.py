@@ -42,25 +42,6 @@ PolicyFile = Annotated[
         help="A file of further conditions, such as a threshold for one class, or classes that always go to an expert.",
     ),
 ]
-PredictionFiles = Annotated[
-    list[Path] | None,
-    typer.Option(
-        "--predictions",
-        metavar="FILE",
-        readable=False,
-        help="A machine's classes or probabilities, or MegaDetector's or SpeciesNet's JSON. Repeat for more machines.",
-    ),
-]
-EmbeddingsFile = Annotated[
-    Path | None,
-    typer.Option(
-        "--embeddings",
-        metavar="FILE",
-        readable=False,
-        help="`task` and columns of numbers, from which a classifier is learned. Above 50 MB, use Parquet or a "
-        "plain CSV with commas.",
-    ),
-]
 KeepFields = Annotated[
     str,
     typer.Option(

@@ -2,13 +2,12 @@
 
 import re
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from smallcrowd.cli.compare import CrowdFiles, read_crowds
-from smallcrowd.cli.modelling import REFERENCE
+from smallcrowd.cli.modelling import Modelling, models_labels
 from smallcrowd.cli.nested import AsJson, check_nested_output, emit_nested
 from smallcrowd.cli.next_step import as_words, next_step, unused
 from smallcrowd.cli.options import Seed
@@ -16,14 +15,15 @@ from smallcrowd.cli.output import Output
 from smallcrowd.cli.reading import GoldFile, Reading, reads_labels
 from smallcrowd.cli.report import Report, ReportFile
 from smallcrowd.data.errors import InputError, count
+from smallcrowd.models.limits import refusal
 
 
 @reads_labels
+@models_labels
 def plan(
     files: CrowdFiles,
     output: Output = None,
     gold: GoldFile = None,
-    reference: Annotated[list[Path] | None, REFERENCE] = None,
     labels_per_task: Annotated[
         str | None,
         typer.Option(metavar="N,N,...", help="The numbers of labels per task to forecast for. Default: 1,3,5,7,9,15."),
@@ -64,6 +64,7 @@ def plan(
     report: ReportFile = None,
     seed: Seed = 0,
     *,
+    modelling: Modelling,
     reading: Reading,
 ) -> None:
     """Forecast from a pilot how many labels each task needs, and from which crowd.
@@ -73,11 +74,12 @@ def plan(
 
     Example: `smallcrowd plan pilot.csv --gold gold.csv --target-accuracy 0.9 --cost 0.05`
     """
+    from smallcrowd.data.classes import Classes
     from smallcrowd.models.estimator import traits_of
     from smallcrowd.models.registry import make_model
     from smallcrowd.quality.plan.planning import forecast_tables, plan, ways_table
 
-    inputs = [*files, gold, *(reference or ())]
+    inputs = [*files, gold, *modelling.files]
     check_nested_output(output, as_json, inputs)
     page = Report(report, inputs, reading)
     settings: dict[str, Any] = {
@@ -86,10 +88,12 @@ def plan(
         "cost": _costs(cost) if cost else None,
         "models": _items(model) if model else None,
     }
+    crowds = read_crowds(files, reading, modelling)
     result = plan(
-        read_crowds(files, reading),
+        crowds,
         gold,
-        reference=reading.read(reference) if reference else None,
+        **modelling.beside(next(iter(crowds.values())), reading),
+        taxonomy=modelling.taxonomy,
         target_accuracy=target_accuracy,
         expert_cost=expert_cost,
         independent=independent,
@@ -97,7 +101,7 @@ def plan(
         seed=seed,
         **{name: value for name, value in settings.items() if value is not None},
     )
-    same = {"gold": gold, "reference": reference, **reading.typed()}
+    same = {"gold": gold, **modelling.typed(), **reading.typed()}
     words = [*map(str, as_words(same))]
     result = replace(
         result, inputs={name: (str(path), *words) for name, path in zip(result.crowds, files, strict=True)}
@@ -119,7 +123,12 @@ def plan(
         f"for the forecast {way.accuracy:.0%}, collect {count(int(way.labels_per_task), 'label')} for each new task, "
         f"name their file beside {pilots[way.crowd]}, and run"
     )
-    chosen = {"model": named.get(way.model, way.model), "output": unused("consensus.csv")}
+    chosen: dict[str, Any] = {"model": named.get(way.model, way.model), "output": unused("consensus.csv")}
+    if not make_model(chosen["model"]).uses_features:
+        same = {name: value for name, value in same.items() if not refusal({name: value, "model_without_prior": True})}
+    if way.model == "majority" and same.pop("taxonomy", None):
+        tree = Classes.of(crowds[way.crowd].classes)
+        same["ignore_label"] = [*same.get("ignore_label", ()), *tree.take(tree.is_group).text]
     next_step(purpose, "aggregate", pilots[way.crowd], **same, **chosen)
 
 

@@ -21,6 +21,7 @@ from smallcrowd.io.side.predictions import with_machines
 from smallcrowd.io.side.scale import on_scale
 from smallcrowd.io.side.taxonomy import with_taxonomy
 from smallcrowd.models.consensus import Consensus
+from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.fit import Fit, Traits
 from smallcrowd.models.gold.contradiction import doubt_gold, gold_and_labels
@@ -98,10 +99,11 @@ class Inputs:
             gold = consensus_as_gold(self.experts, Classes.of(table.classes))
         problem = Problem.of(table, gold, self.task_prior, self.worker_groups)
         check_model(traits, problem)
-        if not self.ordinal:
-            return problem
         # Only now, since gold may have added a step to the scale.
-        return replace(problem, labels=replace(problem.labels, classes=on_scale(problem.labels, self.off_scale)))
+        return replace(problem, labels=self.in_order(problem.labels))
+
+    def in_order(self, labels: Labels) -> Labels:
+        return replace(labels, classes=on_scale(labels, self.off_scale)) if self.ordinal else labels
 
     def as_predicted(self, table: Labels) -> Consensus:
         """For a table without labels."""
@@ -117,6 +119,12 @@ class Inputs:
 def pose(model: Asked, labels: Any, gold: Any = None, task_prior: Any = None, worker_groups: Any = None) -> Problem:
     """For what a model's own `fit` takes."""
     return Inputs(gold, task_prior, worker_groups).pose(model, as_labels(labels))
+
+
+def seen_by(traits: Traits, problem: Problem) -> Problem:
+    """Where models are compared, priors and groups go only to those that can use them."""
+    bare = replace(problem, priors=Known.of(None, problem.labels), features=(), groups=None)
+    return problem if traits.uses_features else bare
 
 
 def check_model(traits: Traits, problem: Problem) -> None:

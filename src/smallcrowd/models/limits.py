@@ -52,7 +52,7 @@ LIMITS = (
         "{0} has a model of its own, which does not take {1}. Leave one out.",
     ),
     Limit(
-        "workers verify prevalence fit decide evaluate plan compare",
+        "workers verify prevalence fit decide evaluate plan compare agreement",
         "multiple",
         "{0} needs one class a task, so only aggregate takes {1}.",
     ),
@@ -61,6 +61,12 @@ LIMITS = (
         "model reference worker_groups taxonomy ordinal off_scale",
         "{0} learns nothing, and follows its rule. Give {1} to fit instead.",
     ),
+    Limit(
+        "agreement compare",
+        "model task_prior worker_groups predictions embeddings",
+        "{0} measures the labels themselves, so it has no use for {1}. Give that to aggregate or plan.",
+    ),
+    Limit("agreement", "reference", "{0} needs no truth. To measure a crowd against a {1}, use compare."),
     Limit(
         "without_labels",
         "reference task_prior worker_groups taxonomy ordinal",

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from smallcrowd.data.arrays import Floats
+from smallcrowd.data.arrays import Bools, Floats
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.display import Displayed, Part, TextTable
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import natural_key
@@ -15,6 +16,10 @@ from smallcrowd.data.labels import Labels, one_per_row
 from smallcrowd.data.progress import steps
 from smallcrowd.data.votes import Patterns, Sparse, agreeing_pairs
 from smallcrowd.io.read import as_labels
+from smallcrowd.io.side.scale import on_scale
+from smallcrowd.models.engine.groups import fine_labels
+from smallcrowd.models.inputs import Inputs
+from smallcrowd.models.limits import is_given
 from smallcrowd.quality.assumptions import FEW_TASKS
 from smallcrowd.quality.bootstrap import middle
 from smallcrowd.quality.intervals import wilson
@@ -76,6 +81,8 @@ class Agreement(Displayed):
     nominal_alpha: Estimate
     """Krippendorff's alpha, always nominal."""
     ordinal: bool
+    scale: tuple[str, ...]
+    """The classes in the order that an ordinal alpha takes."""
     classes: tuple[ClassAgreement, ...]
     """The figures for each class."""
     n_tasks: int
@@ -104,7 +111,7 @@ class Agreement(Displayed):
         if self.ordinal:
             said.append(
                 f"With credit for near misses, Krippendorff's alpha is {self.krippendorff_alpha.text()}, "
-                f"taking the classes in the order {listed([quoted(each.label) for each in self.classes], 12)}."
+                f"taking the classes in the order {listed([*map(quoted, self.scale)], 12)}."
             )
         firm = [each for each in self.classes if not each.few_tasks and each.kappa.value is not None]
         firm.sort(key=lambda each: each.kappa.value or 0.0)
@@ -141,19 +148,25 @@ class Agreement(Displayed):
         return said
 
 
-def agreement(labels: Any, *, ordinal: bool = False, seed: int = 0) -> Agreement:
+def agreement(
+    labels: Any, *, ordinal: bool = False, off_scale: Any = (), taxonomy: Any = None, seed: int = 0
+) -> Agreement:
     """Full agreement, Fleiss's kappa, Krippendorff's alpha and agreement per class, each with a 95% interval.
 
-    With `ordinal`, alpha gives credit for near misses, in the order of the classes. `seed` fixes the resampling.
+    With `ordinal`, alpha gives credit for near misses, in the order of the classes. It then leaves out any that are
+    `off_scale`. Labels that name a group of the `taxonomy` are left out of all figures. `seed` fixes the resampling.
     """
-    source, random = as_labels(labels), generator(seed)
-    table = one_per_row(source)
+    source, random = as_labels(Inputs.among(locals()).read(labels)), generator(seed)
+    table, is_group = one_per_row(fine_labels(source)), Classes.of(source.classes).is_group
+    if n_coarse := int(np.bincount(source.label, source.weight, len(is_group))[is_group].sum()):
+        warn(f"Agreement leaves out the {count(n_coarse, 'label')} with a group's name.")
     if not len(table):
         raise InputError("There are no labels to work with.")
-    table = table.compact()
-    _check_labels(table, ordinal, counted=source.weight is not None)
+    table = table.compact().with_classes(table.classes.take(~is_group))
+    _check_labels(table, ordinal and not is_given(off_scale), counted=source.weight is not None)
     patterns = Patterns.of(table)
-    sums = _Sums(patterns.votes)
+    ordered = on_scale(table, off_scale).ranks() >= 0 if is_given(off_scale) else np.ones(len(table.classes), bool)
+    sums = _Sums(patterns.votes, ordered)
     n_tasks = int(patterns.times @ sums.paired)
     found, draws = sums.figures(patterns.times.astype(float)), []
     with steps("Resampling tasks", RESAMPLES) as advance:
@@ -197,6 +210,7 @@ def agreement(labels: Any, *, ordinal: bool = False, seed: int = 0) -> Agreement
         ranked if ordinal else nominal,
         nominal,
         ordinal,
+        tuple(table.classes.take(ordered).text) * ordinal,
         tuple(classes),
         n_tasks,
         table.describe(),
@@ -213,8 +227,9 @@ def landis_koch(kappa: float) -> str:
 class _Sums:
     """Every coefficient is a function of weighted sums over patterns of votes."""
 
-    def __init__(self, votes: Sparse) -> None:
-        self.votes, self.size = votes, votes.sum(axis=1)
+    def __init__(self, votes: Sparse, ordered: Bools) -> None:
+        self.ranked, self.size = votes[:, ordered], votes.sum(axis=1)
+        self.n_ranked = self.ranked.sum(axis=1)
         self.paired = self.size > 1
         self.unanimous = np.diff(votes.indptr) == 1
         self.shares, self.pairs = csr_array(votes.multiply(1 / self.size[:, None]).T), agreeing_pairs(votes).T.tocsr()
@@ -232,14 +247,15 @@ class _Sums:
             both, either = self.pairs @ paired / paired.sum(), self.shares @ paired / paired.sum()
             differing = total - (self.pairs @ (paired * self.size)).sum()
             # The ordinal distance between two classes is the squared difference of their mid-ranks.
-            rank = np.cumsum(values) - (values + total) / 2
-            within = (self.size * (self.votes @ rank**2) - (self.votes @ rank) ** 2) / np.maximum(self.size - 1, 1)
+            ranked = self.ranked.T @ (weight * (self.n_ranked > 1))
+            rank, size = np.cumsum(ranked) - (ranked + (n_ranked := ranked.sum())) / 2, self.n_ranked
+            within = (size * (self.ranked @ rank**2) - (self.ranked @ rank) ** 2) / np.maximum(size - 1, 1)
             figures = {
                 "full": paired @ self.unanimous / paired.sum(),
                 "pair": both.sum(),
                 "kappa": varied * (both.sum() - shares @ shares) / (1 - shares @ shares),
                 "nominal": varied * (1 - (total - 1) * differing / (total**2 - values @ values)),
-                "ordinal": varied * (1 - (total - 1) * (paired @ within) / (total * (values @ rank**2))),
+                "ordinal": varied * (1 - (n_ranked - 1) * (paired @ within) / (n_ranked * (ranked @ rank**2))),
                 "class": both / either,
                 "class_kappa": np.where(either > 0, varied * (1 - (either - both) / (shares * (1 - shares))), np.nan),
                 "shares": shares,

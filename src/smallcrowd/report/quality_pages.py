@@ -70,7 +70,7 @@ def agreement_page(result: Agreement) -> Page:
         f"are 95%, from {agreement.RESAMPLES:,} Bayesian bootstrap resamplings of the tasks; that of full agreement is "
         "Wilson's. They describe these workers, not others who might be recruited.",
         {
-            "order of classes": ", ".join(each.label for each in result.classes) if result.ordinal else None,
+            "order of classes": ", ".join(result.scale) or None,
             "seed": result.seed,
         },
     )
@@ -83,7 +83,7 @@ def comparison_page(result: Comparison) -> Page:
 
     everyone = result.rated("experts")
     accuracy = [(crowd.accuracy, crowd.low, crowd.high) for _, crowd in everyone]
-    shown = plots.commonest(result.prevalence)
+    shown = [code for code in plots.commonest(result.prevalence) if not result.reference.is_group[code]]
     shares = np.column_stack([result.prevalence, result.prevalence_low, result.prevalence_high])[shown]
     overview = [
         Chart(

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
 
 from smallcrowd.data import checks
-from smallcrowd.data.arrays import Bools, Floats
+from smallcrowd.data.arrays import Bools, Floats, normalise
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.display import Displayed, Part, TextTable
 from smallcrowd.data.labels import Labels
+from smallcrowd.models.inputs import Inputs
 from smallcrowd.quality.assumptions import FEW_TASKS, GUESSING, UNCHECKED, agree_by_chance, depth_of_checking
 from smallcrowd.quality.bootstrap import middle
 from smallcrowd.quality.compare.crowds import beside_reference, named_crowds
@@ -48,6 +50,11 @@ class CrowdRates:
     """
     is_reference: bool
     data: str
+    coarse: float
+    """The chance that one label names a group which holds the true class."""
+    distance: float | None
+    """On a scale, the mean number of steps between a label and the true class, where both are on it."""
+    _tree: Classes
 
     @property
     def seen(self) -> Bools:
@@ -55,13 +62,19 @@ class CrowdRates:
         return self.tasks >= 0.5
 
     @property
+    def is_group(self) -> Bools:
+        """Marks the names among `classes` that are groups of a taxonomy. They are labels, and never the truth."""
+        return self._tree.is_group
+
+    @property
     def few_tasks(self) -> Bools:
         """The rows that are marked as rough: under 30 expected tasks, or an interval wider than 0.25."""
-        return np.asarray((self.tasks < FEW_TASKS) | ((self.confusion_high - self.confusion_low).max(axis=1) > WIDE))
+        wide = (self.confusion_high - self.confusion_low).max(axis=1) > WIDE
+        return np.asarray(((self.tasks < FEW_TASKS) | wide) & ~self.is_group)
 
     def mistakes(self) -> list[tuple[int, int]]:
         """Each class with its commonest wrong label, the mistake made most often first."""
-        wrong = self.confusion * (1 - np.eye(len(self.classes)))
+        wrong = self.confusion * ~self._tree.holds.T
         order = np.argsort(-self.tasks * wrong.max(axis=1), kind="stable")
         return [(true, int(wrong[true].argmax())) for true in order if self.seen[true] and wrong[true].max() >= 0.005]
 
@@ -92,6 +105,8 @@ class CrowdRates:
             "low": self.low,
             "high": self.high,
             **{name: by_class(getattr(self, name)) for name in ("confusion", "confusion_low", "confusion_high")},
+            "coarse": self.coarse,
+            "distance": self.distance,
             "tasks": dict(zip(self.classes, self.tasks.tolist(), strict=True)),
             "few_tasks": [name for name, few in zip(self.classes, self.few_tasks, strict=True) if few],
             "left_out": [name for name, counted in zip(self.classes, self.counted, strict=True) if not counted],
@@ -188,26 +203,42 @@ class Comparison(Displayed):
             return listed([quoted(self.classes[code]) for code in np.flatnonzero(marked)])
 
         said, who = [], the_crowd(name)
+        if crowd.coarse:
+            said.append(f"Another {crowd.coarse:.0%} of the labels from {who} name only a group that holds the class.")
+        if crowd.distance is not None:
+            said.append(f"On the scale, a label from {who} is {crowd.distance:.2f} steps off on average.")
         if crowd.is_reference:
             said.append(f"The labels of {who} are the reference itself, so errors that it shares are not seen.")
         if unmet := names(self.reference.seen & ~crowd.counted):
             said.append(f"The accuracy of {who} leaves out {unmet}, of which it saw too few tasks or none.")
-        if foreign := names((self.prevalence < 1e-6) & (crowd.tasks @ crowd.confusion > 0.01 * crowd.tasks.sum())):
+        unused = (self.prevalence < 1e-6) & ~crowd.is_group
+        if foreign := names(unused & (crowd.tasks @ crowd.confusion > 0.01 * crowd.tasks.sum())):
             said.append(f"The experts never give {foreign}, so those labels from {who} count as wrong.")
         return said
 
 
-def compare(reference: Any, crowds: Any, *, corrected: bool = True, seed: int = 0) -> Comparison:
+def compare(
+    reference: Any,
+    crowds: Any,
+    *,
+    corrected: bool = True,
+    taxonomy: Any = None,
+    ordinal: bool = False,
+    off_scale: Any = (),
+    seed: int = 0,
+) -> Comparison:
     """Fits the experts' consensus, prevalence and error rates, then each crowd's error rates against that consensus.
 
     Args:
         reference: the experts' labels.
         crowds: a mapping from name to labels, a list of files, or one crowd's labels.
         corrected: allow for the experts' doubt. False gives the plain count of Cerquides et al. 2021, section 5.4.
+        taxonomy: as for `aggregate`. A label that names the true class's group is neither right nor a mistake.
+        ordinal, off_scale: as for `aggregate`. Each crowd then has a `distance`.
         seed: fixes the resampling behind the intervals.
     """
-    seed = checks.whole("The seed", seed, least=0)
-    experts, others = beside_reference(reference, named_crowds(crowds))
+    inputs, seed = Inputs.among(locals()), checks.whole("The seed", seed, least=0)
+    experts, others = beside_reference(named_crowds(crowds, taxonomy), inputs)
     prevalence, own, rates = against_reference(experts, others, RESAMPLES, seed, corrected)
     # Crowds are ranked on the classes that all of them met, or one that was spared a hard class would win.
     common = np.all([_counted(prevalence[0], each) for each in rates.values()], axis=0)
@@ -259,16 +290,22 @@ def _describe(labels: Labels, rates: ResampledRates, prevalence: Floats, is_refe
     reach = max(accuracy - low, high - accuracy)
     low, high = max(accuracy - reach, 0.0), min(accuracy + reach, 1.0)
     lowest, highest = map(rates.table, middle(rates.rates[1:]))
-    tables = _widened(rates.confusion(), lowest, highest, rates.labels[:, None])
-    classes, data = tuple(labels.classes.text), labels.compact().describe()
-    return CrowdRates(classes, accuracy, low, high, *tables, rates.tasks, counted, is_reference, data)
+    value, lowest, highest = _widened(rates.confusion(), lowest, highest, rates.labels[:, None])
+    tree, joint = Classes.of(labels.classes), normalise(prevalence[0] * counted)[:, None] * value
+    rank, coarse = tree.ranks(), float(joint[tree.holds.T & tree.is_group].sum())
+    both = joint * (np.minimum.outer(rank, rank) >= 0) + 1e-300
+    distance = float(np.average(np.abs(rank[:, None] - rank), weights=both)) if tree.scale else None
+    rest = labels.compact().describe(), coarse, distance, tree
+    return CrowdRates(
+        tuple(tree.text), accuracy, low, high, value, lowest, highest, rates.tasks, counted, is_reference, *rest
+    )
 
 
 def prevalence_table(result: Comparison) -> TextTable:
     shares = zip(result.classes, result.prevalence, result.prevalence_low, result.prevalence_high, strict=True)
     rows = [(name, span(share, low, high, ".1%")) for name, share, low, high in shares]
     table = TextTable("Prevalence, by the experts' consensus", ("Class", "Share of tasks (95% interval)"), rows)
-    return by_class(table, result.prevalence.tolist())
+    return _without_groups(table, result.prevalence, result.reference)
 
 
 def rates_table(name: str, crowd: CrowdRates) -> TextTable:
@@ -283,6 +320,9 @@ def rates_table(name: str, crowd: CrowdRates) -> TextTable:
         rates = (rate(true, true), mistake) if seen else ("no tasks", "")
         rows.append((label, f"{crowd.tasks[true]:,.0f}{' (rough)' * bool(few and seen)}", *rates))
     title = f"{inline(name)}: {span(crowd.accuracy, crowd.low, crowd.high, '.1%')} of labels are right"
-    return by_class(
-        TextTable(title, ("True class", "Tasks", "Right", "Commonest wrong label"), rows), crowd.tasks.tolist()
-    )
+    table = TextTable(title, ("True class", "Tasks", "Right", "Commonest wrong label"), rows)
+    return _without_groups(table, crowd.tasks, crowd)
+
+
+def _without_groups(table: TextTable, sizes: Floats, crowd: CrowdRates) -> TextTable:
+    return by_class(table._replace(rows=[*compress(table.rows, ~crowd.is_group)]), sizes[~crowd.is_group].tolist())

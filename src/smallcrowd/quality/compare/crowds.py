@@ -9,11 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels, one_per_row
 from smallcrowd.data.side import Feature
 from smallcrowd.io.read import as_labels
+from smallcrowd.io.side.taxonomy import with_taxonomy
+from smallcrowd.models.engine.groups import fine_labels
+from smallcrowd.models.inputs import Inputs
 
 _WRAPPERS = (".gz", ".bz2", ".xz", ".zst", ".zip")
 
@@ -31,7 +35,7 @@ def name_files(paths: Sequence[Path]) -> list[str]:
     return names
 
 
-def named_crowds(crowds: Any) -> dict[str, Labels]:
+def named_crowds(crowds: Any, taxonomy: Any = None) -> dict[str, Labels]:
     """From a mapping of names to labels, a list of labels, or the labels of one crowd."""
     if not isinstance(crowds, Mapping):
         sources = list(crowds) if isinstance(crowds, list | tuple) else [crowds]
@@ -42,18 +46,19 @@ def named_crowds(crowds: Any) -> dict[str, Labels]:
         crowds = dict(zip(names, sources, strict=True))
     if not crowds:
         raise InputError("There is no crowd to work with. Give the labels of at least one.")
-    return {str(name): _some_labels(source, f"The crowd {name!r}") for name, source in crowds.items()}
+    return {str(name): _some_labels(source, f"The crowd {name!r}", taxonomy) for name, source in crowds.items()}
 
 
-def beside_reference(reference: Any, crowds: Mapping[str, Labels]) -> tuple[Labels, dict[str, Labels]]:
+def beside_reference(crowds: Mapping[str, Labels], inputs: Inputs) -> tuple[Labels, dict[str, Labels]]:
     """Codes each crowd by the reference's tasks, leaving out the others, and codes all by one list of classes.
 
     A crowd that is the reference over again is returned as that very object, since it cannot be marked against itself.
     """
-    experts = _some_labels(reference, "The reference")
+    experts = _some_labels(inputs.reference, "The reference", inputs.taxonomy)
     classes = _all_classes([experts, *crowds.values()])
     if len(classes) < 2:
         raise InputError(f"Every label is {classes.text[0]!r}, so there are no errors to measure. Check --label.")
+    classes = inputs.in_order(experts.with_classes(classes)).classes
     aligned, reference = {}, experts.with_classes(classes)
     for name, crowd in crowds.items():
         task = experts.tasks.find(crowd.tasks)
@@ -69,8 +74,8 @@ def beside_reference(reference: Any, crowds: Mapping[str, Labels]) -> tuple[Labe
     return reference, aligned
 
 
-def _some_labels(source: Any, what: str) -> Labels:
-    labels = one_per_row(as_labels(source))
+def _some_labels(source: Any, what: str, taxonomy: Any) -> Labels:
+    labels = one_per_row(as_labels(with_taxonomy(source, taxonomy)))
     if not len(labels):
         raise InputError(f"{what} has no labels.")
     return labels.compact()
@@ -90,7 +95,8 @@ def _check_match(name: str, crowd: Labels, experts: Labels, n_shared: int) -> No
             f"The crowd {name!r} shares no class with the reference. It has {some(foreign.text)}, "
             f"and the reference has {some(experts.classes.text)}. Map them with --rename OLD=NEW."
         )
-    if len(foreign):
+    given = np.bincount(fine_labels(crowd).label, minlength=len(crowd.classes)) > 0
+    if len(foreign := foreign.take(given[crowd.classes.find(foreign)])):
         warn(
             f"The crowd {name!r} gives {some(foreign.text)}, which the reference never does, so those labels count "
             "as wrong. If misspelt, use --rename OLD=NEW."
@@ -143,5 +149,7 @@ def _all_classes(parts: Sequence[Labels]) -> Ids:
     first = classes = parts[0].classes
     for part in parts[1:]:
         classes = classes.union(part.classes, loosely=True)
+    if parents := {child: parent for part in parts for child, parent in Classes.of(part.classes).parents.items()}:
+        classes = Classes(classes.values, Classes.of(classes).scale, parents)
     resort = len(classes) > len(first) and (np.diff(first.natural_order()) > 0).all()
     return classes.take(classes.natural_order()) if resort else classes

@@ -16,14 +16,13 @@ from smallcrowd.data.errors import ConvergenceWarning, InputError, count, sugges
 from smallcrowd.data.ids import mix
 from smallcrowd.data.labels import MANY_CLASSES, Labels, one_per_row
 from smallcrowd.data.progress import steps
-from smallcrowd.io.side.predictions import with_machines
 from smallcrowd.models.calibration.folds import assign_folds, cross_fit
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_model, fit_scorer, traits_of
 from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.models.evidence.sequences import Sequences, Trace
-from smallcrowd.models.inputs import pose
+from smallcrowd.models.inputs import Inputs, seen_by
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.evaluate.result import Curve, Evaluation, Result, SweepPoint
 from smallcrowd.quality.evaluate.scores import (
@@ -58,6 +57,7 @@ def evaluate(
     labels: Any,
     gold: Any = None,
     *,
+    reference: Any = None,
     models: Sequence[str | Estimator] = MODELS,
     target_accuracy: float = 0.9,
     confidence: float = 0.9,
@@ -69,8 +69,13 @@ def evaluate(
     max_labels: int | None = None,
     policy: Any = None,
     unusable: Iterable[Any] = (),
+    task_prior: Any = None,
+    worker_groups: Any = None,
     predictions: Any = None,
     embeddings: Any = None,
+    taxonomy: Any = None,
+    ordinal: bool = False,
+    off_scale: Any = (),
     sweep: bool = True,
     seed: int = 0,
 ) -> Evaluation:
@@ -78,20 +83,24 @@ def evaluate(
 
     Gold tasks with at least `full_crowd` labels are each tested once; all other tasks only train. By default a full
     crowd is `max_labels`, or less where too few tasks have that many. `unusable` adds to the policy's unusable classes.
-    There are 10 `folds`, or past 2,500 tested tasks fewer, down to 3.
-    `sweep=False` leaves out the crowd-quality sweep, which takes longest on large data. Among many classes, the
-    default models are those that keep short lists. `predictions` and `embeddings` go to the models that can use
-    them, and are left out of the sweep. Accuracy counts the tasks that `fit_rule`'s promise would, given `pooled`.
+    There are 10 `folds`, or past 2,500 tested tasks fewer, down to 3. `sweep=False` leaves out the crowd-quality sweep.
+    Accuracy counts the tasks that `fit_rule`'s promise would, given `pooled`.
+
+    The other inputs are as for `aggregate`. Priors, groups and machines go to the models that can use them, and
+    machines are left out of the sweep. Among many classes or under a taxonomy, the default models are those that cope.
     """
+    inputs = Inputs.among(locals())
     estimators = [make_model(model) for model in ([models] if isinstance(models, str | Estimator) else models)]
     if not estimators:
         raise InputError("Name at least one model to evaluate.")
     aim = read_aim(traits_of(estimators[0]), {"target": target_accuracy}, confidence)
     own = Policy.read(policy, min_labels=min_labels, max_labels=max_labels)
-    read = one_per_row(with_machines(labels, predictions, embeddings))
+    read = one_per_row(inputs.read(labels))
     own.check_voices(bool(read.machines))
+    if models is MODELS and Classes.of(read.classes).parents:
+        estimators = [each for each in estimators if each.link == "shares"]
     first = next((each for each in estimators if traits_of(each).uses_features), estimators[0])
-    problem = replayable(pose(first if read.machines else estimators[0], read, gold))
+    problem = replayable(inputs.pose(first, read))
     table, classes = problem.labels, problem.labels.classes
     if not len(problem.gold.tasks):
         raise InputError(NEEDS_GOLD)
@@ -130,7 +139,7 @@ def evaluate(
         "seed": seed,
     }
     sizes = len(table.tasks), len(problem.gold.tasks), len(runs), float(runs.length.mean())
-    single = _label_accuracy(truth, runs.given, study.classes), tuple(named), count_pairs(truth, runs.given, place)
+    single = float(np.mean(truth == runs.given)), tuple(named), count_pairs(truth, runs.given, place)
     head = settings, tuple(classes.tolist()), *sizes, *single
     return Evaluation(*head, tuple(results), tuple(usable_results), tuple(curves), tuple(swept))
 
@@ -187,7 +196,7 @@ class _Study:
 
         def learn(kept: Bools) -> list[tuple[Scorer, list[Conditions]]]:
             past = self.problem.only(kept)
-            return [self._learn(model, _seen_by(model, past), promising) for model in models]
+            return [self._learn(model, seen_by(traits_of(model), past), promising) for model in models]
 
         by_fold = []
         fold_of = assign_folds(self.problem.labels.tasks, np.flatnonzero(self.tested), self.seed, self.n_folds)
@@ -195,7 +204,8 @@ class _Study:
             new = self.problem.only(held)
             orders = [self.runs(new.labels, order) for order in range(n_orders)]
             folds = [
-                (Fold(_seen_by(model, new), own), rules) for model, (own, rules) in zip(models, learned, strict=True)
+                (Fold(seen_by(traits_of(model), new), own), rules)
+                for model, (own, rules) in zip(models, learned, strict=True)
             ]
             by_fold.append([_Replayed([*map(fold.trace, orders)], rules) for fold, rules in folds])
         return list(zip(*by_fold, strict=True))
@@ -283,13 +293,13 @@ class _Study:
         lots = mix(mix(labels.tasks.hashes, self.seed - 1)[labels.task], labels.workers.hashes[labels.worker])
         step = 1 + mix(lots, 1).astype(np.int64) % max(len(fine) - 1, 1)
         chance, wrong = lots / 2.0**64, fine[(np.searchsorted(fine, truth) + step) % len(fine)]
-        tested, right = self.tested[labels.task], names_class(labels.label, truth, self.classes)
+        tested, mistaken = self.tested[labels.task], ~names_class(labels.label, truth, self.classes)
         with steps("Trying worse and better crowds", len(CHANGES)) as advance:
             for change in CHANGES.tolist():
-                picked = (chance < abs(change)) & (right == (change < 0))
+                picked = (chance < abs(change)) & (labels.label == truth if change < 0 else mistaken)
                 label = np.where(picked, wrong if change < 0 else truth, labels.label)
                 study = replace(self, problem=known.with_labels(replace(labels, label=label)))
-                accuracy = _label_accuracy(truth[tested], label[tested], self.classes)
+                accuracy = float(np.mean((label == truth)[tested]))
                 for model, folds in zip(models, study.replays(models, 1, False), strict=True):
                     points = tradeoff(_joined(folds), *self._scoring(model))
                     for wanted in sorted({*SWEEP_ACCURACIES, self.aim.value}):
@@ -298,19 +308,8 @@ class _Study:
                 advance()
 
 
-def _seen_by(model: Estimator, problem: Problem) -> Problem:
-    """Priors, groups and machines go only to the models that can use them."""
-    if traits_of(model).uses_features:
-        return problem
-    return replace(problem, priors=Known.of(None, problem.labels), features=(), groups=None)
-
-
 def _joined(folds: Sequence[_Replayed], order: int = 0) -> Trace:
     return Trace.joined([fold.traces[order] for fold in folds])
-
-
-def _label_accuracy(truth: Ints, label: Ints, classes: Classes) -> float:
-    return float(np.mean(names_class(label, truth, classes)))
 
 
 def _incremental(model: Estimator) -> bool:

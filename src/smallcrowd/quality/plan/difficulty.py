@@ -26,7 +26,7 @@ class Slots(NamedTuple):
 
     @classmethod
     def of(cls, confusion: Floats) -> "Slots":
-        order = np.argsort(-confusion - np.eye(len(confusion)), axis=1, kind="stable")
+        order = np.argsort(-normalise(confusion) - np.eye(len(confusion)), axis=1, kind="stable")
         slot = np.minimum(np.argsort(order, axis=1), SLOTS - 1)
         return cls(order[:, :SLOTS], slot, normalise(confusion * (slot == slot.max())))
 

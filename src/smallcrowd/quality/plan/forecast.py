@@ -22,6 +22,7 @@ from smallcrowd.models.evidence.sequences import Sequences
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.bootstrap import middle
 from smallcrowd.quality.plan.pilot import Pilot, fit_quietly
+from smallcrowd.simulation.crowd import draw as pick
 from smallcrowd.stopping.fitting.fit import Fitting
 from smallcrowd.stopping.forecast import Aim
 from smallcrowd.stopping.policy import Policy
@@ -72,6 +73,8 @@ class _Batch:
     worker: Ints
     """(task, turn), in the pilot's codes."""
     label: Ints
+    like: Ints
+    """(task,) A pilot task of the same class, whose prior it has."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +152,7 @@ class Forecaster:
             runs = Sequences(
                 np.arange(n_tasks), np.arange(n_tasks + 1) * most, batch.worker.ravel(), batch.label.ravel()
             )
-            trace = fitting.scorer.trace(runs, labels.workers)
+            trace = fitting.scorer.trace(runs, labels.workers, fitting.scorer.priors(problem).take(batch.like))
             for rule in rules:
                 outcomes = rule.settle(trace)
                 right, taken = outcomes.label == batch.truth, outcomes.accepted
@@ -163,18 +166,20 @@ class Forecaster:
     def _batches(self, n_draws: int, n_tasks: int, depth: int) -> Iterator[_Batch]:
         size = n_tasks * (100.0 * depth + 40.0 * len(self.pilot.support))
         require_bytes(size, "The simulation", "Ask for fewer tasks or labels.")
+        gold = self.pilot.problem.gold
         for draw in range(1, n_draws + 1):
             random = np.random.default_rng([self.seed, draw])
             truth, worker, label = self.pilot.crowd(draw, random).draw(n_tasks, depth, random)
-            yield _Batch(truth, self.pilot.worker_codes[worker], label.astype(np.int32))
+            like = gold.tasks[pick(gold.values.T + 1e-9, truth, random)] if self.pilot.problem.has_prior else 0 * truth
+            yield _Batch(truth, self.pilot.worker_codes[worker], label.astype(np.int32), like)
 
     @cached_property
     def _is_class(self) -> Bools:
         return ~Classes.of(self.pilot.problem.labels.classes).is_group
 
     @cached_property
-    def _anchor(self) -> tuple[Labels, Floats]:
-        """The pilot's tasks with a truth, or a sample: labels under new task codes, and shares (task, class)."""
+    def _anchor(self) -> tuple[Labels, Ints]:
+        """The pilot's tasks with a truth, or a sample: labels under new task codes, and their old codes."""
         labels, gold = self.pilot.problem.labels, self.pilot.problem.gold
         tasks = gold.tasks[np.argsort(mix(labels.tasks.hashes[gold.tasks], self.seed), kind="stable")]
         tasks = tasks[: np.searchsorted(np.cumsum(labels.per_task[tasks]), _ANCHOR_LABELS) + 1]
@@ -182,7 +187,7 @@ class Forecaster:
         code[tasks] = np.arange(len(tasks))
         kept = labels.take(code[labels.task] >= 0)
         anchor = Labels(code[kept.task], kept.worker, kept.label, labels.tasks.take(tasks), kept.workers, kept.classes)
-        return anchor, gold.shares[gold.row[tasks]]
+        return anchor, tasks
 
     def _with_pilot(self, batch: _Batch, n_labels: int) -> Problem:
         """The simulated labels, followed by the real pilot with its gold. The simulated truth is never shown.
@@ -190,18 +195,19 @@ class Forecaster:
         Alone, a weak crowd's labels let EM settle with a rare class holding part of a common one. The pilot ties each
         class to its name, and a user has it to hand.
         """
-        (anchor, shares), n_tasks = self._anchor, len(batch.truth)
+        (anchor, tasks), n_tasks, real = self._anchor, len(batch.truth), self.pilot.problem
         labels = Labels(
             np.concatenate([np.repeat(np.arange(n_tasks), n_labels), anchor.task + n_tasks]),
             np.concatenate([batch.worker[:, :n_labels].ravel(), anchor.worker]),
             np.concatenate([batch.label[:, :n_labels].ravel(), anchor.label]),
-            Ids(np.arange(n_tasks + len(shares))),
+            Ids(np.arange(n_tasks + len(tasks))),
             anchor.workers,
             anchor.classes,
         )
-        row = np.maximum(np.arange(-n_tasks, len(shares), dtype=np.int32), -1)
-        nothing = Known.of(None, labels)
-        return Problem(labels, Known(row, shares) if self.has_truth else nothing, nothing)
+        known = np.maximum(np.arange(-n_tasks, len(tasks), dtype=np.int32), -1)
+        gold = Known(known, real.gold.shares[real.gold.row[tasks]]) if self.has_truth else Known.of(None, labels)
+        priors = Known(real.priors.row[np.append(batch.like, tasks)], real.priors.entries)
+        return Problem(labels, gold, priors, groups=real.groups)
 
 
 def share_right(shares: Floats, truth: Ints) -> float:

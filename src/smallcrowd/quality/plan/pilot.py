@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -14,9 +13,11 @@ from smallcrowd.data.labels import Labels
 from smallcrowd.data.votes import agreeing_pairs, count_votes, unlike_the_whole
 from smallcrowd.models.engine.counts import vague_confusion
 from smallcrowd.models.engine.known import Known
+from smallcrowd.models.engine.prior import stated_among
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimator import Estimator, fit_model
+from smallcrowd.models.estimator import Estimator, fit_model, traits_of
 from smallcrowd.models.fit import Fit
+from smallcrowd.models.inputs import Inputs, seen_by
 from smallcrowd.models.reference import Reference, Truth, adding
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.assumptions import GUESSING, UNCHECKED, agree_by_chance, depth_of_checking
@@ -90,18 +91,22 @@ class Study:
     doubts: list[str]
 
 
-def study(crowds: Mapping[str, Labels], gold: Any, reference: Any, independent: bool, n_draws: int, seed: int) -> Study:
+def study(crowds: Mapping[str, Labels], inputs: Inputs, independent: bool, n_draws: int, seed: int) -> Study:
     """Each crowd's pilot. All share one prevalence."""
-    experts = None
-    if reference is None:
-        basis, pooled, labels, known = _without_experts(crowds, gold)
+    # Priors and machines may add classes, so they are read first. They find their tasks again by name.
+    sides, experts = replace(inputs, gold=None, reference=None, taxonomy=None, ordinal=False), None
+    posed = {
+        name: sides.pose_unchecked(make_model(DEFAULT), sides.read(replace(each, gold=None)))
+        for name, each in crowds.items()
+    }
+    crowds = {name: replace(each.labels, gold=crowds[name].gold, machines=()).compact() for name, each in posed.items()}
+    if inputs.reference is None:
+        basis, pooled, labels, known = _without_experts(crowds, inputs)
         whole = next(iter(labels.values()))
         guessing = basis == "labels" and agree_by_chance(pooled)
         truth = Truth.of(np.where(known.row >= 0, known.row, 0), known.shares)
-    elif gold is not None:
-        raise InputError("Give either --gold or --reference, not both. Gold is the surer of the two.")
     else:
-        whole, labels = beside_reference(reference, crowds)
+        whole, labels = beside_reference(crowds, inputs)
         require_room(whole)
         basis, experts = "experts", Reference(whole)
         truth = experts.truth
@@ -129,13 +134,16 @@ def study(crowds: Mapping[str, Labels], gold: Any, reference: Any, independent: 
     n_tasks, agreements, mixes = (np.concatenate(each, axis=-1, dtype=float) for each in zip(*parts, strict=True))
     pilots = {}
     for (name, each), rates, agreement, mix in zip(labels.items(), found, agreements, mixes, strict=True):
-        problem = Problem(each, known.only(each.per_task > 0), Known.of(None, each))
+        given = posed[name]
+        beside = Known.of(given.priors.source, each), given.features, given.groups
+        problem = Problem(replace(each, machines=given.labels.machines), known.only(each.per_task > 0), *beside)
+        fitted = fit_quietly(make_model(DEFAULT), problem)
         slots = Slots.of(rates.labels[:, None] * rates.confusion() + vague_confusion(len(rates.labels)))
         place = adding(rates.true * slots.label.shape[1] + slots.slot[rates.true, rates.given], slots.label.size)
         confusions = (rates.rates @ place.T).reshape(-1, *slots.label.shape)
         draws = [*map(Draw, normalise(n_tasks.T), confusions, agreement.tolist(), normalise(mix.T))]
-        itself = experts is not None and each is whole
-        pilots[name] = Pilot(problem, *_workers(problem, slots), draws, rates.labels, independent, itself)
+        itself, workers = experts is not None and each is whole, _workers(fitted, each, slots)
+        pilots[name] = Pilot(_with_stated_prior(problem, fitted), *workers, draws, rates.labels, independent, itself)
     doubts = [
         f"The {'workers' if experts is None else 'experts'} {GUESSING}, so their consensus may be noise. "
         "Do not rely on this forecast: get gold for a random sample of the tasks."
@@ -151,9 +159,10 @@ def study(crowds: Mapping[str, Labels], gold: Any, reference: Any, independent: 
     return Study(basis, pilots, guessing, doubts)
 
 
-def _without_experts(crowds: Mapping[str, Labels], gold: Any) -> tuple[str, Labels, dict[str, Labels], Known]:
+def _without_experts(crowds: Mapping[str, Labels], inputs: Inputs) -> tuple[str, Labels, dict[str, Labels], Known]:
     whole, groups = stack(crowds)
-    problem = Problem.of(whole, gold)
+    problem = Problem.of(whole, inputs.gold)
+    problem = replace(problem, labels=inputs.in_order(problem.labels))
     whole, basis, known = problem.labels, "gold", problem.gold
     require_room(whole)
     if len(whole.classes) < 2:
@@ -168,7 +177,10 @@ def _without_experts(crowds: Mapping[str, Labels], gold: Any) -> tuple[str, Labe
         # A lone label says nothing about how often labels are wrong.
         row = np.where(whole.per_task > 1, np.arange(len(whole.tasks)), -1).astype(np.int32)
         basis, known = "labels", Known(row, fitted.consensus.matrix())
-    parts = {name: whole.take(groups.value[whole.worker] == place) for place, name in enumerate(crowds)}
+    parts = {
+        name: replace(whole.take(groups.value[whole.worker] == place), worker=own.worker, workers=own.workers)
+        for place, (name, own) in enumerate(crowds.items())
+    }
     if basis == "labels" and (lone := [name for name, part in parts.items() if (known.row[part.task] < 0).all()]):
         raise InputError(f"Nobody else labelled the tasks of the crowd {lone[0]!r}. Give --gold or --reference.")
     return basis, whole, parts, known
@@ -177,12 +189,21 @@ def _without_experts(crowds: Mapping[str, Labels], gold: Any) -> tuple[str, Labe
 def fit_quietly(model: Estimator, problem: Problem) -> Fit:
     """The user cannot act on a warning about a fit that they never see."""
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return fit_model(model, problem)
+        return fit_model(model, seen_by(traits_of(model), problem))
 
 
-def _workers(problem: Problem, slots: Slots) -> tuple[UnevenCrowd, Ints]:
+def _with_stated_prior(problem: Problem, fitted: Fit) -> Problem:
+    """With its priors, features and machines as one prior for each task, which owes nothing to that task's class."""
+    problem = problem if fitted.machines is None else fitted.machines.priors.stated_in(problem)
+    if problem.features:
+        tasks, every = np.arange(len(problem.labels.tasks), dtype=np.int32), np.arange(len(fitted.classes))[None]
+        stated, own = stated_among(problem, tasks, every), fitted.consensus.matrix()
+        problem = replace(problem, priors=Known(tasks, fitted.evidence.prior.of(problem, tasks, every, stated, own)))
+    return replace(problem, labels=replace(problem.labels, machines=()), features=())
+
+
+def _workers(fitted: Fit, labels: Labels, slots: Slots) -> tuple[UnevenCrowd, Ints]:
     """The default model's view of how the workers differ."""
-    fitted, labels = fit_quietly(make_model(DEFAULT), problem), problem.labels
     by_name = labels.workers.natural_order()
     active = by_name[labels.per_worker[by_name] > 0]
     most = max(_MOST_CELLS // slots.label.size, 50)

@@ -13,6 +13,8 @@ from smallcrowd.data.errors import InputError, count, some, suggest, warn
 from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.data.progress import steps
 from smallcrowd.models.estimator import Estimator, traits_of
+from smallcrowd.models.inputs import Inputs
+from smallcrowd.models.limits import is_given
 from smallcrowd.models.registry import make_model
 from smallcrowd.quality.assumptions import FEW_TASKS
 from smallcrowd.quality.compare.comparison import MOST_WEIGHT
@@ -30,6 +32,7 @@ TASKS = 1000
 FEW_WORKERS = 5
 LOPSIDED = 0.8
 """Where one class has this share of the tasks, accuracy says little about the others."""
+_PLACEHOLDERS = {"reference": "EXPERTS", "ordinal": ""}
 _SHOWN_THRESHOLDS = (0.6, 0.8, 0.9, 0.95, 0.99)
 
 _BASIS = {
@@ -230,6 +233,13 @@ def plan(
     expert_cost: float = Policy.expert_cost,
     independent: bool = False,
     stopping: bool = True,
+    task_prior: Any = None,
+    worker_groups: Any = None,
+    predictions: Any = None,
+    embeddings: Any = None,
+    taxonomy: Any = None,
+    ordinal: bool = False,
+    off_scale: Any = (),
     seed: int = 0,
 ) -> Plan:
     """Forecasts, from a pilot, how accurate each crowd will be at each number of labels per task.
@@ -244,14 +254,17 @@ def plan(
         expert_cost: of one verdict, in labels, as for `fit_rule`. With several crowds, in those of the dearest.
         independent: take labels to be independent given the class, as the paper does, instead of modelling difficulty.
         stopping: also forecast the stopping rule.
+        task_prior, worker_groups, predictions, embeddings, taxonomy, ordinal, off_scale: as for `aggregate`. Each
+            simulated task gets the prior of a pilot task of its class.
     """
+    inputs = Inputs.among(locals())
     counts, sizes = _sizes("labels_per_task", labels_per_task, 1, MOST_LABELS), _sizes("tasks", tasks, 10, 10**8)
     target = None if target_accuracy is None else checks.share("target_accuracy", target_accuracy)
-    seed, estimators, labels = checks.whole("The seed", seed, least=0), _models(models), named_crowds(crowds)
+    seed, estimators, labels = checks.whole("The seed", seed, least=0), _models(models), named_crowds(crowds, taxonomy)
     costs, expert_cost = _costs(cost, list(labels)), checks.number("expert_cost", expert_cost, 1)
     if costs and target is None:
         warn("The cost is used only to find the cheapest way to a target. Add --target-accuracy.")
-    found = study(labels, gold, reference, independent, DRAWS, seed)
+    found = study(labels, inputs, independent, DRAWS, seed)
     basis, pilots, doubts = found.basis, found.pilots, [*found.doubts]
     if models is MODELS and len(next(iter(pilots.values())).support) > MANY_CLASSES:
         estimators = [each for each in estimators if traits_of(each).many_classes]
@@ -270,7 +283,7 @@ def plan(
             if target is not None and not found.guessing:
                 ways += find_ways(forecaster, estimators, by_size[0], ceiling, target, planner.label_cost)
                 checkable = stopping and basis != "labels" and not pilot.is_reference
-                rule = planner.with_promise(labels[name], gold, reference, target) if checkable else None
+                rule = planner.with_promise(labels[name], inputs, target) if checkable else None
                 ways += filter(None, [rule or planner.at_threshold(stops, target)])
             curves += [point for points in by_size for point in points]
             stopped += stops
@@ -283,9 +296,10 @@ def plan(
     shares = pilot.draws[0].prevalence
     commonest = pilot.problem.labels.classes.text[shares.argmax()], float(shares.max())
     forecasts = tuple(curves), tuple(stopped), planned, target, tuple(ways)
-    truth = {"gold": ("--gold", "GOLD") * (gold is not None), "experts": ("--reference", "EXPERTS"), "labels": ()}
-    inputs = dict.fromkeys(labels, ("LABELS", *truth[basis]))
-    return Plan(*forecasts, basis, independent, seed, tuple(doubts), commonest, expert_cost, inputs)
+    given = (name for name, value in vars(inputs).items() if is_given(value))
+    words = [each for name in given for each in (f"--{name.replace('_', '-')}", _PLACEHOLDERS.get(name, name.upper()))]
+    commands = dict.fromkeys(labels, ("LABELS", *filter(None, words)))
+    return Plan(*forecasts, basis, independent, seed, tuple(doubts), commonest, expert_cost, commands)
 
 
 def _describe(pilot: Pilot, ceiling: float, cost: float | None) -> PlannedCrowd:

@@ -3,11 +3,12 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from smallcrowd.data.labels import Labels
+from smallcrowd.models.inputs import Inputs
+from smallcrowd.models.limits import is_given
 from smallcrowd.quality.plan.advice import STOPPING, Way, cheapest
 from smallcrowd.quality.plan.forecast import StoppingPoint
 from smallcrowd.stopping.fitting.fit import fit_rule
@@ -36,12 +37,11 @@ class RulePlanner:
         policy = Policy(max_labels=most, expert_cost=float(f"{in_labels:g}"))
         return cls(crowd, policy, label, expert_cost * dearest, seed)
 
-    def with_promise(self, labels: Labels, gold: Any, reference: Any, target: float) -> Way | None:
+    def with_promise(self, labels: Labels, inputs: Inputs, target: float) -> Way | None:
         """The very rule that `fit --overall-accuracy` makes, with its own forecast from replaying the real pilot."""
         with warnings.catch_warnings(action="ignore"):  # The plan has said what there is to doubt.
-            rule = fit_rule(
-                labels, gold, reference=reference, overall_accuracy=target, policy=self.policy, seed=self.seed
-            )
+            given = {name: value for name, value in vars(inputs).items() if is_given(value)}
+            rule = fit_rule(labels, overall_accuracy=target, policy=self.policy, seed=self.seed, **given)
         found = rule.forecast
         if not rule.certified or found is None:
             return None
