@@ -16,8 +16,8 @@ import typer.main
 
 import smallcrowd
 from smallcrowd.cli.main import app
+from smallcrowd.data.combinations import KINDS, LIMITS, flag
 from smallcrowd.models.estimator import traits_of
-from smallcrowd.models.limits import KINDS, LIMITS, flag
 from smallcrowd.models.registry import MODELS
 
 ROOT = Path(__file__).parents[2]

@@ -7,7 +7,6 @@ from .data.labels import Labels as Labels
 from .data.progress import show_progress as show_progress
 from .io.read import read_labels as read_labels
 from .io.side.gold import read_gold as read_gold
-from .models.aggregation import aggregate as aggregate
 from .models.beewatch import BeeWatchSpecies as BeeWatchSpecies
 from .models.beewatch import BeeWatchUsers as BeeWatchUsers
 from .models.dawid_skene import DawidSkene as DawidSkene
@@ -20,6 +19,7 @@ from .models.multiple.presence import aggregate_multiple as aggregate_multiple
 from .models.naive_bayes import NaiveBayes as NaiveBayes
 from .models.one_coin import OneCoin as OneCoin
 from .models.ordinal import Ordinal as Ordinal
+from .quality.aggregation import aggregate as aggregate
 from .quality.agreement import agreement as agreement
 from .quality.compare.comparison import compare as compare
 from .quality.evaluate.evaluation import evaluate as evaluate

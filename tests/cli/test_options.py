@@ -17,8 +17,8 @@ import typer
 
 import smallcrowd as sc
 from smallcrowd.cli.main import app
+from smallcrowd.data.combinations import LIMITS, refusal
 from smallcrowd.models.built_in import BUILT_IN
-from smallcrowd.models.limits import LIMITS, refusal
 from smallcrowd.models.registry import MODELS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -12,6 +12,7 @@ from smallcrowd.web.consensus.past import import_past
 from smallcrowd.web.consensus.projects import create_project
 from smallcrowd.web.consensus.refitting import refit
 from smallcrowd.web.consensus.rules import rule_of
+from smallcrowd.web.learning.practice import identified
 from smallcrowd.web.records.scheme import current_scheme, update_scheme
 from smallcrowd.web.schemes.reader import parse_scheme
 from smallcrowd.web.verification.accuracy import work_of
@@ -73,6 +74,7 @@ def test_a_volunteer_may_name_a_group_and_an_expert_may_not(cast):
     page = cast.other.client.get(reverse("outcomes")).text
     assert "does belong to that group" in page
     assert "You agreed" in page
+    assert identified(current_scheme(), cast.other) == []
     assert work_of(project, cast.other) == (1, 0, 0)
     assert cast.record(label="canid").task.n_labels == 1
 

@@ -91,9 +91,9 @@ def aggregate(
 
     Example: `smallcrowd aggregate labels.csv -o consensus.csv`
     """
-    from smallcrowd.models.aggregation import Aggregation
     from smallcrowd.models.inputs import Inputs
     from smallcrowd.models.registry import DEFAULT, make_model
+    from smallcrowd.quality.aggregation import Aggregation
     from smallcrowd.quality.findings import on_aggregation
 
     check_output(output, paths := [*files, gold, *modelling.files])

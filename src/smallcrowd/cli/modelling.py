@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from smallcrowd.cli.reading import Reading, with_options
+from smallcrowd.data.combinations import check_limits, is_given, refusal
 from smallcrowd.data.errors import overlap_not_needed
 from smallcrowd.models.built_in import BUILT_IN
-from smallcrowd.models.limits import check_limits, is_given, refusal
 
 if TYPE_CHECKING:
     from smallcrowd.data.labels import Labels

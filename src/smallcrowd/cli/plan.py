@@ -14,8 +14,8 @@ from smallcrowd.cli.options import Seed
 from smallcrowd.cli.output import Output
 from smallcrowd.cli.reading import GoldFile, Reading, reads_labels
 from smallcrowd.cli.report import Report, ReportFile
+from smallcrowd.data.combinations import refusal
 from smallcrowd.data.errors import InputError, count
-from smallcrowd.models.limits import refusal
 
 
 @reads_labels

@@ -28,8 +28,3 @@ def share(name: str, value: object, *, ends: bool = False) -> float:
         if 1 < given < 100:
             raise InputError(f"{name} must lie between 0 and 1. For {given:g}%, give {given / 100:g}.")
     raise InputError(f"{name} must lie {'' if ends else 'strictly '}between 0 and 1, not {value!r}.")
-
-
-def switch(name: str, value: object) -> None:
-    if value not in (None, True, False):
-        raise InputError(f"{name} must be True, False or None, not {value!r}.")

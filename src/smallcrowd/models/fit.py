@@ -11,6 +11,7 @@ import numpy as np
 from smallcrowd.data.arrays import Floats, Ints, normalise
 from smallcrowd.data.classes import Classes
 from smallcrowd.data.codes import owners, sums
+from smallcrowd.data.combinations import KINDS, check_limits
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.data.side import Feature
@@ -21,7 +22,6 @@ from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.evidence.evidence import Evidence, fixed
 from smallcrowd.models.evidence.rates import RIGHT
 from smallcrowd.models.evidence.scorer import Scorer
-from smallcrowd.models.limits import KINDS, check_limits
 from smallcrowd.models.machines.panel import Machines
 from smallcrowd.simulation.crowd import Crowd, Lure
 from smallcrowd.simulation.many_classes import Mistakes, SparseCrowd

@@ -13,6 +13,7 @@ import numpy as np
 
 from smallcrowd.data import checks
 from smallcrowd.data.classes import Classes, class_list
+from smallcrowd.data.combinations import check_limits, is_given
 from smallcrowd.data.errors import InputError, overlap_not_needed, warn
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.predictions import Predictions
@@ -25,7 +26,6 @@ from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.fit import Fit, Traits
 from smallcrowd.models.gold.contradiction import doubt_gold, gold_and_labels
-from smallcrowd.models.limits import check_limits, is_given
 from smallcrowd.models.machines import alone
 from smallcrowd.models.reference import consensus_as_gold, given_by_experts, with_crowd_heard
 

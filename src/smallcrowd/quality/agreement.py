@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from smallcrowd.data.arrays import Bools, Floats
 from smallcrowd.data.classes import Classes
+from smallcrowd.data.combinations import is_given
 from smallcrowd.data.display import Displayed, Part, TextTable
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import natural_key
@@ -19,7 +20,6 @@ from smallcrowd.io.read import as_labels
 from smallcrowd.io.side.scale import on_scale
 from smallcrowd.models.engine.groups import fine_labels
 from smallcrowd.models.inputs import Inputs
-from smallcrowd.models.limits import is_given
 from smallcrowd.quality.assumptions import FEW_TASKS
 from smallcrowd.quality.bootstrap import middle
 from smallcrowd.quality.intervals import wilson

@@ -5,10 +5,10 @@ import numpy as np
 from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import count, some
 from smallcrowd.data.labels import Labels
-from smallcrowd.models.aggregation import Aggregation
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.fit import Fit
+from smallcrowd.quality.aggregation import Aggregation
 from smallcrowd.quality.departures import Departures
 from smallcrowd.quality.intervals import wilson
 

@@ -25,8 +25,8 @@ from smallcrowd.models.estimator import Estimator, fit_model
 from smallcrowd.models.gold.contradiction import count_pairs, doubt_gold
 from smallcrowd.models.inputs import Inputs
 from smallcrowd.models.machines import alone
-from smallcrowd.models.machines.doubts import doubt_guesses
 from smallcrowd.models.registry import DEFAULT, make_model
+from smallcrowd.quality.aggregation import doubt_guesses
 from smallcrowd.quality.assumptions import FEW_TASKS
 from smallcrowd.quality.intervals import score_interval
 from smallcrowd.quality.wording import listed, quoted, span

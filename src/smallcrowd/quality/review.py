@@ -11,7 +11,6 @@ from smallcrowd.data.classes import Classes
 from smallcrowd.data.display import Displayed, Part, TextTable
 from smallcrowd.data.frames import to_frame
 from smallcrowd.data.side import with_fields
-from smallcrowd.models.aggregation import Aggregation
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator
@@ -19,6 +18,7 @@ from smallcrowd.models.evidence.sequences import Sequences, Trace
 from smallcrowd.models.fit import Fit
 from smallcrowd.models.inputs import Inputs
 from smallcrowd.models.registry import DEFAULT, make_model
+from smallcrowd.quality.aggregation import Aggregation
 from smallcrowd.quality.evaluate.result import Curve
 from smallcrowd.quality.evaluate.scores import curve_of
 from smallcrowd.quality.workers import worker_columns

@@ -2,10 +2,8 @@
 
 import math
 
-import numpy as np
-
 from smallcrowd.data.arrays import Floats
-from smallcrowd.data.errors import count, warn
+from smallcrowd.data.errors import warn
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.machines.panel import Fitted, Panel, Priors
@@ -28,22 +26,6 @@ def doubt_machines(fit: Fitted, problem: Problem) -> None:
                 f"{others.mean():.0%}). If it was trained on them, or they are the easy ones, it is trusted too much, "
                 "and no promise holds."
             )
-
-
-def doubt_guesses(fit: Fitted, problem: Problem, random_sample: bool) -> None:
-    """Lone labels that outnumber the others set the trust in workers, whatever the others show."""
-    if fit.machines is None:
-        return
-    lone = (problem.labels.per_task == 1) & (problem.gold.row < 0)
-    overruled = lone & fit.machines.priors.present & (fit.consensus.label != fit.machines.crowd_label)
-    if overruled.any() and not random_sample and 2 * lone.sum() > np.count_nonzero(problem.labels.per_task):
-        warn(
-            f"A machine overruled the only label of {count(int(overruled.sum()), 'task')}, but little shows which of "
-            "the two erred. Get second labels, or give gold for a few hundred random tasks with --random-sample."
-        )
-    blind = (problem.labels.per_task == 0) & (problem.gold.row < 0) & ~fit.machines.priors.present
-    if n_blind := int(np.count_nonzero(blind)):
-        warn(f"{count(n_blind, 'task')} with no label and no trusted prediction got the commonest class, as a guess.")
 
 
 def doubt_change(panel: Panel, priors: Priors, labels: Labels) -> None:

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.data import checks
+from smallcrowd.data.combinations import is_given
 from smallcrowd.data.display import Displayed, Part, TextTable
 from smallcrowd.data.errors import InputError, count, some, suggest, warn
 from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.data.progress import steps
 from smallcrowd.models.estimator import Estimator, traits_of
 from smallcrowd.models.inputs import Inputs
-from smallcrowd.models.limits import is_given
 from smallcrowd.models.registry import make_model
 from smallcrowd.quality.assumptions import FEW_TASKS
 from smallcrowd.quality.compare.comparison import MOST_WEIGHT

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from smallcrowd.data.combinations import is_given
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.inputs import Inputs
-from smallcrowd.models.limits import is_given
 from smallcrowd.quality.plan.advice import STOPPING, Way, cheapest
 from smallcrowd.quality.plan.forecast import StoppingPoint
 from smallcrowd.stopping.fitting.fit import fit_rule

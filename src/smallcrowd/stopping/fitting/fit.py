@@ -11,6 +11,7 @@ import numpy as np
 from smallcrowd.data import checks
 from smallcrowd.data.arrays import Ints
 from smallcrowd.data.classes import Classes
+from smallcrowd.data.combinations import check_limits
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import one_per_row
@@ -22,7 +23,6 @@ from smallcrowd.models.evidence.priors import TaskPriors
 from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.models.fit import Fit, Traits
 from smallcrowd.models.inputs import Inputs
-from smallcrowd.models.limits import check_limits
 from smallcrowd.models.machines.doubts import doubt_machines
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.stopping.conditions import ROUNDING, Conditions, bar_for

@@ -9,9 +9,9 @@ from typing import Any
 from django.db import IntegrityError
 from django.db.models import Q
 
+from smallcrowd.data.combinations import check_limits
 from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.ids import as_text, fold
-from smallcrowd.models.limits import check_limits
 from smallcrowd.stopping.rule import Rule
 from smallcrowd.web.base.database import writing
 from smallcrowd.web.consensus.errors import Conflict

@@ -6,10 +6,10 @@ from typing import Any
 
 from smallcrowd.data import checks
 from smallcrowd.data.classes import Classes
+from smallcrowd.data.combinations import check_limits
 from smallcrowd.data.errors import InputError
 from smallcrowd.io.side.scale import check_scale
 from smallcrowd.io.side.taxonomy import check_size
-from smallcrowd.models.limits import check_limits
 from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.rule import Rule
 

@@ -51,9 +51,10 @@ def practised(user: User, most: int | None = None) -> list[Pair]:
 
 
 def identified(scheme: LiveScheme, user: User, most: int | None = None) -> list[Pair]:
-    """Real identifications that an expert has judged, the oldest first."""
+    """Real identifications that an expert has judged, the oldest first. Naming a group is no mistake."""
     labels = Label.objects.filter(worker=user.worker, task__project=scheme.project, task__gold__isnull=False)
-    rows: Any = labels.filter(task__paused=False).order_by("-pk").values_list("task__gold", "label")
+    labels = labels.filter(task__paused=False).exclude(label__in=scheme.project.groups)
+    rows: Any = labels.order_by("-pk").values_list("task__gold", "label")
     return list(rows[:most])[::-1]
 
 

@@ -23,9 +23,8 @@ def work_by_worker(project: Project) -> dict[str, Work]:
 
 
 def work_of(project: Project, user: User) -> Work:
-    return _work(Label.objects.filter(task__project=project, worker=user.worker), project.groups).get(
-        user.worker, NO_WORK
-    )
+    own = Label.objects.filter(task__project=project, worker=user.worker)
+    return _work(own, project.groups).get(user.worker, NO_WORK)
 
 
 def _work(labels: QuerySet[Label], groups: list[int]) -> dict[str, Work]:

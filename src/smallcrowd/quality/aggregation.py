@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from smallcrowd.data.errors import InputError, suggest, warn
+import numpy as np
+
+from smallcrowd.data.errors import InputError, count, suggest, warn
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.side import with_fields
 from smallcrowd.data.votes import unlike_the_whole
@@ -18,7 +20,7 @@ from smallcrowd.models.estimator import Estimator, fit_in_place, fit_of
 from smallcrowd.models.fit import Fit
 from smallcrowd.models.gold.correction import corrected, with_gold_hidden
 from smallcrowd.models.inputs import Inputs
-from smallcrowd.models.machines.doubts import doubt_guesses, doubt_machines
+from smallcrowd.models.machines.doubts import doubt_machines
 from smallcrowd.models.registry import DEFAULT, make_model
 
 
@@ -124,6 +126,22 @@ def aggregate(
     if reading:
         labels, inputs = read_with_taxonomy(labels, taxonomy, reading), replace(inputs, taxonomy=None)
     return Aggregation.of(fitted, labels, inputs, random_sample, seed=seed).table(proba)
+
+
+def doubt_guesses(fit: Fit, problem: Problem, random_sample: bool) -> None:
+    """Lone labels that outnumber the others set the trust in workers, whatever the others show."""
+    if fit.machines is None:
+        return
+    lone = (problem.labels.per_task == 1) & (problem.gold.row < 0)
+    overruled = lone & fit.machines.priors.present & (fit.consensus.label != fit.machines.crowd_label)
+    if overruled.any() and not random_sample and 2 * lone.sum() > np.count_nonzero(problem.labels.per_task):
+        warn(
+            f"A machine overruled the only label of {count(int(overruled.sum()), 'task')}, but little shows which of "
+            "the two erred. Get second labels, or give gold for a few hundred random tasks with --random-sample."
+        )
+    blind = (problem.labels.per_task == 0) & (problem.gold.row < 0) & ~fit.machines.priors.present
+    if n_blind := int(np.count_nonzero(blind)):
+        warn(f"{count(n_blind, 'task')} with no label and no trusted prediction got the commonest class, as a guess.")
 
 
 def _check_reading(reading: Mapping[str, Any], labels: Any) -> None:
