@@ -45,9 +45,9 @@ def distinct(parts: Sequence[Ints], size: int) -> tuple[Ints, list[Ints]]:
     occurs = np.zeros(size, dtype=bool)
     for part in parts:
         occurs[part] = True
-    place = np.cumsum(occurs, dtype=np.int32)
-    place -= 1
-    return np.flatnonzero(occurs), [look_up(place, part) for part in parts]
+    codes, place = np.flatnonzero(occurs), np.empty(size, dtype=np.int32)
+    place[codes] = np.arange(len(codes), dtype=np.int32)
+    return codes, [look_up(place, part) for part in parts]
 
 
 def sums(codes: Ints, weight: Array, size: int) -> Floats:

@@ -113,6 +113,9 @@ def gather(
 def _add_rows(target: Ints, source: Ints, weight: Floats, rows: Floats, sums: Floats) -> None:
     for place in range(len(target)):
         row, factor = source[place] if len(source) else place, weight[place] if len(weight) else 1.0
+        if rows.shape[1] == 1:  # Lanes would overlap the next row's, and wait for each other.
+            sums[target[place], 0] += factor * rows[row, 0]
+            continue
         for k in range(0, rows.shape[1], WIDTH):
             store(sums, target[place], k, load(sums, target[place], k) + factor * load(rows, row, k))
 
@@ -188,6 +191,7 @@ def add_beliefs(task: Ints, entry: Ints, weight: Floats, belief: Floats, counts:
     added = np.zeros(len(counts))
     for place in range(len(task)):
         for slot in range(entry.shape[1]):
-            added[entry[place, slot]] += belief[task[place], slot] * (weight[place] if len(weight) else 1.0)
+            if belief[task[place], slot]:
+                added[entry[place, slot]] += belief[task[place], slot] * (weight[place] if len(weight) else 1.0)
     for row in range(len(added)):
         counts[row, 0] = added[row]

@@ -152,8 +152,6 @@ def _count(
     tasks: Candidates, weigh: Weigh | None, believe: Callable[..., Belief], *arguments: Any
 ) -> tuple[Floats, Floats, FeatureCounts, Floats]:
     problem, (shares, added, surprise) = tasks.problem, believe(tasks, *arguments)
-    if problem.weight is not None:
-        shares, added, _ = Belief.of(tasks, np.multiply(shares, problem.weight[:, None], out=shares))
     features = count_features(problem, posterior.by_slot(shares, tasks), tasks.listed) if problem.features else {}
     n_tasks = tasks.by_class(shares, added)
     if weigh is not None:

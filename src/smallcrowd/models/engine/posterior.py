@@ -33,8 +33,7 @@ class Likelihood(NamedTuple):
 
     rate: Floats
     """(row of counts, state) The probability of each row's label."""
-    prior: Prior | Floats
-    """Or one that is fixed: (task, slot), or a single row for all tasks."""
+    prior: Prior
     kinds: Floats = np.ones(1)
     """The share of tasks of each hidden kind."""
     lure: Floats | None = None
@@ -73,9 +72,9 @@ def expect(tasks: Candidates, likelihood: Likelihood, out: Floats | None = None)
     rate, every = tasks.by_label(likelihood.rate), np.arange(layout.n_tasks * bool(problem.has_prior))
     tables = tasks.labels, rate, rate if likelihood.lure is None else tasks.by_label(likelihood.lure), likelihood.luring
     out = np.empty((layout.n_tasks, rate.shape[1]), dtype=np.float32) if out is None else out
-    for number in range(1 + _LEAVE_OUT_ROUNDS * (isinstance(prior, Prior) and bool(prior.features))):
+    for number in range(1 + _LEAVE_OUT_ROUNDS * bool(prior.features)):
         own = by_slot(out, tasks) if number else None
-        table = prior.of(problem, every, tasks.listed, tasks.stated, own) if isinstance(prior, Prior) else prior
+        table = prior.of(problem, every, tasks.listed, tasks.stated, own)
         table = np.asarray(table if len(kinds) == 1 else _by_state(kinds[None], table), dtype=np.float32)
         added, surprise = np.sum(spread(expect_tasks, layout.task_chunks, *tables, table, *tasks.gold, out), axis=0)
     return Belief(out, added[: out.shape[1]], surprise[:2])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Floats, Ints
+from smallcrowd.data.arrays import Bools, Ints
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
@@ -27,8 +27,6 @@ class Problem:
     priors: Known
     features: tuple[Feature, ...] = ()
     groups: Feature | None = None
-    weight: Floats | None = None
-    """(task,) How much each task counts in an EM fit, as in a bootstrap. By default, each counts once."""
     _shared: dict[str, Layout] = field(default_factory=dict, repr=False)
 
     @classmethod

@@ -17,7 +17,7 @@ CLIMBS = 8
 NEGLIGIBLE = 1e-4
 
 
-class Layout(NamedTuple):
+class Answers(NamedTuple):
     """A task's candidates are the classes that its answers or its gold name. A last one stands for all others."""
 
     first_answer: Ints
@@ -95,13 +95,13 @@ def _miss(worker: int, label: int, size: int, rates: Rates) -> float:
 
 
 @step
-def _pair(task: int, member: int, slot: int, at: Layout) -> int:
+def _pair(task: int, member: int, slot: int, at: Answers) -> int:
     width = at.first_candidate[task + 1] - at.first_candidate[task]
     return int(at.pair[at.first_pair[task] + member * width + slot])
 
 
 @step
-def _instead(task: int, worker: int, member: int, slot: int, size: int, at: Layout, rates: Rates, room: Room) -> float:
+def _instead(task: int, worker: int, member: int, slot: int, size: int, at: Answers, rates: Rates, room: Room) -> float:
     """The odds that a wrong name stands for a member, against the member being missed."""
     if room.named[member]:
         return 0.0
@@ -110,13 +110,13 @@ def _instead(task: int, worker: int, member: int, slot: int, size: int, at: Layo
 
 
 @step
-def _mark(answer: int, named: bool, at: Layout, room: Room) -> None:
+def _mark(answer: int, named: bool, at: Answers, room: Room) -> None:
     for name in range(at.first_name[answer], at.first_name[answer + 1]):
         room.named[at.slot[name]] = named
 
 
 @step
-def _likelihood(task: int, size: int, present: Bools, at: Layout, rates: Rates, room: Room) -> float:
+def _likelihood(task: int, size: int, present: Bools, at: Answers, rates: Rates, room: Room) -> float:
     """The log likelihood of the set in `room.members`, against nothing being there or named.
 
     A wrong name is a false alarm, or stands for a member that the worker left out. A member takes only one such name.
@@ -155,7 +155,7 @@ def _likelihood(task: int, size: int, present: Bools, at: Layout, rates: Rates, 
 
 @step
 def _count(
-    task: int, size: int, present: Bools, weight: float, at: Layout, rates: Rates, into: Tallies, room: Room
+    task: int, size: int, present: Bools, weight: float, at: Answers, rates: Rates, into: Tallies, room: Room
 ) -> None:
     """Adds the mistakes that the set in `room.members` implies. `MISSED` includes the confusions."""
     first, members, company = at.first_candidate[task], room.members, int(size > 1)
@@ -214,7 +214,7 @@ def _change(present: Bools, first: int, one: int, other: int) -> None:
 
 @step
 def expect(
-    present: Bools, power: Floats, teaches: Bools, others: bool, at: Layout, rates: Rates, into: Tallies, room: Room
+    present: Bools, power: Floats, teaches: Bools, others: bool, at: Answers, rates: Rates, into: Tallies, room: Room
 ) -> None:
     """Moves each task's set in `present` towards its likeliest, and weighs the sets within two changes of it.
 

@@ -11,7 +11,7 @@ from smallcrowd.data.side import ClassShares
 from smallcrowd.data.surveys import Surveys
 from smallcrowd.models.calibration.calibration import Calibration
 from smallcrowd.models.multiple import kernels
-from smallcrowd.models.multiple.kernels import Layout, Rates, Tallies
+from smallcrowd.models.multiple.kernels import Answers, Rates, Tallies
 
 USUAL = np.array([0.05, 0.15, 0.02])
 """Where learning starts: the odds of a miss and of a confusion, and the false alarms in an answer."""
@@ -28,7 +28,7 @@ MAX_ITER, TOLERANCE = 200, 1e-4
 class Candidates:
     """The classes that each task may have, in the order of the tasks."""
 
-    layout: Layout
+    layout: Answers
     task: Ints
     votes: Ints
     start: Bools
@@ -69,7 +69,7 @@ class Candidates:
         true, wrong = np.divmod(np.arange(len(owner)) - first_pair[owner], size[owner])
         base = first_candidate[owner]
         pairs, (pair,) = distinct([label[base + true] * width + label[base + wrong]], width**2)
-        layout = Layout(
+        layout = Answers(
             first_answer=np.append(0, np.cumsum(surveys.per_task)),
             worker=labels.worker[surveys.first_label],
             first_name=np.searchsorted(surveys.answer[named], np.arange(len(surveys.first_label) + 1)),

@@ -68,7 +68,7 @@ class TiltedRates:
         """Steps for the workers and the crowd in turn. The crowd's accuracy is that of a worker without skill or
         habits, so it moves until the workers' rates predict as many right labels as there are."""
         self._counts, n_pairs = np.ascontiguousarray(counts.expected), len(self._label) // counts.expected.shape[1]
-        row = counts.group[counts.worker] * np.int64(n_pairs) + self._rows.pair
+        row = self._rows.pair + (counts.group[counts.worker] * np.int64(n_pairs) if counts.n_groups > 1 else 0)
         level, size = self._level(scatter(row, self._counts, counts.n_groups * n_pairs).reshape(counts.n_groups, -1))
         target = np.log(level.right / (1 - level.right))
         log_odds = target if self._log_odds is None else self._log_odds
@@ -147,7 +147,7 @@ class TiltedRates:
 
     def lures(self) -> Floats:
         """A misleading task looks like a label that a newcomer might give it."""
-        return np.asarray(self.crowd.rate[0].astype(np.float32)[self._rows.pair])
+        return np.asarray(self.crowd.rate[0].astype(np.float32).take(self._rows.pair, axis=0))
 
     def parameters(self) -> Parameters:
         return {"skill": self.workers.skill}
