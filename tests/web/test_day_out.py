@@ -2,16 +2,18 @@
 
 import re
 from datetime import date, timedelta
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 from django.utils import timezone
 from pytest_django.asserts import assertContains, assertNotContains
-from support.desk import go_on
+from support.desk import go_on, listed
 from support.sites import photo
 
 from smallcrowd.web.records import photos
 from smallcrowd.web.records.jobs import clear_drafts
-from smallcrowd.web.records.models import DraftText, Photo, Record
+from smallcrowd.web.records.models import DraftText, Photo, Record, Word
 from smallcrowd.web.verification import verdicts
 
 
@@ -144,3 +146,16 @@ def test_my_records_are_named_and_filtered(cast):
     for query, records in cases.items():
         rows = cast.recorder.client.get(f"/records/mine/?{query}").context["rows"]
         assert [row["record"] for row in rows] == records, query
+
+
+def test_what_an_earlier_release_stored_is_given_its_forms_and_its_words(cast):
+    record = cast.record(notes="By the weir")
+    verdicts.give_verdict(cast.expert, record.id, "cat", comment="A tabby.")
+    for shade, editing in ((50, None), (51, None), (52, record)):
+        photos.add_photo(cast.recorder, photo(shade), editing)
+    Word.objects.all().delete()
+    for step in import_module("smallcrowd.web.records.migrations.0006_fill_words_and_drafts").Migration.operations:
+        step.code(apps, None)
+    assertContains(cast.recorder.client.get("/submit/"), "You have 2 unsent photos")
+    assertContains(cast.recorder.client.get(f"/records/{record.id}/edit/"), "You have 1 unsent photo ")
+    assert listed(cast.expert, "answered&q=weir+tabby") == [record.key]

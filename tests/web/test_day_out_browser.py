@@ -65,6 +65,7 @@ def test_twelve_photos_become_twelve_records_in_two_page_loads(visit, site):
     visit.check(page, touch=True)
     tap(page, "Send all 12 records")
     expect(page.locator(".rows > li")).to_have_count(12)
+    page.wait_for_load_state()
     assert len(loads) == 2
     page.get_by_text("Filters").tap()
     page.get_by_label("Identified as").select_option(label="Fox")
