@@ -29,9 +29,9 @@ _STATUSES = {
 class Filters(forms.Form):
     what = forms.TypedChoiceField(required=False, label="Identified as", coerce=int, empty_value=None)
     near = forms.ChoiceField(required=False)
-    status = forms.ChoiceField(required=False, choices={"": "Any"} | {key: each[0] for key, each in _STATUSES.items()})
     since = forms.DateField(required=False, label="From", widget=forms.DateInput({"type": "date"}))
     until = forms.DateField(required=False, label="To", widget=forms.DateInput({"type": "date"}))
+    status = forms.ChoiceField(required=False, choices={"": "Any"} | {key: each[0] for key, each in _STATUSES.items()})
 
     def __init__(self, scheme: LiveScheme, records: QuerySet[Any], data: Any) -> None:
         super().__init__(data)
