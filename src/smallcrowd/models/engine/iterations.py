@@ -9,8 +9,6 @@ from smallcrowd.data import checks
 from smallcrowd.data.errors import ConvergenceWarning
 from smallcrowd.data.progress import steps
 
-_FITTING = ("smallcrowd.models.", "smallcrowd.cluster.")
-
 
 class Convergence(NamedTuple):
     n_iter: int
@@ -49,8 +47,8 @@ class Iterations:
 
 
 def _level_of_caller() -> int:
-    """The stack level of the first code outside the models, as the function that calls this one counts."""
+    """The stack level of the first code outside the package, as the function that calls this one counts."""
     level, frame = 0, inspect.currentframe()
-    while frame is not None and frame.f_globals.get("__name__", "").startswith(_FITTING):
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("smallcrowd."):
         level, frame = level + 1, frame.f_back
     return level
