@@ -12,7 +12,7 @@ from smallcrowd.models.tilted.rates import TiltedRates
 
 ANCHOR = 0.1
 """The part that the votes keep in what is counted, however many labels there are."""
-PILOT = 200.0
+PILOT = 400.0
 """Data of this size holds too little to overrule the vote. So many labels bring the votes' part halfway down from
 all, and so many pseudo-tasks hold the prevalence to theirs."""
 PULL = 0.3

@@ -11,9 +11,9 @@ from smallcrowd.models.calibration.kernels import IMPOSSIBLE, LIKELIHOOD, PRIOR,
 from smallcrowd.models.calibration.regression import Design, regress
 
 LINKS = {"shares": kernels.SHARES, "odds": kernels.ODDS, "votes": kernels.VOTE_SHARE}
-CORRELATION, CORRELATION_OF_MISLEADING, CORRELATED_LABELS = 0.1, 0.4, 10
+CORRELATION, CORRELATION_OF_MISLEADING, CORRELATED_LABELS = 0.18, 1.2, 10
 """Mistakes that all workers share cannot be seen without gold. So up to this many labels are taken to be correlated, by
-the first figure plus the second times the share of misleading tasks."""
+the first figure plus the second times the shares of misleading tasks and of wrong labels."""
 KEPT_BACK = 0.15
 """The probability that goes by the vote alone, as a part of the share of wrong labels."""
 DEPTH = 1000
@@ -61,7 +61,7 @@ class Calibration:
         """From the shares of misleading tasks and of wrong labels. Among many classes wrong labels seldom agree, so
         the correlation is divided by the root of the bits that tell the classes apart."""
         bits = np.log2(max(int(np.count_nonzero(prevalence)), 2))
-        correlation = (CORRELATION + CORRELATION_OF_MISLEADING * misleading) / np.sqrt(bits)
+        correlation = (CORRELATION + CORRELATION_OF_MISLEADING * misleading * wrong) / np.sqrt(bits)
         power = 1 / (1 + correlation * (np.clip(np.arange(DEPTH + 1), 1, CORRELATED_LABELS) - 1))
         return cls(np.column_stack([power, power, 0 * power]), np.zeros(len(prevalence) + 1), KEPT_BACK * wrong, 1.0)
 

@@ -25,14 +25,14 @@ class Candidates:
 
     Attributes:
         listed: (task, slot) The class in each slot, or one row for all tasks.
-        keys, times: the `row_keys` of the rows of counts, and how often each row's label was given.
+        keys: the `row_keys` of the rows of counts.
         row: (label,) Its row in a table that `by_label` gives.
     """
 
     def __init__(self, problem: Problem, copies: Copies | None) -> None:
         self.problem, self.layout, self.weight = problem, problem.layout, label_weights(problem, copies)
         self.listed: Ints = np.arange(self.layout.n_classes, dtype=np.int32)[None]
-        self.keys, self.times, self.row = self.layout.cell_key, self.layout.cell_size, self.layout.cell
+        self.keys, self.row = self.layout.cell_key, self.layout.cell
         self._own: Ints | slice = slice(None)
 
     def among(self, keys: Ints) -> "Candidates":
@@ -108,7 +108,7 @@ class ShortLists(Candidates):
         entries = layout.cell.astype(np.int64)[:, None] * size + (self.listed % size)[self._task]
         entries, (entry,) = distinct([entries.ravel()], len(layout.cell_key) * size)
         cell, true = np.divmod(entries, size)
-        self.keys, self.times, self._entry = layout.cell_key[cell] + true, layout.cell_size[cell], entry
+        self.keys, self._entry = layout.cell_key[cell] + true, entry
 
     def _by_slot(self, known: Known) -> Floats:
         return known.among(known.tasks, self.of(known.tasks))

@@ -18,8 +18,9 @@ from smallcrowd.models.engine.problem import Problem
 
 LEVELS = (0.9, 0.75, 0.6)
 """Workers are tested together where their kappa is surely above one of these, the closest first."""
-MOST_EXPLAINED = 0.75
-"""They are copies if the true class surely explains less than this part of their agreement."""
+MOST_EXPLAINED = 0.9
+"""They are copies if the true class surely explains less than this part of their agreement, and if a label that
+repeats another is more often a copy than not. Good workers beside a crowd that errs alike can look the same."""
 FEWEST_TASKS = 20
 SAMPLE, MOST_PAIRS = 200_000, 1_000_000
 """The labels that are looked at, and the pairs of them that are compared."""
@@ -163,4 +164,5 @@ def _copying(labels: Labels, inside: Bools, outside: Bools) -> float | None:
     if MOST_EXPLAINED * within * without - between**2 <= 3 * np.std(slope @ terms) / np.sqrt(n_tasks) + 1e-9:
         return 0.0
     explained, most = between**2 / without, 1 - sides[0][1] @ sides[0][1]
-    return float(np.clip((within - explained) / (most - explained), 0, 1))
+    chance = min(float((within - explained) / (most - explained)), 1.0)
+    return chance if chance > 0.5 else 0.0

@@ -112,14 +112,14 @@ class Layout:
         return counts
 
 
-def merge_rows(keys: Sequence[Ints], sizes: Sequence[Ints]) -> tuple[Ints, Ints, list[Ints]]:
+def merge_rows(keys: Sequence[Ints], sizes: Sequence[Ints] = ()) -> tuple[Ints, Ints, list[Ints]]:
     """From the sorted keys and the sizes of several parts' rows: those of all, and the place of each part's own."""
     if len(keys) == 1:
-        return keys[0], sizes[0], [np.arange(len(keys[0]), dtype=np.int32)]
+        return keys[0], sizes[0] if sizes else keys[0][:0], [np.arange(len(keys[0]), dtype=np.int32)]
     merged = np.concatenate(keys)
     merged.sort()
     merged = merged[np.append(True, merged[1:] != merged[:-1])[: len(merged)]]
     size, rows = np.zeros(len(merged), np.int64), [np.searchsorted(merged, own).astype(np.int32) for own in keys]
-    for row, own_sizes in zip(rows, sizes, strict=True):
+    for row, own_sizes in zip(rows, sizes, strict=False):
         size[row] += own_sizes
     return merged, size, rows

@@ -55,7 +55,10 @@ class Passes:
     ) -> None:
         whole, footprint = partitions.whole, footprint._replace(slots=0 if listing is None else len(listing.always))
         self.partitions = partitions.prepare(_candidates, footprint, partitions.remote, copies, listing)
-        keys, times, rows = merge_rows(*zip(*self.partitions.map(_rows), strict=True))
+        own_keys, own_cells, sizes = zip(*self.partitions.map(_rows), strict=True)
+        (keys, _, rows), (cells, times, _) = merge_rows(own_keys), merge_rows(own_cells, sizes)
+        if len(keys) > len(cells):
+            times = times[np.searchsorted(cells, keys, "right") - 1]
         if partitions.remote:
             needed = memory.bytes_for_parameters(whole, footprint, len(keys))
             memory.require_room(needed, whole, "This machine's share of a fit")
@@ -144,8 +147,8 @@ def _candidates(
     return Candidates(problem, copies) if listing is None else ShortLists(problem, copies, listing)
 
 
-def _rows(tasks: Candidates) -> tuple[Ints, Ints]:
-    return tasks.keys, tasks.times
+def _rows(tasks: Candidates) -> tuple[Ints, Ints, Ints]:
+    return tasks.keys, tasks.layout.cell_key, tasks.layout.cell_size
 
 
 def _count(
