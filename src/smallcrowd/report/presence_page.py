@@ -52,7 +52,7 @@ def presence_page(found: Presence) -> Page:
             "alarms. The rates were learned from the answers by EM, for each class and each worker. A class counts as "
             "present if it is more likely than not, or is the likeliest that its task has."
         ),
-        settings={"model": "multiple", "iterations": found.learned.n_iter},
+        settings={"model": "multiple", "iterations": found.learned.convergence.n_iter},
     )
 
 

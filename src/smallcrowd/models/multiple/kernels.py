@@ -68,6 +68,10 @@ class Tallies(NamedTuple):
     """(candidate,)"""
     empty: Floats
     """(task,) The probability that no class is there."""
+    in_company: Floats
+    """(candidate,) The probability that it is there with some other class."""
+    simple: Floats
+    """(task,) The probability that at most one class is there."""
 
 
 class Room(NamedTuple):
@@ -240,7 +244,10 @@ def expect(
                             room.members[size], size = slot, size + 1
                             prior += rates.log_prevalence[first + slot]
                             into.probability[first + slot] += weight
+                    for place in range(size if size > 1 else 0):
+                        into.in_company[first + room.members[place]] += weight
                     into.size[size] += weight
+                    into.simple[task] += weight if size <= 1 else 0.0
                     into.empty[task] += weight if size == 0 else 0.0
                     if not counting:
                         fit = _likelihood(task, size, present, at, rates, room)

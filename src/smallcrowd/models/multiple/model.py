@@ -10,6 +10,12 @@ from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.side import ClassShares
 from smallcrowd.data.surveys import Surveys
 from smallcrowd.models.calibration.calibration import Calibration
+from smallcrowd.models.calibration.kernels import LIKELIHOOD
+from smallcrowd.models.engine.iterations import Convergence, Iterations
+from smallcrowd.models.engine.known import Known
+from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.estimator import MAX_ITER, fit_model
+from smallcrowd.models.hierarchical import Hierarchical
 from smallcrowd.models.multiple import kernels
 from smallcrowd.models.multiple.kernels import Answers, Rates, Tallies
 
@@ -21,7 +27,7 @@ CLASS_POOLING = 10.0
 WORKER_POOLING = 2.0
 """Pseudo-mistakes that hold a worker's factors to 1."""
 IMPOSSIBLE = -1e9
-MAX_ITER, TOLERANCE = 200, 1e-4
+TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,29 +97,43 @@ class Learned:
     """(task,)"""
     counts: Tallies
     """From the last iteration."""
-    n_iter: int
-    converged: bool
+    convergence: Convergence
 
 
-def learn(surveys: Surveys, candidates: Candidates) -> Learned:
+def learn(surveys: Surveys, candidates: Candidates, gold: ClassShares | None = None) -> Learned:
     """EM, in which a task can only have classes that were named, and one answer alone teaches nothing of mistakes."""
     at, n_answers = candidates.layout, surveys.per_task
     teaches, present = (n_answers > 1) | at.known, candidates.start.copy()
-    learner = _Learner(surveys, candidates, teaches)
-    before: Floats = np.zeros(len(present))
-    n_iter, moved = 0, np.inf
-    while n_iter < MAX_ITER and moved > TOLERANCE:
-        counts = learner.expect(present, np.ones(len(teaches)), teaches, others=False)
-        learner.maximise(counts)
-        moved = np.abs(counts.probability - before).sum() / len(teaches)
-        before, n_iter = counts.probability, n_iter + 1
-    final = learner.expect(
-        present,
-        Calibration.without_gold(np.ones(2), 0.0, 0.0).weights[np.minimum(n_answers, 100), 0],
-        np.zeros_like(teaches),
-        others=True,
-    )
-    return Learned(final.probability.clip(max=1), final.empty, counts, n_iter, bool(moved <= TOLERANCE))
+    learner, latest = _Learner(surveys, candidates, teaches), list[Tallies]()
+
+    def step(_number: int) -> float:
+        before = latest.pop().probability if latest else 0.0
+        latest.append(learner.expect(present, np.ones(len(teaches)), teaches, others=False))
+        learner.maximise(latest[0])
+        return float(np.abs(latest[0].probability - before).sum() / len(teaches))
+
+    convergence = Iterations("of several classes", MAX_ITER, TOLERANCE).run(step)
+    weights = Calibration.without_gold(np.ones(2), 0.0, 0.0).weights  # Each class is a question of yes or no.
+    power = weights[np.minimum(n_answers, len(weights) - 1), LIKELIHOOD]
+    final = learner.expect(present, power, np.zeros_like(teaches), others=True)
+    _share_out_simple_tasks(surveys, candidates, gold, final)
+    return Learned(final.probability.clip(max=1), final.empty, latest[0], convergence)
+
+
+def _share_out_simple_tasks(surveys: Surveys, candidates: Candidates, gold: ClassShares | None, into: Tallies) -> None:
+    """Where no answer names several classes, the default model says which class it is, if there is only one."""
+    labels, at, task = surveys.labels, candidates.layout, candidates.task
+    simple = (labels.per_task == surveys.per_task) & (sums(task, candidates.start, len(at.known)) * at.known < 2)
+    if not (simple & ~at.known)[labels.task].any():
+        return
+    problem = Problem(labels.take(simple[labels.task]), Known.of(gold, labels).only(simple), Known.of(None, labels))
+    consensus, simple = fit_model(Hierarchical(), problem).consensus, simple & ~at.known
+    rows = np.flatnonzero(simple[task] & (at.label < len(labels.classes)))
+    alone = np.einsum("rs,rs->r", consensus.shares[task[rows]], consensus.slots[task[rows]] == at.label[rows, None])
+    into.probability[rows] = into.in_company[rows] + into.simple[task[rows]] * alone
+    if candidates.nothing >= 0:
+        blank = np.einsum("ts,ts->t", consensus.shares, consensus.slots == candidates.nothing)
+        into.empty[simple] = (into.simple * blank)[simple]
 
 
 class _Learner:
@@ -145,7 +165,7 @@ class _Learner:
         rates = self.rates
         shapes: tuple[int | tuple[int, int], ...]
         shapes = (len(rates.worker), 6), (len(rates.label), 6), len(rates.pair), (2, 2), self._width + 1
-        counts = Tallies(*(np.zeros(shape) for shape in (*shapes, len(present), len(power))))
+        counts = Tallies(*(np.zeros(shape) for shape in (*shapes, *(len(present), len(power)) * 2)))
         room = kernels.room_for(self._width)
         kernels.expect(present, power, teaches, others, self._candidates.layout, rates, counts, room)
         return counts

@@ -1,6 +1,5 @@
 """The library's form of `smallcrowd aggregate --multiple`."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +9,7 @@ import numpy as np
 
 from smallcrowd.data.arrays import Array, Bools, Floats, Ints
 from smallcrowd.data.display import Displayed, Part, TextTable
-from smallcrowd.data.errors import ConvergenceWarning, InputError, count, some, warn
+from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.frames import Coded, to_frame
 from smallcrowd.data.side import with_fields
 from smallcrowd.data.surveys import Surveys
@@ -43,10 +42,7 @@ def find_classes(surveys: Surveys, gold: Any = None) -> "Presence":
     labels, known = attach_gold(surveys.labels, None if gold is None else read_gold_lists(gold, surveys.labels))
     surveys = replace(surveys, labels=labels)
     candidates = Candidates.of(surveys, known)
-    learned = learn(surveys, candidates)
-    if not learned.converged:
-        warnings.warn(f"The fit was still moving after {learned.n_iter} iterations.", ConvergenceWarning, stacklevel=3)
-    return Presence(surveys, candidates, learned)
+    return Presence(surveys, candidates, learn(surveys, candidates, known))
 
 
 class Entries(NamedTuple):
