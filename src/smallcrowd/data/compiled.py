@@ -15,8 +15,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import caching, event
-from numba.core.runtime import rtsys
+from numba.core import event
 
 from smallcrowd.data.arrays import Ints
 from smallcrowd.data.errors import InputError
@@ -31,7 +30,7 @@ Result = TypeVar("Result")
 int64: Callable[[Any], int] = cast(Any, np.int64)
 """A callee is compiled once for each type of integer that it is given, constants included. This makes them one type."""
 
-_OPTIONS = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
 
 class _FirstRun(event.Listener):  # type: ignore[misc]
@@ -50,27 +49,17 @@ class _FirstRun(event.Listener):  # type: ignore[misc]
 event.register("numba:run_pass", _FirstRun())
 
 
-class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    """Compiled code needs only numba's runtime. Its own cache loads the whole compiler first, and SciPy with it."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-
 def kernel(function: Function, **options: Any) -> Function:
-    compiled = numba.njit(**_OPTIONS, **options)(function)
     try:
-        compiled._cache = _Cache(function)  # noqa: SLF001 (numba has no public way to choose the cache)
+        return cast(Function, numba.njit(cache=True, **_OPTIONS, **options)(function))
     except RuntimeError:
         _FirstRun.afterwards = "Set NUMBA_CACHE_DIR to a folder that can be written, or every run will need this."
-    return cast(Function, compiled)
+        return cast(Function, numba.njit(**_OPTIONS, **options)(function))
 
 
 def step(function: Function) -> Function:
-    """A kernel that makes no arrays. It need not count references to them, so it is quicker to compile and call."""
-    return kernel(function, _nrt=False)
+    """A kernel that becomes part of each kernel that calls it."""
+    return kernel(function, forceinline=True)
 
 
 def thread_count() -> int:
