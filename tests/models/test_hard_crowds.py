@@ -5,7 +5,17 @@ import pandas as pd
 import pytest
 from support.tables import accuracy, as_pandas
 
-from smallcrowd import Hierarchical, MajorityVote, aggregate, decide, fit_rule, load_rule, read_labels, simulate
+from smallcrowd import (
+    Hierarchical,
+    MajorityVote,
+    aggregate,
+    decide,
+    fit_rule,
+    load_rule,
+    rate_workers,
+    read_labels,
+    simulate,
+)
 from smallcrowd.models.estimator import fit_of
 
 
@@ -55,6 +65,30 @@ def test_copies_are_named_and_do_not_take_over(n_accounts, copying, random, trut
     model, vote, teams = scored([crowd(random, truth, 3, 0.8), *copies], truth)
     assert teams == [[f"copy{n}" for n in range(n_accounts)]]
     assert model > max(vote, 0.87)
+
+
+@pytest.mark.parametrize("options", [{}, {"ordinal": True}, {"model": "dawid-skene"}, {"model": "one-coin"}], ids=str)
+def test_copies_capture_no_model_that_learns_skill(options, random, truth):
+    labels = pd.concat([crowd(random, truth, 3, 0.8), *accounts(random, truth, "copy", 3, 0.5)])
+    assert accuracy(aggregate(labels, **options).set_index("task").label, pd.Series(truth)) > 0.85
+
+
+def test_two_good_machines_that_partly_repeat_each_other_are_named_and_not_overrated(random):
+    truth, hard = random.integers(5, size=4000), random.random(4000) < 0.15
+    look_alike = answers(random, truth, 0)
+
+    def worker(easy):
+        wrong = np.where(random.random(4000) < 0.7, look_alike, answers(random, truth, 0))
+        return np.where(random.random(4000) < np.where(hard, 0.5, easy), truth, wrong)
+
+    given = {"ana": worker(0.93), "ben": worker(0.9), "cy": worker(0.85), "machine0": worker(0.93)}
+    given["machine1"] = np.where(random.random(4000) < 0.7, given["machine0"], worker(0.93))
+    parts = [pd.DataFrame({"task": range(4000), "worker": name, "label": each}) for name, each in given.items()]
+    model, vote, teams = scored(parts, truth)
+    assert teams == [["machine0", "machine1"]]
+    assert model > vote - 0.005
+    rated = rate_workers(pd.concat(parts)).set_index("worker").accuracy["machine0"]
+    assert rated == pytest.approx(np.mean(given["machine0"] == truth), abs=0.04)
 
 
 def test_two_who_agree_because_both_are_right_lose_nothing_even_beside_copies(random, truth):

@@ -60,6 +60,14 @@ def test_it_beats_a_vote_and_its_probabilities_hold(traps):
     assert named["probability"].sum() == pytest.approx(len(pairs(named) & truth), rel=0.03)
 
 
+def test_answers_of_one_class_each_get_the_default_models_probabilities():
+    labels = simulate("bumblebees", tasks=400).labels
+    several, one = aggregate_multiple(labels).table(), smallcrowd.aggregate(labels)
+    both = one.join(several, on=["task", "label"])
+    assert len(several) == len(one) < len(both) + 5
+    assert (both["probability"] - both["probability_right"]).abs().mean() < 0.02
+
+
 def test_workers_who_each_name_one_of_two_are_evidence_for_only_one(traps):
     cases = frame(split=["IMPALA", "REEDBUCK"] * 3, both=["IMPALA;REEDBUCK"] * 4 + ["IMPALA", "REEDBUCK"])
     joined = traps.labels.group_by("task", "worker").agg(pl.col("label").str.join(";"))
