@@ -1,7 +1,7 @@
 """The two kinds of stored rule that today's scorer cannot stand in for."""
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from smallcrowd.models.consensus import TIE, unfold
 from smallcrowd.models.evidence.kernels import AFTER, BEFORE, EACH
 from smallcrowd.models.evidence.scorer import Runs, Scorer, Scores, Standing
 from smallcrowd.stopping.file.arrays import Shapes, checked, named, spans
-from smallcrowd.stopping.file.older import short_lists
 
 _SPARSE: Shapes = {
     "sparse.worker": (np.int32, "cell", "worker"),
@@ -69,16 +68,14 @@ class _ShortLists(_Older):
     """Version 1 among many classes. A label's rate there depends on the task's other candidates, so it is no table."""
 
     @cached_property
-    def _tables(self) -> short_lists.Tables:
-        from smallcrowd.stopping.file.older.short_list_tables import make_tables  # SciPy is slow to import.
+    def _follow(self) -> Callable[..., tuple[Floats, Ints]]:
+        from smallcrowd.stopping.file.older import short_list_tables, short_lists  # SciPy is slow to import.
 
-        tables = make_tables(named(self.evidence.older, "sparse"), self.evidence.hidden.misleading)
-        return tables._replace(alike=tables.alike[:, :0].copy()) if self.evidence.link == "votes" else tables
+        tables = short_list_tables.make_tables(named(self.evidence.older, "sparse"), self.evidence.hidden.misleading)
+        return partial(short_lists.follow, tables)
 
     def follow(self, runs: Runs) -> tuple[Floats, Ints]:
-        worker, label = runs.labels
-        features, listed = short_lists.follow(self._tables, runs.start, worker, label, self.evidence.link == "votes")
-        return features, np.pad(listed, ((0, 0), (0, 1)), constant_values=-1)
+        return self._follow(runs.start, *runs.labels, self.evidence.link == "votes")
 
 
 class _GroupsOnTop(_Older):

@@ -4,16 +4,15 @@ Class axes have one more place than there are classes, for whatever a task's lis
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import coo_array
 
 from smallcrowd.data.arrays import Array, Floats, Ints, normalise
 from smallcrowd.data.codes import owners
-from smallcrowd.stopping.file.older.short_lists import FLOOR, Tables
 
-PULL = 0.3
+FLOOR = 1e-12
 MAX_WORKER_WEIGHT, MAX_WORKER_WEIGHT_PER_CLASS = 200.0, 20.0
 """A worker's labels count for at most the larger of these in the crowd's matrix."""
 CLASS_POOLING = 50.0
@@ -30,24 +29,39 @@ N_ALIKE = 8
 Sparse = Any
 
 
-def table_of(values: Floats, row: Ints, column: Ints, shape: tuple[int, int]) -> Sparse:
+class Tables(NamedTuple):
+    """Each array by cell or by pair has a last row for one that was never seen."""
+
+    of_class: Floats
+    """(class, 6) With pseudo-labels: right labels, wrong labels, and those of the wrong that stand for unseen
+    confusions. Then the class's share of guesses, its prevalence, and the chance that a label names it wrongly."""
+    likely: Sparse
+    """(true, given) The crowd's smoothed count of each mistake."""
+    alike: Ints
+    alike_share: Floats
+    edge: Floats
+    """(worker,) The factor on the odds of a right label. Newcomers come last."""
+    cell: Sparse
+    """(worker + 1, given) Numbered from 1, as is each `pair` of worker and true class."""
+    pair: Sparse
+    habit: Floats
+    count: Sparse
+    """(cell, true)"""
+    of_pair: Floats
+    """(pair, 4) Tasks seen; the habit of giving that class, and its mistakes; and mistakes that were a first."""
+    accuracy: float
+    pooling: float
+    misleading: float
+
+
+def table_of(values: Array, row: Ints, column: Ints, shape: tuple[int, int]) -> Sparse:
     """Entries in one place add up."""
-    return _tidy(csr_array((values, (row, column)), shape=shape))
+    return coo_array((values, (row, column)), shape=shape).tocsr()
 
 
-def _tidy(table: Sparse) -> Sparse:
-    """In the one form that the kernels are compiled for."""
-    table = csr_array(table, dtype=np.float32)
-    table.sum_duplicates()
-    table.indices, table.indptr = table.indices.astype(np.int32, copy=False), table.indptr.astype(np.int32)
-    return table
-
-
-def _places(row: Ints, column: Ints, wanted_row: Ints, wanted_column: Ints) -> Ints:
-    """Where each wanted pair is among sorted pairs, or -1."""
-    keys, wanted = (row.astype(np.int64) << 32) + column, (wanted_row.astype(np.int64) << 32) + wanted_column
-    place = np.searchsorted(keys, wanted)
-    return np.where(np.append(keys, -1)[place] == wanted, place, -1)
+def at(table: Sparse, row: Ints, column: Ints) -> Array:
+    row, column = np.broadcast_arrays(row, column)
+    return np.asarray(table[row.ravel(), column.ravel()] if row.size else [], table.dtype).reshape(row.shape)
 
 
 def make_tables(stored: Mapping[str, Array], misleading: float) -> Tables:
@@ -59,44 +73,39 @@ def make_tables(stored: Mapping[str, Array], misleading: float) -> Tables:
     most = max(MAX_WORKER_WEIGHT, MAX_WORKER_WEIGHT_PER_CLASS * (size - 1))
     weight = (most / (most + seen.sum(axis=1, dtype=float))).astype(np.float32)
     crowd = table_of(count * weight[who], true, given, (size, size))
-    of_class, confused, accuracy = _describe_crowd(crowd, normalise(stored["tasks"][:-1] + 1), stored["unvouched"])
+    of_class, likely, accuracy = _describe_crowd(crowd, normalise(stored["tasks"][:-1] + 1), stored["unvouched"])
 
     # A worker's habits scale the weight of a class's right label (liking), and that of all its mistakes (spread).
     _, wrong, unseen, guess = of_class.T[:4]
     guessing = np.append(unseen / wrong / np.maximum(1 - guess, FLOOR), 1.0)
-    share = np.append(confused[2], 0)[_places(*confused[:2], true, given)] / np.append(wrong, 1)[true]
-    owner, more = owners(seen.indptr), habit - 1.0
-    pair, own = _places(owner, seen.indices, who, true), _places(worker, label, owner, seen.indices)
-    liking = np.append(habit, 1)[own]
-    liked = np.bincount(worker, guess[label] * more, n_workers)[owner] - np.append(guess, 0)[seen.indices] * (
-        liking - 1
+    share, owner, more = at(likely, true, given) / np.append(wrong, 1)[true], owners(seen.indptr), habit - 1.0
+    cells, pairs = (
+        table_of(np.arange(len(row)) + 1, row, column, (n_workers + 1, size))
+        for row, column in ((worker, label), (owner, seen.indices))
     )
+    pair, own = at(pairs, who, true) - 1, at(cells, owner, seen.indices) - 1
+    liking, liked = np.append(habit, 1)[own], np.bincount(worker, guess[label] * more, n_workers)[owner]
+    liked = liked - np.append(guess, 0)[seen.indices] * (liking - 1)
     spread = 1 + guessing[seen.indices] * liked + np.bincount(pair, share * more[cell], len(owner))
     slips = np.bincount(pair, np.minimum(count, 1) * (true != given), len(owner))
-    of_pair = np.column_stack([seen.data, liking, np.maximum(spread, 1e-3), slips]).astype(np.float32)
-
-    by_class = of_class, np.searchsorted(confused[0], np.arange(size)), *confused[1:], *_look_alikes(crowd)
+    of_pair = np.vstack([np.column_stack([seen.data, liking, np.maximum(spread, 1e-3), slips]), [0, 1, 1, 0]])
     edge = np.exp(np.append(stored["skill"], stored["level"][::-1]))
-    by_worker = edge, np.searchsorted(worker, np.arange(n_workers + 1)), label, habit, stored["start"], true, count
-    arrays = *by_class, *by_worker, seen.indptr, seen.indices, of_pair
-    return Tables(*arrays, accuracy, float(stored["pooling"]), misleading, PULL)
+    by_worker = edge, cells, pairs, np.append(habit, 1), table_of(count, cell, true, (len(habit) + 1, size)), of_pair
+    return Tables(of_class, likely, *_look_alikes(crowd), *by_worker, accuracy, float(stored["pooling"]), misleading)
 
 
-def _describe_crowd(
-    crowd: Sparse, prevalence: Floats, unvouched: Floats
-) -> tuple[Floats, tuple[Ints, Ints, Floats], float]:
-    """From the crowd's counts (true, given): `Tables.of_class`; the true class, given label and smoothed count of each
-    mistake that was seen; and the share of right labels."""
+def _describe_crowd(crowd: Sparse, prevalence: Floats, unvouched: Floats) -> tuple[Floats, Sparse, float]:
+    """From the crowd's counts (true, given): `of_class`, `likely` and `accuracy`."""
     n_classes, entries = len(prevalence), crowd.tocoo()
     right, strays = crowd.diagonal()[:-1].astype(float), crowd[[n_classes]].toarray()[0, :-1].astype(float)
     kept = (entries.row != entries.col) & (entries.row < n_classes)
     mistakes = table_of(entries.data[kept], entries.row[kept], entries.col[kept], crowd.shape)
     wrong = mistakes.sum(axis=1, dtype=float)[:-1]
     guess, guessed, slip = _guessing(mistakes, wrong, strays)
-    either = _tidy(mistakes + mistakes.T)
+    either = (mistakes + mistakes.T).sorted_indices()
     true, given = owners(either.indptr), either.indices
     both = either.data - _by_chance(guessed[true] * guess[given] + guessed[given] * guess[true], slip)
-    count = np.append(mistakes.data, 0)[_places(owners(mistakes.indptr), mistakes.indices, true, given)].astype(float)
+    count = at(mistakes, true, given).astype(float)
     forth = count - _by_chance(guessed[true] * guess[given], slip)
     kept = (both > 0) | (forth > 0)
     true, given, share = true[kept], given[kept], (count / either.data)[kept]
@@ -114,7 +123,8 @@ def _describe_crowd(
     weight = prevalence / (right + wrong)
     guessing = weight * unseen / np.maximum(1 - guess, FLOOR)
     mistaken = np.bincount(given, weight[true] * likely, n_classes) + guess * (guessing.sum() - guessing)
-    return np.column_stack([right, wrong, unseen, guess, prevalence, mistaken]), (true, given, likely), accuracy
+    of_class = np.column_stack([right, wrong, unseen, guess, prevalence, mistaken])
+    return of_class, table_of(likely, true, given, crowd.shape), accuracy
 
 
 def _guessing(mistakes: Sparse, wrong: Floats, strays: Floats) -> tuple[Floats, Floats, float]:
