@@ -133,11 +133,12 @@ class Oracle:
                 posterior[task, label] *= np.exp(
                     (accuracy[worker] - self.votes[task, label] / 2) * self.influence[worker]
                 )
-        correlation = calibration.CORRELATION + calibration.CORRELATION_OF_MISLEADING * self.misleading
+        wrong = 1 - (np.einsum("wkk->", self.counts) + 1) / (self.counts.sum() + 2)
+        correlation = calibration.CORRELATION + calibration.CORRELATION_OF_MISLEADING * self.misleading * wrong
         further = np.minimum(n_labels, calibration.CORRELATED_LABELS) - 1
         model = normalise(posterior ** (1 / (1 + correlation * further / np.sqrt(np.log2(len(self.eye))))))
-        kept = calibration.KEPT_BACK * (1 - (np.einsum("wkk->", self.counts) + 1) / (self.counts.sum() + 2))
-        shares = (1 - kept) * model + kept * (self.votes + 1 / len(self.eye)) / (n_labels + 1)
+        kept = calibration.KEPT_BACK * wrong
+        shares = (1 - kept) * model + kept * (self.votes + 10 / len(self.eye)) / (n_labels + 10)
         shares[self.gold.tasks] = self.gold.values
         return shares
 

@@ -60,20 +60,20 @@ def test_a_machine_that_mixes_two_classes_up_does_not_pass_that_on(per_task):
     assert accuracy(aggregate(labels, predictions=swapped), truth) > accuracy(aggregate(labels), truth) - 0.005
 
 
-@pytest.mark.parametrize("random_sample", [False, True])
-def test_overruling_a_lone_label_is_no_silent_answer_unless_random_gold_checks_it(random_sample):
+@pytest.mark.parametrize(("n_gold", "random_sample"), [(0, False), (200, False), (200, True)])
+def test_overruling_a_lone_label_is_no_silent_answer_unless_random_gold_checks_it(n_gold, random_sample):
     labels, truth = crowd(per_task=1, accuracy=0.9)
-    gold = {"gold": truth[:200], "random_sample": random_sample}
+    gold = {"gold": truth[:n_gold], "random_sample": random_sample} if n_gold else {}
     with pytest.warns(DataWarning) as said:
         aggregate(labels.assign(worker=range(len(labels))), predictions=machine(truth), **gold)
     assert any("which of the two erred" in str(each.message) for each in said) != random_sample
 
 
 @pytest.mark.filterwarnings("ignore::smallcrowd.DataWarning")
-def test_without_gold_a_machine_overrules_no_lone_label():
+def test_lone_labels_do_not_vouch_for_themselves_beside_a_machine():
     labels, truth = crowd(per_task=1, accuracy=0.9)
     result = aggregate(labels.assign(worker=range(len(labels))), predictions=machine(truth))
-    assert accuracy(result, labels.set_index("task")["label"]) == 1
+    assert result["probability"].mean() == pytest.approx(accuracy(result, truth), abs=0.04)
 
 
 def test_a_task_without_a_prediction_falls_back_on_the_crowd():

@@ -1,16 +1,17 @@
-"""A later run loads compiled kernels without numba's compiler."""
+"""A later run loads compiled kernels and compiles nothing."""
 
 import subprocess
 import sys
 
 FIT = """
-import sys, smallcrowd
+import smallcrowd
+from smallcrowd.models.engine.likelihood import expect
 labels = smallcrowd.simulate("custom", tasks=50).labels
 assert len(smallcrowd.aggregate(labels, model="dawid-skene")) == 50
-print("numba.np.arraymath" in sys.modules)
+print(len(expect.stats.cache_hits), len(expect.stats.cache_misses))
 """
 
 
-def test_a_later_run_does_not_load_the_compiler():
+def test_a_later_run_compiles_nothing():
     exec(FIT)
-    assert subprocess.check_output([sys.executable, "-c", FIT], text=True).strip() == "False"
+    assert subprocess.check_output([sys.executable, "-c", FIT], text=True).strip() == "1 0"

@@ -14,8 +14,8 @@ LINKS = {"shares": kernels.SHARES, "odds": kernels.ODDS, "votes": kernels.VOTE_S
 CORRELATION, CORRELATION_OF_MISLEADING, CORRELATED_LABELS = 0.18, 1.2, 10
 """Mistakes that all workers share cannot be seen without gold. So up to this many labels are taken to be correlated, by
 the first figure plus the second times the shares of misleading tasks and of wrong labels."""
-KEPT_BACK = 0.15
-"""The probability that goes by the vote alone, as a part of the share of wrong labels."""
+KEPT_BACK, VOTE_WEIGHT = 0.25, 0.1
+"""The probability that is kept back, as a part of the share of wrong labels, and the `vote_weight` by which it goes."""
 DEPTH = 1000
 """Past this many labels, the default's evidence counts as if it were that many."""
 _PRECISIONS = 4.0, 8.0, 6.0, 0.5
@@ -63,7 +63,8 @@ class Calibration:
         bits = np.log2(max(int(np.count_nonzero(prevalence)), 2))
         correlation = (CORRELATION + CORRELATION_OF_MISLEADING * misleading * wrong) / np.sqrt(bits)
         power = 1 / (1 + correlation * (np.clip(np.arange(DEPTH + 1), 1, CORRELATED_LABELS) - 1))
-        return cls(np.column_stack([power, power, 0 * power]), np.zeros(len(prevalence) + 1), KEPT_BACK * wrong, 1.0)
+        weights = np.column_stack([power, power, 0 * power])
+        return cls(weights, np.zeros(len(prevalence) + 1), KEPT_BACK * wrong, VOTE_WEIGHT)
 
     @property
     def is_none(self) -> bool:

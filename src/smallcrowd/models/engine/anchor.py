@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats
+from smallcrowd.data.arrays import Floats, normalise
 from smallcrowd.data.codes import owners
 from smallcrowd.models.engine.candidates import Candidates
+from smallcrowd.models.engine.posterior import Belief, from_votes
 
 
 class Anchor(NamedTuple):
@@ -30,6 +31,15 @@ class Anchor(NamedTuple):
     def held(self, tasks: Candidates) -> Floats:
         """(task,) The part of the votes."""
         return self.whole(tasks) - self.free(tasks)
+
+    def votes(self, tasks: Candidates) -> Belief:
+        """A lone label would vouch for itself, so its task's prior votes too."""
+        belief, problem = from_votes(tasks), tasks.problem
+        if not len(problem.priors.tasks):
+            return belief
+        lone = (tasks.n_votes < 1.5) & (problem.priors.row >= 0) & (problem.gold.row < 0)
+        belief.shares[lone] = normalise(belief.shares[lone] + tasks.stated[lone])
+        return Belief.of(tasks, belief.shares)
 
     def leave_out(self, tasks: Candidates, shares: Floats, accuracy: Floats, influence: Floats) -> None:
         """Takes out of the posterior `shares` of each task with two labels what these did to their workers' skill.

@@ -108,9 +108,11 @@ class Learning:
         if steadying := method.steadying:
             share = steadying.anchor + (1 - steadying.anchor) / (1 + self.given.sum() / steadying.pilot)
             self._anchor = Anchor(share)
-            held = passes.from_votes(self._anchor.held)
+            held = passes.count(self._anchor.held, self._anchor.votes)
             self._held, self._pseudo_tasks = held.counts.by_kind, steadying.pilot * normalise(held.tasks)
-        start_from = [passes.from_votes(_with_gold if method.gold_only else self._anchor and self._anchor.whole)]
+            start_from = [passes.count(self._anchor.whole, self._anchor.votes)]
+        else:
+            start_from = [passes.from_votes(_with_gold if method.gold_only else None)]
         self._hidden = HiddenLabels(start_from[0].counts, classes) if self.given @ classes.is_group else None
         self._emission: Emission | None = None
         self.learned = self._tallied(start_from[0], copies, (0.25, steadying.pull) if steadying else (0.0, 0.0))
