@@ -2,14 +2,15 @@
 
 Kernels are serial and release the interpreter lock. They run over chunks that depend on the data alone, and partial
 sums are added in chunk order, so results do not depend on the thread count. numba's own `parallel=True` gives neither
-that nor safety under threads and forks. A kernel calls only kernels of its own file, and `lanes`, because numba's
-cache misses edits to a callee elsewhere.
+that nor safety under threads and forks.
 """
 
 import os
+import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from importlib.metadata import version
 from itertools import pairwise
 from typing import Any, TypeVar, cast
 
@@ -30,6 +31,8 @@ Result = TypeVar("Result")
 int64: Callable[[Any], int] = cast(Any, np.int64)
 """A callee is compiled once for each type of integer that it is given, constants included. This makes them one type."""
 
+_RELEASE = "_" + re.sub(r"\W", "_", version("smallcrowd"))
+"""Ends each kernel's name, and so those of its cache files. They outlast an upgrade, and must not serve the new code."""
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
 
@@ -50,6 +53,7 @@ event.register("numba:run_pass", _FirstRun())
 
 
 def kernel(function: Function, **options: Any) -> Function:
+    function.__qualname__ += _RELEASE
     try:
         return cast(Function, numba.njit(cache=True, **_OPTIONS, **options)(function))
     except RuntimeError:
