@@ -41,7 +41,7 @@ function keep(form) {
   else if (earlier && (earlier.state !== "received" || (arrival === "back_forward" && form.dataset.keep !== "unsent"))) restore(earlier.values);
   for (const event of ["input", "change", "unsaved"]) form.addEventListener(event, () => save("typing"));
   form.addEventListener("submit", ({ submitter }) => submitter?.matches("[data-discard]") || save("sent"));
-  form.addEventListener("click", ({ target }) => target.matches("a[data-discard]") && forget());
+  form.addEventListener("click", ({ target }) => target.matches("[data-discard]") && forget());
   for (const event of ["saved", "discarded"]) form.addEventListener(event, forget);
 }
 
