@@ -122,7 +122,7 @@ def test_a_cluster_that_is_unfit_and_then_falls_apart(empty_cluster, monkeypatch
 
     class Deserted(DawidSkene):
         def estimate(self, counts):
-            if self.n_iter_ == 2:
+            if counts.previous is not None:
                 assert all(cluster.client.run(states.n_partitions).values())
                 cluster.kill(name)
             return super().estimate(counts)

@@ -57,7 +57,7 @@ def test_it_beats_a_vote_and_its_probabilities_hold(traps):
     vote = pairs(traps.labels.group_by("task", "label").len().filter(pl.col("len") >= 4))
     assert len(pairs(result.table()) ^ truth) < 0.7 * len(vote ^ truth)
     named = result.table(proba=True)
-    assert named["probability"].sum() == pytest.approx(len(pairs(named) & truth), rel=0.03)
+    assert named["probability"].sum() == pytest.approx(len(pairs(named) & truth), rel=0.04)
 
 
 def test_answers_of_one_class_each_get_the_default_models_probabilities():

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from smallcrowd import DataWarning, InputError, agreement, compare, plan, read_labels, review, write_report
+from smallcrowd import DataWarning, InputError, agreement, compare, plan, prevalence, read_labels, review, write_report
 from smallcrowd.data.votes import unlike_the_whole
 from smallcrowd.quality.assumptions import agree_by_chance
 from smallcrowd.quality.wording import money, span
@@ -167,3 +167,9 @@ def test_gold_that_is_no_random_sample_vouches_for_no_other_tasks(run, tmp_path)
     for gold, vouches in ((TRUTH[:100], True), (TRUTH[TRUTH == 0], False)):
         gold.rename("label").rename_axis("task").to_csv(path := tmp_path / "gold.csv")
         assert ("The gold shows" in run("aggregate", labels, "--gold", path, "--random-sample").err) == vouches
+
+
+def test_gold_that_is_no_random_sample_corrects_no_shares():
+    with pytest.warns(DataWarning, match="corrects nothing"):
+        found = prevalence(crowd(0.7), TRUTH[TRUTH == 0], random_sample=True).table()
+    pd.testing.assert_frame_equal(found, prevalence(crowd(0.7), TRUTH[TRUTH == 0]).table())

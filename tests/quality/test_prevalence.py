@@ -85,7 +85,7 @@ def test_what_is_refused_or_doubted():
     ]:
         with pytest.raises(InputError, match=message):
             prevalence(LABELS, gold, by=by, **KNOWN)
-    with pytest.warns(DataWarning, match="do not look like a random sample"):
+    with pytest.warns(DataWarning, match="looks like no random sample"):
         prevalence(LABELS, TRUTH[:300], **KNOWN)
 
 
@@ -116,9 +116,9 @@ def test_cannot_tell_is_no_class():
 def test_shares_sum_to_one_and_have_no_intervals_with_gold_that_is_plainly_not_random():
     crowd = simulate("custom", tasks=600, labels_per_task=5, workers=20, classes=4, accuracy=0.7, seed=1)
     gold = crowd.truth.filter(label=crowd.truth["label"][0])
-    with pytest.warns(DataWarning, match="do not look like a random sample"):
+    with pytest.warns(DataWarning, match="looks like no random sample"):
         result = prevalence(crowd.labels, gold, **KNOWN)
-    assert "may be far out" in repr(result)
+    assert "the crowd's own" in repr(result)
     shares = result.table()
     assert shares["share"].sum() == pytest.approx(1)
     assert np.isnan([result.low, result.high]).all()

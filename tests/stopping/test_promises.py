@@ -147,6 +147,11 @@ def test_gold_of_doubtful_tasks_is_called_no_random_sample():
     with pytest.warns(DataWarning, match="no random sample"):
         words = fit_rule(PAST, GOLD[doubtful], target_accuracy=0.99).describe()
     assert "drawn at random" in words
+    easy = aggregate(PAST).nlargest(300, "probability").task
+    with pytest.warns(DataWarning, match="no random sample"):
+        rule = load_rule(fit_rule(PAST, GOLD[easy], target_accuracy=0.9, pooled=True).to_bytes())
+    assert (rule.certified, rule.accepts_nothing) == (False, False)
+    assert rule.describe().startswith("Uncertified: the gold tasks are unlike the others.")
     assert "More gold is unlikely" not in words
     with warnings.catch_warnings(action="error"):
         fit_rule(PAST, GOLD[:150], overall_accuracy=0.9, per_class=True)

@@ -303,7 +303,8 @@ def test_a_forecast_without_gold_holds_on_new_tasks():
 
 def test_gold_that_cannot_back_a_promise_is_doubted():
     few = PAST[PAST.task <= "t0030"]
-    with pytest.warns(DataWarning, match="itself a consensus"):
-        fit_rule(few, aggregate(few), target_accuracy=0.9)
+    circular = fit_rule(PAST, aggregate(PAST), target_accuracy=0.9)
+    assert not circular.certified
+    assert "Uncertified: the gold is itself a consensus" in circular.describe()
     with pytest.warns(DataWarning, match="None of the tasks in certify_on"):
         fit_rule(few, GOLD.iloc[:30], target_accuracy=0.9, certify_on=["other"])

@@ -32,7 +32,7 @@ int64: Callable[[Any], int] = cast(Any, np.int64)
 """A callee is compiled once for each type of integer that it is given, constants included. This makes them one type."""
 
 _RELEASE = "_" + re.sub(r"\W", "_", version("smallcrowd"))
-"""Ends each kernel's name, and so those of its cache files. They outlast an upgrade, and must not serve the new code."""
+"""Ends each kernel's name, and so those of its cache files. They outlast an upgrade, and must not serve new code."""
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
 

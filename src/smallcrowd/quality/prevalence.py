@@ -53,7 +53,6 @@ class Prevalence(Displayed):
     high: Floats
     """The 95% interval. Both are NaN without a random sample of gold."""
     backend: Backend
-    looks_random: bool
 
     def _display(self) -> Iterator[Part]:
         names = self.group_names() if self.groups else None
@@ -94,8 +93,6 @@ class Prevalence(Displayed):
                 "that were drawn at random, with --random-sample."
             ]
         said = [f"The shares are corrected by a random sample of {count(int(self.n_gold.sum()), 'task')} with gold."]
-        if not self.looks_random:
-            said.append("That gold looks like no random sample, so the shares may be far out, and have no intervals.")
         outside = np.maximum(self.low - self.counted, self.counted - self.high)
         if outside[cell := np.unravel_index(outside.argmax(), outside.shape)] > 0.005:
             where = f" in {quoted(self.group_names()[cell[0]])}" if self.groups else ""
@@ -147,6 +144,9 @@ def prevalence(
             raise InputError(
                 "This gold is a model's output, so it cannot correct the shares. Give an expert's verdicts."
             )
+        if len(table) and (unlike := unlike_the_whole(table, Known.of(sample, table).row >= 0)):
+            warn(f"The gold looks like no random sample: {unlike}. So it only trains the model, and corrects nothing.")
+            inputs, sample = replace(inputs, gold=gold), None
     group, groups = _groups(by, table)
     if len(table):
         problem = inputs.pose(estimator, table)
@@ -164,13 +164,10 @@ def prevalence(
     truth = Known.of(sample, table)
     if sample is not None:
         doubt_gold([count_pairs(table, truth.label)], table.classes)
-    if unlike := sample is not None and len(table) and unlike_the_whole(table, truth.row >= 0):
-        warn(f"The gold tasks do not look like a random sample: {unlike}. If they are none, the shares are wrong.")
     verdicts = truth.values[:, ~Classes.of(consensus.classes).is_group]
     consensus, posterior = _without_groups(consensus), posterior and _without_groups(posterior)
     figures = estimate_shares(consensus, group, truth.tasks, verdicts, posterior)
-    found = Prevalence(table.describe(), name, consensus.classes, groups, *figures, table.backend, not unlike)
-    return replace(found, low=found.low * np.nan, high=found.high * np.nan) if unlike else found
+    return Prevalence(table.describe(), name, consensus.classes, groups, *figures, table.backend)
 
 
 def estimate_shares(

@@ -42,6 +42,8 @@ class Description:
         if not aim.promises:
             gold = "" if self.forecast.n_gold else ", which needs gold for a few hundred random tasks"
             return [f"Uncertified: no accuracy is promised. For a promise, fit with --target-accuracy{gold}."]
+        if self.forecast.unfounded:
+            return [f"Uncertified: {self.forecast.unfounded}."]
         promise = f"{self._claim()}, with {stated(aim.confidence)} confidence"
         lines = [f"Certified: {promise}."]
         if self.conditions.accepts_groups:

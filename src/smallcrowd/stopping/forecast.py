@@ -79,6 +79,8 @@ class Forecast(Displayed):
     overall_labels: float | None = None
     gold_differs: str | None = None
     """How the gold tasks differ from all tasks, where they are plainly no random sample."""
+    unfounded: str | None = None
+    """Why the gold backs no promise, whatever the rule did on it."""
     by_machine: float | None = None
     """The share of all tasks that is accepted before any label. `accepted` includes it."""
     coarse: float = 0.0

@@ -115,7 +115,9 @@ class Rule(Displayed):
     @property
     def certified(self) -> bool:
         """Whether held-out gold vouches for the target accuracy, or for the overall one."""
-        return self.parts.aim.promises and not self.accepts_nothing and not self.parts.n_added
+        parts = self.parts
+        void = self.accepts_nothing or parts.n_added or (parts.forecast and parts.forecast.unfounded)
+        return parts.aim.promises and not void
 
     @property
     def accepts_nothing(self) -> bool:

@@ -119,7 +119,7 @@ def fit_rule(
             "can ever do), or use --threshold P, which needs no gold and promises nothing."
         )
     sample = _sample(problem, certify_on)
-    differs = _doubt_gold(problem, sample, aim, certify_on is None)
+    doubts = _doubt_gold(problem, sample, aim, certify_on is None)
     fitting = Fitting.of(estimator, problem, sample, aim, own, seed)
     doubt_machines(fitting.fit, problem)
     if aim.promises and not pooled:
@@ -128,7 +128,7 @@ def fit_rule(
     assert rule.forecast is not None
     counted = np.unique(problem.only(problem.gold.row >= 0).labels.fingerprints())
     stated = float(problem.with_prior[problem.labels.per_task > 0].mean())
-    return Rule(replace(rule, forecast=replace(rule.forecast, gold_differs=differs), counted=counted, stated=stated))
+    return Rule(replace(rule, forecast=replace(rule.forecast, **doubts), counted=counted, stated=stated))
 
 
 def dominant_class(fit: Fit, problem: Problem, sample: Ints) -> str | None:
@@ -153,19 +153,19 @@ def replayable(problem: Problem) -> Problem:
     return problem.with_gold(labelled)
 
 
-def _doubt_gold(problem: Problem, sample: Ints, aim: Aim, all_certifies: bool) -> str | None:
-    """Warns of gold that cannot back a promise, and says how it differs from all tasks, if it does."""
-    source, labels = problem.gold.source, problem.labels
-    if aim.promises and source and source.from_consensus:
-        warn("This gold is itself a consensus. If it comes from the same labels, the promise means nothing.")
+def _doubt_gold(problem: Problem, sample: Ints, aim: Aim, all_certifies: bool) -> dict[str, Any]:
+    """The `Forecast`'s doubts. A sample that is named as random, such as an audit, is taken at its word."""
+    source, labels, differs, unfounded = problem.gold.source, problem.labels, None, None
     if aim.promises and source and source.from_export and all_certifies:
         warn("Gold from the export is used. Control tasks are often the easy ones; the promise needs a random sample.")
-    if len(sample) < FEWEST_GOLD:
-        return None
-    if differs := unlike_the_whole(labels, np.isin(np.arange(len(labels.tasks)), sample)):
-        what = "promise" if aim.promises else "forecast"
-        warn(f"The gold tasks are no random sample: {differs}. The {what} holds only for tasks like them.")
-    return differs
+    if len(sample) >= FEWEST_GOLD:
+        differs = unlike_the_whole(labels, np.isin(np.arange(len(labels.tasks)), sample))
+    if differs:
+        warn(f"The gold tasks are no random sample: {differs}.")
+        unfounded = "the gold tasks are unlike the others" if all_certifies else None
+    if source and source.from_consensus:
+        unfounded = "the gold is itself a consensus. If experts gave its labels, keep only its columns task and label"
+    return {"gold_differs": differs, "unfounded": unfounded if aim.promises else None}
 
 
 def read_aim(model: Traits, given: Mapping[str, Any], confidence: float, per_class: bool = False) -> Aim:
