@@ -105,11 +105,11 @@ def _rough(scheme: LiveScheme) -> tuple[str, tuple[Any, ...]]:
 
 def cover_photos(records: Iterable[uuid.UUID]) -> dict[uuid.UUID | None, uuid.UUID]:
     """The first photo of each record."""
-    ids = [uuid_value(each) for each in records] or [None]
+    ids = [uuid_value(each) for each in records]
     query = (
         f"SELECT record_id, id FROM records_photo WHERE record_id IN ({marks(ids)}) ORDER BY created_at DESC, id DESC"
     )
-    return {uuid.UUID(str(record)): uuid.UUID(str(photo)) for record, photo in select(query, ids)}
+    return {uuid.UUID(str(record)): uuid.UUID(str(photo)) for record, photo in (select(query, ids) if ids else ())}
 
 
 _SETTLED = Q(task__answer__isnull=False) | Q(task__plausible_label__isnull=False)
