@@ -103,6 +103,9 @@ def comparison_page(result: Comparison) -> Page:
     maps += [heat_map("reference", *everyone[0])] * (result.checked > 1)
     rough = " A row marked * rests on few tasks of which the experts are sure."
     rough *= any(crowd.few_tasks.any() for _, crowd in everyone)
+    rough += " A group's column is orange too, even where the group holds the class." * bool(
+        result.reference.is_group.any()
+    )
     estimate = (
         "by maximum likelihood, taking each label alone, so that a crowd is not charged for the experts' doubt"
         if result.corrected
