@@ -36,17 +36,19 @@ def judge(
     least: int,
 ) -> int:
     """The reason for a decision; `Conditions` describes the arrays. `named` says that someone gave a watched class."""
+    # Arrays are read before any branch, or numba counts references to them at each call, which is slow.
+    flag, most, own_bar = flags[label], len(floor), own[label, min(n_labels, own.shape[1] - 1)]
+    usual, lowest = bar[min(n_labels, most)], floor[min(n_labels, most - 1)]
     if named:
         return NAMED
-    at_once = flags[label] & STOPS_AT_ONCE and n_labels > 0 and value > -np.inf
+    at_once = flag & STOPS_AT_ONCE and n_labels > 0 and value > -np.inf
     if n_labels < least and not at_once:
         return TOO_FEW
-    own_bar = own[label, min(n_labels, own.shape[1] - 1)]
-    if at_once or value > (bar[min(n_labels, len(floor))] if np.isnan(own_bar) else own_bar):
-        return RARE if flags[label] & TRIAGED else AT_ONCE if at_once else SURE
-    if n_labels >= len(floor):
+    if at_once or value > (usual if np.isnan(own_bar) else own_bar):
+        return RARE if flag & TRIAGED else AT_ONCE if at_once else SURE
+    if n_labels >= most:
         return LIMIT
-    return HOPELESS if value < floor[n_labels] else UNSURE
+    return HOPELESS if value < lowest else UNSURE
 
 
 @kernel
