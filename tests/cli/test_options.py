@@ -167,7 +167,7 @@ def test_in_a_study_each_option_has_its_effect_beside_all_others(tmp_path, monke
         assert with_features != study(["taxonomy"], by_experts)
 
 
-@pytest.mark.parametrize("option", OPTIONS.keys() - PER_TASK - {"gold"})
+@pytest.mark.parametrize("option", sorted(OPTIONS.keys() - PER_TASK - {"gold"}))
 def test_decide_leaves_to_its_rule_what_only_a_fit_can_use(outcome, option):
     assert outcome("decide", option) == refusal({option: True}, "decide") is not None
 
