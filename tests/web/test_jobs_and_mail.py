@@ -62,6 +62,16 @@ def test_claiming_a_job_is_no_more_work_behind_a_long_backlog():
     assert steps_to_claim(2000) < 2 * few
 
 
+def test_rescheduling_replaces_what_waits_and_leaves_what_runs():
+    for key in ("running", "waiting", "other"):
+        queue.enqueue(note_call, key=key, value=0)
+    assert queue._claim().key == "running"
+    queue.reschedule(note_call, {key: {"value": 1} for key in ("running", "waiting", "new")}, timedelta(hours=1))
+    jobs = [(each.key, each.arguments["value"]) for each in Job.objects.order_by("pk")]
+    assert jobs == [("running", 0), ("other", 0), ("running", 1), ("waiting", 1), ("new", 1)]
+    assert queue.run_due() == 1
+
+
 def test_a_machine_whose_clock_is_ahead_takes_no_running_job(monkeypatch):
     if connection.vendor != "postgresql":
         pytest.skip("SQLite serves one machine: make test-postgres")

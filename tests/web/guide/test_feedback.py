@@ -6,11 +6,13 @@ from email import message_from_bytes, policy
 
 import pytest
 from aiosmtpd.controller import Controller
+from django.db import connection
 from django.test import Client
+from django.test.utils import CaptureQueriesContext
 from pytest_django.asserts import assertContains, assertNotContains
 from support.guide import FEATURED, run_jobs
 
-from smallcrowd.web.consensus.labels import add_label
+from smallcrowd.web.consensus.labels import add_label, add_labels
 from smallcrowd.web.jobs.models import Job
 from smallcrowd.web.jobs.queue import run_due
 from smallcrowd.web.learning.feedback import write_feedback
@@ -94,6 +96,19 @@ def test_a_slip_that_is_mended_in_time_is_never_told(cast, post):
     verdicts.give_verdict(cast.expert, record.id, "fox", seen="dog")
     run_jobs()
     assert subjects(post) == ["Your record: fox"]
+
+
+def test_a_batch_tells_every_recorder_with_no_query_for_each(cast):
+    def queries_to_answer(records):
+        with CaptureQueriesContext(connection) as queries:
+            add_labels(cast.project, [(each.key, f"w{n}", "cat") for each in records for n in range(6)])
+        return len(queries)
+
+    records = [cast.record() for _ in range(16)]
+    queries_to_answer(records[:1])  # The first loads the project.
+    assert queries_to_answer(records[1:4]) == queries_to_answer(records[4:])
+    run_due()
+    assert [each.messages.count() for each in records] == [1] * 16
 
 
 def test_mail_waits_for_a_server_that_is_down(cast, down):

@@ -1,8 +1,9 @@
 """Adding jobs, and running one."""
 
+import json
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -11,7 +12,7 @@ from django.db import DatabaseError, IntegrityError, connection, transaction
 from django.db.models import QuerySet
 from django.utils.module_loading import autodiscover_modules
 
-from smallcrowd.web.base.database import shared_now, writing
+from smallcrowd.web.base.database import insert, pieces, shared_now, stamp, writing
 from smallcrowd.web.base.locks import alone
 from smallcrowd.web.jobs.models import Job
 
@@ -52,7 +53,7 @@ def enqueue(
     name, due = function if isinstance(function, str) else function.__name__, shared_now() + delay
     with writing() if key else nullcontext():
         if key:
-            twins = _waiting(key).filter(name=name, arguments=arguments, due_at__lte=due)
+            twins = _waiting([key]).filter(name=name, arguments=arguments, due_at__lte=due)
             # The lock keeps the twin from starting before the caller's change is committed, and so from missing it.
             for twin in twins.select_for_update().order_by("pk")[:1]:
                 return twin.pk
@@ -62,17 +63,25 @@ def enqueue(
     return new.pk
 
 
-def _waiting(key: str) -> QuerySet[Job]:
+def reschedule(function: Callable[..., object], arguments: Mapping[str, dict[str, Any]], delay: timedelta) -> None:
+    """A job for each key of `arguments`, in place of any that wait with that key. A batch takes a few statements."""
+    name, due = function.__name__, stamp(shared_now() + delay)
+    with writing():
+        for keys in pieces(list(arguments)):
+            _waiting(keys).delete()
+        rows = ((name, json.dumps(each), key, Job.State.WAITING.value, due, 0, "") for key, each in arguments.items())
+        insert(Job, ("name", "arguments", "key", "state", "due_at", "attempts", "error"), rows)
+        if not delay:
+            transaction.on_commit(added.set)
+
+
+def _waiting(keys: Sequence[str]) -> QuerySet[Job]:
     """Asked for the state that is wanted, SQLite goes by that and not by the key, and reads the whole backlog."""
-    return Job.objects.filter(key=key).exclude(state__in=[Job.State.RUNNING, Job.State.FAILED])
+    return Job.objects.filter(key__in=keys).exclude(state__in=[Job.State.RUNNING, Job.State.FAILED])
 
 
 def cancel(number: int) -> None:
     Job.objects.filter(pk=number, state=Job.State.WAITING).delete()
-
-
-def cancel_all(key: str) -> None:
-    _waiting(key).delete()
 
 
 def schedule_periodic() -> None:

@@ -22,7 +22,7 @@ from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import SURE, Label, Project, Task, VerdictStatus
 from smallcrowd.web.consensus.state import State
 from smallcrowd.web.consensus.store import changing
-from smallcrowd.web.jobs.queue import cancel_all, enqueue, job
+from smallcrowd.web.jobs.queue import enqueue, job, reschedule
 from smallcrowd.web.learning import mail
 from smallcrowd.web.learning.models import OPEN, REOPENED, Mailing, Message, Standing
 from smallcrowd.web.learning.nearby import context_of
@@ -116,12 +116,10 @@ def on_standing_changed(project: Project, states: Sequence[State], **_: Any) -> 
     """All but the crowd's answer waits a while, so that an expert can edit the message and a slip is never told."""
     if project.slug != SITE_SLUG:
         return
-    for state in states:
-        key, hold = f"standing {state.id}", timedelta()
-        if state.answer is None or state.gold is not None:
-            hold = timedelta(minutes=current_scheme().spec.feedback.hold_minutes)
-            cancel_all(key)
-        enqueue(write_feedback, key=key, delay=hold, task=state.id)
+    for held in (False, True):
+        if tasks := [state.id for state in states if held == (state.answer is None or state.gold is not None)]:
+            hold = timedelta(minutes=current_scheme().spec.feedback.hold_minutes if held else 0)
+            reschedule(write_feedback, {f"standing {task}": {"task": task} for task in tasks}, hold)
 
 
 @job
