@@ -7,9 +7,9 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from smallcrowd import InputError, Ordinal, decide, fit_rule
+from smallcrowd.web.base.errors import Conflict, NotFound
 from smallcrowd.web.consensus import refitting
 from smallcrowd.web.consensus.discounts import discount_worker
-from smallcrowd.web.consensus.errors import Conflict, NotFound
 from smallcrowd.web.consensus.figures import figures
 from smallcrowd.web.consensus.gold import expert_queue, give_verdict, reopen_task
 from smallcrowd.web.consensus.labels import add_label, add_labels, replace_label, withdraw_label

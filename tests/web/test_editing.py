@@ -14,7 +14,7 @@ from support.desk import go_on
 from support.sites import SCHEME, photo
 
 from smallcrowd.data.errors import InputError
-from smallcrowd.web.consensus.errors import Conflict
+from smallcrowd.web.base.errors import Conflict
 from smallcrowd.web.consensus.models import Label, VerdictStatus
 from smallcrowd.web.publishing.archive import archive
 from smallcrowd.web.publishing.nbn import nbn

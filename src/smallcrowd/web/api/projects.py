@@ -15,7 +15,7 @@ from smallcrowd.web.api.answers import count_named
 from smallcrowd.web.api.models import Source, Token
 from smallcrowd.web.api.secrecy import digest_of, new_token
 from smallcrowd.web.base.database import writing
-from smallcrowd.web.consensus.errors import NotFound
+from smallcrowd.web.base.errors import NotFound
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.projects import add_classes, change_settings, create_project
 from smallcrowd.web.consensus.settings import Settings

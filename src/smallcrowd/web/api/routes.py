@@ -15,12 +15,11 @@ from smallcrowd.web.api.access import Call, ProjectToken, admit
 from smallcrowd.web.api.schemas import Decision, Flags, Lease, Page, Problem, Status, Summary, decision_of
 from smallcrowd.web.api.summary import summary_of
 from smallcrowd.web.api.wire import MOST_PER_PAGE, answer, checked, naming_ignored_parameters, read_json, takes
+from smallcrowd.web.base.errors import NotFound
 from smallcrowd.web.consensus.drift import doubted_tasks
-from smallcrowd.web.consensus.errors import NotFound
 from smallcrowd.web.consensus.gold import give_verdict, reopen_doubted, withdraw_verdict
-from smallcrowd.web.consensus.labels import add_labels, withdraw_label
+from smallcrowd.web.consensus.labels import add_labels, add_predictions, withdraw_label
 from smallcrowd.web.consensus.leases import lease_next
-from smallcrowd.web.consensus.predictions import add_predictions
 from smallcrowd.web.consensus.tasks import add_tasks, read_states, states_of
 
 

@@ -18,7 +18,7 @@ from smallcrowd.data.errors import InputError
 from smallcrowd.web.api.routes import router
 from smallcrowd.web.api.wire import MOST_BYTES, MOST_ITEMS, Refused, describe, refusal
 from smallcrowd.web.base import disk
-from smallcrowd.web.consensus.errors import Conflict, NotFound
+from smallcrowd.web.base.errors import Conflict, NotFound
 
 log = logging.getLogger(__name__)
 api = NinjaAPI(

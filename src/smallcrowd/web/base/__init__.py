@@ -1,1 +1,1 @@
-"""The site's folder, connections, transactions, locks and file storage."""
+"""The site's folder, connections, transactions, locks, file storage and errors."""

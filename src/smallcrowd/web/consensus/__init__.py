@@ -2,14 +2,14 @@
 
 Tasks, workers and classes are named by text keys. Each change of state is one function and one transaction, which
 locks the project's row, so it can be called from any thread or process, or inside a larger `base.database.writing`.
-Bad input raises `InputError` (or `NotFound`, `Conflict` from `errors`) and changes nothing. `by` names who acted.
+Bad input raises `InputError` (or `base.errors.NotFound`, `Conflict`) and changes nothing. `by` names who acted.
 Whether they may is for the caller to check. All deciding is `smallcrowd.stopping`'s.
 
 projects   create_project(slug, classes= | rule=, **fields of settings.Settings), change_settings, add_classes
 tasks      add_tasks, read_states(project, keys), states_of(project, queryset), tally, pause_task,
            suspend_owner, delete_tasks
 labels     add_label, add_labels (all or nothing, safe to repeat), replace_label, withdraw_label, withdraw_worker
-           (and predictions.add_predictions, for a machine)
+           and, for a machine, add_predictions
 discounts  discount_worker, which can be undone, and effect_of_discounting
 gold       give_verdict, confirm_verdict, withdraw_verdict, reopen_task, reopen_doubted, query_task, expert_queue
 phases     where a task can stand, and the moves between

@@ -73,7 +73,6 @@ class Figures:
     """Audited tasks that the rule would have accepted, but on which the expert was unsure. No accuracy counts them."""
     overall: Period
     periods: list[Period]
-    days_per_period: int
     confusion: Counter[tuple[str, str]]
     """Audited tasks by (gold, the crowd's leading class), since the latest drift began."""
 
@@ -120,17 +119,7 @@ def figures(project: Project) -> Figures:
     unsure = audit.filter(gold__isnull=True, stop_status="accepted").exclude(verdict_status="").count()
     overall = _period(first, date.max, answers, arrivals)
     return Figures(
-        arrivals.total(),
-        n_labels,
-        waiting[False],
-        waiting[True],
-        audited,
-        pending,
-        unsure,
-        overall,
-        periods,
-        days,
-        confusion,
+        arrivals.total(), n_labels, waiting[False], waiting[True], audited, pending, unsure, overall, periods, confusion
     )
 
 

@@ -3,8 +3,8 @@
 from django.db.models import QuerySet
 
 from smallcrowd.data.errors import InputError
+from smallcrowd.web.base.errors import Conflict
 from smallcrowd.web.consensus.drift import doubted_tasks, watch
-from smallcrowd.web.consensus.errors import Conflict
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import SURE, Confirmation, Project, Task, VerdictStatus
 from smallcrowd.web.consensus.phases import Move

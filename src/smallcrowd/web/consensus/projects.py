@@ -14,7 +14,7 @@ from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.ids import as_text, fold
 from smallcrowd.stopping.rule import Rule
 from smallcrowd.web.base.database import writing
-from smallcrowd.web.consensus.errors import Conflict
+from smallcrowd.web.base.errors import Conflict
 from smallcrowd.web.consensus.events import differences, record_event
 from smallcrowd.web.consensus.models import Project, RuleVersion
 from smallcrowd.web.consensus.rules import blank_rule, forecast_of, install, rule_outlasts

@@ -17,8 +17,8 @@ from django.utils import timezone
 from smallcrowd.data.errors import InputError, some, suggest
 from smallcrowd.data.ids import Ids
 from smallcrowd.web.base.database import execute, insert, marks, pieces, select, stamp, writing
+from smallcrowd.web.base.errors import NotFound
 from smallcrowd.web.base.spelling import plain, spellings, to_store
-from smallcrowd.web.consensus.errors import NotFound
 from smallcrowd.web.consensus.events import answered, standing_changed
 from smallcrowd.web.consensus.models import KEY_LENGTH, Decision, Project, RuleVersion, Task
 from smallcrowd.web.consensus.phases import Phase

@@ -17,7 +17,7 @@ from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import require
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.base.database import select, writing
-from smallcrowd.web.consensus.errors import Conflict
+from smallcrowd.web.base.errors import Conflict
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import SURE, Label, Project, Task, VerdictStatus
 from smallcrowd.web.consensus.state import State

@@ -12,7 +12,7 @@ from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import require
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.base.database import writing
-from smallcrowd.web.consensus.errors import Conflict, NotFound
+from smallcrowd.web.base.errors import Conflict, NotFound
 from smallcrowd.web.consensus.models import Label, Project
 from smallcrowd.web.consensus.state import State
 from smallcrowd.web.learning.models import Attempt

@@ -10,8 +10,8 @@ from django.db.models import Q, QuerySet
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import require
 from smallcrowd.web.accounts.models import Role, User
+from smallcrowd.web.base.errors import Conflict, NotFound
 from smallcrowd.web.consensus import labels, leases, tasks
-from smallcrowd.web.consensus.errors import Conflict, NotFound
 from smallcrowd.web.consensus.models import Label, Lease
 from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.records import sensitivity

@@ -11,8 +11,8 @@ from django.utils import timezone
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.models import User
+from smallcrowd.web.base.errors import Conflict
 from smallcrowd.web.consensus import gold, labels, leases
-from smallcrowd.web.consensus.errors import Conflict
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import Label, Lease
 from smallcrowd.web.consensus.state import State

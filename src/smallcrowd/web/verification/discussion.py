@@ -13,7 +13,7 @@ from django.db.models import Q, QuerySet
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import require
 from smallcrowd.web.accounts.models import Role, User
-from smallcrowd.web.consensus.errors import Conflict
+from smallcrowd.web.base.errors import Conflict
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.gold import query_task
 from smallcrowd.web.consensus.store import changing

@@ -4,8 +4,8 @@ import uuid
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.models import User
+from smallcrowd.web.base.errors import Conflict, NotFound
 from smallcrowd.web.consensus import gold
-from smallcrowd.web.consensus.errors import Conflict, NotFound
 from smallcrowd.web.consensus.models import SURE, Task, VerdictStatus
 from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.records.actions import check_offered, note_sensitive, skip

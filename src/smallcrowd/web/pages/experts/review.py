@@ -13,7 +13,7 @@ from django.utils.html import format_html
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role, User
-from smallcrowd.web.consensus.errors import Conflict
+from smallcrowd.web.base.errors import Conflict
 from smallcrowd.web.consensus.leases import note_seen
 from smallcrowd.web.consensus.models import SURE, Task, VerdictStatus
 from smallcrowd.web.consensus.store import changing

@@ -15,7 +15,7 @@ from django.http import HttpRequest, HttpResponseBase
 from smallcrowd.data.errors import count
 from smallcrowd.web.accounts.access import View
 from smallcrowd.web.accounts.models import User
-from smallcrowd.web.consensus.errors import Conflict
+from smallcrowd.web.base.errors import Conflict
 from smallcrowd.web.consensus.models import Event
 from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.pages.shared.log_wording import describe_events

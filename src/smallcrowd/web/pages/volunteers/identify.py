@@ -11,7 +11,7 @@ from django.urls import reverse
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role
-from smallcrowd.web.consensus.errors import NotFound
+from smallcrowd.web.base.errors import NotFound
 from smallcrowd.web.consensus.models import Label
 from smallcrowd.web.pages.shared.lookups import find_record, photos_of, votes_on
 from smallcrowd.web.pages.volunteers.forms import ids_in

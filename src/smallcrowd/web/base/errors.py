@@ -2,7 +2,7 @@ from smallcrowd.data.errors import InputError
 
 
 class NotFound(InputError):
-    """The project has no such task or label."""
+    """There is no such project, task, label or record."""
 
 
 class Conflict(InputError):
