@@ -103,7 +103,8 @@ class Oracle:
             self.skill, self.influence = self.skill + np.clip(slope / curve, -1, 1), part / curve
             expected = np.einsum("wk,wkl->wl", seen, self.tilted()) / self.habit
             habit = (part[:, None] * counts.sum(axis=1) + HABIT_POOLING) / (part[:, None] * expected + HABIT_POOLING)
-            self.habit = np.where(given, habit, 1)
+            self.habit, times = np.where(given, habit, 1), part[:, None] * counts.sum(axis=1)
+            self.swayed = (times / (times + HABIT_POOLING)).sum(axis=1) / np.maximum(seen.sum(axis=1), 1)
             hits = seen * np.einsum("wkk->wk", self.tilted())
             predicted = np.array([hits[self.group == group].sum(axis=0) for group in range(self.n_groups)])
             self.odds = self.odds * odds(right) / odds((predicted + CROWD_POOLING * self.odds / (1 + self.odds)) / size)
@@ -125,14 +126,14 @@ class Oracle:
         return posterior, misled
 
     def consensus(self, fitted):
-        """Tasks that were `fitted` have their two labels taken out of their workers' skill."""
+        """Tasks that were `fitted` have their two labels taken out of their workers' skill and habits."""
         posterior, n_labels = self.expect()[0], self.n_labels
         accuracy = np.einsum("wkk->w", self.counts) / np.maximum(self.counts.sum(axis=(1, 2)), 1e-9)
         for task, worker, label in zip(self.labels.task, self.labels.worker, self.labels.label, strict=True):
             if fitted and n_labels[task] == 2:
-                posterior[task, label] *= np.exp(
-                    (accuracy[worker] - self.votes[task, label] / 2) * self.influence[worker]
-                )
+                right, voted = accuracy[worker], self.votes[task, label] / 2
+                lost = (right - voted) * self.influence[worker] + right * (1 - right * voted) * self.swayed[worker]
+                posterior[task, label] *= np.exp(lost)
         wrong = 1 - (np.einsum("wkk->", self.counts) + 1) / (self.counts.sum() + 2)
         correlation = calibration.CORRELATION + calibration.CORRELATION_OF_MISLEADING * self.misleading * wrong
         further = np.minimum(n_labels, calibration.CORRELATED_LABELS) - 1

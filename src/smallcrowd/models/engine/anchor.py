@@ -42,10 +42,10 @@ class Anchor(NamedTuple):
         return Belief.of(tasks, belief.shares)
 
     def leave_out(self, tasks: Candidates, shares: Floats, accuracy: Floats, influence: Floats) -> None:
-        """Takes out of the posterior `shares` of each task with two labels what these did to their workers' skill.
+        """Takes out of the posterior `shares` of each task with two labels what these did to their workers.
 
-        A dispute costs an occasional worker far more skill than a busy one, who would otherwise win every tie.
-        `accuracy`, and one label's `influence` on the log odds of it, are by worker.
+        A dispute makes an occasional worker look less skilled, and given to that label, so a busy one would otherwise
+        win every tie. `accuracy`, and one label's `influence` on skill and on habit, are by worker.
         """
         layout, paired = tasks.layout, (tasks.n_votes > 1.5) & (self.free(tasks) == 0)
         if not paired.any():
@@ -58,5 +58,7 @@ class Anchor(NamedTuple):
         weight = np.ones(len(row)) if tasks.weight is None else tasks.weight[rows[row]]
         same = np.unique(place[0].astype(np.int64) * shares.shape[1] + slot, return_inverse=True)[1]
         voted = np.bincount(same, weight)[same] / tasks.n_votes[place[0]]
-        np.multiply.at(shares, place, np.exp(weight * (accuracy[worker] - voted) * influence[worker]))
+        right, (on_skill, on_habit) = accuracy[worker], influence[worker].T
+        lost = (right - voted) * on_skill + right * (1 - right * voted) * on_habit
+        np.multiply.at(shares, place, np.exp(weight * lost))
         shares[paired] /= shares[paired].sum(axis=1, keepdims=True)

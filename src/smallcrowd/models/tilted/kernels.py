@@ -45,7 +45,7 @@ class Workers(NamedTuple):
     skill: Floats
     """(worker,) What is added to the log odds of a right label."""
     influence: Floats
-    """How far one more right label, in place of a wrong one, would move the skill."""
+    """(worker, 2) How far one unexpected label moves the skill, and on average the logarithm of its habit."""
     habit: Floats
     """(row,) The factor on the label, which stands in the first row of each worker and label."""
 
@@ -129,7 +129,7 @@ def improve(
         part = 1.0 - 1.0 / max(n_labels, 1.0)
         slope, curve = part * slope - pooling[0] * workers.skill[worker], part * curve + pooling[0]
         workers.skill[worker] += min(max(slope / curve, -1.0), 1.0)
-        workers.influence[worker], edge = part / curve, np.exp(workers.skill[worker])
+        workers.influence[worker, 0], edge, swayed = part / curve, np.exp(workers.skill[worker]), 0.0
 
         for k in met:
             work[SCALED, k] = work[SEEN, k] / (work[WRONG, k] + crowd.right[group, k] * work[HABIT, k] * edge)
@@ -143,6 +143,8 @@ def improve(
                     expected += work[SCALED, crowd.true[place]] * crowd.alike[group, place]
                 habit = (part * work[GIVEN, label] + pooling[1]) / (part * expected + pooling[1])
                 work[HABIT, label] = workers.habit[row] = habit
+                swayed += part * work[GIVEN, label] / (part * work[GIVEN, label] + pooling[1])
+        workers.influence[worker, 1] = swayed / max(n_labels, 1.0)
 
         _weigh_mistakes(int64(worker), rows, crowd, work, met)
         for k in met:

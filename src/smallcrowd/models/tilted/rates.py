@@ -60,7 +60,7 @@ class TiltedRates:
         ranks = np.append(ranks, -1)
         on_scale = (ranks[self._label] >= 0) & (ranks[self._true] >= 0)
         self._distance = np.abs(ranks[self._label] - ranks[self._true]) * on_scale if on_scale.any() else None
-        self.workers = kernels.Workers(np.zeros(counts.n_workers), np.zeros(counts.n_workers), np.ones(len(pair)))
+        self.workers = kernels.Workers(np.zeros(counts.n_workers), np.zeros((counts.n_workers, 2)), np.ones(len(pair)))
         self._log_odds: Floats | None = None
         self.update(counts, _FIRST_STEPS)
 
