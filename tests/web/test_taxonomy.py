@@ -13,6 +13,7 @@ from smallcrowd.web.consensus.projects import create_project
 from smallcrowd.web.consensus.refitting import refit
 from smallcrowd.web.consensus.rules import rule_of
 from smallcrowd.web.learning.practice import identified
+from smallcrowd.web.records.public import public_records
 from smallcrowd.web.records.scheme import current_scheme, update_scheme
 from smallcrowd.web.schemes.reader import parse_scheme
 from smallcrowd.web.verification.accuracy import work_of
@@ -92,9 +93,28 @@ def test_a_class_becomes_a_group_only_while_it_is_no_answer_and_stops_the_rule(c
     [
         ('name = "canid"', 'name = "canine"', "'canid' is not"),
         ('name = "canid"', 'name = "canid"\nparent = "fox"', "its own ancestor"),
-        ('name = "canid"', 'name = "canid"\nrank = 1', "no place on a scale"),
+        ('name = "canid"', 'name = "canid"\nrank = 1', "Give rank to the members of 'canid'"),
+        ('name = "canid"', 'name = "canid"\ntarget_accuracy = 0.95', "Give target_accuracy to the members"),
     ],
 )
 def test_a_scheme_with_a_broken_taxonomy_is_refused(old, new, words):
     with pytest.raises(InputError, match=words):
         parse_scheme(WITH_GROUP.replace(old, new))
+
+
+@pytest.mark.parametrize("mark", ["sensitive = true", "rare = true", 'expert = "named"', "months = [5]"])
+def test_a_mark_on_a_group_holds_for_all_within_it(mark):
+    spec, name = parse_scheme(f'{WITH_GROUP}parent = "wild"\n[[classes]]\nname = "wild"\n{mark}'), mark.split()[0]
+    assert {each.name for each in spec.classes if getattr(each, name)} - {"otter"} == {"wild", "canid", "dog", "fox"}
+
+
+def test_the_places_of_a_sensitive_group_are_blurred_whichever_name_is_used(cast):
+    fox = cast.record()
+    give_verdict(cast.expert, fox.id, "fox")
+    update_scheme(WITH_GROUP + "sensitive = true", by="c")
+    assert public_records(current_scheme()).get(id=fox.id)["coarse"]
+    members = WITH_GROUP.replace('parent = "canid"', 'parent = "canid"\nsensitive = true', 1)
+    assert not update_scheme(members, by="c").classes["canid"].sensitive
+    update_scheme(WITH_GROUP.replace('parent = "canid"', 'parent = "canid"\nsensitive = true'), by="c")
+    give_verdict(cast.expert, (other := cast.record(label="canid")).id, "cat")
+    assert public_records(current_scheme()).get(id=other.id)["coarse"]

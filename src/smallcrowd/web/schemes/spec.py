@@ -1,8 +1,9 @@
 """The shape of a scheme file. Each field is a key, so a new key is one more field with a default."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 from smallcrowd.data.classes import Classes
@@ -18,6 +19,8 @@ FORMAT = 1
 MOST_CLASSES = 10_000
 TRIAGE = ("named", "consensus", "never")
 """When a class goes to an expert, the strictest first."""
+_INHERITED = ("rare", "difficult", "sensitive", "unusable", "expert", "months", "range")
+_ONLY_FOR_ANSWERS = ("rank", "threshold", "stop_at_once", "target_accuracy")
 
 
 def _check_triage(what: str, value: str | None) -> None:
@@ -39,7 +42,9 @@ class SchemeClass:
     """Its place where the classes are a scale, such as grades of damage. A class without one is off the scale."""
     parent: str = ""
     """The `name` of the group that it belongs to, which is listed as a class too. Volunteers who can tell no more may
-    name the group, which counts for all its members. A record's answer is never a group."""
+    name the group, which counts for all its members. A record's answer is never a group. Members take
+    their group's `rare`, `difficult`, `sensitive` and `unusable`, and its `expert`, `months` and `range` unless they
+    have their own."""
     rare: bool = False
     """Sent to an expert, as `rare` under `[policy]` says."""
     difficult: bool = False
@@ -189,11 +194,13 @@ class Spec:
                     raise InputError(f"Two classes are, or were formerly, called {name!r}.")
         if stray := {each.parent for each in self.classes} - {"", *self.tree.text}:
             raise InputError(f"A parent must be the name of one of the classes, and {some(sorted(stray))} is not.")
+        object.__setattr__(self, "classes", tuple(map(self._with_its_groups_marks, self.classes)))
         if all(each.unusable or each.retired or self.is_group(each) for each in self.classes):
             raise InputError("At least one class must be neither unusable nor retired, nor a group.")
         ranks = [each.rank for each in self.classes if each.rank is not None]
-        if any(each.rank is not None and self.is_group(each) for each in self.classes):
-            raise InputError("A group has no place on a scale. Give the ranks to its members.")
+        for each, key in product(filter(self.is_group, self.classes), _ONLY_FOR_ANSWERS):
+            if getattr(each, key) is not getattr(SchemeClass, key):
+                raise InputError(f"A group is never a record's answer. Give {key} to the members of {each.name!r}.")
         if len(set(ranks)) < len(ranks):
             raise InputError("Two classes have the same rank. Give each class of the scale its own.")
         check_features(self.features, self.drawing)
@@ -210,6 +217,18 @@ class Spec:
 
     def holds(self, given: SchemeClass, answer: SchemeClass) -> bool:
         return given.name in (answer.name, *self.tree.ancestors(answer.name))
+
+    def members(self, group: SchemeClass) -> list[SchemeClass]:
+        """At any depth, without the groups between. A class holds only itself."""
+        (starts, codes), code = self.tree.members, self.tree.codes[group.name]
+        return [self.classes[member] for member in codes[starts[code] : starts[code + 1]]]
+
+    def _with_its_groups_marks(self, each: SchemeClass) -> SchemeClass:
+        line = [each, *(self.classes[self.tree.codes[name]] for name in self.tree.ancestors(each.name))]
+        marks = {key: getattr(one, key) for one in reversed(line) for key in _INHERITED if getattr(one, key)}
+        if self.is_group(each) and all(member.sensitive for member in self.members(each)):
+            marks["sensitive"] = True
+        return replace(each, **marks)
 
     def settings(self, keys: Mapping[str, str]) -> dict[str, Any]:
         """The project's settings. `keys` gives the key under which each class's labels are stored."""
