@@ -77,7 +77,7 @@ class Confusions:
         said, self._class = votes[self._unit].astype(np.float32), truth.true[self._entry]
         pairs, (pair,) = distinct([np.repeat(self._class, np.diff(said.indptr)) * size + said.indices], size**2)
         self.true, self.given = np.divmod(pairs, size)
-        self._said = csr_array((said.data, pair, said.indptr))
+        self._said, self._lone = csr_array((said.data, pair, said.indptr)), votes.sum() == len(row)
         # Likelihoods are taken against that of the leading candidate, so that many labels cannot underflow.
         self._against = self._said - self._said[listed.indptr[self._unit]]
         self._sums = adding(self._unit, len(row)), adding(self.true, size), adding(self._class, size)
@@ -103,7 +103,10 @@ class Confusions:
 
         def step(_number: int) -> float:
             nonlocal prior, rates, shares
-            shares = np.exp(np.minimum(self._against @ np.log(rates + 1e-20), 60)) * prior
+            if self._lone:
+                shares = self._said @ (rates + 1e-12) * prior
+            else:
+                shares = np.exp(np.minimum(self._against @ np.log(rates + 1e-20), 60)) * prior
             shares /= (by_unit @ shares)[self._unit]
             before, rates = rates, self._rates(self._said.T @ (tasks := shares * weight) + pseudo)
             prior = prior if spare is None else (by_class @ tasks + spare)[self._class]
