@@ -11,6 +11,7 @@ from pytest_django.asserts import assertContains, assertNotContains
 from support.desk import go_on, listed
 from support.sites import photo
 
+from smallcrowd.web.pages.volunteers.maps import recent_places
 from smallcrowd.web.records import photos
 from smallcrowd.web.records.jobs import clear_drafts
 from smallcrowd.web.records.models import DraftText, Photo, Record, Word
@@ -159,3 +160,10 @@ def test_what_an_earlier_release_stored_is_given_its_forms_and_its_words(cast):
     assertContains(cast.recorder.client.get("/submit/"), "You have 2 unsent photos")
     assertContains(cast.recorder.client.get(f"/records/{record.id}/edit/"), "You have 1 unsent photo ")
     assert listed(cast.expert, "answered&q=weir+tabby") == [record.key]
+
+
+def test_no_two_recent_places_read_alike(cast):
+    for place in ("56.3900, -3.4300", "57.1650, -2.1010", "57.1650, -2.0970"):
+        cast.record(place=place)
+    offered = [(name, each.place) for name, each in recent_places(cast.recorder)]
+    assert [place for _, place in offered] == ["57.1650, -2.0970", "56.3900, -3.4300"], offered

@@ -14,7 +14,7 @@ PHONE = {"viewport": WIDTHS["phone"], "has_touch": True, "is_mobile": True}
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     with Site(tmp_path_factory.mktemp("day out") / "site", os.environ.get("DATABASE_URL")) as site:
-        site.sessions = site.create(volunteers=6)
+        site.sessions = site.create(volunteers=7)
         site.serve()
         yield site
         assert site.complaints() == []
@@ -179,3 +179,15 @@ def test_a_town_needs_no_tap_and_no_match_is_said(visit, page):
     visit.check(page, touch=True)
     tap(page, "Send the record")
     expect(page.locator(".facts")).to_contain_text(re.compile(r"St Ives.*50\.2", re.DOTALL))
+
+
+def test_a_second_tab_of_one_form_catches_up_before_it_can_undo_the_first(visit, page):
+    choose(page, 0, 10)
+    expect(page.get_by_role("button", name="Send all 2 records")).to_be_enabled()
+    with page.context.expect_event("response", lambda reply: "/submit/photos/" in reply.url):
+        (other := page.context.new_page()).goto(page.url)
+    with page.expect_response("**/map/place/*"):
+        card(page, 1).get_by_label("Your own identification").select_option("fox")
+    # Without a screen every tab has the focus all the time.
+    other.evaluate("setInterval(() => dispatchEvent(new Event('focus')), 100)")
+    expect(card(other, 1).get_by_label("Your own identification")).to_have_value("fox", timeout=20_000)

@@ -101,12 +101,13 @@ def _other_doubts(photos: Sequence[Photo], saved: Record | None, day: date | Non
 
 
 def recent_places(user: User) -> list[tuple[str, Record]]:
-    """Those of their own latest records, each by name."""
-    found = list[Record]()
+    """Those of their own latest records, each by name. A day out leaves many that would read alike."""
+    found = dict[tuple[str, date], Record]()
     for record in user.records.order_by("-created_at")[:200]:
-        if len(found) < RECENT_PLACES and all(record.position.km_from(each.position) > SAME_PLACE_KM for each in found):
-            found.append(record)
-    return [(describe(each.position, country=False), each) for each in found]
+        others = (each.position for each in found.values())
+        if len(found) < RECENT_PLACES and all(record.position.km_from(each) > SAME_PLACE_KM for each in others):
+            found.setdefault((describe(record.position, country=False), record.seen_on), record)
+    return [(name, each) for (name, _), each in found.items()]
 
 
 @allow(ANYONE)

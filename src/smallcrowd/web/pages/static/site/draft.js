@@ -14,6 +14,17 @@ export const form = document.querySelector("[data-draft]");
 const [list, problems, working, connection, send] = ["cards", "problems", "working", "connection", "send"].map((name) => form.querySelector(`[data-${name}]`));
 const { search } = new URL(form.action);
 let [queue, timer, edits, typedIn, sending, leaving] = [Promise.resolve(), null, 0, new Set(), null, false];
+// A tab saves the whole form, so one that has fallen behind another would undo the other's work.
+const tabs = new BroadcastChannel(form.action);
+let [touched, behind] = [false, false];
+tabs.addEventListener("message", () => (behind = true));
+for (const event of ["input", "submit"]) form.addEventListener(event, () => (touched = true));
+form.addEventListener("saved", () => touched && tabs.postMessage("saved"));
+for (const event of ["focus", "visibilitychange"]) addEventListener(event, () => {
+  if (!behind || document.hidden) return;
+  behind = false;
+  location.reload();
+});
 
 export function complain(text) {
   problems.append(Object.assign(document.createElement("li"), { textContent: text }));
