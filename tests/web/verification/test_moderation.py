@@ -92,7 +92,7 @@ def test_a_persons_page_lists_their_work_without_a_hint_on_open_records(cast):
 
 def test_the_log_says_whose_record_was_deleted_and_why(cast):
     opened(cast.coordinator, f"/records/{cast.record().id}/delete/")(note="Stolen photo")
-    assertContains(cast.coordinator.client.get("/manage/log/"), "sent by Recorder, number 1 (“Stolen photo”)")
+    assertContains(cast.coordinator.client.get("/manage/log/"), "1 record deleted: sent by Recorder (“Stolen photo”)")
 
 
 def test_skips_that_the_first_release_stored_during_a_suspension_are_dropped(cast):

@@ -49,7 +49,7 @@ def describe_events(scheme: LiveScheme, events: Iterable[Event]) -> list[Entry]:
     names = dict(User.objects.filter(worker__in=keys).values_list("worker", "name"))
     for each in events:
         ours, detail = each.project is None or each.project.slug == SITE_SLUG, dict(each.detail)
-        parts = [] if ours else [f"project {each.project}"]
+        action, parts = each.action, [] if ours else [f"project {each.project}"]
         if each.task and not ours:
             parts.append(f"task {each.task.key}")
         if each.deleted_task:
@@ -62,12 +62,14 @@ def describe_events(scheme: LiveScheme, events: Iterable[Event]) -> list[Entry]:
             key, sureness = detail.pop(label, None), detail.pop(status, "")
             if verdict := _verdict(scheme.classes[key].name if key and ours else key, sureness):
                 parts.append(word + verdict)
+        if action == "tasks deleted" and ours:
+            action = f"{count(detail.pop('number'), 'record')} deleted"
         changes, note = detail.pop("changes", {}), detail.pop("note", "")
         parts += [_change(path, *pair) for path, pair in list(changes.items())[:MOST_CHANGES]]
         parts += [f"and {len(changes) - MOST_CHANGES:,} more"] * (len(changes) > MOST_CHANGES)
         parts += [_in_words(key, value) for key, value in detail.items()]
         who = names.get(each.by, "A former member" if ours else each.by) if each.by else "The site"
-        what = each.action + (f": {', '.join(parts)}" if parts else "") + (f" (\u201c{note}\u201d)" if note else "")
+        what = action + (f": {', '.join(parts)}" if parts else "") + (f" (\u201c{note}\u201d)" if note else "")
         entries.append(Entry(each.created_at, who, what, each.task.key if each.task and ours else ""))
     return entries
 
