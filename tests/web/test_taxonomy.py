@@ -1,5 +1,8 @@
 """Labels that name a group, in a project and on a site. All labels are simulated."""
 
+import email
+from email.policy import default
+
 import polars as pl
 import pytest
 from django.urls import reverse
@@ -12,7 +15,10 @@ from smallcrowd.web.consensus.past import import_past
 from smallcrowd.web.consensus.projects import create_project
 from smallcrowd.web.consensus.refitting import refit
 from smallcrowd.web.consensus.rules import rule_of
+from smallcrowd.web.learning.feedback import draft_for
+from smallcrowd.web.learning.outcomes import mail_summary
 from smallcrowd.web.learning.practice import identified
+from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.public import public_records
 from smallcrowd.web.records.scheme import current_scheme, update_scheme
 from smallcrowd.web.schemes.reader import parse_scheme
@@ -118,3 +124,28 @@ def test_the_places_of_a_sensitive_group_are_blurred_whichever_name_is_used(cast
     update_scheme(WITH_GROUP.replace('parent = "canid"', 'parent = "canid"\nsensitive = true'), by="c")
     give_verdict(cast.expert, (other := cast.record(label="canid")).id, "cat")
     assert public_records(current_scheme()).get(id=other.id)["coarse"]
+
+
+def test_a_group_stands_for_its_members_on_pages_and_in_mail(cast, settings, tmp_path):
+    scheme = update_scheme(WITH_GROUP + "[feedback]\ncountable = true", by="c")
+    code, (fox, cat) = scheme.codes["canid"], (cast.record(), cast.record(label="canid"))
+    assert "Any of: dog, fox" in cast.other.client.get(reverse("identify")).text
+    cast.identify(fox, "canid", cast.other)
+    give_verdict(cast.expert, fox.id, "fox")
+    assert "most often of a fox (1)" in cast.recorder.client.get(reverse("record", args=[cat.id])).text
+    give_verdict(cast.expert, cat.id, "cat")
+    assert (
+        "You said “canid”, but it does not belong to that group."
+        in draft_for(scheme, Record.objects.get(pk=cat.id)).body
+    )
+    for query in ({"what": code}, {"q": "Canid"}, {"q": "cani"}):
+        found = cast.expert.client.get(reverse("queue"), {"answered": "", **query}).text
+        assert (fox.key in found, cat.key in found) == (True, False)
+    assert cast.other.client.get(reverse("species", args=[code])).status_code == 404
+    settings.EMAIL_FILE_PATH = tmp_path
+    mail_summary(cast.other.pk, [fox.task_id], fox.id.hex)
+    assert (
+        "You agreed on 1 and differed on 0."
+        in email.message_from_bytes(next(tmp_path.glob("*.eml")).read_bytes(), policy=default).get_content()
+    )
+    assert "none checked since rule version" in cast.coordinator.client.get(reverse("dashboard")).text

@@ -13,6 +13,7 @@ from pytest_django.asserts import assertContains, assertNotContains
 from support.guide import FEATURED, run_jobs
 
 from smallcrowd.web.consensus.labels import add_label, add_labels
+from smallcrowd.web.consensus.models import VerdictStatus
 from smallcrowd.web.jobs.models import Job
 from smallcrowd.web.jobs.queue import run_due
 from smallcrowd.web.learning.feedback import write_feedback
@@ -178,11 +179,11 @@ def test_identifiers_get_one_summary_a_week_unless_they_decline(cast, post):
         verdicts.give_verdict(cast.expert, record.id, label)
     (mail,) = summaries()
     assert (mail["To"], "/mail/stop/" in mail["List-Unsubscribe"]) == (cast.other.email, True)
-    for text in ("news of 2 records", "same answer for 1 and a different one for 1", "whereas a cat has a thin tail"):
+    for text in ("news of 2 records", "agreed on 1 and differed on 1", "whereas a cat has a thin tail"):
         assert text in mail.get_content()
     assert summaries() == []
     verdicts.give_verdict(cast.expert, records[0].id, "cat", seen="fox")
-    assert "1 record that you identified. You gave the same answer for 1" in summaries()[0].get_content()
+    assert "1 record that you identified. You agreed on 1" in summaries()[0].get_content()
 
 
 def test_nearby_reaches_the_records_next_door(cast):
@@ -278,3 +279,9 @@ def test_an_answer_that_is_withdrawn_is_told_unless_it_comes_back_in_time(cast, 
     run_jobs()
     assert "was a cat. The identifications that count for it have since changed" in post[1].get_content()
     assertContains(cast.recorder.client.get(f"/records/{record.id}/"), "Your record: open again")
+
+
+def test_what_is_nearby_follows_a_plausible_verdict(cast):
+    record = cast.record(label="cat")
+    verdicts.give_verdict(cast.expert, record.id, "otter", status=VerdictStatus.PLAUSIBLE)
+    assertContains(cast.recorder.client.get(f"/records/{record.id}/"), "Places are kept private")

@@ -39,9 +39,9 @@ class PictureForm(forms.Form):
 
 
 def _find(scheme: LiveScheme, code: int) -> SchemeClass:
-    if code >= len(scheme.project.classes) or scheme.of_code(code).unusable:
+    if code >= len(scheme.project.classes) or (each := scheme.of_code(code)).unusable or scheme.spec.is_group(each):
         raise Http404
-    return scheme.of_code(code)
+    return each
 
 
 @allow(ANYONE)

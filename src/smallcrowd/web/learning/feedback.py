@@ -187,7 +187,8 @@ def _mail(record: Record, subject: str, body: str, token: uuid.UUID) -> None:
 
 def receipt_for(scheme: LiveScheme, record: Record) -> str:
     """Context for the record's answer or, until it has one, for its recorder's own identification."""
-    code = record.task.answer if record.task.answer is not None else label_by(record.task_id, record.task.owner)
+    if (code := Standing.of(record.task).answer) is None:
+        code = label_by(record.task_id, record.task.owner)
     return context_of(scheme, record.id, None if code is None else scheme.project.classes[code])
 
 

@@ -32,7 +32,7 @@ def context_of(scheme: LiveScheme, record_id: uuid.UUID, key: str | None) -> str
     km = max(spec.feedback.nearby_km, 2 * spec.privacy.sensitive_blur_km)
     others = near(others, here["rough_latitude"], here["rough_longitude"], km)
     around = f"within about {km:g} km"
-    if each is None or key is None:
+    if each is None or key is None or spec.is_group(each):
         found = others.values_list("answer").annotate(records=Count("id")).order_by("-records", "answer")[:3]
         if not (common := [f"{named(spec, scheme.of_code(code))} ({number:,})" for code, number in found]):
             return f"We have no other verified records to show {around}, so yours helps to fill a gap."

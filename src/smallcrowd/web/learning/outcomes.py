@@ -67,10 +67,11 @@ def mail_summary(user: int, tasks: list[int], token: str) -> None:
     labels = list(identifications_by(person).filter(task__in=tasks, task__answer__isnull=False))
     if not labels:
         return
-    scheme, missed = current_scheme(), [label for label in labels if label.label != label.task.answer]
+    scheme = current_scheme()
+    missed = [each for each in labels if each.task.answer not in scheme.codes_within(each.label)]
     paragraphs = [
         f"Thank you for helping. There is news of {count(len(labels), 'record')} that you identified.",
-        f"You gave the same answer for {len(labels) - len(missed):,} and a different one for {len(missed):,}.",
+        f"You agreed on {len(labels) - len(missed):,} and differed on {len(missed):,}.",
     ]
     pairs = {(label.label, label.task.answer): label for label in missed}
     lessons = [" ".join(outcome_of(scheme, label)) for label in list(pairs.values())[:MOST_LESSONS]]

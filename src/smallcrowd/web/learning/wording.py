@@ -1,7 +1,7 @@
 """Feedback in sentences, built from the feature table.
 
 A class appears only as a singular noun phrase, and a value only after "has" or "have", so that any pair of classes
-gives grammatical text. An unusable class is no kind of thing, so it is only ever quoted.
+gives grammatical text. An unusable class or a group may be no kind of thing, so it is only ever quoted.
 """
 
 import re
@@ -33,7 +33,7 @@ class Result:
 def named(spec: Spec, each: SchemeClass) -> str:
     if each.phrase:
         return each.phrase
-    if each.unusable or not spec.feedback.countable:
+    if each.unusable or spec.is_group(each) or not spec.feedback.countable:
         return f"“{each.name}”"
     word = unicodedata.normalize("NFD", each.name.lower())
     return f"{'an' if _SOUNDS_LIKE_A_VOWEL.match(word) else 'a'} {each.name}"
@@ -74,6 +74,8 @@ def lesson(spec: Spec, given: SchemeClass | None, answer: SchemeClass) -> list[s
         return [f"{said[:-1]}, and it does belong to that group.", *_described(spec, answer)]
     if answer.unusable:
         return [said, *_described(spec, answer)]
+    if spec.is_group(given):
+        return [f"{said[:-1]}, but it does not belong to that group.", *_described(spec, answer)]
     if given.unusable:
         return [f"{said[:-1]}, but this one can be used as a record.", *_described(spec, answer)]
     if not given.looks or not answer.looks:

@@ -62,6 +62,10 @@ class LiveScheme:
     def codes_where(self, flag: str) -> list[int]:
         return [self.codes[key] for key, each in self.classes.items() if getattr(each, flag)]
 
+    def codes_within(self, code: int) -> tuple[int, ...]:
+        """A group's members, or a class alone."""
+        return tuple(self.codes[self._keys[fold(each.name)]] for each in self.spec.members(self.of_code(code)))
+
     def key_of(self, name: str) -> str | None:
         """A class's key from any name that it has or had."""
         return self._keys.get(fold(name))

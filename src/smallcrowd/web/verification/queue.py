@@ -67,7 +67,7 @@ def answered(user: User, project: Project) -> QuerySet[Task]:
 class Search:
     """All that is given must hold."""
 
-    code: int | None = None
+    codes: tuple[int, ...] = ()
     near: Place | None = None
     km: float = 10
     since: date | None = None
@@ -83,8 +83,8 @@ class Search:
     def apply(self, tasks: QuerySet[Task]) -> QuerySet[Task]:
         tests = {"record__seen_on__gte": self.since, "record__seen_on__lte": self.until}
         tasks = tasks.filter(**{test: value for test, value in tests.items() if value})
-        if self.code is not None:
-            tasks = tasks.alias(shown=PROPOSED).filter(shown=self.code)
+        if self.codes:
+            tasks = tasks.alias(shown=PROPOSED).filter(shown__in=self.codes)
         if self.status:
             tasks = tasks.filter(verdict_status=self.status if self.status in VerdictStatus.values else "")
         if self.recorder:
@@ -99,7 +99,7 @@ class Search:
 
     @property
     def by_class(self) -> bool:
-        return self.code is not None or bool(self.codes_named)
+        return bool(self.codes or self.codes_named)
 
 
 def _with_words(tasks: QuerySet[Task], text: str, codes: tuple[int, ...]) -> QuerySet[Task]:

@@ -62,12 +62,12 @@ class SearchForm(forms.Form):
         code, words = chosen["what"], chosen["q"]
         if code is None and (key := scheme.key_of(words)):
             code, words = scheme.codes[key], ""
-        typed, named = search_words(words), []
+        typed, named = search_words(words), list[int]()
         for key, each in scheme.classes.items() if typed else ():
             name = " ".join(search_words(f"{each.name} {each.scientific_name}"))
-            named += [scheme.codes[key]] * all(word in name for word in typed)
+            named += scheme.codes_within(scheme.codes[key]) if all(word in name for word in typed) else ()
         plain = {name: chosen[name] for name in ("near", "km", "since", "until", "recorder", "status")}
-        return Search(code=code, words=words, codes_named=tuple(named), **plain)
+        return Search(() if code is None else scheme.codes_within(code), words=words, codes_named=tuple(named), **plain)
 
 
 class VerdictForm(forms.Form):

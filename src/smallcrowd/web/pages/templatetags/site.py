@@ -132,7 +132,8 @@ def answers(scheme: LiveScheme, chosen: str = "", groups: bool = False) -> SafeS
 @lru_cache(maxsize=64)
 def _answers(scheme: LiveScheme, chosen: str, groups: bool) -> SafeString:
     offered = scheme.offered if groups else scheme.verdicts
-    rows = zip(offered, offered.values(), shortcuts(each.name for each in offered.values()), strict=True)
+    members = ([one.name for one in scheme.spec.members(each) if one is not each] for each in offered.values())
+    rows = zip(offered, offered.values(), shortcuts(each.name for each in offered.values()), members, strict=True)
     return render_to_string("parts/answers.html", {"rows": list(rows), "chosen": chosen})
 
 
