@@ -58,16 +58,17 @@ def log_likelihood(work: Floats, state: int, n_lures: int, misleading: float, re
 
     `resisting` is the log chance that a task is misleading and that no worker is drawn by it.
     """
-    top, either, unnamed = 0.0, 1.0 - misleading, 1.0
+    top, either, unnamed, resisted = 0.0, 1.0 - misleading, 1.0, np.exp(resisting)
     for row in range(LURES, LURES + 3 * n_lures, 3):
         drawn, power = work[row, state] * work[row + 1, state], resisting + work[row + 2, state]
         unnamed -= work[row, state]
         if power > top:
             top, either = power, either * np.exp(top - power) + drawn
         else:
-            either += drawn * np.exp(power - top)
+            # Nearly always the product fits a double, and one exponential serves all lures and states.
+            either += drawn * (np.exp(power - top) if top or work[row + 2, state] else resisted)
     if misleading:
-        either += max(unnamed, 0.0) * np.exp(resisting - top)
+        either += max(unnamed, 0.0) * (np.exp(resisting - top) if top else resisted)
     logs = work[PRODUCT + 1, state] + top + np.log(work[PRODUCT, state] * either)
     return logs, (1.0 - misleading) * (np.exp(-top) if top else 1.0) / either
 

@@ -49,7 +49,7 @@ class Repeats:
         return response
 
     def process_view(self, request: Any, view: Any, *_: Any) -> HttpResponse | None:
-        from_page = request.method == "POST" and request.accepts("text/html") and not hasattr(view, "csrf_exempt")
+        from_page = request.method == "POST" and not hasattr(view, "csrf_exempt") and request.accepts("text/html")
         if not from_page or "csrfmiddlewaretoken" not in request.POST:
             return None
         form, deadline = _fingerprint(request), time.monotonic() + PATIENCE_SECONDS

@@ -40,7 +40,7 @@ _BY_THE_RULE = {
     Move.STOP: Phase.REFERRED,
     Move.ACCEPT: Phase.ACCEPTED,
 }
-MOVES: dict[Phase, dict[Move, Phase]] = {
+MOVES: dict[str, dict[Move, Phase]] = {
     Phase.ASKING: {**_BY_THE_RULE, Move.VERDICT: Phase.FILLING, Move.REOPEN: Phase.REOPENED},
     Phase.CHECKING: {**_BY_THE_RULE, Move.VERDICT: Phase.FILLING, Move.REOPEN: Phase.REOPENED},
     Phase.REFERRED: {**_BY_THE_RULE, Move.VERDICT: Phase.JUDGED, Move.REOPEN: Phase.REOPENED},

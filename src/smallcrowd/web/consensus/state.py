@@ -127,7 +127,8 @@ class State:
             self.stop_status, self.stop_label = stop_status, None if stop_label is None else as_text(stop_label)
 
     def move(self, move: Move) -> None:
-        self.phase = MOVES[Phase(self.phase)].get(move, Phase(self.phase)).value
+        if phase := MOVES[self.phase].get(move):
+            self.phase = phase.value
 
     def route(self, project: Project) -> None:
         """Makes the rule's move, and works out what the phase means for the crowd and the experts."""
