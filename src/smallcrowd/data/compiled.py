@@ -62,8 +62,11 @@ def kernel(function: Function, **options: Any) -> Function:
 
 
 def step(function: Function) -> Function:
-    """A kernel that becomes part of each kernel that calls it."""
-    return kernel(function, forceinline=True)
+    """A kernel that becomes part of each kernel that calls it. It must neither make nor return an array.
+
+    Numba need then count no references to its arguments, which in an inner loop can cost more than the sums.
+    """
+    return kernel(function, forceinline=True, _nrt=False)
 
 
 def thread_count() -> int:
