@@ -14,7 +14,7 @@ import smallcrowd
 
 TARGET, MOST = 0.9, 10
 RULES = {
-    "Default, target 0.9": {"target_accuracy": TARGET},
+    "Default, target 0.9": {"target_accuracy": TARGET, "pooled": True},
     "Default, threshold 0.9": {"threshold": TARGET},
     "beewatch-species, odds 9": {"model": "beewatch-species"},
     "beewatch-users, odds 9": {"model": "beewatch-users"},

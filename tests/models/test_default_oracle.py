@@ -13,8 +13,8 @@ from smallcrowd.data.labels import Labels
 from smallcrowd.models.calibration import calibration
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import fit_model
-from smallcrowd.models.hierarchical import ANCHOR, PILOT, PULL
-from smallcrowd.models.tilted.rates import CROWD_POOLING, HABIT_POOLING, OWN_POOLING, SKILL_POOLING
+from smallcrowd.models.hierarchical import ANCHOR, PILOT, PLAIN_TASKS, PULL
+from smallcrowd.models.tilted.rates import HABIT_POOLING, RECORD_POOLING, SKILL_POOLING
 
 ITERATIONS, N_WORKERS = 4, 30
 
@@ -56,7 +56,8 @@ class Oracle:
             if number:
                 posterior, misled = self.expect()
                 share, surprise = self.misleading, misled - self.misleading
-                step = (surprise.sum() + 1 - 2 * share) / (surprise @ surprise + (1 - share) ** 2 + share**2)
+                step = surprise.sum() + 1 - share - PLAIN_TASKS * share
+                step /= surprise @ surprise + (1 - share) ** 2 + PLAIN_TASKS * share**2
                 self.misleading += np.clip(share * (1 - share) * step, -share / 2, (1 - share) / 2)
             counted = np.where(self.n_labels > 2, (1 - anchor) * posterior + anchor * shares, shares)
             self.maximise(np.where(known, shares, counted * (self.n_labels > 1)), 1 if number else 5)
@@ -65,10 +66,10 @@ class Oracle:
     def lean(self, counts, right, mistakes):
         """The accuracy, the shares of the mistakes, and the weight of rows of counts that lean on those below."""
         wrong = counts * (1 - self.eye)
-        first, pseudo = np.minimum(wrong, 1), CROWD_POOLING * (1 - right)
-        size = counts.sum(-1) + CROWD_POOLING
+        first, pseudo = np.minimum(wrong, 1), RECORD_POOLING * (1 - right)
+        size = counts.sum(-1) + RECORD_POOLING
         mistakes = normalise(wrong - first + (first.sum(-1) + pseudo)[..., None] * mistakes)
-        return ((counts * self.eye).sum(-1) + CROWD_POOLING * right) / size, mistakes, size
+        return ((counts * self.eye).sum(-1) + RECORD_POOLING * right) / size, mistakes, size
 
     def crowd(self):
         right = (self.odds / (1 + self.odds))[..., None]
@@ -83,7 +84,7 @@ class Oracle:
         grouped = np.array([counts[self.group == group].sum(axis=0) for group in range(self.n_groups)])
         pooled, seen = grouped.sum(axis=0), counts.sum(axis=2)
         firsts = np.minimum(pooled * (1 - self.eye), 1).sum(axis=0)
-        guess = normalise(firsts + CROWD_POOLING * normalise(self.votes.sum(axis=0) + 1))
+        guess = normalise(firsts + RECORD_POOLING * normalise(self.votes.sum(axis=0) + 1))
         lucky = pooled.sum(axis=1) @ guess
         knows = (max(np.trace(pooled) - lucky, 0) + 1) / (pooled.sum() - lucky + 2)
         right, self.mistakes, size = self.lean(
@@ -107,8 +108,10 @@ class Oracle:
             self.swayed = (times / (times + HABIT_POOLING)).sum(axis=1) / np.maximum(seen.sum(axis=1), 1)
             hits = seen * np.einsum("wkk->wk", self.tilted())
             predicted = np.array([hits[self.group == group].sum(axis=0) for group in range(self.n_groups)])
-            self.odds = self.odds * odds(right) / odds((predicted + CROWD_POOLING * self.odds / (1 + self.odds)) / size)
-        first, pseudo = np.minimum(counts, 1), OWN_POOLING * (1 + self.odds[self.group])
+            self.odds = (
+                self.odds * odds(right) / odds((predicted + RECORD_POOLING * self.odds / (1 + self.odds)) / size)
+            )
+        first, pseudo = np.minimum(counts, 1), RECORD_POOLING * (1 + self.odds[self.group])
         self.rate = normalise(counts - first + (first.sum(axis=2) + pseudo)[..., None] * self.tilted())
 
     def expect(self):

@@ -1,13 +1,25 @@
 """What gold says of the crowd, and where the consensus leaves the vote. All labels are simulated."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from support.tables import ShortListed, accuracy, as_pandas, frame
 
-from smallcrowd import DataWarning, Hierarchical, InputError, aggregate, fit_rule, rate_workers, review, simulate
+from smallcrowd import (
+    DataWarning,
+    Hierarchical,
+    InputError,
+    aggregate,
+    evaluate,
+    fit_rule,
+    rate_workers,
+    review,
+    simulate,
+    verify,
+)
 from smallcrowd.models.estimator import fit_model
 from smallcrowd.models.inputs import pose
 from smallcrowd.quality.departures import Departures
@@ -40,6 +52,24 @@ def test_a_random_sample_mends_a_shared_bias_and_calibrates(model):
 def test_a_small_sample_does_no_harm_to_a_sound_crowd():
     plain, corrected = (aggregate(LABELS, TRUTH.iloc[:15], random_sample=each) for each in (False, True))
     assert scored(corrected, TRUTH)[0] > scored(plain, TRUTH)[0] - 0.005
+
+
+def test_a_small_sample_does_no_harm_to_a_doubtful_crowd():
+    labels, truth = as_pandas(simulate("custom", tasks=500, classes=4, labels_per_task=4, accuracy=0.5))
+    plain = scored(aggregate(labels), truth)[0]
+    for seed in range(6):
+        result = aggregate(labels, truth.sample(20, random_state=seed), random_sample=True)
+        assert scored(result, truth)[0] > plain - 0.02
+
+
+def test_the_products_own_answers_check_nothing(tmp_path):
+    final = verify(LABELS, state=tmp_path / "state", target_accuracy=0.95).table()
+    for gold in (aggregate(LABELS)[:200], final):
+        with warnings.catch_warnings(action="ignore"):
+            assert not fit_rule(LABELS, gold, target_accuracy=0.8).certified
+            for check in (evaluate, partial(aggregate, random_sample=True)):
+                with pytest.raises(InputError, match="a model's output"):
+                    check(LABELS, gold)
 
 
 def test_gold_cannot_vouch_for_itself():

@@ -161,6 +161,15 @@ def test_lone_labels_of_real_camera_traps_stand(shared):
     assert np.mean(fit_of(Hierarchical().fit(labels)).consensus.label[labels.task[lone]] != labels.label[lone]) < 0.02
 
 
+def test_five_independent_workers_who_agree_are_called_sure(random):
+    truth = random.integers(2, size=1000)
+    given = truth[:, None] ^ (random.random((1000, 5)) < 0.2)
+    result = aggregate(
+        pd.DataFrame({"task": np.arange(5000) // 5, "worker": np.arange(5000) % 5, "label": given.ravel()})
+    )
+    assert result.set_index("task").sort_index().probability[np.ptp(given, axis=1) == 0].min() > 0.93
+
+
 def test_a_few_labels_that_agree_are_called_sure_even_in_a_poor_crowd():
     result = aggregate(labels := as_pandas(simulate("custom", tasks=600, classes=22, accuracy=0.6))[0])
     unanimous = result.task.map(labels.groupby("task").label.nunique() == 1)

@@ -82,3 +82,12 @@ def with_fields(frame: Any, fields: Sequence[Feature]) -> Any:
     values = {field.name: np.array([*field.values.tolist(), None], object)[field.codes_for(tasks)] for field in fields}
     added = nw.from_native(to_frame(values, cast(Backend, result.implementation.value)), eager_only=True)
     return result.with_columns(*added.iter_columns()).to_native()
+
+
+def refuse_consensus(gold: ClassShares | None) -> None:
+    """For gold that must check the crowd."""
+    if gold is not None and gold.from_consensus:
+        raise InputError(
+            "This gold is a model's output, so it cannot check the crowd. Give an expert's verdicts. "
+            "If experts gave the labels behind it, keep only its columns task and label."
+        )

@@ -15,9 +15,11 @@ ANCHOR = 0.1
 PILOT = 400.0
 """Data of this size holds too little to overrule the vote. So many labels bring the votes' part halfway down from
 all, and so many pseudo-tasks hold the prevalence to theirs."""
-PULL = 0.3
+PULL = 0.35
 """The chance that a worker follows the lure of a misleading task. With few labels a task, it cannot be told from the
 share of such tasks, which is learned."""
+PLAIN_TASKS = 30.0
+"""Pseudo-tasks that mislead nobody. Without them, a small crowd's agreement can pass for shared mistakes."""
 
 
 class Hierarchical(Iterative):
@@ -42,5 +44,6 @@ class Hierarchical(Iterative):
         return previous.update(counts) if isinstance(previous, TiltedRates) else TiltedRates(counts, classes.ranks())
 
     def _method(self) -> Method:
-        steadying, footprint = Steadying(ANCHOR, PILOT, PULL), Footprint(task=1, cell=7, worker=0, prior=3)
+        steadying = Steadying(ANCHOR, PILOT, PULL, PLAIN_TASKS)
+        footprint = Footprint(task=1, cell=7, worker=0, prior=3)
         return Method(self._learn, footprint, self._iterations(), short_lists=True, copies=True, steadying=steadying)

@@ -9,7 +9,7 @@ import numpy as np
 
 from smallcrowd.data.errors import InputError, count, suggest, warn
 from smallcrowd.data.labels import Labels
-from smallcrowd.data.side import with_fields
+from smallcrowd.data.side import refuse_consensus, with_fields
 from smallcrowd.data.votes import unlike_the_whole
 from smallcrowd.io.read import read_labels
 from smallcrowd.io.side.taxonomy import read_with_taxonomy
@@ -47,6 +47,8 @@ class Aggregation:
                 f"--random-sample needs gold for at least {FEWEST_GOLD} of the labelled tasks, and a few hundred are "
                 f"better. There is gold for {len(tasks)}. Give more with --gold FILE, or leave the option out."
             )
+        if random_sample:
+            refuse_consensus(problem.gold.source)
         if random_sample and (how := unlike_the_whole(problem.labels, problem.gold.row >= 0)):
             warn(f"The gold looks like no random sample: {how}. So it only trains the model, and corrects nothing.")
             random_sample = False

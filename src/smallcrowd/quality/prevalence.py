@@ -15,6 +15,7 @@ from smallcrowd.data.frames import Backend, to_frame
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.memory import require_bytes
+from smallcrowd.data.side import refuse_consensus
 from smallcrowd.data.votes import unlike_the_whole
 from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.groups import read_task_groups
@@ -140,10 +141,7 @@ def prevalence(
         # Gold that came with the labels is no random sample, and may help the model. The sample must not.
         with_classes, sample = attach_gold(replace(table, gold=None), gold)
         table = replace(with_classes, gold=table.gold)
-        if sample is not None and sample.from_consensus:
-            raise InputError(
-                "This gold is a model's output, so it cannot correct the shares. Give an expert's verdicts."
-            )
+        refuse_consensus(sample)
         if len(table) and (unlike := unlike_the_whole(table, Known.of(sample, table).row >= 0)):
             warn(f"The gold looks like no random sample: {unlike}. So it only trains the model, and corrects nothing.")
             inputs, sample = replace(inputs, gold=gold), None

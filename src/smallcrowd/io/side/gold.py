@@ -116,8 +116,8 @@ def _only_accepted(table: Table, columns: dict[int, Column]) -> dict[int, Column
 
 
 def _is_consensus(table: Table) -> bool:
-    """By the columns that `aggregate` and `decide` write. A column such as `truth`, added to them, is real gold."""
-    ours = table.has("label", "probability") and table.find("nlabels", "tied", "status") is not None
+    """By the columns that `aggregate`, `decide` and `verify` write. An added `truth` column is real gold."""
+    ours = table.has("label", "probability") and table.find("nlabels", "tied", "status", "source") is not None
     return ours and (table.find(*names.GOLD) is None or bool(table.prefixed("p_")))
 
 

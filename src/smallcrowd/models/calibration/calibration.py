@@ -11,7 +11,7 @@ from smallcrowd.models.calibration.kernels import IMPOSSIBLE, LIKELIHOOD, PRIOR,
 from smallcrowd.models.calibration.regression import Design, regress
 
 LINKS = {"shares": kernels.SHARES, "odds": kernels.ODDS, "votes": kernels.VOTE_SHARE}
-CORRELATION, CORRELATION_OF_MISLEADING, CORRELATED_LABELS = 0.18, 1.2, 10
+CORRELATION, CORRELATION_OF_MISLEADING, CORRELATED_LABELS = 0.18, 1.5, 10
 """Mistakes that all workers share cannot be seen without gold. So up to this many labels are taken to be correlated, by
 the first figure plus the second times the shares of misleading tasks and of wrong labels."""
 KEPT_BACK, VOTE_WEIGHT = 0.25, 0.1

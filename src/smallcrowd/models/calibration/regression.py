@@ -3,7 +3,7 @@
 It calibrates rules, corrects a consensus with random gold, and weighs machines.
 """
 
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -95,7 +95,10 @@ def regress(
     low = np.append(np.broadcast_to(least, n_weights), np.full(len(unit) - n_weights, -30.0)) / unit
     # The optimiser's matrices are tiny, and waking BLAS threads for them costs more than all the rest.
     with _thread_pools().limit(limits=1, user_api="blas"):
-        found = minimize(loss, 0 * unit, jac=True, method="L-BFGS-B", bounds=Bounds(low, 30 / unit), tol=1e-6)
+        search = partial(minimize, loss, jac=True, method="L-BFGS-B", bounds=Bounds(low, 30 / unit), tol=1e-6)
+        before, found = np.inf, search(0 * unit)
+        while found.fun < before - 1:  # One short step can end a search far from the top, so it starts afresh.
+            before, found = found.fun, search(found.x)
     weights, coefficients, share = unpack(found.x * unit)
     return Regression(weights, coefficients, float(share), -float(found.fun))
 

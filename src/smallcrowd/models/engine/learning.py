@@ -49,6 +49,7 @@ class Steadying(NamedTuple):
     anchor: float
     pilot: float
     pull: float
+    plain_tasks: float
 
 
 class Method(NamedTuple):
@@ -148,8 +149,8 @@ class Learning:
 
     def _maximise(self, statistics: Statistics) -> Likelihood:
         (misleading, pull), hidden = self.learned.luring, self._hidden
-        if pull and statistics.surprise.any():
-            misleading = _next_share(misleading, *statistics.surprise)
+        if (steadying := self._method.steadying) and statistics.surprise.any():
+            misleading = _next_share(misleading, steadying.plain_tasks, *statistics.surprise)
         learned = self._tallied(statistics, self.learned.copies, (misleading, pull))
         emission: Any = self._method.learn(learned.counts, self._classes, self._emission)
         self._emission, self.learned = emission, replace(learned, emission=partial(_same, emission))
@@ -190,9 +191,9 @@ def _with_gold(tasks: Candidates) -> Floats:
     return (tasks.problem.gold.row >= 0).astype(np.float32)
 
 
-def _next_share(share: float, slope: float, curve: float) -> float:
-    """A Newton step for the share of misleading tasks, with one pseudo-task of each kind. Plain EM creeps here."""
-    step = share * (1 - share) * (slope + 1 - 2 * share) / (curve + (1 - share) ** 2 + share**2)
+def _next_share(share: float, plain: float, slope: float, curve: float) -> float:
+    """A Newton step for the share of misleading tasks, with one such pseudo-task and some `plain` ones. EM creeps."""
+    step = share * (1 - share) * (slope + 1 - share - plain * share) / (curve + (1 - share) ** 2 + plain * share**2)
     return float(share + np.clip(step, -share / 2, (1 - share) / 2))
 
 

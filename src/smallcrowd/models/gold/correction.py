@@ -1,7 +1,7 @@
 """Correcting a consensus with a random sample of gold, which can show a bias that the whole crowd shares.
 
 The gold is regressed on each task's consensus and vote shares. The regression is penalised towards the consensus as
-it stands, so a little gold changes little.
+it stands. It is then trusted by the odds that it, and not the consensus, predicted the gold that it had not seen.
 """
 
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Ints
+from smallcrowd.data.arrays import Bools, Ints, softmax
 from smallcrowd.data.classes import Classes
 from smallcrowd.data.compiled import even_chunks
 from smallcrowd.models.calibration.folds import cross_fit
@@ -78,6 +78,8 @@ def corrected(consensus: Consensus, hidden: Consensus, problem: Problem, fold_of
 
     Also returns the latter, with each fold corrected from the others alone.
     """
+    from scipy.special import expit
+
     designer, tasks = _Designer.of(problem), problem.gold.tasks
     design = designer.design(hidden, tasks)
     gold = problem.gold.among(tasks, hidden.slots) * (design.offset > IMPOSSIBLE)
@@ -89,9 +91,12 @@ def corrected(consensus: Consensus, hidden: Consensus, problem: Problem, fold_of
     checked = np.empty(gold.shape)
     for held, regression in cross_fit(fold_of[tasks], learn, "Correcting by the gold"):
         checked[held] = regression.shares(design.take(held))
+    plain = softmax(design.offset)
+    trust = expit(np.sum(gold * np.log(np.maximum(checked, LEAST) / np.maximum(plain, LEAST))))
     regression, shares = learn(np.ones(len(tasks), dtype=bool)), np.empty_like(consensus.shares)
     for first, last in even_chunks(len(shares)):
         rows = np.arange(first, last)
-        shares[rows] = regression.shares(designer.design(consensus.take(rows), rows))
+        moved = regression.shares(designer.design(consensus.take(rows), rows))
+        shares[rows] = trust * moved + (1 - trust) * consensus.shares[rows]
     shares[tasks] = consensus.shares[tasks]
-    return replace(consensus, shares=shares), replace(hidden, shares=checked)
+    return replace(consensus, shares=shares), replace(hidden, shares=trust * checked + (1 - trust) * plain)

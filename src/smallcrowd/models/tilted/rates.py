@@ -24,10 +24,9 @@ SKILL_POOLING = 2.0
 """The precision of the normal prior on a worker's skill."""
 HABIT_POOLING = 3.0
 """Pseudo-labels that hold a worker's liking for each label to their group's."""
-OWN_POOLING = 30.0
-"""Pseudo-mistakes that hold a worker's own record of a class to the tilted rates."""
-CROWD_POOLING = 30.0
-"""Pseudo-labels that hold a group's record of a class to the crowd's, and that to the crowd's record of all classes."""
+RECORD_POOLING = 30.0
+"""Holds each record of a class to the level below: a worker's to the tilted rates, by so many pseudo-mistakes, and by
+pseudo-labels a group's to the crowd's, and the crowd's to its record of all classes."""
 _FIRST_STEPS = 5
 
 
@@ -75,7 +74,7 @@ class TiltedRates:
         for _ in range(n_steps):
             crowd, pooling = self._crowd(level, log_odds), (SKILL_POOLING, HABIT_POOLING)
             parts = spread(kernels.improve, self._chunks, self._rows, self._counts, crowd, self.workers, pooling)
-            predicted = _bounded((np.sum(parts, axis=0) + CROWD_POOLING * crowd.right) / size)
+            predicted = _bounded((np.sum(parts, axis=0) + RECORD_POOLING * crowd.right) / size)
             log_odds = log_odds + target - np.log(predicted / (1 - predicted))
         self._log_odds, self.crowd = log_odds, self._crowd(level, log_odds)
         return self
@@ -89,7 +88,7 @@ class TiltedRates:
         )
         # Below all records, the crowd knows the class or guesses. Guesses are spread as first-time mistakes are.
         firsts = sums(self._label, np.minimum(pooled[0], 1) * self._mistaken, n_classes)
-        self._guess = np.append(firsts + CROWD_POOLING * self._frequency, 0) / (firsts.sum() + CROWD_POOLING)
+        self._guess = np.append(firsts + RECORD_POOLING * self._frequency, 0) / (firsts.sum() + RECORD_POOLING)
         lucky = (hits + wrong) @ self._guess
         knows = (max(hits.sum() - lucky, 0) + 1) / ((hits + wrong).sum() - lucky + 2)
         right, spare = _bounded(knows + (1 - knows) * self._guess), 1 / np.maximum(1 - self._guess, 1e-9)
@@ -122,8 +121,8 @@ class TiltedRates:
     def _leaning(self, counts: Floats, below: _Level) -> tuple[_Level, Floats]:
         mistakes = counts * self._mistaken
         repeated, hits = np.maximum(mistakes - 1, 0), self._by_class(counts * (self._label == self._true))
-        wrong = self._by_class(mistakes) + CROWD_POOLING * (1 - below.right)
-        lent, size = 1 - self._by_class(repeated) / wrong, hits + CROWD_POOLING * below.right + wrong
+        wrong = self._by_class(mistakes) + RECORD_POOLING * (1 - below.right)
+        lent, size = 1 - self._by_class(repeated) / wrong, hits + RECORD_POOLING * below.right + wrong
         alike = repeated / wrong[:, self._true] + lent[:, self._true] * below.alike
         return _Level(_bounded(1 - wrong / size), alike, lent * below.spare), size
 
@@ -139,7 +138,7 @@ class TiltedRates:
 
     def _filled(self, factor: Floats) -> Floats:
         rate, tables = np.empty_like(self._counts), (self._rows, self._counts, self.crowd, self.workers)
-        spread(kernels.fill_rates, self._chunks, *tables, OWN_POOLING, rate, factor)
+        spread(kernels.fill_rates, self._chunks, *tables, RECORD_POOLING, rate, factor)
         return rate
 
     def of_rows(self) -> Floats:

@@ -16,6 +16,7 @@ from smallcrowd.data.errors import ConvergenceWarning, InputError, count, sugges
 from smallcrowd.data.ids import mix
 from smallcrowd.data.labels import MANY_CLASSES, Labels, one_per_row
 from smallcrowd.data.progress import steps
+from smallcrowd.data.side import refuse_consensus
 from smallcrowd.models.calibration.folds import assign_folds, cross_fit
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.problem import Problem
@@ -104,6 +105,7 @@ def evaluate(
     table, classes = problem.labels, problem.labels.classes
     if not len(problem.gold.tasks):
         raise InputError(NEEDS_GOLD)
+    refuse_consensus(problem.gold.source)
     if models is MODELS and len(classes) > MANY_CLASSES:
         estimators = [each for each in estimators if traits_of(each).many_classes]
     useless = np.array([each.unusable for each in own.by_code(classes)])
