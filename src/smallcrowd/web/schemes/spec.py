@@ -213,7 +213,7 @@ class Spec:
         return Classes([each.name for each in self.classes], (), parents)
 
     def is_group(self, each: SchemeClass) -> bool:
-        return bool(self.tree.is_group[self.tree.codes[each.name]])
+        return each.name in self.tree.codes and bool(self.tree.is_group[self.tree.codes[each.name]])
 
     def holds(self, given: SchemeClass, answer: SchemeClass) -> bool:
         return given.name in (answer.name, *self.tree.ancestors(answer.name))
