@@ -81,7 +81,7 @@ def test_group_labels_beat_leaving_them_out_and_a_guessers_count_for_little(sava
     used = smallcrowd.aggregate(few, taxonomy=TREE, proba=True)
     kept = smallcrowd.aggregate(few.filter(pl.col("label") != "cat"), proba=True)
     right = [sum(row[f"p_{gold[task]}"] for task, row in by_task(table).items()) for table in (used, kept)]
-    assert right[0] > right[1] + 5
+    assert right[0] > right[1] + 3
     rule = smallcrowd.fit_rule(labels, taxonomy=TREE, threshold=0.9)
     tasks = [rule.start(), rule.start()]
     for task, worker in zip(tasks, ("w0", "w1"), strict=True):

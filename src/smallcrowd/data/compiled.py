@@ -62,11 +62,8 @@ def kernel(function: Function, **options: Any) -> Function:
 
 
 def step(function: Function) -> Function:
-    """A kernel that becomes part of each kernel that calls it. It must neither make nor return an array.
-
-    Numba need then count no references to its arguments, which in an inner loop can cost more than the sums.
-    """
-    return kernel(function, forceinline=True, _nrt=False)
+    """A kernel that becomes part of each kernel that calls it, which then counts fewer references to its arrays."""
+    return kernel(function, inline="always")
 
 
 def thread_count() -> int:

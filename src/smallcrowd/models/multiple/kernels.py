@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smallcrowd.data.arrays import Bools, Floats, Ints
-from smallcrowd.data.compiled import int64, step
+from smallcrowd.data.compiled import int64, kernel
 
 MISSED, MISS_EXPOSURE, CONFUSED, CONFUSION_EXPOSURE, FALSE, PRESENT = range(6)
 """Counts for each worker and class. An exposure is the expected count if the owner's rate were 1. `PRESENT` is the
@@ -86,25 +86,25 @@ class Room(NamedTuple):
     score: Floats
 
 
-@step
+@kernel
 def _alarm(worker: int, label: int, rates: Rates) -> float:
     """The odds that a worker names a class for no reason."""
     chance = min(rates.worker[worker, 2] * rates.label[label, 2], 0.5)
     return float(chance / (1 - chance))
 
 
-@step
+@kernel
 def _miss(worker: int, label: int, size: int, rates: Rates) -> float:
     return float(rates.worker[worker, 0] * rates.label[label, 0] * (rates.crowded if size > 1 else 1.0))
 
 
-@step
+@kernel
 def _pair(task: int, member: int, slot: int, at: Answers) -> int:
     width = at.first_candidate[task + 1] - at.first_candidate[task]
     return int(at.pair[at.first_pair[task] + member * width + slot])
 
 
-@step
+@kernel
 def _instead(task: int, worker: int, member: int, slot: int, size: int, at: Answers, rates: Rates, room: Room) -> float:
     """The odds that a wrong name stands for a member, against the member being missed."""
     if room.named[member]:
@@ -113,13 +113,13 @@ def _instead(task: int, worker: int, member: int, slot: int, size: int, at: Answ
     return float(rates.worker[worker, 1] * rates.pair[_pair(task, member, slot, at)] / miss)
 
 
-@step
+@kernel
 def _mark(answer: int, named: bool, at: Answers, room: Room) -> None:
     for name in range(at.first_name[answer], at.first_name[answer + 1]):
         room.named[at.slot[name]] = named
 
 
-@step
+@kernel
 def _likelihood(task: int, size: int, present: Bools, at: Answers, rates: Rates, room: Room) -> float:
     """The log likelihood of the set in `room.members`, against nothing being there or named.
 
@@ -157,7 +157,7 @@ def _likelihood(task: int, size: int, present: Bools, at: Answers, rates: Rates,
     return total + math.log(product)
 
 
-@step
+@kernel
 def _count(
     task: int, size: int, present: Bools, weight: float, at: Answers, rates: Rates, into: Tallies, room: Room
 ) -> None:
@@ -198,7 +198,7 @@ def _count(
         _mark(answer, False, at, room)
 
 
-@step
+@kernel
 def _expose(counts: Floats, missed: float, each: float, miss: float, weight: float, partner: Floats) -> None:
     """For a worker, whose `partner` is the class's rates, or the reverse."""
     counts[MISSED] += missed
@@ -207,7 +207,7 @@ def _expose(counts: Floats, missed: float, each: float, miss: float, weight: flo
     counts[PRESENT] += weight * partner[2]
 
 
-@step
+@kernel
 def _change(present: Bools, first: int, one: int, other: int) -> None:
     """Adds or removes two candidates, one if they are the same, or none if they are -1."""
     if one >= 0:
@@ -216,7 +216,7 @@ def _change(present: Bools, first: int, one: int, other: int) -> None:
         present[first + other] = not present[first + other]
 
 
-@step
+@kernel
 def expect(
     present: Bools, power: Floats, teaches: Bools, others: bool, at: Answers, rates: Rates, into: Tallies, room: Room
 ) -> None:
