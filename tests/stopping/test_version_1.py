@@ -59,7 +59,7 @@ def test_it_decides_ranks_and_describes_as_it_did(name):
 
 @pytest.mark.parametrize("name", CLASSES)
 def test_no_constant_of_todays_model_has_a_say_in_it(name, monkeypatch):
-    for constant in ("SKILL_POOLING", "HABIT_POOLING", "OWN_POOLING", "CROWD_POOLING"):
+    for constant in ("SKILL_POOLING", "HABIT_POOLING", "RECORD_POOLING"):
         monkeypatch.setattr(rates, constant, 0.5)
     test_it_decides_ranks_and_describes_as_it_did(name)
 
