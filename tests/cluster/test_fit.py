@@ -115,11 +115,14 @@ def test_the_vote_settles_ties_alike_and_only_verdicts_leave_the_cluster(client)
 
 def test_switched_classes_get_their_names_back(client):
     class Switched(DawidSkene):
+        n_steps = 0
+
         def emission(self, parameters, worker, label):
-            return np.roll(super().emission(parameters, worker, label), parameters["first"], axis=1)
+            return np.roll(super().emission(parameters, worker, label), self.n_steps == 1, axis=1)
 
         def estimate(self, counts):
-            return super().estimate(counts) | {"first": np.array(int(counts.previous is None))}
+            self.n_steps += 1
+            return super().estimate(counts)
 
     spread = aggregate(LABELS, model=Switched(max_iter=4, tol=0), scheduler=client)
     assert_same(spread, aggregate(LABELS, model=Switched(max_iter=4, tol=0)))
