@@ -14,5 +14,5 @@ class Migration(migrations.Migration):
     dependencies = (("api", "0003_unusable_answers"),)
     operations = (
         migrations.AlterField("source", "shadow", models.BooleanField(null=True)),
-        migrations.RunPython(forget_default),
+        migrations.RunPython(forget_default, migrations.RunPython.noop),
     )
