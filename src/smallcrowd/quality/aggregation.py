@@ -15,6 +15,7 @@ from smallcrowd.io.read import read_labels
 from smallcrowd.io.side.taxonomy import read_with_taxonomy
 from smallcrowd.models.calibration.folds import FEWEST_GOLD, assign_folds
 from smallcrowd.models.consensus import Consensus
+from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_in_place, fit_of
 from smallcrowd.models.fit import Fit
@@ -47,11 +48,7 @@ class Aggregation:
                 f"--random-sample needs gold for at least {FEWEST_GOLD} of the labelled tasks, and a few hundred are "
                 f"better. There is gold for {len(tasks)}. Give more with --gold FILE, or leave the option out."
             )
-        if random_sample:
-            refuse_consensus(problem.gold.source)
-        if random_sample and (how := unlike_the_whole(problem.labels, problem.gold.row >= 0)):
-            warn(f"The gold looks like no random sample: {how}. So it only trains the model, and corrects nothing.")
-            random_sample = False
+        random_sample = random_sample and may_correct(problem.labels, problem.gold)
         fit = fit_in_place(model, problem)
         doubt_machines(fit, problem)
         doubt_guesses(fit, problem, random_sample)
@@ -128,6 +125,14 @@ def aggregate(
     if reading:
         labels, inputs = read_with_taxonomy(labels, taxonomy, reading), replace(inputs, taxonomy=None)
     return Aggregation.of(fitted, labels, inputs, random_sample, seed=seed).table(proba)
+
+
+def may_correct(labels: Labels, gold: Known) -> bool:
+    """Whether gold that is said to be a random sample can be one. A model's own output is refused."""
+    refuse_consensus(gold.source)
+    if how := len(labels) and unlike_the_whole(labels, gold.row >= 0):
+        warn(f"The gold looks like no random sample: {how}. So it only trains the model, and corrects nothing.")
+    return not how
 
 
 def doubt_guesses(fit: Fit, problem: Problem, random_sample: bool) -> None:

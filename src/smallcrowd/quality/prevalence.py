@@ -15,8 +15,6 @@ from smallcrowd.data.frames import Backend, to_frame
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.memory import require_bytes
-from smallcrowd.data.side import refuse_consensus
-from smallcrowd.data.votes import unlike_the_whole
 from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.groups import read_task_groups
 from smallcrowd.models.consensus import Consensus
@@ -27,7 +25,7 @@ from smallcrowd.models.gold.contradiction import count_pairs, doubt_gold
 from smallcrowd.models.inputs import Inputs
 from smallcrowd.models.machines import alone
 from smallcrowd.models.registry import DEFAULT, make_model
-from smallcrowd.quality.aggregation import doubt_guesses
+from smallcrowd.quality.aggregation import doubt_guesses, may_correct
 from smallcrowd.quality.assumptions import FEW_TASKS
 from smallcrowd.quality.intervals import score_interval
 from smallcrowd.quality.wording import listed, quoted, span
@@ -141,9 +139,7 @@ def prevalence(
         # Gold that came with the labels is no random sample, and may help the model. The sample must not.
         with_classes, sample = attach_gold(replace(table, gold=None), gold)
         table = replace(with_classes, gold=table.gold)
-        refuse_consensus(sample)
-        if len(table) and (unlike := unlike_the_whole(table, Known.of(sample, table).row >= 0)):
-            warn(f"The gold looks like no random sample: {unlike}. So it only trains the model, and corrects nothing.")
+        if not may_correct(table, Known.of(sample, table)):
             inputs, sample = replace(inputs, gold=gold), None
     group, groups = _groups(by, table)
     if len(table):
