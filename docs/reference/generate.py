@@ -17,6 +17,7 @@ import typer.main
 import smallcrowd
 from smallcrowd.cli.main import app
 from smallcrowd.data.combinations import KINDS, LIMITS, flag
+from smallcrowd.io.keywords import OPTIONS
 from smallcrowd.models.estimator import traits_of
 from smallcrowd.models.registry import MODELS
 
@@ -97,6 +98,8 @@ def library(section):
         members = section != "functions" and (LIBRARY[section][name] or False)
         options = {"members": members, "inherited_members": members, "merge_init_into_class": section == "models"}
         yield f"::: {path}\n    options: {json.dumps(options)}"
+        if name == "read_labels":
+            yield table(["Keyword", "Meaning"], [(f"`{key}`", option.help) for key, option in OPTIONS.items()])
 
 
 def keys(path):

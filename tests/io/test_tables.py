@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import inspect
 import io
 import json
 import lzma
@@ -323,3 +324,11 @@ def test_questions_and_workflows_in_a_long_table(save):
     assert read(path, workflow="A", question="kind") == [("1", "a", "x"), ("1", "b", "y")]
     with pytest.warns(DataWarning, match="--question has no effect"):
         read_labels(save(CLEAN), question="kind")
+
+
+def test_help_shows_each_keyword_and_a_misspelt_one_is_refused():
+    shown = inspect.signature(read_labels).parameters
+    assert shown["duplicates"].default == "first"
+    assert all(f"    {name}: " in read_labels.__doc__ for name in list(shown)[2:])
+    with pytest.raises(TypeError, match="ignore_labels"):
+        read_labels("labels.csv", ignore_labels="x")

@@ -2,9 +2,9 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from dataclasses import InitVar, dataclass, fields
+from dataclasses import dataclass, fields, make_dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args, get_type_hints
 
@@ -12,7 +12,7 @@ import typer
 
 from smallcrowd.cli.console import say
 from smallcrowd.data.errors import InputError
-from smallcrowd.io.formats import FORMATS
+from smallcrowd.io.keywords import OPTIONS, Option
 
 if TYPE_CHECKING:
     from smallcrowd.data.classes import Classes
@@ -50,102 +50,40 @@ _MOST_LINES = 12
 _FOR_PREDICTIONS = ("classes", "rename", "ignore_label", "encoding")
 
 
-def _option(flag: str, metavar: str, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Reading labels")
+def _flag(name: str, option: Option) -> Any:
+    flag, text = "--" + name.replace("_", "-"), f"{option.help} {option.typing}".strip()
+    return Annotated[
+        option.flag, typer.Option(flag, metavar=option.metavar, help=text, rich_help_panel="Reading labels")
+    ]
+
+
+_Flags = make_dataclass(
+    "_Flags", [(name, _flag(name, option), option.default) for name, option in OPTIONS.items() if option.flag]
+)
 
 
 @dataclass(frozen=True)
 class Reading:
-    """Each field is one of the shared options."""
-
-    format: Annotated[
-        str | None, _option("--format", "NAME", f"One of {', '.join(FORMATS)}. Detected unless given.")
-    ] = None
-    task: Annotated[
-        str | None,
-        _option(
-            "--task",
-            "FIELD",
-            "The column (by name, or number from 1) or field that names the task. `a+b` joins two names into one "
-            "id. `a,b` takes whichever a file has, and warns if it has both.",
-        ),
-    ] = None
-    worker: Annotated[
-        str | None,
-        _option(
-            "--worker",
-            "FIELD",
-            "The column that names the worker. In a table with a column for each worker, those columns, such as "
-            "`'rater*'`.",
-        ),
-    ] = None
-    label: Annotated[str | None, _option("--label", "FIELD", "The column that holds the label.")] = None
-    question: Annotated[
-        str | None,
-        _option(
-            "--question",
-            "NAME",
-            "The question to read. Without it, a file with several lists them. `a,b` takes whichever a file has.",
-        ),
-    ] = None
-    workflow: Annotated[
-        str | None,
-        _option(
-            "--workflow",
-            "ID",
-            "The workflow to read, by id or name. Zooniverse also takes `5,6`, and versions: `5@12`, `5@12.3-15`,"
-            " `5@12-`.",
-        ),
-    ] = None
-    classes: Annotated[
-        str | None,
-        _option(
-            "--classes",
-            "A,B,...",
-            "Every class, in order, or a .txt file with one a line. Any other label is an error. Quote a name "
-            "that has a comma.",
-        ),
-    ] = None
-    rename: Annotated[
-        list[str] | None,
-        _option(
-            "--rename",
-            "OLD=NEW",
-            "Rename or merge a class, in gold too. Repeatable. All apply at once, so two classes can swap.",
-        ),
-    ] = None
-    ignore_label: Annotated[
-        list[str] | None, _option("--ignore-label", "LABEL", "Leave this label out, of gold too. Repeatable.")
-    ] = None
-    duplicates: Annotated[
-        str, _option("--duplicates", "first|last|all", "Which of a worker's labels for one task to keep.")
-    ] = "first"
-    encoding: Annotated[
-        str | None,
-        _option(
-            "--encoding",
-            "NAME",
-            "Of text files, such as `windows-1250`, where detection is wrong. Gold, priors and groups are read in"
-            " it too, unless they are UTF-8 or UTF-16.",
-        ),
-    ] = None
-    gold: InitVar[object] = None
+    flags: Mapping[str, Any]
+    gold: object = None
     """The command's own --gold, which the summary should not advise again."""
 
-    def __post_init__(self, gold: object) -> None:
-        object.__setattr__(self, "gold", gold)
+    @property
+    def encoding(self) -> str | None:
+        return self.flags.get("encoding")
 
     def options(self) -> dict[str, Any]:
         """As `read_labels` takes them."""
-        return {field.name: getattr(self, field.name) for field in fields(self)} | {
-            "classes": None if self.classes is None else parse_classes(self.classes, self.encoding),
-            "rename": parse_renames(self.rename or []),
-            "ignore_label": self.ignore_label or (),
+        classes = self.flags.get("classes")
+        return {
+            **self.flags,
+            "classes": None if classes is None else parse_classes(classes, self.encoding),
+            "rename": parse_renames(self.flags.get("rename") or []),
         }
 
     def typed(self) -> dict[str, Any]:
         """The options that were given, as they were typed."""
-        return {each.name: value for each in fields(self) if (value := getattr(self, each.name)) != each.default}
+        return {name: value for name, value in self.flags.items() if value != OPTIONS[name].default}
 
     def read(
         self, paths: Sequence[Path] | Path, keep: str = "", taxonomy: Path | None = None, tree: "Classes | None" = None
@@ -190,8 +128,7 @@ class Reading:
 
         _say_some(summary.sources, "")
         say(f"Read {what}. {describe_aside(summary.set_aside)}".strip())
-        gold = vars(self)["gold"]
-        files = [paths] if isinstance(paths, Path) else paths
+        gold, files = self.gold, [paths] if isinstance(paths, Path) else paths
         taken = tuple(str(path) for path in files if isinstance(gold, Path) and path.resolve() == gold.resolve())
         notes = [note for note in summary.notes if not (note.startswith(taken) and note.endswith(AS_GOLD))]
         _say_some(notes, "Note: ")
@@ -232,9 +169,7 @@ def parse_renames(pairs: Sequence[str]) -> dict[str, str]:
 
 def reads_labels(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the shared options to a command, which receives them as its argument `reading`."""
-    return with_options(
-        command, "reading", Reading, lambda options, others: Reading(**options, gold=others.get("gold"))
-    )
+    return with_options(command, "reading", _Flags, lambda flags, others: Reading(flags, others.get("gold")))
 
 
 def with_options(

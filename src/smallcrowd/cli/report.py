@@ -54,8 +54,8 @@ class Report:
         settings = {"files": ", ".join(dict.fromkeys(path.name for path in files))}
         for name, value in self.reading.typed().items():
             settings[name.replace("_", " ")] = ", ".join(value) if isinstance(value, list) else value
-        if self.reading.classes and self.reading.classes.lower().endswith((".txt", ".csv")):
-            settings["classes"] = Path(self.reading.classes).name
+        if (classes := self.reading.typed().get("classes", "")).lower().endswith((".txt", ".csv")):
+            settings["classes"] = Path(classes).name
         simulated = any(((path if path.is_dir() else path.parent) / "SIMULATED.txt").exists() for path in files)
         write_report(result, self.path, settings=settings, simulated=simulated, focus=focus)
         say(f"Wrote the report {self.path}.")

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, Unpack
 
 from smallcrowd.data.errors import InputError, suggest
 from smallcrowd.data.ids import Ids, as_text, fold
 from smallcrowd.io.cleaning.classes import declare, merge_spellings, rename_classes, whole_numbers
 from smallcrowd.io.columns import Column
 from smallcrowd.io.formats import FORMATS
+from smallcrowd.io.keywords import Keywords, with_defaults
 from smallcrowd.io.names import key
 from smallcrowd.io.rows import Request, Rows
 from smallcrowd.io.sources.encoding import check_encoding
@@ -34,6 +36,12 @@ class Format:
         return cls(found, FORMATS[found], module.matches, module.read)
 
 
+def _listed(value: Any) -> Iterable[Any]:
+    if value is None:
+        return ()
+    return value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
 @dataclass(frozen=True)
 class Options:
     forced: Format | None
@@ -44,41 +52,30 @@ class Options:
     encoding: str | None
 
     @classmethod
-    def of(
-        cls,
-        *,
-        format: str | None = None,
-        task: str | None = None,
-        worker: str | None = None,
-        label: str | None = None,
-        question: str | None = None,
-        workflow: str | int | None = None,
-        classes: Iterable[Any] | None = None,
-        rename: Mapping[Any, Any] | None = None,
-        ignore_label: Any = (),
-        duplicates: str = "first",
-        encoding: str | None = None,
-        keep: str | Iterable[str] = (),
-    ) -> "Options":
-        if duplicates not in ("first", "last", "all"):
-            raise InputError(f"--duplicates must be first, last or all, not {duplicates!r}.")
-        declared = None if classes is None else declare(classes)
-        renamed = {as_text(old).strip(): new for old, new in (rename or {}).items()}
-        unwanted = (
-            ignore_label if isinstance(ignore_label, Iterable) and not isinstance(ignore_label, str) else [ignore_label]
-        )
-        ignored = frozenset(fold(as_text(value)) for value in unwanted)
-        names = frozenset(map(fold, [*renamed, *(declared.text if declared else ())]))
-        task, worker, label, question, workflow = [
-            None if value is None else as_text(value) for value in (task, worker, label, question, workflow)
-        ]
+    def of(cls, **keywords: Unpack[Keywords]) -> "Options":
+        given = SimpleNamespace(**with_defaults(keywords))
+        if given.duplicates not in ("first", "last", "all"):
+            raise InputError(f"--duplicates must be first, last or all, not {given.duplicates!r}.")
+        declared = None if given.classes is None else declare(given.classes)
+        renamed = {as_text(old).strip(): new for old, new in (given.rename or {}).items()}
+        fields = given.keep.split(",") if isinstance(given.keep, str) else given.keep or ()
+        # An option that `Request` has a field for is the name of something in the file.
+        named: dict[str, Any] = {
+            name: as_text(value)
+            for name, value in keywords.items()
+            if value is not None and name != "keep" and name in Request.__annotations__
+        }
         asked = Request(
-            task, worker, label, question, workflow, names, ignored, format is not None, duplicates != "first"
+            **named,
+            keep=frozenset(map(fold, [*renamed, *(declared.text if declared else ())])),
+            ignored=frozenset(fold(as_text(value)) for value in _listed(given.ignore_label)),
+            forced=given.format is not None,
+            repeats_expected=given.duplicates != "first",
+            fields=tuple(dict.fromkeys(filter(None, map(str.strip, fields)))),
         )
-        fields = (name.strip() for name in (keep.split(",") if isinstance(keep, str) else keep))
-        asked = replace(asked, fields=tuple(dict.fromkeys(filter(None, fields))))
-        forced = None if format is None else Format.named(format)
-        return cls(forced, asked, declared, renamed, duplicates, None if encoding is None else check_encoding(encoding))
+        forced = None if given.format is None else Format.named(given.format)
+        encoding = None if given.encoding is None else check_encoding(given.encoding)
+        return cls(forced, asked, declared, renamed, given.duplicates, encoding)
 
     def request(self, tables: Sequence[Table]) -> Request:
         return replace(self.asked, tables=tables)

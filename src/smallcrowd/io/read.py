@@ -1,11 +1,11 @@
 """`read_labels`: from whatever holds labels to the clean, coded table."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import PurePath
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from smallcrowd.io.cleaning import crowds, steps, workers
 from smallcrowd.io.cleaning.classes import check_class_count, in_natural_order, merge_spellings, note_shortened
 from smallcrowd.io.detection import PLAIN, detect, read_checked, refuse_shared_headings
 from smallcrowd.io.fields import TaskFields
+from smallcrowd.io.keywords import Keywords, spelt_out
 from smallcrowd.io.options import Format, Options
 from smallcrowd.io.rows import Request, Rows
 from smallcrowd.io.sources.arrays import label_frame
@@ -30,60 +31,25 @@ _USE_MULTIPLE = "If a task can have several classes, use aggregate --multiple."
 _LONG_READ = 2**21
 
 
-def read_labels(
-    source: Any,
-    *more: Any,
-    format: str | None = None,
-    task: str | None = None,
-    worker: str | None = None,
-    label: str | None = None,
-    question: str | None = None,
-    workflow: str | int | None = None,
-    classes: Iterable[Any] | None = None,
-    rename: Mapping[Any, Any] | None = None,
-    ignore_label: Any = (),
-    duplicates: str = "first",
-    encoding: str | None = None,
-    keep: str | Iterable[str] = (),
-) -> Labels:
+@spelt_out
+def read_labels(source: Any, *more: Any, **options: Unpack[Keywords]) -> Labels:
     """Reads labels from files, platform exports or data frames. The result's `summary` says what was found.
 
     Args:
         source, more: Paths of files or folders, `-` for standard input, pandas, polars or Arrow frames, or lists
             of these. Or one NumPy array with a row for each task and a column for each worker, and NaN for no label.
-        format: A name that `--format` takes, such as `long`, `wide` or `zooniverse`; detected by default.
-        task, worker, label: The columns or fields that hold them. `"a,b"` means whichever a file has.
-        question, workflow: Which to read, where a file holds several.
-        classes: All the classes, in order. Any other label is then an error.
-        rename: Old label to new.
-        ignore_label: A label, or several, to leave out.
-        duplicates: Which of a worker's labels for one task to keep: `first`, `last` or `all`.
-        encoding: Of text files, such as `windows-1251`; detected by default.
-        keep: The tasks' own fields, such as a file name, which results with a row per task then carry.
+        options: The keywords below.
 
     Raises:
         InputError: With the file, the cause and what to try.
     """
     by_row = False
     if isinstance(source, np.ndarray) and not more:
-        source, by_row = label_frame(source, format)
-        format = "long"
-    options = Options.of(
-        format=format,
-        task=task,
-        worker=worker,
-        label=label,
-        question=question,
-        workflow=workflow,
-        classes=classes,
-        rename=rename,
-        ignore_label=ignore_label,
-        duplicates=duplicates,
-        encoding=encoding,
-        keep=keep,
-    )
-    with open_labels(source, *more, encoding=options.encoding) as tables:
-        labels = read_tables(tables, options)
+        source, by_row = label_frame(source, options.get("format"))
+        options["format"] = "long"
+    checked = Options.of(**options)
+    with open_labels(source, *more, encoding=checked.encoding) as tables:
+        labels = read_tables(tables, checked)
     return replace(labels, backend="numpy") if by_row else labels
 
 
