@@ -8,15 +8,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import IO, Any
 
-from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
-from pillow_heif import register_heif_opener
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from smallcrowd.data.errors import InputError
+from smallcrowd.encoders.pictures import plain_pixels
 from smallcrowd.web.base.config import Limits
 from smallcrowd.web.records.models import SIZES
 from smallcrowd.web.records.places import write_place
 
-register_heif_opener(thumbnails=False)
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF")
 _decoding = threading.Semaphore(2)
 """A large photo takes hundreds of megabytes while it is decoded."""
@@ -42,7 +41,8 @@ def clean_image(file: IO[bytes], limits: Limits) -> Cleaned:
             if image.width * image.height > limits.photo_megapixels * 10**6:
                 raise InputError(f"The photo is {image.width:,} by {image.height:,} pixels, {too_many}")
             hints = _hints(image)
-            pixels = _plain(image)
+            image.draft(None, (SIZES["full"],) * 2)
+            pixels = plain_pixels(image, SIZES["full"])
     except InputError:
         raise
     except Image.DecompressionBombError:
@@ -57,28 +57,6 @@ def clean_image(file: IO[bytes], limits: Limits) -> Cleaned:
         pixels.save(buffer := io.BytesIO(), "JPEG", quality=88)
         files[name] = buffer.getvalue()
     return Cleaned(files, width, height, hints)
-
-
-def _plain(opened: Image.Image) -> Image.Image:
-    side, profile = SIZES["full"], opened.info.get("icc_profile")
-    opened.draft(None, (side, side))
-    opened.load()
-    image = opened
-    with suppress(Exception):  # Broken metadata is no reason to refuse the picture.
-        image = ImageOps.exif_transpose(opened)
-    if image.mode.startswith("I"):
-        image = image.convert("I").point(lambda value: value * (1 / 256)).convert("L")
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
-    if image.mode not in ("RGB", "CMYK"):
-        image = image.convert("RGB")
-    image.thumbnail((side, side))
-    if profile:
-        # Colours decide identifications, and phones save in a wider space than a bare JPEG is shown in.
-        with suppress(ImageCms.PyCMSError, OSError):
-            standard = ImageCms.createProfile("sRGB")
-            image = ImageCms.profileToProfile(image, io.BytesIO(profile), standard, outputMode="RGB") or image
-    return Image.frombytes("RGB", image.size, image.convert("RGB").tobytes())
 
 
 def _hints(image: Image.Image) -> dict[str, str]:

@@ -1,0 +1,40 @@
+"""Content to embeddings, with a pretrained encoder. This module can be imported without the `embed` extra."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from smallcrowd.data.arrays import Floats
+from smallcrowd.data.errors import InputError
+
+Kind = Literal["picture", "text"]
+DEFAULTS = {
+    "picture": "facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "text": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+}
+
+
+@dataclass(frozen=True)
+class Encoder:
+    name: str
+    """`MODEL@REVISION`, or for a folder `local@CHECKSUM`."""
+    encode: Callable[[Sequence[Any]], Floats]
+    """(item, column) In single precision, for one batch of PIL images or of strings."""
+    side: int = 0
+    """The pixels that it wants along each side of a picture, for `pictures.open_picture`."""
+
+
+def load_encoder(name: str | None, kind: Kind) -> Encoder:
+    """By a model's name on the Hugging Face Hub, perhaps with `@REVISION`, or by its folder."""
+    try:
+        from smallcrowd.encoders import files, networks
+    except ImportError as error:
+        raise InputError(
+            f"Encoders need the embed extra ({error}). In smallcrowd's folder, run: pip install '.[embed]'"
+        ) from error
+    name = name or DEFAULTS[kind]
+    try:
+        return networks.load(*files.find(name), kind)
+    except Exception as error:  # Four libraries raise what they like of a model that they cannot fetch or run.
+        cause = " ".join(str(error).split()) or type(error).__name__
+        raise InputError(f"{name} cannot be used as an encoder of {kind}s: {cause}") from error

@@ -1,0 +1,113 @@
+"""Runs a model from its folder, on a GPU where there is one."""
+
+import json
+from collections.abc import Callable, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from PIL import Image
+
+from smallcrowd.data.arrays import Floats
+from smallcrowd.data.errors import InputError, some
+from smallcrowd.encoders import Encoder, Kind
+from smallcrowd.encoders.files import OPEN_CLIP
+
+_LOCAL = {"local_files_only": True, "trust_remote_code": False}
+_MOST_TOKENS = 512
+Forward = Callable[[Sequence[Any]], Any]
+
+
+def load(name: str, folder: Path, kind: Kind) -> Encoder:
+    device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
+    forward, side = _for_pictures(folder, device) if kind == "picture" else (_for_texts(folder, device), 0)
+
+    def encode(items: Sequence[Any]) -> Floats:
+        with torch.inference_mode():
+            return np.asarray(forward(items).flatten(1).cpu().numpy(), dtype=np.float32)
+
+    encode([Image.new("RGB", (1, 1)) if kind == "picture" else "a"])  # What cannot run is refused now.
+    return Encoder(name, encode, side)
+
+
+def _for_pictures(folder: Path, device: Any) -> tuple[Forward, int]:
+    if (folder / OPEN_CLIP).is_file():
+        _require("open_clip", "open-clip-torch")
+        import open_clip
+
+        model = open_clip.create_model(f"local-dir:{folder}", device=device, load_weights=False).eval()
+        open_clip.load_checkpoint(model, str(folder / OPEN_CLIP))
+        run, (size, mean, std) = model.encode_image, map(model.visual.preprocess_cfg.get, ("size", "mean", "std"))
+    else:
+        if timm := _settings(folder / "config.json").get("pretrained_cfg"):
+            _require("timm", "timm")
+            size, mean, std = timm["input_size"][1:], timm["mean"], timm["std"]
+        elif (folder / "preprocessor_config.json").is_file():
+            own = transformers.AutoImageProcessor.from_pretrained(folder, **_LOCAL)
+            size = own.crop_size if getattr(own, "do_center_crop", False) else own.size
+            size = size.get("shortest_edge") or (size["height"], size["width"])
+            mean, std = (own.image_mean, own.image_std) if getattr(own, "do_normalize", False) else (0, 1)
+        else:
+            raise InputError("it has no preprocessor_config.json, which says how it takes a picture.")
+        model, pools = _transformer(folder, device)
+
+        def run(pixels: Any) -> Any:
+            output = getattr(model, "get_image_features", model)(pixel_values=pixels)
+            pooled = output.get("pooler_output") if pools else None
+            return output.last_hidden_state[:, 0] if pooled is None else pooled
+
+    height, width = np.broadcast_to(size, 2).tolist()
+    mean, std = (255 * torch.tensor(each, device=device) for each in (mean, std))
+
+    def forward(pictures: Sequence[Image.Image]) -> Any:
+        # The whole picture is squeezed to fit, since the usual central crop would lose an animal at the edge.
+        fitted = [each.convert("RGB").resize((width, height), Image.Resampling.BICUBIC) for each in pictures]
+        return run(((torch.from_numpy(np.array(fitted)).to(device).float() - mean) / std).permute(0, 3, 1, 2))
+
+    return forward, max(height, width)
+
+
+def _for_texts(folder: Path, device: Any) -> Forward:
+    model, _ = _transformer(folder, device)
+    if model.main_input_name != "input_ids":
+        raise InputError("it is a model for something else.")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, padding_side="right", **_LOCAL)
+    if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:  # Without its files, a tokenizer knows no words.
+        raise InputError("the files of its tokenizer are missing.")
+    pooling = _settings(folder / "1_Pooling" / "config.json")
+    mode = pooling.get("pooling_mode") or " ".join(key for key, used in pooling.items() if used is True)
+    most = _settings(folder / "sentence_bert_config.json").get("max_seq_length")
+    most = most or min(tokenizer.model_max_length, _MOST_TOKENS)
+
+    def forward(texts: Sequence[str]) -> Any:
+        given = tokenizer(list(texts), padding=True, truncation=True, max_length=most, return_tensors="pt").to(device)
+        tokens, mask = model(**given).last_hidden_state, given["attention_mask"]
+        if "cls" in mode or "lasttoken" in mode:
+            return tokens[torch.arange(len(texts)), 0 if "cls" in mode else mask.sum(1) - 1]
+        return (tokens * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+
+    return forward
+
+
+def _transformer(folder: Path, device: Any) -> tuple[Any, bool]:
+    """The model, and whether its pooling layer was trained. Weights that the file lacks would be drawn at random."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    # A model's settings could otherwise name an implementation of attention to download and run.
+    safe = {"use_safetensors": True, "attn_implementation": None, **_LOCAL}
+    model, found = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32, output_loading_info=True, **safe)
+    if missing := sorted(key for key in found["missing_keys"] if "pooler" not in key):
+        raise InputError(f"its weights lack {some(missing, 2)}.")
+    return model.to(device).eval(), not found["missing_keys"]
+
+
+def _settings(path: Path) -> Any:
+    return json.loads(path.read_bytes()) if path.is_file() else {}
+
+
+def _require(module: str, package: str) -> None:
+    if find_spec(module) is None:
+        raise InputError(f"it needs one more library. Run: pip install {package}")
