@@ -5,8 +5,10 @@ from .data.errors import DataWarning as DataWarning
 from .data.errors import InputError as InputError
 from .data.labels import Labels as Labels
 from .data.progress import show_progress as show_progress
+from .data.tasks import Tasks as Tasks
 from .io.read import read_labels as read_labels
 from .io.side.gold import read_gold as read_gold
+from .io.side.tasks import read_tasks as read_tasks
 from .models.beewatch import BeeWatchSpecies as BeeWatchSpecies
 from .models.beewatch import BeeWatchUsers as BeeWatchUsers
 from .models.dawid_skene import DawidSkene as DawidSkene

@@ -35,10 +35,11 @@ OPTIONS = {
     "predictions": "--predictions machine.csv",
     "embeddings": "--embeddings embeddings.csv",
     "multiple": "--multiple",
+    "tasks": "--tasks tasks.csv",
 }
 ALIASES = {"features": "task_prior"}
-PER_TASK = {"task_prior", "features", "predictions", "embeddings"}
-"""What `decide` needs again, of all that `fit` was given."""
+PER_TASK = {"task_prior", "features", "predictions", "embeddings", "tasks"}
+"""What `decide` takes, of all these."""
 COMMANDS = ("aggregate", "workers", "prevalence", "verify", "fit")
 
 
@@ -94,6 +95,7 @@ def write_inputs(folder, n_tasks=90):
         "groups": {"worker": [f"w{each}" for each in range(8)], "group": ["old"] * 4 + ["new"] * 4},
         "machine": {"task": task, "label": opinions(0.85)},
         "embeddings": {"task": task} | {f"e{name}": random.normal(3.0 * (truth == name)) for name in classes},
+        "tasks": {"task": np.arange(n_tasks + 5)},
         "truth": {"task": task, "label": truth},
         "panel": {"task": task.repeat(2), "worker": ["ann", "bo"] * n_tasks, "label": opinions(0.95, truth.repeat(2))},
     }
@@ -151,7 +153,7 @@ def test_in_a_study_each_option_has_its_effect_beside_all_others(tmp_path, monke
             return str(error)
         return {name: each for name, each in json.loads(Path("out.json").read_text()).items() if name != "inputs"}
 
-    shared = [each for each in OPTIONS if each not in ("model", "gold", "reference", "features")]
+    shared = [each for each in OPTIONS if each not in ("model", "gold", "reference", "features", "tasks")]
     taken = [each for each in shared if not expected_refusal(command, [each])]
     own = [each for each in ("model", "reference") if f"--{each}" in STUDIES[command]]
     assert all(study([each]) == expected_refusal(command, [each, *own]) for each in shared if each not in taken)

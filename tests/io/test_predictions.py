@@ -188,7 +188,7 @@ def test_a_task_on_which_the_model_failed_is_kept(file):
 
 
 def test_machines_that_share_no_task_are_said():
-    with pytest.warns(DataWarning, match="matches only 0 of the first machine's 2 tasks"):
+    with pytest.warns(DataWarning, match="matches only 0 of the 2 tasks so far"):
         with_machines(None, [{"a": "deer", "b": "fox"}, {"1": "deer", "2": "fox"}])
 
 

@@ -99,7 +99,7 @@ def aggregate(
     check_output(output, paths := [*files, gold, *modelling.files])
     page = Report(report, paths, reading)
     if modelling.multiple:
-        run_multiple(files, gold, output, page, keep, proba)
+        run_multiple(files, gold, output, page, keep, proba, modelling)
         return
     model = make_model(modelling.model or DEFAULT)
     # Comparing models in a loop should not fail on those that have no iterations.
@@ -131,7 +131,7 @@ def aggregate(
         say(finding)
     same = modelling.typed() | reading.typed()
     if len(done.problem.gold.tasks) and not modelling.reference:
-        next_step("to see how accurate each worker is", "workers", *files, gold=gold, **same)
+        next_step("to see how accurate each worker is", "workers", *files, gold=gold, **same | {"tasks": None})
     else:
         next_verify("to have an expert check enough tasks to prove 95% right", *files, **same, keep=keep)
 

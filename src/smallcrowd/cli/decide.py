@@ -83,8 +83,8 @@ def decide(
         raise InputError("--trace needs a file of its own.")
     loaded = load_rule(rule)
     with overlap_not_needed():
-        labels = reading.read_any(files, modelling.predictions, keep, tree=loaded.parts.tree)
-        decided = Decided.of(labels, loaded, stop_early, Inputs.among(modelling.typed()))
+        labels, keywords = modelling.read(reading, files, keep, loaded.parts.tree)
+        decided = Decided.of(labels, loaded, stop_early, Inputs.among(keywords))
     summary = _summary(decided, loaded, gold)
     if trace is not None:
         emit(decided.trace(), trace)
@@ -137,6 +137,8 @@ def _summary(decided: "Decided", rule: "Rule", gold: Path | None) -> str:
         ("Need another label", outcomes.open),
     ):
         lines.append(f"{title}: {count(int(tasks.sum()), 'task')} ({tasks.mean():.0%}).")
+    if n_unlabelled := len(decided.labels.unlabelled):
+        lines.append(f"Need a first label, and are not counted above: {count(n_unlabelled, 'task')}.")
     if gold is not None:
         lines += _checked(decided.check(gold), rule)
     if rule.accepts_nothing:

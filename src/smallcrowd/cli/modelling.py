@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from smallcrowd.cli.console import say
 from smallcrowd.cli.reading import Reading, with_options
 from smallcrowd.data.combinations import check_limits, is_given, refusal
-from smallcrowd.data.errors import overlap_not_needed
+from smallcrowd.data.errors import count, overlap_not_needed
 from smallcrowd.models.built_in import BUILT_IN
 
 if TYPE_CHECKING:
+    from smallcrowd.data.classes import Classes
     from smallcrowd.data.labels import Labels
 
 
@@ -36,6 +38,10 @@ _EMBEDDINGS = (
     "`task` and columns of numbers, from which a classifier is learned. Above 50 MB, use Parquet or a plain CSV with "
     "commas."
 )
+_TASKS = (
+    "All tasks: a folder of pictures, sounds or texts, or a table. Those without labels get a row without a class, and "
+    "--keep can name the table's columns."
+)
 REFERENCE = _option("--reference", "EXPERTS", _REFERENCE)
 
 
@@ -43,6 +49,7 @@ REFERENCE = _option("--reference", "EXPERTS", _REFERENCE)
 class Modelling:
     """Each field is one of the shared options, named as the library's keyword is."""
 
+    tasks: Annotated[Path | None, _option("--tasks", "FOLDER|TABLE", _TASKS)] = None
     model: Annotated[str | None, _option("--model", "NAME", _MODEL)] = None
     ordinal: Annotated[
         bool, _option("--ordinal", None, "The classes are a scale: numbers, or in the order of --classes.")
@@ -70,16 +77,30 @@ class Modelling:
         values = (each for value in self.typed().values() for each in (value if isinstance(value, list) else [value]))
         return [each for each in values if isinstance(each, Path)]
 
-    def read(self, reading: Reading, files: Sequence[Path] | None, keep: str = "") -> tuple["Labels", dict[str, Any]]:
+    def read(
+        self, reading: Reading, files: Sequence[Path] | None, keep: str = "", tree: "Classes | None" = None
+    ) -> tuple["Labels", dict[str, Any]]:
         """The labels, and the library's keywords. Without `files`, the predictions stand alone."""
-        labels = reading.read_any(files, self.predictions, keep, self.taxonomy)
+        from smallcrowd.io.side.tasks import fields_in
+
+        own, others = fields_in(self.tasks, keep, reading.encoding)
+        labels = self.with_tasks(reading.read_any(files, self.predictions, ",".join(others), self.taxonomy, tree), own)
         return labels, self.beside(labels, reading)
 
+    def with_tasks(self, labels: "Labels", keep: Sequence[str]) -> "Labels":
+        from smallcrowd.io.side.tasks import with_tasks
+
+        labels = with_tasks(labels, self.tasks, keep)
+        if labels.listed is not None:
+            listed = count(len(labels.listed), labels.listed.kind or "task")
+            say(f"{self.tasks}: {listed}, of which {len(labels.unlabelled):,} match no label.")
+        return labels
+
     def beside(self, labels: "Labels", reading: Reading) -> dict[str, Any]:
-        """The library's keywords, for labels that were read with the taxonomy."""
+        """The library's keywords, for labels that were read with the taxonomy and the tasks."""
         from smallcrowd.data.classes import Classes
 
-        keywords = {name: value for name, value in self.typed().items() if name != "taxonomy"}
+        keywords = {name: value for name, value in self.typed().items() if name not in ("taxonomy", "tasks")}
         if self.reference:
             with overlap_not_needed():
                 keywords["reference"] = reading.read(self.reference, tree=Classes.of(labels.classes))

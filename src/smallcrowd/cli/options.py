@@ -47,6 +47,6 @@ KeepFields = Annotated[
     typer.Option(
         "--keep",
         metavar="FIELD,...",
-        help="Add these fields of each task, such as its file name. Any that --task could name will do.",
+        help="Add these fields of each task, such as its file name: columns of --tasks, or any that --task could name.",
     ),
 ]

@@ -75,11 +75,12 @@ def verify(
     """Name the tasks for an expert to check, round by round, until an accuracy is certified. Needs no gold.
 
     The result is `task,label,probability,source`. The source is `consensus`, `expert`, or `check` for a task that the
-    expert should see next. When no row says `check`, the labels are certified.
+    expert should see next. When no row says `check`, the labels are certified. With `--tasks`, a task that is
+    `unlabelled` has no class, and the certificate does not cover it.
 
     Example: `smallcrowd verify labels.csv --target-accuracy 0.95 --state work.state --sheet round-1.xlsx`
     """
-    from smallcrowd.data.side import with_fields
+    from smallcrowd.data.tasks import with_fields
     from smallcrowd.io.side.verdicts import filled_rows
     from smallcrowd.quality.verify.verifying import verify
 
@@ -103,11 +104,11 @@ def verify(
         emit(result.random_sample(), sample)
     elif sample is not None:
         say(f"{sample} was not written, since the random sample is not complete.")
-    emit(with_fields(result.table(), labels.fields), output)
+    emit(result.table(), output)
     for sentence in result.findings():
         say(sentence)
-    same = modelling.typed() | reading.typed()
-    again = {"state": state, **same, "keep": keep, "batch": batch, "sample": sample}
+    same = modelling.typed("prevalence") | reading.typed()
+    again = {"state": state, **modelling.typed(), **same, "keep": keep, "batch": batch, "sample": sample}
     again |= {"output": output or unused("verified.csv"), "report": report}
     if not result.certified and sheet is None:
         next_step("to get a sheet for the expert", "verify", *files or (), **again, sheet=unused("round-1.xlsx"))

@@ -42,7 +42,7 @@ LIMITS = (
     ),
     Limit("model_from_gold", "scheduler", "{0} cannot run on a cluster. Leave out {1}, or use the default model."),
     Limit(
-        "reference predictions embeddings random_sample report keep",
+        "reference predictions embeddings random_sample report keep tasks",
         "scheduler",
         "{0} needs all labels in one process, so it cannot go with {1}. Leave one out.",
     ),
@@ -65,6 +65,11 @@ LIMITS = (
         "agreement compare",
         "model task_prior worker_groups predictions embeddings",
         "{0} measures the labels themselves, so it has no use for {1}. Give that to aggregate or plan.",
+    ),
+    Limit(
+        "workers prevalence fit evaluate compare agreement",
+        "tasks",
+        "{0} gives no row for each task, so it has no use for {1}.",
     ),
     Limit("agreement", "reference", "{0} needs no truth. To measure a crowd against a {1}, use compare."),
     Limit(

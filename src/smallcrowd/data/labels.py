@@ -17,6 +17,7 @@ from smallcrowd.data.ids import Ids, mix
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.predictions import Embeddings, Predictions
 from smallcrowd.data.side import ClassShares, Feature
+from smallcrowd.data.tasks import Tasks, with_fields, with_rows
 
 MANY_CLASSES = 100
 """Above this, tables show the top classes only, and models that can keep short lists always do."""
@@ -69,6 +70,8 @@ class Labels(Displayed):
     """What machines say of the tasks. A task that only they know has no labels."""
     fields: tuple[Feature, ...] = ()
     """The tasks' own fields, which results with a row per task carry."""
+    listed: Tasks | None = None
+    """All tasks, where `--tasks` names them. Those that are among `tasks` have the same ids here."""
     several: Feature | None = None
     """For some tasks, the number of answers that were set aside because they name several classes."""
 
@@ -123,6 +126,15 @@ class Labels(Displayed):
     def per_worker(self) -> Ints:
         """The number of labels by each worker."""
         return tally(self.worker, len(self.workers), self.weight)
+
+    @cached_property
+    def unlabelled(self) -> Ids:
+        """The `listed` tasks that no worker or machine has seen. No model or promise knows of them."""
+        return Ids([]) if self.listed is None else self.listed.ids.take(self.tasks.find(self.listed.ids) < 0)
+
+    def for_all_tasks(self, result: Any, **cells: Any) -> Any:
+        """A result by task with the tasks' fields, and with a row without a class for each that is `unlabelled`."""
+        return with_fields(with_rows(result, self.unlabelled, {"n_labels": 0, "tied": False, **cells}), self.fields)
 
     def lost_per_task(self) -> Ints:
         """How many of each task's answers were set aside because they name several classes."""

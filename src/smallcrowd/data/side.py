@@ -1,14 +1,11 @@
 """What is known about tasks and workers beside their labels: gold, priors, features and groups."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, cast
 
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.data.errors import InputError, some
-from smallcrowd.data.frames import Backend, to_frame
+from smallcrowd.data.errors import InputError
 from smallcrowd.data.ids import Ids
 
 
@@ -65,23 +62,6 @@ class Feature:
 
 TaskPrior = ClassShares | tuple[Feature, ...]
 """Either class probabilities for each task, or features from which they are learned."""
-
-
-def with_fields(frame: Any, fields: Sequence[Feature]) -> Any:
-    """A result that has a column `task`, with a further column for each of the tasks' fields."""
-    if not fields:
-        return frame
-    import narwhals as nw
-
-    result = nw.from_native(frame, eager_only=True)
-    if taken := [field.name for field in fields if field.name in result.columns]:
-        raise InputError(
-            f"--keep cannot add {some(taken)}, since the result has a column of that name. Rename the field."
-        )
-    tasks = Ids(result["task"].to_numpy())
-    values = {field.name: np.array([*field.values.tolist(), None], object)[field.codes_for(tasks)] for field in fields}
-    added = nw.from_native(to_frame(values, cast(Backend, result.implementation.value)), eager_only=True)
-    return result.with_columns(*added.iter_columns()).to_native()
 
 
 def refuse_consensus(gold: ClassShares | None) -> None:

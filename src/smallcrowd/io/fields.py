@@ -1,6 +1,7 @@
 """`--keep`: the tasks' own fields, from the files that hold the labels."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -60,7 +61,11 @@ def _in_export(entry: Format, table: Table, request: Request, rows: Rows, name: 
     return rows.task.mark(rows.label.codes == Aside.OTHER_WORKFLOW, Aside.EMPTY), again.task
 
 
-def one_per_task(name: str, task: Column, value: Column) -> Feature:
+def field_names(keep: str | Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(str.strip, keep.split(",") if isinstance(keep, str) else keep))))
+
+
+def one_per_task(name: str, task: Column, value: Column, *, flag: str = "--keep") -> Feature:
     known = task.filled & value.filled
     task, value = task.take(known).compact(), value.take(known)
     first = value.take(task.first_rows())
@@ -68,6 +73,6 @@ def one_per_task(name: str, task: Column, value: Column) -> Feature:
         row = int(np.argmax(differs))
         both = some([first.value(int(task.codes[row])), value.value(row)])
         raise InputError(
-            f"--keep takes fields with one value for each task, but {name!r} has {both} for {task.value(row)!r}."
+            f"{flag} takes fields with one value for each task, but {name!r} has {both} for {task.value(row)!r}."
         )
     return Feature(name, task.ids, first.codes, first.ids)

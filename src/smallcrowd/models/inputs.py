@@ -45,6 +45,7 @@ class Inputs:
     gold: Any = None
     task_prior: Any = None
     worker_groups: Any = None
+    tasks: Any = None
     reference: Any = None
     predictions: Any = None
     embeddings: Any = None
@@ -70,14 +71,14 @@ class Inputs:
             return as_labels(self.reference)
 
     def read(self, labels: Any) -> Labels:
-        """The labels with their taxonomy and machines, and without the reference's own. With predictions, they may be
-        None."""
+        """The labels with their taxonomy, tasks and machines, and without the reference's own. With predictions or
+        tasks, they may be None."""
         if self.reference is not None and labels is not None:
             labels = as_labels(labels)
             if (own := given_by_experts(labels, self.experts)).any():
                 warn("The labels include the reference's own. Those are left out, so that they do not count twice.")
                 labels = labels.take(~own).compact()
-        return with_machines(with_taxonomy(labels, self.taxonomy), self.predictions, self.embeddings)
+        return with_machines(with_taxonomy(labels, self.taxonomy), self.predictions, self.embeddings, listed=self.tasks)
 
     def pose(self, model: Asked, table: Labels) -> Problem:
         """The problem that `model` is to solve, from what `read` gave."""

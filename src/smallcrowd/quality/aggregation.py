@@ -9,9 +9,10 @@ import numpy as np
 
 from smallcrowd.data.errors import InputError, count, suggest, warn
 from smallcrowd.data.labels import Labels
-from smallcrowd.data.side import refuse_consensus, with_fields
+from smallcrowd.data.side import refuse_consensus
 from smallcrowd.data.votes import unlike_the_whole
 from smallcrowd.io.read import read_labels
+from smallcrowd.io.side.tasks import fields_in, with_tasks
 from smallcrowd.io.side.taxonomy import read_with_taxonomy
 from smallcrowd.models.calibration.folds import FEWEST_GOLD, assign_folds
 from smallcrowd.models.consensus import Consensus
@@ -69,13 +70,14 @@ class Aggregation:
         return cls(problem, inputs.finish(fit_of(model), problem))
 
     def table(self, proba: bool) -> Any:
-        return with_fields(self.fit.consensus.table(proba), self.problem.labels.fields)
+        return self.problem.labels.for_all_tasks(self.fit.consensus.table(proba))
 
 
 def aggregate(
     labels: Any,
     gold: Any = None,
     *,
+    tasks: Any = None,
     reference: Any = None,
     model: str | Estimator = DEFAULT,
     task_prior: Any = None,
@@ -98,6 +100,8 @@ def aggregate(
 
     Say `random_sample` if the gold tasks were drawn at random. The gold then also corrects a bias that the whole crowd
     shares, and calibrates the probabilities. Gold that is plainly not random only trains. `seed` draws the folds.
+
+    `tasks` names all tasks: a folder, a table, or what `read_tasks` gave. Those without labels get an empty `label`.
 
     `reference` is experts' labels of some of the tasks, in place of `gold`. Their consensus teaches the model the
     crowd's errors, and on their own tasks it is weighed with the crowd's labels.
@@ -123,7 +127,9 @@ def aggregate(
         done = Aggregation.on_cluster(fitted, scheduler, labels, inputs, shares=proba, reading=reading, on_read=told)
         return done.table(proba)
     if reading:
-        labels, inputs = read_with_taxonomy(labels, taxonomy, reading), replace(inputs, taxonomy=None)
+        own, others = fields_in(tasks, reading.get("keep", ()), reading.get("encoding"))
+        labels = with_tasks(read_with_taxonomy(labels, taxonomy, {**reading, "keep": others}), tasks, own)
+        inputs = replace(inputs, taxonomy=None, tasks=None)
     return Aggregation.of(fitted, labels, inputs, random_sample, seed=seed).table(proba)
 
 

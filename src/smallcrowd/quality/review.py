@@ -10,7 +10,6 @@ from smallcrowd.data.arrays import Array
 from smallcrowd.data.classes import Classes
 from smallcrowd.data.display import Displayed, Part, TextTable
 from smallcrowd.data.frames import to_frame
-from smallcrowd.data.side import with_fields
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator
@@ -66,7 +65,7 @@ class Review(Displayed):
 
     def consensus(self, proba: bool = False) -> Any:
         """The table that `aggregate` gives."""
-        return with_fields(self.fit.consensus.table(proba), self.problem.labels.fields)
+        return self.problem.labels.for_all_tasks(self.fit.consensus.table(proba))
 
     def workers(self) -> Any:
         """The table that `rate_workers` gives."""
@@ -77,6 +76,7 @@ def review(
     labels: Any,
     gold: Any = None,
     *,
+    tasks: Any = None,
     reference: Any = None,
     model: str | Estimator = DEFAULT,
     task_prior: Any = None,

@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 
 from smallcrowd.data.arrays import Array, Floats
 from smallcrowd.data.errors import DataWarning, InputError, warn
 from smallcrowd.data.frames import to_frame
-from smallcrowd.data.labels import Labels
-from smallcrowd.data.side import with_fields
+from smallcrowd.data.labels import MANY_CLASSES, Labels
 from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.predictions import no_labels, with_machines
-from smallcrowd.models.consensus import Consensus
+from smallcrowd.models.consensus import Consensus, with_rest
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.evidence.priors import TaskPriors
 from smallcrowd.models.evidence.scorer import STRANGER
@@ -39,6 +39,7 @@ def decide(
     rule: Any,
     *,
     stop_early: bool = False,
+    tasks: Any = None,
     task_prior: Any = None,
     predictions: Any = None,
     embeddings: Any = None,
@@ -52,6 +53,7 @@ def decide(
     Args:
         labels: may be None, where machines go first.
         stop_early: take each task's labels in order, and stop at the first decision. Otherwise all count.
+        tasks: as for `aggregate`. Those without labels are `ask`.
         task_prior: of the kind that the rule was fitted with, if any.
         predictions, embeddings: from the machines that the rule was fitted with.
         proba: add `p_<class>`, as `aggregate` does.
@@ -96,7 +98,10 @@ class Decided:
         if panel is None and (predictions is not None or embeddings is not None):
             raise InputError("This rule was fitted without machines, so it cannot weigh any. Fit it again with them.")
         known = None if panel is None else [each.groups for each in panel.machines]
-        table = with_machines(rule.coded(no_labels() if labels is None else labels), predictions, embeddings, known)
+        table = rule.coded(no_labels() if labels is None else labels)
+        table = with_machines(table, predictions, embeddings, known, inputs.tasks)
+        if not len(table.tasks):
+            raise InputError("There are no labels to decide on. Name their files, or give --predictions.")
         runs, priors = Sequences.of(table), rule.scorer.priors(with_task_prior(rule, table, inputs.task_prior))
         if panel is not None and priors.machines is not None:
             doubt_change(panel, priors.machines, table)
@@ -125,11 +130,15 @@ class Decided:
             columns["position"] = self._consensus().positions()
         if proba:
             columns |= self._consensus().proba_columns()
+        unlabelled: dict[str, Any] = {"status": "ask", "reason": "Nobody has labelled it yet."}
         if by_gain:
-            columns["gain"] = gain = self._gains()
-            order = np.lexsort((-gain, ~outcomes.open))
-            columns = {name: column[order] for name, column in columns.items()}
-        return with_fields(to_frame(columns, self.labels.backend), self.labels.fields)
+            columns["gain"], unlabelled["gain"] = self._gains(), self._first_gain()
+        table = self.labels.for_all_tasks(to_frame(columns, self.labels.backend), **unlabelled)
+        if not by_gain:
+            return table
+        frame = nw.from_native(table, eager_only=True)
+        order = np.lexsort((-frame["gain"].to_numpy(), (frame["status"] != "ask").to_numpy()))
+        return nw.maybe_reset_index(frame[order]).to_native()
 
     @cached_property
     def _beliefs(self) -> list[Array]:
@@ -148,6 +157,13 @@ class Decided:
             rows = waiting[first : first + _AT_ONCE]
             gain[rows] = self.rule.scorer.gains(STRANGER, shares[rows], listed[rows])
         return gain
+
+    def _first_gain(self) -> float:
+        """Of a task of which nothing is known."""
+        prevalence = self.rule.scorer.prevalence
+        listed = np.append(np.argsort(-prevalence)[:MANY_CLASSES], -1).astype(np.int32)[None]
+        shares = with_rest(np.append(prevalence, 0)[listed], listed, 1.0)
+        return float(self.rule.scorer.gains(STRANGER, shares, listed)[0])
 
     def trace(self) -> Any:
         labels, scores, runs = self.labels, self.outcomes.trace, self.runs

@@ -12,11 +12,11 @@ from smallcrowd.data.ids import Ids
 _EXTENSION = re.compile(r"\.[a-z][a-z0-9]{1,3}$", re.IGNORECASE)
 
 
-def match_files(given: Ids, tasks: Ids, name: str) -> Ints:
+def match_files(given: Ids, tasks: Ids, name: str = "") -> Ints:
     """The task that each of `given` is, or -1.
 
     Where the ids differ, one path may end in the other, and a task may lack the extension. Cameras reuse their file
-    names, so such a match counts only if it is the one match of both.
+    names, so such a match counts only if it is the one match of both. With a `name`, the others are warned of.
     """
     codes = tasks.find(given)
     paths = {place: _path(given.text[place]) for place in np.flatnonzero(codes < 0).tolist()}
@@ -40,7 +40,7 @@ def match_files(given: Ids, tasks: Ids, name: str) -> Ints:
             codes[place] = own[0]
         elif own:
             unclear.append(given.text[place])
-    if unclear:
+    if unclear and name:
         warn(
             f"{name}: {count(len(unclear), 'file')} cannot be matched to a task, since the same name is in several "
             f"folders: {some(unclear, 3)}. Give the tasks their folders too."

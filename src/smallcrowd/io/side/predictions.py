@@ -25,6 +25,7 @@ from smallcrowd.io.side.embeddings import read_embeddings
 from smallcrowd.io.side.file_names import match_files
 from smallcrowd.io.side.matching import near_misses
 from smallcrowd.io.side.tables import find_column, open_side_table, split_ids
+from smallcrowd.io.side.tasks import with_tasks
 from smallcrowd.io.sources.arrays import side_frame
 from smallcrowd.io.table import Table
 
@@ -48,7 +49,11 @@ def read_fields(source: Any, wanted: Sequence[str], encoding: str | None) -> tup
 
 
 def with_machines(
-    source: Any, predictions: Any = None, embeddings: Any = None, known: Sequence[Groups] | None = None
+    source: Any,
+    predictions: Any = None,
+    embeddings: Any = None,
+    known: Sequence[Groups] | None = None,
+    listed: Any = None,
 ) -> Labels:
     """The labels with what machines say, and with the tasks that only machines know.
 
@@ -56,9 +61,9 @@ def with_machines(
     The labels' `source` may be None.
     """
     sources = [] if predictions is None else predictions if isinstance(predictions, list | tuple) else [predictions]
-    labels = no_labels() if source is None else as_labels(source)
+    labels = with_tasks(no_labels() if source is None else as_labels(source), listed)
     if not sources and embeddings is None:
-        if not len(labels.tasks):
+        if not len(labels.tasks) and labels.listed is None:
             raise InputError("There are no labels to work with. Name their files, or give --predictions.")
         return labels
     read = [_read(side_frame(each, "predictions", labels.tasks, labels.classes), labels) for each in sources]
@@ -66,7 +71,7 @@ def with_machines(
         for _, shares, _ in read:
             labels = replace(labels, classes=labels.classes.union(shares.classes, loosely=True))
     machines: list[Predictions | Embeddings] = []
-    tasks = labels.tasks
+    tasks = labels.tasks.union(labels.unlabelled)
     for place, (name, shares, below) in enumerate(read):
         own, tasks = _as_tasks(name, shares.tasks, tasks, labels)
         groups = groups_of(name, shares, below, labels, known[place] if known and place < len(known) else None)
@@ -75,6 +80,9 @@ def with_machines(
         features = read_embeddings(side_frame(embeddings, "embeddings", labels.tasks), labels.encoding)
         own, tasks = _as_tasks(features.name, features.tasks, tasks, labels)
         machines.append(replace(features, tasks=own))
+    if len(labels.unlabelled):
+        seen = np.any([each.tasks.find(tasks) >= 0 for each in machines], axis=0)
+        tasks = tasks.take(seen | (np.arange(len(tasks)) < len(labels.tasks)))
     return replace(labels, tasks=tasks, machines=tuple(machines))
 
 
@@ -177,7 +185,9 @@ def _as_tasks(name: str, given: Ids, tasks: Ids, labels: Labels) -> tuple[Ids, I
     elif matched < n_labelled / 2:
         warn(f"{name} matches only {matched:,} of the {count(n_labelled, 'task')} with labels.")
     elif not len(labels) and np.count_nonzero(codes >= 0) < len(tasks) / 2:
-        warn(f"{name} matches only {np.count_nonzero(codes >= 0):,} of the first machine's {len(tasks):,} tasks.")
+        warn(
+            f"{name} matches only {np.count_nonzero(codes >= 0):,} of the {count(len(tasks), 'task')} so far."
+        )
     codes[codes < 0] = len(tasks) + np.arange(len(new))
     tasks = tasks.union(new) if len(tasks) else new
     return tasks.take(codes), tasks

@@ -8,6 +8,7 @@ import numpy as np
 
 from smallcrowd.data.errors import InputError, some, warn
 from smallcrowd.data.side import Feature
+from smallcrowd.io import compound
 from smallcrowd.io.cleaning.classes import in_natural_order
 from smallcrowd.io.columns import Column
 from smallcrowd.io.side import probabilities
@@ -47,6 +48,12 @@ def open_side_table(source: Any, what: str, encoding: str | None) -> Iterator[Ta
 def find_column(table: Table, places: Collection[int], usual: Collection[str]) -> int | None:
     found = {table.keys[place]: place for place in reversed(list(places))}
     return next((found[name] for name in usual if name in found), None)
+
+
+def named_ids(table: Table, name: str, flag: str) -> Column:
+    """The ids in the column that the user named, or in those that `a+b` joins."""
+    table = compound.keyed(table, name)
+    return tidy_ids(table, table.column(table.named(name, flag)), "task")
 
 
 def split_ids(

@@ -13,6 +13,8 @@ NAME = "machines alone"
 
 def as_predicted(labels: Labels) -> Consensus:
     """The mean of the predictions as they are, since there is nothing to learn their worth from."""
+    if not labels.machines:
+        raise InputError("There are no labels to work with. Name their files, or give --predictions.")
     opinions, n_tasks, n_classes = [], len(labels.tasks), len(labels.classes)
     for each in labels.machines:
         if isinstance(each, Embeddings):

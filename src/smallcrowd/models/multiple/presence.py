@@ -11,11 +11,11 @@ from smallcrowd.data.arrays import Array, Bools, Floats, Ints
 from smallcrowd.data.display import Displayed, Part, TextTable
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.frames import Coded, to_frame
-from smallcrowd.data.side import with_fields
 from smallcrowd.data.surveys import Surveys
 from smallcrowd.io.options import Options
 from smallcrowd.io.read import describe_aside
 from smallcrowd.io.side.gold import attach_gold
+from smallcrowd.io.side.tasks import fields_in, with_tasks
 from smallcrowd.io.surveys import read_gold_lists, read_surveys
 from smallcrowd.models.multiple.follow_ups import summarise
 from smallcrowd.models.multiple.model import Candidates, Learned, learn
@@ -23,19 +23,21 @@ from smallcrowd.models.multiple.model import Candidates, Learned, learn
 SURE = 0.9
 
 
-def aggregate_multiple(source: Any, gold: Any = None, **reading: Any) -> "Presence":
+def aggregate_multiple(source: Any, gold: Any = None, *, tasks: Any = None, **reading: Any) -> "Presence":
     """Finds all the classes in each task, where an answer can name several.
 
     Args:
         source: Files or frames, as `read_labels` takes them.
         gold: All the classes of some tasks: `task,label`, with a row for each class or with `a;b` in the cell.
+        tasks: As for `aggregate`.
         reading: The options of `read_labels`.
     """
-    surveys = read_surveys(source, Options.of(**reading))
+    own, others = fields_in(tasks, reading.pop("keep", ()), reading.get("encoding"))
+    surveys = read_surveys(source, Options.of(keep=others, **reading))
     summary = surveys.labels.summary
     if told := " ".join([describe_aside(summary.set_aside), *summary.notes]).strip():
         warn(told)
-    return find_classes(surveys, gold)
+    return find_classes(replace(surveys, labels=with_tasks(surveys.labels, tasks, own)), gold)
 
 
 def find_classes(surveys: Surveys, gold: Any = None) -> "Presence":
@@ -123,4 +125,4 @@ class Presence(Displayed):
             if taken := sorted(more.keys() & columns.keys()):
                 raise InputError(f"The follow-up question {question.name!r} would give a second column {some(taken)}.")
             columns |= more
-        return with_fields(to_frame(columns, labels.backend), labels.fields)
+        return labels.for_all_tasks(to_frame(columns, labels.backend))

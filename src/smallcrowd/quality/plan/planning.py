@@ -257,7 +257,7 @@ def plan(
         task_prior, worker_groups, predictions, embeddings, taxonomy, ordinal, off_scale: as for `aggregate`. Each
             simulated task gets the prior of a pilot task of its class.
     """
-    inputs = Inputs.among(locals())
+    inputs = Inputs.among(locals() | {"tasks": None})
     counts, sizes = _sizes("labels_per_task", labels_per_task, 1, MOST_LABELS), _sizes("tasks", tasks, 10, 10**8)
     target = None if target_accuracy is None else checks.share("target_accuracy", target_accuracy)
     seed, estimators, labels = checks.whole("The seed", seed, least=0), _models(models), named_crowds(crowds, taxonomy)

@@ -48,7 +48,7 @@ class Verification(Displayed):
             max(audit.remaining, len(wanted)),
         )
         self._tasks, self._backend, self._order = labels.tasks, labels.backend, order
-        self._state, self._audit, self._wanted = state, audit, wanted[:batch]
+        self._labels, self._state, self._audit, self._wanted = labels, state, audit, wanted[:batch]
         self._classes = labels.classes.union(state.classes, loosely=True)
         code = self._classes.find(state.classes, loosely=True)
         self._label = code[state.final]
@@ -67,7 +67,7 @@ class Verification(Displayed):
         yield TextTable("Tasks", (), [(title, f"{number:,}") for title, number in rows])
 
     def table(self) -> Any:
-        """Every task: `task, label, probability, source`. The source is `consensus`, `expert` or `check`."""
+        """Every task: `task, label, probability`, and its `source`: `consensus`, `expert`, `check` or `unlabelled`."""
         expert, place = self._state.verdict >= 0, np.argsort(self._order)
         source = expert.astype(np.int32)
         source[self._wanted] = 2
@@ -77,7 +77,7 @@ class Verification(Displayed):
             "probability": np.where(expert, 1.0, self._state.confidence[:, 0])[place],
             "source": Coded(source[place], Ids(["consensus", "expert", "check"])),
         }
-        return to_frame(columns, self._backend)
+        return self._labels.for_all_tasks(to_frame(columns, self._backend), source="unlabelled")
 
     def sheet(self) -> Any:
         """The tasks to check, shuffled and without the crowd's answer: `task`, and an empty `verdict`."""
@@ -111,6 +111,8 @@ class Verification(Displayed):
             f"with {_percent(self.settings.confidence)} confidence, at least {self.accuracy_text()} of the "
             f"{'final labels' if counted else count(self.n_tasks, 'final label')} are right{counted}."
         )
+        if n_unlabelled := len(self._labels.unlabelled):
+            promise += f" That does not cover the {count(n_unlabelled, 'task')} without a label."
         done = (
             f"An expert has checked {count(self.n_checked, 'task')} ({self.n_checked / self.n_tasks:.0%}) and "
             f"mended {self.n_mended:,}."

@@ -42,6 +42,7 @@ def verify(
     corrections: Any = None,
     new_classes: Sequence[Any] | None = None,
     batch: int | None = None,
+    tasks: Any = None,
     reference: Any = None,
     model: str | Estimator | None = None,
     task_prior: Any = None,
@@ -67,6 +68,7 @@ def verify(
         corrections: verdicts that replace whatever was said before. A file in `gold` can also just be edited.
         new_classes: classes that verdicts may name, although the crowd never did.
         predictions, embeddings: as for `aggregate`. Without labels, the predictions themselves are certified.
+        tasks: as for `aggregate`. The certificate does not cover those that have no label or prediction.
         taxonomy: as for `aggregate`. What is certified is still the class, never a group.
         reference, ordinal, off_scale: as for `aggregate`. A reference only helps the model, and is no verdict.
         batch: the most tasks to name at once.
