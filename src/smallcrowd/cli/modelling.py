@@ -1,7 +1,7 @@
 """The options that say how labels are modelled. They are declared here once, and commands hand them on."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -33,7 +33,7 @@ _PRIOR = "What is known of each task beforehand: a probability for each class, o
 _GROUPS = (
     "`worker,group`. A worker with few labels is taken to be like their group. Unlisted workers form one more group."
 )
-_PREDICTIONS = "A machine's classes or probabilities, or MegaDetector's or SpeciesNet's JSON. Repeat for more machines."
+_PREDICTIONS = "A machine's classes or probabilities, or a detector's or BirdNET's output. Repeat for more machines."
 _EMBEDDINGS = (
     "`task` and columns of numbers, from which a classifier is learned. Above 50 MB, use Parquet or a plain CSV with "
     "commas."
@@ -62,6 +62,8 @@ class Modelling:
     task_prior: Annotated[Path | None, _option("--task-prior", "FILE", _PRIOR)] = None
     worker_groups: Annotated[Path | None, _option("--worker-groups", "FILE", _GROUPS)] = None
     predictions: Annotated[list[Path] | None, _option("--predictions", "FILE", _PREDICTIONS)] = None
+    prediction_task: Annotated[str | None, _option("--prediction-task", "FIELD", "As --task, for predictions.")] = None
+    prediction_label: Annotated[str | None, _option("--prediction-label", "FIELD", "As --label, for them.")] = None
     embeddings: Annotated[Path | None, _option("--embeddings", "FILE", _EMBEDDINGS)] = None
     multiple: Annotated[
         bool, _option("--multiple", None, "A task can have several classes: give a row for each that is present.")
@@ -81,10 +83,14 @@ class Modelling:
         self, reading: Reading, files: Sequence[Path] | None, keep: str = "", tree: "Classes | None" = None
     ) -> tuple["Labels", dict[str, Any]]:
         """The labels, and the library's keywords. Without `files`, the predictions stand alone."""
+        from smallcrowd.io.side.predictions import read_fields
         from smallcrowd.io.side.tasks import fields_in
 
         own, others = fields_in(self.tasks, keep, reading.encoding)
-        labels = self.with_tasks(reading.read_any(files, self.predictions, ",".join(others), self.taxonomy, tree), own)
+        alone = self.predictions[0] if self.predictions and not files else None
+        labels = self.with_tasks(reading.read_any(files, "" if alone else ",".join(others), self.taxonomy, tree), own)
+        if alone and others:
+            labels = replace(labels, fields=labels.fields + read_fields(alone, others, labels, self.prediction_task))
         return labels, self.beside(labels, reading)
 
     def with_tasks(self, labels: "Labels", keep: Sequence[str]) -> "Labels":

@@ -104,23 +104,21 @@ class Reading:
     def read_any(
         self,
         paths: Sequence[Path] | None,
-        predictions: Sequence[Path] | None,
         keep: str = "",
         taxonomy: Path | None = None,
         tree: "Classes | None" = None,
     ) -> "Labels":
-        """Without files, an empty table that passes the options on to the predictions, and has their `keep` fields."""
+        """Without files, an empty table that passes the options on to the predictions."""
         from smallcrowd.io.options import Options
-        from smallcrowd.io.side.predictions import no_labels, read_fields
+        from smallcrowd.io.side.predictions import no_labels
 
         if paths:
             return self.read(paths, keep, taxonomy, tree)
-        given = {**self.typed(), "taxonomy": taxonomy, "keep": not predictions and keep}
+        given = {**self.typed(), "taxonomy": taxonomy, "keep": keep}
         if idle := [f"--{name}" for name, value in given.items() if value and name not in _FOR_PREDICTIONS]:
-            raise InputError(f"{idle[0]} is for files of labels, and there are none. Name some, or leave it out.")
-        options = Options.of(**self.options(), keep=keep)
-        kept = read_fields(predictions[0], options.asked.fields, self.encoding) if predictions and keep else ()
-        return no_labels(self.options()["classes"], fields=kept, **options.remembered)
+            twin = f" For predictions, use --prediction-{idle[0][2:]}." * (idle[0] in ("--task", "--label"))
+            raise InputError(f"{idle[0]} is for files of labels, and there are none. Name some, or leave it out.{twin}")
+        return no_labels(self.options()["classes"], **Options.of(**self.options()).remembered)
 
     def tell(self, paths: Sequence[Path] | Path, what: str, summary: "Summary") -> None:
         from smallcrowd.io.formats.long import AS_GOLD

@@ -22,7 +22,7 @@ class Limit(NamedTuple):
 
 
 KINDS = ("model_without_prior", "model_without_shares", "model_from_gold")
-_SIDES = "reference task_prior worker_groups predictions embeddings taxonomy"
+_SIDES = "reference task_prior worker_groups predictions prediction_task prediction_label embeddings taxonomy"
 LIMITS = (
     Limit("gold", "reference", "Give either {0} or {1}, not both. Gold is the surer of the two."),
     Limit(
@@ -63,7 +63,7 @@ LIMITS = (
     ),
     Limit(
         "agreement compare",
-        "model task_prior worker_groups predictions embeddings",
+        "model task_prior worker_groups predictions prediction_task prediction_label embeddings",
         "{0} measures the labels themselves, so it has no use for {1}. Give that to aggregate or plan.",
     ),
     Limit(

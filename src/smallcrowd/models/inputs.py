@@ -16,10 +16,11 @@ from smallcrowd.data.classes import Classes, class_list
 from smallcrowd.data.combinations import check_limits, is_given
 from smallcrowd.data.errors import InputError, overlap_not_needed, warn
 from smallcrowd.data.labels import Labels
-from smallcrowd.data.predictions import Predictions
+from smallcrowd.data.predictions import Groups, Predictions
 from smallcrowd.io.read import as_labels
-from smallcrowd.io.side.predictions import with_machines
+from smallcrowd.io.side.predictions import no_labels, with_machines
 from smallcrowd.io.side.scale import on_scale
+from smallcrowd.io.side.tasks import with_tasks
 from smallcrowd.io.side.taxonomy import with_taxonomy
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.known import Known
@@ -48,6 +49,8 @@ class Inputs:
     tasks: Any = None
     reference: Any = None
     predictions: Any = None
+    prediction_task: str | None = None
+    prediction_label: str | None = None
     embeddings: Any = None
     taxonomy: Any = None
     sure: float | None = None
@@ -61,6 +64,8 @@ class Inputs:
         inputs = cls(**{each.name: arguments[each.name] for each in fields(cls) if each.name in arguments})
         if is_given(inputs.off_scale) and not inputs.ordinal:
             raise InputError("--off-scale goes with --ordinal.")
+        if (inputs.prediction_task or inputs.prediction_label) and not is_given(inputs.predictions):
+            raise InputError("--prediction-task and --prediction-label go with --predictions.")
         if inputs.sure is not None and checks.share("--sure", inputs.sure) <= 0.5:
             raise InputError(f"--sure must be above 0.5, not {inputs.sure:g}.")
         return inputs
@@ -78,7 +83,12 @@ class Inputs:
             if (own := given_by_experts(labels, self.experts)).any():
                 warn("The labels include the reference's own. Those are left out, so that they do not count twice.")
                 labels = labels.take(~own).compact()
-        return with_machines(with_taxonomy(labels, self.taxonomy), self.predictions, self.embeddings, listed=self.tasks)
+        return self.with_sides(no_labels() if labels is None else as_labels(with_taxonomy(labels, self.taxonomy)))
+
+    def with_sides(self, labels: Labels, known: Sequence[Groups] | None = None) -> Labels:
+        """With the tasks and the machines. A rule gives the groups that it has `known`."""
+        columns = self.prediction_task, self.prediction_label
+        return with_machines(with_tasks(labels, self.tasks), self.predictions, self.embeddings, known, columns)
 
     def pose(self, model: Asked, table: Labels) -> Problem:
         """The problem that `model` is to solve, from what `read` gave."""

@@ -83,6 +83,8 @@ def aggregate(
     task_prior: Any = None,
     worker_groups: Any = None,
     predictions: Any = None,
+    prediction_task: str | None = None,
+    prediction_label: str | None = None,
     embeddings: Any = None,
     taxonomy: Any = None,
     ordinal: bool = False,
@@ -107,7 +109,8 @@ def aggregate(
     crowd's errors, and on their own tasks it is weighed with the crowd's labels.
 
     `predictions` are a machine's, or a list with one source for each machine. `embeddings` are numbers for each task,
-    from which a classifier is learned. Both count as far as the labels and gold bear them out.
+    from which a classifier is learned. Both count as far as the labels and gold bear them out. `prediction_task`
+    and `prediction_label` name the predictions' columns, where those are not clear.
 
     `taxonomy` is a table of `class,parent`, or a dict from class to parent. A label may then name a group, which counts
     for all its members. The result gains `sure_label`, the most specific class or group with a probability of `sure`

@@ -116,6 +116,8 @@ def prevalence(
     task_prior: Any = None,
     worker_groups: Any = None,
     predictions: Any = None,
+    prediction_task: str | None = None,
+    prediction_label: str | None = None,
     embeddings: Any = None,
     taxonomy: Any = None,
     ordinal: bool = False,

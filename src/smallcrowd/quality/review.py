@@ -84,6 +84,8 @@ def review(
     seed: int = 0,
     random_sample: bool = False,
     predictions: Any = None,
+    prediction_task: str | None = None,
+    prediction_label: str | None = None,
     embeddings: Any = None,
     taxonomy: Any = None,
     ordinal: bool = False,

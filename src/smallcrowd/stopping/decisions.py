@@ -13,7 +13,7 @@ from smallcrowd.data.errors import DataWarning, InputError, warn
 from smallcrowd.data.frames import to_frame
 from smallcrowd.data.labels import MANY_CLASSES, Labels
 from smallcrowd.io.side.gold import attach_gold
-from smallcrowd.io.side.predictions import no_labels, with_machines
+from smallcrowd.io.side.predictions import no_labels
 from smallcrowd.models.consensus import Consensus, with_rest
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.evidence.priors import TaskPriors
@@ -42,6 +42,8 @@ def decide(
     tasks: Any = None,
     task_prior: Any = None,
     predictions: Any = None,
+    prediction_task: str | None = None,
+    prediction_label: str | None = None,
     embeddings: Any = None,
     proba: bool = False,
     by_gain: bool = False,
@@ -63,7 +65,14 @@ def decide(
 
 
 def trace_decisions(
-    labels: Any, rule: Any, *, task_prior: Any = None, predictions: Any = None, embeddings: Any = None
+    labels: Any,
+    rule: Any,
+    *,
+    task_prior: Any = None,
+    predictions: Any = None,
+    prediction_task: str | None = None,
+    prediction_label: str | None = None,
+    embeddings: Any = None,
 ) -> Any:
     """`task, n_labels, worker, given, label, probability` after every label, also those past the stop."""
     return Decided.of(labels, rule, False, Inputs.among(locals())).trace()
@@ -77,6 +86,8 @@ def check_rule(
     stop_early: bool = False,
     task_prior: Any = None,
     predictions: Any = None,
+    prediction_task: str | None = None,
+    prediction_label: str | None = None,
     embeddings: Any = None,
 ) -> Forecast:
     """How a rule's decisions fare against gold that it has not seen, overall and by class, as a `Forecast`."""
@@ -98,8 +109,7 @@ class Decided:
         if panel is None and (predictions is not None or embeddings is not None):
             raise InputError("This rule was fitted without machines, so it cannot weigh any. Fit it again with them.")
         known = None if panel is None else [each.groups for each in panel.machines]
-        table = rule.coded(no_labels() if labels is None else labels)
-        table = with_machines(table, predictions, embeddings, known, inputs.tasks)
+        table = inputs.with_sides(rule.coded(no_labels() if labels is None else labels), known)
         if not len(table.tasks):
             raise InputError("There are no labels to decide on. Name their files, or give --predictions.")
         runs, priors = Sequences.of(table), rule.scorer.priors(with_task_prior(rule, table, inputs.task_prior))

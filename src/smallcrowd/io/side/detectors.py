@@ -1,16 +1,18 @@
-"""The JSON files of MegaDetector and SpeciesNet, as rows of picture, name and probability."""
+"""The JSON files of MegaDetector, SpeciesNet and PyTorch-Wildlife, as rows of picture, name and probability."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
+from operator import itemgetter
 from typing import Any
 
+from smallcrowd.data.errors import InputError
 from smallcrowd.data.ids import fold
 from smallcrowd.io.sources.records import RecordTable
 from smallcrowd.io.table import ListTable, Table
 
 BLANK, ANIMAL = "blank", "animal"
 NO_ANIMAL = (
-    (BLANK, "empty", "nothing", "nothing here", "nothinghere", "no animal", "no animals", "none"),
+    (BLANK, "empty", "nothing", "nothing here", "nothinghere", "no animal", "no animals", "none", "nocall"),
     ("person", "human", "people"),
     ("vehicle", "car"),
 )
@@ -29,20 +31,25 @@ def as_rows(table: Table, is_class: Callable[[str], bool]) -> tuple[Table, dict[
     """The rows, and for each higher taxon the names in the file that lie below it. Any other table is left as it is."""
     if not isinstance(table, RecordTable):
         return table, None
-    key = "file" if "images" in table.envelope else "filepath" if "predictions" in table.envelope else None
-    if key not in table.header:
-        return table, None
-    read = partial(_megadetector, envelope=table.envelope) if key == "file" else _speciesnet
+    for program, (listed, key, read) in _PROGRAMS.items():
+        if listed in table.envelope and key in table.header:
+            return _pictures(table, program, key, partial(read, envelope=table.envelope), is_class)
+    return table, None
+
+
+def _pictures(
+    table: RecordTable, program: str, key: str, read: Callable[[Record], Scores], is_class: Callable[[str], bool]
+) -> tuple[Table, dict[str, set[str]]]:
     rows, taxa = list[tuple[str, str | None, float]](), set[str]()
     name_of = cache(lambda taxon: next(filter(is_class, _names_of(taxon)), _names_of(taxon)[0]))
     for place, record in enumerate(table.records):
         try:
-            shares: Scores = {}
-            for taxon, score in (found := read(record)).items():
-                shares[name_of(taxon)] = shares.get(name_of(taxon), 0) + score
+            found = read(record)
+            shares = _summed((name_of(taxon), score) for taxon, score in found.items())
             rows += [(record[key], *each) for each in shares.items()] or [(record[key], None, 0.0)]
+        except InputError as error:
+            raise table.error(str(error)) from None
         except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
-            program = "MegaDetector" if key == "file" else "SpeciesNet"
             raise table.error(f"this is not as {program} writes a picture ({error!r}).", place) from error
         taxa.update(found)
     if not taxa:
@@ -50,20 +57,49 @@ def as_rows(table: Table, is_class: Callable[[str], bool]) -> tuple[Table, dict[
     return ListTable(table.name, ["task", "label", "probability"], list(zip(*rows, strict=True))), _below(taxa, name_of)
 
 
+def _summed(pairs: Iterable[tuple[str, float]]) -> Scores:
+    """Two categories may have one name."""
+    scores: Scores = {}
+    for name, score in pairs:
+        scores[name] = scores.get(name, 0) + score
+    return scores
+
+
+def _categories(envelope: Record, key: str, usual: Record | None = None) -> Record:
+    if not (names := envelope.get(key, usual)):
+        raise InputError(f'{key} is missing, so nothing says what its numbers mean. Add it, as in {{"0": "animal"}}.')
+    return names if isinstance(names, dict) else {str(code): name for code, name in enumerate(names)}
+
+
 def _megadetector(image: Record, envelope: Record) -> Scores:
     def taxon(code: str) -> str:
-        name, described = envelope["classification_categories"][code], descriptions.get(code, "")
+        name, described = _categories(envelope, "classification_categories")[code], descriptions.get(code, "")
         return f"{described.rpartition(';')[0]};{name}" if described.count(";") == 6 else str(name)
 
     def classified(box: Record) -> Scores:
-        return {taxon(code): score for code, score in box.get("classifications") or ()}
+        return _summed((taxon(str(code)), score) for code, score in box.get("classifications") or ())
 
-    descriptions = envelope.get("classification_category_descriptions", {})
+    descriptions = envelope.get("classification_category_descriptions") or {}
     boxes = None if image.get("failure") else image.get("detections")
-    return _of_boxes(boxes, envelope.get("detection_categories", _CATEGORIES), classified)
+    from_zero = any(str(box["category"]) == "0" for box in boxes or ())  # As PyTorch-Wildlife counts them.
+    categories = _categories(envelope, "detection_categories", None if from_zero else _CATEGORIES)
+    return _of_boxes(boxes, categories, classified)
 
 
-def _speciesnet(image: Record) -> Scores:
+def _pytorch_wildlife(image: Record, envelope: Record) -> Scores:
+    """Each field is a list with an entry for each box. A classifier has seen all boxes, or only the animals."""
+    own = "det_" * ("det_category" in image)
+    categories = _categories(envelope, f"{own}categories")
+    pairs = zip(image[f"{own}category"], image[f"{own}confidence"], strict=True)
+    boxes = [{"category": code, "conf": conf, "scores": {}} for code, conf in pairs]
+    if codes := image.get("clf_category"):
+        seen = [box for box in boxes if len(codes) == len(boxes) or categories[str(box["category"])] == ANIMAL]
+        for box, code, score in zip(seen, codes, image["clf_confidence"], strict=True):
+            box["scores"] = {_categories(envelope, "clf_categories")[str(code)]: score}
+    return _of_boxes(boxes, categories, itemgetter("scores"))
+
+
+def _speciesnet(image: Record, envelope: Record) -> Scores:
     """Older versions classify the picture, and newer ones each box. The detector may also have run alone."""
 
     def classified(box: Record) -> Scores:
@@ -77,13 +113,22 @@ def _speciesnet(image: Record) -> Scores:
     return whole or _of_boxes(boxes, _CATEGORIES, classified)
 
 
+_PROGRAMS = {
+    "MegaDetector": ("images", "file", _megadetector),
+    "SpeciesNet": ("predictions", "filepath", _speciesnet),
+    "PyTorch-Wildlife": ("annotations", "img_id", _pytorch_wildlife),
+}
+"""The list that holds the pictures, the field that names each, and its reader."""
+
+
 def _of_boxes(boxes: Sequence[Record] | None, categories: Record, classified: Callable[[Record], Scores]) -> Scores:
     """A picture is as likely to hold something as its surest box is. Each category counts by its own surest box."""
     if boxes is None:
         return {}
-    ordered = sorted((box for box in boxes if box["conf"] and str(box["category"]) in categories), key=_confidence)
-    surest = {categories[str(box["category"])]: box for box in ordered}
-    confidences = [*map(_confidence, surest.values())]
+    # Repeat elimination takes a box out by making its confidence negative.
+    kept = (box for box in boxes if (box["conf"] or 0) > 0 and str(box["category"]) in categories)
+    surest = {categories[str(box["category"])]: box for box in sorted(kept, key=itemgetter("conf"))}
+    confidences = [box["conf"] for box in surest.values()]
     shares = {BLANK: 1.0 - max(confidences, default=0)}
     for category, box in surest.items():
         own = box["conf"] * max(confidences) / sum(confidences)
@@ -91,10 +136,6 @@ def _of_boxes(boxes: Sequence[Record] | None, categories: Record, classified: Ca
         for taxon, score in (*scores.items(), (category, max(1 - sum(scores.values()), 0))):
             shares[taxon] = shares.get(taxon, 0) + own * score
     return shares
-
-
-def _confidence(box: Record) -> float:
-    return float(box["conf"])
 
 
 def _combined(top: Record | None, final: str | None, score: Any) -> Scores:

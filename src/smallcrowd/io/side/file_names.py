@@ -9,7 +9,8 @@ from smallcrowd.data.arrays import Ints
 from smallcrowd.data.errors import count, some, warn
 from smallcrowd.data.ids import Ids
 
-_EXTENSION = re.compile(r"\.[a-z][a-z0-9]{1,3}$", re.IGNORECASE)
+_EXTENSION = re.compile(r"\.[a-z][a-z0-9]{1,3}(?=$| \| )", re.IGNORECASE)
+"""Also of a file that is only the first part of an id, as in `dawn.wav | 12`."""
 
 
 def match_files(given: Ids, tasks: Ids, name: str = "") -> Ints:

@@ -129,10 +129,7 @@ def _are_classes(table: Table, columns: dict[int, Column], known: Collection[str
         return True
     if find_column(table, columns, ("label",)) is not None:
         return False
-    totals = sum(
-        column.spread(np.array(list(map(probabilities.as_number, column.ids.text)), float), 1)
-        for column in columns.values()
-    )
+    totals = sum(column.spread(probabilities.values_of(column), 1) for column in columns.values())
     return bool(np.mean(np.abs(totals - 1) < 0.02) > 0.9)
 
 
@@ -160,7 +157,7 @@ def _from_label_column(
 
 
 def _note_doubt(table: Table, share: Column, name: str) -> None:
-    values = share.spread(np.array(list(map(probabilities.as_number, share.ids.each())), dtype=float), np.nan)
+    values = share.spread(probabilities.values_of(share), np.nan)
     doubtful = values[values < (100 if np.nanmax(values, initial=0) > 1 and name.lower() != "weight" else 1)]
     if len(doubtful):
         table.note(

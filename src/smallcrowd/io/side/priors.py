@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats
 from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids, fold
@@ -54,7 +53,7 @@ def read_task_prior(
         elif (
             label is not None
             and share is not None
-            and (task.counts().max(initial=0) > 1 or _holds_shares(columns[share]))
+            and (task.counts().max(initial=0) > 1 or probabilities.holds_shares(columns[share]))
         ):
             weights = probabilities.numbers(table, columns[share], table.header[share])
             entries = task, probabilities.tidy_classes(table, columns[label]), weights
@@ -91,23 +90,12 @@ def _with_classes(prior: ClassShares, classes: Ids, name: str, listed: bool = Fa
     return probabilities.sum_shares(Column(prior.task, prior.tasks), Column(codes[prior.label], classes), prior.share)
 
 
-def _values(column: Column) -> Floats:
-    """The distinct numbers of a numeric column."""
-    values = np.array([probabilities.as_number(text) for text in column.ids.text], dtype=float)
-    return np.asarray(values[np.isfinite(values)])
-
-
-def _holds_shares(column: Column) -> bool:
-    values = _values(column) if probabilities.is_numeric(column) else np.zeros(0)
-    return bool((values != np.round(values)).any() and values.min() >= 0 and values.max() <= 1)
-
-
 def _task_feature(table: Table, task: Column, columns: dict[int, Column], place: int, classes: Ids) -> Feature:
     column, name = columns[place], table.header[place]
     if probabilities.is_numeric(column):
-        values = _values(column)
+        values = np.extract(np.isfinite(values := probabilities.values_of(column)), values)
         fractions = (values != np.round(values)).any()
-        if _holds_shares(column):
+        if probabilities.holds_shares(column):
             raise table.error(
                 f"the column {name!r} looks like probabilities, but names no class. Give a column for each of "
                 f"{some(classes.text, 30)}, named after it."

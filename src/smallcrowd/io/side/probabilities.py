@@ -31,6 +31,19 @@ def is_numeric(column: Column) -> bool:
     return len(column.ids) > 0 and (kind in "iuf" or all(as_number(text) is not None for text in column.ids.each()))
 
 
+def values_of(column: Column) -> Floats:
+    """A number for each distinct value, or NaN."""
+    if column.ids.values.dtype.kind in "iufb":
+        return column.ids.values.astype(float)
+    return np.array(list(map(as_number, column.ids.each())), dtype=float)
+
+
+def holds_shares(column: Column) -> bool:
+    """Whether all are numbers from 0 to 1, and some lie between."""
+    values = values_of(column) if is_numeric(column) else np.zeros(0)
+    return bool((values % 1 > 0).any() and np.nanmin(values) >= 0 and np.nanmax(values) <= 1)
+
+
 def numbers(table: Table, column: Column, name: str) -> Floats:
     """A probability per row; NaN where there is none."""
     if column.ids.values.dtype.kind in "iufb":
@@ -79,16 +92,21 @@ def from_matrix(table: Table, task: Column, columns: Mapping[str, Column]) -> Cl
     return sum_shares(task.take(row[kept]), Column(label[kept], Ids(list(columns))), share[kept])
 
 
+def first_entries(table: Table, task: Column, row: Ints, label: Column, share: Floats | None) -> Ints:
+    """Of entries that each come from a `row`, the first for each task and class. Repeats must have the same `share`."""
+    pairs = task.codes[row].astype(np.int64) * len(label.ids) + label.codes
+    _, first, inverse = np.unique(pairs, return_index=True, return_inverse=True)
+    if share is not None and (differs := share != share[first[inverse]]).any():
+        rows = int(row[first[inverse]][differs][0]), int(row[differs][0])
+        raise conflict(table, task, *rows, "another probability for that class")
+    return first
+
+
 def from_entries(table: Table, task: Column, label: Column, share: Floats, partial: bool = False) -> ClassShares:
     """From a row per task and class. If the rows may be `partial`, a total short of 1 is no cause for a note."""
     rows = np.flatnonzero(label.filled & ~np.isnan(share))
     check_ids(table, task, rows, "task")
-    pairs = task.codes[rows].astype(np.int64) * len(label.ids) + label.codes[rows]
-    _, firsts, inverse = np.unique(pairs, return_index=True, return_inverse=True)
-    first = rows[firsts[inverse]]
-    if (differs := share[rows] != share[first]).any():
-        raise conflict(table, task, int(first[differs][0]), int(rows[differs][0]), "another probability for that class")
-    rows = rows[rows == first]
+    rows = np.sort(rows[first_entries(table, task, rows, label.take(rows), share[rows])])
     totals = np.bincount(task.codes[rows], share[rows], minlength=len(task.ids))
     if (nothing := totals[task.codes[rows]] == 0).any():
         raise table.error("every probability of this task is 0. Give at least one class some.", int(rows[nothing][0]))

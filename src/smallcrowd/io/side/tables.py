@@ -1,20 +1,29 @@
 """What gold, priors and groups share: one table, with a column of ids."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
 from smallcrowd.data.errors import InputError, some, warn
+from smallcrowd.data.labels import Labels
 from smallcrowd.data.side import Feature
-from smallcrowd.io import compound
+from smallcrowd.io import compound, names
 from smallcrowd.io.cleaning.classes import in_natural_order
-from smallcrowd.io.columns import Column
+from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.side import probabilities
+from smallcrowd.io.side.file_names import match_files
 from smallcrowd.io.sources.opening import open_tables
-from smallcrowd.io.table import ListTable, Table
+from smallcrowd.io.table import ListTable, Table, match
 from smallcrowd.io.values import tidy_ids
+
+Split = tuple[Column, dict[int, Column]]
+"""A table's ids, and its other columns by their place."""
+_TOTAL = r"(grand |sub)?total[se]?|totaal|sum|summe|gesamt|mean|average|overall|\u5408[\u8ba1\u8a08]"
+_FOOTER = re.compile(rf"({_TOTAL})( ?\(.*\))?:?|[-=_*]{{3,}}", re.IGNORECASE)
 
 
 def feature_of(table: Table, owner: Column, column: Column, name: str, whose: str) -> Feature:
@@ -50,15 +59,34 @@ def find_column(table: Table, places: Collection[int], usual: Collection[str]) -
     return next((found[name] for name in usual if name in found), None)
 
 
-def named_ids(table: Table, name: str, flag: str) -> Column:
-    """The ids in the column that the user named, or in those that `a+b` joins."""
+def named_ids(table: Table, name: str, flag: str) -> Split:
+    """The ids in the column that the user named, or in those that `a+b` joins, and the other columns."""
     table = compound.keyed(table, name)
-    return tidy_ids(table, table.column(table.named(name, flag)), "task")
+    place = table.named(name, flag)
+    return _split_at(table, _without_footer(table, dict(table.all_columns), place), place, "task")
 
 
-def split_ids(
-    table: Table, usual: tuple[str, ...], whose: str, *, headless: bool = False
-) -> tuple[Column, dict[int, Column]]:
+def matching_ids(table: Table, labels: Labels, *usual: Split) -> Split:
+    """The first of these that has any of the labels' ids: the column that --task names, the `usual` ones, or another.
+
+    Numbers may match by chance, so another column must match in words.
+    """
+    known, named = labels.tasks.union(labels.unlabelled), labels.headings.get("task", "")
+    present = any(all(match(part, table.header) for part in choice.split("+")) for choice in named.split(","))
+    ways = [named_ids(table, named, "--task")] if present and not table.has("task") else []
+    for way in (*ways, *usual):
+        if not len(known) or (match_files(way[0].ids, known) >= 0).any():
+            return way
+    for place, column in usual[0][1].items():
+        if place == 0 or table.keys[place] in names.TASK or table.keys[place].endswith("id"):
+            found = Column(np.zeros(0, np.int32), column.ids.take(match_files(column.ids, known) >= 0))
+            if len(found.ids) and not probabilities.is_numeric(found):
+                table.note(f"The ids are taken from {table.header[place]!r}, since those match the tasks'.")
+                return named_ids(table, table.header[place], "--task")
+    return usual[0]
+
+
+def split_ids(table: Table, usual: tuple[str, ...], whose: str, *, headless: bool = False) -> Split:
     """The ids, and the other columns that have a name. The ids are in a column known by name, or else the first."""
     place = table.find(*usual)
     columns = dict(table.all_columns)
@@ -68,6 +96,32 @@ def split_ids(
         columns = table.with_first_row(columns)
     if place is None:
         place = 0 if table.header[0] or len(columns) < 3 or probabilities.is_numeric(columns[1]) else 1
+    return _split_at(table, _without_footer(table, columns, place) if whose == "task" else columns, place, whose)
+
+
+def _without_footer(table: Table, columns: dict[int, Column], place: int) -> dict[int, Column]:
+    """Below the last task may come totals, or the fence and the closing words of a language model's reply."""
+    ids, first = columns[place], columns[0]
+    if table.in_memory:
+        return columns
+
+    def is_footer(row: int) -> bool:
+        cells = [column.value(row) for column in columns.values() if column.codes[row] >= 0]
+        is_remark = len(cells) == 1 < len(columns) and " " in first.value(row) and first.codes[row] >= len(plain)
+        return not cells or is_remark or any(_FOOTER.fullmatch(cell) for cell in (cells[0], ids.value(row)))
+
+    plain = list(takewhile(lambda text: " " not in text, first.ids.each())) or range(len(first.ids))
+    start = int(fence.argmax()) if (fence := first.where(lambda text: text.startswith("```"))).any() else len(ids)
+    while start > 1 and is_footer(start - 1):
+        start -= 1
+    below = np.arange(len(ids)) >= start
+    if not (shown := np.flatnonzero(below & (first.filled | ids.filled))).size:
+        return columns
+    table.note(f"The table ends above {some([first.value(shown[0]) or ids.value(shown[0])])}, which is no task.")
+    return {at: column.mark(below, Aside.EMPTY).compact() for at, column in columns.items()}
+
+
+def _split_at(table: Table, columns: dict[int, Column], place: int, whose: str) -> Split:
     ids = tidy_ids(table, columns.pop(place), whose)
     named = {
         at: column for at, column in columns.items() if table.keys[at] not in ("", "unnamed0") or _is_sign(table, at)

@@ -14,14 +14,12 @@ from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.tasks import Kind, Tasks
 from smallcrowd.io import names
-from smallcrowd.io.columns import Column
 from smallcrowd.io.fields import field_names, one_per_task
 from smallcrowd.io.side.file_names import match_files
 from smallcrowd.io.side.matching import near_misses
 from smallcrowd.io.side.probabilities import check_ids
-from smallcrowd.io.side.tables import named_ids, open_side_table, split_ids
+from smallcrowd.io.side.tables import Split, matching_ids, named_ids, open_side_table, split_ids
 from smallcrowd.io.table import Table, match
-from smallcrowd.io.values import tidy_ids
 
 _SUFFIXES: dict[Kind, tuple[str, ...]] = {
     "picture": (".jpg", ".jpeg", ".png", ".heic", ".heif", ".webp", ".avif", ".tif", ".tiff", ".bmp", ".gif"),
@@ -57,7 +55,7 @@ def read_tasks(
             raise InputError(f"{source}: a folder has no columns to choose from. Its files are the tasks.")
         return _in_folder(Path(source).expanduser(), encoding)
     with open_side_table(source, "tasks", encoding) as table:
-        ids = named_ids(table, task, "--task") if task else split_ids(table, names.TASK, "task")[0]
+        ids = named_ids(table, task, "--task") if task else split_ids(table, names.TASK, "task")
         return _in_table(table, source, ids, content, field_names(keep))
 
 
@@ -78,7 +76,9 @@ def with_tasks(labels: Labels, source: Any, keep: Sequence[str] = ()) -> Labels:
         tasks = read_tasks(source, encoding=labels.encoding)
     else:
         with open_side_table(source, "tasks", labels.encoding) as table:
-            tasks = _in_table(table, source, _ids_for(table, labels), None, keep)
+            tasks = _in_table(
+                table, source, matching_ids(table, labels, split_ids(table, names.TASK, "task")), None, keep
+            )
     codes = match_files(tasks.ids, labels.tasks, tasks.name)
     lost = labels.tasks.take(np.setdiff1d(np.arange(len(labels.tasks)), codes))
     if len(lost):
@@ -102,24 +102,9 @@ def _is_folder(source: Any) -> bool:
     return isinstance(source, str | os.PathLike) and Path(os.path.expanduser(source)).is_dir()  # noqa: PTH111
 
 
-def _ids_for(table: Table, labels: Labels) -> Column:
-    """The column that --task names for the labels, or else the usual one, or else the one that has the labels' ids."""
-    named = labels.headings.get("task", "")
-    if any(all(match(part, table.header) for part in choice.split("+")) for choice in named.split(",") if choice):
-        return named_ids(table, named, "--task")
-    usual, others = split_ids(table, names.TASK, "task")
-    if len(labels.tasks) and (match_files(usual.ids, labels.tasks) < 0).all():
-        for place, column in others.items():
-            is_id = place == 0 or table.keys[place] in names.TASK
-            if is_id and len(column.ids) == column.filled.sum() and (labels.tasks.find(column.ids) >= 0).any():
-                table.note(f"The ids are taken from {table.header[place]!r}, since those match the labels'.")
-                return tidy_ids(table, column, "task")
-    return usual
-
-
-def _in_table(table: Table, source: Any, task: Column, content: str | None, keep: Sequence[str]) -> Tasks:
-    columns, task = table.all_columns, task.compact()
-    check_ids(table, task, np.flatnonzero(np.any([each.filled for each in columns.values()], axis=0)), "task")
+def _in_table(table: Table, source: Any, split: Split, content: str | None, keep: Sequence[str]) -> Tasks:
+    columns, task = table.all_columns | split[1], split[0].compact()
+    check_ids(table, task, np.flatnonzero(np.any([each.filled for each in (task, *split[1].values())], axis=0)), "task")
     if not len(task.ids):
         raise table.error("it lists no tasks.")
     fields = tuple(one_per_task(name, task, columns[table.named(name, "--keep")]) for name in keep)
