@@ -1,5 +1,9 @@
 """`smallcrowd workers`"""
 
+from typing import Annotated
+
+import typer
+
 from smallcrowd.cli.console import say
 from smallcrowd.cli.modelling import Modelling, models_labels
 from smallcrowd.cli.next_step import next_aggregate
@@ -7,6 +11,8 @@ from smallcrowd.cli.output import Output, check_output, emit
 from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
 from smallcrowd.cli.report import Report, ReportFile, ReportSeed
 from smallcrowd.data.errors import count
+
+_MARGIN = "Allow a machine this for costing less: 0.1 against a crowd, 0.15 if skilled, 0.2 against experts."
 
 
 @reads_labels
@@ -17,6 +23,7 @@ def workers(
     gold: GoldFile = None,
     report: ReportFile = None,
     seed: ReportSeed = 0,
+    margin: Annotated[float, typer.Option("--margin", metavar="EPSILON", help=_MARGIN)] = 0.1,
     *,
     modelling: Modelling,
     reading: Reading,
@@ -34,9 +41,13 @@ def workers(
     - `n_gold`, `gold_accuracy`: with `--gold`, the count and the accuracy on gold tasks alone.
     - `group`: with `--worker-groups`.
     - `lean`: with `--ordinal`, by how many steps the worker rates above the consensus.
+    - `replaces`: with `--predictions`, each machine has a row, with its verdict in the alternative annotator test.
+    - `winning_rate`, `advantage`: the share of the `n_compared` workers that it wins against, and how often it agrees
+      with the others at least as well as the worker who is left out.
 
     Example: `smallcrowd workers labels.csv --gold gold.csv`
     """
+    from smallcrowd.quality.replacing import on_replacing
     from smallcrowd.quality.wording import part
     from smallcrowd.quality.workers import rate_workers
 
@@ -44,15 +55,18 @@ def workers(
     page = Report(report, paths, reading)
     labels, keywords = modelling.read(reading, files)
     if report is None:
-        table = rate_workers(labels, gold, **keywords)
+        table = rate_workers(labels, gold, margin=margin, **keywords)
     else:
         from smallcrowd.quality.review import review
 
-        reviewed = review(labels, gold, seed=seed, **keywords)
+        reviewed = review(labels, gold, seed=seed, margin=margin, **keywords)
         page.write(reviewed, focus="workers")
         table = reviewed.workers()
-    spare = ("n_checked", "group", "n_gold", "low+high", "gold_accuracy")
+    spare = ("n_compared+winning_rate+advantage", "n_checked", "group", "n_gold", "low+high", "gold_accuracy")
     emit(table, output, spare=spare, wrap=("mistakes", "mistaken_for", "copies"))
+    if "replaces" in table.columns:
+        say("\n".join(on_replacing(table)))
+        table = table.filter(table["replaces"].is_null())
     flagged = table.filter("spam")
     say(
         f"{len(flagged):,} of {count(len(table), 'worker')} flagged as spam, "

@@ -47,6 +47,7 @@ class Review(Displayed):
     fit: Fit
     worker_columns: Mapping[str, Array]
     seed: int
+    margin: float
 
     def _display(self) -> Iterator[Part]:
         yield f"{self.model!r}, fitted to {self.problem.labels.describe()}."
@@ -91,22 +92,24 @@ def review(
     ordinal: bool = False,
     off_scale: Any = (),
     sure: float | None = None,
+    margin: float = 0.1,
 ) -> Review:
     """Fits a model once for its consensus, its workers and its most doubtful tasks, ready for `write_report`.
 
     With gold, five more fits each hide a fifth of it, to measure accuracy and calibration. `seed` draws those fifths.
-    The other keywords are as in `aggregate`.
+    The other keywords are as in `aggregate`, and `margin` as in `rate_workers`.
 
     The result's `consensus()` and `workers()` give the tables of `aggregate` and `rate_workers`.
     """
     inputs, estimator = Inputs.among(locals()), make_model(model)
-    return review_of(estimator, Aggregation.of(estimator, labels, inputs, random_sample, True, seed), seed)
+    return review_of(estimator, Aggregation.of(estimator, labels, inputs, random_sample, True, seed), seed, margin)
 
 
-def review_of(model: Estimator, done: Aggregation, seed: int) -> Review:
+def review_of(model: Estimator, done: Aggregation, seed: int, margin: float = 0.1) -> Review:
     problem, fit = done.problem, done.fit
     held_out = None if done.hidden is None else _curve(done.hidden, fit.traits.name, problem)
-    return Review(model, _doubtful(fit.consensus, problem), held_out, problem, fit, worker_columns(fit, problem), seed)
+    workers = worker_columns(fit, problem, margin)
+    return Review(model, _doubtful(fit.consensus, problem), held_out, problem, fit, workers, seed, margin)
 
 
 def _doubtful(consensus: Consensus, problem: Problem) -> tuple[Doubt, ...]:

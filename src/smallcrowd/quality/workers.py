@@ -1,9 +1,11 @@
 """The library's form of `smallcrowd workers`: how well each worker labels."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from smallcrowd.data import checks
 from smallcrowd.data.arrays import Array, Bools, Floats
 from smallcrowd.data.classes import Classes
 from smallcrowd.data.frames import to_frame
@@ -15,6 +17,7 @@ from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.findings import copying_teams
 from smallcrowd.quality.intervals import wilson
 from smallcrowd.quality.records import WorkerRecords
+from smallcrowd.quality.replacing import COLUMNS, alt_test, with_machines_as_workers
 
 SPAM_SKILL, SPAM_SKILL_AT_BEST = 0.3, 0.8
 """A spammer has at most the first part of the crowd's skill, and less than the second even on a generous reading."""
@@ -38,6 +41,7 @@ def rate_workers(
     taxonomy: Any = None,
     ordinal: bool = False,
     off_scale: Any = (),
+    margin: float = 0.1,
 ) -> Any:
     """A row per worker, the most active first.
 
@@ -46,19 +50,23 @@ def rate_workers(
     the class `mistakes`. `spam` marks workers who are clearly little better than guessing at their own label rates.
     Where some workers copy each other, `copies` names those of each. With classes in order, `lean` is how many
     steps above the consensus a worker rates. Under a `taxonomy`, a label that names a group is right if the group holds
-    the class. The keywords are as in `aggregate`.
+    the class. The other keywords are as in `aggregate`.
+
+    Each machine in `predictions` gets a row at the top, with its first choices rated as labels. `replaces` says whether
+    it can stand in for the workers, allowing it a `margin` for costing less. See `smallcrowd workers --help`.
     """
     inputs, estimator = Inputs.among(locals()), make_model(model)
     problem = inputs.pose(estimator, inputs.read(labels))
     fit = inputs.finish(fit_in_place(estimator, problem), problem)
-    return to_frame(worker_columns(fit, problem), problem.labels.backend)
+    return to_frame(worker_columns(fit, problem, margin), problem.labels.backend)
 
 
-def worker_columns(fit: Fit, problem: Problem) -> dict[str, Array]:
-    table = problem.labels
-    n_workers = len(table.workers)
-    checkable = problem.gold.checks(table.per_task)
-    records = WorkerRecords.of(problem, fit.posterior(problem), checkable)
+def worker_columns(fit: Fit, problem: Problem, margin: float) -> dict[str, Array]:
+    people, posterior, margin = problem.labels, fit.posterior(problem), checks.share("--margin", margin, ends=True)
+    checkable = problem.gold.checks(people.per_task)
+    table, choices = with_machines_as_workers(people)
+    problem, n_workers = replace(problem, labels=table, _shared={}) if choices else problem, len(table.workers)
+    records, is_person = WorkerRecords.of(problem, posterior, checkable), np.arange(n_workers) < len(people.workers)
     right = np.bincount(records.worker, records.right, n_workers).astype(float)
     checked = table.take(checkable[table.task]).per_worker
     low, high = wilson(right, checked)
@@ -73,7 +81,7 @@ def worker_columns(fit: Fit, problem: Problem) -> dict[str, Array]:
         "high": high,
         "mistakes": names[true],
         "mistaken_for": names[given],
-        "spam": _spam(records, right, checked),
+        "spam": _spam(records, right, checked, is_person),
     }
     if len(problem.gold.tasks):
         marked = table.take(problem.gold.row[table.task] >= 0)
@@ -88,8 +96,11 @@ def worker_columns(fit: Fit, problem: Problem) -> dict[str, Array]:
     if teams := copying_teams(fit):
         others = {name: [other for other in team if other != name] for team in teams for name in team}
         columns["copies"] = np.array([", ".join(others.get(name, ())) or None for name in table.workers.text], object)
+    if outcomes := [alt_test(people, choice, margin) for choice in choices]:
+        rows = [(None, np.nan, np.nan, np.nan)] * len(people.workers) + outcomes
+        columns |= zip(COLUMNS, map(np.array, zip(*rows, strict=True)), strict=True)
     by_name = table.workers.natural_order()
-    order = by_name[np.argsort(-table.per_worker[by_name], kind="stable")]
+    order = by_name[np.lexsort((-table.per_worker[by_name], is_person[by_name]))]
     return {name: values[order] for name, values in columns.items()}
 
 
@@ -118,7 +129,7 @@ def _commonest_mistakes(records: WorkerRecords, n_workers: int) -> tuple[Array, 
     return true, given
 
 
-def _spam(records: WorkerRecords, right: Floats, checked: Array) -> Bools:
+def _spam(records: WorkerRecords, right: Floats, checked: Array, is_person: Bools) -> Bools:
     """Skill is Cohen's kappa against the consensus, so that always giving the commonest class earns nothing."""
     total = np.maximum(checked, 1)
     # The crowd's mix of classes steadies the worker's own, in which one right label would be a certainty.
@@ -127,7 +138,7 @@ def _spam(records: WorkerRecords, right: Floats, checked: Array) -> Bools:
     room = np.maximum(1 - chance, 1e-9)
     skill = (right / total - chance) / room
     generous = (wilson(right, checked, 0.9)[1] - chance) / room
-    crowd = float(np.sum(checked * np.maximum(skill, 0)) / max(checked.sum(), 1))
+    crowd = float(np.sum(checked * is_person * np.maximum(skill, 0)) / max(checked[is_person].sum(), 1))
     return np.asarray(
         (checked >= FEWEST_CHECKED) & (skill < SPAM_SKILL * crowd) & (generous < SPAM_SKILL_AT_BEST * crowd)
     )

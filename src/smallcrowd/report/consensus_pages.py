@@ -15,6 +15,7 @@ from smallcrowd.quality.departures import Departures
 from smallcrowd.quality.findings import on_copies, on_machines
 from smallcrowd.quality.intervals import wilson
 from smallcrowd.quality.plan.advice import method
+from smallcrowd.quality.replacing import on_replacing
 from smallcrowd.quality.review import Review
 from smallcrowd.quality.wording import inline, part, quoted, span
 from smallcrowd.report import plots
@@ -79,13 +80,15 @@ class _View:
         return np.bincount(self.review.fit.consensus.label, minlength=len(self.classes))
 
     @cached_property
+    def people(self) -> dict[str, Array]:
+        """The workers' columns without the machines, which come first."""
+        n_people = len(self.review.problem.labels.workers)
+        return {name: values[-n_people:] for name, values in self.review.worker_columns.items()}
+
+    @cached_property
     def label_accuracy(self) -> float | None:
-        checked = self.review.worker_columns["n_checked"]
-        return (
-            float(np.nansum(self.review.worker_columns["accuracy"] * checked) / checked.sum())
-            if checked.any()
-            else None
-        )
+        checked = self.people["n_checked"]
+        return float(np.nansum(self.people["accuracy"] * checked) / checked.sum()) if checked.any() else None
 
     def task_figures(self) -> list[tuple[str, str]]:
         labels, figures = self.review.problem.labels, []
@@ -96,11 +99,11 @@ class _View:
         return [*figures, (f"{len(labels) / len(labels.tasks):.1f}", "labels per task")]
 
     def worker_figures(self) -> list[tuple[str, str]]:
-        n_labels = self.review.worker_columns["n_labels"]
+        n_labels = self.people["n_labels"]
         busiest = n_labels[: -(-len(n_labels) // 10)].sum() / n_labels.sum()
         figures = [
             (f"{len(n_labels):,}", "took part"),
-            (f"{self.review.worker_columns['spam'].sum():,}", "flagged as spam"),
+            (f"{self.people['spam'].sum():,}", "flagged as spam"),
         ]
         return figures + [(f"{busiest:.0%}", "of labels came from the busiest tenth")] * (len(n_labels) >= 10)
 
@@ -114,6 +117,7 @@ class _View:
             "right labels on tasks that have gold or another label, with Wilson's 95% interval. A worker is flagged "
             "as spam when clearly little better than guessing."
         )
+        methods += " Machines took Calderon et al.'s (2025) alternative annotator test." * ("replaces" in self.people)
         if review.held_out:
             methods += " Accuracy and calibration come from five more fits, each with a fifth of the gold hidden."
         settings = {
@@ -122,6 +126,7 @@ class _View:
             "tasks with gold": f"{len(problem.gold.tasks):,}",
             "task prior": "yes" if problem.features or len(problem.priors.tasks) else None,
             "worker groups": "yes" if problem.groups else None,
+            "margin for machines": review.margin if "replaces" in self.people else None,
             "seed": self.review.seed,
         }
         return Page(title, problem.labels.describe(), figures, [*filter(None, findings)], parts, methods, settings)
@@ -186,7 +191,7 @@ class _View:
         return [said]
 
     def on_spread(self) -> list[str]:
-        workers = self.review.worker_columns
+        workers = self.people
         known = workers["accuracy"][workers["n_checked"] >= FEW_TASKS]
         if len(known) < 2:
             return []
@@ -200,10 +205,10 @@ class _View:
         return "" if fit.traits.link == "votes" else Departures.of(self.review.problem, fit.consensus).describe()
 
     def on_workers(self) -> list[str]:
-        return [self.on_spam(), on_copies(self.review.fit)]
+        return [self.on_spam(), on_copies(self.review.fit), *on_replacing(self.review.worker_columns)]
 
     def on_spam(self) -> str:
-        spam, n_labels = self.review.worker_columns["spam"], self.review.worker_columns["n_labels"]
+        spam, n_labels = self.people["spam"], self.people["n_labels"]
         if not spam.any():
             return "" if self.label_accuracy is None else "No worker is flagged as spam."
         return (
@@ -278,9 +283,8 @@ class _View:
     def worker_part(self) -> Section:
         workers, charts = self.review.worker_columns, []
         if self.label_accuracy is not None:
-            draw = partial(
-                plots.worker_skill, workers["n_checked"], workers["accuracy"], workers["spam"], self.label_accuracy
-            )
+            marks = self.people["n_checked"], self.people["accuracy"], self.people["spam"]
+            draw = partial(plots.worker_skill, *marks, self.label_accuracy)
             caption = "Each mark is a worker. Those with few labels scatter widely by chance alone."
             charts.append(Chart("workers", "Accuracy and experience", caption, draw))
             top = np.flatnonzero(workers["n_checked"])[:_MOST_WORKERS]
