@@ -15,7 +15,7 @@ ON_DATA := hard_data ordered_classes stopping verify plan_forecast
 SIMULATED := several_classes groups_of_classes promise_coverage overall_and_class_promises blank_promises drift compare_recovery \
 	options earthquake_study following_plan live_decisions many_classes read_exports streaming api_load site_latency site_season site_staff_pages
 
-.PHONY: docs test-lowest test-slow test-cluster test-machines label-studio test-platforms site test-browser test-postgres benchmark run test lint install-check install clean
+.PHONY: docs test-lowest test-slow test-cluster test-encoders test-machines label-studio test-platforms site test-browser test-postgres benchmark run test lint install-check install clean
 
 run: install
 	@mkdir -p out
@@ -41,7 +41,7 @@ run: install
 	@printf '\nEverything is in out/. Open out/report.html and out/certificate.html in a browser.\n'
 
 test: install
-	$(BIN)/pytest -n 2 --dist loadfile -q $(addprefix --ignore ,tests/cluster $(SLOW))
+	$(BIN)/pytest -n 2 --dist loadfile -q $(addprefix --ignore ,tests/cluster tests/encoders/test_pretrained.py $(SLOW))
 
 # The tests that drive Chromium, kill a served site or play a whole season.
 test-slow: install
@@ -50,6 +50,18 @@ test-slow: install
 # A real Dask scheduler and two workers, through kills.
 test-cluster: install
 	$(BIN)/pytest -q tests/cluster
+
+# The real encoders, which are downloaded.
+test-encoders: .venv-encoders/installed
+	SMALLCROWD_ENCODER_TESTS=1 .venv-encoders/bin/python -m pytest -q tests/encoders
+
+# conda-forge has CPU builds of PyTorch and torchvision that fit each other, where pip may bring gigabytes of CUDA.
+.venv-encoders/installed: pyproject.toml
+	@command -v micromamba > /dev/null || { echo "PyTorch is installed with micromamba. Put that on the PATH first."; exit 2; }
+	test -x .venv-encoders/bin/python || micromamba create --yes --quiet --prefix "$(CURDIR)/.venv-encoders" --override-channels \
+	  --channel conda-forge python=3.11 pip pytorch-cpu=2.13 timm=1.0 open-clip-torch=3.3
+	.venv-encoders/bin/python -m pip install --quiet --editable '.[embed]' hypothesis pandas pytest
+	@touch $@
 
 # The core tests, with each core dependency at the lowest version that pyproject.toml allows.
 test-lowest:

@@ -6,6 +6,7 @@ from .data.errors import InputError as InputError
 from .data.labels import Labels as Labels
 from .data.progress import show_progress as show_progress
 from .data.tasks import Tasks as Tasks
+from .encoders.embedding import embed as embed
 from .io.read import read_labels as read_labels
 from .io.side.gold import read_gold as read_gold
 from .io.side.tasks import read_tasks as read_tasks

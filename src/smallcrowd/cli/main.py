@@ -19,6 +19,7 @@ from smallcrowd.cli.compare import compare
 from smallcrowd.cli.console import say
 from smallcrowd.cli.convert import convert
 from smallcrowd.cli.decide import decide
+from smallcrowd.cli.embed import embed
 from smallcrowd.cli.evaluate import evaluate
 from smallcrowd.cli.export import export
 from smallcrowd.cli.fit import fit
@@ -50,6 +51,7 @@ for _command in (
     agreement,
     compare,
     plan,
+    embed,
     convert,
     simulate,
 ):

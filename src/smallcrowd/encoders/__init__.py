@@ -20,6 +20,7 @@ class Encoder:
     """`MODEL@REVISION`, or for a folder `local@CHECKSUM`."""
     encode: Callable[[Sequence[Any]], Floats]
     """(item, column) In single precision, for one batch of PIL images or of strings."""
+    width: int = 0
     side: int = 0
     """The pixels that it wants along each side of a picture, for `pictures.open_picture`."""
 
@@ -27,7 +28,7 @@ class Encoder:
 def load_encoder(name: str | None, kind: Kind) -> Encoder:
     """By a model's name on the Hugging Face Hub, perhaps with `@REVISION`, or by its folder."""
     try:
-        from smallcrowd.encoders import files, networks
+        from smallcrowd.encoders import files, networks, pictures  # noqa: F401 (its callers need it)
     except ImportError as error:
         raise InputError(
             f"Encoders need the embed extra ({error}). In smallcrowd's folder, run: pip install '.[embed]'"
@@ -35,6 +36,8 @@ def load_encoder(name: str | None, kind: Kind) -> Encoder:
     name = name or DEFAULTS[kind]
     try:
         return networks.load(*files.find(name), kind)
+    except ImportError as error:
+        raise InputError(f"{name} needs a library that is missing. Try: pip install timm open-clip-torch") from error
     except Exception as error:  # Four libraries raise what they like of a model that they cannot fetch or run.
         cause = " ".join(str(error).split()) or type(error).__name__
         raise InputError(f"{name} cannot be used as an encoder of {kind}s: {cause}") from error

@@ -31,7 +31,7 @@ def find(name: str) -> tuple[str, Path]:
     cache = hub.cached_assets_path("smallcrowd", "encoders", "hub")
     fetch = partial(hub.snapshot_download, model, revision=revision or None, cache_dir=cache, allow_patterns=_WANTED)
     with suppress(OSError, ValueError):
-        return _named(model, fetch(local_files_only=True))
+        return f"{model}@{(folder := Path(fetch(local_files_only=True))).name}", folder
     try:
         with hub.utils.disable_progress_bars():
             files = fetch(dry_run=True)
@@ -42,8 +42,4 @@ def find(name: str) -> tuple[str, Path]:
         raise InputError(_NO_WEIGHTS)
     size = sum(file.file_size for file in files if file.will_download)
     remark(f"Downloading {model} ({size / 1e6:,.0f} MB) from the Hugging Face Hub to {cache}. Later runs work offline.")
-    return _named(model, fetch())
-
-
-def _named(model: str, snapshot: str) -> tuple[str, Path]:
-    return f"{model}@{Path(snapshot).name}", Path(snapshot)
+    return f"{model}@{files[0].commit_hash}", Path(fetch())

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +11,17 @@ import transformers
 from PIL import Image
 
 from smallcrowd.data.arrays import Floats
+from smallcrowd.data.compiled import thread_count
 from smallcrowd.data.errors import InputError, some
 from smallcrowd.encoders import Encoder, Kind
 from smallcrowd.encoders.files import OPEN_CLIP
 
 _LOCAL = {"local_files_only": True, "trust_remote_code": False}
 _MOST_TOKENS = 512
-Forward = Callable[[Sequence[Any]], Any]
 
 
 def load(name: str, folder: Path, kind: Kind) -> Encoder:
+    torch.set_num_threads(min(torch.get_num_threads(), thread_count()))
     device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
     forward, side = _for_pictures(folder, device) if kind == "picture" else (_for_texts(folder, device), 0)
 
@@ -29,13 +29,11 @@ def load(name: str, folder: Path, kind: Kind) -> Encoder:
         with torch.inference_mode():
             return np.asarray(forward(items).flatten(1).cpu().numpy(), dtype=np.float32)
 
-    encode([Image.new("RGB", (1, 1)) if kind == "picture" else "a"])  # What cannot run is refused now.
-    return Encoder(name, encode, side)
+    return Encoder(name, encode, encode([Image.new("RGB", (1, 1)) if kind == "picture" else "a"]).size, side)
 
 
-def _for_pictures(folder: Path, device: Any) -> tuple[Forward, int]:
+def _for_pictures(folder: Path, device: Any) -> tuple[Callable[..., Any], int]:
     if (folder / OPEN_CLIP).is_file():
-        _require("open_clip", "open-clip-torch")
         import open_clip
 
         model = open_clip.create_model(f"local-dir:{folder}", device=device, load_weights=False).eval()
@@ -43,7 +41,6 @@ def _for_pictures(folder: Path, device: Any) -> tuple[Forward, int]:
         run, (size, mean, std) = model.encode_image, map(model.visual.preprocess_cfg.get, ("size", "mean", "std"))
     else:
         if timm := _settings(folder / "config.json").get("pretrained_cfg"):
-            _require("timm", "timm")
             size, mean, std = timm["input_size"][1:], timm["mean"], timm["std"]
         elif (folder / "preprocessor_config.json").is_file():
             own = transformers.AutoImageProcessor.from_pretrained(folder, **_LOCAL)
@@ -70,7 +67,7 @@ def _for_pictures(folder: Path, device: Any) -> tuple[Forward, int]:
     return forward, max(height, width)
 
 
-def _for_texts(folder: Path, device: Any) -> Forward:
+def _for_texts(folder: Path, device: Any) -> Callable[..., Any]:
     model, _ = _transformer(folder, device)
     if model.main_input_name != "input_ids":
         raise InputError("it is a model for something else.")
@@ -106,8 +103,3 @@ def _transformer(folder: Path, device: Any) -> tuple[Any, bool]:
 
 def _settings(path: Path) -> Any:
     return json.loads(path.read_bytes()) if path.is_file() else {}
-
-
-def _require(module: str, package: str) -> None:
-    if find_spec(module) is None:
-        raise InputError(f"it needs one more library. Run: pip install {package}")

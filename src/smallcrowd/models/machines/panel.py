@@ -107,8 +107,9 @@ class Panel:
                 opinions.append(Opinions.of(given, labels.tasks, labels.classes, {**given.groups, **machine.groups}))
                 continue
             assert self.classifier is not None
-            if odd := sorted(set(given.columns) ^ set(self.classifier.columns)):
-                raise InputError(f"{given.name}: the columns are not those that were fitted. See {some(odd)}.")
+            own, learned = set(given.columns), set(self.classifier.columns)
+            if odd := [min(each) for each in (own - learned, learned - own) if each]:
+                raise InputError(f"{given.name}: the encoder or columns are not those fitted. See {' and '.join(odd)}.")
             opinions.append(self.classifier.opinions(given, labels.tasks))
         return Priors(self.trust, opinions)
 
