@@ -2,10 +2,11 @@
 
 import json
 
+import numpy as np
 import pytest
 from support.reading import advised, by_task, notes, read, strict_warnings, triples
 
-from smallcrowd import DataWarning, InputError, aggregate, read_labels
+from smallcrowd import DataWarning, DawidSkene, InputError, MajorityVote, OneCoin, aggregate, read_labels
 
 pytestmark = strict_warnings
 
@@ -62,6 +63,54 @@ def test_argilla(save, record):
     assert (triples(labels), labels.summary.set_aside) == (GIVEN, {"skipped": 2})
 
 
+def test_argilla_without_statuses_sets_aside_the_records_that_must_hold_drafts(save):
+    records = [
+        {"id": task, "status": status, "responses": {"pet": [{"value": "cat", "user_id": user} for user in users]}}
+        for task, status, users in (("a", "completed", "xy"), ("b", "pending", "x"), ("c", "pending", "xy"))
+    ]
+    labels = read_labels(save(records, "records.json"))
+    assert (labels.tasks.text, labels.summary.set_aside) == (["a", "b"], {"draft": 2})
+    assert "to_list(flatten=True)" in notes(labels)
+
+
+@pytest.mark.parametrize("first", ["StartDate", "Progress"])
+def test_qualtrics_in_another_language_without_import_ids(save, first):
+    rows = [
+        [
+            first,
+            "EndDate" if first == "StartDate" else "Finished",
+            "Status",
+            "ResponseId",
+            "DistributionChannel",
+            "Q1",
+            "Q2",
+        ],
+        ["Inicio", "Fin", "Tipo de respuesta", "ID de respuesta", "Canal", "¿Foto 1?", "¿Foto 2?"],
+        ["2025-01-13", "2025-01-13", "Dirección IP", "R_a", "email", "cat", "dog"],
+        ["2025-01-13", "2025-01-13", "Offline", "R_b", "anonymous", "cat", "dog"],
+        ["2025-01-13", "2025-01-13", "Vista previa", "R_c", "preview", "dog", "dog"],
+        ["2025-01-13", "2025-01-13", "Offline Survey Preview", "R_d", "", "dog", "dog"],
+        ["2025-01-13", "2025-01-13", "Survey Preview Spam", "R_e", "", "dog", "dog"],
+    ]
+    labels = read_labels(save(rows), format="qualtrics")
+    assert (labels.workers.text, labels.classes.text) == (["R_a", "R_b"], ["cat", "dog"])
+
+
+def test_a_label_studio_export_without_answers_says_so(save):
+    own = {"annotation_id": 1, "lead_time": 2.5}
+    records = [{"id": task, "annotator": worker, "text": f"post {task}", **own} for task in (1, 2) for worker in (7, 8)]
+    with pytest.raises(InputError, match="holds no answers"):
+        read(path := save(records, "min.json"))
+    assert len(read(path, question="text")) == 4
+
+
+def test_an_array_of_one_workers_labels_and_crowd_kits_name_for_the_iterations():
+    with pytest.warns(DataWarning, match="no task has two labels"):
+        assert MajorityVote().fit_predict(np.array([2, 0, 1, 0])).tolist() == [2, 0, 1, 0]
+    assert DawidSkene(n_iter=7).get_params() == DawidSkene(max_iter=7).get_params()
+    assert repr(OneCoin(n_iter=7)) == "OneCoin(max_iter=7)"
+
+
 def test_appen(save):
     rows = [[task, task == "b", False, worker, label, "dog" * (task == "b"), task * 2] for task, worker, label in GIVEN]
     head = ["_unit_id", "_golden", "_tainted", "_worker_id", "pet", "pet_gold", "text"]
@@ -94,7 +143,8 @@ def test_sagemaker(save, tmp_path):
         ]
         (tmp_path / folder).mkdir(parents=True)
         save({"answers": answers}, f"{folder}/2025-01-13.json")
-    assert read(tmp_path) == [(f"iteration-{ord(task) - 96}/0", worker, label) for task, worker, label in GIVEN]
+    assert read(tmp_path) == [({"a": "0", "b": "iteration-2/0"}[task], worker, label) for task, worker, label in GIVEN]
+    assert read_labels(tmp_path / "iteration-2").tasks.text == ["iteration-2/0"]
     assert read_labels(tmp_path / "iteration-1").tasks.text == ["0"]
     with pytest.raises(InputError, match="recognised as the task"):
         read(tmp_path, format="long", label="answerContent.crowd-classifier.label")

@@ -68,9 +68,9 @@ def test_zooniverse_questions(save):
 
 
 def test_zooniverse_surveys_and_dropdowns(save):
-    path = save(table([classification(f"w{len(seen)}", 1, survey(*seen)) for seen in ([], ["FOX"], ["FOX", "FOX"])]))
+    path = save(table([classification(f"w{len(seen)}", 1, survey(*seen)) for seen in ([], ["FOX"], ["FOX", "OWL"])]))
     assert read(path) == [("1", "w0", "nothing here"), ("1", "w1", "FOX")]
-    assert read(path, question="T0.SEEN") == [("1", "w1", "{2}")]
+    assert read(path, question="T0.SEEN") == [("1", "w1", "{2}"), ("1", "w2", "{2}")]
     lists = [{"select_label": name, "option": True, "value": "9f", "label": name + "1"} for name in ("Genus", "Sex")]
     path = save(table([classification("w1", 1, {"task": "T0", "value": lists})]))
     assert read(path, question="T0.Sex") == [("1", "w1", "Sex1")]
@@ -286,8 +286,8 @@ STUDIO_COUNTS = ({"question": "is-review-bombing"}, (170, 100, 11), ("Nein", 132
 REAL = {
     "zooniverse-survey.csv": ({}, (36, 5, 4), (None, 8)),
     "zooniverse-question.csv": ({"workflow": 371, "question": "T5"}, (15, 15, 7), ("OK to study", 10)),
-    "zooniverse-many-versions.csv": ({"workflow": 2030, "question": "T3"}, (711,), None),
-    "zooniverse-camera-traps.csv": ({"workflow": 2030, "question": "T3"}, (1_976 - 32, 1_679 - 27), None),
+    "zooniverse-many-versions.csv": ({"workflow": 2030, "question": "T3"}, (714,), None),
+    "zooniverse-camera-traps.csv": ({"workflow": 2030, "question": "T3"}, (1_976 - 29, 1_679 - 26), None),
     "zooniverse-flattened.csv": ({"label": "val"}, (7074, 100, 467), ("Yes!", 5844)),
     "mturk.csv": ({}, (180, 90, 31), ("Happiness", 40)),
     "mturk-many-per-hit.csv": ({"question": "image*"}, (540, 180, 23), ("Wearing Mask Correctly", 366)),
@@ -315,7 +315,7 @@ def test_real_exports_tell_what_they_set_aside(shared):
         return read_labels(shared / "exports" / name, **REAL[name][0])
 
     assert real("zooniverse-survey.csv").summary.set_aside == {"multiple answers": 2, "repeated": 20}
-    assert real("zooniverse-many-versions.csv").summary.set_aside["multiple answers"] == 15
+    assert real("zooniverse-many-versions.csv").summary.set_aside["multiple answers"] == 12
     assert real("zooniverse-flattened.csv").summary.set_aside["empty"] == 494
     assert real("pybossa-task-runs.json").summary.set_aside == {"repeated": 5}
     assert len(real("toloka.tsv").gold) == 20
@@ -325,3 +325,10 @@ def test_real_exports_tell_what_they_set_aside(shared):
         real("pybossa-task-runs.csv")
     with pytest.raises(InputError, match=r"(?s)--workflow 371 --question T5.*--workflow 1962"):
         read_labels(shared / "exports" / "zooniverse-question.csv")
+
+
+def test_one_choice_given_twice_is_one_choice(save):
+    twice = {"task": "T0", "value": [{"choice": "BEE", "answers": {"N": n}} for n in "12"]}
+    survey = save(table([classification(user, 1, twice) for user in ("ann", "bo")]))
+    turk = save("HITId,WorkerId,AssignmentId,Answer.pet\n1,ann,a,BEE|BEE\n1,bo,b,BEE\n", "batch.csv")
+    assert read(survey) == read(turk) == [("1", "ann", "BEE"), ("1", "bo", "BEE")]

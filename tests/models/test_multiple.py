@@ -158,6 +158,25 @@ def test_follow_ups_belong_to_their_species(tmp_path):
     assert table.select("DOING_RUN", "YOUNG_YES").row(1) == pytest.approx((1 / 3, 2 / 3))
 
 
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        ("1 2 35 610", "1 2 3-5 6-10"),
+        ("1 23 45 6", "1 2-3 4-5 6+"),
+        ("14 510 11", "1-4 5-10 11+"),
+        ("35 610", "3-5 6-10"),
+        ("1 2 3 35", "1 2 3 35"),
+        ("1 10 25 50", "1 10 25 50"),
+        ("1 35", "1 35"),
+        ("1 2 12", "1 2 12"),
+    ],
+)
+def test_count_bins_are_restored_from_those_around_them(tmp_path, given, meant):
+    surveys = [(f"s{count}", worker, {"GNU": {"N": count}}) for count in given.split() for worker in ("ann", "bo")]
+    table = aggregate_multiple(export(tmp_path / "in.csv", surveys)).table()
+    assert " ".join(map(str, table["N"])) == meant
+
+
 @pytest.mark.parametrize("gold", [{"t": "b;c", "u": NOTHING}, frame(t=["b", "c"], u=[NOTHING]).drop("worker")])
 def test_gold_lists_all_of_a_tasks_classes(gold):
     table = aggregate_multiple(frame(t=["a;b"] * 3, u=["a"] * 3, v=["b"] * 3), gold).table()

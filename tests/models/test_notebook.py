@@ -71,7 +71,7 @@ def test_arrays_beside_the_labels():
     ("call", "cause"),
     [
         (lambda: sc.aggregate(LABELS.to_numpy()), "Say which"),
-        (lambda: sc.aggregate(MATRIX[0]), "has the shape"),
+        (lambda: sc.aggregate(MATRIX[None]), "has the shape"),
         (lambda: sc.aggregate(LABELS, GOLD), "none for the task"),
         (lambda: sc.aggregate(MATRIX, GOLD[1:]), "none for the task '299'"),
         (lambda: sc.aggregate(MATRIX + 1, predictions=np.eye(3)[GOLD]), "none for the class '3'"),

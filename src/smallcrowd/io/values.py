@@ -171,8 +171,8 @@ def tell_missing_words(table: Table, cells: int, advice: str) -> None:
 
 
 def one_answer(value: Any) -> Any:
-    """The single class in a JSON value, or the `Aside` that says why there is none."""
-    names = [name for name, _ in choices(value) if name is not None]
+    """The single class in a JSON value, or the `Aside` that says why there is none. One given twice is one."""
+    names = list({fold(str(name)): name for name, _ in choices(value) if name is not None}.values())
     if any(name is Aside.NOT_A_CLASS for name in names):
         return Aside.NOT_A_CLASS
     return Aside.MULTIPLE_ANSWERS if len(names) > 1 else names[0] if names else Aside.EMPTY

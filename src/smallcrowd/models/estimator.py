@@ -229,7 +229,7 @@ class Estimator(Displayed):
             settings = {each.name: each.default for each in keywords if each.kind != each.VAR_KEYWORD} | settings
             if all(each.kind != each.VAR_KEYWORD for each in keywords):
                 break
-        return settings
+        return {name: default for name, default in settings.items() if name != "n_iter"}  # It sets `max_iter`.
 
     @classmethod
     def _title(cls) -> str:
@@ -320,9 +320,16 @@ class Iterative(Estimator):
     n_iter_: int
     converged_: bool
 
-    def __init__(self, *, classes: Sequence[Any] | None = None, max_iter: int = MAX_ITER, tol: float = 1e-5) -> None:
+    def __init__(
+        self,
+        *,
+        classes: Sequence[Any] | None = None,
+        max_iter: int = MAX_ITER,
+        tol: float = 1e-5,
+        n_iter: int | None = None,
+    ) -> None:
         super().__init__(classes=classes)
-        self.max_iter = max_iter
+        self.max_iter = max_iter if n_iter is None else n_iter
         self.tol = tol
 
     def _iterations(self) -> Iterations:

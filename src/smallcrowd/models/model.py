@@ -33,6 +33,7 @@ class Model(Iterative):
         tol: stop once the consensus moves less than this in an iteration. That is measured on the expected counts:
             the share that changes class, averaged over the pairs of worker and label. With 0,
             exactly `max_iter` iterations run.
+        n_iter: crowd-kit's name for `max_iter`.
 
     Attributes:
         prevalence_: (class,) the share of tasks in each class.

@@ -29,8 +29,9 @@ class Multinomial(Model):
         classes: Sequence[Any] | None = None,
         max_iter: int = MAX_ITER,
         tol: float = TOL,
+        n_iter: int | None = None,
     ) -> None:
-        super().__init__(classes=classes, max_iter=max_iter, tol=tol)
+        super().__init__(classes=classes, max_iter=max_iter, tol=tol, n_iter=n_iter)
         self.smoothing = smoothing
 
     def _traits(self) -> Traits:

@@ -105,11 +105,15 @@ def test_each_anonymous_classification_counts_once_and_each_user_s_first(zoo):
     assert set(Label.objects.values_list("label", flat=True)) == {CLASSES.index("cat")}
 
 
-@pytest.mark.parametrize("data", [{}, None, {"": 1}, {"0": 1, "1": 1}, {"CAT": 2}, {"CAT": 0}, {"blank": True}])
+@pytest.mark.parametrize("data", [{}, None, {"": 1}, {"0": 1, "1": 1}, {"CAT": 0}, {"blank": True}])
 def test_no_answer_or_several_give_no_label(zoo, data):
     reply = reduce(zoo, [extract(data)])
     assert (flags(reply), reply["label"], reply["n_labels"]) == ((0, 0), None, 0)
     assert reduce(zoo, [extract(data), extract({"CAT": 1})])["n_labels"] == 1
+
+
+def test_one_choice_given_twice_is_one_label(zoo):
+    assert reduce(zoo, [extract({"CAT": 2})])["n_labels"] == 1
 
 
 @pytest.mark.parametrize("body", [[], {"extracts": [], "store": None}])

@@ -1,5 +1,6 @@
 """Argilla's records: a row per task, with everybody's responses inside it. Suggestions are not read."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -31,8 +32,11 @@ def matches(table: Table, request: Request) -> bool:
 
 def read(table: Table, request: Request) -> Rows:
     found: dict[str, list[tuple[int, Any, Any]]] = {}
-    for row, name, response in _responses(table):
-        answer = _UNFINISHED.get(str(response.get("status"))) or request.answer_in(response.get("value"))
+    responses = list(_responses(table))
+    drafts = set() if any(response.get("status") for *_, response in responses) else _with_drafts(table, responses)
+    for row, name, response in responses:
+        status = "draft" if row in drafts else str(response.get("status"))
+        answer = _UNFINISHED.get(status) or request.answer_in(response.get("value"))
         found.setdefault(name, []).append((row, response["user_id"], answer))
     labels = {name: Column.of(answer for _, _, answer in given) for name, given in found.items()}
     question = choose_question(table, request.answer, labels)
@@ -46,6 +50,20 @@ def read(table: Table, request: Request) -> Rows:
     else:
         named = f"task {table.header[place]!r}"
     return Rows(task.take(np.array(rows)), Column.of(users), labels[question], f"question {question!r}, {named}")
+
+
+def _with_drafts(table: Table, responses: list[tuple[int, str, dict[str, Any]]]) -> set[int]:
+    """Without the responses' statuses: the records that are pending, with as many workers as a completed one has."""
+    table.note(
+        "This export does not say which responses were submitted, so drafts and discards may count as labels. "
+        "Export `records.to_list(flatten=True)`, which does."
+    )
+    if (place := table.find("status")) is None:
+        return set()
+    status = table.all_columns[place]
+    workers = Counter(row for row, _ in {(row, str(response["user_id"])) for row, _, response in responses})
+    enough = min((size for row, size in workers.items() if status.value(row) == "completed"), default=np.inf)
+    return {row for row, size in workers.items() if status.value(row) == "pending" and size >= enough}
 
 
 def _responses(table: Table) -> Iterator[tuple[int, str, dict[str, Any]]]:

@@ -10,8 +10,8 @@ from smallcrowd.data.arrays import Bools
 from smallcrowd.data.errors import count
 from smallcrowd.data.ids import as_text
 from smallcrowd.io.columns import Aside, Column
-from smallcrowd.io.names import CONTENT, THINGS, key
-from smallcrowd.io.rows import Origin, Request, Rows, choose_question, likely_questions, require
+from smallcrowd.io.names import CONTENT, LABEL, THINGS, key
+from smallcrowd.io.rows import Origin, Request, Rows, choose_question, likely_questions, list_questions, require
 from smallcrowd.io.sources.records import Record, RecordTable, flatten
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.times import read_times
@@ -74,6 +74,14 @@ def read(table: Table, request: Request) -> Rows:
     candidates = {name: given(name) for name, place in fields.items() if place != named}
     likely = likely_questions(candidates, columns[task])
     wanted = request.answer
+    # A class comes again, or differs between workers. What does neither is the task's own data.
+    n_tasks = len(columns[task].ids)
+    is_data = (columns[task].n_pairs(field) == len(field.ids) == n_tasks > 1 for field in likely.values())
+    if wanted is None and all(is_data) and set(LABEL).isdisjoint(map(key, likely)):
+        raise table.error(
+            "it holds no answers, only the tasks' own data. Export the full JSON, or name a field that is an "
+            f"answer after all:\n{list_questions(likely, {})}"
+        )
     known = wanted is not None and match(wanted, candidates) is not None
     question = choose_question(table, wanted, candidates if known else likely)
     detail = f"question {question!r}, task {table.header[named]!r}"

@@ -21,8 +21,8 @@ _OWN = re.compile(
     r"|name|emailaddress"
 )
 _NO_ANSWER = re.compile(r".*_(\d+_TEXT|DO(_\d+)?|First Click|Last Click|Page Submit|Click Count)", re.IGNORECASE)
-_NOT_REAL = ("survey preview", "survey test", "spam", "preview spam", "imported spam", "1", "2", "8", "9", "12", "17")
-"""Statuses, as text and as their codes."""
+_NOT_REAL = re.compile(r".*(preview|spam).*|(survey )?test|1|2|8|9|12|17|40")
+"""Statuses, as text and as their codes. Where those are translated, the distribution channel still tells."""
 _HINT = re.compile(r"responseid|startdate|v1|q\d+")
 _IMPORT = re.compile(r"\{.ImportId")
 _SEEN = "-99"
@@ -56,13 +56,14 @@ def read(table: Table, request: Request) -> Rows:
     for row, cells in enumerate(top):
         if any(map(_IMPORT.match, cells)):
             imports, above = cells, row + 1
-        elif "responseid" in map(names.key, cells) or any(map(_IMPORT.match, top[-1])):
+        elif row == 0 and (_are_wordings(table, cells) or any(map(_IMPORT.match, top[-1]))):
             wordings, above = cells, row + 1
     table = _Responses(table, wordings, above)
     columns = table.all_columns
     unreal = np.zeros(len(columns[0]), dtype=bool)
-    if (status := table.find("status")) is not None:
-        unreal = columns[status].where(lambda text: fold(text) in _NOT_REAL)
+    for place in {table.find("status"), table.find("distributionchannel")}:
+        if place is not None:
+            unreal |= columns[place].where(lambda text: _NOT_REAL.fullmatch(fold(text)))
     if request.label is not None:  # Each response is one label.
         rows = long.read(table, request)
         rows.label = rows.label.mark(unreal, Aside.REJECTED)
@@ -83,6 +84,20 @@ def read(table: Table, request: Request) -> Rows:
     if not tasks:
         raise table.error(f"no column holds a task's answers. The columns are {table.listing()}. Choose with --task.")
     return form.read(table, request, form.Form(worker, table.find("enddate", "recordeddate"), tasks), rejected=unreal)
+
+
+def _are_wordings(table: Table, cells: list[str]) -> bool:
+    """In any language, they are words where a response has a date, or an id such as `R_1a2B`."""
+    dates = [cells[at] for at in map(table.find, ("startdate", "enddate", "recordeddate")) if at is not None]
+    if any(dates):
+        return not any(map(str.isdecimal, "".join(dates)))
+    if (place := table.find("responseid")) is not None and table.all_columns[place].where(_is_response).any():
+        return bool(cells[place]) and not _is_response(cells[place])
+    return "responseid" in map(names.key, cells)
+
+
+def _is_response(text: str) -> bool:
+    return text.startswith("R_")
 
 
 def _refuse_mixed(table: Table, tasks: list[int], wordings: Sequence[str]) -> None:

@@ -42,9 +42,9 @@ def _labels(value: Any) -> Any:
 
 
 def _folder(table: Table, request: Request) -> str:
-    """With as much of its path as tells it from those of other jobs and iterations; or the file's own name."""
-    ends = [Path(other.name).absolute() for other in (request.tables[0], request.tables[-1], table)]
-    own = ends[-1]
-    if not own.parent.name.isdecimal():
+    """Its number, after any iteration but the first and what tells its job from others; or the file's own name."""
+    paths = [Path(other.name).absolute().parent for other in (request.tables[0], request.tables[-1], table)]
+    if not paths[-1].name.isdecimal():
         return table.owner
-    return own.parent.relative_to(commonpath([path.parent.parent for path in ends])).as_posix()
+    jobs = [path.parent.parent if path.parent.name.startswith("iteration-") else path.parent for path in paths]
+    return "/".join(part for part in paths[-1].relative_to(commonpath(jobs)).parts if part != "iteration-1")

@@ -16,6 +16,8 @@ def label_frame(array: Array, format: str | None) -> tuple[Any, bool]:
     check_polars()
     if array.dtype.names:
         return to_frame({name: array[name] for name in array.dtype.names}), False
+    if array.ndim == 1 and format != "long":  # One worker's, as cleanlab takes them.
+        array = array[:, None]
     if array.ndim != 2 or format not in (None, "wide", "long") or (format == "long" and array.shape[1] != 3):
         raise InputError(
             "An array of labels needs a row for each task and a column for each worker or, with format='long', the "

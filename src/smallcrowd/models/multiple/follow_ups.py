@@ -1,6 +1,7 @@
 """What the workers who named a class said about it: how many, doing what."""
 
 import re
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from smallcrowd.data.surveys import FollowUp
 
 _COUNT = re.compile(r"([<>]?)=?\s*(\d{1,9})(?:\s*(?:\+|(?:-|\u2013|to)\s*\d+))?")
 _BIN = re.compile(r"([1-9]\d*?1|[1-9]\d*?6|6)([1-9]\d*[05])")
+_SHORT_BIN = re.compile(r"[1-9]([2-9]|10)")
 
 
 def summarise(question: FollowUp, row: Ints, n_rows: int) -> dict[str, Array]:
@@ -72,12 +74,22 @@ def _lowest(count: str) -> float:
 
 
 def _with_signs(numbers: list[str]) -> dict[str, str]:
-    """Zooniverse keeps only the digits of an option, so that `11-50` and `51+` arrive as `1150` and `51`."""
-    names, tops = dict(zip(numbers, numbers, strict=True)), set()
-    for option in numbers:
-        if (found := _BIN.fullmatch(option)) and int(found[1]) < int(found[2]) <= 10 * int(found[1]):
-            names[option] = f"{found[1]}-{found[2]}"
-            tops.add(int(found[2]))
-    if tops and (above := str(max(tops) + 1)) in names:
+    """Zooniverse keeps only the digits of an option, so that `11-50` and `51+` arrive as `1150` and `51`.
+
+    Two digits such as `35` are a bin only if it fills the gap beside another option, and no plain count lies above.
+    """
+    bins = {each: (int(found[1]), int(found[2])) for each in numbers if (found := _BIN.fullmatch(each))}
+    bins = {each: (low, high) for each, (low, high) in bins.items() if low < high <= 10 * low}
+    spans = {each: bins.get(each, (int(each), int(each))) for each in numbers if each.isdecimal()}
+    short = {each: (int(each[0]), int(each[1:])) for each in spans.keys() - bins.keys() if _SHORT_BIN.fullmatch(each)}
+    short = {each: (low, high) for each, (low, high) in short.items() if low < high}
+    if short and len(tiles := sorted((spans | short).values())) > 1:
+        top = max(high for _, high in (bins | short).values())
+        gaps = [after[0] - before[1] - 1 for before, after in pairwise(tiles)]
+        touching = {tile for pair, gap in zip(pairwise(tiles), gaps, strict=True) if not gap for tile in pair}
+        if min(gaps) == 0 and tiles[-1][1] <= top + 1 and touching.issuperset(short.values()):
+            bins |= short
+    names = dict(zip(numbers, numbers, strict=True)) | {each: f"{low}-{high}" for each, (low, high) in bins.items()}
+    if bins and (above := str(max(high for _, high in bins.values()) + 1)) in numbers and above not in bins:
         names[above] += "+"
     return names

@@ -93,7 +93,7 @@ def _text_of(data: object) -> str | None:
     if not all(type(number) is int for number in data.values()):
         return None
     given = {text.strip(): number for text, number in data.items() if text.strip() and number > 0}
-    return next(iter(given)).replace("\0", "")[:KEY_LENGTH] if sum(given.values()) == 1 else ""
+    return next(iter(given)).replace("\0", "")[:KEY_LENGTH] if len(given) == 1 else ""
 
 
 def answers_in_export(path: Path, workflow: str | None, question: str | None) -> Iterator[Answer]:
