@@ -231,7 +231,7 @@ def test_a_scale_outlasts_refits(crowd):
     )
     add_labels(project, crowd[0][:60])
     give_verdict(project, crowd[0][0][0], "cat", by="e")
-    refitted = refitting.fit(refitting.gather(project), Settings.of(project))
+    refitted = refitting.fit(refitting.gather(project), Settings.of(project)).main
     assert (project.scale, refitted.model) == (order, "ordinal")
     with pytest.raises(InputError, match="up to 25"):
         add_classes(project, [f"bird {number}" for number in range(30)], by="c")

@@ -18,9 +18,9 @@ from smallcrowd.web.consensus.figures import figures
 from smallcrowd.web.consensus.gold import give_verdict, reopen_task
 from smallcrowd.web.consensus.labels import add_labels
 from smallcrowd.web.consensus.models import Project, Task, VerdictStatus
-from smallcrowd.web.consensus.phases import MOVES
 from smallcrowd.web.consensus.projects import change_settings, create_project
 from smallcrowd.web.consensus.settings import Settings
+from smallcrowd.web.consensus.state import MOVES
 from smallcrowd.web.consensus.store import Change
 from smallcrowd.web.consensus.tasks import add_tasks, pause_task
 from smallcrowd.web.records.scheme import update_scheme
@@ -98,7 +98,7 @@ class Season:
 
 def test_the_audit_keeps_what_is_finished_and_an_undo_does_what_it_said(db, rule_for, monkeypatch):
     monkeypatch.setattr(Change, "_drawn", lambda _, key: key in TASKS[:7])
-    monkeypatch.setattr(refitting, "fit", lambda _, settings: rule_for(settings.policy["max_labels"]))
+    monkeypatch.setattr(refitting, "_fit", lambda _, settings: rule_for(settings.policy["max_labels"]))
     monkeypatch.setattr("smallcrowd.web.consensus.gold.watch", lambda _: None)  # These verdicts are at random.
     weights = {"label": 6, "verdict": 5, "refit": 3, "discount_or_undo": 3, "discount_and_undo": 2, "policy": 2}
     weights |= {"reopen": 1, "hide": 1}

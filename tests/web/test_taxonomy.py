@@ -3,7 +3,6 @@
 import email
 from email.policy import default
 
-import polars as pl
 import pytest
 from django.urls import reverse
 from support.api import Api, as_frame, assert_same_decisions
@@ -56,15 +55,10 @@ def test_a_project_learns_from_cold_what_a_group_says(coarse, crowd):
     assert api.agree("other", "fox")["status"] == "accepted"
 
 
-def test_what_a_project_cannot_follow_is_refused(coarse, crowd):
-    labels = as_frame(coarse)
-    seasons = pl.DataFrame({"task": list(crowd[1]), "season": ["dry", "wet"] * 200})
-    for settings, words in [
-        ({"policy": {"accept_groups": ["canid"]}}, "cannot have accept_groups"),
-        ({"task_prior": seasons}, "keeps no prior"),
-    ]:
-        with pytest.raises(InputError, match=words):
-            create_project("p", rule=fit_rule(labels, taxonomy=TAXONOMY, threshold=0.9, **settings))
+def test_a_project_cannot_accept_groups(coarse):
+    rule = fit_rule(as_frame(coarse), taxonomy=TAXONOMY, threshold=0.9, policy={"accept_groups": ["canid"]})
+    with pytest.raises(InputError, match="cannot have accept_groups"):
+        create_project("p", rule=rule)
 
 
 def test_a_volunteer_may_name_a_group_and_an_expert_may_not(cast):

@@ -77,7 +77,6 @@ LIMITS = (
         "reference task_prior worker_groups taxonomy ordinal",
         "{1} goes into a model of the labels, and there are none. Name some, or leave it out.",
     ),
-    Limit("project", "task_prior", "A project keeps no prior for its tasks, so it cannot take a rule fitted with {1}."),
     Limit("project", "accept_groups", "A project gives each task a class, so its policy cannot have accept_groups."),
     Limit(
         "accept_groups",

@@ -225,7 +225,7 @@ def test_a_refit_that_accepts_far_less_waits_while_the_audit_is_good(live, crowd
     policy = POLICY | {"classes": {"fox": {"expert": "consensus"}}}
     wary = fit_rule(as_frame(crowd[0]), crowd[1], model="one-coin", target_accuracy=0.9, policy=policy)
     assert wary.certified
-    monkeypatch.setattr(refitting, "fit", lambda *_: wary)
+    monkeypatch.setattr(refitting, "_fit", lambda *_: wary)
     check(live, "good", 20)
     if mistakes:
         check(live, "bad", mistakes, right=False)

@@ -18,8 +18,10 @@ from smallcrowd.web.api.wire import MOST_PER_PAGE, answer, checked, naming_ignor
 from smallcrowd.web.base.errors import NotFound
 from smallcrowd.web.consensus.drift import doubted_tasks
 from smallcrowd.web.consensus.gold import give_verdict, reopen_doubted, withdraw_verdict
-from smallcrowd.web.consensus.labels import add_labels, add_predictions, withdraw_label
+from smallcrowd.web.consensus.labels import add_labels, withdraw_label
 from smallcrowd.web.consensus.leases import lease_next
+from smallcrowd.web.consensus.machine import add_embeddings, add_predictions, add_priors
+from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.consensus.tasks import add_tasks, read_states, states_of
 
 
@@ -123,11 +125,19 @@ def list_tasks(
     tags=["Tasks"],
 )
 def post_tasks(request: Call, slug: str) -> HttpResponse:
-    """Adds tasks without labels, for `next` to hand out. Known ones stay as they are. A label adds its task too."""
+    """Adds tasks without labels, for `next` to hand out. A label adds its task too.
+
+    Send a task's `prior` or `embedding` before its labels. The first of each stands.
+    """
     content = read_json(request)
     many = isinstance(content, list)
     tasks = checked(schemas.NEW_TASKS, content, "Task") if many else [checked(schemas.NEW_TASK, content)]
-    states = add_tasks(request.auth.project, [each.task for each in tasks])
+    with changing(request.auth.handle) as change:
+        project, keys = change.project, [each.task for each in tasks]
+        add_tasks(project, keys)
+        add_priors(project, {each.task: each.prior for each in reversed(tasks) if each.prior})
+        add_embeddings(project, {each.task: each.embedding for each in reversed(tasks) if each.embedding})
+        states = read_states(project, keys)
     decisions = [decision_of(states[each.task]) | {"task": each.task} for each in tasks]
     return answer(decisions if many else decisions[0])
 

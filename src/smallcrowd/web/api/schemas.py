@@ -52,6 +52,10 @@ class Asker(BaseModel):
 
 class NewTask(BaseModel):
     task: Key = Field(examples=["photo-17"])
+    prior: dict[str, int | float | str | None] = Field({}, description="By class or feature, if the rule needs one.")
+    embedding: list[Annotated[float, Field(ge=-1e15, le=1e15)]] = Field(
+        [], max_length=10_000, description="From one encoder."
+    )
 
 
 class Prediction(BaseModel):

@@ -9,10 +9,9 @@ projects   create_project(slug, classes= | rule=, **fields of settings.Settings)
 tasks      add_tasks, read_states(project, keys), states_of(project, queryset), tally, pause_task,
            suspend_owner, delete_tasks
 labels     add_label, add_labels (all or nothing, safe to repeat), replace_label, withdraw_label, withdraw_worker
-           and, for a machine, add_predictions
+machine    add_predictions, add_priors, and for a machine that the project learns, use_encoder and add_embeddings
 discounts  discount_worker, which can be undone, and effect_of_discounting
 gold       give_verdict, confirm_verdict, withdraw_verdict, reopen_task, reopen_doubted, query_task, expert_queue
-phases     where a task can stand, and the moves between
 drift      watch, which verdicts call; latest_drift, doubted_tasks
 leases     lease_next(project, worker), skip_task, note_seen, was_offered
 past       import_past: labels and gold from before, to start warm

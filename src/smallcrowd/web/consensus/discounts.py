@@ -17,9 +17,9 @@ from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.labels import decide_again
 from smallcrowd.web.consensus.models import Label, Project, SavedDecision, Task
 from smallcrowd.web.consensus.state import State
-from smallcrowd.web.consensus.store import Change, changing, check_key, load_labels, request_refit
+from smallcrowd.web.consensus.store import Change, changing, check_key, counted, load_labels, request_refit
 
-_SAVED = "status", "label", "probability", "n_labels", "reason", "cause", "rule_version", "stop_status", "stop_label"
+_DECISION = "status", "label", "probability", "n_labels", "reason", "cause", "rule_version", "stop_status", "stop_label"
 
 
 @dataclass
@@ -78,8 +78,7 @@ def discount_worker(project: Project, worker: str, discounted: bool = True, *, b
 
 def _digests(project: Project, states: Sequence[State]) -> dict[int, str]:
     labels = load_labels(project, [state.id for state in states])
-    counted = {state.id: [each[:2] for each in labels[state.id] if each[2]] for state in states}
-    return {task: hashlib.sha256(json.dumps(given).encode()).hexdigest() for task, given in counted.items()}
+    return {state.id: hashlib.sha256(json.dumps(counted(labels[state.id])).encode()).hexdigest() for state in states}
 
 
 def _save(states: Sequence[State], project: Project) -> None:
@@ -89,7 +88,7 @@ def _save(states: Sequence[State], project: Project) -> None:
         SavedDecision(
             task_id=state.id,
             labels_digest=digests[state.id],
-            fields={name: getattr(state, name) for name in (*_SAVED, "gold")},
+            fields={name: getattr(state, name) for name in (*_DECISION, "machine", "gold")},
             answered_at=times[state.id],
         )
         for state in states
@@ -104,8 +103,8 @@ def _restore(change: Change, states: Sequence[State]) -> set[int]:
     for each in matching:
         state = left.get(each.task_id)
         if state and state.gold == each.fields["gold"] and not state.reopened:
-            for name in _SAVED:
-                setattr(state, name, each.fields[name])
+            for name, value in each.fields.items():
+                setattr(state, name, value)
             restored.append(left.pop(state.id))
             times.append((stamp(each.answered_at), state.id))
     change.save(restored)

@@ -12,9 +12,9 @@ from smallcrowd.quality.intervals import wilson
 from smallcrowd.stopping.dominance import counts
 from smallcrowd.web.consensus.drift import checked_tasks, latest_drift, since_drift
 from smallcrowd.web.consensus.models import Project
-from smallcrowd.web.consensus.phases import Phase
 from smallcrowd.web.consensus.rules import rule_of
 from smallcrowd.web.consensus.snapshots import summary
+from smallcrowd.web.consensus.state import Phase
 
 MOST_PERIODS = 26
 RECENT = 50
@@ -49,6 +49,9 @@ class Period:
     start: date
     answered: int
     by_crowd: int
+    """Without an expert."""
+    by_machine: int
+    """Of those, without a label either."""
     labels_per_task: float | None
     median_hours: float | None
     accuracy: Accuracy
@@ -152,6 +155,7 @@ def _period(start: date, end: date, answers: list[_Answer], arrivals: Counter[da
         start,
         len(within),
         sum(each.by_crowd for each in within),
+        sum(each.by_crowd and not each.n_labels for each in within),
         sum(each.n_labels for each in within) / len(within) if within else None,
         median(each.hours for each in within) if within else None,
         Accuracy(sum(checks), len(checks)),

@@ -7,8 +7,7 @@ from smallcrowd.web.base.errors import Conflict
 from smallcrowd.web.consensus.drift import doubted_tasks, watch
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import SURE, Confirmation, Project, Task, VerdictStatus
-from smallcrowd.web.consensus.phases import Move
-from smallcrowd.web.consensus.state import State
+from smallcrowd.web.consensus.state import Move, State
 from smallcrowd.web.consensus.store import Change, changing, check_key, class_finder
 
 

@@ -1,7 +1,6 @@
-"""Storing labels, or a machine's predictions, and deciding their tasks, in one transaction."""
+"""Storing labels and deciding their tasks, in one transaction."""
 
-import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -11,7 +10,6 @@ from smallcrowd.web.base.errors import NotFound
 from smallcrowd.web.base.spelling import plain, spellings, to_store
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import Label, Lease, Project
-from smallcrowd.web.consensus.rules import rule_of
 from smallcrowd.web.consensus.state import State, WaitCause
 from smallcrowd.web.consensus.store import Change, changing, check_key, class_finder, load_labels, request_refit
 
@@ -73,32 +71,6 @@ def store_rows(change: Change, states: dict[str, State], rows: Sequence[Row], co
         execute("DELETE FROM consensus_lease WHERE id = %s", ended)
     change.decide(touched.values(), labels)
     return Added(states, stored)
-
-
-def add_predictions(project: Project, rows: Sequence[tuple[str, Mapping[str, float]]]) -> dict[str, State]:
-    """From each task's key to its classes' probabilities. All or nothing. A task's first prediction stands.
-
-    A rule that was fitted with a machine weighs them, and every refit learns from them.
-    """
-    with changing(project) as change:
-        rule, find = rule_of(change.project), class_finder(change.project)
-        for number, (_, shares) in enumerate(rows, 1):
-            try:
-                if rule.machines:
-                    rule.start(prediction=shares)  # It may know names for groups of classes too.
-                elif len({find(name) for name in shares}) < len(shares):
-                    raise InputError("A class is listed twice.")
-            except InputError as error:
-                raise InputError(f"Prediction {number:,}: {error}") from None
-        states, new = change.load_or_create(key for key, _ in rows), []
-        for key, shares in rows:
-            if not states[key].prediction:
-                states[key].prediction = json.dumps(shares)
-                new.append(states[key])
-        # An answer that was given without the machine stands, as it does after a refit.
-        change.decide(state for state in new if state.answer is None)
-        change.save(new)
-    return states
 
 
 def replace_label(project: Project, task: str, worker: str, label: str) -> State:

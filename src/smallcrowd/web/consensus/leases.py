@@ -8,9 +8,9 @@ from django.utils import timezone
 from smallcrowd.web.base.database import execute, not_waiting_for_disk, select, stamp, writing
 from smallcrowd.web.base.spelling import plain, spellings
 from smallcrowd.web.consensus.models import Lease, Project, Task
-from smallcrowd.web.consensus.rules import class_keys, rule_of
+from smallcrowd.web.consensus.rules import class_keys, rules_of
 from smallcrowd.web.consensus.state import start_task
-from smallcrowd.web.consensus.store import changing, check_key, load_labels
+from smallcrowd.web.consensus.store import changing, check_key, counted, load_labels, load_states, voting_embeddings
 
 LEASE = timedelta(minutes=2)
 WINDOW = 12
@@ -22,7 +22,7 @@ _HELD = """
 """
 # A task has room for one lease at a time, or for as many as the labels that it is sure to need.
 _FREE = """
-    SELECT t.id, t.key, t.audit, t.prediction FROM consensus_task t
+    SELECT t.id, t.key, t.audit FROM consensus_task t
     WHERE t.project_id = %(project)s AND t.wants_labels AND t.owner <> %(worker)s AND t.gold_by <> %(worker)s
     AND NOT EXISTS (
         SELECT 1 FROM consensus_label l WHERE l.task_id = t.id AND l.worker IN (%(worker)s, %(given)s, %(nfd)s))
@@ -54,25 +54,26 @@ def lease_next(project: Project, worker: str) -> str | None:
         if not free:
             return None
         # The audit must be a fair sample of crowds too, so its tasks are given to whoever comes, in order.
-        audited = [task for task, _, audit, _ in free if audit]
-        keys: dict[int, str] = {task: key for task, key, *_ in free}
-        chosen = audited[0] if audited else _best(project, worker, {task: said for task, *_, said in free})
-        execute(_PUT, [(chosen, worker, stamp(change.now + LEASE), False)])
-    return keys[chosen]
+        ids: dict[str, int] = {key: task for task, key, _ in free}
+        chosen: str = next((key for _, key, audit in free if audit), "") or _best(project, worker, list(ids))
+        execute(_PUT, [(ids[chosen], worker, stamp(change.now + LEASE), False)])
+    return chosen
 
 
-def _best(project: Project, worker: str, predictions: dict[int, str]) -> int:
-    ids = list(predictions)
-    if len(ids) == 1 or not project.accepts:
-        return ids[0]
-    rule, labels = rule_of(project), load_labels(project, ids)
-    tasks = {task: start_task(rule, predictions[task]) for task in ids}
-    for task, given in labels.items():
-        for someone, label, counted in given:
-            if counted and label in class_keys(rule):
-                tasks[task].add(plain(someone), label)
-    ranked = rule.rank(worker, tasks)
-    return ranked[0][0] if ranked else ids[0]
+def _best(project: Project, worker: str, keys: list[str]) -> str:
+    if len(keys) == 1 or not project.accepts:
+        return keys[0]
+    rules, states, tasks = rules_of(project), load_states(project, keys), {}
+    labels = load_labels(project, [state.id for state in states.values()])
+    embeddings = voting_embeddings(rules, states.values())
+    for key, state in states.items():
+        rule = rules.main if state.id in embeddings else rules.fallback
+        tasks[key] = start_task(rule, state, embeddings.get(state.id))
+        for someone, label in counted(labels[state.id]):
+            if label in class_keys(rule):
+                tasks[key].add(plain(someone), label)
+    ranked = rules.main.rank(worker, tasks)
+    return ranked[0][0] if ranked else keys[0]
 
 
 def skip_task(project: Project, task: str, worker: str) -> None:

@@ -26,6 +26,16 @@ SURE = (VerdictStatus.CORRECT, VerdictStatus.CONSIDERED_CORRECT)
 """Only these verdicts are gold."""
 
 
+class Machine(models.TextChoices):
+    """The part that a task's embedding has in its decision, if any."""
+
+    AWAITED = "awaited"
+    """It is on its way. Until it comes, or the wait ends, the task is neither decided nor offered."""
+    HEARD = "heard"
+    LATE = "late"
+    """It came after the rule had accepted the task. Refits learn from it, but it has no vote."""
+
+
 class Project(models.Model):
     slug = models.SlugField(unique=True)
     classes = models.JSONField()
@@ -62,6 +72,10 @@ class Project(models.Model):
     fitted_at = models.DateTimeField(null=True)
     outlook = models.JSONField(default=dict)
     """The latest fit's forecast, also where that fit was not put in force."""
+    encoder = models.TextField(default="")
+    """The name of the encoder that made its embeddings, if that is known."""
+    encoder_fault = models.TextField(default="")
+    """Why no embeddings come just now."""
     created_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:
@@ -88,6 +102,8 @@ class RuleVersion(models.Model):
     origin = models.CharField(max_length=10, choices=Origin)
     content = models.BinaryField()
     """The rule's file. It is emptied once many newer versions exist."""
+    fallback = models.BinaryField(default=b"")
+    """The same for its `Rules.fallback`, if that is another rule."""
     certified = models.BooleanField()
     forecast = models.JSONField(default=dict)
     created_at = models.DateTimeField(default=timezone.now)
@@ -141,6 +157,8 @@ class Task(models.Model):
     stop_label = models.IntegerField(null=True)
 
     prediction = models.TextField(db_default="")
+    prior = models.TextField(db_default="")
+    machine = models.CharField(max_length=8, db_default="")
     gold = models.IntegerField(null=True)
     gold_by = models.CharField(max_length=KEY_LENGTH, db_default="")
     verdict_status = models.CharField(max_length=20, choices=VerdictStatus, db_default="")
@@ -185,6 +203,12 @@ class Task(models.Model):
     def verdict(self) -> int | None:
         """The class that an expert named, sure or not."""
         return self.plausible_label if self.gold is None else self.gold
+
+
+class Embedding(models.Model):
+    task = models.OneToOneField(Task, models.CASCADE, primary_key=True, related_name="embedding")
+    numbers = models.BinaryField()
+    """Little-endian, in single precision. Empty where the task's content could not be read."""
 
 
 class Label(models.Model):

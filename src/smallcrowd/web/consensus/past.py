@@ -7,9 +7,8 @@ from smallcrowd.data.errors import InputError, count, some
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.labels import Row, check_rows, store_rows
 from smallcrowd.web.consensus.models import Project, VerdictStatus
-from smallcrowd.web.consensus.phases import Move
 from smallcrowd.web.consensus.snapshots import forget_snapshots
-from smallcrowd.web.consensus.state import State
+from smallcrowd.web.consensus.state import Move, State
 from smallcrowd.web.consensus.store import changing, class_finder, load_labels, request_refit
 
 

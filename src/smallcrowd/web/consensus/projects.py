@@ -9,7 +9,6 @@ from typing import Any
 from django.db import IntegrityError
 from django.db.models import Q
 
-from smallcrowd.data.combinations import check_limits
 from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.ids import as_text, fold
 from smallcrowd.stopping.rule import Rule
@@ -35,7 +34,6 @@ def create_project(
     if rule is not None:
         if classes or "policy" in settings:
             raise InputError("A rule brings its own classes and policy. Give the rule alone.")
-        check_limits({"task_prior": rule.parts.prior_needed}, "project")
         classes = [as_text(each) for each in rule.classes]
         order = {"scale": list(rule.parts.tree.scale), "parents": rule.parts.tree.parent_names()}
         settings = {"policy": rule.policy, **order, **Settings.promised_by(rule), **settings}

@@ -8,11 +8,14 @@ from datetime import timedelta
 from typing import Any
 
 import numpy as np
+import polars as pl
 from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from smallcrowd.data.arrays import Floats
 from smallcrowd.data.classes import Classes
+from smallcrowd.data.errors import collecting_warnings
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.calibration.folds import FEWEST_GOLD
@@ -26,18 +29,28 @@ from smallcrowd.web.base.spelling import plain
 from smallcrowd.web.consensus.drift import audit_meets_target, latest_drift, since_drift
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import Project, RuleVersion, Task
-from smallcrowd.web.consensus.phases import Phase
 from smallcrowd.web.consensus.rules import (
+    Rules,
     blank_rule,
     forecast_of,
     install,
     is_certified,
+    reads_embeddings,
     rule_of,
     rule_outlasts,
+    rules_of,
     without_machines,
 )
 from smallcrowd.web.consensus.settings import Settings
-from smallcrowd.web.consensus.store import changing, load_labels, load_states
+from smallcrowd.web.consensus.state import Phase, decide_all
+from smallcrowd.web.consensus.store import (
+    changing,
+    counted,
+    load_embeddings,
+    load_labels,
+    load_states,
+    voting_embeddings,
+)
 
 LEAST_KEPT = 0.75
 """A refit leaves far more to experts if it accepts under this share of what the rule in force does."""
@@ -59,6 +72,8 @@ class Gathered:
     """The audited tasks with gold whose crowd is complete, from after the latest drift."""
     predictions: dict[int, dict[str, float]]
     """Of the tasks with labels. Those that a machine settled alone stand in the audit, where they get labels too."""
+    priors: dict[int, dict[str, Any]]
+    embeddings: dict[int, Floats]
 
 
 def gather(project: Project) -> Gathered:
@@ -84,12 +99,25 @@ def gather(project: Project) -> Gathered:
         # Or a long bad spell would count against the crowd for good, however well it did afterwards.
         enough = project.rules.values_list("forecast", flat=True).get(version=drift.rule_version).get("n_gold", 0)
         sample = sample[-max(enough, FEWEST_RECENT) :]
-    predicted = project.tasks.exclude(prediction="").filter(n_labels__gt=0).values_list("pk", "prediction")
-    predictions = {pk: json.loads(text) for pk, text in predicted.iterator() if pk in labelled}
-    return Gathered(labels, gold, sample, predictions)
+
+    def stored(field: str) -> dict[int, Any]:
+        rows = project.tasks.exclude(**{field: ""}).filter(n_labels__gt=0).values_list("pk", field)
+        return {pk: json.loads(text) for pk, text in rows.iterator() if pk in labelled}
+
+    return Gathered(labels, gold, sample, stored("prediction"), stored("prior"), load_embeddings(tasks.tolist()))
 
 
-def fit(gathered: Gathered, settings: Settings) -> Rule | None:
+def fit(gathered: Gathered, settings: Settings) -> Rules | None:
+    """The embeddings get a vote once they certify the target on the audited tasks that have one."""
+    if (fallback := _fit(replace(gathered, embeddings={}), settings)) is None:
+        return None
+    sample = [task for task in gathered.sample if task in gathered.embeddings]
+    with collecting_warnings():  # That some tasks have no embedding is no news here.
+        main = _fit(replace(gathered, sample=sample), settings) if len(sample) >= FEWEST_GOLD else None
+    return Rules(main if main and main.certified and reads_embeddings(main) else fallback, fallback)
+
+
+def _fit(gathered: Gathered, settings: Settings) -> Rule | None:
     classes = Classes(gathered.labels.classes.values, settings.scale, settings.parents)
     if not gathered.gold or settings.target_accuracy is None or classes.is_group[gathered.labels.label].all():
         return None
@@ -104,9 +132,17 @@ def fit(gathered: Gathered, settings: Settings) -> Rule | None:
         per_class=settings.per_class,
         pooled=settings.pooled,
         confidence=settings.confidence,
-        policy=settings.policy if weighed else without_machines(settings.policy),
+        policy=settings.policy if weighed or gathered.embeddings else without_machines(settings.policy),
+        task_prior=gathered.priors or None,
         predictions=gathered.predictions if weighed else None,
+        embeddings=_as_table(gathered.embeddings) if gathered.embeddings else None,
         certify_on=gathered.sample,
+    )
+
+
+def _as_table(embeddings: dict[int, Floats]) -> pl.DataFrame:
+    return pl.DataFrame(np.stack(list(embeddings.values())), orient="row").with_columns(
+        task=pl.Series(list(embeddings))
     )
 
 
@@ -123,21 +159,21 @@ def refit(project: Project) -> Project:
 def _refit(project: Project) -> Project:
     before = Project.objects.get(pk=project.pk)
     gathered = gather(before) if before.target_accuracy is not None else None
-    rule = gathered and fit(gathered, Settings.of(before))
+    rules = gathered and fit(gathered, Settings.of(before))
     with changing(project) as change:
         project = change.project
         if project.epoch != before.epoch:
             return project  # The change of settings has queued another refit.
         project.new_gold, project.fitted_at = max(0, project.new_gold - before.new_gold), change.now
-        if gathered and rule:
-            drifting = project.drifts.filter(ended_at=None)
+        if gathered and rules:
+            rule, drifting = rules.main, project.drifts.filter(ended_at=None)
             # After a drift it is the new gold that must grow, however much there was before.
             project.fitted_gold = len(gathered.sample if drifting and not rule.certified else gathered.gold)
             project.outlook = forecast_of(rule)
             if rule.certified:
                 drifting.update(ended_at=change.now)
             if _replaces(rule, project):
-                install(project, rule, RuleVersion.Origin.FITTED)
+                install(project, rule, RuleVersion.Origin.FITTED, rules.fallback)
                 record_event(project, "", "rule refitted", version=project.rule_version, certified=rule.certified)
         project.save()
     redecide_open(project)
@@ -189,19 +225,19 @@ def preview(project: Project, settings: Settings, classes: Sequence[str] = ()) -
     """
     classes = list(dict.fromkeys([*project.classes, *classes]))
     proposed = project.but_with(classes=classes, **vars(settings := settings.checked(classes)))
-    rule = fit(gather(proposed), settings) or blank_rule(classes, settings.policy)
-    if stays := rule_outlasts(project, proposed) and not _replaces(rule, proposed):
-        rule = rule_of(project)
-    proposed.accepts = not rule.accepts_nothing
+    rules = fit(gather(proposed), settings) or Rules(blank := blank_rule(classes, settings.policy), blank)
+    if stays := rule_outlasts(project, proposed) and not _replaces(rules.main, proposed):
+        rules = rules_of(project)
+    proposed.accepts = not rules.main.accepts_nothing
     before, after = Counter[str](), Counter[str]()
     waiting = project.tasks.filter(past=False, paused=False, suspended=False, answered_at__isnull=True)
     keys = waiting.values_list("key", flat=True)
     for part in pieces(list(keys)):
         states = load_states(project, part).values()
         labels = load_labels(project, [state.id for state in states])
+        before.update("expert" if state.wants_expert else "crowd" for state in states)
+        decide_all(rules, 0, [(state, counted(labels[state.id])) for state in states], voting_embeddings(rules, states))
         for state in states:
-            before["expert" if state.wants_expert else "crowd"] += 1
-            state.decide(rule, 0, ((worker, label) for worker, label, counted in labels[state.id] if counted))
             state.route(proposed)
             after["accepted" if state.answer else "expert" if state.wants_expert else "crowd"] += 1
-    return {"forecast": forecast_of(rule), "stays": stays, "before": dict(before), "after": dict(after)}
+    return {"forecast": forecast_of(rules.main), "stays": stays, "before": dict(before), "after": dict(after)}

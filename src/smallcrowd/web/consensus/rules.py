@@ -1,29 +1,56 @@
 """The rule in force for each project."""
 
 import hashlib
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from smallcrowd.data.ids import as_text
 from smallcrowd.stopping.dominance import DOMINANT
 from smallcrowd.stopping.fitting.certify import first_guess_at_gold
 from smallcrowd.stopping.rule import Rule, load_rule
+from smallcrowd.stopping.task import Task
 from smallcrowd.web.consensus.models import Project, RuleVersion
 from smallcrowd.web.consensus.settings import PROMISE, Settings
 from smallcrowd.web.consensus.snapshots import forget_snapshots
 
 FILES_KEPT = 20
-_loaded: dict[int, tuple[str, Rule]] = {}
+
+
+class Rules(NamedTuple):
+    main: Rule
+    fallback: Rule
+    """For the tasks without an embedding. Where the main rule reads embeddings, its promise rests on having them, so
+    this is certified by itself, on the crowd alone. Otherwise, and for a rule that was given, the two are one."""
+
+
+_loaded: dict[int, tuple[str, Rules]] = {}
+
+
+def rules_of(project: Project) -> Rules:
+    digest, rules = _loaded.get(project.pk, ("", None))
+    if rules is None or digest != project.rule_digest:
+        stored = project.rules.get(version=project.rule_version)
+        main = load_rule(bytes(stored.content))
+        rules = Rules(main, load_rule(bytes(stored.fallback)) if stored.fallback else main)
+        _loaded[project.pk] = project.rule_digest, rules
+    return rules
 
 
 def rule_of(project: Project) -> Rule:
-    digest, rule = _loaded.get(project.pk, ("", None))
-    if rule is None or digest != project.rule_digest:
-        rule = load_rule(bytes(project.rules.get(version=project.rule_version).content))
-        _loaded[project.pk] = project.rule_digest, rule
-    return rule
+    return rules_of(project).main
+
+
+def reads_embeddings(rule: Rule) -> bool:
+    panel = rule.parts.scorer.panel
+    return panel is not None and panel.classifier is not None and bool(panel.trust.heeded[-1])
+
+
+def start_with(rule: Rule, prediction: Any = None, embedding: Any = None, prior: str = "") -> Task:
+    """`prior` is JSON. A task without one is decided as one of which nothing is known."""
+    return rule.start(prediction, embedding, task_prior=json.loads(prior or "{}") if rule.parts.prior_needed else None)
 
 
 @lru_cache(maxsize=8)
@@ -101,21 +128,22 @@ def _promise(rule: Rule) -> tuple[Any, ...]:
     return rule.accepts_nothing, rule.dominant_class, *Settings.promised_by(rule).values()
 
 
-def install(project: Project, rule: Rule, origin: RuleVersion.Origin) -> None:
+def install(project: Project, rule: Rule, origin: RuleVersion.Origin, fallback: Rule | None = None) -> None:
     """Puts a rule in force. The project must be locked."""
-    content = rule.to_bytes()
+    content, spare = rule.to_bytes(), fallback.to_bytes() if fallback and fallback is not rule else b""
     if not project.rule_version or _promise(rule) != _promise(rule_of(project)):
         project.promised_from = project.rule_version + 1
         forget_snapshots(project)
     project.rule_version += 1
-    project.rule_digest, project.accepts = hashlib.sha256(content).hexdigest(), not rule.accepts_nothing
+    project.rule_digest, project.accepts = hashlib.sha256(content + spare).hexdigest(), not rule.accepts_nothing
     project.save()
     project.rules.create(
         version=project.rule_version,
         origin=origin,
         content=content,
+        fallback=spare,
         certified=rule.certified,
         forecast=forecast_of(rule),
     )
-    project.rules.filter(version=project.rule_version - FILES_KEPT).update(content=b"")
-    _loaded[project.pk] = project.rule_digest, rule
+    project.rules.filter(version=project.rule_version - FILES_KEPT).update(content=b"", fallback=b"")
+    _loaded[project.pk] = project.rule_digest, Rules(rule, fallback or rule)

@@ -1,12 +1,13 @@
-"""A task's decision, and what follows from it for the crowd and the experts."""
+"""A task's decision, its phase, and what follows from them for the crowd and the experts."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from enum import IntEnum, StrEnum
+from enum import Enum, IntEnum, StrEnum, auto
 from functools import partial
 
+from smallcrowd.data.arrays import Floats
 from smallcrowd.data.errors import InputError
 from smallcrowd.data.ids import as_text
 from smallcrowd.stopping.replaying import replay_many
@@ -14,12 +15,63 @@ from smallcrowd.stopping.rule import Rule
 from smallcrowd.stopping.task import Decision, Task
 from smallcrowd.stopping.unusable import weigh_unusable
 from smallcrowd.web.base.spelling import plain
-from smallcrowd.web.consensus.models import Project
-from smallcrowd.web.consensus.phases import MOVES, OUT_OF_THE_RULES_HANDS, WITH_CROWD, WITH_EXPERTS, Move, Phase
-from smallcrowd.web.consensus.rules import class_keys
+from smallcrowd.web.consensus.models import Machine, Project
+from smallcrowd.web.consensus.rules import Rules, class_keys, reads_embeddings, start_with
 
 MANY = 10
 """From this many tasks on, one pass over all is quicker than one for each."""
+
+
+class Phase(StrEnum):
+    """It is stored, and no move leads back from a verdict to the rule. So later settings cannot undo what is done."""
+
+    ASKING = auto()
+    """With the crowd."""
+    CHECKING = auto()
+    """With the crowd and the experts at once: in the audit, or while the rule accepts nothing."""
+    REFERRED = auto()
+    """With the experts."""
+    ACCEPTED = auto()
+    """The rule's label is its answer."""
+    REOPENED = auto()
+    """Its answer was taken back, and only an expert can give another."""
+    FILLING = auto()
+    """It has a verdict, and the audit waits for the rest of its crowd."""
+    JUDGED = auto()
+    """It has a verdict, and its crowd is over for good."""
+
+
+class Move(Enum):
+    """The first four follow from the rule's decision. The last two are people's acts."""
+
+    ASK = auto()
+    CHECK = auto()
+    STOP = auto()
+    ACCEPT = auto()
+    VERDICT = auto()
+    REOPEN = auto()
+
+
+_BY_THE_RULE = {
+    Move.ASK: Phase.ASKING,
+    Move.CHECK: Phase.CHECKING,
+    Move.STOP: Phase.REFERRED,
+    Move.ACCEPT: Phase.ACCEPTED,
+}
+MOVES: dict[str, dict[Move, Phase]] = {
+    Phase.ASKING: {**_BY_THE_RULE, Move.VERDICT: Phase.FILLING, Move.REOPEN: Phase.REOPENED},
+    Phase.CHECKING: {**_BY_THE_RULE, Move.VERDICT: Phase.FILLING, Move.REOPEN: Phase.REOPENED},
+    Phase.REFERRED: {**_BY_THE_RULE, Move.VERDICT: Phase.JUDGED, Move.REOPEN: Phase.REOPENED},
+    Phase.ACCEPTED: {**_BY_THE_RULE, Move.VERDICT: Phase.JUDGED, Move.REOPEN: Phase.REOPENED},
+    Phase.REOPENED: {Move.VERDICT: Phase.JUDGED},
+    Phase.FILLING: {Move.STOP: Phase.JUDGED, Move.ACCEPT: Phase.JUDGED, Move.REOPEN: Phase.REOPENED},
+    Phase.JUDGED: {Move.REOPEN: Phase.REOPENED},
+}
+"""A move that is not listed leaves the phase as it is."""
+
+WITH_CROWD = frozenset((Phase.ASKING, Phase.CHECKING, Phase.FILLING))
+WITH_EXPERTS = frozenset((Phase.CHECKING, Phase.REFERRED, Phase.REOPENED))
+OUT_OF_THE_RULES_HANDS = frozenset((Phase.REOPENED, Phase.FILLING, Phase.JUDGED))
 
 
 class Priority(IntEnum):
@@ -74,6 +126,10 @@ class State:
     stop_label: str | None
     prediction: str
     """A machine's probability for each class, as a JSON object, or empty."""
+    prior: str
+    """Its task prior, likewise."""
+    machine: str
+    """A `Machine`, or empty."""
     gold: str | None
     gold_by: str
     """The expert who gave the verdict, also where it is too unsure to be gold."""
@@ -106,12 +162,12 @@ class State:
             return Decision("accepted", self.gold, 1.0, self.n_labels, "An expert gave this verdict.")
         return Decision(self.status, self.label, self.probability, self.n_labels, self.reason)
 
-    def decide(self, rule: Rule, version: int, labels: Iterable[tuple[str, str]]) -> None:
+    def decide(self, rule: Rule, version: int, labels: Iterable[tuple[str, str]], embedding: Floats | None) -> None:
         """From all of the task's counted labels, as (worker, class), in the order given."""
         labels = [(plain(worker), label) for worker, label in labels]
-        decision, stop = _replay(rule, labels, self.prediction)
+        decision, stop = _replay(rule, labels, start_task(rule, self, embedding))
         if self.n_unusable:
-            start = partial(start_task, rule, self.prediction)
+            start = partial(start_task, rule, self, embedding)
             decision = weigh_unusable(decision, labels, self.n_unusable, start, rule.policy["max_labels"])
             # Their places among the labels are not kept, so the first stop is the one that was seen as it happened.
             if self.stop_status and self.rule_version == version:
@@ -135,12 +191,14 @@ class State:
         self.move(self._rules_move(project))
         self.answer = self.label if self.phase == Phase.ACCEPTED else self.gold
         self.reopened = self.phase == Phase.REOPENED
+        # The answer shows the machine's opinion. Should the task be unsettled again, no crowd could be blind to it.
+        self.overdue = self.overdue or (self.phase == Phase.ACCEPTED and self.machine == Machine.HEARD)
         if self.closed or self.reopened or self.past:
             self.wait_cause = ""
         elif self.wait_cause in ("", WaitCause.WARMING_UP):
             self.wait_cause = "" if project.accepts else WaitCause.WARMING_UP.value
         live = not (self.past or self.paused or self.suspended)
-        self.wants_labels = live and self.phase in WITH_CROWD
+        self.wants_labels = live and self.phase in WITH_CROWD and self.machine != Machine.AWAITED
         self.priority = self._priority(project).value if live and (self.queried or self.phase in WITH_EXPERTS) else None
 
     def _rules_move(self, project: Project) -> Move:
@@ -161,37 +219,52 @@ class State:
 
     def _is_flagged(self, project: Project) -> bool:
         """A rule that accepts nothing reaches no consensus, so the leading class stands in for one."""
+        if self.audit and self.machine == Machine.HEARD:
+            return self.cause == "named"  # Any other flag would tell the auditing expert what the machine thinks.
         if self.cause in ("rare", "named"):
             return True
         special = project.policy.get("classes", {}).get(self.label, {})
         return not project.accepts and self.n_labels > 0 and special.get("expert") is not None
 
 
-def decide_all(rule: Rule, version: int, tasks: Sequence[tuple[State, Sequence[tuple[str, str]]]]) -> None:
+def decide_all(
+    rules: Rules,
+    version: int,
+    tasks: Sequence[tuple[State, Sequence[tuple[str, str]]]],
+    embeddings: Mapping[int, Floats],
+) -> None:
     """As `State.decide` on each. Where there are many, those with nothing but plain labels go through in one pass."""
-    known, states, runs = class_keys(rule), [], []
+    rule, states, runs = rules.fallback, [], []
+    known, many = class_keys(rule), len(tasks) >= MANY and not rule.parts.prior_needed
     for state, labels in tasks:
+        if state.machine == Machine.AWAITED and reads_embeddings(rules.main):
+            state.take(version, Decision("ask", None, 0.0, len(labels), "The machine has yet to see it."), "", None)
+            continue
+        if state.machine != Machine.LATE:
+            state.machine = Machine.HEARD.value if state.id in embeddings else ""
         run = {plain(worker): label for worker, label in labels if label in known}
-        if len(tasks) >= MANY and 0 < len(run) == len(labels) and not (state.prediction or state.n_unusable):
+        if state.id in embeddings:
+            state.decide(rules.main, version, labels, embeddings[state.id])
+        elif many and 0 < len(run) == len(labels) and not (state.prediction or state.n_unusable):
             states.append(state)
             runs.append(list(run.items()))
         else:
-            state.decide(rule, version, labels)
+            state.decide(rule, version, labels, None)
     for state, replayed in zip(states, replay_many(rule, runs) if runs else (), strict=True):
         state.take(version, *replayed)
 
 
-def start_task(rule: Rule, prediction: str) -> Task:
+def start_task(rule: Rule, state: State, embedding: Floats | None) -> Task:
     """A rule passes over a prediction that it cannot weigh, such as one that names a class newer than itself."""
-    if prediction and rule.machines:
+    if state.prediction and rule.machines:
         with suppress(InputError):
-            return rule.start(prediction=json.loads(prediction))
-    return rule.start()
+            return start_with(rule, json.loads(state.prediction), embedding, state.prior)
+    return start_with(rule, None, embedding, state.prior)
 
 
-def _replay(rule: Rule, labels: Sequence[tuple[str, str]], prediction: str) -> tuple[Decision, Decision | None]:
+def _replay(rule: Rule, labels: Sequence[tuple[str, str]], task: Task) -> tuple[Decision, Decision | None]:
     """The decision on all of the labels, and the first that was not `ask`."""
-    task, known, unknown = start_task(rule, prediction), class_keys(rule), []
+    known, unknown = class_keys(rule), []
     stop = None if task.decision.status == "ask" else task.decision
     for worker, label in labels:
         if label not in known:

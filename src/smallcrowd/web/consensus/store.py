@@ -6,24 +6,26 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import fields
+from datetime import timedelta
 from functools import lru_cache
 from itertools import chain
 from operator import attrgetter
 from typing import Any
 
+import numpy as np
 from django.db import connection
 from django.utils import timezone
 
+from smallcrowd.data.arrays import Floats
 from smallcrowd.data.errors import InputError, some, suggest
 from smallcrowd.data.ids import Ids
 from smallcrowd.web.base.database import execute, insert, marks, pieces, select, stamp, writing
 from smallcrowd.web.base.errors import NotFound
 from smallcrowd.web.base.spelling import plain, spellings, to_store
 from smallcrowd.web.consensus.events import answered, standing_changed
-from smallcrowd.web.consensus.models import KEY_LENGTH, Decision, Project, RuleVersion, Task
-from smallcrowd.web.consensus.phases import Phase
-from smallcrowd.web.consensus.rules import blank_rule, install, rule_of
-from smallcrowd.web.consensus.state import State, decide_all
+from smallcrowd.web.consensus.models import KEY_LENGTH, Decision, Machine, Project, RuleVersion, Task
+from smallcrowd.web.consensus.rules import Rules, blank_rule, install, reads_embeddings, rules_of
+from smallcrowd.web.consensus.state import Phase, State, decide_all
 from smallcrowd.web.jobs.queue import enqueue
 
 COLUMNS = [field.name for field in fields(State)]
@@ -85,14 +87,29 @@ def load_labels(project: Project, ids: Sequence[int]) -> dict[int, list[tuple[st
     labels = defaultdict(list)
     for part in pieces(ids):
         query = f"SELECT task_id, worker, label, counted FROM consensus_label WHERE task_id IN ({marks(part)})"
-        for task, worker, code, counted in select(f"{query} ORDER BY id", part):
-            labels[task].append((worker, project.classes[code], counted))
+        for task, worker, code, counts in select(f"{query} ORDER BY id", part):
+            labels[task].append((worker, project.classes[code], counts))
     return labels
 
 
-def request_refit(project: Project) -> None:
+def load_embeddings(ids: Sequence[int]) -> dict[int, Floats]:
+    query = "SELECT task_id, numbers FROM consensus_embedding WHERE task_id IN "
+    rows = (row for part in pieces(ids) for row in select(f"{query}({marks(part)})", part))
+    return {task: np.frombuffer(numbers, "<f4") for task, numbers in rows if numbers}
+
+
+def voting_embeddings(rules: Rules, states: Iterable[State]) -> dict[int, Floats]:
+    heard = [state.id for state in states if state.machine != Machine.LATE] if reads_embeddings(rules.main) else []
+    return load_embeddings(heard)
+
+
+def counted(labels: Iterable[tuple[str, str, bool]]) -> list[tuple[str, str]]:
+    return [(worker, label) for worker, label, counts in labels if counts]
+
+
+def request_refit(project: Project, delay: timedelta = timedelta()) -> None:
     # One key for all projects, so that workers do other jobs and do not stand in line for the refit's lock.
-    enqueue("refit_project", key="refit", project=project.pk)
+    enqueue("refit_project", key="refit", delay=delay, project=project.pk)
 
 
 def stop_accepting(project: Project) -> None:
@@ -162,11 +179,11 @@ class Change:
         return int.from_bytes(lot) < share * 2**48
 
     def decide(self, states: Iterable[State], labels: dict[int, list[tuple[str, str, bool]]] | None = None) -> None:
-        states, rule = list(states), rule_of(self.project)
+        states, rules = list(states), rules_of(self.project)
         if labels is None:
             labels = load_labels(self.project, [state.id for state in states])
-        counted = [(state, [each[:2] for each in labels[state.id] if each[2]]) for state in states]
-        decide_all(rule, self.project.rule_version, counted)
+        given = [(state, counted(labels[state.id])) for state in states]
+        decide_all(rules, self.project.rule_version, given, voting_embeddings(rules, states))
         self.save(states)
 
     def save(self, states: Iterable[State]) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from django import forms
-from django.db.models import Count, Max
+from django.db.models import Count, Max, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
@@ -20,6 +20,12 @@ from smallcrowd.web.records.searching import CELL_DIGITS, between, in_cell, near
 
 MOST_CELLS = 5000
 DISTANCES = (25, 50, 100)
+_BY = {
+    "": ("Anyone", Q()),
+    "expert": ("An expert", Q(by_expert=True)),
+    "crowd": ("Volunteers", Q(by_expert=False, n_labels__gt=0)),
+    "machine": ("A machine alone", Q(by_expert=False, n_labels=0)),
+}
 
 
 class Filters(forms.Form):
@@ -35,9 +41,7 @@ class Filters(forms.Form):
     )
     """A mark on the map: the centre of a record's own cell or, with `rough`, of its cell in the coarse grid."""
     rough = forms.BooleanField(required=False, widget=forms.HiddenInput)
-    by = forms.ChoiceField(
-        required=False, label="Verified by", choices=[("", "Anyone"), ("expert", "An expert"), ("crowd", "Volunteers")]
-    )
+    by = forms.ChoiceField(required=False, label="Verified by", choices={key: each[0] for key, each in _BY.items()})
     near = forms.CharField(
         required=False, max_length=80, widget=forms.TextInput({"placeholder": "A town, grid reference or coordinates"})
     )
@@ -73,8 +77,7 @@ class Filters(forms.Form):
             return rows.none()
         chosen = self.cleaned_data
         tests = {"answer": chosen["what"], "month__year": chosen["year"], "month__month": chosen["month"]}
-        tests["by_expert"] = chosen["by"] == "expert" if chosen["by"] else None
-        rows = rows.filter(**{test: value for test, value in tests.items() if value is not None})
+        rows = rows.filter(_BY[chosen["by"]][1], **{test: value for test, value in tests.items() if value is not None})
         rows = between(rows, chosen["since"], chosen["until"])
         if chosen["cell"]:
             latitude, longitude = map(float, chosen["cell"].split(","))

@@ -8,8 +8,8 @@ from django.db import Error, close_old_connections, connection
 from smallcrowd.web.jobs import queue
 
 
-def start_workers(stop: threading.Event, how_many: int = 2) -> list[threading.Thread]:
-    """Two by default, so that mail does not wait behind a refit."""
+def start_workers(stop: threading.Event, how_many: int = 3) -> list[threading.Thread]:
+    """Refits and embeddings each take one at most, so with three no other job waits behind them."""
     queue.schedule_periodic()
     threads = [threading.Thread(target=_work, args=(stop,), name="jobs", daemon=True) for _ in range(how_many)]
     for thread in threads:

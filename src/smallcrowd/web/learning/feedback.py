@@ -44,7 +44,7 @@ class Draft:
 def result_of(scheme: LiveScheme, task: Task) -> Result | None:
     if task.answer is None:
         return None
-    return Result(scheme.of_code(task.answer), task.gold is not None, task.probability, task.n_labels)
+    return Result(scheme.of_code(task.answer), task.gold is not None, task.probability, task.n_labels, task.machine)
 
 
 def label_by(task_id: int, worker: str) -> int | None:

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from smallcrowd.data.errors import count
 from smallcrowd.stopping.forecast import percent
+from smallcrowd.web.records.stages import evidence, voices
 from smallcrowd.web.schemes.features import Feature, Look
 from smallcrowd.web.schemes.spec import SchemeClass, Spec
 
@@ -28,6 +28,7 @@ class Result:
     by_expert: bool
     probability: float | None = None
     n_labels: int = 0
+    machine: str = ""
 
 
 def named(spec: Spec, each: SchemeClass) -> str:
@@ -57,10 +58,9 @@ def verdict(spec: Spec, result: Result) -> str:
     what = f"{'marked' if answer.unusable else 'identified'} it as {named(spec, answer)}{latin}"
     if result.by_expert:
         return f"An expert has {what}."
-    sure = percent(result.probability or 0)
-    return (
-        f"Volunteers have {what}. After {count(result.n_labels, 'identification')}, that is {sure} likely to be right."
-    )
+    who, sure = voices(result.n_labels, result.machine), percent(result.probability or 0)
+    told = f"{capital(who)} {'have' if result.n_labels else 'has'} {what}."
+    return f"{told} {capital(evidence(result.n_labels))}, that is {sure} likely to be right."
 
 
 def lesson(spec: Spec, given: SchemeClass | None, answer: SchemeClass) -> list[str]:

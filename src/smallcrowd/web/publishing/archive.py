@@ -75,7 +75,7 @@ def _eml(scheme: LiveScheme, full: bool) -> bytes:
     abstract = _add(dataset, "abstract")
     about = f"Records that volunteers sent with photos to {dataset_of(scheme)}."
     _add(abstract, "para", one_line(spec.publishing.abstract) or about)
-    _add(abstract, "para", "Each was identified by an expert or by a consensus of volunteers, and says which.")
+    _add(abstract, "para", "Each was identified by an expert, a consensus of volunteers or a machine, and says which.")
     fine, coarse = spec.privacy.blur_km, spec.privacy.sensitive_blur_km
     blurred = f"Places are blurred to {fine:g} km, or to {coarse:g} km where a record may be sensitive."
     _add(abstract, "para", "Places are exact, also for sensitive records. Do not publish this." if full else blurred)

@@ -17,6 +17,7 @@ from smallcrowd.web.records.models import Photo, Record
 from smallcrowd.web.records.places import grid_reference, in_great_britain
 from smallcrowd.web.records.public import published_records, with_comments
 from smallcrowd.web.records.scheme import LiveScheme
+from smallcrowd.web.records.stages import voices
 
 Row = dict[str, Any]
 _BATCH = 500
@@ -77,7 +78,7 @@ def occurrences(scheme: LiveScheme, full: bool) -> Iterator[Row]:
 
 def _common(scheme: LiveScheme, row: Row, comment: str) -> Row:
     each, chosen, labels = scheme.of_code(row["answer"]), scheme.spec.publishing, row["n_labels"]
-    given = count(labels, "identification")
+    given, who = count(labels, "identification"), voices(labels, row["machine"])
     if expert := row["verdict_status"]:
         seconded = (
             f" {'Confirmed' if row['by_expert'] else 'Found so'} by {count(row['confirmations'], 'other expert')}."
@@ -86,8 +87,10 @@ def _common(scheme: LiveScheme, row: Row, comment: str) -> Row:
         remarks = f"{'Verified' if row['by_expert'] else 'Found plausible'} by an expert from photos.{seconded}"
         remarks += f" Volunteers gave {given}." + f" The expert's comment: {comment}" * bool(comment)
     else:
-        remarks = f"Accepted from photos by the consensus of {given}: {percent(row['probability'])} likely to be right."
-    verifier = "expert" if row["by_expert"] else None if expert else "crowd"
+        by = f"the consensus of {given}{who.removeprefix('volunteers')}" if labels else f"{who} alone"
+        remarks = f"Accepted from photos by {by}: {percent(row['probability'])} likely to be right."
+    verifier = "expert" if row["by_expert"] else None if expert else "crowd" if labels else "machine"
+    status = _STATUSES[expert] if expert else chosen.crowd_status if labels else "Unconfirmed - not reviewed"
     probability = None if expert else float(f"{row['probability']:.6g}")
     return {
         "occurrenceID": row["id"].urn,
@@ -106,8 +109,8 @@ def _common(scheme: LiveScheme, row: Row, comment: str) -> Row:
         "sex": row["sex"],
         "lifeStage": row["life_stage"],
         "geodeticDatum": "EPSG:4326",
-        "identifiedBy": f"{'An expert' if expert else 'Volunteers'} of {scheme.spec.name}",
-        "identificationVerificationStatus": _STATUSES[expert] if expert else chosen.crowd_status,
+        "identifiedBy": f"{'An expert' if expert else who.capitalize()} of {scheme.spec.name}",
+        "identificationVerificationStatus": status,
         "identificationRemarks": remarks,
         "dynamicProperties": json.dumps({"verifiedBy": verifier, "probability": probability, "labels": labels}),
     }

@@ -6,19 +6,23 @@ from typing import Any
 
 from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
+from django.dispatch import receiver
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import require
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.base.errors import Conflict, NotFound
 from smallcrowd.web.consensus import labels, leases, tasks
-from smallcrowd.web.consensus.models import Label, Lease
+from smallcrowd.web.consensus.events import answered
+from smallcrowd.web.consensus.machine import await_embedding
+from smallcrowd.web.consensus.models import Label, Lease, Machine, Project
+from smallcrowd.web.consensus.state import State
 from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.records import sensitivity
 from smallcrowd.web.records.details import Details
 from smallcrowd.web.records.models import Photo, Record
 from smallcrowd.web.records.photos import check_number, drafts_of, remove_photos
-from smallcrowd.web.records.scheme import LiveScheme, current_scheme
+from smallcrowd.web.records.scheme import SITE_SLUG, LiveScheme, current_scheme, request_embeddings
 
 
 def submit_record(
@@ -39,12 +43,20 @@ def submit_record(
         record.task_id = tasks.add_tasks(scheme.project, [record.key], owner=user.worker)[record.key].id
         record.save(force_insert=True)
         drafts.update(record=record, draft=None, sighting=0, hints={})
+        show_to_machine(scheme, record)
         if (label and scheme.classes[label].sensitive) or sensitivity.has_marked_twin(record.id):
             sensitivity.mark(Q(pk=record.id))
             record.once_sensitive = True
         if label:
             labels.add_label(scheme.project, record.key, user.worker, label)
     return record
+
+
+def show_to_machine(scheme: LiveScheme, record: Record) -> None:
+    """For a record whose photos are new."""
+    if scheme.spec.policy.machine:
+        await_embedding(scheme.project, record.key)
+        request_embeddings()
 
 
 def delete_records(user: User, records: QuerySet[Record], note: str = "") -> None:
@@ -103,3 +115,12 @@ def check_offered(scheme: LiveScheme, label: str) -> None:
 def note_sensitive(scheme: LiveScheme, record_id: uuid.UUID, label: str) -> None:
     if scheme.classes[label].sensitive:
         sensitivity.mark(Q(pk=record_id))
+
+
+@receiver(answered)
+def _note_sensitive_answers(project: Project, states: Sequence[State], **_: Any) -> None:
+    """The machine can give an answer that no label has named."""
+    if project.slug == SITE_SLUG:
+        for state in states:
+            if state.answer and state.machine == Machine.HEARD:
+                note_sensitive(current_scheme(), uuid.UUID(state.key), state.answer)

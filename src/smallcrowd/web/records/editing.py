@@ -14,11 +14,11 @@ from smallcrowd.web.accounts.models import User
 from smallcrowd.web.base.errors import Conflict
 from smallcrowd.web.consensus import gold, labels, leases
 from smallcrowd.web.consensus.events import record_event
-from smallcrowd.web.consensus.models import Label, Lease
-from smallcrowd.web.consensus.state import State
+from smallcrowd.web.consensus.models import Label, Lease, Machine
+from smallcrowd.web.consensus.state import Priority, State
 from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.records import sensitivity
-from smallcrowd.web.records.actions import note_sensitive
+from smallcrowd.web.records.actions import note_sensitive, show_to_machine
 from smallcrowd.web.records.details import Details
 from smallcrowd.web.records.models import Photo, Record
 from smallcrowd.web.records.photos import check_number, drafts_of, remove_photos
@@ -92,6 +92,8 @@ def edit_record(
             gold.reopen_task(scheme.project, record.key, by=user.worker, note=note)
         details.write_to(record)
         record.save()
+        if added or dropped:
+            show_to_machine(scheme, record)
         withdrawn = _change_photos(scheme, record, added, dropped)
         stands = "label" in changed and _change_label(scheme, record, state, details.label)
         record_event(scheme.project, user.worker, "edited", record.task_id, fields=[TITLES.get(e, e) for e in changed])
@@ -137,11 +139,12 @@ def _change_photos(scheme: LiveScheme, record: Record, added: list[Photo], dropp
 
 
 def _change_label(scheme: LiveScheme, record: Record, state: State, label: str) -> bool:
-    """True if the vote stays as it was. A recorder sees the tally, and one who followed it would be counted twice."""
+    """True if the vote stays as it was. A recorder who followed the tally or the machine would count it twice."""
     worker, given = record.recorder.worker, Label.objects.filter(task=record.task_id)
     if label:
         note_sensitive(scheme, record.id, label)
-    stands = state.closed or given.exclude(worker=worker).exists()
+    hinted = state.machine == Machine.HEARD and state.priority == Priority.FLAGGED_CLASS
+    stands = state.closed or hinted or given.exclude(worker=worker).exists()
     Record.objects.filter(pk=record.pk).update(revised_label=label if stands else None)
     if stands:
         return True

@@ -7,11 +7,12 @@ id                   the record's
 settled              it has an answer, or an expert has called one plausible
 answer               the class code, once settled
 by_expert            whether an expert gave that answer, and was sure of it
+machine              for `stages.voices`
 verdict_status       the expert's, or empty
 collecting           it has a verdict, but the audit still wants identifications from people who have not seen it
 probability          the crowd's, where the crowd gave it
 n_labels             once settled
-coarse               an identification has named a sensitive class, or one yet may because it is not settled
+coarse               an identification has named a sensitive class, or nobody's has settled it yet
 blur_km              the side of the cell
 vagueness            how far off the recorder's own place may be, to the nearest 100 m. Where coarse it is to the
                      nearest half cell, since the same figure on their other records would tell whose it is
@@ -113,13 +114,15 @@ def cover_photos(records: Iterable[uuid.UUID]) -> dict[uuid.UUID | None, uuid.UU
 
 
 _SETTLED = Q(task__answer__isnull=False) | Q(task__plausible_label__isnull=False)
+_BY_MACHINE = Q(task__answer__isnull=False, task__verdict_status="", task__n_labels=0)
 
 
 @lru_cache(maxsize=2)
 def _view(scheme: LiveScheme) -> Rows:
     privacy, coarse = scheme.spec.privacy, ~_SETTLED | Q(once_sensitive=True)
     if codes := scheme.codes_where("sensitive"):
-        coarse |= named(codes)
+        # A machine knows rare classes least, so it cannot vouch alone that a record is of none of these.
+        coarse |= named(codes) | _BY_MACHINE
     rough, fine = _cell(privacy.sensitive_blur_km), _cell(privacy.blur_km)
 
     def either(if_coarse: Any, otherwise: Any) -> Case:
@@ -129,6 +132,7 @@ def _view(scheme: LiveScheme) -> Rows:
         "settled": Case(When(_SETTLED, then=True), default=False, output_field=BooleanField()),
         "answer": Coalesce("task__answer", "task__plausible_label"),
         "by_expert": Case(When(task__gold__isnull=False, then=True), default=False),
+        "machine": F("task__machine"),
         "verdict_status": F("task__verdict_status"),
         "collecting": Case(When(~Q(task__verdict_status="") & Q(task__wants_labels=True), then=True), default=False),
         "probability": Case(When(_SETTLED & Q(task__verdict_status=""), then=F("task__probability"))),

@@ -10,10 +10,12 @@ from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.ids import fold
 from smallcrowd.web.base.database import select, writing
 from smallcrowd.web.consensus.events import differences, record_event
+from smallcrowd.web.consensus.machine import use_encoder
 from smallcrowd.web.consensus.models import Project
 from smallcrowd.web.consensus.projects import add_classes, change_settings, create_project
 from smallcrowd.web.consensus.settings import Settings
 from smallcrowd.web.consensus.store import changing
+from smallcrowd.web.jobs.queue import enqueue
 from smallcrowd.web.records import sensitivity
 from smallcrowd.web.records.models import Scheme
 from smallcrowd.web.schemes.reader import parse_scheme
@@ -111,10 +113,18 @@ def update_scheme(source: str, *, by: str, note: str = "") -> LiveScheme:
         change_settings(project, Settings(**spec.settings(keys)), by=None)
         row.source, row.keys, row.revision = source, keys, uuid.uuid4().hex
         row.save()
+        if spec.policy.machine:
+            request_embeddings()
+        else:
+            use_encoder(project, "")
         record_event(project, by, "scheme changed", changes=changes, note=note)
         if codes := [project.classes.index(keys[each.name]) for each in spec.classes if each.sensitive]:
             sensitivity.mark(sensitivity.named(codes))
     return current_scheme()
+
+
+def request_embeddings() -> None:
+    enqueue("embed_photos", key="embed_photos")
 
 
 def _outline(spec: Spec, keys: Mapping[str, str]) -> dict[str, Any]:

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from django.utils.text import capfirst
+
 from smallcrowd.data.errors import count
 from smallcrowd.stopping.forecast import percent
-from smallcrowd.web.consensus.models import Task, VerdictStatus
+from smallcrowd.web.consensus.models import Machine, Task, VerdictStatus
 from smallcrowd.web.consensus.state import Priority, WaitCause
 from smallcrowd.web.records.scheme import LiveScheme
 from smallcrowd.web.schemes.spec import SchemeClass
@@ -37,6 +39,15 @@ class Stage:
     answer: SchemeClass | None = None
 
 
+def voices(n_labels: int, machine: str) -> str:
+    """Who settled a record that has no verdict."""
+    return "a machine" if not n_labels else "volunteers" + " and a machine" * (machine == Machine.HEARD)
+
+
+def evidence(n_labels: int) -> str:
+    return f"after {count(n_labels, 'identification')}" if n_labels else "from the photos alone"
+
+
 def stage_of(task: Task, scheme: LiveScheme) -> Stage:
     so_far = count(task.n_labels, "identification")
     if task.paused:
@@ -54,8 +65,8 @@ def stage_of(task: Task, scheme: LiveScheme) -> Stage:
             considered = task.verdict_status == VerdictStatus.CONSIDERED_CORRECT
             why = "An expert considers this to be correct." if considered else "An expert identified it."
             return Stage("verified", "Verified by an expert", why + unusable, answer)
-        why = f"After {so_far}, the answer is {percent(task.probability)} likely to be right.{unusable}"
-        return Stage("accepted", "Accepted by volunteers", why, answer)
+        why = f"{capfirst(evidence(task.n_labels))}, the answer is {percent(task.probability)} likely to be right."
+        return Stage("accepted", f"Accepted by {voices(task.n_labels, task.machine)}", why + unusable, answer)
     if task.suspended:
         return Stage("hidden", "On hold", "Its recorder is suspended, so nobody is asked about it.")
     cause = _CAUSES.get(task.wait_cause, "")

@@ -3,6 +3,7 @@
 import uuid
 from dataclasses import dataclass, field
 from datetime import date, timedelta
+from typing import IO
 
 import numpy as np
 from django.db.models import F
@@ -25,7 +26,7 @@ from smallcrowd.web.verification import verdicts
 class Outcome:
     records: int
     accepted: int
-    """By the crowd alone."""
+    """Without an expert."""
     accepted_right: int
     by_experts: int
     labels: int
@@ -55,11 +56,13 @@ class Season:
     def truth(self, record: uuid.UUID) -> str:
         return self.crowd.classes.text[int(self.tasks.truth[self.sent[record]])]
 
+    def picture(self, place: int) -> IO[bytes]:
+        return draw(current_scheme(), self.crowd.classes.text[self.tasks.truth[place]], place, self.picture_width)
+
     def submit(self, recorder: User | None = None, seen_on: date | None = None) -> None:
         scheme, place, worker = current_scheme(), len(self.sent), self._someone()
         recorder, guess = recorder or self.volunteers[worker], self._answer(place, worker)
-        picture = draw(scheme, self.crowd.classes.text[self.tasks.truth[place]], place, self.picture_width)
-        photo = add_photo(recorder, picture)
+        photo = add_photo(recorder, self.picture(place))
         latitude, longitude = np.array(scheme.spec.centre) + self.random.uniform(-1, 1, 2)
         recently = timezone.localdate() - timedelta(int(self.random.integers(3)))
         record = actions.submit_record(
@@ -90,6 +93,7 @@ class Season:
     def day(self, records: int, labels: int, verdicts: int) -> None:
         for _ in range(records):
             self.submit()
+        run_due()
         self.identify(labels)
         self.review(verdicts)
         run_due()

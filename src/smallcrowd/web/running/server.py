@@ -18,7 +18,7 @@ from smallcrowd.io.write import atomic_path
 from smallcrowd.stopping.replaying import replay_many
 from smallcrowd.web.base.config import ADDRESS_FILE
 from smallcrowd.web.consensus.models import Project
-from smallcrowd.web.consensus.rules import rule_of
+from smallcrowd.web.consensus.rules import rule_of, start_with
 from smallcrowd.web.jobs.worker import end_workers, start_workers
 from smallcrowd.web.running.checks import check_process
 from smallcrowd.web.running.ending import Stop, serve_until
@@ -84,5 +84,5 @@ def _warm_up() -> None:
     get_resolver().check()
     for project in Project.objects.all():
         rule = rule_of(project)
-        rule.start().add(None, rule.classes[0])
+        start_with(rule).add(None, rule.classes[0])
         replay_many(rule, [[("anyone", as_text(rule.classes[0]))]])

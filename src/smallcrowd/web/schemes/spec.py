@@ -122,7 +122,7 @@ class SchemePolicy:
     patience_days: int = 14
     """After this a record stops waiting for volunteers, and goes to an expert if it has no answer."""
     min_labels: int = 2
-    """The fewest identifications before a record is accepted."""
+    """The fewest identifications before a record is accepted. With 0 the machine can settle one alone."""
     max_labels: int = 10
     """The most identifications before an expert is asked. It is also the audit's full crowd."""
     give_up: bool = True
@@ -133,6 +133,13 @@ class SchemePolicy:
     """When a rare class goes to an expert: at `"consensus"`, as soon as it is `"named"`, or `"never"`."""
     difficult: str = "consensus"
     """The same for a difficult class."""
+    machine: bool = False
+    """Learn to identify the photos, and let that vote first. It needs the `embed` extra.
+
+    With it, `rare = "consensus"` acts as `"named"`.
+    """
+    encoder: str = ""
+    """The model or folder that the machine sees photos through, as `embed --encoder` takes it. Default: `embed`'s."""
 
     def __post_init__(self) -> None:
         _check_triage("rare", self.rare)
@@ -233,7 +240,7 @@ class Spec:
     def settings(self, keys: Mapping[str, str]) -> dict[str, Any]:
         """The project's settings. `keys` gives the key under which each class's labels are stored."""
         own = dict(vars(self.policy))
-        del own["rare"], own["difficult"]
+        del own["rare"], own["difficult"], own["machine"], own["encoder"]
         if (overall := own.pop("overall_accuracy")) is not None:
             own |= {"target_accuracy": overall, "overall": True}
         policy = {name: own.pop(name) for name in ("min_labels", "max_labels", "give_up", "expert_cost")}
@@ -244,7 +251,9 @@ class Spec:
         return {**own, "policy": {**policy, "classes": classes}, "scale": [ranked[rank] for rank in sorted(ranked)]}
 
     def _class_policy(self, each: SchemeClass) -> dict[str, Any]:
-        flagged = [self.policy.rare] * each.rare + [self.policy.difficult] * each.difficult
+        # The machine knows rare classes least, and would outvote the one person who recognised one.
+        rare = "named" if self.policy.machine and self.policy.rare == "consensus" else self.policy.rare
+        flagged = [rare] * each.rare + [self.policy.difficult] * each.difficult
         expert = each.expert or min([*flagged, "consensus" if each.retired else "never"], key=TRIAGE.index)
         table = {
             "expert": None if expert == "never" else expert,

@@ -7,6 +7,7 @@ class VerificationConfig(AppConfig):
     name = "smallcrowd.web.verification"
 
     def ready(self) -> None:
-        import_module("smallcrowd.web.records.words")  # It listens for changes.
+        for module in ("records.actions", "records.words"):
+            import_module(f"smallcrowd.web.{module}")  # Each listens for changes.
         for module in ("consensus.figures", "verification.accuracy", "verification.flags", "verification.notices"):
             import_module(f"smallcrowd.web.{module}")  # Each registers jobs or summaries.

@@ -12,8 +12,17 @@ from smallcrowd.web.consensus.drift import doubted_tasks, finding, latest_drift
 from smallcrowd.web.consensus.figures import RECENT, Accuracy, Figures, figures
 from smallcrowd.web.consensus.gold import expert_queue
 from smallcrowd.web.consensus.jobs import is_refitting
+from smallcrowd.web.consensus.machine import unembedded
 from smallcrowd.web.consensus.models import Project
-from smallcrowd.web.consensus.rules import gold_still_needed, is_certified, rule_of, what_counts
+from smallcrowd.web.consensus.rules import (
+    forecast_of,
+    gold_still_needed,
+    is_certified,
+    reads_embeddings,
+    rule_of,
+    rules_of,
+    what_counts,
+)
 from smallcrowd.web.consensus.settings import Settings
 from smallcrowd.web.consensus.snapshots import snapshot
 from smallcrowd.web.jobs.models import Job
@@ -46,6 +55,7 @@ def dashboard(request: SignedIn, slug: str = SITE_SLUG) -> HttpResponse:
         "figures": seen,
         "taken_at": kept.taken_at,
         **_waiting(request.user, project),
+        "machine": _machine(project),
         "more": more,
         "goal": seen.audited + (more or 0),
         "drift": drift,
@@ -76,13 +86,22 @@ def _waiting(user: User, project: Project) -> dict[str, int]:
     return {"with_experts": listed, "own": expert_queue(project).count() - listed, "with_crowd": with_crowd.count()}
 
 
+def _machine(project: Project) -> dict[str, Any]:
+    """Empty for a project that has none."""
+    rules, asked = rules_of(project), project.slug == SITE_SLUG and current_scheme().spec.policy.machine
+    if not (asked or reads_embeddings(rules.main)):
+        return {}
+    without = None if rules.fallback is rules.main else forecast_of(rules.fallback)
+    return {"votes": reads_embeddings(rules.main), "unseen": unembedded(project).count(), "without": without}
+
+
 def _charts(seen: Figures, promise: Settings) -> list[Chart]:
     periods, percent = seen.periods, "{:.0%}".format
     days = [each.start for each in periods]
     which = (
         ", the share that would have ended up right without the audit"
         if promise.overall
-        else " that volunteers would have settled, the share that an expert agreed with"
+        else " that would have been accepted, the share that an expert agreed with"
     )
 
     def accuracy_chart(title: str, records: str, found: list[Accuracy]) -> Chart:

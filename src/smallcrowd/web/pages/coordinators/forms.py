@@ -58,7 +58,9 @@ class PolicyForm(forms.Form):
         label="Audit while warming up (%)",
         help_text="Until the target is certified, experts see every record anyway.",
     )
-    min_labels = forms.IntegerField(min_value=1, max_value=1000, label="Fewest identifications")
+    min_labels = forms.IntegerField(
+        min_value=0, max_value=1000, label="Fewest identifications", help_text="With 0, the machine may decide alone."
+    )
     max_labels = forms.IntegerField(min_value=1, max_value=1000, label="Most identifications")
     expert_cost = forms.FloatField(
         min_value=1, label="Worth of a verdict", help_text="How many identifications you would spend to save one."
@@ -71,6 +73,7 @@ class PolicyForm(forms.Form):
     per_class = forms.BooleanField(required=False, label="Keep the promise for each class")
     pooled = forms.BooleanField(required=False, label="Count every record, even if over three quarters are one class")
     give_up = forms.BooleanField(required=False, label="Ask an expert early when more volunteers are unlikely to help")
+    machine = forms.BooleanField(required=False, label="Let a machine learn from the photos, and vote first")
 
     def clean_max_labels(self) -> int:
         """The scheme's own check would name the keys of its file, which this page does not show."""

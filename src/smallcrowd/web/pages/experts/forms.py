@@ -29,7 +29,7 @@ class SearchForm(forms.Form):
     recorder = forms.CharField(required=False, max_length=60, label="Recorder")
     q = forms.CharField(required=False, max_length=200, label="Search")
     status = forms.ChoiceField(
-        required=False, label="Status", choices=[("accepted", "Accepted by volunteers"), *VerdictStatus.choices]
+        required=False, label="Status", choices=[("accepted", "Accepted without an expert"), *VerdictStatus.choices]
     )
 
     def __init__(self, scheme: LiveScheme, data: Any) -> None:

@@ -28,7 +28,7 @@ from smallcrowd.web.verification.queue import BLIND, Search, answered, may_judge
 PAGE, PAGES_AHEAD = 24, 3
 _SHOWN = (
     *("key", "owner", "paused", "suspended", "queried", "priority", "wait_cause", "wants_labels", "n_labels", "label"),
-    *("probability", "answer", "answered_at", "gold", "gold_by", "verdict_status", "plausible_label"),
+    *("probability", "answer", "answered_at", "gold", "gold_by", "verdict_status", "plausible_label", "machine"),
     *("record__seen_on", "record__place", "record__latitude", "record__longitude"),
 )
 

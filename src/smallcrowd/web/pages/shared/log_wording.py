@@ -12,6 +12,7 @@ from smallcrowd.stopping.forecast import percent
 from smallcrowd.web.accounts.models import User
 from smallcrowd.web.consensus.models import Event, Task, VerdictStatus
 from smallcrowd.web.records.scheme import SITE_SLUG, LiveScheme
+from smallcrowd.web.records.stages import evidence
 from smallcrowd.web.verification.moderation import DISMISSED, REPORTED
 
 MOST_CHANGES = 12
@@ -37,7 +38,7 @@ def history_of(scheme: LiveScheme, task: Task) -> list[Entry]:
         what = "sent to an expert" if each.status == "expert" else "sent back to volunteers"
         if each.status == "accepted" and each.label is not None:
             what = f"{scheme.of_code(each.label).name} is {percent(each.probability)} likely"
-        what += f" after {count(each.n_labels, 'identification')}"
+        what += f" {evidence(each.n_labels)}"
         entries.append(Entry(each.created_at, f"Rule version {each.rule_version}", what))
     return sorted(entries, key=lambda entry: entry.when)
 

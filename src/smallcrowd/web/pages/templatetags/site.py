@@ -3,6 +3,7 @@
 import string
 from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
+from typing import Any
 
 from django import template
 from django.template.loader import render_to_string
@@ -15,6 +16,7 @@ from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.learning.feedback import count_unread
 from smallcrowd.web.records.models import Licence
 from smallcrowd.web.records.scheme import LiveScheme
+from smallcrowd.web.records.stages import voices
 from smallcrowd.web.verification.moderation import reported
 
 register = template.Library()
@@ -58,6 +60,12 @@ def duration(hours: float | None) -> str:
     if hours is None:
         return NOTHING
     return f"{hours * 60:.0f} min" if 0 < hours < 1 else f"{hours:.0f} h" if hours < 120 else f"{hours / 24:.0f} d"
+
+
+@register.filter
+def settled_by(row: Mapping[str, Any]) -> str:
+    """For a row of the public view."""
+    return "an expert" if row["by_expert"] else voices(row["n_labels"], row["machine"])
 
 
 @register.filter

@@ -21,7 +21,7 @@ from smallcrowd.web.verification.discussion import questions_unanswered
 
 _STATUSES = {
     "open": ("Being identified", Q(task__answered_at=None)),
-    "accepted": ("Accepted by volunteers", Q(task__answer__isnull=False, task__verdict_status="")),
+    "accepted": ("Accepted without an expert", Q(task__answer__isnull=False, task__verdict_status="")),
     "judged": ("Checked by an expert", ~Q(task__verdict_status="")),
 }
 

@@ -155,9 +155,8 @@ def _ask(opened: OpenForm, form: DetailsForm, record: Record, **photos: list[uui
 def _outcome(done: editing.Edited) -> str:
     said = ["Your changes are saved." if done.changed else "The record already says all of this."]
     said += ["An expert will take a fresh look."] * done.reopened
-    said += ["Others have answered by now, so the vote stays as it was. Experts will see your new identification."] * (
-        done.first_vote_stands
-    )
+    stands = "Others have answered by now, so the vote stays as it was. Experts will see your new identification."
+    said += [stands] * done.first_vote_stands
     said += [f"We withdrew {count(done.withdrawn, 'identification')} of the old photos."] * bool(done.withdrawn)
     return " ".join(said)
 
