@@ -54,6 +54,11 @@ def test_the_machines_own_class_and_confidence_are_found(verify, shape):
     assert verify(SHAPES[shape]) == RIGHT
 
 
+@pytest.mark.parametrize("last", ["mean,cat,0.6", "c 1,,"])
+def test_a_last_task_may_look_like_a_footer(verify, last):
+    assert len(verify(f"task,label,confidence\na 1,cat,0.8\n```b,dog,0.7\n{last}\n")) == 3
+
+
 def test_a_class_may_have_a_name_that_ids_have(verify):
     assert verify("post,yes,no\na,0.8,0.2\nb,0.3,0.7\n") == {"a": ("yes", 0.8), "b": ("no", 0.7)}
 
@@ -93,6 +98,15 @@ def test_an_unclear_table_is_refused_with_the_flags_for_each_reading(verify, tex
     assert [verify(text, *shlex.split(each)) for each in flags] == readings
 
 
+@pytest.mark.parametrize(
+    ("cell", "message"), [("#DIV/0!", "is not a probability"), ("inf", "is not a probability"), ("", "is missing")]
+)
+def test_a_bad_cell_is_named_and_takes_no_class_away(verify, cell, message):
+    refusal = verify(f"task,cat,dog,hen\na,{cell},0.2,0.1\nb,0.1,0.8,0.1\nc,0.2,0.1,0.7\n", code=2)
+    assert "row 2" in refusal
+    assert message in refusal
+
+
 def test_the_columns_can_be_named(verify):
     text = "id,site,n,guess,conf,camera\n1,x,1,cat,0.8,A\n2,x,2,dog,0.7,B\n"
     assert list(verify(text, "--prediction-task", "site+n")) == ["x | 1", "x | 2"]
@@ -127,6 +141,10 @@ def test_birdnet_has_a_task_for_each_window(verify):
         "/wood/a.wav | 6": ("Pica pica", 0.95),
         "/wood/b.wav | 0": ("Parus major", 0.6),
     }
+    assert list(verify(BIRDNET.replace("6.0", "6.5").replace("0.0,", "0E-01,"))) == [
+        f"/wood/{window}" for window in ("a.wav | 0", "a.wav | 6.5", "b.wav | 0")
+    ]
+    assert "plain number of seconds" in verify(BIRDNET.replace("6.0", "6 s"), code=2)
     raven = (
         "Selection\tView\tBegin Time (s)\tEnd Time (s)\tCommon Name\tSpecies Code\tConfidence\t"
         "Begin Path\tFile Offset (s)\n"
@@ -179,6 +197,11 @@ def picture(name, *boxes, **more):
 def test_megadetector_after_repeat_elimination(verify):
     images = [picture("a", ("1", -0.9)), picture("b", ("1", 0.7), ("2", -0.95)), picture("c", ("1", 0.2), ("3", -0.6))]
     assert verify({"images": images}) == {"a": ("blank", 1), "b": ("animal", 0.7), "c": ("blank", 0.8)}
+
+
+def test_a_box_without_a_confidence_makes_no_blank(save):
+    images = [picture("a", ("1", None)), picture("b", ("1", "0.9"))]
+    assert matched(save({"images": images}, "md.json"), {"a": "blank", "b": "animal"}) == {("b", "animal"): 0.9}
 
 
 def test_megadetector_with_two_categories_of_one_name(verify):

@@ -99,7 +99,7 @@ class Modelling:
         labels = with_tasks(labels, self.tasks, keep)
         if labels.listed is not None:
             listed = count(len(labels.listed), labels.listed.kind or "task")
-            say(f"{self.tasks}: {listed}, of which {len(labels.unlabelled):,} match no label.")
+            say(f"{self.tasks}: {listed}{f', of which {len(labels.unlabelled):,} match no label' * bool(len(labels))}.")
         return labels
 
     def beside(self, labels: "Labels", reading: Reading) -> dict[str, Any]:

@@ -12,16 +12,12 @@ from smallcrowd.io.values import is_true
 
 
 def matches(table: Table, request: Request) -> bool:
-    if table.has("identifications") and isinstance(table, RecordTable):
-        table = _identifications(table)
+    table = _identifications(table)
     return table.has("current", "observationid") and any(name.startswith("taxon") for name in table.keys)
 
 
 def read(table: Table, request: Request) -> Rows:
-    opened = table
-    if table.has("identifications") and isinstance(table, RecordTable):
-        table = _identifications(table)
-        table.notes = opened.notes
+    table = _identifications(table)
     current, observation = require(table, "a table of iNaturalist identifications", "current", "observation_id")
     worker, label = table.find("userlogin", "userid"), table.find("taxonname", "scientificname", "taxonid")
     named = replace(
@@ -39,15 +35,12 @@ def read(table: Table, request: Request) -> Rows:
     return rows
 
 
-def _identifications(observations: RecordTable) -> RecordTable:
+def _identifications(table: Table) -> Table:
     """The API's observations hold theirs in a list."""
-    return RecordTable(
-        observations.name,
-        [
-            {"observation_id": observation.get("id"), **identification}
-            for observation in observations.records
-            if isinstance(observation.get("identifications"), list)
-            for identification in observation["identifications"]
-            if isinstance(identification, dict)
-        ],
-    )
+    if not table.has("identifications") or not isinstance(table, RecordTable):
+        return table
+    lists = [(each.get("id"), own) for each in table.records if isinstance(own := each.get("identifications"), list)]
+    records = [{"observation_id": task, **each} for task, own in lists for each in own if isinstance(each, dict)]
+    inner = RecordTable(table.name, records)
+    inner.notes = table.notes
+    return inner

@@ -5,6 +5,7 @@ The answer is in `info`: a bare value, or an object with a field per question. C
 """
 
 import re
+from functools import reduce
 from typing import Any
 
 from smallcrowd.data.errors import some, suggest
@@ -60,9 +61,7 @@ def read(table: Table, request: Request) -> Rows | None:
 
     # Some sites store a hash in place of the address, and anonymous runs may carry an id from another system.
     people = [_ids(table, columns[place]) for place in (user, external, address) if place is not None]
-    worker = people[0]
-    for fallback in people[1:]:
-        worker = worker.otherwise(fallback)
+    worker = reduce(Column.otherwise, people)
     tasks, detail = _tasks(table, request, _ids(table, columns[task]), fields)
     return Rows(tasks, worker, fields[question], f"question {question!r}, {detail}", read_times(table, time, columns))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
+from math import isnan, nan
 from operator import itemgetter
 from typing import Any
 
@@ -50,7 +51,7 @@ def _pictures(
         except InputError as error:
             raise table.error(str(error)) from None
         except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
-            raise table.error(f"this is not as {program} writes a picture ({error!r}).", place) from error
+            raise table.error(f"this is not as {program} writes a picture: {str(record)[:200]}", place) from error
         taxa.update(found)
     if not taxa:
         raise table.error("the model failed on every picture.")
@@ -123,15 +124,17 @@ _PROGRAMS = {
 
 def _of_boxes(boxes: Sequence[Record] | None, categories: Record, classified: Callable[[Record], Scores]) -> Scores:
     """A picture is as likely to hold something as its surest box is. Each category counts by its own surest box."""
-    if boxes is None:
+    named = [(categories[str(box["category"])], box) for box in boxes or () if str(box["category"]) in categories]
+    scored = [(nan if box["conf"] is None else float(box["conf"]), name, box) for name, box in named]
+    if boxes is None or any(isnan(conf) and name not in NO_ANIMAL[0] for conf, name, _ in scored):
         return {}
     # Repeat elimination takes a box out by making its confidence negative.
-    kept = (box for box in boxes if (box["conf"] or 0) > 0 and str(box["category"]) in categories)
-    surest = {categories[str(box["category"])]: box for box in sorted(kept, key=itemgetter("conf"))}
-    confidences = [box["conf"] for box in surest.values()]
+    kept = sorted((each for each in scored if each[0] > 0), key=itemgetter(0))
+    surest = {name: (conf, box) for conf, name, box in kept}
+    confidences = [conf for conf, _ in surest.values()]
     shares = {BLANK: 1.0 - max(confidences, default=0)}
-    for category, box in surest.items():
-        own = box["conf"] * max(confidences) / sum(confidences)
+    for category, (conf, box) in surest.items():
+        own = conf * max(confidences) / sum(confidences)
         scores = {taxon: score for taxon, score in classified(box).items() if not _is_unsure(taxon)}
         for taxon, score in (*scores.items(), (category, max(1 - sum(scores.values()), 0))):
             shares[taxon] = shares.get(taxon, 0) + own * score

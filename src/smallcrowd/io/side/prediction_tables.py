@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Collection, Mapping
+from functools import reduce
 
 import numpy as np
 
@@ -15,10 +16,9 @@ from smallcrowd.io import compound, names
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.side import probabilities
 from smallcrowd.io.side.detectors import NO_ANIMAL
-from smallcrowd.io.side.probabilities import holds_shares, is_numeric, values_of
+from smallcrowd.io.side.probabilities import as_number, holds_shares, is_numeric, values_of
 from smallcrowd.io.side.tables import find_column, matching_ids, named_ids, split_ids
 from smallcrowd.io.table import Table
-from smallcrowd.io.values import whole
 
 _TASK = ("task", "filepath", "beginpath", "infile", *names.TASK)
 _SHARE = (*names.SHARE, "confidence", "conf", "score", "predictionscore")
@@ -55,7 +55,9 @@ def task_ids(table: Table, labels: Labels, named: str | None) -> tuple[Column, C
     usual = tuple(name for name in _TASK if name not in fractions)  # A class may be called `no`.
     task, columns = split_ids(table, usual, "task", headless=True)
     if (start := _window(table)) is not None:
-        seconds = table.all_columns[start].map(lambda value: whole(str(value)))
+        seconds = table.all_columns[start].map(lambda value: as_number(str(value)))
+        if (lost := task.filled & ~seconds.filled).any():
+            raise table.error(f"{table.header[start]!r} must be a plain number of seconds.", int(lost.argmax()))
         windows = seconds if table.find(*usual) is None else compound.joined([task, seconds])
         return matching_ids(table, labels, (windows, columns), (task, columns))
     if table.find(*usual) is None and 0 not in columns and table.header[0]:
@@ -71,11 +73,14 @@ def task_ids(table: Table, labels: Labels, named: str | None) -> tuple[Column, C
 
 def read_shares(table: Table, task: Column, columns: Columns, known: Collection[str], named: str | None) -> ClassShares:
     """`known` are the folded names of the classes. A task without a prediction is kept, without shares."""
+    if not task.filled.any():
+        raise table.error("it holds no predictions.")
     if table.has("observationtype", "scientificname") and named is None:
         task, columns, named = _observations(table, task, columns)
     by_class = {} if named else _matrix(table, columns, known)
     if by_class:
         choices = [(Column.constant(name, len(task)), _numbers(table, columns, at)) for name, at in by_class.items()]
+        _check_gaps(table, [share for _, share in choices])
     else:
         at = table.named(named, "--prediction-label") if named else _label_column(table, columns, known)
         if at not in columns:
@@ -86,6 +91,14 @@ def read_shares(table: Table, task: Column, columns: Columns, known: Collection[
     if not len(said := np.flatnonzero(label.filled & (share > 0))):
         raise table.error("it holds no predictions.")
     return _gathered(table, task, row[said], label.take(said).compact(), share[said], has_parts(table))
+
+
+def _check_gaps(table: Table, shares: list[Floats]) -> None:
+    """Where most rows give every class, a lost cell may have been the highest."""
+    gaps = np.count_nonzero([np.isnan(each) for each in shares], axis=0)
+    lost = (gaps > 0) & (gaps < len(shares)) & (sum(map(np.nan_to_num, shares)) + reduce(np.fmax, shares) < 1)
+    if lost.any() and np.mean(gaps == 0) > 0.5:
+        raise table.error("a probability is missing. Fill it in, or delete the row.", int(lost.argmax()))
 
 
 def _observations(table: Table, task: Column, columns: Columns) -> tuple[Column, Columns, str]:
@@ -104,13 +117,14 @@ def _numbers(table: Table, columns: Columns, place: int) -> Floats:
     return probabilities.numbers(table, columns[place], table.header[place])
 
 
-def _totals(columns: Collection[Column]) -> Floats:
-    totals = sum(np.nan_to_num(each.spread(values_of(each), 0)) for each in columns)
-    return np.extract(totals, totals)
+def _has_numbers(column: Column) -> bool:
+    """One bad cell is to be named, and must not hide its column."""
+    return 2 * sum(as_number(text) is not None for text in column.ids.head(9)) > min(len(column.ids), 9)
 
 
 def _sum_to_one(columns: Collection[Column]) -> bool:
-    return len(columns) > 1 and bool(np.sum(abs((totals := _totals(columns)) - 1) <= 0.02) > 0.9 * len(totals))
+    totals = sum(np.nan_to_num(each.spread(values_of(each), 0), posinf=2) for each in columns)
+    return len(columns) > 1 and bool(np.sum(np.abs(totals - 1) <= 0.02) > 0.9 * np.count_nonzero(totals))
 
 
 def _matrix(table: Table, columns: Columns, known: Collection[str]) -> Mapping[str, int]:
@@ -118,7 +132,7 @@ def _matrix(table: Table, columns: Columns, known: Collection[str]) -> Mapping[s
     if len(prefixed := probabilities.class_columns(table, columns, known)) > 1:
         return prefixed
     share, named = find_column(table, columns, _SHARE), _named_labels(table, columns)
-    numeric = [at for at in columns if is_numeric(columns[at]) and at != share]
+    numeric = [at for at in columns if _has_numbers(columns[at]) and at != share]
     classes = {*known, *(fold(text) for at in named for text in columns[at].ids.head(1000))}
     is_known = {at: fold(table.header[at]) in classes for at in numeric}
     numeric = [at for at in numeric if is_known[at] or (at not in named and table.keys[at] not in ("total", "sum"))]
@@ -131,7 +145,8 @@ def _matrix(table: Table, columns: Columns, known: Collection[str]) -> Mapping[s
     if sum(is_known.values()) < 2:
         if named or (share is not None and len(columns) > len(numeric) + 1):
             return {}
-        totals, stems = _totals([columns[at] for at in numeric]), {table.keys[at].strip("0123456789") for at in numeric}
+        totals = np.nansum([_numbers(table, columns, at) for at in numeric], axis=0)
+        totals, stems = np.extract(totals, totals), {table.keys[at].strip("0123456789") for at in numeric}
         is_series = len(stems) == 1 and any(stems)
         if (is_series or small != numeric) and len(totals) and np.ptp(totals) > 0.04 * totals.max():
             raise table.error(
@@ -210,7 +225,7 @@ def _ranked(table: Table, columns: Columns, label: int) -> Choices:
         return set(names.words(table.header[at])) - _SHARE_WORDS - _CLASS_WORDS - _PREDICTED
 
     first, others = probabilities.tidy_classes(table, columns[label]), [at for at in columns if at != label]
-    numeric = [at for at in others if is_numeric(columns[at])]
+    numeric = [at for at in others if _has_numbers(columns[at])]
     worded = [at for at in numeric if _SHARE_WORDS.intersection(names.words(table.header[at]))]
     # `bert_score` goes with `bert_label`, and with no other machine's.
     owned = [at for at in worded if stem(at) and any(stem(at) == stem(each) for each in _named_labels(table, columns))]

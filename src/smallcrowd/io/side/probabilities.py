@@ -46,13 +46,10 @@ def holds_shares(column: Column) -> bool:
 
 def numbers(table: Table, column: Column, name: str) -> Floats:
     """A probability per row; NaN where there is none."""
-    if column.ids.values.dtype.kind in "iufb":
-        values = column.ids.values.astype(float)
-    else:
-        values = np.fromiter(
-            (-1.0 if (value := as_number(text)) is None else value for text in column.ids.each()), float
-        )
-    bad = column.spread((values < 0) | np.isinf(values), False)
+    values = values_of(column)
+    bad = (values < 0) | np.isinf(values)
+    bad[np.isnan(values)] = [as_number(text) is None for text in column.ids.take(np.isnan(values)).text]
+    bad = column.spread(bad, False)
     if bad.any():
         row = int(np.argmax(bad))
         raise table.error(

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,8 @@ from smallcrowd.io.values import tidy_ids
 
 Split = tuple[Column, dict[int, Column]]
 """A table's ids, and its other columns by their place."""
+_MOST_BELOW = 30
+"""The last rows, among which a footer is sought."""
 _TOTAL = r"(grand |sub)?total[se]?|totaal|sum|summe|gesamt|mean|average|overall|\u5408[\u8ba1\u8a08]"
 _FOOTER = re.compile(rf"({_TOTAL})( ?\(.*\))?:?|[-=_*]{{3,}}", re.IGNORECASE)
 
@@ -106,13 +107,16 @@ def _without_footer(table: Table, columns: dict[int, Column], place: int) -> dic
         return columns
 
     def is_footer(row: int) -> bool:
-        cells = [column.value(row) for column in columns.values() if column.codes[row] >= 0]
-        is_remark = len(cells) == 1 < len(columns) and " " in first.value(row) and first.codes[row] >= len(plain)
-        return not cells or is_remark or any(_FOOTER.fullmatch(cell) for cell in (cells[0], ids.value(row)))
+        filled = [column for column in columns.values() if column.codes[row] >= 0]
+        if len(filled) == 1 < len(columns) and " " in first.value(row):  # Unless ids have spaces too.
+            return not any(" " in text for text in first.take(np.arange(row)).compact().ids.head(row // 2 + 1))
+        if not any(_FOOTER.fullmatch(column.value(row)) for column in (ids, *filled[:1])):
+            return not filled
+        words = [column for column in filled[1:] if probabilities.as_number(column.value(row)) is None]
+        return all(column.counts()[column.codes[row]] == 1 for column in words)  # With a class, `mean` is a task.
 
-    plain = list(takewhile(lambda text: " " not in text, first.ids.each())) or range(len(first.ids))
-    start = int(fence.argmax()) if (fence := first.where(lambda text: text.startswith("```"))).any() else len(ids)
-    while start > 1 and is_footer(start - 1):
+    start = next((row for row in range(len(ids))[-_MOST_BELOW:] if first.value(row) == "```"), len(ids))
+    while start > max(len(ids) - _MOST_BELOW, 1) and is_footer(start - 1):
         start -= 1
     below = np.arange(len(ids)) >= start
     if not (shown := np.flatnonzero(below & (first.filled | ids.filled))).size:
