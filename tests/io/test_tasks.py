@@ -131,6 +131,7 @@ def test_keep_draws_on_both_files(save, run, more):
         ("s | 1", None, None, "C"),
     ]
     assert "3 tasks, of which 1 match no label" in outcome.err
+    assert "f 2 tasks" in outcome.err
     reading = {"task": "site+photo", "keep": "camera"}
     found = sc.aggregate_multiple(labels, tasks=tasks, **reading).table() if more else None
     assert list((found if more else sc.aggregate(labels, tasks=tasks, reading=reading))["camera"]) == ["A", "B", "C"]

@@ -124,7 +124,7 @@ def aggregate(
 
         page.write(review_of(model, done, seed))
     emit(table := done.table(proba), output)
-    say(_summary(done.fit, table))
+    say(_summary(done.fit, table.drop_nulls("label")))
     if scheduler is not None:
         return
     for finding in on_aggregation(done):
