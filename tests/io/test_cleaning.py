@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import xlsxwriter
-from support.reading import allow_no_overlap, notes, read, strict_warnings, triples
+from support.reading import advised, allow_no_overlap, notes, read, strict_warnings, triples
 
 from smallcrowd import DataWarning, InputError, read_labels
 from smallcrowd.io import limits
@@ -52,10 +52,12 @@ def test_spellings_merge_under_the_commonest(save):
 
 def test_a_class_named_like_a_gap_can_be_kept(save):
     path = save(one_task("None", "Mild", "NA"))
-    assert read_labels(path).classes.text == ["Mild"]
-    assert "--rename NA=NA" in notes(read_labels(path))
+    gap, kept = advised(path)
+    assert read_labels(path, **gap).classes.text == ["Mild"]
+    assert read_labels(path, **kept).classes.text == ["Mild", "None"]
+    assert "--rename NA=NA" in notes(read_labels(path, **gap))
     assert read_labels(path, classes=["None", "Mild"]).classes.text == ["None", "Mild"]
-    assert read_labels(path, rename={"NA": "NA"}).classes.text == ["Mild", "NA"]
+    assert read_labels(path, rename={"NA": "NA"}, **gap).classes.text == ["Mild", "NA"]
     assert read_labels(pl.read_csv(path)).classes.text == ["Mild", "NA", "None"]
 
 

@@ -44,7 +44,7 @@ def test_counts_are_not_taken_for_workers(save, sizes, spread):
     random = np.random.default_rng(0)
     counts = np.array([random.multinomial(random.integers(*sizes), random.dirichlet([spread] * 3)) for _ in range(40)])
     path = save([["image", "cat", "dog", "fox"], *([f"i{number}", *row] for number, row in enumerate(counts))])
-    as_counts, as_workers = advised(path)
+    as_counts, *_, as_workers = advised(path)
     assert read_labels(path, **as_counts).per_task.tolist() == counts.sum(axis=1).tolist()
     assert len(read_labels(path, **as_workers)) == 120
 
@@ -134,10 +134,10 @@ def test_pattern_tallies_beside_other_columns(save):
 @pytest.mark.parametrize("side", [1, -1])
 def test_a_tally_under_any_name(save, name, side):
     rows = [["ann", "bo", name], ["x", "x", 12], ["x", "y", 3], ["y", "x", 1], ["y", "y", 5]]
-    tallied, plain = advised(path := save([row[::side] for row in rows]))
+    tallied, *_ = advised(path := save([row[::side] for row in rows]))
     assert read_labels(path, **tallied).describe() == "42 labels on 21 tasks by 2 workers, in 2 classes"
     with warnings.catch_warnings(action="ignore"):
-        assert len(read_labels(path, **plain).tasks) == 4
+        assert len(read_labels(path, format="wide").tasks) == 4
 
 
 def test_the_total_of_tallies_is_no_pattern(save):

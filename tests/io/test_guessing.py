@@ -103,8 +103,12 @@ def test_an_author_and_a_summary_are_not_a_row_per_label(save):
 
 
 def test_two_questions_in_one_sheet(save):
-    path = save("id,ann,bo,cy,light,flash\n" + "".join(f"{n},x,x,{'xy'[n % 2]},on,on\n" for n in range(6)))
-    assert read_labels(path, **advised(path)[0]).workers.text == ["ann", "bo", "cy"]
+    light = np.array(["day", "night"])[crowd(np.random.default_rng(1), 80, 2, classes=2, accuracy=0.6)]
+    path = save(sheet(di=light[:, 0], ed=light[:, 1]).to_csv())
+    assert sorted(read_labels(path, **each).workers.text for each in advised(path)) == [
+        ["ann", "bo", "cy"],
+        ["di", "ed"],
+    ]
 
 
 def test_a_first_column_with_any_name(save):
@@ -120,8 +124,7 @@ def test_a_first_column_with_any_name(save):
 
 def test_rows_of_remarks_under_each_task(save):
     rows = "".join(f"w{n},x,{'xy'[n % 2]}\nw{n},why {n}a,why {n}b\n" for n in range(5))
-    with pytest.warns(DataWarning, match="'Verb' left out"):
-        joined, apart = advised(path := save(f"Verb,Annotator 1,Annotator 2\n{rows}"))
+    joined, apart = advised(path := save(f"Verb,Annotator 1,Annotator 2\n{rows}"))
     with pytest.warns(DataWarning, match="earlier row"):
         assert read_labels(path, **joined).classes.text == ["x", "y"]
     with pytest.warns(DataWarning, match="'Verb' left out"):
@@ -153,7 +156,7 @@ def long_table(header, cell):
 def test_a_constant_column_gives_way_to_another(save, header, cell):
     labels = read_labels(path := save(long_table(header, cell)))
     assert labels.describe() == "18 labels on 6 tasks by 3 workers, in 2 classes"
-    assert "most rows repeat" in notes(labels)
+    assert "has only one value" in notes(labels)
     if "task" in header:
         assert len(read(path, task="task", worker="user_name")) == 3
 
@@ -189,7 +192,7 @@ def test_real_repeats_are_read(save, column):
 def test_a_label_that_was_shown_and_not_given(save, shown):
     path = save(long_table("task,worker,label,response", lambda task, *rest: [task, rest[0], shown(task), rest[1]]))
     given, kept = advised(path)
-    assert (given, kept) == ({"label": "response"}, {"label": "label"})
+    assert (given, kept) == ({"format": "long", "label": "response"}, {"format": "long", "label": "label"})
     assert "".join(label for _, worker, label in read(path, **given) if worker == "bo") == "xyxyyy"
     assert {label for *_, label in read(path, **kept)} == {shown(0), shown(1)}
 
@@ -280,6 +283,5 @@ def test_row_numbers_that_are_also_ratings(save):
 def test_each_persons_copy_of_a_sheet(save):
     table = sheet(["species", "ann", "bo"])
     paths = [save(table[["species"]].assign(answer=table[name]).to_csv(), f"{name}.csv") for name in table.columns[1:]]
-    _, answers, repeats = advised(paths)
-    assert sorted(read(paths, **answers)) == sorted(read(save(table[["ann", "bo"]].to_csv())))
-    assert len(read(paths, **repeats)) == 160
+    assert sorted(read(paths)) == sorted(read(save(table[["ann", "bo"]].to_csv())))
+    assert len(read(paths, format="wide")) == 160

@@ -23,7 +23,7 @@ reusing_files = settings(suppress_health_check=[HealthCheck.function_scoped_fixt
 
 HEADER = ("task", "worker", "label")
 words = st.text("ab07é=-@',;|\"\t\n ", min_size=1, max_size=6).map(lambda text: text.strip() + "z")
-classes = st.sampled_from(["tree bee", "-1", "=1+1", "0", "é", 'a "b"', "x,y;z"])
+classes = st.sampled_from(["tree bee", "-2", "=1+1", "0", "é", 'a "b"', "x,y;z"])
 tables = st.lists(st.tuples(words, words, classes), min_size=1, max_size=12)
 
 

@@ -191,7 +191,7 @@ def test_long_tables_without_a_header(save):
 @pytest.mark.parametrize("header", ["pic,who,what\n", "task,who,what\n", ""])
 def test_unknown_columns_are_never_guessed_to_be_workers(save, header):
     body = "".join(f"{task},{worker},{(task + worker) % 2}\n" for task in range(12) for worker in range(6))
-    with pytest.raises(InputError, match=r"--label COLUMN.*--format wide"):
+    with pytest.raises(InputError, match="--task, --worker and --label"):
         read_labels(save(header + body))
 
 

@@ -33,7 +33,10 @@ def advised(source, **given):
     with pytest.raises(InputError) as refusal:
         read_labels(source, **given)
     lines = [shlex.split(line) for line in re.findall(r"^  (--.*?)  \(", str(refusal.value), re.MULTILINE)]
-    return [{flag[2:]: value for flag, value in zip(words[::2], words[1::2], strict=True)} for words in lines]
+    found = [
+        dict(zip((flag[2:].replace("-", "_") for flag in words[::2]), words[1::2], strict=True)) for words in lines
+    ]
+    return [each | {"rename": dict([each["rename"].split("=")])} if "rename" in each else each for each in found]
 
 
 def by_task(shares):

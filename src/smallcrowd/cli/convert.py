@@ -31,7 +31,7 @@ def convert(files: LabelFiles, output: Output = None, gold_output: GoldOutput = 
 
     Example: `smallcrowd convert classifications.csv --workflow 371 --question T5 -o labels.csv`
     """
-    from smallcrowd.io.values import MISSING
+    from smallcrowd.io.guessing.gaps import SUSPECTS
 
     for path in (output, gold_output):
         check_output(path, files)
@@ -48,7 +48,7 @@ def convert(files: LabelFiles, output: Output = None, gold_output: GoldOutput = 
     if labels.gold is not None and gold_output is None:
         say("Note: The export's gold is not in this table. Write it with --gold-output FILE, and pass that as --gold.")
     is_text = output is None or output.suffix.lower() in (".csv", ".tsv", ".xlsx")
-    fragile = sorted(MISSING.intersection(labels.classes.text)) if is_text else []
+    fragile = sorted(SUSPECTS.intersection(labels.classes.text)) if is_text else []
     for name in fragile:
         say(f"Note: When you read this table again, keep the class {name!r} with --rename {name}={name}.")
     if output is None or is_stream(output) or (labels.gold is not None and gold_output is None):

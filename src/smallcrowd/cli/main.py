@@ -16,7 +16,7 @@ from smallcrowd.cli import connect, project
 from smallcrowd.cli.aggregate import aggregate
 from smallcrowd.cli.agreement import agreement
 from smallcrowd.cli.compare import compare
-from smallcrowd.cli.console import say
+from smallcrowd.cli.console import pick, say
 from smallcrowd.cli.convert import convert
 from smallcrowd.cli.decide import decide
 from smallcrowd.cli.embed import embed
@@ -117,5 +117,9 @@ def main(arguments: list[str] | None = None) -> None:
 def _run(arguments: list[str] | None) -> None:
     try:
         app(arguments, prog_name="smallcrowd")
+    except InputError as error:
+        if not (chosen := pick(str(error))):
+            raise
+        _run([*(sys.argv[1:] if arguments is None else arguments), *chosen])
     finally:
         sys.stdout.flush()

@@ -1,130 +1,131 @@
-"""Choosing a table's format, and testing the result: where it is not like crowd labels, another reading or a refusal.
+"""Finding a table's format: a platform's by its marks, and a plain layout by trying each reading that is proposed.
 
-What the user named with an option is never doubted.
+What a flag or a plain header names is never doubted.
 """
 
 import re
-import shlex
 import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools
-from smallcrowd.data.errors import DataWarning, InputError, some
+from smallcrowd.data.errors import DataWarning, InputError, collecting_warnings, some
 from smallcrowd.io import compound, names
-from smallcrowd.io.columns import Aside, Column
-from smallcrowd.io.formats import FORMATS, counts
-from smallcrowd.io.guessing.roles import Doubt, doubt_roles
+from smallcrowd.io.cleaning import steps
+from smallcrowd.io.columns import Aside
+from smallcrowd.io.formats import FORMATS, PLAIN, long
+from smallcrowd.io.guessing.choice import Candidate, Standing, Trial, as_flags, choose
 from smallcrowd.io.options import Format
 from smallcrowd.io.rows import Request, Rows
 from smallcrowd.io.table import Table
 from smallcrowd.io.values import tidy_ids
 
-PLAIN = frozenset({"long", "wide", "counts"})
-"""The formats that belong to no platform."""
 _WORDING = re.compile(r"(\S+ ){2,}\S*\?.*|(\S+ ){5,}.*|(Open-Ended )?Response|\{.*ImportId.*", re.DOTALL)
+_TABLES_SCORED = 12
 
 
-def detect(table: Table, request: Request, forced: Format | None) -> tuple[Format, Table]:
+def detect(table: Table, request: Request, forced: Format | None) -> Format | None:
+    """The format, if a flag, a platform's marks or the header settles it."""
     if not table.header:
         raise table.error("there are no labels to read.")
+    if forced is not None:
+        return forced
     keyed = compound.keyed(table, request.task)
-    for entry in [forced] if forced else map(Format.named, FORMATS):
-        seen = keyed if entry.name in PLAIN else table
-        found = forced is not None or entry.matches(seen, request)
-        if entry.name == "wide" and not forced:
-            _refuse_tallies(seen, request)
-        if entry.name == "wide" and not forced and (found or _has_a_row_per_task(seen, request)):
-            _refuse_counts(seen, request)
-        if found:
-            return entry, seen
-    return Format.named("long"), keyed
+    known = map(Format.named, FORMATS)
+    return next((each for each in known if each.matches(keyed if each.name in PLAIN else table, request)), None)
 
 
-def read_checked(entry: Format, table: Table, request: Request) -> Rows | None:
+def read_each(
+    tables: Sequence[Table], request: Request, forced: Format | None
+) -> Iterator[tuple[Format, Table, Request, Rows | None]]:
+    """Tables with one header are read in one way, which is settled on their labels together."""
+    settled: dict[tuple[str, ...], tuple[Format, Request]] = {}
+    for table in tables:
+        header, notes = tuple(table.header), len(table.notes)
+        if header not in settled:
+            entry = detect(table, request, forced)
+            candidates = _candidates(table, request, entry)
+            if entry is not None and not candidates:
+                seen, rows = _read(entry, table, request)
+                told = len(table.notes)
+                if entry.name != "long" or rows is None or not (candidates := long.rivals(seen, request, rows)):
+                    yield entry, seen, request, rows
+                    continue
+                del table.notes[notes:told]
+            alike = [each for each in tables if each.header == table.header]
+            settled[header] = _settle(alike[:_TABLES_SCORED], request, candidates)
+        entry, asked = settled[header]
+        seen, rows = _read(entry, table, asked)
+        yield entry, seen, asked, rows
+
+
+def _candidates(table: Table, request: Request, entry: Format | None) -> list[Candidate]:
+    """`--format wide` covers a table that is turned, but only by its headings."""
+    if entry is not None and entry.name != "wide":
+        return [] if entry.name in PLAIN else list(entry.propose(table, request))
+    layouts = PLAIN if entry is None else ("wide", "form")
+    keyed = compound.keyed(table, request.task)
+    found: list[Candidate] = []
+    for name in layouts:
+        with suppress(InputError):  # A flag may be meant for another layout.
+            found += Format.named(name).propose(keyed, request)
+    found.sort(key=lambda each: each.standing.value)
+    if entry is None:
+        return found
+    usual = [replace(each, standing=Standing.NAMED) for each in found if each.standing.is_usual]
+    return [each for each in found if each.doubt] or usual[:1]
+
+
+def _settle(tables: Sequence[Table], request: Request, candidates: Sequence[Candidate]) -> tuple[Format, Request]:
+    table, trials, cause = tables[0], list[Trial](), None
+    if len(candidates) == 1 and candidates[0].standing is Standing.NAMED:
+        return _following(candidates[0], request)
+    for candidate in candidates:
+        try:
+            trials.append(Trial(candidate, _try(tables, *_following(candidate, request)), request.repeats_expected))
+        except InputError as error:
+            if (
+                candidate.standing.is_usual
+                and not cause
+                and not any(each.candidate.standing.is_usual for each in trials)
+            ):
+                cause = error
+    if not trials:
+        return _following(candidates[0], request) if cause else (Format.named("long"), request)
+    chosen = choose(table, trials, cause)
+    if not chosen.candidate.standing.is_usual:
+        table.note(f"It is read with {as_flags(chosen.candidate.options)}, since only then do its workers agree.")
+    return _following(chosen.candidate, request)
+
+
+def _following(candidate: Candidate, request: Request) -> tuple[Format, Request]:
+    options = dict(candidate.options)
+    return Format.named(options.pop("format")), replace(request, **options)  # type: ignore[arg-type]
+
+
+def _try(tables: Sequence[Table], entry: Format, request: Request) -> Rows:
+    """The labels of a reading, which leaves no trace on the tables."""
+    parts = []
+    for table in tables:
+        notes, first_row = list(table.notes), table.first_row
+        try:
+            with collecting_warnings():
+                parts.append(_read(entry, table, replace(request, multiple=True))[1])
+        finally:
+            table.notes[:], table.first_row = notes, first_row
+    with collecting_warnings():
+        steps.number_apart(found := [rows for rows in parts if rows is not None], [])
+    return steps.join(found, tables[0].name)
+
+
+def _read(entry: Format, table: Table, request: Request) -> tuple[Table, Rows | None]:
     if entry.name not in PLAIN:
-        return _read_export(entry, table, request)
-    notes = len(table.notes)
+        return table, _read_export(entry, table, request)
+    table = compound.keyed(table, request.task)
     rows = entry.read(table, request)
-    if rows is None:
-        return None
-    if (doubt := doubt_roles(table, request, rows)) is None:
-        return _without_wordings(table, request, rows)
-    if doubt.mended is None:
-        raise _refusal(table, doubt)
-    del table.notes[notes:]
-    role, name = doubt.mended
-    table.note(f"{doubt.cause}, so {name!r} is read as the {role}.")
-    return read_checked(entry, table, replace(request, **{role: name}))  # type: ignore[arg-type]
-
-
-def refuse_shared_headings(parts: list[tuple[Format, Rows]], request: Request) -> None:
-    """Each person's copy of one sheet, with two columns of answers, would pass for two workers repeating themselves."""
-    if len(parts) < 2 or request.forced or request.worker is not None or request.repeats_expected:
-        return
-    if any(entry.name != "wide" or rows.numbered for entry, rows in parts):
-        return
-    first, second = (
-        {(rows.task.value(at), rows.worker.value(at)): rows.label.value(at) for at in range(min(len(rows.task), 500))}
-        for _, rows in parts[:2]
-    )
-    both = first.keys() & second.keys()
-    table, heads = request.tables[0], parts[0][1].worker.ids.head(12)
-    if len(both) > 0.8 * max(len(first), len(second)) and any(first[cell] != second[cell] for cell in both):
-        lines = [
-            f"\n  --label {shlex.quote(head)}  (each file is one worker's, and this is the label)"
-            for head in heads
-            if head in table.header
-        ]
-        raise table.error(
-            f"{request.tables[1].name} has other answers for the same tasks and columns. Say what the files are:"
-            f"{''.join(lines)}\n  --format wide  (the same workers again, whose first answers count)"
-        )
-
-
-def _refusal(table: Table, doubt: Doubt) -> InputError:
-    lines = [f"\n  --{role} {shlex.quote(name)}  ({result})" for role, name, result in doubt.candidates[:12]]
-    return table.error(f"{doubt.cause[0].lower()}{doubt.cause[1:]}. Say which is meant:{''.join(lines)}")
-
-
-def _has_a_row_per_task(table: Table, request: Request) -> bool:
-    """And is not one of several workers' files, in which numbers beside the label describe the task."""
-    if len(request.tables) > 1 and table.find(*names.LABEL) is not None:
-        return False
-    ids = counts.id_column(table, request)
-    return ids is not None and bool(table.all_columns[ids].counts().max(initial=0) == 1)
-
-
-def _refuse_tallies(table: Table, request: Request) -> None:
-    if request.worker is None and (tally := counts.unnamed_tally(table, request)) is not None:
-        name = table.header[tally]
-        raise table.error(
-            f"no two rows have the same answers, so {name!r} may say how often each was given. Say what a row is:\n"
-            f"  --format counts  (as many tasks as {name!r} says)\n"
-            "  --format wide  (one task)"
-        )
-
-
-def _refuse_counts(table: Table, request: Request) -> None:
-    if (
-        request.worker is None
-        and table.keys[0] not in names.WORKER
-        and (heads := counts.looks_like_counts(table, request))
-    ):
-        if set(heads) <= set(table.column(0).ids.head(len(heads) + 1)):
-            raise table.error(
-                "its rows and columns name the same classes, as when one worker's labels are tabulated against "
-                "another's. Give a row for each cell instead, under the header rater1,rater2,n."
-            )
-        header = "there seems to be no header, and " * (not table.typed and all(map(str.isdecimal, table.header)))
-        what = "the columns" if header else some(heads, 3)
-        workers = "--format wide" if header else "--format wide --worker " + shlex.quote(",".join(heads[:40]))
-        raise table.error(
-            f"{header}{what} look like counts of votes for each class. Say which they are:\n"
-            "  --format counts  (votes for each class)\n"
-            f"  {workers if len(heads) <= 40 else '--format wide'}  (each a worker's labels)"
-        )
+    return table, rows and _without_wordings(table, request, rows)
 
 
 def _without_wordings(table: Table, request: Request, rows: Rows) -> Rows:
@@ -132,23 +133,24 @@ def _without_wordings(table: Table, request: Request, rows: Rows) -> Rows:
     label = rows.label
     if (
         not len(label)
-        or not _WORDING.fullmatch(label.value(0))
-        or names.key(label.value(0)) in map(names.key, request.keep)
+        or not _WORDING.fullmatch(first := label.value(0))
+        or names.key(first) in map(names.key, request.keep)
     ):
         return rows
     wordy = label.where(_WORDING.fullmatch)
     for owner in (rows.worker, rows.task):
-        first = owner.codes == owner.codes[0]
-        rest = label.filled & ~first
-        if rest.any() and not wordy[rest].any() and wordy[first].mean() > 0.5 and _is_new(label, first, rest):
-            table.note(f"The first row holds wordings, such as {some([label.value(0)])}, and is left out.")
-            rows.label = label.mark(first & label.filled, Aside.NOT_A_CLASS)
+        own = owner.codes == owner.codes[0]
+        rest = label.filled & ~own
+        if (
+            rest.any()
+            and not wordy[rest].any()
+            and wordy[own].mean() > 0.5
+            and not np.isin(label.codes[own], label.codes[rest]).any()
+        ):
+            table.note(f"The first row holds wordings, such as {some([first])}, and is left out.")
+            rows.label = label.mark(own & label.filled, Aside.NOT_A_CLASS)
             break
     return rows
-
-
-def _is_new(label: Column, first: Bools, rest: Bools) -> bool:
-    return not np.isin(label.codes[first], label.codes[rest]).any()
 
 
 def _read_export(entry: Format, table: Table, request: Request) -> Rows | None:

@@ -9,7 +9,7 @@ import numpy as np
 from smallcrowd.data.errors import DataWarning, InputError, some
 from smallcrowd.data.side import Feature
 from smallcrowd.io.columns import Aside, Column
-from smallcrowd.io.detection import PLAIN
+from smallcrowd.io.formats import PLAIN
 from smallcrowd.io.options import Format
 from smallcrowd.io.rows import Request, Rows
 from smallcrowd.io.table import Table, match

@@ -11,6 +11,7 @@ from smallcrowd.data.ids import Ids, as_text, fold
 from smallcrowd.io.cleaning.classes import declare, merge_spellings, rename_classes, whole_numbers
 from smallcrowd.io.columns import Column
 from smallcrowd.io.formats import FORMATS
+from smallcrowd.io.guessing.choice import Candidate
 from smallcrowd.io.keywords import Keywords, with_defaults
 from smallcrowd.io.names import key
 from smallcrowd.io.rows import Request, Rows
@@ -26,6 +27,7 @@ class Format:
     matches: Callable[[Table, Request], bool]
     read: Callable[[Table, Request], Rows | None]
     """Gives `None` for a file that only accompanies another."""
+    propose: Callable[[Table, Request], Iterable[Candidate]]
 
     @classmethod
     def named(cls, name: str) -> "Format":
@@ -33,7 +35,17 @@ class Format:
         if found is None:
             raise InputError(f"There is no format {name!r}.{suggest(name, FORMATS)} Choose from {', '.join(FORMATS)}.")
         module = import_module(f"smallcrowd.io.formats.{found}")
-        return cls(found, FORMATS[found], module.matches, module.read)
+        return cls(
+            found,
+            FORMATS[found],
+            getattr(module, "matches", _nothing),
+            module.read,
+            getattr(module, "propose", _nothing),
+        )
+
+
+def _nothing(table: Table, request: Request) -> Any:
+    return ()
 
 
 def _listed(value: Any) -> Iterable[Any]:
@@ -102,7 +114,10 @@ class Options:
         if not self.renamed and not self.asked.ignored:
             return
         present = {fold(text) for text in [*given.text, *map(as_text, self.renamed.values())]}
-        for flag, wanted in (("--rename", list(self.renamed)), ("--ignore-label", sorted(self.asked.ignored))):
+        for flag, wanted in (
+            ("--rename", [old for old, new in self.renamed.items() if old != as_text(new)]),
+            ("--ignore-label", sorted(self.asked.ignored)),
+        ):
             for name in wanted:
                 if fold(name) not in present:
                     notes.append(f"No label is {name!r}, which {flag} names.{suggest(name, given.text[:5000])}")

@@ -1,7 +1,7 @@
 """`read_labels`: from whatever holds labels to the clean, coded table."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import PurePath
@@ -15,9 +15,17 @@ from smallcrowd.data.labels import Labels, Summary
 from smallcrowd.data.memory import release_freed_memory
 from smallcrowd.data.side import Feature
 from smallcrowd.io.cleaning import crowds, steps, workers
-from smallcrowd.io.cleaning.classes import check_class_count, in_natural_order, merge_spellings, note_shortened
-from smallcrowd.io.detection import PLAIN, detect, read_checked, refuse_shared_headings
+from smallcrowd.io.cleaning.classes import (
+    check_class_count,
+    in_natural_order,
+    merge_spellings,
+    note_shortened,
+    split_joined,
+)
+from smallcrowd.io.detection import read_each
 from smallcrowd.io.fields import TaskFields
+from smallcrowd.io.formats import PLAIN
+from smallcrowd.io.guessing import gaps
 from smallcrowd.io.keywords import Keywords, spelt_out
 from smallcrowd.io.options import Format, Options
 from smallcrowd.io.rows import Request, Rows
@@ -26,7 +34,6 @@ from smallcrowd.io.sources.opening import open_tables
 from smallcrowd.io.table import Table
 from smallcrowd.io.values import note_missing_words, split_list, tidy_ids
 
-KEEP_WORD = "If it is a class, name it in --classes, or pass --rename {0}={0}."
 _USE_MULTIPLE = "If a task can have several classes, use aggregate --multiple."
 _LONG_READ = 2**21
 
@@ -76,13 +83,15 @@ class Gathered:
 
 def gather(tables: Sequence[Table], request: Request, forced: Format | None) -> Gathered:
     parts, sources, kept = _read_each(tables, request, forced)
-    refuse_shared_headings(parts, request)
     notes = [note for table in tables for note in table.notes]
     exports = [(entry.name, rows) for entry, rows in parts if entry.name not in PLAIN]
     crowds.keep_servers_apart([rows for _, rows in exports], request, notes)
     crowds.keep_platforms_apart(exports, request, notes)
     steps.number_apart([rows for _, rows in parts], notes)
     rows = steps.join([rows for _, rows in parts], name_of(tables))
+    if len(exports) < len(parts):  # A platform has its own way to leave a gap, and to list classes.
+        found = gaps.find_gaps(rows, request, name_of(tables), words=not all(table.typed for table in tables))
+        rows.label = split_joined(gaps.without_gaps(rows.label, found, name_of(tables), notes), request, notes)
     return Gathered(rows, tuple(sources), notes, frozenset(name for name, _ in exports), kept.features())
 
 
@@ -157,11 +166,14 @@ def check_overlap(name: str, labels: int, tasks: int) -> None:
         )
 
 
-def as_labels(source: Any) -> Labels:
-    """A `Labels` as it is; anything else read with the defaults, with a warning for what the summary would tell."""
+def as_labels(source: Any, classes: Iterable[Any] | None = None) -> Labels:
+    """A `Labels` as it is; anything else read with the defaults, with a warning for what the summary would tell.
+
+    `classes` are those that a model or a rule already has.
+    """
     if isinstance(source, Labels):
         return source
-    labels = read_labels(source)
+    labels = read_labels(source, rename=gaps.kept_as_classes(() if classes is None else classes))
     told = " ".join([describe_aside(labels.summary.set_aside), *labels.summary.notes, *several_notes(labels)]).strip()
     if told:
         warn(f"{told} read_labels has options for this.")
@@ -209,14 +221,12 @@ def _read_each(
     tables: Sequence[Table], request: Request, forced: Format | None
 ) -> tuple[list[tuple[Format, Rows]], list[str], TaskFields]:
     parts, sources, shared, kept = [], [], steps.SharedIds(), TaskFields()
-    for opened in tables:
-        entry, table = detect(opened, request, forced)
-        rows = read_checked(entry, table, request)
+    for entry, table, asked, rows in read_each(tables, request, forced):
         sources.append(f"{table.name}: {entry.title} ({'its tasks' if rows is None else rows.detail})")
         if rows is not None:
             rows.task, rows.worker = tidy_ids(table, rows.task, "task"), tidy_ids(table, rows.worker, "worker")
-            kept.add(entry, table, request, rows)
-            rows.label = note_missing_words(table, rows.label, KEEP_WORD)
+            kept.add(entry, table, asked, rows)
+            rows.label = note_missing_words(table, rows.label, gaps.KEEP_WORD)
             if table.dates_are_ambiguous:
                 steps.in_time_order(rows, []).time = None
             if entry.name == "long" and len(tables) > 1 and not table.in_memory:

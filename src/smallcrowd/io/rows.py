@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -93,10 +93,6 @@ class Rows:
     """Whether the tasks have no ids, and are numbered by row."""
     weight: Ints | None = None
     """The number of votes that each row stands for."""
-    guessed: Mapping[str, int] = field(default_factory=dict)
-    """The column that was taken for each role, where the table has a row per label."""
-    spare: Sequence[int] = ()
-    """The columns that could have been taken instead."""
     origin: Origin | None = None
     task_column: int | None = None
     """In a plain table, the column that names the tasks."""

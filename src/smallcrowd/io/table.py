@@ -1,5 +1,6 @@
 """What every source becomes before a format reads it: named columns that are loaded on demand."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -149,13 +150,13 @@ class Table:
     def named(self, wanted: str, flag: str, fields: dict[str, int] | None = None) -> int:
         """The column that the user named, or gave by its number. `fields` holds shorter names for some."""
         known = {name: place for place, name in reversed(list(enumerate(self.header)))} | (fields or {})
-        name = self.choose(wanted, flag, known)
+        name = self.choose(wanted, flag, known) if wanted in known or not re.fullmatch(r"\d+-\d+", wanted) else None
         if name is not None:
             return known[name]
         if "+" in wanted and "," not in wanted:
             wanted = next((part for part in wanted.split("+") if part and not match(part, known)), wanted)
-        if wanted.isdecimal() and 1 <= int(wanted) <= len(self.header):
-            return int(wanted) - 1
+        if (number := re.fullmatch(r"(\d{1,9})(-\1)?", wanted)) and 1 <= int(number[1]) <= len(self.header):
+            return int(number[1]) - 1
         raise self.error(
             f"there is no column {wanted!r} for {flag}.{suggest(wanted, known)} The columns are {self.listing()}."
         )

@@ -23,7 +23,7 @@ NOTHING_HERE = "nothing here"
 """The class of an answer that chooses nothing."""
 _DRAWN = frozenset({"x", "x1", "tool", "points", "start"})
 _CHOSEN = ("choice", "choices", "label", "rating", "number", "value", "selection")
-_ERRORS = frozenset({"#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"})
+ERRORS = frozenset({"#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"})
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))[.,](?:00?|0{4,})")
 _EXPONENT = re.compile(r"-?\d(?:[.,](\d{1,20}))?[eE]\+(\d\d)")
 _FRACTION = re.compile(r"-?\d+(?:[.,]\d+|(?:[.,]\d+)?[eE]\+\d\d)")
@@ -95,7 +95,7 @@ class IdStyle:
         decimals = list(filter(_FRACTION.fullmatch, texts)) if marked else []
         return cls(
             fractional=any(whole(text) == text for text in decimals),
-            words=(MISSING | _ERRORS).intersection(texts),
+            words=(MISSING | ERRORS).intersection(texts),
             rounded=tuple(text for text in texts if _ROUNDED.fullmatch(whole(text))) if "E+" in joined else (),
             marked=marked,
             point="." in joined,
@@ -145,10 +145,10 @@ def drop_missing_words(table: Table, column: Column, keep: Collection[str]) -> C
     if table.typed:
         return column
     texts = column.ids.text
-    gone = [code for code, text in enumerate(texts) if text in MISSING or text in _ERRORS]
+    gone = [code for code, text in enumerate(texts) if text in MISSING or text in ERRORS]
     if not gone:
         return column
-    words = {fold(text) for text in texts if text not in MISSING and text not in _ERRORS} | set(keep)
+    words = {fold(text) for text in texts if text not in MISSING and text not in ERRORS} | set(keep)
     lookup = np.arange(len(texts), dtype=np.int32)
     for code in gone:
         if fold(texts[code]) not in words:

@@ -129,7 +129,7 @@ class Inputs:
 
 def pose(model: Asked, labels: Any, gold: Any = None, task_prior: Any = None, worker_groups: Any = None) -> Problem:
     """For what a model's own `fit` takes."""
-    return Inputs(gold, task_prior, worker_groups).pose(model, as_labels(labels))
+    return Inputs(gold, task_prior, worker_groups).pose(model, as_labels(labels, model.classes))
 
 
 def seen_by(traits: Traits, problem: Problem) -> Problem:

@@ -72,7 +72,7 @@ class RuleParts:
         """The labels, read and coded by the rule's classes."""
         with overlap_not_needed():
             advice = " If they are real classes, fit the rule again with every class listed in --classes."
-            return one_per_row(as_labels(labels)).with_classes(
+            return one_per_row(as_labels(labels, self.classes)).with_classes(
                 self.scorer.evidence.classes, "the rule's classes", advice
             )
 

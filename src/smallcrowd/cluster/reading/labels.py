@@ -28,7 +28,7 @@ from smallcrowd.io.cleaning import steps
 from smallcrowd.io.cleaning import workers as cleaning_workers
 from smallcrowd.io.cleaning.classes import check_class_count, in_natural_order
 from smallcrowd.io.columns import Aside, Column
-from smallcrowd.io.guessing.roles import open_choices
+from smallcrowd.io.guessing.gaps import KEEP_WORD
 from smallcrowd.io.options import Options
 from smallcrowd.io.sources.spans import IrregularError
 from smallcrowd.io.table import Table
@@ -125,7 +125,11 @@ class _Reading:
         labels = self._finish(blocks, usable, classes, lines, merges, _is_timed(planned))
         if 2 * labels.n_labels < usable or len(labels.classes) == 1:
             for split in splits:  # Comparing the other readings takes whole columns.
-                if open_choices(split.table, self._request, *split.source.layout.guesses())[0]:
+                if split.source.layout.spare and None in (
+                    self._request.task,
+                    self._request.worker,
+                    self._request.label,
+                ):
                     raise UnsplittableError(f"{split.table.name}: the columns that were guessed need a check")
         return labels
 
@@ -178,7 +182,7 @@ class _Reading:
                     untimed + count.untimed,
                     weights + count.per_class,
                 )
-            tell_missing_words(split.table, cells, read.KEEP_WORD)
+            tell_missing_words(split.table, cells, KEEP_WORD)
             self._notes += split.table.notes
         self._aside.update({code.cause: aside[code.cause] for code in Aside if aside[code.cause]})
         self._options.note_unused_names(given.ids, self._notes)

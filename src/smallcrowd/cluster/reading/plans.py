@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from smallcrowd.cluster.reading.profiles import Profile, Source, UnsplittableError
 from smallcrowd.data.errors import InputError
-from smallcrowd.data.ids import Ids
-from smallcrowd.io import times
+from smallcrowd.data.ids import Ids, fold
+from smallcrowd.io import compound, times
 from smallcrowd.io.columns import Column
 from smallcrowd.io.compound import CompoundKeyTable
 from smallcrowd.io.detection import detect
 from smallcrowd.io.formats import FORMATS, long
+from smallcrowd.io.guessing.gaps import EITHER
 from smallcrowd.io.options import Options
 from smallcrowd.io.pieces import Piece
 from smallcrowd.io.rows import Request, choose_question
@@ -43,9 +44,9 @@ def split(opened: Table, request: Request, options: Options) -> SplitTable:
     pieces = opened.shared_pieces()
     if pieces is None:
         raise UnsplittableError("it is not a Parquet file, or a regular CSV file in UTF-8")
-    entry, table = detect(_Headings(opened), request, options.forced)
-    if entry.name != "long":
-        raise UnsplittableError(f"it is read as {entry.title}")
+    entry, table = detect(_Headings(opened), request, options.forced), compound.keyed(_Headings(opened), request.task)
+    if entry is None or entry.name != "long":
+        raise UnsplittableError("its header alone does not show a row per label (--task, --worker and --label would)")
     layout = long.lay_out(table, request)
     if "worker" not in layout.places:
         raise UnsplittableError("no column names the worker")
@@ -80,6 +81,8 @@ def plan(whole: SplitTable, found: Profile, request: Request) -> tuple[Plan, str
     if layout.headless and long.names_itself(table, layout, found.again):
         raise UnsplittableError("its columns are given by number, and it has a header")
     given = found.values[layout.places["label"]]
+    if any(fold(text) not in request.keep | request.ignored for text in EITHER.intersection(given.ids.text)):
+        raise UnsplittableError("some labels may be gaps (--ignore-label or --classes would say)")
     label = answers(table, request.without_missing(table, given))
     others: list[str] = []
     if layout.workflow is not None:
@@ -87,7 +90,7 @@ def plan(whole: SplitTable, found: Profile, request: Request) -> tuple[Plan, str
         others = workflow.ids.take(~long.keep_workflow(table, request, workflow, workflow).filled).text
     question = None if layout.question is None else _question(table, request, found.values[layout.question].ids)
     clock = _clock(table, layout, found)
-    long.note_rivals(table, request, layout.spare)
+    long.note_rivals(table, request, layout.spare, table.header[layout.places["label"]])
     if not isinstance(table, CompoundKeyTable):
         found.styles[0].tell(table, "task")
     found.styles[-1].tell(table, "worker")

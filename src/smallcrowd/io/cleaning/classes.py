@@ -12,6 +12,7 @@ from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids, as_text, fold
 from smallcrowd.io import limits
 from smallcrowd.io.columns import Aside, Column
+from smallcrowd.io.rows import Request
 from smallcrowd.io.sources.encoding import read_text
 from smallcrowd.io.values import whole
 
@@ -60,6 +61,24 @@ def merge_spellings(label: Column, preferred: Collection[str] = ()) -> tuple[Col
     more = f"; and {len(merges) - 5:,} more" if len(merges) > 5 else ""
     note = f"Labels that differ only in case or spacing were merged: {'; '.join(sorted(merges)[:5])}{more}."
     return label.with_values(values, new), [note, *alike]
+
+
+def split_joined(label: Column, request: Request, notes: list[str]) -> Column:
+    """`fox#owl` names two classes if most such parts are also given alone, or if they come in another order too."""
+    texts = set(label.ids.text) if label.ids.may_be_text else set()
+    for sign in ("#", "|", ", "):
+        lists = {
+            text: sorted(map(str.strip, text.split(sign))) for text in texts if sign in text and text[0] not in "[{"
+        }
+        lists = {text: parts for text, parts in lists.items() if all(parts) and fold(text) not in request.keep}
+        parts = set().union(*lists.values())
+        if 2 * len(parts & texts) > len(parts) or len(set(map(tuple, lists.values()))) < len(lists):
+            notes.append(
+                f"Labels such as {min(lists)!r} name several classes. If they are one, list them in --classes."
+            )
+            old = label.ids.tolist()
+            return label.with_values(old, [request.answer_in(lists[text]) if text in lists else text for text in old])
+    return label
 
 
 def note_shortened(names: Collection[str], notes: list[str], nothing: str) -> None:

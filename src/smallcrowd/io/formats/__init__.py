@@ -12,8 +12,14 @@ FORMATS = {
     "sagemaker": "SageMaker Ground Truth worker responses",
     "qualtrics": "Qualtrics responses",
     "inaturalist": "iNaturalist identifications",
+    "camtrap": "Camtrap DP's observations",
+    "doccano": "annotations nested in their tasks",
     "counts": "counts of votes",
     "long": "a row per label",
-    "wide": "a wide table",
+    "choices": "a row per answer, with its classes in several columns",
+    "wide": "a column per worker",
+    "form": "a row per worker",
 }
 """The name of each file, which `--format` takes, and what it reads. Detection tries them in this order."""
+PLAIN = ("counts", "wide", "form", "choices", "long")
+"""The layouts that belong to no platform. Where none matches, each can `propose(table, request)` its readings."""

@@ -1,6 +1,7 @@
 """Votes that were added up: a column per class, a row per task and class, or a row per pattern of answers."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
 
@@ -13,16 +14,16 @@ from smallcrowd.data.memory import require_bytes
 from smallcrowd.io import names
 from smallcrowd.io.cleaning.workers import ANONYMOUS
 from smallcrowd.io.columns import Aside, Column
+from smallcrowd.io.guessing.choice import Candidate, Standing
 from smallcrowd.io.guessing.columns import (
     PEOPLE_STEMS,
-    choose_workers,
     is_derived_name,
     is_total,
     mark_totals,
     numbered_workers,
-    worker_columns,
 )
-from smallcrowd.io.guessing.grid import class_grid, kappa, whole_numbers
+from smallcrowd.io.guessing.grid import whole_numbers
+from smallcrowd.io.guessing.workers import choose_workers, worker_families
 from smallcrowd.io.rows import Request, Rows, choose_question, matching
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.values import answers
@@ -37,13 +38,41 @@ _MOST_PATTERNS = 2_000
 
 
 def matches(table: Table, request: Request) -> bool:
-    """Only what cannot be a table of workers. For the rest there is `looks_like_counts`."""
-    tally = table.find(*names.TALLY)
-    if tally is None or request.worker is not None:
-        return False
-    if table.keys == ["task", "worker", "label", "weight"]:  # As `convert` writes counts.
-        return table.column(1).ids.text == [ANONYMOUS]
-    return request.label is None and table.keys[tally] != "weight" and _is_patterns(table, request, tally)
+    """As `convert` writes counts."""
+    return table.keys == ["task", "worker", "label", "weight"] and table.column(1).ids.text == [ANONYMOUS]
+
+
+def propose(table: Table, request: Request) -> Iterator[Candidate]:
+    """Votes are taken unasked only where they cannot be a table of workers."""
+    if request.worker is not None or request.label is not None:
+        return
+    options, tally = {"format": "counts"}, table.find(*names.TALLY)
+    if tally is not None and table.keys[tally] != "weight" and _is_patterns(table, request, tally):
+        yield Candidate(options, f"as many tasks as {table.header[tally]!r} says", Standing.NAMED)
+    elif (tally := _unnamed_tally(table, request)) is not None:
+        yield Candidate(options, f"as many tasks as {table.header[tally]!r} says", Standing.OFFERED)
+    elif not numbered_workers(table, PEOPLE_STEMS) and not (len(request.tables) > 1 and table.find(*names.LABEL)):
+        numeric = _numeric(table.all_columns)
+        numeric.pop(id_column(table, request), None)
+        places = list(next(iter(_questions(table.header, numeric).values())).values())
+        if len(places) > 1:
+            yield from _propose_votes(table, places, np.stack([numeric[place][:5_000] for place in places], axis=1))
+
+
+def _propose_votes(table: Table, places: list[int], matrix: Floats) -> Iterator[Candidate]:
+    """Gaps in a sparse table of workers would pass for zeros, so only a constant total tells there."""
+    heads, votes = [table.header[place] for place in places], np.nan_to_num(matrix[~np.isnan(matrix).all(axis=1)])
+    if set(heads) <= set(table.all_columns[0].ids.head(len(heads) + 1)):
+        doubt = (
+            "its rows and columns name the same classes, as when one worker's labels are tabulated against "
+            "another's. If so, give a row for each cell instead, under the header rater1,rater2,n."
+        )
+        yield Candidate({"format": "counts"}, "votes for each class", Standing.OFFERED, doubt)
+    totals = votes.sum(axis=1)
+    same = len(votes) > 2 and np.mean(totals == np.median(totals)) >= 0.9 and 4 * totals.var() < votes.var(axis=0).sum()
+    if same or (np.isnan(matrix).mean() < 0.25 and votes.max(initial=0) > 1):
+        doubt = f"{some(heads, 3)} have the same sum in each row, as votes for each class would." * bool(same)
+        yield Candidate({"format": "counts"}, "votes for each class", Standing.OFFERED, doubt)
 
 
 def read(table: Table, request: Request) -> Rows:
@@ -53,7 +82,7 @@ def read(table: Table, request: Request) -> Rows:
         label = None if name is None else table.header.index(name)
     if tally is not None and _is_patterns(table, request, tally):
         return _read_patterns(table, request, tally)
-    if (unnamed := unnamed_tally(table, request)) is not None:
+    if (unnamed := _unnamed_tally(table, request)) is not None:
         return _read_patterns(table, request, unnamed)
     numbers = list(_numeric(table.all_columns).keys() - {label, id_column(table, request)})
     if tally is None and len(numbers) == 1:
@@ -63,7 +92,7 @@ def read(table: Table, request: Request) -> Rows:
     return _read_wide(table, request)
 
 
-def unnamed_tally(table: Table, request: Request) -> int | None:
+def _unnamed_tally(table: Table, request: Request) -> int | None:
     """A first or last column of numbers, such as `cases`, beside answers in which no combination comes twice."""
     named = list(_named(table))
     if len(named) < 3 or request.label is not None or len(table.all_columns[0]) > _MOST_PATTERNS:
@@ -72,46 +101,10 @@ def unnamed_tally(table: Table, request: Request) -> int | None:
         numbers, key = whole_numbers(table.all_columns[place]), table.keys[place]
         if numbers is None or (np.diff(numbers) > 0).all() or key.endswith("id"):
             continue  # These number the rows.
-        if (key not in names.THINGS or key.endswith("s")) and _is_patterns(table, request, place):
-            raters = worker_columns(table, _named(table), place)[0]
-            grid = class_grid([table.all_columns[rater] for rater in raters])
-            possible = float(len(np.unique(grid))) ** min(len(raters), 20)
-            by_chance = np.prod(1 - np.arange(len(grid)) / possible)
-            if by_chance < 0.5 and kappa(grid).mean() < 0.5 and np.nanmax(numbers) > 2 * np.nanmin(numbers):
-                return place
+        uneven = np.nanmax(numbers) > 2 * np.nanmin(numbers)
+        if uneven and (key not in names.THINGS or key.endswith("s")) and _is_patterns(table, request, place):
+            return place
     return None
-
-
-def looks_like_counts(table: Table, request: Request) -> list[str]:
-    """The headings of columns that are more likely votes per class than workers.
-
-    Workers' numbers agree, and rise and fall together, whereas votes for one class are votes that the others lack.
-    """
-    if numbered_workers(table, PEOPLE_STEMS):
-        return []
-    numeric = _numeric(table.all_columns)
-    numeric.pop(id_column(table, request), None)
-    questions = _questions(table.header, numeric)
-    places = list(next(iter(questions.values())).values())
-    heads = [table.header[place] for place in places]
-    if len(places) < 2 or all(set(names.words(head)) & {*names.WORKER, "w", "r"} for head in heads):
-        return []
-    matrix = np.stack([numeric[place][:5_000] for place in places], axis=1)
-    matrix = matrix[~np.isnan(matrix).all(axis=1)]
-    votes = np.nan_to_num(matrix)
-    if len(votes) < 2 or not (spread := votes.var(axis=0).sum()):
-        return []
-    totals = votes.sum(axis=1)
-    same_total = len(votes) >= 3 and np.mean(totals == np.median(totals)) >= 0.9 and totals.var() < 0.25 * spread
-    # Gaps in a sparse table of workers would pass for zeros, so only a constant total tells there.
-    opposed = not np.isnan(matrix).any() and (votes == 0).mean() >= 0.1 and totals.var() < 0.75 * spread
-    shares = votes / np.maximum(totals, 1)[:, None]
-    unalike = kappa(np.nan_to_num(matrix, nan=-1)).mean() < 0.1 and shares.var(axis=0).sum() > 0.05
-    long_tail = votes.max() >= 8 and np.nanmedian(matrix) < votes.max() / 3
-    if numbered_workers(table):  # `label_1` is usually the first worker's label, so it takes more to doubt that.
-        return heads if len(votes) >= 10 and votes.max() > 1 and (same_total or (opposed and unalike)) else []
-    told = "" not in questions or all(map(_MARKED.fullmatch, heads)) or _total(table.keys, numeric) is not None
-    return heads if same_total or (votes.max() > 1 and (opposed or (unalike and (told or long_tail)))) else []
 
 
 def _numeric(columns: dict[int, Column]) -> dict[int | None, Floats]:
@@ -157,7 +150,7 @@ def _questions(header: list[str], numeric: dict[int | None, Floats]) -> dict[str
         place
         for place in places
         if (keys[place] not in _NO_CLASS or (heads[place] and not keys[place]) or keys[place] == "no")
-        and not is_derived_name(heads[place], names.SUMMARIES)
+        and not is_derived_name(heads[place], names.SUMMARIES | {"id", "ids"})
     ]
     while len(places) > 2 and _names_the_winner([numeric[place][:5_000] for place in places]):
         places.pop()
@@ -266,7 +259,7 @@ def _read_long(table: Table, request: Request, label: int, tally: int) -> Rows:
     if ids is None:
         raise table.error(f"no column is recognised as the task. The columns are {table.listing()}. Pass --task.")
     weight = _counts(table, columns[tally], tally)
-    given = answers(table, request.without_missing(table, columns[label])).take(weight > 0)
+    given = answers(table, columns[label]).take(weight > 0)
     detail = f"task {table.header[ids]!r}, label {table.header[label]!r}, votes {table.header[tally]!r}"
     rows = _anonymous(columns[ids].take(weight > 0), given, weight[weight > 0], detail)
     rows.task_column = ids
@@ -291,7 +284,7 @@ def _is_patterns(table: Table, request: Request, tally: int) -> bool:
         return False
     columns = table.all_columns
     tallies = whole_numbers(columns[tally])
-    raters = [columns[place] for place in worker_columns(table, _named(table), tally)[0]]
+    raters = [columns[place] for place in next(iter(worker_families(table, _named(table), tally)), [])]
     if tallies is None or len(raters) < 2:
         return False
     grid = Column.stack(raters, across=True)
@@ -306,7 +299,7 @@ def _is_patterns(table: Table, request: Request, tally: int) -> bool:
 def _read_patterns(table: Table, request: Request, tally: int) -> Rows:
     """A row stands for as many tasks as its tally, and each of them needs a consensus of its own."""
     columns = table.all_columns
-    raters = choose_workers(table, request, _named(table), tally, one_row_each=False)
+    raters = choose_workers(table, request, _named(table), tally)
     tallies = _counts(table, columns[tally], tally).astype(np.int64)
     tallies[columns[0].where(is_total)] = 0
     tasks = int(tallies.sum())
@@ -319,7 +312,7 @@ def _read_patterns(table: Table, request: Request, tally: int) -> Rows:
     return Rows(
         Column(task.astype(np.int32), Ids(np.arange(tasks))),
         Column.of(table.header[place] for place in raters).take(rater),
-        answers(table, request.without_missing(table, cells.take(given))),
+        answers(table, cells.take(given)),
         f"{count(len(raters), 'worker column')}, each row standing for {table.header[tally]!r} tasks, numbered from 0",
         chosen=(),
         numbered=True,

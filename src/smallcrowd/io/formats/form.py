@@ -1,8 +1,8 @@
-"""The responses to a form: a wide table with a row per worker, after columns such as a timestamp and a name."""
+"""A row per worker and a column per task, as in the responses to a form."""
 
 import re
-from collections import Counter
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -11,113 +11,183 @@ from smallcrowd.data.errors import count, some
 from smallcrowd.io import names
 from smallcrowd.io.cleaning.workers import ANONYMOUS
 from smallcrowd.io.columns import Aside, Column
-from smallcrowd.io.guessing.columns import NOT_WORKERS, alike_columns, vocabulary
-from smallcrowd.io.rows import Request, Rows, matching
-from smallcrowd.io.table import Table, match
+from smallcrowd.io.guessing.choice import Candidate, Standing
+from smallcrowd.io.guessing.columns import (
+    NOT_WORKERS,
+    families,
+    is_derived_name,
+    mark_totals,
+    name_or_number,
+    option_for,
+    select,
+    vocabulary,
+)
+from smallcrowd.io.guessing.headings import FILE_NAME, PERSON, id_column, is_headless, standing
+from smallcrowd.io.rows import Request, Rows
+from smallcrowd.io.table import Table
 from smallcrowd.io.times import read_times
 
-CHOOSE_TASKS = "To choose the tasks yourself, give --task a pattern for their headings, with * for any text."
 _TIME = ("timestamp", "completiontime", "starttime", "lastmodifiedtime", *names.TIME)
-_PERSON = ("name", "yourname", "fullname", "whatisyourname", *names.WORKER, "emailaddress", "email", "youremail")
-_NOT_TASKS = NOT_WORKERS | {*_TIME, *_PERSON, "score", "totalscore", "totalpoints", ""}
-_LONG = frozenset(names.TASK + names.LABEL) - {*names.ROW_ID, "score"}
-_MARKING = re.compile(r".*\[(Score|Feedback)\]|(Points|Feedback) - .*")
-"""The columns that a quiz adds to each question."""
+_NOT_TASKS = (NOT_WORKERS - set(names.THINGS)) | {*_TIME, *PERSON, "score", "totalscore", "totalpoints", ""}
+_NO_ANSWER = re.compile(
+    r".*\[(Score|Feedback)\]|(Points|Feedback) - .*|.*\b(?i:how (sure|confident|certain)|confidence)\b.*"
+)
+"""The columns that a quiz adds to each question, and those that ask about an answer."""
 
 
-@dataclass(frozen=True)
-class Form:
-    worker: int | None
-    time: int | None
-    tasks: list[int]
-
-
-def find(table: Table, request: Request) -> Form | None:
-    """The layout, if this is a form. The headings rule out most tables before any row is read."""
-    listed = table.keys[0] in names.WORKER and len(matching(request.task or "", table.header)) > 1
-    by_pattern = request.task is not None and ("*" in request.task or (listed and table.find(*names.LABEL) is None))
-    if request.label is not None or (not by_pattern and (request.task is not None or _LONG.intersection(table.keys))):
-        return None
-    time, worker = table.find(*_TIME), table.find(*_PERSON)
-    if request.worker is not None:
-        name = match(request.worker, table.header)
-        if name is None or len(matching(request.worker, table.header)) > 1:
-            return None
-        worker = table.header.index(name)
-    elif time is None and worker == 0 and table.keys[0] in names.WORKER and not by_pattern:
-        return None  # The plain turned table.
+def propose(table: Table, request: Request) -> Iterator[Candidate]:
+    several = request.task is not None and ("*" in request.task or len(select(table, request.task)) > 1)
+    if request.label is not None or (request.worker is not None and len(select(table, request.worker)) > 1):
+        return
     if request.task is not None:
-        wanted = set(matching(request.task, table.header))
-        tasks = [place for place, name in enumerate(table.header) if name in wanted and place not in (worker, time)]
-        return Form(worker, time, tasks) if tasks else None
-    free = [
-        place
-        for place, name in enumerate(table.header)
-        if place != worker and table.keys[place] not in _NOT_TASKS and not _MARKING.fullmatch(name)
-    ]
-    evident = [place for place in free if _names_a_task(table.header[place])]
-    if len(evident) >= 2:
-        signs = worker is not None or time is not None
-    else:
-        signs = request.worker is not None or (worker is not None and table.keys[:1] == ["timestamp"])
-    if not signs or len(free) < 2:
-        return None
+        if several and ("*" in request.task or request.worker or request.forced or table.keys[0] in names.WORKER):
+            yield Candidate({"format": "form"}, "a row for each worker", Standing.NAMED)
+        return
+    columns, worker = table.all_columns, _worker_column(table, request)
+    if is_headless(table, request) or not (groups := task_groups(table, _free(table, worker), table.header)):
+        return
+    people = {} if worker is None else vocabulary(columns[worker])
+    classes = {word for place in groups[0] for word in vocabulary(columns[place])}
+    # A form has about one row per person, and people are not named as the classes are.
+    if len(people) < sum(people.values()) / 2 or (request.worker and len(people.keys() & classes) > len(people) / 2):
+        return
+    ids = id_column(table, request, columns)
+    if found := Standing.NAMED if request.worker else standing("worker", table, request, ids, groups[0]):
+        who = {} if worker is None or request.worker else {"worker": name_or_number(table, worker)}
+        yield from propose_groups(table, groups, {"format": "form", **who}, found, table.header)
+
+
+def propose_groups(
+    table: Table, groups: list[list[int]], options: Mapping[str, str], usual: Standing, wordings: Sequence[str]
+) -> Iterator[Candidate]:
+    """Different questions with the same answers would pass for one, so agreement cannot choose between those."""
+    *each, together = groups
+    classes = [{word for place in places for word in vocabulary(table.all_columns[place])} for places in each]
+    alike = len(each) == 1 or any(2 * len(own & classes[0]) > len(own) for own in classes[1:])
+    doubt = "some of its columns may ask another question." * (alike and usual.is_usual)
+    for places in each[:8]:
+        meaning = f"a row for each worker, and tasks such as {some([wordings[places[0]]])}"
+        yield Candidate(
+            {**options, "task": option_for(table, places)}, meaning, Standing.POSSIBLE, doubt, usual.is_usual
+        )
+    meaning = "a row for each worker" + ", and all these are tasks" * bool(each)
+    yield Candidate(
+        {**options, "task": option_for(table, together)}, meaning, Standing.OFFERED if each else usual, doubt
+    )
+
+
+def task_groups(table: Table, columns: Mapping[int, Column], wordings: Sequence[str]) -> list[list[int]]:
+    """The groups of columns that could be the tasks, likeliest first. If there are several, the last is all of them.
+
+    Headings count before values, since a task whose class no other task has is known by its place in a series.
+    """
+    words, stems = {place: set(vocabulary(column)) for place, column in columns.items()}, defaultdict(list)
+    for place in columns:
+        stems["" if FILE_NAME.fullmatch(wordings[place]) else re.sub(r"\d+|\[.*\]", "", wordings[place])].append(place)
+    series = [part for places in stems.values() if len(places) > 1 for part in _alternating(places, words)]
+    alike = next(iter(families(columns)), [])
+    unnamed = 2 * sum(map(len, series)) < len(alike)
+    main, *others = [alike] if unnamed else sorted(series, key=len, reverse=True) or [[]]
+    if len(main) < 2:
+        return []
+    classes = set().union(*(words[place] for place in main))
+    kin = {place for place, own in words.items() if own and 2 * len(own & classes) >= len(own)}
+    # Workers agree on a task more than they share a name, an age or a comment.
+    agreed = {place for place, column in columns.items() if 2 * column.counts().max(initial=0) > column.filled.sum()}
+    between = set(range(main[0], main[-1]))
+    questions = [each for each in others if between.intersection(each) or len(names.words(wordings[each[0]])) > 2]
+    more = {place for places in others if places not in questions for place in places}
+    loose = columns.keys() - {place for places in (main, *others) for place in places}
+    likely = (kin | agreed if unnamed else kin) & loose
+    main = sorted({*main, *(more & kin), *(likely & between)})
+    doubtful = (more & agreed) | (kin & loose) | (likely if table.keys[0] in names.WORKER else set())
+    groups = [main, *(places for places in questions if 2 * len(places) >= len(main) or kin.issuperset(places))]
+    together = sorted(doubtful.union(*groups))
+    return groups if together == main else [*groups, together]
+
+
+def _alternating(places: list[int], words: Mapping[int, set[str]]) -> list[list[int]]:
+    """`Q1` to `Q20` may ask two or three questions of each picture in turn."""
+    for step in (2, 3):
+        parts = [places[start::step] for start in range(step)]
+        classes = [{word for place in part for word in words[place]} for part in parts]
+        if (
+            len(parts[-1]) > 2
+            and all(len(own) > 1 for own in classes)
+            and sum(map(len, classes)) == len(set().union(*classes))
+        ):
+            return parts
+    return [places]
+
+
+def _worker_column(table: Table, request: Request) -> int | None:
+    if request.worker is not None:
+        return table.named(request.worker, "--worker")
     columns = table.all_columns
-    alike, foreign = alike_columns(table, {place: columns[place] for place in free})
-    # A task whose class no other task has shares no values, so its heading must vouch for it.
-    stems = {place: re.sub(r"\d+|\[.*\]", "", table.header[place]) for place in free}
-    uses = Counter(stems.values())
-    tasks = sorted({*alike, *(place for place in free if uses[stems[place]] > 1)})
-    if len(tasks) < 2 or (len(evident) < 2 and len(tasks) <= len(set(foreign) - set(tasks))):
-        return None
-    if worker is not None:
-        classes = {word for place in tasks for word in vocabulary(columns[place])}
-        people = vocabulary(columns[worker])
-        # A form has about one row per person, and people are not named as the classes are.
-        if len(people) < sum(people.values()) / 2 or (not evident and len(people.keys() & classes) > len(people) / 2):
-            return None
-        if not people:
-            worker = table.find("email", "emailaddress") if request.worker is None else worker
-    return Form(worker, time, tasks)
+    people = [table.keys.index(name) for name in PERSON if name in table.keys]
+    if people:
+        return next((place for place in people if len(columns[place].ids)), None)
+    ids = id_column(table, Request(), columns)
+    numbered = ids is not None and len(request.tables) > 1 and all(map(str.isdecimal, columns[ids].ids.text))
+    return None if ids is None or numbered or table.keys[ids] in _TIME else ids
 
 
-def _names_a_task(heading: str) -> bool:
-    words = names.words(heading)
-    numbered = any(word.isdecimal() for word in words[1:])
-    return "?" in heading or (numbered and (words[0] in names.THINGS or words[0] == "q"))
+def _free(table: Table, worker: int | None) -> dict[int, Column]:
+    return {
+        place: column
+        for place, column in table.all_columns.items()
+        if place != worker and table.keys[place] not in _NOT_TASKS and not _NO_ANSWER.fullmatch(table.header[place])
+    }
 
 
-def read(table: Table, request: Request, form: Form, rejected: Bools | None = None) -> Rows:
-    """`rejected` marks the responses that do not count."""
-    columns, width = table.all_columns, len(form.tasks)
-    heads = [table.header[place] for place in form.tasks]
+def read(table: Table, request: Request) -> Rows:
+    worker, time = _worker_column(table, request), table.find(*_TIME)
+    if request.task is None:
+        tasks = next(iter(task_groups(table, _free(table, worker), table.header)), [])
+    else:
+        tasks = [place for place in select(table, request.task) if place not in (worker, time)]
+    return read_responses(table, request, worker, time, tasks)
+
+
+def read_responses(
+    table: Table, request: Request, who: int | None, time: int | None, tasks: list[int], rejected: Bools | None = None
+) -> Rows:
+    """`who`, `time` and `tasks` are places of columns. `rejected` marks the responses that do not count."""
+    if not tasks:
+        raise table.error(f"no column holds a task's answers. The columns are {table.listing()}. Choose with --task.")
+    columns, width = table.all_columns, len(tasks)
+    heads = [table.header[place] for place in tasks]
     uses = Counter(heads)
     if len(uses) < width:  # A form may ask the same words under every picture.
         table.note("Columns with the same heading are different tasks, told apart by their column number.")
-        heads = [
-            f"{name} ({place + 1})" if uses[name] > 1 else name for name, place in zip(heads, form.tasks, strict=True)
-        ]
-    cells = Column.stack([columns[place] for place in form.tasks], across=True)
+        heads = [f"{name} ({place + 1})" if uses[name] > 1 else name for name, place in zip(heads, tasks, strict=True)]
+    cells = Column.stack([columns[place] for place in tasks], across=True)
     given = np.flatnonzero(cells.filled)
     row = given // width
 
-    worker = Column.of(f"{ANONYMOUS}-{table.owner}-{number + table.first_row}" for number in range(len(columns[0])))
-    if form.worker is None or not columns[form.worker].filled[row].all():
+    worker = Column.of([]) if who is None else columns[who]
+    if who is None or not worker.filled[row].all():
         table.note("Each response without a name counts as a worker of its own.")
-    if form.worker is not None:
-        worker = columns[form.worker].otherwise(worker)
-    used = {form.worker, form.time, *form.tasks}
+        own = Column.of(f"{ANONYMOUS}-{table.owner}-{number + table.first_row}" for number in range(len(columns[0])))
+        worker = own if who is None else worker.otherwise(own)
+    used = {who, time, *tasks}
     if unused := [name for place, name in enumerate(table.header) if name and place not in used]:
-        table.note(f"{some(unused)} left out, as not being a task. {CHOOSE_TASKS}")
+        table.note(
+            f"{some(list(dict.fromkeys(unused)))} left out, as not being a task. To choose the tasks yourself, give "
+            "--task a pattern for their headings, with * for any text."
+        )
 
-    label = request.answers(table, request.without_missing(table, cells.take(given)))
-    times = read_times(table, form.time, columns)
-    who = "a worker per row" if form.worker is None else f"worker {table.header[form.worker]!r}"
+    worker = worker.take(row)
+    label = mark_totals(table, worker, request.answers(table, cells.take(given)))
+    if who is not None and (summary := worker.where(is_derived_name)).any() and time is None:
+        table.note(f"{some(worker.take(summary).compact().ids.text)} left out, as not being a worker.")
+        label = label.mark(summary, Aside.NOT_A_CLASS)
+    times = read_times(table, time, columns)
     return Rows(
         Column.of(heads).take(given % width),
-        worker.take(row),
+        worker,
         label if rejected is None else label.mark(rejected[row], Aside.REJECTED),
-        f"{count(width, 'task column')}, {who}",
+        f"{count(width, 'task column')}, {'workers by row' if who is None else f'worker {table.header[who]!r}'}",
         None if times is None else times[row],
         chosen=(),
     )

@@ -28,7 +28,7 @@ def read(table: Table, request: Request) -> Rows:
     )
     rows = long.read(table, named)
     withdrawn = table.column(current).where(lambda text: fold(text) in ("false", "f", "0", "no"))
-    rows.label = rows.label.mark(withdrawn, Aside.WITHDRAWN)
+    rows.label = request.without_missing(table, rows.label).mark(withdrawn, Aside.WITHDRAWN)
     if (hidden := table.find("hidden")) is not None:
         rows.label = rows.label.mark(is_true(table.column(hidden)), Aside.REJECTED)
     table.note("People on iNaturalist see earlier identifications, so their agreement overstates how sure a task is.")

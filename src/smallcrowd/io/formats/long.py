@@ -1,6 +1,7 @@
 """A row per label. Without a worker column, the file is one worker's, or its workers are anonymous."""
 
 import shlex
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -11,8 +12,10 @@ from smallcrowd.data.errors import count, some, suggest
 from smallcrowd.io import names
 from smallcrowd.io.cleaning.workers import ANONYMOUS
 from smallcrowd.io.columns import Aside, Column
-from smallcrowd.io.formats import form
-from smallcrowd.io.guessing.columns import numbered_workers, vocabulary
+from smallcrowd.io.guessing import roles
+from smallcrowd.io.guessing.choice import Candidate, Standing
+from smallcrowd.io.guessing.columns import numbered_workers, select, vocabulary
+from smallcrowd.io.guessing.headings import names_a_task
 from smallcrowd.io.rows import Request, Rows, choose_question
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.time_pieces import TimeGatherer, UnclearTimesError
@@ -24,34 +27,60 @@ _QUESTION = ("question", "questionid", "questionname")
 _WORKFLOW = ("workflow", "workflowid", "workflowname")
 
 
-def _locate(table: Table, request: Request) -> dict[str, int]:
-    given = {"task": request.task, "worker": request.worker, "label": request.label}
-    places = {role: table.named(name, f"--{role}") for role, name in given.items() if name is not None}
+def locate(table: Table, request: Request, taken: Collection[int] = ()) -> dict[str, int]:
+    """The columns that a flag or a heading names, other than those that are `taken`."""
+    given = {role: name for role in _ROLES if (name := getattr(request, role)) is not None}
+    # In a first row of data, a cell such as `1` is no heading.
+    by_number = _by_number(table, request) and table.header != list(map(str, range(len(table.header))))
+    places = {
+        role: int(name) - 1 if by_number and 0 < int(name) <= len(table.header) else table.named(name, f"--{role}")
+        for role, name in given.items()
+    }
     for role, usual in _ROLES.items():
-        free = [name for name in usual if name in table.keys and table.keys.index(name) not in places.values()]
+        free = [
+            name for name in usual if name in table.keys and table.keys.index(name) not in (*places.values(), *taken)
+        ]
         if role not in places and free:
             places[role] = table.keys.index(free[0])
     if "label" not in places and request.question and (name := match(request.question, table.header)):
         places["label"] = table.header.index(name)
+    spare = [place for place in range(len(table.header)) if place not in (*places.values(), *taken)]
+    if "task" not in places and len(ids := [at for at in spare if names.words(table.header[at])[-1:] == ["id"]]) == 1:
+        places["task"] = ids[0]
     return places
 
 
 def matches(table: Table, request: Request) -> bool:
     if request.label is not None:
-        return True
-    if request.worker is not None and ("*" in request.worker or "," in request.worker):
+        return "*" not in request.label or request.label in table.header
+    if request.worker is not None and len(select(table, request.worker)) > 1:
         return False
-    if form.find(table, request) is not None:
+    if request.task is not None and "*" in request.task:
         return False
-    places = _locate(table, request)
+    places = locate(table, request)
     if "worker" not in places or "label" not in places:
         return False
+    if table.keys[places["label"]] == "score" and sum(map(names_a_task, table.header)) > 1:
+        return False  # A quiz.
     # Beside `annotator 1` and `annotator 2`, a `user` wrote the text, and the `label` sums up their answers.
     raters = [] if request.worker else numbered_workers(table, names.WORKER)[:2]
     if not raters:
         return True
     classes, *given = (vocabulary(column).keys() for column in table.columns([places["label"], *raters]).values())
     return not all(classes & own for own in given)
+
+
+def propose(table: Table, request: Request) -> Iterator[Candidate]:
+    yield from roles.arrangements(table, request, locate(table, request))
+    lay_out(table, request)
+    yield Candidate({"format": "long"}, "a row for each label", Standing.USUAL)
+
+
+def rivals(table: Table, request: Request, rows: Rows) -> list[Candidate]:
+    layout = lay_out(table, request)
+    spare = [place for place in layout.spare if place not in (layout.question, layout.workflow)]
+    named = "worker" in layout.places and not layout.headless
+    return roles.rivals(table, request, rows, layout.places, spare) if named else []
 
 
 @dataclass(frozen=True)
@@ -80,24 +109,19 @@ class ColumnRoles:
             detail = ", ".join(f"{role} {table.header[place]!r}" for role, place in places)
         return f"{detail}, time {table.header[self.time]!r}" if timed and self.time is not None else detail
 
-    def guesses(self) -> tuple[dict[str, int], list[int]]:
-        """As `Rows.guessed` and `Rows.spare`."""
-        others = [place for place in self.spare if place not in (self.question, self.workflow)]
-        return self.places if "worker" in self.places and not self.headless else {}, others
-
     def chosen(self, table: Table, request: Request) -> tuple[str, ...]:
         asked = self.question is not None or request.question == table.header[self.places["label"]]
         return ("question",) * asked + ("workflow",) * (self.workflow is not None)
 
 
-def lay_out(table: Table, request: Request) -> ColumnRoles:
-    places = _locate(table, request)
+def lay_out(table: Table, request: Request, answers: Sequence[int] = ()) -> ColumnRoles:
+    places = locate(table, request, answers) | ({"label": answers[0]} if answers else {})
     headless = _is_headless(table, request, places)
     if headless and not places:
         places = {"task": 0, "worker": 1, "label": 2}
-    _fill_in(table, request, places)
+    _fill_in(table, request, places, answers)
     _check_places(table, places)
-    spare = [place for place in range(len(table.header)) if place not in places.values()]
+    spare = [place for place in range(len(table.header)) if place not in (*places.values(), *answers)]
     time, question, workflow = (
         next((place for name in usual for place in spare if table.keys[place] == name), None)
         for usual in (names.TIME, _QUESTION, _WORKFLOW)
@@ -106,8 +130,9 @@ def lay_out(table: Table, request: Request) -> ColumnRoles:
     return ColumnRoles(places, time, date, question, workflow, spare, headless)
 
 
-def read(table: Table, request: Request) -> Rows:
-    layout = lay_out(table, request)
+def read(table: Table, request: Request, answers: Sequence[int] = (), label: Column | None = None) -> Rows:
+    """Where several columns hold the answer, `answers` has their places and `label` what they say."""
+    layout = lay_out(table, request, answers)
     places, spare = layout.places, layout.spare
     columns, clocked = _load(table, layout)
     headless = layout.headless and not names_itself(table, layout, recurs(table, columns))
@@ -115,7 +140,7 @@ def read(table: Table, request: Request) -> Rows:
         columns = table.with_first_row(columns)
 
     task = columns[places["task"]]
-    label = request.answers(table, request.without_missing(table, columns[places["label"]]))
+    label = request.answers(table, columns[places["label"]]) if label is None else label
     if layout.workflow is not None:
         label = keep_workflow(table, request, columns[layout.workflow], label)
     if layout.question is not None:
@@ -129,11 +154,8 @@ def read(table: Table, request: Request) -> Rows:
         name = ANONYMOUS if crowd else table.owner
         worker = Column.constant(name, len(task)).mark(~task.filled & ~label.filled, Aside.EMPTY)
         detail += ", workers anonymous" if crowd else f", all by the worker {name!r}"
-    note_rivals(table, request, spare)
-    guessed, others = layout.guesses()
-    rows = Rows(task, worker, label, detail, times, chosen=layout.chosen(table, request), guessed=guessed, spare=others)
-    rows.task_column = places["task"]
-    return rows
+    note_rivals(table, request, spare, table.header[places["label"]])
+    return Rows(task, worker, label, detail, times, chosen=layout.chosen(table, request), task_column=places["task"])
 
 
 def _load(table: Table, layout: ColumnRoles) -> tuple[dict[int, Column], list[Array | None]]:
@@ -146,10 +168,12 @@ def _load(table: Table, layout: ColumnRoles) -> tuple[dict[int, Column], list[Ar
     return table.columns(layout.wanted), []
 
 
-def _fill_in(table: Table, request: Request, places: dict[str, int]) -> None:
+def _fill_in(table: Table, request: Request, places: dict[str, int], taken: Collection[int]) -> None:
     """Settles what the names alone do not."""
     known = names.TIME + names.REMARKS + names.GOLD + names.WORKER + ("",)
-    spare = [place for place, name in enumerate(table.keys) if place not in places.values() and name not in known]
+    spare = [
+        place for place, name in enumerate(table.keys) if place not in (*places.values(), *taken) and name not in known
+    ]
     absent = [role for role in ("task", "label") if role not in places]
     if len(absent) == len(spare) == 1:
         places[absent[0]] = spare[0]
@@ -160,13 +184,13 @@ def _fill_in(table: Table, request: Request, places: dict[str, int]) -> None:
             places["task"] = content
 
 
-def _is_headless(table: Table, request: Request, places: dict[str, int]) -> bool:
-    if table.typed or names.roles(table.header) >= 2:
-        return False
+def _by_number(table: Table, request: Request) -> bool:
     given = [name for name in (request.task, request.worker, request.label) if name is not None]
-    if given:
-        return all(name.isdecimal() for name in given)
-    return request.forced and len(table.header) == 3 and not places
+    return bool(given) and all(map(str.isdecimal, given)) and not table.typed and names.roles(table.header) < 2
+
+
+def _is_headless(table: Table, request: Request, places: dict[str, int]) -> bool:
+    return _by_number(table, request) or (request.forced and not table.typed and len(table.header) == 3 and not places)
 
 
 def recurs(table: Table, columns: dict[int, Column]) -> bool:
@@ -246,12 +270,15 @@ def _keep_question(table: Table, request: Request, question: Column, task: Colum
     return label.mark(question.filled & (question.codes != question.ids.codes[name]), Aside.NOT_ASKED)
 
 
-def note_rivals(table: Table, request: Request, spare: list[int]) -> None:
+def note_rivals(table: Table, request: Request, spare: list[int], label: str) -> None:
     if table.in_memory:
         return
     rivals = [table.header[place] for place in spare if table.keys[place] in names.LABEL]
     if rivals and request.label is None:
         table.note(f"{some(rivals)} could also hold the label. Choose with --label.")
+    stem = label.rstrip("0123456789")
+    if more := [table.header[at] for at in spare if label != stem == table.header[at].rstrip("0123456789")]:
+        table.note(f"{some(more)} left out. To read them as further classes, pass --label {shlex.quote(stem + '*')}.")
     for place in spare:
         if table.keys[place] in names.GOLD:
             table.note(f"The column {table.header[place]!r} is not used. {AS_GOLD}")

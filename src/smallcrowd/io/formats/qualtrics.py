@@ -1,18 +1,17 @@
 """Qualtrics responses: a row per worker, under three rows of headings: names, wordings and import ids."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from smallcrowd.data.errors import some
 from smallcrowd.data.ids import as_text, fold
 from smallcrowd.io import names
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.formats import form, long
-from smallcrowd.io.guessing.columns import listed, task_columns
-from smallcrowd.io.rows import Request, Rows, matching
+from smallcrowd.io.guessing.choice import Candidate, Standing
+from smallcrowd.io.guessing.columns import select
+from smallcrowd.io.rows import Request, Rows
 from smallcrowd.io.table import Table
 
 _OWN = re.compile(
@@ -51,14 +50,7 @@ def read(table: Table, request: Request) -> Rows:
             "Qualtrics' JSON does not say what each question asked. Export CSV, or name the tasks:\n"
             "  --task 'values.QID*'  (every question)"
         )
-    columns, wordings, imports, above = table.all_columns, table.header, None, 0
-    top = [[column.value(row) for column in columns.values()] for row in range(min(2, len(columns[0])))]
-    for row, cells in enumerate(top):
-        if any(map(_IMPORT.match, cells)):
-            imports, above = cells, row + 1
-        elif row == 0 and (_are_wordings(table, cells) or any(map(_IMPORT.match, top[-1]))):
-            wordings, above = cells, row + 1
-    table = _Responses(table, wordings, above)
+    table = _responses(table)
     columns = table.all_columns
     unreal = np.zeros(len(columns[0]), dtype=bool)
     for place in {table.find("status"), table.find("distributionchannel")}:
@@ -66,24 +58,37 @@ def read(table: Table, request: Request) -> Rows:
             unreal |= columns[place].where(lambda text: _NOT_REAL.fullmatch(fold(text)))
     if request.label is not None:  # Each response is one label.
         rows = long.read(table, request)
-        rows.label = rows.label.mark(unreal, Aside.REJECTED)
+        rows.label = request.without_resaved_gaps(table, rows.label).mark(unreal, Aside.REJECTED)
         return rows
 
-    worker = table.named(request.worker, "--worker") if request.worker else table.find("responseid")
-    asked = [
-        place
-        for place, name in enumerate(table.header)
-        if name and place != worker and not _OWN.fullmatch(table.keys[place]) and not _NO_ANSWER.fullmatch(name)
-    ]
-    if request.task is not None:
-        tasks = [table.header.index(name) for name in matching(request.task, table.header)]
-    else:
-        asked = [place for place in asked if imports is None or "QID" in imports[place]]
-        tasks = task_columns(table, {place: columns[place] for place in asked}, wordings)
-        _refuse_mixed(table, tasks, wordings)
-    if not tasks:
-        raise table.error(f"no column holds a task's answers. The columns are {table.listing()}. Choose with --task.")
-    return form.read(table, request, form.Form(worker, table.find("enddate", "recordeddate"), tasks), rejected=unreal)
+    worker, time = _worker(table, request), table.find("enddate", "recordeddate")
+    tasks = select(table, request.task) if request.task is not None else next(iter(table.task_groups(worker)), [])
+    rows = form.read_responses(table, request, worker, time, tasks, rejected=unreal)
+    rows.label = request.without_resaved_gaps(table, rows.label)
+    return rows
+
+
+def propose(table: Table, request: Request) -> Iterator[Candidate]:
+    """In a numeric export, consent, age and confidence are all coded 1, 2 and so on, as the classes are."""
+    if request.task is None and request.label is None and not _is_json(table):
+        table = _responses(table)
+        if len(groups := table.task_groups(_worker(table, request))) > 1:
+            yield from form.propose_groups(table, groups, {"format": "qualtrics"}, Standing.NAMED, table.wordings)
+
+
+def _worker(table: Table, request: Request) -> int | None:
+    return table.named(request.worker, "--worker") if request.worker else table.find("responseid")
+
+
+def _responses(table: Table) -> "_Responses":
+    columns, wordings, imports, above = table.all_columns, table.header, None, 0
+    top = [[column.value(row) for column in columns.values()] for row in range(min(2, len(columns[0])))]
+    for row, cells in enumerate(top):
+        if any(map(_IMPORT.match, cells)):
+            imports, above = cells, row + 1
+        elif row == 0 and (_are_wordings(table, cells) or any(map(_IMPORT.match, top[-1]))):
+            wordings, above = cells, row + 1
+    return _Responses(table, wordings, imports, above)
 
 
 def _are_wordings(table: Table, cells: list[str]) -> bool:
@@ -100,31 +105,28 @@ def _is_response(text: str) -> bool:
     return text.startswith("R_")
 
 
-def _refuse_mixed(table: Table, tasks: list[int], wordings: Sequence[str]) -> None:
-    """In a numeric export, consent, age and confidence are all coded 1, 2 and so on, as the classes are."""
-    bases = {place: re.sub(r"^\d+_|_\d+$", "", table.header[place]) for place in tasks}  # Of a loop or a matrix.
-    uses = Counter(bases.values())
-    questions: dict[str, list[int]] = {}
-    for place, base in bases.items():
-        questions.setdefault(base if uses[base] > 1 else re.sub(r"\d+", "", wordings[place]), []).append(place)
-    series = [places for places in questions.values() if len(places) > 1]
-    if len(questions) > 1 and 2 * sum(map(len, series)) >= len(tasks):
-        lines = [f"\n  --task {listed(table, places)}  ({some([wordings[places[0]]])})" for places in series[:12]]
-        raise table.error(
-            f"it asks several questions. Say which are the tasks:{''.join(lines)}\n"
-            f"  --task {listed(table, tasks)}  (all of them)"
-        )
-
-
 class _Responses(Table):
     """The table without its further rows of headings."""
 
-    def __init__(self, table: Table, wordings: Sequence[str], above: int) -> None:
+    def __init__(self, table: Table, wordings: Sequence[str], imports: Sequence[str] | None, above: int) -> None:
         pairs = zip(table.header, wordings, strict=True)
         header = [wording if re.fullmatch(r"V\d+", name) else name for name, wording in pairs]
         super().__init__(table.name, header, table.first_row + above)
         self.typed, self.notes, self.missing_words = table.typed, table.notes, table.missing_words
-        self._table, self._above = table, above
+        self._table, self._above, self._imports = table, above, imports
+        first: dict[str, str] = {}
+        bases = (re.sub(r"^\d+_|_\d+$", "", name) for name in header)
+        self.wordings = [first.setdefault(base, wording) for base, wording in zip(bases, wordings, strict=True)]
+        """The columns of a loop or a matrix all have the wording of their first."""
+
+    def task_groups(self, worker: int | None) -> list[list[int]]:
+        asked = {
+            place: self.all_columns[place]
+            for place, name in enumerate(self.header)
+            if name and place != worker and not _OWN.fullmatch(self.keys[place]) and not _NO_ANSWER.fullmatch(name)
+            if self._imports is None or "QID" in self._imports[place]
+        }
+        return form.task_groups(self, asked, self.wordings) or [list(asked)][: len(asked) == 1]
 
     def _load(self, places: Sequence[int]) -> list[Column]:
         columns = (self._table.all_columns[place] for place in places)

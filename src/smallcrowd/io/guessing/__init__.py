@@ -1,1 +1,1 @@
-"""Whether the columns that a layout was guessed from behave as those of crowd labels do."""
+"""The readings that a table could have, and the one test that chooses among them: real labels agree above chance."""

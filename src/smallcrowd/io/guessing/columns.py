@@ -1,38 +1,69 @@
-"""Which columns of a wide table hold labels."""
+"""Which columns of a table belong together, as the workers of one question or as its tasks."""
 
 import re
-import shlex
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import takewhile
 
 import numpy as np
 
-from smallcrowd.data.errors import some, warn
 from smallcrowd.data.ids import fold
 from smallcrowd.io import names
 from smallcrowd.io.columns import Aside, Column
-from smallcrowd.io.guessing.derived import MOST_COLUMNS, derived_columns, other_questions, separate_questions
-from smallcrowd.io.guessing.grid import class_grid
-from smallcrowd.io.rows import Request, matching
+from smallcrowd.io.guessing.gaps import SUSPECTS
+from smallcrowd.io.rows import matching
 from smallcrowd.io.table import Table
-from smallcrowd.io.values import MISSING, whole
+from smallcrowd.io.values import whole
 
 NOT_WORKERS = frozenset(names.GOLD + names.TIME + names.REMARKS + names.TASK + names.CONTEXT + ("label", "class"))
-_ABOUT_A_LABEL = frozenset(
+ABOUT_A_LABEL = frozenset(
     (*names.REMARKS, "conf", "certainty", "probability", "prob", "time", "timestamp", "date", "duration", "seconds")
 )
 PEOPLE_STEMS = frozenset((*names.WORKER, "ann", "annot", "r", "w"))
 _WORKER_STEMS = PEOPLE_STEMS.union(names.LABEL) - {"class", "category"}
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4}")
 _LAST_ROWS = 10
 
 
+def select(table: Table, option: str) -> list[int]:
+    """The columns that an option means: by names and patterns, or by spans of their numbers such as `2-5,7-7`."""
+    if option not in table.header and re.fullmatch(r"\d+-\d+(,\d+-\d+)*", option):
+        spans = [span.split("-") for span in option.split(",")]
+        return sorted({at for low, high in spans for at in range(len(table.header))[max(int(low) - 1, 0) : int(high)]})
+    wanted = set(matching(option, table.header))
+    return [place for place, name in enumerate(table.header) if name in wanted]
+
+
+def option_for(table: Table, places: Iterable[int]) -> str:
+    """A short text that `select` turns into just these columns."""
+    places = sorted(places)
+    heads = list(dict.fromkeys(table.header[place] for place in places))
+    start, end = shared_start(heads), shared_start([head[::-1] for head in heads])[::-1]
+    start, listed = start.rstrip("0123456789 "), ",".join(heads)
+    forms = [listed] * (len(heads) < 4) + [f"{start}*", f"{start}*{end}", f"*{end}"] + [listed] * (len(listed) < 100)
+    runs = np.split(np.array(places) + 1, np.flatnonzero(np.diff(places) > 1) + 1)
+    exact = (form for form in forms if form and form.isprintable() and select(table, form) == places)
+    return next(exact, ",".join(f"{run[0]}-{run[-1]}" for run in runs))
+
+
+def shared_start(texts: Sequence[str]) -> str:
+    return "".join(same[0] for same in takewhile(lambda signs: len(set(signs)) == 1, zip(*texts, strict=False)))
+
+
+def name_or_number(table: Table, place: int) -> str:
+    """As `Table.named` takes a column."""
+    name, number = table.header[place], str(place + 1)
+    if name and name.isprintable() and table.header.index(name) == place:
+        return name
+    return f"{number}-{number}" if number in table.header else number
+
+
 def vocabulary(column: Column) -> dict[str, int]:
-    """How often each class occurs, were this a worker's column."""
-    words: dict[str, int] = {}
+    """How often each class occurs, were this a column of labels."""
+    words = Counter[str]()
     for text, number in zip(column.ids.text, column.counts().tolist(), strict=True):
-        if number and text not in MISSING:
-            word = fold(whole(text))
-            words[word] = words.get(word, 0) + number
+        if number and text not in SUSPECTS:
+            words[fold(whole(text))] += number
     return words
 
 
@@ -45,84 +76,44 @@ def is_derived_name(heading: str, telling: Collection[str] = names.DERIVED) -> b
 
 def numbered_workers(table: Table, stems: Collection[str] = _WORKER_STEMS) -> list[int]:
     """The columns with headings such as `Annotator 1`, `rater B` or `label_3`, if there are several."""
-    families: dict[tuple[str, ...], list[int]] = {}
+    series: dict[tuple[str, ...], list[int]] = {}
     for place, heading in enumerate(table.header):
         words = names.words(heading)
         stem = tuple(word for word in words if not word.isdecimal() and (len(word) > 1 or word == words[0]))
-        if len(stem) < len(words) <= 4 and any(word in stems for word in stem) and _ABOUT_A_LABEL.isdisjoint(stem):
-            families.setdefault(stem, []).append(place)
-    return sorted(place for family in families.values() if len(family) > 1 for place in family)
+        if len(stem) < len(words) <= 4 and any(word in stems for word in stem) and ABOUT_A_LABEL.isdisjoint(stem):
+            series.setdefault(stem, []).append(place)
+    return sorted(place for places in series.values() if len(places) > 1 for place in places)
 
 
-def worker_columns(table: Table, columns: dict[int, Column], ids: int | None) -> tuple[list[int], list[int]]:
-    """As `alike_columns`, for columns that are workers, whose headings also tell."""
-    places = [place for place in columns if place != ids and table.keys[place] not in NOT_WORKERS]
-    plain = [place for place in places if not is_derived_name(table.header[place])]
-    initials = {place for place in places if re.fullmatch("[A-Z]{2}", table.header[place])}
-    if initials.intersection(plain):  # Beside `JB`, `SD` is a person too.
-        plain = sorted(initials.union(plain))
-    workers, foreign = alike_columns(table, {place: columns[place] for place in plain})
-    if len(workers) < 2 and len(plain) < 2:  # Such as `ann_count` and `bo_count`.
-        workers, foreign = alike_columns(table, {place: columns[place] for place in places})
-    words = {place: vocabulary(columns[place]).keys() for place in workers + foreign}
-    numbered = {place for place in numbered_workers(table) if place in words}
-    uses = Counter(word for place in numbered for word in words[place])
-    classes = {word for word, number in uses.items() if number > 1}
-    if not classes:
-        return workers, foreign
-    kept = {place for place in numbered if words[place] & classes}
-    kept |= {place for place in workers if place in numbered or not words[place] or words[place] & uses.keys()}
-    return sorted(kept), sorted(words.keys() - kept)
+def families(columns: Mapping[int, Column]) -> list[list[int]]:
+    """The groups of columns that draw on the same classes, largest first. A column with values of its own is in none.
 
-
-def alike_columns(table: Table, columns: dict[int, Column]) -> tuple[list[int], list[int]]:
-    """The columns that share their classes with the others, and those that hold something else."""
-    words = {place: vocabulary(column) for place, column in columns.items() if table.keys[place] not in NOT_WORKERS}
-    for place in _companions(table, words):
-        del words[place]
-    for place in _other_questions(table, words):
-        del words[place]
-    foreign: list[int] = []
+    Groups that fill different rows are one, since batches of tasks may have no class in common.
+    """
+    words = {at: vocabulary(each) for at, each in columns.items() if not _DATE.match("".join(each.ids.head(1)))}
     while True:
-        spread = Column.of(word for found in words.values() for word in found)
-        shared = set(spread.ids.take(spread.counts() > 1).text)
-        odd = [place for place, found in words.items() if _is_foreign(found, shared)]
-        if not odd:
-            return [place for place, found in words.items() if found or table.header[place]], foreign
-        foreign += odd
-        words = {place: found for place, found in words.items() if place not in odd}
+        shared = {word for word, uses in Counter(word for own in words.values() for word in own).items() if uses > 1}
+        kept = {place: own for place, own in words.items() if not _is_foreign(own, shared)}
+        if len(kept) == len(words):
+            break
+        words = kept
+    groups: list[tuple[set[str], list[int]]] = []
+    for place, own in words.items():
+        linked = [group for group in groups if not group[0].isdisjoint(own)] or [(set(), [])]
+        groups = [group for group in groups if group[0].isdisjoint(own)] + linked[:1]
+        for classes, places in [*linked[1:], (set(own), [place])]:
+            linked[0][0].update(classes)
+            linked[0][1].extend(places)
+    found = sorted((places for _, places in groups), key=lambda places: (-len(places), min(places)))
+    rows = [np.logical_or.reduce([columns[place].filled for place in places]) for places in found]
+    apart = [len(places) > 1 and (rows[0] & own).sum() >= 3 for places, own in zip(found, rows, strict=True)]
+    main = [place for at, places in enumerate(found) if not at or not apart[at] for place in places]
+    return [sorted(each) for each in (main, *(found[at] for at in range(1, len(found)) if apart[at])) if each]
 
 
-def task_columns(table: Table, columns: dict[int, Column], wordings: Sequence[str]) -> list[int]:
-    """Of a table with a row per worker. A task with a class of its own shares no values with the others."""
-    alike, foreign = alike_columns(table, columns)
-    stems = {place: re.sub(r"\d+|\[.*\]|.*(?=\.\w{3,4}$)", "", wordings[place]) for place in alike + foreign}
-    series = {stem for stem, uses in Counter(stems.values()).items() if uses > 1}
-    tasks = sorted({*alike, *(place for place in foreign if stems[place] in series)})
-    if tasks and all(stems[place] in series for place in tasks):
-        return tasks
-    # The headings do not tell. Workers agree on a task more than they share a name, an age or a comment.
-    agreed = [place for place in foreign if place not in tasks and _has_majority(columns[place])]
-    tasks = sorted(tasks + [place for place in agreed if not tasks or tasks[0] < place < tasks[-1]])
-    if doubtful := [place for place in agreed if place not in tasks]:
-        raise table.error(
-            f"{some([table.header[place] for place in doubtful])} may be a task whose class no other task has, or "
-            f"describe the workers. Say which are the tasks:\n{_choices(table, '--task', tasks, doubtful)}"
-        )
-    return tasks
-
-
-def _has_majority(column: Column) -> bool:
-    return bool(2 * column.counts().max(initial=0) > column.filled.sum())
-
-
-def listed(table: Table, places: list[int]) -> str:
-    """A comma parts the names, so one inside a name becomes a wildcard."""
-    return shlex.quote(",".join(table.header[place].replace(",", "*") for place in sorted(places)))
-
-
-def _choices(table: Table, flag: str, sure: list[int], doubtful: list[int]) -> str:
-    return f"  {flag} {listed(table, sure)}  (without)\n  {flag} {listed(table, sure + doubtful)}  (with)"
+def _is_foreign(words: dict[str, int], shared: set[str]) -> bool:
+    total, common = sum(words.values()), sum(number for word, number in words.items() if word in shared)
+    return total >= 3 if common == 0 else common < total / 2 and len(words.keys() - shared) >= 3
 
 
 def is_total(text: str) -> bool:
@@ -142,92 +133,3 @@ def mark_totals(table: Table, row: Column, label: Column) -> Column:
                 table.note(f"The row {name!r} is left out, as summing up the others.")
                 total = total | own
     return label.mark(total, Aside.NOT_A_CLASS)
-
-
-def _is_foreign(words: dict[str, int], shared: set[str]) -> bool:
-    total, common = sum(words.values()), sum(number for word, number in words.items() if word in shared)
-    return total >= 3 if common == 0 else common < total / 2 and len(words.keys() - shared) >= 3
-
-
-def choose_workers(
-    table: Table, request: Request, columns: dict[int, Column], ids: int | None, *, one_row_each: bool = True
-) -> list[int]:
-    """Their values are compared only if the tasks have `one_row_each`."""
-    if request.worker is not None:
-        wanted = set(matching(request.worker, table.header))
-        workers = [place for place, name in enumerate(table.header) if name in wanted and place != ids]
-        if not workers:
-            raise table.error(f"no column fits --worker {request.worker!r}. The columns are {table.listing()}.")
-        return workers
-    workers, foreign = worker_columns(table, columns, ids)
-    if len(workers) < 2:
-        workers, foreign = sorted(workers + foreign), []
-    if not workers:
-        raise table.error(f"no column holds a worker's labels. The columns are {table.listing()}.")
-    if one_row_each:
-        _refuse_derived(table, columns, workers)
-    context = {place for place in columns if table.keys[place] in NOT_WORKERS or is_derived_name(table.header[place])}
-    advice = "To choose the workers' columns yourself, list them after --worker, with commas between them."
-    if foreign:
-        odd = [table.header[place] or f"column {place + 1}" for place in foreign]
-        warn(f"{table.name}: {some(odd)} left out, for sharing few values with the other columns. {advice}")
-    used = {ids, *workers, *foreign}
-    rest = [place for place, name in enumerate(table.header) if name and place not in used]
-    named = [table.header[place] for place in rest if place in context]
-    if others := [table.header[place] for place in rest if place not in context]:
-        warn(f"{table.name}: {some(others)} left out, as holding something other than the label. {advice}")
-    if named:
-        table.note(f"{some(named)} left out, as not being a worker's name. {advice}")
-    return workers
-
-
-def _refuse_derived(table: Table, columns: dict[int, Column], workers: list[int]) -> None:
-    if not 2 < len(workers) <= MOST_COLUMNS or not all(table.header[place] for place in workers):
-        return
-    stems = [re.sub(r"\d+", "", table.keys[place]) for place in workers]
-    numbered = numbered_workers(table)
-    series = [place in numbered or stems.count(stem) > 1 for place, stem in zip(workers, stems, strict=True)]
-    series = [one and len(re.findall(r"\d+", table.header[at])) < 2 for one, at in zip(series, workers, strict=True)]
-    titled = [not set(names.words(table.header[place])).isdisjoint(names.WORKER) for place in workers]
-    others_named = sum(map(max, series, titled)) >= 2
-    suspects = {at: others_named and not titled[at] for at in range(len(workers)) if not series[at]}
-    grid = class_grid([columns[place] for place in workers])
-    found = other_questions(grid) or derived_columns(grid, suspects)
-    if not found and (groups := separate_questions(grid, [table.header[place] for place in workers])):
-        lines = [f"\n  --worker {listed(table, [workers[at] for at in group])}  (one question)" for group in groups]
-        raise table.error(
-            "its columns agree within groups and little across them, as answers to different questions do. "
-            f"Say which columns to read:{''.join(lines)}\n  --worker {listed(table, workers)}  (all are workers)"
-        )
-    if found:
-        causes = "; ".join(f"{table.header[workers[at]]!r} {cause}" for at, cause in sorted(found.items()))
-        sure = [place for at, place in enumerate(workers) if at not in found]
-        choices = _choices(table, "--worker", sure, [workers[at] for at in found])
-        raise table.error(f"{causes}. Say which columns are workers:\n{choices}")
-
-
-def _companions(table: Table, places: Collection[int]) -> list[int]:
-    """Columns such as `ann_confidence`, which agree with one another as workers' columns do."""
-    parts = {place: names.words(table.header[place]) for place in places}
-    found = [place for place, words in parts.items() if 1 < len(words) <= 3 and _ABOUT_A_LABEL.intersection(words)]
-    return found if len(places) - len(found) >= 2 else []
-
-
-def _other_questions(table: Table, words: dict[int, dict[str, int]]) -> list[int]:
-    """Of `ann_species, ann_sex, bo_species, bo_sex`, those that do not hold the label, as their values show."""
-    parts = {place: names.words(table.header[place]) for place in words}
-    if any(len(found) < 2 for found in parts.values()):
-        return []
-    for side, rest in ((-1, slice(-1)), (0, slice(1, None))):
-        groups: dict[str, list[int]] = {}
-        for place, found in parts.items():
-            groups.setdefault(found[side], []).append(place)
-        people = {frozenset(tuple(parts[place][rest]) for place in group) for group in groups.values()}
-        if len(groups) < 2 or len(people) > 1 or len(parts) < 2 * len(groups):
-            continue
-        main = groups[next((name for name in names.LABEL if name in groups), next(iter(groups)))]
-        classes = {word for place in main for word in words[place]}
-        others = [group for group in groups.values() if not any(classes & words[place].keys() for place in group)]
-        if others and classes:
-            return [place for group in others for place in group]
-    return []

@@ -3,14 +3,13 @@
 A good worker can look like a majority, so values alone never drop a column. They stop the read, and the user decides.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import combinations
 
 import numpy as np
 
 from smallcrowd.data.arrays import Ints
 from smallcrowd.io.guessing.grid import kappa, support
-from smallcrowd.io.names import words
 
 MOST_COLUMNS = 60
 """Wider tables were written by a program, a column per worker, and only their headings are checked."""
@@ -32,38 +31,6 @@ def derived_columns(grid: Ints, suspects: Mapping[int, bool]) -> dict[int, str]:
             break
         found[column] = cause
     return found
-
-
-def other_questions(grid: Ints) -> dict[int, str]:
-    """The columns that fill the same rows as the largest group of columns does, and never with one of its values."""
-    classes = [set(column[column >= 0].tolist()) for column in grid.T]
-    groups: list[set[int]] = []
-    for own in filter(None, classes):
-        joined = own.union(*(group for group in groups if group & own))
-        groups = [group for group in groups if not group & own] + [joined]
-    members = [[column for column, own in enumerate(classes) if own & group] for group in groups]
-    if len(members) < 2:
-        return {}
-    main = max(sorted(members), key=len)
-    beside = ((grid >= 0) & (grid[:, main] >= 0).any(axis=1, keepdims=True)).sum(axis=0)
-    cause = "shares no value with the workers' columns"
-    return {column: cause for column in range(grid.shape[1]) if column not in main and beside[column] >= 4}
-
-
-def separate_questions(grid: Ints, headings: Sequence[str]) -> list[list[int]]:
-    """Groups such as `fluency_1, fluency_2` and `adequacy_1, adequacy_2`, if each agrees mainly with itself."""
-    parts = [[word for word in words(heading) if not word.isdecimal()] or [""] for heading in headings]
-    for side in (-1, 0):
-        sides = [part[side] for part in parts]
-        groups = [[at for at, own in enumerate(sides) if own == name] for name in dict.fromkeys(sides)]
-        if len(groups) < 2 or len(set(map(len, groups))) > 1 or len(groups[0]) < 2:
-            continue
-        within = np.mean([kappa(grid[:, group]) for group in groups])
-        alongside = [grid[:, list(columns)] for columns in zip(*groups, strict=True)]
-        overlap = all(((each >= 0).sum(axis=1) > 1).sum() >= 20 for each in alongside)
-        if overlap and within - np.mean([kappa(each) for each in alongside]) > max(0.4 * within, 2 / len(grid) ** 0.5):
-            return groups
-    return []
 
 
 def _cause(grid: Ints, column: int, odd_name: bool) -> str | None:

@@ -7,6 +7,7 @@ import numpy as np
 from smallcrowd.data.arrays import Array, Floats, Ints
 from smallcrowd.data.ids import as_text, fold
 from smallcrowd.io.columns import Column
+from smallcrowd.io.guessing.gaps import SUSPECTS
 from smallcrowd.io.values import MISSING, whole
 
 _SAMPLE_ROWS = 2_000
@@ -19,7 +20,7 @@ def _sample(column: Column) -> Column:
 def class_grid(columns: Sequence[Column]) -> Ints:
     """Shape (row, column). Equal classes have equal codes, and a gap is negative."""
     cells = Column.stack(list(map(_sample, columns)), across=True)
-    cells = cells.map(lambda value: None if value in MISSING else fold(whole(as_text(value))))
+    cells = cells.map(lambda value: None if value in SUSPECTS else fold(whole(as_text(value))))
     return cells.codes.reshape(-1, len(columns))
 
 

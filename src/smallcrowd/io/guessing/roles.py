@@ -1,165 +1,134 @@
-"""Whether the columns that were taken for the task, the worker and the label behave as such."""
+"""Other columns that could hold the task, the worker or the label of a table with a row per label."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
-from smallcrowd.data.errors import count
-from smallcrowd.data.ids import fold
 from smallcrowd.io import compound, names
-from smallcrowd.io.cleaning.workers import shared_rows
-from smallcrowd.io.columns import Aside, Column
+from smallcrowd.io.columns import Column
+from smallcrowd.io.guessing.choice import MOST_REPEATS, Candidate, Standing, Trial
+from smallcrowd.io.guessing.columns import name_or_number, vocabulary
+from smallcrowd.io.guessing.headings import is_key
 from smallcrowd.io.rows import Request, Rows
 from smallcrowd.io.table import Table
 
-_BESIDE = frozenset((*names.TIME, *names.REMARKS, *names.GOLD, *names.ROUND, ""))
+BESIDE = frozenset((*names.TIME, *names.REMARKS, *names.GOLD, *names.ROUND))
 """Columns that say something about a label, and name neither its task nor its worker."""
+_MOST_COLUMNS = 12
 _FEW_CLASSES = 20
 
 
-@dataclass(frozen=True)
-class Doubt:
-    cause: str
-    candidates: list[tuple[str, str, str]]
-    """Each a role, the column for it, and what that would give."""
-    mended: tuple[str, str] | None = None
-    """The role and its column, where one candidate is beyond doubt."""
-
-
-def open_choices(
-    table: Table, request: Request, places: Mapping[str, int], spare: Sequence[int]
-) -> tuple[dict[str, str], list[int]]:
-    """The heading of each role that was guessed, and the other candidates. No role, if the header leaves no doubt."""
-    guessed = {role: table.header[place] for role, place in places.items() if getattr(request, role) is None}
-    others = [place for place in spare if table.keys[place] not in _BESIDE]
-    return guessed if others or names.key(guessed.get("task", "task")) not in names.TASK else {}, others
-
-
-def doubt_roles(table: Table, request: Request, rows: Rows) -> Doubt | None:
-    guessed, spare = open_choices(table, request, rows.guessed, rows.spare)
-    if not guessed:
-        return None
-    usable = rows.task.filled & rows.worker.filled & rows.label.filled
-    if usable.sum() < 4:
-        return None
-    read = _Reading(
-        *(column if usable.all() else column.take(usable) for column in (rows.task, rows.worker, rows.label))
-    )
-
-    def others(places: list[int]) -> dict[str, Column]:
-        return {table.header[place]: column.take(usable) for place, column in table.columns(places).items()}
-
-    if guessed.keys() & {"task", "worker"} and read.repeats() > 0.5:
-        doubt = _doubt_repeats(read, guessed, others(spare), expected=request.repeats_expected)
-        if doubt is not None:
-            return doubt
-    if "label" not in guessed:
-        return None
-    if _distinct(read.label) == 1:
-        return _doubt_one_class(read, guessed["label"], others(spare))
-    rivals = [place for place in spare if table.keys[place] in names.LABEL]
-    if rivals and len(read.task) - _distinct(read.task) >= 8 and read.agreement() == 1:
-        return _doubt_unanimity(read, guessed["label"], others(rivals))
-    return None
-
-
-@dataclass(frozen=True)
-class _Reading:
-    task: Column
-    worker: Column
-    label: Column
-
-    def repeats(self) -> float:
-        """The share of rows that repeat a task and worker. A name such as `guest` is many workers."""
-        many = shared_rows(self.worker)
-        task = self.task if many is None else self.task.mark(many, Aside.EMPTY)
-        return float(np.count_nonzero(task.filled & self.worker.filled) - task.n_pairs(self.worker)) / len(task)
-
-    def agreement(self) -> float:
-        """The share of pairs of labels on one task that are equal."""
-        known = self.task.filled
-        cells = self.task.codes[known].astype(np.int64) * len(self.label.ids) + self.label.codes[known]
-        alike, sizes = np.unique(cells, return_counts=True)[1], self.task.counts()
-        return float((alike * (alike - 1.0)).sum() / max((sizes * (sizes - 1.0)).sum(), 1))
-
-    def describe(self) -> str:
-        kept = round(len(self.task) * (1 - self.repeats()))
-        tasks, workers = count(_distinct(self.task), "task"), count(_distinct(self.worker), "worker")
-        return f"{count(kept, 'label')} on {tasks} by {workers}, in {count(_distinct(self.label), 'class', 'classes')}"
+def arrangements(table: Table, request: Request, known: Mapping[str, int]) -> Iterator[Candidate]:
+    """Each way of filling the roles that no flag or heading names. Beside other files, a file may be one worker's."""
+    free = [at for at, key in enumerate(table.keys) if at not in known.values() and key not in BESIDE]
+    if len(free) > _MOST_COLUMNS:
+        return
+    columns, nobody = table.all_columns, [None] * (len(request.tables) > 1)
+    tasks, workers, labels = ([known[role]] if role in known else free for role in ("task", "worker", "label"))
+    headless = not table.typed and not known and any(table.header[at] in columns[at].ids.each() for at in free)
+    for task, worker in product(tasks, [*workers, *nobody] if "worker" not in known else workers):
+        own = columns[task]
+        if task == worker or not (
+            own.counts().max(initial=0) == 1 if worker is None else is_key(own, columns[worker], MOST_REPEATS)
+        ):
+            continue
+        owners = [own, columns[worker]] if worker is not None else []
+        for label in labels:
+            if label not in (task, worker) and _could_be_answers(columns[label], owners, len(own) // 2):
+                places = {"task": task, "worker": worker, "label": label}.items()
+                options = {
+                    role: str(at + 1) if headless else name_or_number(table, at)
+                    for role, at in places
+                    if at is not None
+                }
+                yield Candidate(
+                    {"format": "long", **options}, "a row for each label", oriented=bool(known.keys() - {"label"})
+                )
 
 
 def _distinct(column: Column) -> int:
     return int(np.count_nonzero(column.counts()))
 
 
-def _doubt_repeats(
-    read: _Reading, guessed: dict[str, str], spare: dict[str, Column], *, expected: bool
-) -> Doubt | None:
-    """Workers may label a task again. They did not if another column parts the repeats into tasks or workers."""
-    lone = [role for role in ("task", "worker") if role in guessed and _distinct(getattr(read, role)) == 1]
-    if expected and "task" not in lone:
-        return None
-    found = [each for each in _without_repeats(read, guessed, spare) if each[2].repeats() <= 0.5]
-    if not lone:
-        before = read.agreement()
+def _could_be_answers(column: Column, owners: Sequence[Column], most: int) -> bool:
+    """Its values recur, and depend on both the task and the worker."""
+    return 1 < _distinct(column) <= most and all(
+        owner.n_pairs(column) > _distinct(owner.take(column.filled)) for owner in owners
+    )
+
+
+def rivals(table: Table, request: Request, rows: Rows, places: Mapping[str, int], spare: list[int]) -> list[Candidate]:
+    """None, unless the rows that the headings gave are unlike any crowd's and other columns would mend that."""
+    guessed = {role: table.header[place] for role, place in places.items() if getattr(request, role) is None}
+    spare = [place for place in spare if table.keys[place] and table.keys[place] not in BESIDE]
+    task_is_named = names.key(guessed.get("task", "task")) in names.TASK
+    if not guessed or (task_is_named and not spare) or np.count_nonzero(rows.label.filled) < 4:
+        return []
+    usual = Trial(Candidate({}, ""), rows)
+
+    def offer(role: str, others: Sequence[tuple[str, str]], doubt: str) -> list[Candidate]:
         found = [
-            (role, name, other)
-            for role, name, other in found
-            if names.key(compound.parts_of(name)[-1]) in (names.WORKER if role == "worker" else names.THINGS)
-            or other.agreement() > before + 0.1
+            Candidate({"format": "long", each: name}, f"another {each}", Standing.OFFERED, doubt)
+            for each, name in others
         ]
-    if not found and names.key(guessed.get("task", "task")) in names.TASK:
-        return None
-    role = lone[0] if lone else "task" if "task" in guessed else "worker"
-    cause = f"With {guessed[role]!r} as the {role}, most rows repeat a worker's label for a task"
-    usual = names.THINGS if role == "task" else names.WORKER
-    named = [(each, name) for each, name, _ in found if each == role and names.key(name) in usual]
-    if lone and named:
-        return Doubt(cause, [], min(named, key=lambda pair: usual.index(names.key(pair[1]))))
-    candidates = [(each, name, other.describe()) for each, name, other in found]
-    return Doubt(cause, [*candidates[:11], (role, guessed[role], f"as it is: {read.describe()}")])
+        return [*found, Candidate({"format": "long", role: guessed[role]}, "as it is", Standing.NAMED, doubt)]
+
+    def load(places: Sequence[int]) -> dict[str, Column]:
+        return {table.header[place]: column for place, column in table.columns(places).items()}
+
+    roles = [role for role in ("task", "worker") if role in guessed]
+    lone = [role for role in roles if _distinct(getattr(rows, role)) == 1]
+    if roles and usual.repeats and ("task" in lone or not request.repeats_expected):
+        role, found = (lone or roles)[0], list(_without_repeats(usual, guessed, load(spare), anything=bool(lone)))
+        cause = f"with {guessed[role]!r} as the {role}, many rows repeat a worker's label for a task."
+        telling = names.THINGS if role == "task" else names.WORKER
+        if lone and (named := [name for each, name in found if each == role and names.key(name) in telling]):
+            best = min(named, key=lambda name: telling.index(names.key(name)))
+            table.note(f"{best!r} is read as the {role}, since {guessed[role]!r} has only one value.")
+            return [Candidate({"format": "long", role: best}, "", Standing.NAMED)]
+        if found or not task_is_named:
+            return offer(role, found, cause)
+    if names.key(guessed.get("task", "")) in names.ROW_ID and rows.task.counts().max() == 1:
+        keys = [("task", name) for name, column in load(spare).items() if is_key(column, rows.worker)]
+        return offer("task", keys, "") if keys else []
+    if "label" not in guessed:
+        return []
+    one_class, named_too = _distinct(rows.label) == 1, [at for at in spare if table.keys[at] in names.LABEL]
+    if not one_class and not (named_too and len(rows.task) - _distinct(rows.task) >= 8 and usual.agreement.value == 1):
+        return []
+    answers = [
+        ("label", name)
+        for name, column in load(spare if one_class else named_too).items()
+        if _could_be_answers(column, [rows.task, rows.worker], min(_FEW_CLASSES, len(column) // 2))
+        and (one_class or vocabulary(column).keys() & vocabulary(rows.label).keys())
+    ]
+    doubt = f"workers never differ in {guessed['label']!r}, which may be the true class and not their answer."
+    return offer("label", answers, doubt) if answers else []
 
 
 def _without_repeats(
-    read: _Reading, guessed: dict[str, str], spare: dict[str, Column]
-) -> Iterator[tuple[str, str, _Reading]]:
-    """The other readings. A column that numbers the rows would end all repeats, and is none."""
-    rows = len(read.task)
+    usual: Trial, guessed: Mapping[str, str], spare: Mapping[str, Column], *, anything: bool
+) -> Iterator[tuple[str, str]]:
+    """Workers may label a task again. They did not if another column parts the repeats into tasks or workers.
+
+    That takes a telling name or better agreement, unless `anything` will do. A column that numbers the rows is neither.
+    """
+    rows, size = usual.rows, len(usual.rows.task)
     for name, column in spare.items():
-        if column.filled.mean() < 0.9 or _distinct(column) < 2 or names.key(name) in names.LABEL:
+        key, found = names.key(name), []
+        if column.filled.mean() < 0.9 or _distinct(column) < 2 or key in names.LABEL:
             continue
-        if "task" in guessed and (_distinct(column) < 0.75 * rows or names.key(name) in names.THINGS):
-            both = compound.joined([read.task, column])
-            if _distinct(both) == _distinct(column) or read.worker.n_pairs(column) == read.worker.n_pairs(both):
-                yield "task", name, _Reading(column, read.worker, read.label)
-            elif _distinct(both) < rows:
-                yield "task", f"{guessed['task']}+{name}", _Reading(both, read.worker, read.label)
-        if "worker" in guessed and _distinct(column) <= rows / 2:
-            yield "worker", name, _Reading(read.task, column, read.label)
-
-
-def _answer_like(read: _Reading, spare: dict[str, Column]) -> dict[str, Column]:
-    """The columns with a few values that depend on both the task and the worker."""
-    return {
-        name: column
-        for name, column in spare.items()
-        if 1 < _distinct(column) <= min(_FEW_CLASSES, len(column) / 2)
-        and all(owner.n_pairs(column) > _distinct(owner.take(column.filled)) for owner in (read.task, read.worker))
-    }
-
-
-def _label_doubt(cause: str, read: _Reading, label: str, rivals: dict[str, Column]) -> Doubt | None:
-    readings = {name: _Reading(read.task, read.worker, column) for name, column in rivals.items()} | {label: read}
-    return Doubt(cause, [("label", name, each.describe()) for name, each in readings.items()]) if rivals else None
-
-
-def _doubt_one_class(read: _Reading, label: str, spare: dict[str, Column]) -> Doubt | None:
-    return _label_doubt(f"Every row of {label!r} has the same class", read, label, _answer_like(read, spare))
-
-
-def _doubt_unanimity(read: _Reading, label: str, rivals: dict[str, Column]) -> Doubt | None:
-    classes = set(map(fold, read.label.ids.text))
-    alike = {name: column for name, column in rivals.items() if classes & set(map(fold, column.ids.text))}
-    cause = f"Workers never differ in {label!r}, which may be the true class and not their answer"
-    return _label_doubt(cause, read, label, _answer_like(read, alike))
+        if "task" in guessed and (_distinct(column) < 0.75 * size or key in names.THINGS):
+            both = compound.joined([rows.task, column])
+            if _distinct(both) == _distinct(column) or rows.worker.n_pairs(column) == rows.worker.n_pairs(both):
+                found.append(("task", name, replace(rows, task=column)))
+            elif _distinct(both) < size:
+                found.append(("task", f"{guessed['task']}+{name}", replace(rows, task=both)))
+        if "worker" in guessed and _distinct(column) <= size / 2:
+            found.append(("worker", name, replace(rows, worker=column)))
+        for role, option, other in found:
+            trial, told = Trial(usual.candidate, other), key in (names.THINGS if role == "task" else names.WORKER)
+            if not trial.repeats and (anything or told or trial.agreement.exceeds(usual.agreement, 1.25, 0)):
+                yield role, option

@@ -12,6 +12,7 @@ from smallcrowd.data.ids import as_text, fold
 from smallcrowd.data.labels import Labels
 from smallcrowd.io.cleaning.classes import declare, merge_spellings, rename_classes
 from smallcrowd.io.columns import Column
+from smallcrowd.io.guessing.gaps import kept_as_classes
 from smallcrowd.io.read import as_labels, read_labels
 from smallcrowd.io.side import probabilities
 from smallcrowd.io.side.tables import find_column, open_side_table, split_ids
@@ -91,6 +92,8 @@ def with_taxonomy_read(taxonomy: Any, options: Mapping[str, Any]) -> tuple[Any, 
 
 
 def with_groups_declared(options: Mapping[str, Any], tree: Classes | None) -> Mapping[str, Any]:
+    if tree is not None:
+        options = {**options, "rename": kept_as_classes(tree.tolist()) | (options.get("rename") or {})}
     if tree is None or not tree.parents or options.get("classes") is None:
         return options
     return {**options, "classes": Classes.of(declare(options["classes"])).under(tree).tolist()}
