@@ -157,4 +157,4 @@ def test_a_picture_opens_upright(kind):
 
 def test_forty_megapixels_open_small(tmp_path):
     Image.new("L", (7728, 5152), 90).save(tmp_path / "large.jpg")
-    assert open_picture(tmp_path / "large.jpg", 224).size == (896, 597)
+    assert open_picture(tmp_path / "large.jpg", 224).size == (966, 644)

@@ -18,7 +18,7 @@ def open_picture(source: Path | str | bytes, side: int = 224) -> Image.Image:
     try:
         with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=_FORMATS) as image:
             image.draft(None, (side, side))
-            return plain_pixels(image, 4 * side)
+            return plain_pixels(image, 5 * side)
     except UnidentifiedImageError:
         raise InputError("it is not a picture") from None
     except Exception as error:  # The decoders raise a dozen kinds of error for a damaged file.
