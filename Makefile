@@ -119,13 +119,14 @@ install-check: install
 	bash .ci/install-check
 
 # Takes about two hours. The peers are heavy, so they get an environment of their own.
-benchmark: install
+benchmark: install .venv-encoders/installed
 	@test -n "$(DATA)" || { echo "Name a folder of data sets: make benchmark DATA=path [MACHINE_DATA=path]"; exit 2; }
 	test -x $(PEER) || $(PYTHON) -m venv .venv-peer
 	$(PEER) -m pip install --quiet crowd-kit==1.4.2 cleanlab==2.9.0 --editable .
 	$(BIN)/python benchmarks/accuracy.py "$(DATA)" --peer $(PEER)
 	$(BIN)/python benchmarks/speed.py --peer $(PEER)
 	$(if $(MACHINE_DATA),$(PEER) benchmarks/machines.py "$(MACHINE_DATA)")
+	.venv-encoders/bin/python benchmarks/embedding.py
 	for name in $(ON_DATA); do $(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; done
 	for name in $(SIMULATED); do $(BIN)/python benchmarks/$$name.py || exit; done
 	$(BIN)/python benchmarks/many_labels.py out/many-labels --cases shuffled --cluster-labels 5000000

@@ -123,4 +123,4 @@ def test_the_command_and_its_report_answer_in_words(run, tmp_path):
     said = run("workers", people, "--predictions", model, "--margin", 0.2, "--report", tmp_path / "r.html").err
     assert "0 of 20 workers flagged" in said
     for text in (said, (tmp_path / "r.html").read_text()):
-        assert "model.csv can replace the workers" in text
+        assert "model.csv can replace a worker" in text

@@ -1,4 +1,4 @@
-"""Can a machine replace the workers? The alternative annotator test of Calderon, Reichart and Dror (2025)."""
+"""Can a machine replace one worker? The alternative annotator test of Calderon, Reichart and Dror (2025)."""
 
 from dataclasses import replace
 from pathlib import PurePath
@@ -19,10 +19,10 @@ FEWEST_TASKS, FALSE_DISCOVERIES = 30, 0.05
 COLUMNS = ("replaces", "n_compared", "winning_rate", "advantage")
 _FIGURES = " It wins against {2:.0%} of the {1:.0f} workers with enough labels, and needs half."
 _VERDICTS = {
-    "yes": "{0} can replace the workers, given the margin for its lower cost." + _FIGURES,
-    "no": "{0} is not shown to be good enough to replace the workers." + _FIGURES,
-    "undecided": "These tasks cannot show whether {0} can replace the workers: always giving one class passes too.",
-    "too few labels": "There are too few labels to tell whether {0} can replace the workers. Two, or better three, "
+    "yes": "{0} can replace a worker, given the margin for its lower cost." + _FIGURES,
+    "no": "{0} is not shown to be good enough to replace a worker." + _FIGURES,
+    "undecided": "These tasks cannot show whether {0} can replace a worker: always giving one class passes too.",
+    "too few labels": "There are too few labels to tell whether {0} can replace a worker. Two, or better three, "
     f"must each label {FEWEST_TASKS} tasks that also have its prediction and someone else's label.",
 }
 
