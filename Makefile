@@ -120,12 +120,15 @@ install-check: install
 
 # Takes about two hours. The peers are heavy, so they get an environment of their own.
 benchmark: install .venv-encoders/installed
-	@test -n "$(DATA)" || { echo "Name a folder of data sets: make benchmark DATA=path [MACHINE_DATA=path]"; exit 2; }
+	@test -n "$(DATA)" || { echo "Name a folder of data sets: make benchmark DATA=path [MACHINE_DATA=path] [PHOTOS=path]"; exit 2; }
 	test -x $(PEER) || $(PYTHON) -m venv .venv-peer
 	$(PEER) -m pip install --quiet crowd-kit==1.4.2 cleanlab==2.9.0 --editable .
 	$(BIN)/python benchmarks/accuracy.py "$(DATA)" --peer $(PEER)
 	$(BIN)/python benchmarks/speed.py --peer $(PEER)
 	$(if $(MACHINE_DATA),$(PEER) benchmarks/machines.py "$(MACHINE_DATA)")
+	$(if $(MACHINE_DATA),$(PEER) benchmarks/next_tasks.py "$(MACHINE_DATA)/labelme")
+	$(if $(PHOTOS),mkdir -p out && .venv-encoders/bin/smallcrowd embed "$(PHOTOS)/photos" -o out/photos.parquet)
+	$(if $(PHOTOS),$(PEER) benchmarks/next_tasks.py "$(PHOTOS)" --embeddings out/photos.parquet)
 	.venv-encoders/bin/python benchmarks/embedding.py
 	for name in $(ON_DATA); do $(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; done
 	for name in $(SIMULATED); do $(BIN)/python benchmarks/$$name.py || exit; done

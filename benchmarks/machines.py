@@ -105,9 +105,15 @@ def memory(n_tasks, n_features, random):
         labels.write_csv(folder / "labels.csv")
         embeddings.write_parquet(folder / "e.parquet")
         embeddings.write_csv(folder / "e.csv", float_precision=4)
-        command = "aggregate", folder / "labels.csv", "-o", folder / "out.csv", "--embeddings"
-        rows = [[kind, *whole_command(*command, folder / f"e.{kind}")] for kind in ("parquet", "csv")]
-    print_table([f"{n_tasks:,} tasks, {n_features} features", "Seconds", "Peak GiB"], rows, 2)
+        labels.head(3000).write_csv(folder / "few.csv")
+        rows = []
+        for given, numbers in [("labels", "e.parquet"), ("labels", "e.csv"), ("few", "e.parquet"), ("labels", None)]:
+            words = [folder / f"{given}.csv", "-o", folder / "out.csv"]
+            words += ["--embeddings", folder / numbers] if numbers else []
+            plain, chosen = whole_command("aggregate", *words), whole_command("next", *words, "--budget", n_tasks)
+            rows.append([f"{given}.csv, {numbers or 'no machine'}", *plain, chosen[0] / plain[0], chosen[1]])
+    header = "Seconds of aggregate", "Peak GiB", "next, times as long", "Peak GiB"
+    print_table([f"{n_tasks:,} tasks, {n_features} features", *header], rows, 2)
 
 
 def main():

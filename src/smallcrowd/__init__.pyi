@@ -24,6 +24,7 @@ from .models.one_coin import OneCoin as OneCoin
 from .models.ordinal import Ordinal as Ordinal
 from .quality.aggregation import aggregate as aggregate
 from .quality.agreement import agreement as agreement
+from .quality.choosing import next_tasks as next_tasks
 from .quality.compare.comparison import compare as compare
 from .quality.evaluate.evaluation import evaluate as evaluate
 from .quality.plan.planning import plan as plan

@@ -40,7 +40,7 @@ OPTIONS = {
 ALIASES = {"features": "task_prior"}
 PER_TASK = {"task_prior", "features", "predictions", "embeddings", "tasks"}
 """What `decide` takes, of all these."""
-COMMANDS = ("aggregate", "workers", "prevalence", "verify", "fit")
+COMMANDS = ("aggregate", "next", "workers", "prevalence", "verify", "fit")
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +62,11 @@ def outcome(tmp_path_factory):
             if name == "fit":
                 run(f"fit {labels} {typed} --threshold 0.8 --max-labels 3 -o rule.npz")
                 name, typed = "decide", " ".join(OPTIONS[each] for each in options if each in PER_TASK)
-            own = {"verify": f"--target-accuracy 0.9 --state {next(number)}.state", "decide": "--rule rule.npz"}
+            own = {
+                "next": "--budget 999",
+                "verify": f"--target-accuracy 0.9 --state {next(number)}.state",
+                "decide": "--rule rule.npz",
+            }
             run(f"{name} {labels} {typed} {own.get(name, '')} -o out.csv")
         except sc.InputError as error:
             return str(error)
@@ -120,8 +124,8 @@ def test_each_option_has_its_effect_beside_each_other_or_the_table_refuses_it(ou
             faults += [(cell, result)] * (not isinstance(result, str) or result != why)
             continue
         for option in cell:
-            # The other models learn nothing from an order. They give `position`, which these two do not show.
-            idle = option == "ordinal" and "model" in cell and command in ("prevalence", "verify")
+            # The other models learn nothing from an order. They give `position`, which these do not show.
+            idle = option == "ordinal" and "model" in cell and command in ("next", "prevalence", "verify")
             if result.equals(outcome(command, *(each for each in cell if each != option))) != idle:
                 faults.append((cell, option))
     assert not faults

@@ -6,9 +6,6 @@ import pytest
 from support.predictions import CLASSES, accuracy, crowd, embeddings, machine, top
 
 from smallcrowd import DataWarning, InputError, aggregate, prevalence, verify
-from smallcrowd.data.ids import Ids
-from smallcrowd.data.predictions import Embeddings
-from smallcrowd.models.machines import regression
 
 LABELS, TRUTH = crowd()
 GOOD = machine(TRUTH)
@@ -76,6 +73,14 @@ def test_lone_labels_do_not_vouch_for_themselves_beside_a_machine():
     assert result["probability"].mean() == pytest.approx(accuracy(result, truth), abs=0.04)
 
 
+@pytest.mark.filterwarnings("ignore::smallcrowd.DataWarning")
+@pytest.mark.parametrize("skill", [1.5, 2.5, 4])
+def test_bare_classes_do_not_spoil_single_labels(skill):
+    labels, truth = crowd(3000, 1, 0.96)
+    table = aggregate(labels, predictions=top(machine(truth, skill))[["task", "label"]])
+    assert accuracy(table, truth) >= accuracy(aggregate(labels), truth) - 0.002
+
+
 def test_a_task_without_a_prediction_falls_back_on_the_crowd():
     rest = TRUTH.iloc[800:]
     assert accuracy(aggregate(LABELS, predictions=GOOD[:800]), rest) >= accuracy(aggregate(LABELS), rest) - 0.02
@@ -111,20 +116,6 @@ def test_embeddings_help_and_noise_does_not(alone):
     labels, truth = crowd(150)
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(150, 200)), truth.index).add_prefix("x").reset_index()
     pd.testing.assert_frame_equal(aggregate(labels, embeddings=noise), aggregate(labels))
-
-
-def test_a_task_is_left_out_of_its_own_regression():
-    random, tasks = np.random.default_rng(0), Ids(np.arange(40))
-    values, targets = random.normal(size=(40, 5)), random.dirichlet([1, 1, 1], 40)
-    values[:, 0] += 9 * targets[:, 0]
-    given, each = Embeddings("", tasks, tuple("abcde"), values.copy()), np.arange(40)
-    classifier, opinions = regression.regress(given, tasks, each, targets)
-    assert np.corrcoef(opinions.shares(each)[:, 0], targets[:, 0])[0, 1] > 0.7
-    assert np.corrcoef(classifier.shares(values)[:, 0], targets[:, 0])[0, 1] > 0.7
-    targets[0] = 0.999 * targets[0] + [0.001, 0, 0]
-    moved = np.abs(regression.regress(given, tasks, each, targets)[1].shares(each) - opinions.shares(each)).sum(axis=1)
-    assert moved[0] == 0 < np.median(moved)
-    assert np.array_equal(given.values, values)
 
 
 def test_a_machine_trained_on_the_gold_is_doubted():

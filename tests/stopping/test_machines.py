@@ -177,3 +177,19 @@ def test_the_command_decides_without_labels(rule, run, tmp_path):
     assert f"by the machine alone: {len(accepted):,} tasks" in said
     assert (accepted["label"] == TRUTH[accepted.index]).mean() > 0.94
     assert "no labels" in run("decide", "--rule", tmp_path / "rule.npz", code=2).err
+
+
+@pytest.mark.filterwarnings("ignore::smallcrowd.DataWarning")
+def test_bursts_do_not_flatter_the_held_out_gold():
+    """Each burst has one class and nearly one embedding, which says nothing of that class."""
+    random, burst = np.random.default_rng(0), np.arange(400) // 5
+    truth = pd.Series(random.choice(CLASSES, 80)[burst]).rename_axis("task")
+    labels = pd.DataFrame(
+        {"task": truth.index.repeat(3), "worker": np.arange(1200) % 7, "label": truth.repeat(3).values}
+    )
+    values = random.normal(size=(80, 100))[burst] + 0.1 * random.normal(size=(400, 100))
+    given = pd.DataFrame(values, truth.index).add_prefix("x").reset_index()
+    rule = fit_rule(labels, truth[::2], embeddings=given, target_accuracy=0.9, min_labels=0)
+    assert rule.forecast.accepted > 0.9
+    assert rule.forecast.labels_per_task > 0.9
+    assert {rule.start(embedding=each).decision.status for each in random.normal(size=(50, 100))} == {"ask"}

@@ -42,3 +42,12 @@ def top(predictions, number=1):
 
 def accuracy(table, truth):
     return (table.set_index("task")["label"][truth.index] == truth).mean()
+
+
+def clustered(truth, skill=0.5, seed=0, n_columns=64):
+    """Embeddings in which each class is a cluster, beside a few directions of strong noise."""
+    random, (_, code) = np.random.default_rng(seed), np.unique(truth.to_numpy(str), return_inverse=True)
+    values = skill * random.normal(size=(code.max() + 1, n_columns))[code]
+    values += random.normal(size=(len(truth), n_columns))
+    values += random.normal(size=(len(truth), 6)) @ random.normal(scale=0.5, size=(6, n_columns))
+    return pd.DataFrame(values, truth.index).add_prefix("x").reset_index()

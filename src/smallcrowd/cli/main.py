@@ -24,6 +24,7 @@ from smallcrowd.cli.evaluate import evaluate
 from smallcrowd.cli.export import export
 from smallcrowd.cli.fit import fit
 from smallcrowd.cli.help import App
+from smallcrowd.cli.next import next
 from smallcrowd.cli.plan import plan
 from smallcrowd.cli.prevalence import prevalence
 from smallcrowd.cli.simulate import simulate
@@ -42,6 +43,7 @@ app = App(
 )
 for _command in (
     aggregate,
+    next,
     workers,
     verify,
     prevalence,

@@ -52,7 +52,7 @@ LIMITS = (
         "{0} has a model of its own, which does not take {1}. Leave one out.",
     ),
     Limit(
-        "workers verify prevalence fit decide evaluate plan compare agreement",
+        "next workers verify prevalence fit decide evaluate plan compare agreement",
         "multiple",
         "{0} needs one class a task, so only aggregate takes {1}.",
     ),

@@ -30,9 +30,6 @@ from smallcrowd.stopping.rule import Rule, load_rule
 from smallcrowd.stopping.tally import Tally
 from smallcrowd.stopping.task_prior import with_task_prior
 
-_AT_ONCE = 2000
-"""Tasks whose gain is worked out together."""
-
 
 def decide(
     labels: Any,
@@ -163,9 +160,7 @@ class Decided:
         """From a typical worker. A task that is settled gains nothing."""
         (shares, listed), waiting = self._beliefs, np.flatnonzero(self.outcomes.open)
         gain = np.zeros(len(shares))
-        for first in range(0, len(waiting), _AT_ONCE):
-            rows = waiting[first : first + _AT_ONCE]
-            gain[rows] = self.rule.scorer.gains(STRANGER, shares[rows], listed[rows])
+        gain[waiting] = self.rule.scorer.gains(STRANGER, shares[waiting], listed[waiting])
         return gain
 
     def _first_gain(self) -> float:

@@ -58,7 +58,7 @@ def check_tasks(gold: ClassShares, labels: Labels) -> ClassShares:
 
 def check_classes(gold: ClassShares, labels: Labels) -> None:
     named = gold.classes.take(np.unique(gold.label))
-    if (labels.classes.find(named, loosely=True) < 0).all() and not labels.declared:
+    if len(labels.classes) and (labels.classes.find(named, loosely=True) < 0).all() and not labels.declared:
         raise InputError(
             f"Gold matches no class. It has {some(named.text)}, and the labels have {some(labels.classes.text)}. "
             "Map one to the other with --rename OLD=NEW. If the gold's are new, name all classes with --classes."

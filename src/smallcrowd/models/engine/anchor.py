@@ -13,6 +13,7 @@ from smallcrowd.data.arrays import Floats, normalise
 from smallcrowd.data.codes import owners
 from smallcrowd.models.engine.candidates import Candidates
 from smallcrowd.models.engine.posterior import Belief, from_votes
+from smallcrowd.models.engine.prior import LEAST_PRIOR
 
 
 class Anchor(NamedTuple):
@@ -38,7 +39,13 @@ class Anchor(NamedTuple):
         if not len(problem.priors.tasks):
             return belief
         lone = (tasks.n_votes < 1.5) & (problem.priors.row >= 0) & (problem.gold.row < 0)
-        belief.shares[lone] = normalise(belief.shares[lone] + tasks.stated[lone])
+        voted, stated = belief.shares[lone], tasks.stated[lone]
+        if problem.edge is None:
+            belief.shares[lone] = normalise(voted + stated)
+        else:
+            belief.shares[lone] = normalise(
+                (stated + LEAST_PRIOR) * problem.edge[tasks.of(np.flatnonzero(lone))] ** voted
+            )
         return Belief.of(tasks, belief.shares)
 
     def leave_out(self, tasks: Candidates, shares: Floats, accuracy: Floats, influence: Floats) -> None:

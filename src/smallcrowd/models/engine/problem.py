@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Ints
+from smallcrowd.data.arrays import Bools, Floats, Ints
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
@@ -27,6 +27,8 @@ class Problem:
     priors: Known
     features: tuple[Feature, ...] = ()
     groups: Feature | None = None
+    edge: Floats | None = None
+    """(class + 1,) The factor by which one label raises the odds of its class, where machines have shown it."""
     _shared: dict[str, Layout] = field(default_factory=dict, repr=False)
 
     @classmethod

@@ -9,7 +9,7 @@ import numpy as np
 
 from smallcrowd.data.arrays import Array, Floats, Ints, normalise
 from smallcrowd.data.classes import Likely
-from smallcrowd.data.compiled import chunks, spread
+from smallcrowd.data.compiled import chunks, even_chunks, spread
 from smallcrowd.data.ids import Ids
 from smallcrowd.models.calibration import kernels as calibrating
 from smallcrowd.models.calibration.calibration import LINKS, Calibration
@@ -28,6 +28,8 @@ NO_PRIOR: Floats = np.zeros((1, 0))
 _ONES: Floats = np.zeros(0)
 _CHUNK_LABELS, _CHUNK_SLOTS = 4096, 1 << 18
 """The most labels scored in one go, and the most labels times slots."""
+_CHUNK_TASKS = 2000
+"""Those whose gain is worked out together."""
 
 Standing = tuple[Ints, Floats, int, float, float]
 """A task's list and the shares of its slots. Then the leading class, its probability and its score."""
@@ -197,10 +199,12 @@ class Scorer:
         return consensus.with_rows(gold.tasks, known)
 
     def gains(self, code: int, shares: Floats, listed: Ints) -> Floats:
-        """(task,) The bits that one label by this worker is expected to tell about the class.
+        """(task,) The bits that one label by this worker is expected to tell about the class."""
+        parts = (self._gains(code, shares[a:b], listed[a:b]) for a, b in even_chunks(len(shares), _CHUNK_TASKS) if b)
+        return np.concatenate([np.zeros(0), *parts])
 
-        A label names a listed class or another. If the class is unlisted, a right label also tells which it is.
-        """
+    def _gains(self, code: int, shares: Floats, listed: Ints) -> Floats:
+        """A label names a listed class or another. If the class is unlisted, a right label also tells which it is."""
         evidence, lists = self.evidence, listed[: 1 if (listed == listed[0]).all() else None]
         label, pairs = np.maximum(lists, 0).ravel(), np.repeat(lists, lists.shape[1], axis=0)
         rates = np.exp(evidence.hidden.kinds) @ evidence.label_rates(np.full(len(label), code), label, pairs)

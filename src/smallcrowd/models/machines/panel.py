@@ -18,7 +18,7 @@ from smallcrowd.models.engine.known import Entries, Known
 from smallcrowd.models.engine.prior import filled_in
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.machines.opinions import Opinions, blocks, likeliest
-from smallcrowd.models.machines.regression import Classifier
+from smallcrowd.models.machines.regression import Classifier, Ridge
 from smallcrowd.models.machines.trust import Trust, stacked
 
 
@@ -126,6 +126,7 @@ class Machines:
     """For the fitted tasks. None of them has vouched for itself."""
     crowd_label: Ints
     """(task,) By the labels alone."""
+    ridge: Ridge | None
 
 
 class Fitted(Protocol):

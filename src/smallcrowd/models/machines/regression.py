@@ -1,24 +1,22 @@
-"""A classifier from embeddings: ridge regression on the consensus, cross-fitted so that no task vouches for itself."""
+"""A classifier from embeddings: ridge regression on the consensus, in which no task vouches for itself."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.sparse import diags_array
 
-from smallcrowd.data.arrays import Bools, Floats, Ints, softmax
-from smallcrowd.data.errors import InputError
+from smallcrowd.data.arrays import Floats, Ints, softmax
 from smallcrowd.data.ids import Ids, mix
 from smallcrowd.data.predictions import Embeddings
-from smallcrowd.models.calibration.folds import assign_folds, cross_fit
 from smallcrowd.models.machines.opinions import Opinions, blocks
+from smallcrowd.models.machines.space import Space
 
 SHARPNESS = 5.0
 """Turns the regression's outputs, which lie near 0 to 1, into logits. The scale that counts is learned later."""
-_PENALTIES = np.geomspace(1e-3, 1e3, 13)
-"""Those tried, as multiples of the number of columns."""
-_SAMPLE = 5000
-"""The tasks on which they are tried."""
-_FOLDS = 10
+FEWEST_TAUGHT = 10
+_POWERS, _PENALTIES = (0.5, 1.0, 2.0, 4.0), np.geomspace(1e-2, 1e2, 9)
+_SAMPLE = 2000
+"""The tasks on which those are tried."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,49 +34,71 @@ class Classifier:
         return Opinions(row >= 0, lambda rows: self.shares(embeddings.values[row[rows]][:, order]))
 
 
-def regress(embeddings: Embeddings, tasks: Ids, taught: Ints, targets: Floats) -> tuple[Classifier, Opinions]:
-    """From the `targets` (taught task, class). The opinion of a taught task comes from the folds without it."""
-    row, values = embeddings.tasks.find(tasks), embeddings.values
-    order = np.argsort(mix(tasks.hashes[taught], 0), kind="stable")
-    order = order[row[taught[order]] >= 0]
-    own, targets, size = row[taught[order]], targets[order], values.shape[1]
-    if len(own) < _FOLDS:
-        raise InputError(f"Embeddings need at least {_FOLDS} tasks that also have labels, not {len(own)}.")
-    mean = sum(values[own[rows]].sum(axis=0, dtype=float) for rows in blocks(len(own), size)) / len(own)
-    scale = np.sqrt(sum(np.square(values[own[rows]] - mean).sum(axis=0) for rows in blocks(len(own), size)) / len(own))
-    scale[scale <= 1e-9 * np.abs(mean)] = 1
-    penalty, axes = _penalty((values[own[:_SAMPLE]] - mean) / scale, targets[:_SAMPLE])
-    # With more columns than tasks, the tasks' own axes hold all that can be learned.
-    basis = axes.T / scale[:, None] if len(axes) < size else diags_array(1 / scale)
+@dataclass(frozen=True, eq=False)
+class Ridge:
+    """A regression on some tasks, for any targets."""
 
-    def moments(places: Ints) -> Floats:
-        total = np.zeros((len(axes) + 1, len(axes) + 1 + targets.shape[1]))
-        for some in (places[rows] for rows in blocks(len(places), size)):
-            design = np.column_stack([(values[own[some]] - mean) @ basis, np.ones(len(some))])
-            total += np.hstack([design.T @ design, design.T @ targets[some]])
-        return total
+    embeddings: Embeddings
+    row: Ints
+    """(task,) In the embeddings, or -1."""
+    taught: Ints
+    mean: Floats
+    root: Floats
+    """(column + 1, axis) Times its transpose, the covariance of the weights and intercept. A target has variance 1."""
 
-    def learn(kept: Bools) -> Classifier:
-        gram, wanted = np.hsplit(whole - moments(np.flatnonzero(~kept[taught[order]])), [len(axes) + 1])
-        solved = np.linalg.solve(gram + np.diag([*[penalty] * len(axes), 0]), wanted)
-        return Classifier(embeddings.columns, weights := basis @ solved[:-1], solved[-1] - mean @ weights)
+    @classmethod
+    def of(cls, embeddings: Embeddings, tasks: Ids, taught: Ints, targets: Floats) -> "Ridge":
+        """The `targets` (taught task, class) choose the penalty, and how far to follow the `Space`."""
+        row, space = embeddings.tasks.find(tasks), Space.of(embeddings)
+        order = np.argsort(mix(tasks.hashes[taught], 0), kind="stable")
+        tried, penalty, power = order[row[taught[order]] >= 0][:_SAMPLE], 1.0, 1.0
+        if len(tried) >= FEWEST_TAUGHT:
+            centred = embeddings.values[row[taught[tried]]] - space.mean
+            _, penalty, power = min((*_best(centred @ space.stretched(each), targets[tried]), each) for each in _POWERS)
+        basis = np.pad(space.stretched(power) / np.sqrt(penalty), (0, 1))
+        basis[-1, -1] = 1
+        blank, gram = cls(embeddings, row, taught, space.mean, basis), np.eye(basis.shape[1])
+        for rows in blocks(len(taught), len(basis)):
+            gram += (features := blank.features(taught[rows])).T @ features
+        return cls(embeddings, row, taught, space.mean, basis @ np.linalg.inv(np.linalg.cholesky(gram)).T)
 
-    whole, fold_of = moments(np.arange(len(own))), assign_folds(tasks, taught[order], 0, _FOLDS)
-    table, final = np.empty((len(tasks), targets.shape[1]), dtype=np.float32), learn(np.ones(len(tasks), dtype=bool))
-    for held, classifier in [((fold_of < 0) & (row >= 0), final), *cross_fit(fold_of, learn, "Learning embeddings")]:
-        for rows in blocks(len(places := np.flatnonzero(held)), size):
-            table[places[rows]] = classifier.shares(values[row[places[rows]]])
-    return final, Opinions(row >= 0, lambda rows: table[rows].astype(float))
+    def _design(self, tasks: Ints) -> Floats:
+        """(task, column + 1) All zero for a task without an embedding."""
+        design = np.ones((len(tasks), len(self.root)), dtype=np.float32)
+        design[:, :-1] = self.embeddings.values[self.row[tasks]] - self.mean
+        design[self.row[tasks] < 0] = 0
+        return design
+
+    def features(self, tasks: Ints) -> Floats:
+        """(task, axis) The product of two rows is the covariance of what the regression says of those tasks."""
+        return self._design(tasks) @ self.root.astype(np.float32)
+
+    @cached_property
+    def _leverage(self) -> Floats:
+        parts = (self.features(self.taught[rows]) for rows in blocks(len(self.taught), len(self.root)))
+        return np.concatenate([np.square(each).sum(axis=1) for each in parts])
+
+    def learn(self, targets: Floats) -> tuple[Classifier, Opinions]:
+        """The opinion of a taught task is that of the regression without it."""
+        taught, size, leverage = self.taught, len(self.root), self._leverage[:, None]
+        moments = sum(self._design(taught[rows]).T @ targets[rows].astype(float) for rows in blocks(len(taught), size))
+        solved = self.root @ (self.root.T @ moments)
+        table = np.empty((len(self.row), targets.shape[1]), dtype=np.float32)
+        for rows in blocks(len(table), size):
+            table[rows] = self._design(np.arange(*rows.indices(len(table)))) @ solved
+        table[taught] = (table[taught] - leverage * targets) / (1 - leverage)
+        classifier = Classifier(self.embeddings.columns, solved[:-1], solved[-1] - self.mean @ solved[:-1])
+        return classifier, Opinions(self.row >= 0, lambda rows: softmax(SHARPNESS * table[rows].astype(float)))
 
 
-def _penalty(values: Floats, targets: Floats) -> tuple[float, Floats]:
-    """That with the least error when each task in turn is left out, and the principal axes (axis, column)."""
-    scores, lengths, axes = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)
-    wanted = targets - targets.mean(axis=0, dtype=float)
+def _best(values: Floats, targets: Floats) -> tuple[float, float]:
+    """The least error when each task in turn is left out, and the penalty that gives it."""
+    values, wanted = values - values.mean(axis=0), targets - targets.mean(axis=0, dtype=float)
+    scores, lengths, _ = np.linalg.svd(values, full_matrices=False)
     along, squares = scores.T @ wanted, scores**2
 
     def error(penalty: float) -> float:
         kept = lengths**2 / (lengths**2 + penalty)
         return float(np.square((wanted - scores @ (kept * along.T).T).T / (1 - 1 / len(wanted) - squares @ kept)).sum())
 
-    return min(_PENALTIES * values.shape[1], key=error), axes
+    return min((error(each), each) for each in _PENALTIES)

@@ -1,7 +1,7 @@
 """How far to believe each machine: a log-linear map from their shares to a prior, and how it is learned."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +15,7 @@ from smallcrowd.models.machines.opinions import Opinions
 
 FLOORS = np.array([1e-9, 1e-4, 1e-2, 1.0])
 """A share counts by its logarithm after each of these is added. The weights choose how small a share still matters."""
-_WEIGHT_PRECISION, _BIAS_PRECISION, _CONFUSION_PRECISION = 1.0, 4.0, 1.0
+_WEIGHT_PRECISION, _SCALE_PRECISION, _BIAS_PRECISION, _CONFUSION_PRECISION = 1.0, 0.01, 4.0, 1.0
 """Of the normal priors that hold each at zero."""
 _LEAST_GAIN = 6.0
 """The log likelihood that a machine's weights must gain. Chance gives that to fewer than one useless machine in 500."""
@@ -86,33 +86,48 @@ def _logs(shares: Floats) -> Floats:
     return np.asarray(np.log(shares[..., None] + FLOORS))
 
 
-def worth_heeding(base: Floats, shares: Floats, present: Bools, likelihood: Floats) -> Bools:
-    """(machine,) Whether each, alone, explains the labels better than a bias by class does."""
-    gains = []
-    for own, seen in zip(shares, present, strict=True):
-        alone = base, own[None, seen], seen[None, seen], likelihood[seen]
-        gains.append(_maximise(*alone, np.array([True]))[1] - _maximise(*alone, np.array([False]))[1])
-    return np.array(gains) > _LEAST_GAIN
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """What the machines say of some tasks. Any `likelihood` (task, class) is that of those tasks' labels, and owes
+    nothing to the machines."""
 
+    base: Floats
+    shares: Floats
+    present: Bools
+    learned: Bools
+    """(machine,) Whether it was learned from these labels. It then has their classes, and lacks only a scale."""
 
-def learn_trust(base: Floats, shares: Floats, present: Bools, likelihood: Floats, heeded: Bools) -> Trust:
-    """The map under which the labels are likeliest. `likelihood` (task, class) is theirs, and owes nothing to the
-    machines. These are weighed together, so two that err alike share one weight."""
-    return _maximise(base, shares, present & heeded[:, None], likelihood, heeded, n_said(len(base)))[0]
+    def worth_heeding(self, likelihood: Floats) -> Bools:
+        """(machine,) Whether each, alone, explains the labels better than a bias by class does."""
+        gains = []
+        for own, seen, learned in zip(self.shares, self.present, self.learned, strict=True):
+            alone = Trial(self.base, own[None, seen], seen[None, seen], learned[None])
+            free, held = (alone.maximise(likelihood[seen], np.array([each]), 0)[1] for each in (True, False))
+            gains.append(free - held)
+        return np.array(gains) > _LEAST_GAIN
 
+    def learn(self, likelihood: Floats, heeded: Bools) -> tuple[Trust, float]:
+        """The map under which the labels are likeliest, and their log likelihood. The machines are weighed together, so
+        two that err alike share one weight."""
+        return replace(self, present=self.present & heeded[:, None]).maximise(
+            likelihood, heeded, n_said(len(self.base))
+        )
 
-def _maximise(
-    base: Floats, shares: Floats, present: Bools, likelihood: Floats, free: Bools, n_said: int = 0
-) -> tuple[Trust, float]:
-    (n_machines, n_tasks, n_classes), n_floors = shares.shape, len(FLOORS)
-    terms = (_logs(shares) * (present & free[:, None])[:, :, None, None]).transpose(1, 2, 0, 3)
-    said = (shares[:, :, :n_said] * present[:, :, None]).transpose(1, 0, 2).reshape(n_tasks, n_machines * n_said)
-    offset, rank = np.broadcast_to(base, shares.shape[1:]), np.broadcast_to(np.arange(n_classes), shares.shape[1:])
-    terms = terms.reshape(n_tasks, n_classes, n_machines * n_floors)
-    design = Design(offset, terms, np.hstack([present.T, said]).astype(float), rank, n_classes)
-    sizes = n_machines * np.array([n_floors, n_classes, n_said * n_classes])
-    precision = np.repeat([_WEIGHT_PRECISION, _BIAS_PRECISION, _CONFUSION_PRECISION], sizes)
-    found = regress(design, likelihood, precision, is_likelihood=True, least=0.0)
-    bias, confusion = np.split(found.coefficients, [n_machines])
-    weights, confusion = found.weights.reshape(n_machines, -1), confusion.reshape(n_machines, n_said, n_classes)
-    return Trust(base, weights, bias, confusion), found.log_likelihood
+    def maximise(self, likelihood: Floats, free: Bools, n_said: int) -> tuple[Trust, float]:
+        (n_machines, n_tasks, n_classes), n_floors = self.shares.shape, len(FLOORS)
+        shares, present, given = self.shares, self.present, ~self.learned
+        used = free[:, None] & (given[:, None] | (np.arange(n_floors) == 0))
+        terms = (_logs(shares) * (present[:, :, None] & used[:, None])[:, :, None]).transpose(1, 2, 0, 3)
+        said = (shares[given, :, :n_said] * present[given, :, None]).transpose(1, 0, 2)
+        offset, rank = np.tile(self.base, (n_tasks, 1)), np.tile(np.arange(n_classes), (n_tasks, 1))
+        terms = terms.reshape(n_tasks, n_classes, n_machines * n_floors)
+        context = np.hstack([present.T, said.reshape(n_tasks, given.sum() * n_said)]).astype(float)
+        on_weights = np.repeat(np.where(given, _WEIGHT_PRECISION, _SCALE_PRECISION), n_floors)
+        sizes = n_classes * np.array([n_machines, given.sum() * n_said])
+        precision = np.append(on_weights, np.repeat([_BIAS_PRECISION, _CONFUSION_PRECISION], sizes))
+        design = Design(offset, terms, context, rank, n_classes)
+        found = regress(design, likelihood, precision, is_likelihood=True, least=0.0)
+        confusion = np.zeros((n_machines, n_said, n_classes))
+        confusion[given] = found.coefficients[n_machines:].reshape(confusion[given].shape)
+        weights, bias = found.weights.reshape(n_machines, -1), found.coefficients[:n_machines]
+        return Trust(self.base, weights, bias, confusion), found.log_likelihood

@@ -224,10 +224,9 @@ class Fitting:
 
     @classmethod
     def of(cls, model: Estimator, problem: Problem, sample: Ints, aim: Aim, policy: Policy, seed: int) -> "Fitting":
-        fit, folds = fit_model(model, problem), list[Fold]()
+        fit = fit_model(model, problem)
         scorer = plain_scorer(fit, aim.by_margin(fit.traits.link))
-        if len(sample) >= FEWEST_GOLD:
-            scorer, folds = hold_out(fit, scorer, problem, sample, policy.max_labels, seed)
+        scorer, folds = hold_out(fit, scorer, problem, sample, policy.max_labels, seed)
         return cls(fit, problem, scorer, folds, sample, seed)
 
     def rule(self, aim: Aim, policy: Policy, advise: bool = True) -> RuleParts:

@@ -1,20 +1,22 @@
 """Cross-fitting: each gold task is scored by a model and a calibration that never saw it."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from smallcrowd.data.arrays import Bools, Floats, Ints
-from smallcrowd.data.ids import mix
+from smallcrowd.data.ids import Ids, mix
 from smallcrowd.data.labels import Labels
+from smallcrowd.data.predictions import Embeddings, Predictions
 from smallcrowd.models.calibration.calibration import Examples
-from smallcrowd.models.calibration.folds import FOLDS, assign_folds, cross_fit
+from smallcrowd.models.calibration.folds import FEWEST_GOLD, FOLDS, assign_folds, cross_fit
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.evidence.priors import TaskPriors
 from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.models.evidence.sequences import Sequences, Trace
 from smallcrowd.models.fit import Fit
+from smallcrowd.models.machines.space import bursts
 
 DEPTH = 20
 """Calibration covers this many labels, or `max_labels` where that is more."""
@@ -38,9 +40,12 @@ class Fold:
     scorer: Scorer
 
     @classmethod
-    def of(cls, fit: Fit, problem: Problem, kept: Bools, by_margin: bool) -> "Fold":
-        """Fits the `kept` tasks, and holds out the others."""
-        return cls(problem.only(~kept), plain_scorer(fit.refit(problem.only(kept)), by_margin))
+    def of(cls, fit: Fit, problem: Problem, kept: Bools, by_margin: bool, judged: Bools | bool = True) -> "Fold":
+        """Fits the `kept` tasks, and holds out the others that are `judged`. Even their embeddings stay unseen."""
+        seen = problem.only(kept)
+        machines = [_without(each, problem.labels.tasks.take(~kept)) for each in seen.labels.machines]
+        seen = replace(seen, labels=replace(seen.labels, machines=tuple(machines)))
+        return cls(problem.only(~kept & judged), plain_scorer(fit.refit(seen), by_margin))
 
     @property
     def labels(self) -> Labels:
@@ -54,6 +59,13 @@ class Fold:
         return self.scorer.trace(runs, self.labels.workers, self.priors)
 
 
+def _without(machine: Predictions | Embeddings, tasks: Ids) -> Predictions | Embeddings:
+    if isinstance(machine, Predictions):
+        return machine
+    kept = tasks.find(machine.tasks) < 0
+    return replace(machine, tasks=machine.tasks.take(kept), values=machine.values[kept])
+
+
 def replay(folds: list[Fold], seed: int, most: int) -> Trace:
     """Labels are taken in the order of their times. Without times they are shuffled, since files are often sorted."""
     runs = [Sequences.of(fold.labels, seed if fold.labels.time is None else None, most) for fold in folds]
@@ -65,10 +77,15 @@ def hold_out(
 ) -> tuple[Scorer, list[Fold]]:
     """Returns `scorer` calibrated on the gold of `tasks`, and each fold with a scorer that owes nothing to its gold.
 
-    The models of the first paper and its baselines stay as published, without calibration.
+    A burst of near-identical tasks is held out whole, since new tasks will have no twin among those fitted. Gold in too
+    few bursts gives no folds. The models of the first paper and its baselines stay as published, without calibration.
     """
-    fold_of, title = assign_folds(problem.labels.tasks, tasks, seed), "Checking against gold"
-    folds = [fold for _, fold in cross_fit(fold_of, lambda kept: Fold.of(fit, problem, kept, scorer.by_margin), title)]
+    leader = bursts(problem.labels, tasks)
+    if len(leaders := np.unique(leader[tasks])) < FEWEST_GOLD:
+        return scorer, []
+    fold_of = assign_folds(problem.labels.tasks, leaders, seed)[leader]
+    learn = partial(Fold.of, fit, problem, by_margin=scorer.by_margin, judged=np.isin(np.arange(len(leader)), tasks))
+    folds = [fold for _, fold in cross_fit(fold_of, learn, "Checking against gold")]
     if not fit.traits.calibrated:
         return scorer, folds
     parts = [_examples(fold, max(depth, DEPTH), seed) for fold in folds]
