@@ -171,6 +171,14 @@ def test_birdnet_follows_the_labels_in_tasks_and_names(save):
     assert matched(save(BIRDNET), by_file) == dict(zip(by_file.items(), [0.95, 0.6], strict=True))
 
 
+def test_birdnet_with_a_table_for_each_recording(save):
+    header, *rows = BIRDNET.splitlines()
+    for name in ("a.wav", "b.wav"):
+        path = save("\n".join([header, *(row for row in rows if name in row)]), f"results/{name}.csv")
+    by_file = {"a.wav": "Magpie", "b.wav": "Great Tit"}
+    assert matched(path.parent, by_file) == matched(save(BIRDNET), by_file)
+
+
 OBSERVATIONS = (
     "observationID,mediaID,observationLevel,observationType,scientificName,count,classificationMethod,"
     "classificationProbability\n"

@@ -209,6 +209,13 @@ def test_gaps_in_an_array():
     assert "'-1' counted as empty" in notes(labels)
 
 
+def test_an_array_with_a_row_for_each_worker():
+    votes = crowd(classes=[0, 1, 2]).to_numpy(int).T
+    with pytest.raises(InputError, match=r"give array\.T"):
+        read_labels(votes)
+    assert len(read_labels(votes, format="wide").tasks) == 4
+
+
 def test_zero_beside_classes_from_one_is_asked_about(save):
     table = crowd(tasks=80, workers=6, classes=CLASSES[2]).mask(np.random.default_rng(0).random((80, 6)) < 0.6)
     assert not outcome(save(table.fillna("0").rename_axis("image").to_csv()), known(table))

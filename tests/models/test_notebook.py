@@ -52,8 +52,8 @@ def test_arrays_of_any_kind():
     words = np.array([["cat", None, "cat", "dog"], [pd.NA, "dog", np.nan, "dog"]], dtype=object)
     assert sc.MajorityVote().fit_predict(words).tolist() == ["cat", "dog"]
     assert sc.MajorityVote().fit_predict(np.ma.masked_equal([[9, 9, 9, 1], [0, 0, 9, 1]], 9)).tolist() == [1, 0]
-    with pytest.warns(sc.DataWarning, match="-1 counts as a class"):
-        sc.read_labels(np.array([[0, -1], [1, 1]]))
+    with pytest.raises(sc.InputError, match="may be a class or a gap"):
+        sc.read_labels(np.array([[0, -1], [1, 1], [2, 0]]))
 
 
 def test_arrays_beside_the_labels():

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 _FULL_WIDTH = re.compile("[ -~\uff01-\uff5e\u3000]+")
 _BLANKS = "\0\u200b\u200e\u200f\u2060\ufeff"
@@ -16,11 +17,13 @@ def plain_letters(text: str) -> str:
     return unicodedata.normalize("NFKC" if _FULL_WIDTH.fullmatch(text) else "NFC", text)
 
 
+@lru_cache(2**17)
 def key(name: str) -> str:
     """A name without case, spaces or punctuation: `Worker ID` and `worker_id` are one name."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFC", name).casefold())
 
 
+@lru_cache(2**17)
 def words(name: str) -> list[str]:
     """The parts of a heading such as `ann_species`, `annSpecies` or `photo 12`."""
     return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())

@@ -26,7 +26,7 @@ from smallcrowd.io.guessing.grid import whole_numbers
 from smallcrowd.io.guessing.workers import choose_workers, worker_families
 from smallcrowd.io.rows import Request, Rows, choose_question, matching
 from smallcrowd.io.table import Table, match
-from smallcrowd.io.values import answers
+from smallcrowd.io.values import MISSING, answers, whole
 
 _TOTAL = re.compile(r"n|count|sum|(n|num|number(of)?)?(votes?|raters|annotators|labels|workers)|.*total.*")
 _NO_CLASS = frozenset((*names.ROW_ID, "", "label", "class", "year", "fold", "split", *names.TIME))
@@ -52,8 +52,7 @@ def propose(table: Table, request: Request) -> Iterator[Candidate]:
     elif (tally := _unnamed_tally(table, request)) is not None:
         yield Candidate(options, f"as many tasks as {table.header[tally]!r} says", Standing.OFFERED)
     elif not numbered_workers(table, PEOPLE_STEMS) and not (len(request.tables) > 1 and table.find(*names.LABEL)):
-        numeric = _numeric(table.all_columns)
-        numeric.pop(id_column(table, request), None)
+        numeric = _numeric(table.all_columns, id_column(table, request))
         places = list(next(iter(_questions(table.header, numeric).values())).values())
         if len(places) > 1:
             yield from _propose_votes(table, places, np.stack([numeric[place][:5_000] for place in places], axis=1))
@@ -84,7 +83,7 @@ def read(table: Table, request: Request) -> Rows:
         return _read_patterns(table, request, tally)
     if (unnamed := _unnamed_tally(table, request)) is not None:
         return _read_patterns(table, request, unnamed)
-    numbers = list(_numeric(table.all_columns).keys() - {label, id_column(table, request)})
+    numbers = list(_numeric(table.all_columns, id_column(table, request)).keys() - {label})
     if tally is None and len(numbers) == 1:
         tally = numbers[0]
     if tally is not None and label is not None and len(numbers) < 2:
@@ -95,7 +94,11 @@ def read(table: Table, request: Request) -> Rows:
 def _unnamed_tally(table: Table, request: Request) -> int | None:
     """A first or last column of numbers, such as `cases`, beside answers in which no combination comes twice."""
     named = list(_named(table))
-    if len(named) < 3 or request.label is not None or len(table.all_columns[0]) > _MOST_PATTERNS:
+    if (
+        not 2 < len(named) <= _MOST_COLUMNS_SEARCHED
+        or request.label is not None
+        or len(table.all_columns[0]) > _MOST_PATTERNS
+    ):
         return None
     for place in (named[-1], named[0]):
         numbers, key = whole_numbers(table.all_columns[place]), table.keys[place]
@@ -107,8 +110,10 @@ def _unnamed_tally(table: Table, request: Request) -> int | None:
     return None
 
 
-def _numeric(columns: dict[int, Column]) -> dict[int | None, Floats]:
-    return {place: numbers for place, column in columns.items() if (numbers := whole_numbers(column)) is not None}
+def _numeric(columns: dict[int, Column], ids: int | None) -> dict[int, Floats]:
+    return {
+        at: numbers for at, column in columns.items() if at != ids and (numbers := whole_numbers(column)) is not None
+    }
 
 
 def id_column(table: Table, request: Request) -> int | None:
@@ -117,20 +122,24 @@ def id_column(table: Table, request: Request) -> int | None:
         return table.named(request.task, "--task")
     columns = table.all_columns
     distinct = [place for place, column in columns.items() if len(column.ids) == column.filled.sum() > len(column) / 2]
-    text = [place for place, column in columns.items() if len(column.ids) and whole_numbers(column) is None]
+    text = [
+        place
+        for place, column in columns.items()
+        if not all(whole(cell).isdecimal() or cell in MISSING for cell in column.ids.head(50))
+    ]
     named = [table.keys.index(name) for name in names.TASK if name in table.keys]
     first = [place for place in distinct[:1] if place == 0 and (not table.keys[0] or table.keys[0].endswith("id"))]
     likely = [place for place in named if place in distinct or place in text] + first
     return next(iter(likely + [place for place in text if place in distinct]), None)
 
 
-def _total(keys: list[str], numeric: dict[int | None, Floats]) -> int | None:
-    return next((place for place in numeric if place is not None and _TOTAL.fullmatch(keys[place])), None)
+def _total(keys: list[str], numeric: dict[int, Floats]) -> int | None:
+    return next((place for place in numeric if _TOTAL.fullmatch(keys[place])), None)
 
 
-def _questions(header: list[str], numeric: dict[int | None, Floats]) -> dict[str, dict[str, int]]:
+def _questions(header: list[str], numeric: dict[int, Floats]) -> dict[str, dict[str, int]]:
     """For each question, the column of each class. Only Galaxy Zoo's tables have several; the usual one has no name."""
-    heads = {place: header[place] for place in numeric if place is not None}
+    heads = {place: header[place] for place in numeric}
     questions: dict[str, dict[str, int]] = {}
     stems = [head.removesuffix(_GALAXY_ZOO_TOTAL) for head in header if head.endswith(_GALAXY_ZOO_TOTAL)]
     for place, head in heads.items():
@@ -169,7 +178,7 @@ def _names_the_winner(columns: list[Floats]) -> bool:
     )
 
 
-def _adding_up(places: list[int], numeric: dict[int | None, Floats], total: int | None) -> list[int]:
+def _adding_up(places: list[int], numeric: dict[int, Floats], total: int | None) -> list[int]:
     """The longest run of these columns that gives the total, or the same sum in every row; failing that, all."""
     if not 2 < len(places) <= _MOST_COLUMNS_SEARCHED:
         return places
@@ -198,8 +207,7 @@ def _read_wide(table: Table, request: Request) -> Rows:
         first = whole_numbers(columns[0])
         ids = ids if request.task else 0 if first is None or (len(first) > 4 and (np.diff(first) == 1).all()) else None
         header = ["" if place == ids else str(place - (ids is not None and place > ids)) for place in columns]
-    numeric = _numeric(columns)
-    numeric.pop(ids, None)
+    numeric = _numeric(columns, ids)
     questions = _questions(header, numeric)
     if request.label is not None:
         wanted = [header.index(name) for name in matching(request.label, header)]

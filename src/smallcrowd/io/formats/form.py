@@ -8,6 +8,7 @@ import numpy as np
 
 from smallcrowd.data.arrays import Bools
 from smallcrowd.data.errors import count, some
+from smallcrowd.data.ids import fold
 from smallcrowd.io import names
 from smallcrowd.io.cleaning.workers import ANONYMOUS
 from smallcrowd.io.columns import Aside, Column
@@ -46,11 +47,12 @@ def propose(table: Table, request: Request) -> Iterator[Candidate]:
     columns, worker = table.all_columns, _worker_column(table, request)
     if is_headless(table, request) or not (groups := task_groups(table, _free(table, worker), table.header)):
         return
-    people = {} if worker is None else vocabulary(columns[worker])
     classes = {word for place in groups[0] for word in vocabulary(columns[place])}
     # A form has about one row per person, and people are not named as the classes are.
-    if len(people) < sum(people.values()) / 2 or (request.worker and len(people.keys() & classes) > len(people) / 2):
-        return
+    if worker is not None and (people := columns[worker]).filled.any():
+        named_so = request.worker and np.mean([fold(name) in classes for name in people.ids.head(100)]) > 0.5
+        if named_so or 2 * len(people.ids) < people.filled.sum():
+            return
     ids = id_column(table, request, columns)
     if found := Standing.NAMED if request.worker else standing("worker", table, request, ids, groups[0]):
         who = {} if worker is None or request.worker else {"worker": name_or_number(table, worker)}

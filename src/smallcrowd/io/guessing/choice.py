@@ -105,7 +105,7 @@ class Trial:
     def is_mostly_tasks(self) -> bool:
         """Biased workers agree with themselves, so agreement can favour the wrong way round. Most crowds are smaller
         than their number of tasks, and a reading that is not has to be named."""
-        return np.count_nonzero(self.rows.task.counts()) >= np.count_nonzero(self.rows.worker.counts())
+        return bool(np.count_nonzero(self.rows.task.counts()) >= np.count_nonzero(self.rows.worker.counts()))
 
     def challenges(self, usual: "Trial") -> bool:
         """Less evidence is enough against a habit than against a heading."""

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import takewhile
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -23,6 +24,9 @@ PEOPLE_STEMS = frozenset((*names.WORKER, "ann", "annot", "r", "w"))
 _WORKER_STEMS = PEOPLE_STEMS.union(names.LABEL) - {"class", "category"}
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4}")
 _LAST_ROWS = 10
+_VOCABULARIES = WeakKeyDictionary[Column, Counter[str]]()
+"""Each layout asks for those of all columns, of which there may be thousands."""
+is_total = re.compile(r"(totals?|sum|grand total|subtotal):?", re.IGNORECASE).fullmatch
 
 
 def select(table: Table, option: str) -> list[int]:
@@ -60,10 +64,11 @@ def name_or_number(table: Table, place: int) -> str:
 
 def vocabulary(column: Column) -> dict[str, int]:
     """How often each class occurs, were this a column of labels."""
-    words = Counter[str]()
-    for text, number in zip(column.ids.text, column.counts().tolist(), strict=True):
-        if number and text not in SUSPECTS:
-            words[fold(whole(text))] += number
+    if (words := _VOCABULARIES.get(column)) is None:
+        words = _VOCABULARIES[column] = Counter[str]()
+        for text, number in zip(column.ids.text, column.counts().tolist(), strict=True):
+            if number and text not in SUSPECTS:
+                words[fold(whole(text))] += number
     return words
 
 
@@ -114,10 +119,6 @@ def families(columns: Mapping[int, Column]) -> list[list[int]]:
 def _is_foreign(words: dict[str, int], shared: set[str]) -> bool:
     total, common = sum(words.values()), sum(number for word, number in words.items() if word in shared)
     return total >= 3 if common == 0 else common < total / 2 and len(words.keys() - shared) >= 3
-
-
-def is_total(text: str) -> bool:
-    return fold(text).rstrip(":") in ("total", "totals", "sum", "grand total", "subtotal")
 
 
 def mark_totals(table: Table, row: Column, label: Column) -> Column:

@@ -1,13 +1,13 @@
 """What gold, priors and groups share: one table, with a column of ids."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.errors import InputError, some, warn
+from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.side import Feature
 from smallcrowd.io import compound, names
@@ -36,6 +36,17 @@ def feature_of(table: Table, owner: Column, column: Column, name: str, whose: st
     return Feature(name, owners, value.codes, value.ids)
 
 
+class _Stacked(Table):
+    def __init__(self, tables: Sequence[Table]) -> None:
+        name = f"{tables[0].name} with the {count(len(tables) - 1, 'table')} after it"
+        super().__init__(name, tables[0].header, tables[0].first_row)
+        self.typed, self._tables = tables[0].typed, tables
+
+    def _load(self, places: Sequence[int]) -> list[Column]:
+        parts = [table.columns(places) for table in self._tables]
+        return [Column.stack([part[place] for part in parts]) for place in places]
+
+
 @contextmanager
 def open_side_table(source: Any, what: str, encoding: str | None) -> Iterator[Table]:
     if isinstance(source, Mapping) and source and all(isinstance(row, Mapping) for row in source.values()):
@@ -46,6 +57,9 @@ def open_side_table(source: Any, what: str, encoding: str | None) -> Iterator[Ta
         yield nested
         return
     with open_tables(source, what, encoding) as tables:
+        alike = all(each.header == tables[0].header for each in tables)
+        if len(tables) > 1 and alike and tables[0].find(*names.THINGS, "beginpath") is not None:
+            tables = [_Stacked(tables)]  # As BirdNET writes one for each recording.
         if len(tables) != 1:
             raise InputError(f"The {what} must be one table, not {len(tables)}: {some([t.name for t in tables])}.")
         if not tables[0].header:

@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.data.arrays import Array, Bools
-from smallcrowd.data.errors import InputError, count, some, warn
+from smallcrowd.data.errors import InputError, count, some
 from smallcrowd.data.forks import check_polars
 from smallcrowd.data.frames import to_frame
 from smallcrowd.data.ids import Ids
+from smallcrowd.io.columns import Column
+from smallcrowd.io.guessing.agreement import alpha
 
 
 def label_frame(array: Array, format: str | None) -> tuple[Any, bool]:
@@ -33,10 +35,13 @@ def label_frame(array: Array, format: str | None) -> tuple[Any, bool]:
             "read_labels(array, format='wide') or read_labels(array, format='long')."
         )
     task, worker = np.nonzero(given)
-    label = values[given]
-    if format is None and label.dtype.kind == "i" and label.min(initial=0) == -1 and (label == 0).any():
-        warn("-1 counts as a class. If it means no label, use read_labels(array, format='wide', ignore_label=-1).")
-    return to_frame({"task": task, "worker": worker, "label": label}), True
+    label = Column.of(values[given].tolist() if format is None and len(array) < array.shape[1] else []).codes
+    if len(label) and alpha(worker, label).exceeds(alpha(task, label), 1.5):
+        raise InputError(
+            "The labels of this array agree more within its columns than within its rows. If its rows are workers, "
+            "give array.T. If they are tasks, use read_labels(array, format='wide')."
+        )
+    return to_frame({"task": task, "worker": worker, "label": values[given]}), True
 
 
 def side_frame(source: Any, what: str, owners: Ids | None, classes: Ids | None = None, whose: str = "task") -> Any:
