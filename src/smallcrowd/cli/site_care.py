@@ -6,17 +6,10 @@ from typing import Annotated, Literal
 
 import typer
 
+from smallcrowd.cli import site
 from smallcrowd.cli.console import say
 from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
-from smallcrowd.cli.site import (
-    SCHEME_HELP,
-    SiteFolder,
-    choose_password,
-    next_serve,
-    open_site,
-    remark_on_scheme,
-    require_web,
-)
+from smallcrowd.cli.site import SCHEME_HELP, SiteFolder, next_serve, open_site
 
 
 def backup(
@@ -59,7 +52,7 @@ def restore(
 
     Example: `smallcrowd restore bees.zip bees-again`
     """
-    require_web()
+    site.require_web()
     from smallcrowd.web.running.backup import restore
 
     say(f"Restored {restore(file, folder)}.")
@@ -82,7 +75,7 @@ def scheme(
         typer.echo(current_scheme().source.encode(), nl=False)
     else:
         loaded = update_scheme(read_scheme(load), by="")
-        remark_on_scheme(loaded.source)
+        site.remark_on_scheme(loaded.source)
         say(f"The scheme now has {len(loaded.classes)} classes.")
 
 
@@ -145,7 +138,7 @@ def user(
     from smallcrowd.web.accounts.models import Role, User
 
     known = User.objects.filter(email=email.strip().lower()).first()
-    password, made = choose_password() if new_password or known is None else (None, False)
+    password, made = site.choose_password() if new_password or known is None else (None, False)
     chosen = Role[role.upper()] if role else Role(known.role) if known else Role.VOLUNTEER
     print(f"{chosen.label}: {put_user(email, chosen, password, name).email}" + f"\nPassword: {password}" * made)
 
@@ -155,10 +148,7 @@ def work(folder: SiteFolder) -> None:
 
     Example: `smallcrowd work bees`
     """
-    require_web()
-    from smallcrowd.web.running.start import end_on_signal
-
-    end_on_signal()
+    site.end_on_signal()
     open_site(folder)
     from smallcrowd.web.running.server import work
 

@@ -9,7 +9,7 @@ from django.db import connection
 from support.api import CLASSES, Api
 
 from smallcrowd import InputError
-from smallcrowd.web.api import allowance, caesar, projects
+from smallcrowd.web.api import access, caesar, projects
 from smallcrowd.web.api.urls import api as described
 from smallcrowd.web.consensus.models import Label, Task
 from smallcrowd.web.consensus.projects import create_project
@@ -96,14 +96,14 @@ def test_an_error_in_the_reducer_is_logged_without_the_token(api, monkeypatch, c
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(now=1.8e9)
-    monkeypatch.setattr(allowance, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    monkeypatch.setattr(allowance, "shared_now", lambda: datetime.fromtimestamp(clock.now, UTC))
+    monkeypatch.setattr(access, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(access, "shared_now", lambda: datetime.fromtimestamp(clock.now, UTC))
     return clock
 
 
 @pytest.mark.parametrize("rate", [1, 7, 100, 1000])
 def test_processes_share_one_rate_and_seldom_write(api, clock, rate, django_assert_num_queries):
-    project, processes = projects.find("pets").pk, [allowance.Allowance() for _ in range(3)]
+    project, processes = projects.find("pets").pk, [access.Allowance() for _ in range(3)]
 
     def admitted(seconds):
         return sum(not processes[n % 3].wait(project, rate) for n in range(3 * seconds * rate))
@@ -119,17 +119,17 @@ def test_processes_share_one_rate_and_seldom_write(api, clock, rate, django_asse
 
 def test_a_clock_that_is_set_back_locks_no_project_out(api, clock):
     project = projects.find("pets").pk
-    assert allowance.Allowance().wait(project, 1) == 0
+    assert access.Allowance().wait(project, 1) == 0
     clock.now -= 3600
-    assert allowance.Allowance().wait(project, 1) == 1
+    assert access.Allowance().wait(project, 1) == 1
     clock.now += 1
-    assert allowance.Allowance().wait(project, 1) == 0
+    assert access.Allowance().wait(project, 1) == 0
 
 
 def test_too_high_a_rate_is_a_429_for_that_project_alone(make, settings, clock):
     settings.SITE = replace(settings.SITE, limits=replace(settings.SITE.limits, api_requests_per_second=2))
     busy, quiet = make("busy", classes=CLASSES), make("quiet", classes=CLASSES)
-    for _ in range(2 * allowance.BURST_SECONDS):
+    for _ in range(2 * access.BURST_SECONDS):
         busy("GET", "tasks")
     refused = busy.send("POST", "labels", BODY, 429)
     assert (refused["Retry-After"], Label.objects.count()) == ("1", 0)

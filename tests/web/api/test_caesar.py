@@ -9,8 +9,7 @@ import pytest
 from support.api import CLASSES, as_frame, assert_same_decisions
 
 from smallcrowd import InputError, decide, fit_rule, read_labels
-from smallcrowd.cli import project as commands
-from smallcrowd.web.api import projects
+from smallcrowd.web.api import projects, summary
 from smallcrowd.web.api.answers import load_export
 from smallcrowd.web.api.caesar import Shadow, shadow_of
 from smallcrowd.web.api.summary import recognised_workers
@@ -54,7 +53,7 @@ def flags(reply):
 
 
 def shown(slug="pets"):
-    return "\n".join(commands._unread(projects.find(slug)))
+    return "\n".join(summary._unread(projects.find(slug)))
 
 
 @pytest.fixture
@@ -185,7 +184,7 @@ def test_an_uncertified_rule_stays_in_shadow_until_it_is_certified_or_its_owner_
     waits, told = (make(slug, rule=rule, audit_share=0) for slug in ("waits", "told"))
     body = votes(["cat"] * 5)
     assert [(flags(reply := reduce(api, body)), reply["would_retire"]) for api in (waits, told)] == [((0, 0), 1)] * 2
-    assert "until a rule is certified" in commands._settings(projects.find("waits"))[-1]
+    assert "until a rule is certified" in summary.describe_settings(projects.find("waits"))[-1]
     projects.change(projects.find("told"), shadow=False)
     install(projects.find("waits").project, fit_rule(as_frame(crowd[0]), crowd[1], target_accuracy=0.9), "given")
     assert [flags(reduce(api, body)) for api in (waits, told)] == [(1, 0)] * 2

@@ -6,8 +6,7 @@ from support.api import Api, as_frame
 from support.sites import SCHEME
 
 from smallcrowd import fit_rule
-from smallcrowd.cli import project as commands
-from smallcrowd.web.api import projects
+from smallcrowd.web.api import projects, summary
 from smallcrowd.web.consensus.gold import give_verdict
 from smallcrowd.web.consensus.models import Project
 from smallcrowd.web.consensus.past import import_past
@@ -46,7 +45,7 @@ def test_the_refit_the_figures_and_the_alarm_count_what_is_promised(cast, past, 
     assert (seen["pooled"], seen["dominant_class"]) == (pooled, None if pooled else "blank")
     assert words in seen["counting"]
     assert words in cast.coordinator.client.get("/manage/projects/pets/").text
-    assert words in "".join(commands._progress(projects.find("pets")))
+    assert words in "".join(summary._progress(projects.find("pets")))
     for _ in range(7):
         audit(api, "blank", "blank", 10)
         audit(api, "blank", "fox", 1)

@@ -6,8 +6,7 @@ from support.desk import judge, listed, mailed
 from support.sites import SCHEME
 
 from smallcrowd import fit_rule
-from smallcrowd.cli import project as commands
-from smallcrowd.web.api import projects
+from smallcrowd.web.api import projects, summary
 from smallcrowd.web.consensus import refitting
 from smallcrowd.web.consensus.figures import figures
 from smallcrowd.web.consensus.gold import give_verdict
@@ -69,7 +68,7 @@ def test_a_fall_stops_accepting_and_its_answers_can_be_reopened(live):
         43,
         50,
     ]
-    shown = "\n".join(commands._progress(projects.find("pets")))
+    shown = "\n".join(summary._progress(projects.find("pets")))
     assert all(words in shown for words in ("uncertified", "Drift: accuracy fell", "In doubt: 1 answer."))
     assert "It accepts nothing" in shown
     assert "It knows 0" not in shown

@@ -1,6 +1,9 @@
 """Who may call, and how often."""
 
 import math
+import threading
+import time
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,16 +11,62 @@ from django.conf import settings
 from django.http import HttpRequest
 from ninja.security import HttpBearer
 
-from smallcrowd.web.api.allowance import Allowance
+from smallcrowd.web.api.models import Usage
 from smallcrowd.web.api.secrecy import digest_of
 from smallcrowd.web.api.wire import Refused
-from smallcrowd.web.base.database import select
+from smallcrowd.web.base.database import not_waiting_for_disk, select, shared_now, writing
 from smallcrowd.web.consensus.models import Project
 
 _PROJECT = """
     SELECT p.id, p.slug, k.id FROM api_token k JOIN consensus_project p ON p.id = k.source_id
     WHERE k.digest = %s AND k.revoked_at IS NULL
 """
+BURST_SECONDS = 10
+DRAWS_A_SECOND = 10
+
+
+class Allowance:
+    """One process's share of a token bucket in the database.
+
+    A write for each request would slow every one of them. So a process draws a tenth of a second's worth at a time, and
+    spends that from memory. What it has drawn counts as used, whether or not it lives to spend it.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._in_hand = Counter[int]()
+        self._empty_until: dict[int, float] = {}
+
+    def wait(self, project: int, rate: int) -> float:
+        """Takes one request and returns 0, or returns the seconds until there is room."""
+        with self._lock:
+            if self._in_hand[project]:
+                self._in_hand[project] -= 1
+                return 0
+            # A flood is turned away without asking the database.
+            if (early := self._empty_until.get(project, 0) - time.monotonic()) > 0:
+                return early
+        requests = math.ceil(rate / DRAWS_A_SECOND)
+        early = _draw(project, requests / rate)
+        with self._lock:
+            if early:
+                self._empty_until[project] = time.monotonic() + early
+            else:
+                self._in_hand[project] += requests - 1
+        return early
+
+
+def _draw(project: int, seconds: float) -> float:
+    with not_waiting_for_disk(), writing():
+        usage, _ = Usage.objects.select_for_update().get_or_create(source_id=project)
+        now = shared_now().timestamp()
+        # More than a burst can be owed only after the clock was set back, which must not lock a project out.
+        owed = min(max(usage.full_at - now, 0), BURST_SECONDS)
+        early = owed + seconds - BURST_SECONDS
+        granted = early < 1e-4
+        usage.full_at = now + owed + seconds * granted
+        usage.save(update_fields=["full_at"])
+    return 0 if granted else early
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,15 @@
 """A project's tables, in the shapes that the commands read."""
 
 import tempfile
-from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Literal
 
 import polars as pl
+from django.db.models import QuerySet
 
 from smallcrowd.io.write import write_frame
 from smallcrowd.web.api.models import Reduction
-from smallcrowd.web.api.schemas import decision_of
+from smallcrowd.web.api.schemas import Decision, decision_of
 from smallcrowd.web.consensus.models import Label, Project
 from smallcrowd.web.consensus.store import COLUMNS, state_from
 
@@ -21,78 +21,43 @@ MEDIA = {
     "json": "application/json",
     "parquet": "application/vnd.apache.parquet",
 }
-_TIME = pl.Datetime("us", "UTC")
+_KINDS: dict[str, Any] = {"probability": float, "time": pl.Datetime("us", "UTC")}
+_KINDS |= dict.fromkeys(["n_labels", "n_labels_now", "rule_version"], int)
+_KINDS |= dict.fromkeys(["wants_labels", "wants_expert", "shadow"], bool)
 
 
 def export(project: Project, table: Table, form: Format) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / f"table.{form}"
-        write_frame(_TABLES[table](project), path)
+        write_frame(_table(project, table), path)
         return path.read_bytes()
-
-
-def _frame(rows: Iterable[Any], **schema: Any) -> pl.DataFrame:
-    return pl.DataFrame(iter(rows), schema=schema, orient="row")
-
-
-def _named(project: Project, frame: pl.DataFrame, *columns: str) -> pl.DataFrame:
-    """The classes are read after the rows, so that one added meanwhile is among them."""
-    project.refresh_from_db(fields=["classes"])
-    names = pl.Series(project.classes, dtype=pl.String)
-    return frame.with_columns(names.gather(frame[column]).alias(column) for column in columns)
 
 
 def _decisions(project: Project) -> pl.DataFrame:
     rows = project.tasks.order_by("pk").values_list(*COLUMNS).iterator()
-    return _frame(
-        (tuple(decision_of(state_from(row, project.classes)).values()) for row in rows),
-        task=str,
-        status=str,
-        label=str,
-        probability=float,
-        n_labels=int,
-        reason=str,
-        wants_labels=bool,
-        wants_expert=bool,
-        answer=str,
-        gold=str,
-        rule_version=int,
-    )
+    kinds = {name: _KINDS.get(name, str) for name in Decision.model_fields}
+    return pl.DataFrame((decision_of(state_from(row, project.classes)) for row in rows), kinds)
 
 
-def _labels(project: Project) -> pl.DataFrame:
-    labels = Label.objects.filter(task__project=project, counted=True).order_by("pk")
-    rows = labels.values_list("task__key", "worker", "label", "created_at").iterator()
-    return _named(project, _frame(rows, task=str, worker=str, label=int, time=_TIME), "label")
+def _frame(project: Project, rows: QuerySet[Any], *own: str, **others: str) -> pl.DataFrame:
+    """With the fields that are the rows' `own`, and `others` under new names. Classes are given by name."""
+    fields = {"task": "task__key", **{name: name for name in own}, **others}
+    classes = [name for name in fields if name in ("label", "label_now", "gold")]
+    kinds = {name: int if name in classes else _KINDS.get(name, str) for name in fields}
+    frame = pl.DataFrame(rows.order_by("pk").values_list(*fields.values()).iterator(), kinds, orient="row")
+    # The classes are read after the rows, so that one added meanwhile is among them.
+    project.refresh_from_db(fields=["classes"])
+    return frame.with_columns(pl.Series(name, project.classes, pl.String).gather(frame[name]) for name in classes)
 
 
-def _gold(project: Project) -> pl.DataFrame:
-    rows = project.tasks.filter(gold__isnull=False).order_by("pk").values_list("key", "gold").iterator()
-    return _named(project, _frame(rows, task=str, label=int), "label")
-
-
-def _caesar(project: Project) -> pl.DataFrame:
-    own = "shadow", "action", "label", "probability", "n_labels", "created_at"
-    reductions = Reduction.objects.filter(task__project=project).order_by("pk")
-    frame = _frame(
-        reductions.values_list("task__key", *own, "task__label", "task__n_labels", "task__gold").iterator(),
-        task=str,
-        shadow=bool,
-        action=str,
-        label=int,
-        probability=float,
-        n_labels=int,
-        time=_TIME,
-        label_now=int,
-        n_labels_now=int,
-        gold=int,
-    )
-    return _named(project, frame, "label", "label_now", "gold")
-
-
-_TABLES: dict[Table, Callable[[Project], pl.DataFrame]] = {
-    "decisions": _decisions,
-    "labels": _labels,
-    "gold": _gold,
-    "caesar": _caesar,
-}
+def _table(project: Project, table: Table) -> pl.DataFrame:
+    if table == "decisions":
+        return _decisions(project)
+    if table == "labels":
+        labels = Label.objects.filter(task__project=project, counted=True)
+        return _frame(project, labels, "worker", "label", time="created_at")
+    if table == "gold":
+        return _frame(project, project.tasks.filter(gold__isnull=False), task="key", label="gold")
+    then = "shadow", "action", "label", "probability", "n_labels"
+    now = {"label_now": "task__label", "n_labels_now": "task__n_labels", "gold": "task__gold"}
+    return _frame(project, Reduction.objects.filter(task__project=project), *then, time="created_at", **now)

@@ -1,5 +1,6 @@
 """The routes under /api/v1/projects/. Each one's docstring is its public description."""
 
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal
 
 from django.db.models import Q
@@ -10,17 +11,18 @@ from ninja import Router
 from pydantic import Field
 
 from smallcrowd.data.errors import some
-from smallcrowd.web.api import caesar, exports, schemas
+from smallcrowd.web.api import caesar, exports, schemas, wire
 from smallcrowd.web.api.access import Call, ProjectToken, admit
-from smallcrowd.web.api.schemas import Decision, Flags, Lease, Page, Problem, Status, Summary, decision_of
+from smallcrowd.web.api.schemas import Decision, Label, NewTask, Page, Prediction, Problem, Status, decision_of
 from smallcrowd.web.api.summary import summary_of
-from smallcrowd.web.api.wire import MOST_PER_PAGE, answer, checked, naming_ignored_parameters, read_json, takes
+from smallcrowd.web.api.wire import answer, body_of, checked, one_or_many, read_json
 from smallcrowd.web.base.errors import NotFound
 from smallcrowd.web.consensus.drift import doubted_tasks
 from smallcrowd.web.consensus.gold import give_verdict, reopen_doubted, withdraw_verdict
 from smallcrowd.web.consensus.labels import add_labels, withdraw_label
 from smallcrowd.web.consensus.leases import lease_next
 from smallcrowd.web.consensus.machine import add_embeddings, add_predictions, add_priors
+from smallcrowd.web.consensus.state import State
 from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.consensus.tasks import add_tasks, read_states, states_of
 
@@ -33,47 +35,49 @@ class AnyText(PathConverter):
 
 register_converter(AnyText, "anytext")
 router = Router(auth=ProjectToken())
-router.add_decorator(naming_ignored_parameters)
+router.add_decorator(wire.naming_ignored_parameters)
 _Name = Annotated[str, Field(min_length=1)]
+_Decisions = Decision | list[Decision]
 
 
-def _or_problem(shape: Any, *more: int) -> dict[int, Any]:
-    return {200: shape, **dict.fromkeys(sorted((401, 403, 404, 422, 429, *more)), Problem)}
+def _route(method: str, path: str, tag: str, gives: Any, *takes: Any, **more: Any) -> Callable[[Any], Any]:
+    """With the shapes of its answer and of any body, for the description."""
+    response = {200: gives} | dict.fromkeys(sorted([401, 403, 404, 422, 429] + [400, 413] * bool(takes)), Problem)
+    more = {
+        "openapi_extra": body_of(*takes) if takes else None,
+        **more,
+        "response": response | more.get("response", {}),
+    }
+    return router.api_operation([method], f"{{slug}}{path}", tags=[tag], **more)
 
 
-@router.post(
-    "{slug}/labels",
-    response=_or_problem(Decision | list[Decision], 400, 413),
-    openapi_extra=takes(schemas.LABEL, schemas.LABELS),
-    tags=["Labels"],
-)
+def _decisions(states: Mapping[str, State], keys: list[str], many: bool) -> HttpResponse:
+    """One for each item of the body, under its own spelling of the task."""
+    by_task = {key: decision_of(state) | {"task": key} for key, state in states.items()}
+    return answer([by_task[key] for key in keys] if many else by_task[keys[0]])
+
+
+@_route("POST", "/labels", "Labels", _Decisions, Label, list[Label])
 def post_labels(request: Call, slug: str) -> HttpResponse:
     """Stores one label or a list, and answers with a decision for each: that of its task, after the whole list.
 
     A list is stored whole or not at all. A worker's first label of a task stands, so any request is safe to repeat.
     The header `Labels-Stored` says how many were new.
     """
-    content = read_json(request)
-    many = isinstance(content, list)
-    labels = checked(schemas.LABELS, content, "Label") if many else [checked(schemas.LABEL, content)]
+    labels, many = one_or_many(request, Label, "Label")
     added = add_labels(request.auth.handle, [(each["task"], each["worker"], each["label"]) for each in labels])
-    by_task = {key: decision_of(state) | {"task": key} for key, state in added.states.items()}
-    decisions = [by_task[each["task"]] for each in labels]
-    return answer(decisions if many else decisions[0], headers={"Labels-Stored": str(sum(added.stored))})
+    response = _decisions(added.states, [each["task"] for each in labels], many)
+    response["Labels-Stored"] = sum(added.stored)
+    return response
 
 
-@router.delete("{slug}/labels", response=_or_problem(Decision), tags=["Labels"], summary="Withdraw Label")
+@_route("DELETE", "/labels", "Labels", Decision, summary="Withdraw Label")
 def delete_label(request: Call, slug: str, task: _Name, worker: _Name) -> HttpResponse:
     """Withdraws a worker's label, and decides the task again. To change a label, withdraw it and post the new one."""
     return answer(decision_of(withdraw_label(request.auth.project, task.strip(), worker.strip(), by=request.auth.name)))
 
 
-@router.post(
-    "{slug}/predictions",
-    response=_or_problem(Decision | list[Decision], 400, 413),
-    openapi_extra=takes(schemas.PREDICTION, schemas.PREDICTIONS),
-    tags=["Labels"],
-)
+@_route("POST", "/predictions", "Labels", _Decisions, Prediction, list[Prediction])
 def post_predictions(request: Call, slug: str) -> HttpResponse:
     """Stores a machine's opinion of one task or a list, and answers with decisions. A task's first prediction stands.
 
@@ -81,22 +85,19 @@ def post_predictions(request: Call, slug: str) -> HttpResponse:
 
     With `min_labels = 0` a prediction can settle a task alone, and the audit covers such tasks too.
     """
-    content = read_json(request)
-    many = isinstance(content, list)
-    given = checked(schemas.PREDICTIONS, content, "Prediction") if many else [checked(schemas.PREDICTION, content)]
+    given, many = one_or_many(request, Prediction, "Prediction")
     states = add_predictions(request.auth.handle, [(each.task, each.probabilities) for each in given])
-    decisions = [decision_of(states[each.task]) | {"task": each.task} for each in given]
-    return answer(decisions if many else decisions[0])
+    return _decisions(states, [each.task for each in given], many)
 
 
-@router.get("{slug}/tasks", response=_or_problem(Page), tags=["Tasks"])
+@_route("GET", "/tasks", "Tasks", Page)
 def list_tasks(
     request: Call,
     slug: str,
     status: Status | None = None,
     wants: Literal["labels", "expert"] | None = None,
     doubted: bool = False,
-    limit: Annotated[int, Field(ge=1, le=MOST_PER_PAGE)] = 1000,
+    limit: Annotated[int, Field(ge=1, le=10_000)] = 1000,
     after: Annotated[int, Field(ge=0, le=2**53, description="Set by the `next` address.")] = 0,
 ) -> HttpResponse:
     """Decisions, oldest task first. `wants=expert` is the experts' queue, which includes the audit.
@@ -118,48 +119,32 @@ def list_tasks(
     return answer({"items": [decision_of(state) for state in states[:limit]], "next": following})
 
 
-@router.post(
-    "{slug}/tasks",
-    response=_or_problem(Decision | list[Decision], 400, 413),
-    openapi_extra=takes(schemas.NEW_TASK, schemas.NEW_TASKS),
-    tags=["Tasks"],
-)
+@_route("POST", "/tasks", "Tasks", _Decisions, NewTask, list[NewTask])
 def post_tasks(request: Call, slug: str) -> HttpResponse:
     """Adds tasks without labels, for `next` to hand out. A label adds its task too.
 
     Send a task's `prior` or `embedding` before its labels. The first of each stands.
     """
-    content = read_json(request)
-    many = isinstance(content, list)
-    tasks = checked(schemas.NEW_TASKS, content, "Task") if many else [checked(schemas.NEW_TASK, content)]
+    tasks, many = one_or_many(request, NewTask, "Task")
     with changing(request.auth.handle) as change:
         project, keys = change.project, [each.task for each in tasks]
         add_tasks(project, keys)
         add_priors(project, {each.task: each.prior for each in reversed(tasks) if each.prior})
         add_embeddings(project, {each.task: each.embedding for each in reversed(tasks) if each.embedding})
-        states = read_states(project, keys)
-    decisions = [decision_of(states[each.task]) | {"task": each.task} for each in tasks]
-    return answer(decisions if many else decisions[0])
+        return _decisions(read_states(project, keys), keys, many)
 
 
-@router.put(
-    "{slug}/tasks/{anytext:task}/gold",
-    response=_or_problem(Decision, 400, 413),
-    openapi_extra=takes(schemas.VERDICT),
-    tags=["Tasks"],
-)
+@_route("PUT", "/tasks/{anytext:task}/gold", "Tasks", Decision, schemas.Verdict)
 def put_gold(request: Call, slug: str, task: str) -> HttpResponse:
     """Gives or corrects an expert's verdict. No label or rule overrides it, and later rules learn from it.
 
     The task must exist. Its decision is then `accepted`, with the gold as its label and a probability of 1.
     """
-    verdict = checked(schemas.VERDICT, read_json(request))
+    verdict = checked(schemas.Verdict, read_json(request))
     return answer(decision_of(give_verdict(request.auth.project, task.strip(), verdict.label, by=request.auth.name)))
 
 
-@router.delete(
-    "{slug}/tasks/{anytext:task}/gold", response=_or_problem(Decision), tags=["Tasks"], summary="Withdraw Gold"
-)
+@_route("DELETE", "/tasks/{anytext:task}/gold", "Tasks", Decision, summary="Withdraw Gold")
 def delete_gold(request: Call, slug: str, task: str) -> HttpResponse:
     """Withdraws a verdict. The task then has no answer, and wants an expert. One without a verdict stays as it is."""
     return answer(decision_of(withdraw_verdict(request.auth.project, task.strip(), by=request.auth.name)))
@@ -171,7 +156,7 @@ def get_task_ending_in_gold(request: Call, slug: str, task: str) -> HttpResponse
     return get_task(request, slug, f"{task}/gold")
 
 
-@router.get("{slug}/tasks/{anytext:task}", response=_or_problem(Decision), tags=["Tasks"])
+@_route("GET", "/tasks/{anytext:task}", "Tasks", Decision)
 def get_task(request: Call, slug: str, task: str) -> HttpResponse:
     """One task's decision."""
     for state in read_states(request.auth.project, [task.strip()]).values():
@@ -179,28 +164,22 @@ def get_task(request: Call, slug: str, task: str) -> HttpResponse:
     raise NotFound(f"The project has no task {some([task])}.")
 
 
-@router.post(
-    "{slug}/next",
-    response=_or_problem(Lease, 400, 413),
-    openapi_extra=takes(schemas.ASKER),
-    tags=["Tasks"],
-    summary="Lease Next Task",
-)
+@_route("POST", "/next", "Tasks", schemas.Lease, schemas.Asker, summary="Lease Next Task")
 def post_next(request: Call, slug: str) -> HttpResponse:
     """Holds for this worker, for two minutes, the task that gains most from them. Asking again gives the same task.
 
     The answer names no label, so that the worker's own is independent. A label that comes late still counts.
     """
-    return answer({"task": lease_next(request.auth.handle, checked(schemas.ASKER, read_json(request)).worker)})
+    return answer({"task": lease_next(request.auth.handle, checked(schemas.Asker, read_json(request)).worker)})
 
 
-@router.post("{slug}/reopen", response=_or_problem(schemas.Reopened), tags=["Project"], summary="Reopen Doubted Tasks")
+@_route("POST", "/reopen", "Project", schemas.Reopened, summary="Reopen Doubted Tasks")
 def post_reopen(request: Call, slug: str) -> HttpResponse:
     """Takes back every answer that `GET tasks?doubted=true` lists. Those tasks then want an expert."""
     return answer({"reopened": reopen_doubted(request.auth.project, by=request.auth.name)})
 
 
-@router.get("{slug}", response=_or_problem(Summary), tags=["Project"])
+@_route("GET", "", "Project", schemas.Summary)
 def get_project(request: Call, slug: str) -> HttpResponse:
     """The classes, the rule in force, progress and the audit's findings."""
     return answer(summary_of(request.auth.project))
@@ -209,7 +188,7 @@ def get_project(request: Call, slug: str) -> HttpResponse:
 _FILES = {200: {"description": "The table.", "content": {media: {} for media in exports.MEDIA.values()}}}
 
 
-@router.get("{slug}/export", response=_or_problem(None), openapi_extra={"responses": _FILES}, tags=["Project"])
+@_route("GET", "/export", "Project", None, openapi_extra={"responses": _FILES})
 def get_export(
     request: Call, slug: str, table: exports.Table = "decisions", format: exports.Format = "csv"
 ) -> HttpResponse:
@@ -222,14 +201,10 @@ def get_export(
     )
 
 
-@router.post(
-    "{slug}/caesar/{token}",
-    auth=None,
-    response={**_or_problem(Flags, 400, 413), 204: None},
-    openapi_extra=takes(schemas.EXTRACTS, schemas.RUNNING),
-    tags=["Zooniverse"],
-    summary="Reduce For Caesar",
-)
+_REDUCER = {"auth": None, "response": {204: None}, "summary": "Reduce For Caesar"}
+
+
+@_route("POST", "/caesar/{token}", "Zooniverse", schemas.Flags, list[schemas.Extract], schemas.Running, **_REDUCER)
 def post_caesar(
     request: HttpRequest, slug: str, token: str, extractor: str | None = None, shown: str | None = None
 ) -> HttpResponse:
@@ -240,8 +215,8 @@ def post_caesar(
     """
     project, content = admit(slug, token).handle, read_json(request)
     if isinstance(content, list):
-        extracts = checked(schemas.EXTRACTS, content, "Extract")
+        extracts = checked(list[schemas.Extract], content, "Extract")
     else:
-        extracts = checked(schemas.RUNNING, content, "Extract").extracts
+        extracts = checked(schemas.Running, content, "Extract").extracts
     reduction = caesar.reduce(project, extracts, extractor, shown)
     return HttpResponse(status=204) if reduction is None else answer(reduction)

@@ -3,11 +3,11 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, PlainValidator, TypeAdapter, WithJsonSchema
+from pydantic import BaseModel, Field, PlainValidator, WithJsonSchema
 from typing_extensions import TypedDict
 
 from smallcrowd.data.ids import as_text
-from smallcrowd.web.api.wire import MOST_ITEMS
+from smallcrowd.web.api.wire import BATCH
 from smallcrowd.web.consensus.models import KEY_LENGTH
 from smallcrowd.web.consensus.state import State
 
@@ -76,20 +76,8 @@ class Extract(BaseModel):
     data: Any = Field(None, examples=[{"0": 1}])
 
 
-_Batch = Field(max_length=MOST_ITEMS, fail_fast=True)
-
-
 class Running(BaseModel):
-    extracts: Annotated[list[Extract], _Batch]
-
-
-LABEL, VERDICT, ASKER, NEW_TASK = TypeAdapter(Label), TypeAdapter(Verdict), TypeAdapter(Asker), TypeAdapter(NewTask)
-LABELS: TypeAdapter[list[Label]] = TypeAdapter(Annotated[list[Label], _Batch])
-NEW_TASKS: TypeAdapter[list[NewTask]] = TypeAdapter(Annotated[list[NewTask], _Batch])
-EXTRACTS: TypeAdapter[list[Extract]] = TypeAdapter(Annotated[list[Extract], _Batch])
-PREDICTION = TypeAdapter(Prediction)
-PREDICTIONS: TypeAdapter[list[Prediction]] = TypeAdapter(Annotated[list[Prediction], _Batch])
-RUNNING = TypeAdapter(Running)
+    extracts: Annotated[list[Extract], BATCH]
 
 
 class Decision(BaseModel):

@@ -4,13 +4,13 @@ Bodies are read here, not by django-ninja, so that they have a limit of their ow
 """
 
 from collections.abc import Callable, Mapping
-from functools import wraps
-from typing import Any, TypeVar
+from functools import cache, wraps
+from typing import Annotated, Any, TypeVar, cast, get_origin
 from urllib.parse import quote
 
 import numpy as np
 from django.http import HttpRequest, HttpResponse
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import from_json, to_json
 
 from smallcrowd.data.errors import InputError
@@ -18,7 +18,7 @@ from smallcrowd.data.errors import InputError
 T = TypeVar("T")
 MOST_BYTES = 16_000_000
 MOST_ITEMS = 50_000
-MOST_PER_PAGE = 10_000
+BATCH = Field(max_length=MOST_ITEMS, fail_fast=True)
 _BRACES_AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)).difference(b'[]{},"'))
 
@@ -73,9 +73,21 @@ def naming_ignored_parameters(route: Callable[..., HttpResponse]) -> Callable[..
     return named
 
 
-def checked(shape: TypeAdapter[T], content: Any, item: str = "Item") -> T:
+@cache
+def _adapter(shape: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(Annotated[shape, BATCH] if get_origin(shape) is list else shape)
+
+
+def one_or_many(request: HttpRequest, shape: type[T], item: str) -> tuple[list[T], bool]:
+    """The items of the body, and whether it is a list."""
+    if isinstance(content := read_json(request), list):
+        return checked(list[shape], content, item), True  # type: ignore[valid-type]
+    return [checked(shape, content)], False
+
+
+def checked(shape: type[T], content: Any, item: str = "Item") -> T:
     try:
-        return shape.validate_python(content)
+        return cast(T, _adapter(shape).validate_python(content))
     except ValidationError as error:
         raise InputError(describe(error.errors(include_input=False)[0], item)) from None
 
@@ -88,9 +100,11 @@ def describe(fault: Mapping[str, Any], item: str = "Item") -> str:
     return f"{', '.join(place) or 'The body'}: {cause}."
 
 
-def takes(*shapes: TypeAdapter[Any]) -> dict[str, Any]:
+def body_of(*shapes: Any) -> dict[str, Any]:
     """The OpenAPI description of a body with any of these shapes."""
-    schemas = [_inlined(schema, schema.pop("$defs", {})) for schema in (shape.json_schema() for shape in shapes)]
+    schemas = [
+        _inlined(schema, schema.pop("$defs", {})) for schema in (_adapter(each).json_schema() for each in shapes)
+    ]
     schema = schemas[0] if len(schemas) == 1 else {"anyOf": schemas}
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
 

@@ -1,8 +1,6 @@
 """Pointing Django at a site's folder, and bringing its database up to date."""
 
 import os
-import signal
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -71,8 +69,3 @@ def migrate() -> None:
             )
         call_command("migrate", verbosity=0, interactive=False)
         call_command("createcachetable", verbosity=0)
-
-
-def end_on_signal() -> None:
-    """So that a service manager's stop unwinds the program as Ctrl-C does."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
