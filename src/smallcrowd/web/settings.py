@@ -69,12 +69,12 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "smallcrowd.web.pages.shared.context.site",
+                "smallcrowd.web.pages.shared.adapters.site",
             ]
         },
     }
 ]
-FORM_RENDERER = "smallcrowd.web.pages.shared.context.FormRenderer"
+FORM_RENDERER = "smallcrowd.web.pages.shared.adapters.FormRenderer"
 LANGUAGE_CODE, USE_I18N, TIME_ZONE = "en-gb", False, SITE.time_zone
 DATE_FORMAT, DATETIME_FORMAT = "j F Y", "j F Y, H:i"
 
@@ -128,7 +128,7 @@ AUTH_PASSWORD_VALIDATORS: list[dict[str, Any]] = [
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
 LOGIN_URL, LOGIN_REDIRECT_URL = "account_login", "home"
-ACCOUNT_ADAPTER = "smallcrowd.web.pages.shared.allauth_adapter.Adapter"
+ACCOUNT_ADAPTER = "smallcrowd.web.pages.shared.adapters.Adapter"
 ACCOUNT_SIGNUP_FORM_CLASS = "smallcrowd.web.accounts.forms.SignUp"
 ACCOUNT_USER_MODEL_USERNAME_FIELD = None
 ACCOUNT_LOGIN_METHODS = {"email"}

@@ -12,7 +12,7 @@ from django.http import HttpRequest, HttpResponseBase, HttpResponseNotAllowed
 from django.utils.cache import patch_cache_control
 
 from smallcrowd.web.accounts.models import Role, User
-from smallcrowd.web.base.database import writing
+from smallcrowd.web.base.database import select, writing
 
 View = Callable[..., HttpResponseBase]
 ANYONE = 0
@@ -37,6 +37,8 @@ def allow(role: int, *methods: str) -> Callable[[View], View]:
                         messages.error(request, "You were signed out, so that was not sent. Sign in and send it again.")
                     return redirect_to_login(request.get_full_path() if "GET" in methods else "/")
                 require(request.user, Role(role))
+                if request.user.is_expert:  # For `stale_forms`.
+                    vars(request)["log_version"] = select("SELECT MAX(id) FROM consensus_event", [])[0][0]
             if ("GET" if request.method == "HEAD" else request.method) not in methods:
                 return HttpResponseNotAllowed(methods)
             response = view(request, *more, **named)

@@ -1,7 +1,7 @@
 """The routes under /api/v1/projects/. Each one's docstring is its public description."""
 
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
@@ -37,10 +37,11 @@ register_converter(AnyText, "anytext")
 router = Router(auth=ProjectToken())
 router.add_decorator(wire.naming_ignored_parameters)
 _Name = Annotated[str, Field(min_length=1)]
+F = TypeVar("F", bound=Callable[..., HttpResponse])
 _Decisions = Decision | list[Decision]
 
 
-def _route(method: str, path: str, tag: str, gives: Any, *takes: Any, **more: Any) -> Callable[[Any], Any]:
+def _route(method: str, path: str, tag: str, gives: Any, *takes: Any, **more: Any) -> Callable[[F], F]:
     """With the shapes of its answer and of any body, for the description."""
     response = {200: gives} | dict.fromkeys(sorted([401, 403, 404, 422, 429] + [400, 413] * bool(takes)), Problem)
     more = {

@@ -21,6 +21,7 @@ MOST_ITEMS = 50_000
 BATCH = Field(max_length=MOST_ITEMS, fail_fast=True)
 _BRACES_AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)).difference(b'[]{},"'))
+_adapter: Any = cache(lambda shape: TypeAdapter(Annotated[shape, BATCH] if get_origin(shape) is list else shape))
 
 
 class Refused(Exception):
@@ -71,11 +72,6 @@ def naming_ignored_parameters(route: Callable[..., HttpResponse]) -> Callable[..
         return response
 
     return named
-
-
-@cache
-def _adapter(shape: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(Annotated[shape, BATCH] if get_origin(shape) is list else shape)
 
 
 def one_or_many(request: HttpRequest, shape: type[T], item: str) -> tuple[list[T], bool]:

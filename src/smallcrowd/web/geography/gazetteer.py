@@ -185,7 +185,7 @@ def nearest_towns(places: Sequence[Place]) -> list[str]:
     return towns().names.gather(_nearest(places)).to_list()
 
 
-def describe(place: Place, *, country: bool = True) -> str:
+def describe(place: Place, country: bool = True) -> str:
     """By the nearest town, as in "3 km north of Aberdeen, United Kingdom"."""
     known = towns()
     nearest = int(_nearest([place])[0])

@@ -1,7 +1,6 @@
 """The public list and map. Every row, count and filter here is of `verified_records`."""
 
 import calendar
-from functools import partial
 from typing import Any
 
 from django import forms
@@ -10,11 +9,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from smallcrowd.web.accounts.access import ANYONE, allow
-from smallcrowd.web.geography.gazetteer import Town, locate
-from smallcrowd.web.pages.shared.forms import checked
-from smallcrowd.web.pages.shared.lookups import map_of, page_of
-from smallcrowd.web.records.places import Place
-from smallcrowd.web.records.public import Rows, cover_photos, note_shown, verified_records
+from smallcrowd.web.pages.shared.forms import DatesAndPlace
+from smallcrowd.web.pages.shared.lookups import cards_of, map_of, page_of
+from smallcrowd.web.records.public import Rows, verified_records
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
 from smallcrowd.web.records.searching import CELL_DIGITS, between, in_cell, near, newest_first
 
@@ -28,14 +25,12 @@ _BY = {
 }
 
 
-class Filters(forms.Form):
+class Filters(DatesAndPlace):
     what = forms.TypedChoiceField(required=False, coerce=int, empty_value=None)
     year = forms.IntegerField(required=False, min_value=1850, max_value=9998)
     month = forms.TypedChoiceField(
         required=False, coerce=int, empty_value=None, choices=[("", "Any"), *list(enumerate(calendar.month_name))[1:]]
     )
-    since = forms.DateField(required=False, label="From", widget=forms.DateInput({"type": "date"}))
-    until = forms.DateField(required=False, label="To", widget=forms.DateInput({"type": "date"}))
     cell = forms.RegexField(
         r"^-?\d{1,2}(\.\d+)?,-?\d{1,3}(\.\d+)?$", required=False, max_length=30, widget=forms.HiddenInput
     )
@@ -53,24 +48,9 @@ class Filters(forms.Form):
 
     def __init__(self, scheme: LiveScheme, data: Any) -> None:
         super().__init__(data)
-        self.centre, self.towns = Place(*scheme.spec.centre), list[Town]()
-        named = [
-            (scheme.codes[key], each.title)
-            for key, each in scheme.classes.items()
-            if not (each.unusable or scheme.spec.is_group(each))
-        ]
-        self.fields["what"].choices = [("", "Everything"), *sorted(named, key=lambda pair: pair[1])]  # type: ignore[attr-defined]
-
-    def clean_near(self) -> Place | None:
-        if not (text := self.cleaned_data["near"]):
-            return None
-        place, self.towns = checked(partial(locate, centre=self.centre), text)
-        return place
-
-    def clean(self) -> None:
-        since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
-        if since and until and until < since:
-            self.add_error("until", "This is before the first date.")
+        self.scheme, is_group = scheme, scheme.spec.is_group
+        named = scheme.choices(key for key, each in scheme.classes.items() if not (each.unusable or is_group(each)))
+        self.fields["what"].choices = [("", "Everything"), *named]  # type: ignore[attr-defined]
 
     def apply(self, rows: Rows) -> Rows:
         if not self.is_valid():
@@ -95,12 +75,6 @@ def explore(request: HttpRequest) -> HttpResponse:
     page = page_of(request, newest_first(rows), 24)
     shown = {"form": form, "page": page, "cards": cards_of(request, scheme, list(page)), "map": cells_of(scheme, rows)}
     return render(request, "guide/explore.html", shown, status=400 if form.errors else 200)
-
-
-def cards_of(request: HttpRequest, scheme: LiveScheme, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    note_shown(request.user, rows)
-    covers = cover_photos(row["id"] for row in rows)
-    return [{**row, "photo": covers.get(row["id"]), "answer": scheme.of_code(row["answer"])} for row in rows]
 
 
 def cells_of(scheme: LiveScheme, rows: Rows) -> dict[str, Any]:

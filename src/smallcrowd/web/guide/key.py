@@ -46,20 +46,11 @@ def _table(scheme: LiveScheme) -> dict[str, Any]:
 
 
 @allow(ANYONE)
-def form_drawing(request: HttpRequest, revision: str, code: int, form: int) -> HttpResponse:
-    return _drawing(revision, False, code, form)
-
-
-@allow(ANYONE)
-def value_drawing(request: HttpRequest, revision: str, feature: int, value: int) -> HttpResponse:
-    return _drawing(revision, True, feature, value)
-
-
-def _drawing(revision: str, of_value: bool, first: int, second: int) -> HttpResponse:
+def drawing(request: HttpRequest, revision: str, **which: int) -> HttpResponse:
     if revision != (scheme := current_scheme()).revision:
         raise Http404
     try:
-        svg = _svg(scheme, of_value, first, second)
+        svg = _svg(scheme, **which)
     except IndexError:
         raise Http404 from None
     kept = {"Cache-Control": "public, max-age=31536000, immutable"}
@@ -67,8 +58,9 @@ def _drawing(revision: str, of_value: bool, first: int, second: int) -> HttpResp
 
 
 @lru_cache(maxsize=512)
-def _svg(scheme: LiveScheme, of_value: bool, first: int, second: int) -> str:
-    if not of_value:
-        return as_svg(draw_look(scheme.spec, scheme.of_code(first).looks[second]))
-    feature = scheme.spec.features[first]
-    return as_svg(draw_value(scheme.spec, feature, feature.values[second]), feature.view)
+def _svg(scheme: LiveScheme, code: int | None = None, form: int = 0, feature: int = 0, value: int = 0) -> str:
+    """Of a class's form, or else of a feature's value."""
+    if code is not None:
+        return as_svg(draw_look(scheme.spec, scheme.of_code(code).looks[form]))
+    shown = scheme.spec.features[feature]
+    return as_svg(draw_value(scheme.spec, shown, shown.values[value]), shown.view)

@@ -10,15 +10,13 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.csrf import csrf_exempt
 
-from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow
 from smallcrowd.web.accounts.models import Role
-from smallcrowd.web.consensus.leases import note_seen
-from smallcrowd.web.consensus.models import Task
 from smallcrowd.web.learning import feedback, mail
 from smallcrowd.web.learning.models import Mailing, Message
 from smallcrowd.web.learning.outcomes import identifications_by, outcome_of
-from smallcrowd.web.pages.shared.lookups import find_record, page_of, photos_of
+from smallcrowd.web.pages.shared.forms import done, telling
+from smallcrowd.web.pages.shared.lookups import find_record, note_told, page_of, photos_of
 from smallcrowd.web.records.public import cover_photos
 from smallcrowd.web.records.scheme import current_scheme
 
@@ -48,8 +46,7 @@ def inbox(request: SignedIn) -> HttpResponse:
         # What was left alone on this page may since have been changed elsewhere, as by the link in a mail.
         changed = ("initial-summary" in request.POST and form.changed_data) or form.fields
         mail.set_mailing(request.user, **chosen | {name: form.cleaned_data[name] for name in changed})
-        messages.success(request, "Your choice is saved.")
-        return redirect("inbox")
+        return done(request, "Your choice is saved.", "inbox")
     own = Message.objects.filter(record__recorder=request.user).select_related("record__task")
     page = page_of(request, own.order_by("-pk"), 15)
     covers = cover_photos(each.record_id for each in page)
@@ -66,9 +63,7 @@ def outcomes(request: SignedIn) -> HttpResponse:
     for label in page:
         row = {"record": label.task.key, "photo": covers.get(uuid.UUID(label.task.key))}
         row |= {"paragraphs": outcome_of(scheme, label), "result": feedback.result_of(scheme, label.task)}
-        right = label.task.answer is not None and scheme.spec.holds(
-            *map(scheme.of_code, (label.label, label.task.answer))
-        )
+        right = label.task.answer in scheme.codes_within(label.label)
         rows.append({**row, "right": right, "unsure": bool(label.task.verdict_status)})
     return render(request, "guide/outcomes.html", {"page": page, "rows": rows})
 
@@ -91,18 +86,14 @@ def write(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
         messages.info(request, "Feedback can be written once the record has an answer.")
         return redirect("review", record_id)
     if draft:
-        note_seen(request.user.worker, Task.objects.filter(pk=record.task_id))
+        note_told(request.user, [record.task_id])
     data = request.POST.copy() if request.method == "POST" else None
     form = MessageForm(data, initial={"body": draft and draft.body, "seen": record.task.answer})
     if data is not None and form.is_valid():
-        try:
+        with telling(form):
             feedback.send_edited(request.user, record_id, **form.cleaned_data)
-        except InputError as error:
-            form.add_error(None, str(error))
-            data["seen"] = str(record.task.answer or 0)
-        else:
-            messages.success(request, mail.how_it_reaches(record.recorder))
-            return redirect("queue")
+            return done(request, mail.how_it_reaches(record.recorder), "queue")
+        data["seen"] = str(record.task.answer or 0)
     sent = record.messages.order_by("-pk")
     shown = {"form": form, "draft": draft, "record": record, "photos": photos_of(record_id), "sent": sent}
     return render(request, "guide/write.html", shown, status=400 if form.errors else 200)

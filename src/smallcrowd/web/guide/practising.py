@@ -6,12 +6,12 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.guide.drawings import compared, drawings_of
 from smallcrowd.web.learning import practice
 from smallcrowd.web.learning.wording import Result, lesson, verdict
+from smallcrowd.web.pages.shared.forms import telling
 from smallcrowd.web.pages.shared.lookups import photos_of
 from smallcrowd.web.records.scheme import current_scheme
 
@@ -40,10 +40,8 @@ def attempt(request: SignedIn, attempt_id: int) -> HttpResponse:
     if "skip" in request.POST:
         return redirect("progress")
     if request.method == "POST":
-        try:
+        with telling(request):
             practice.answer(request.user, attempt_id, request.POST.get("label", ""))
-        except InputError as error:
-            messages.error(request, str(error))
         return redirect("attempt", attempt_id)
     so_far = request.user.attempts.filter(round=found.round, pk__lte=found.pk).order_by("pk")
     marks = [each.given == each.truth for each in so_far if each.given is not None]

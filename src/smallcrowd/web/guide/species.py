@@ -2,26 +2,25 @@
 
 import calendar
 import uuid
-from collections import Counter
 from typing import Any
 
 from django import forms
-from django.contrib import messages
 from django.db.models import Count
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow
 from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.guide.drawings import compared, drawings_of
-from smallcrowd.web.guide.exploring import cards_of, cells_of
+from smallcrowd.web.guide.exploring import cells_of
 from smallcrowd.web.learning.models import Picture
 from smallcrowd.web.learning.pictures import add_picture, pictures, remove_picture
 from smallcrowd.web.learning.wording import contrast, inseparable_pair, listing, typical_pair
+from smallcrowd.web.pages.shared.forms import done, telling
+from smallcrowd.web.pages.shared.lookups import cards_of
 from smallcrowd.web.records.public import Rows, verified_records
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
-from smallcrowd.web.records.searching import newest_first
+from smallcrowd.web.records.searching import by_month, newest_first
 from smallcrowd.web.schemes.spec import SchemeClass
 
 LOOK_ALIKES = 3
@@ -48,13 +47,10 @@ def _find(scheme: LiveScheme, code: int) -> SchemeClass:
 def index(request: HttpRequest) -> HttpResponse:
     scheme = current_scheme()
     totals = dict(verified_records(scheme).values_list("answer").annotate(Count("id")))
-    codes = [scheme.codes[key] for key in scheme.usable]
-    rows = [
-        {"code": code, "of": scheme.of_code(code), "drawn": drawings_of(scheme, code), "records": totals.get(code, 0)}
-        for code in codes
-    ]
-    photos = {row["label"]: row for row in pictures().reverse()}
-    rows = [row | {"photo": photos.get(row["code"])} for row in rows]
+    photos, rows = {row["label"]: row for row in pictures().reverse()}, []
+    for code in map(scheme.codes.__getitem__, scheme.usable):
+        row = {"code": code, "of": scheme.of_code(code), "drawn": drawings_of(scheme, code)}
+        rows.append(row | {"records": totals.get(code, 0), "photo": photos.get(code)})
     return render(request, "guide/species_index.html", {"rows": rows})
 
 
@@ -78,9 +74,7 @@ def _page(request: HttpRequest, scheme: LiveScheme, code: int, form: PictureForm
 
 
 def _season(rows: Rows) -> dict[str, Any]:
-    months = Counter[int]()
-    for month, number in rows.values_list("month").annotate(Count("id")):
-        months[month.month] += number
+    months = by_month(rows)
     most = max(months.values(), default=1)
     bars = [
         {"name": calendar.month_name[month], "records": months[month], "height": round(100 * months[month] / most)}
@@ -118,13 +112,9 @@ def change_pictures(request: SignedIn, code: int) -> HttpResponse:
                 remove_picture(request.user, row["id"])
         return redirect("species", code)
     if form.is_valid():
-        try:
+        with telling(form, "file"):
             add_picture(request.user, code, **form.cleaned_data)
-        except InputError as error:
-            form.add_error("file", str(error))
-        else:
-            messages.success(request, "The photo is now on this page and in the key.")
-            return redirect("species", code)
+            return done(request, "The photo is now on this page and in the key.", "species", code)
     return _page(request, scheme, code, form)
 
 

@@ -5,8 +5,8 @@ from smallcrowd.web.guide import exploring, exporting, key, messaging, practisin
 urlpatterns = [
     path("explore/key/", key.page, name="key"),
     path("key/table.json", key.table, name="key_table"),
-    path("key/<slug:revision>/forms/<int:code>/<int:form>.svg", key.form_drawing, name="form_drawing"),
-    path("key/<slug:revision>/values/<int:feature>/<int:value>.svg", key.value_drawing, name="value_drawing"),
+    path("key/<slug:revision>/forms/<int:code>/<int:form>.svg", key.drawing, name="form_drawing"),
+    path("key/<slug:revision>/values/<int:feature>/<int:value>.svg", key.drawing, name="value_drawing"),
     path("key/photos/<uuid:picture_id>.jpg", species.picture, name="picture"),
     path("explore/", exploring.explore, name="explore"),
     path("explore/species/", species.index, name="species_index"),

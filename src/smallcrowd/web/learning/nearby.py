@@ -14,7 +14,7 @@ from smallcrowd.data.errors import count
 from smallcrowd.web.learning.wording import capital, listing, named
 from smallcrowd.web.records.public import rough_view, verified_records
 from smallcrowd.web.records.scheme import LiveScheme
-from smallcrowd.web.records.searching import near
+from smallcrowd.web.records.searching import by_month, near
 
 FEWEST_FOR_A_SEASON = 5
 
@@ -37,10 +37,7 @@ def context_of(scheme: LiveScheme, record_id: uuid.UUID, key: str | None) -> str
         if not (common := [f"{named(spec, scheme.of_code(code))} ({number:,})" for code, number in found]):
             return f"We have no other verified records to show {around}, so yours helps to fill a gap."
         return f"Verified records {around} are most often of {listing(common, 'or')}."
-    months = Counter[int]()
-    for month, number in others.filter(answer=scheme.codes[key]).values_list("month").annotate(n=Count("id")):
-        months[month.month] += number
-    if not months:
+    if not (months := by_month(others.filter(answer=scheme.codes[key]))):
         return f"We have no other verified records of {named(spec, each)} to show {around}."
     times = {1: "once", 2: "twice"}.get(months.total()) or count(months.total(), "time")
     return f"{capital(named(spec, each))} has been recorded {times} {around}{_when(months, here['month'].month)}"

@@ -1,15 +1,13 @@
 from django.urls import path
 
-from smallcrowd.web.pages.coordinators import drift, moderation, people, policy
-from smallcrowd.web.pages.coordinators.dashboard import dashboard
+from smallcrowd.web.pages.coordinators import dashboard, moderation, people, policy
 from smallcrowd.web.pages.experts import queue, review
 from smallcrowd.web.pages.shared import discussion
 from smallcrowd.web.pages.volunteers import account, identify, maps, record_form, records
-from smallcrowd.web.pages.volunteers.home import home
 from smallcrowd.web.pages.volunteers.my_records import my_records
 
 urlpatterns = [
-    path("", home, name="home"),
+    path("", records.home, name="home"),
     path("map/<int:zoom>/<int:x>/<int:y>.svg", maps.tile, name="tile"),
     path("map/place/", record_form.drafts, {"one_card": True}, name="place"),
     path("submit/", record_form.submit, name="submit"),
@@ -33,9 +31,9 @@ urlpatterns = [
     path("review/confirm/", queue.confirm, name="confirm"),
     path("review/<uuid:record_id>/", review.review, name="review"),
     path("review/<uuid:record_id>/reopen/", review.reopen, name="reopen"),
-    path("manage/", dashboard, name="dashboard"),
-    path("manage/projects/<slug:slug>/", dashboard, name="project"),
-    path("manage/projects/<slug:slug>/doubted/", drift.doubted, name="doubted"),
+    path("manage/", dashboard.dashboard, name="dashboard"),
+    path("manage/projects/<slug:slug>/", dashboard.dashboard, name="project"),
+    path("manage/projects/<slug:slug>/doubted/", dashboard.doubted, name="doubted"),
     path("manage/policy/", policy.policy, name="policy"),
     path("manage/policy/<int:preview_id>/", policy.policy, name="preview"),
     path("manage/scheme/", policy.scheme_file, name="scheme"),

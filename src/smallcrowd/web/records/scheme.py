@@ -1,7 +1,7 @@
 """The site's scheme as it stands, and changing it without losing a label."""
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -60,6 +60,10 @@ class LiveScheme:
 
     def of_code(self, code: int) -> SchemeClass:
         return self.classes[self.project.classes[code]]
+
+    def choices(self, keys: Iterable[str]) -> list[tuple[int, str]]:
+        """Each class's code and title, in the order of the titles."""
+        return sorted(((self.codes[key], self.classes[key].title) for key in keys), key=lambda pair: pair[1])
 
     def codes_where(self, flag: str) -> list[int]:
         return [self.codes[key] for key, each in self.classes.items() if getattr(each, flag)]

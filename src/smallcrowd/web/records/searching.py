@@ -1,11 +1,12 @@
 """Narrowing and ordering the public view, by its own keys only."""
 
 import math
+from collections import Counter
 from datetime import date
 from typing import Any, TypeVar
 
-from django.db.models import F, FloatField, Q, QuerySet
-from django.db.models.functions import Cos, Radians, Sin
+from django.db.models import Count, F, FloatField, Q, QuerySet
+from django.db.models.functions import Cos, ExtractMonth, Radians, Sin
 
 from smallcrowd.web.records.public import KM_PER_DEGREE, Rows
 
@@ -39,6 +40,10 @@ def between(rows: Rows, since: date | None, until: date | None) -> Rows:
     if until:
         rows = rows.filter(Q(day__lte=until) | Q(coarse=True, month__lte=until))
     return rows
+
+
+def by_month(rows: Rows) -> Counter[int]:
+    return Counter(dict(rows.values_list(ExtractMonth("month")).annotate(Count("id"))))
 
 
 def newest_first(rows: Rows) -> Rows:

@@ -21,13 +21,9 @@ register = template.Library()
 
 
 @register.simple_tag
+@lru_cache(maxsize=2)
 def identification_key(scheme: LiveScheme) -> SafeString:
     """It narrows the list of answers that shares its parent. A scheme without features keeps the plain list."""
-    return _key(scheme)
-
-
-@lru_cache(maxsize=2)
-def _key(scheme: LiveScheme) -> SafeString:
     return render_to_string("guide/key.html", {"spec": scheme.spec})
 
 
@@ -52,6 +48,4 @@ def feedback_on(record_id: uuid.UUID, user: Any) -> dict[str, Any]:
     return shown
 
 
-@register.simple_tag
-def scheme_remarks(scheme: LiveScheme) -> list[str]:
-    return remarks_on(scheme.spec)
+register.simple_tag(remarks_on)

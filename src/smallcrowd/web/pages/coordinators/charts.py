@@ -2,28 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 LEFT, RIGHT, TOP, BOTTOM = 46, 350, 12, 150
-Spot = tuple[float, float]
-
-
-@dataclass(frozen=True)
-class Chart:
-    title: str
-    about: str
-    points: list[Spot]
-    band: list[Spot]
-    target: float | None
-    ticks: list[tuple[float, str]]
-    dates: list[tuple[float, date, str]]
-    rows: list[tuple[date, str]]
 
 
 def line_chart(
-    title: str,
-    about: str,
     days: Sequence[date],
     values: Sequence[float | None],
     write: Callable[[float], str],
@@ -31,7 +16,7 @@ def line_chart(
     share: bool = False,
     target: float | None = None,
     intervals: Sequence[tuple[float, float]] = (),
-) -> Chart:
+) -> dict[str, Any]:
     known = [(place, value) for place, value in enumerate(values) if value is not None]
     spans = [(place, *intervals[place]) for place, _ in known] if intervals else []
     low, high = 0.0, 1.0 if share else _round_up(max((value for _, value in known), default=0))
@@ -46,16 +31,15 @@ def line_chart(
         return round(BOTTOM - (BOTTOM - TOP) * max(0.0, value - low) / (high - low), 1)
 
     ends = [(LEFT, days[0], "start"), (RIGHT, days[-1], "end")] if len(days) > 1 else [(across(0), days[0], "middle")]
-    return Chart(
-        title,
-        about,
-        [(across(place), up(value)) for place, value in known],
-        [(across(p), up(top)) for p, _, top in spans] + [(across(p), up(bottom)) for p, bottom, _ in reversed(spans)],
-        None if target is None else up(target),
-        [(up(tick), write(tick)) for tick in (low, (low + high) / 2, high)],
-        [(float(x), day, anchor) for x, day, anchor in ends],
-        [(days[place], write(value)) for place, value in known],
-    )
+    band = [(place, top) for place, _, top in spans] + [(place, bottom) for place, bottom, _ in reversed(spans)]
+    return {
+        "points": [(across(place), up(value)) for place, value in known],
+        "band": [(across(place), up(value)) for place, value in band],
+        "target": None if target is None else up(target),
+        "ticks": [(up(tick), write(tick)) for tick in (low, (low + high) / 2, high)],
+        "dates": ends,
+        "rows": [(days[place], write(value)) for place, value in known],
+    }
 
 
 def _round_up(value: float) -> float:

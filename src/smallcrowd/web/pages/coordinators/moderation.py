@@ -2,21 +2,20 @@
 
 import uuid
 
-from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from smallcrowd.data.errors import InputError, count
+from smallcrowd.data.errors import count
 from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role
-from smallcrowd.web.consensus.leases import note_seen
-from smallcrowd.web.consensus.models import Event, Task
+from smallcrowd.web.consensus.models import Event
 from smallcrowd.web.jobs.models import Job
 from smallcrowd.web.jobs.queue import retry_failed
 from smallcrowd.web.pages.coordinators.forms import reason_in
+from smallcrowd.web.pages.shared.forms import done, telling
 from smallcrowd.web.pages.shared.log_wording import describe_events
-from smallcrowd.web.pages.shared.lookups import find_record, page_of
-from smallcrowd.web.pages.shared.stale_forms import unchanged, versioned
+from smallcrowd.web.pages.shared.lookups import find_record, note_told, page_of
+from smallcrowd.web.pages.shared.stale_forms import unchanged
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.public import cover_photos
 from smallcrowd.web.records.scheme import current_scheme
@@ -26,7 +25,6 @@ _BEARING_ON_HIDING = (moderation.REPORTED, moderation.DISMISSED, "hidden", "show
 
 
 @allow(Role.COORDINATOR)
-@versioned
 def reports(request: SignedIn) -> HttpResponse:
     hidden = "hidden" in request.GET
     records = Record.objects.filter(task__paused=True) if hidden else moderation.reported()
@@ -38,19 +36,15 @@ def reports(request: SignedIn) -> HttpResponse:
 
 
 @allow(Role.COORDINATOR, "GET", "POST")
-@versioned
 def hide(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
     record, action = find_record(record_id, request.user), request.POST.get("action")
     if action in ("hide", "show"):
-        try:
+        with telling(request):
             with unchanged(request, record.task.events.filter(action__in=_BEARING_ON_HIDING)):
                 records = Record.objects.filter(pk=record_id)
                 moderation.hide_records(request.user, records, action == "hide", reason_in(request.POST))
-        except InputError as error:
-            messages.error(request, str(error))
-            return redirect("hide", record_id)
-        messages.success(request, "The record is hidden." if action == "hide" else "The record is shown.")
-        return redirect("reports")
+            return done(request, "The record is hidden." if action == "hide" else "The record is shown.", "reports")
+        return redirect("hide", record_id)
     rows = [{"record": record, "photo": cover_photos([record_id]).get(record_id)}]
     return render(request, "coordinators/reports.html", {"rows": rows, "single": True})
 
@@ -58,11 +52,10 @@ def hide(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
 @allow(Role.COORDINATOR, "GET", "POST")
 def log(request: SignedIn) -> HttpResponse:
     if request.method == "POST":
-        messages.success(request, f"{count(retry_failed(), 'job')} will be tried again.")
-        return redirect("log")
+        return done(request, f"{count(retry_failed(), 'job')} will be tried again.", "log")
     page = page_of(request, Event.objects.select_related("project", "task").order_by("-pk"), 50)
     named = [each.task_id for each in page if each.detail.get("label") or each.detail.get("before")]
-    note_seen(request.user.worker, Task.objects.filter(pk__in=named))
+    note_told(request.user, named)
     troubled = Job.objects.exclude(error="").order_by("state", "pk")[:20]
     shown = {"page": page, "entries": describe_events(current_scheme(), page), "jobs": troubled}
     return render(request, "coordinators/log.html", shown)

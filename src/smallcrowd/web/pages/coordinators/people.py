@@ -12,12 +12,12 @@ from smallcrowd.web.accounts import actions as accounts
 from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role, User, named_like
 from smallcrowd.web.consensus.discounts import effect_of_discounting
-from smallcrowd.web.consensus.leases import note_seen
 from smallcrowd.web.consensus.models import Label, Task
 from smallcrowd.web.consensus.snapshots import snapshot
 from smallcrowd.web.pages.coordinators.forms import reason_in
-from smallcrowd.web.pages.shared.lookups import page_of
-from smallcrowd.web.pages.shared.stale_forms import about_person, unchanged, versioned
+from smallcrowd.web.pages.shared.forms import telling
+from smallcrowd.web.pages.shared.lookups import note_told, page_of
+from smallcrowd.web.pages.shared.stale_forms import about_person, unchanged
 from smallcrowd.web.records.public import cover_photos
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
 from smallcrowd.web.records.stages import stage_of
@@ -39,7 +39,6 @@ def people(request: SignedIn) -> HttpResponse:
 
 
 @allow(Role.COORDINATOR, "GET", "POST")
-@versioned
 def person(request: SignedIn, user_id: int) -> HttpResponse:
     found, scheme = get_object_or_404(User, pk=user_id), current_scheme()
     action = (request.POST if request.method == "POST" else request.GET).get("action", "")
@@ -47,13 +46,10 @@ def person(request: SignedIn, user_id: int) -> HttpResponse:
         return _ask_first(request, scheme, found, action)
     if request.method != "POST":
         return _page(request, scheme, found)
-    try:
+    with telling(request):
         with unchanged(request, about_person(found)):
-            done = _act_on(request, found, action, reason_in(request.POST))
-    except InputError as error:
-        messages.error(request, str(error))
-    else:
-        messages.success(request, done)
+            said = _act_on(request, found, action, reason_in(request.POST))
+        messages.success(request, said)
     now = User.objects.get(pk=request.user.pk)
     return redirect("person", user_id) if now.is_coordinator and now.is_active else redirect("home")
 
@@ -69,12 +65,11 @@ def _page(request: SignedIn, scheme: LiveScheme, found: User) -> HttpResponse:
         page = page_of(request, labels.order_by("-pk"), 20)
         listed = [(label.task, label.label) for label in page]
     else:
-        page = page_of(
-            request, Task.objects.filter(record__recorder=found).select_related("record").order_by("-pk"), 20
-        )
+        tasks = Task.objects.filter(record__recorder=found).select_related("record")
+        page = page_of(request, tasks.order_by("-pk"), 20)
         listed = [(task, None) for task in page]
     # An open record's identifications stay hidden, since a coordinator may yet have to give their own.
-    note_seen(request.user.worker, Task.objects.filter(pk__in=[task.pk for task, _ in listed if task.answered_at]))
+    note_told(request.user, [task.pk for task, _ in listed if task.answered_at])
     covers = cover_photos(task.record.id for task, _ in listed)
     shown["rows"] = [
         {

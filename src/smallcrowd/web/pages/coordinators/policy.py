@@ -17,7 +17,8 @@ from smallcrowd.web.consensus.jobs import request_preview
 from smallcrowd.web.consensus.rules import forecast_of, rule_of
 from smallcrowd.web.consensus.settings import Settings
 from smallcrowd.web.pages.coordinators.forms import ImportForm, PolicyForm, SchemeForm, reason_in
-from smallcrowd.web.pages.shared.stale_forms import Stale, about_scheme, unchanged, versioned
+from smallcrowd.web.pages.shared.forms import done
+from smallcrowd.web.pages.shared.stale_forms import Stale, about_scheme, unchanged
 from smallcrowd.web.records.past import import_labels
 from smallcrowd.web.records.scheme import current_scheme, match_classes, update_scheme
 from smallcrowd.web.schemes.reader import parse_scheme, with_policy
@@ -27,9 +28,8 @@ MOST_IMPORTED = 200_000
 
 
 @allow(Role.COORDINATOR, "GET", "POST")
-@versioned
 def policy(request: SignedIn, preview_id: int | None = None) -> HttpResponse:
-    scheme, status = current_scheme(), 400
+    scheme, status = current_scheme(), 400 if request.method == "POST" else 200
     shown, proposal = _previewed(request, preview_id)
     form = PolicyForm(request.POST or None, initial=vars(scheme.spec.policy) | proposal)
     if form.is_bound:
@@ -47,8 +47,7 @@ def policy(request: SignedIn, preview_id: int | None = None) -> HttpResponse:
             messages.error(request, f"{stale} The form now has those values, and the rest as you entered them.")
         except InputError as error:
             form.add_error(None, str(error))
-    shown["form"] = form
-    return render(request, "coordinators/policy.html", shown, status=status if request.method == "POST" else 200)
+    return render(request, "coordinators/policy.html", shown | {"form": form}, status=status)
 
 
 def _save(request: SignedIn, source: str, page: str) -> HttpResponse:
@@ -56,8 +55,7 @@ def _save(request: SignedIn, source: str, page: str) -> HttpResponse:
     saved = update_scheme(source, by=request.user.worker, note=reason_in(request.POST))
     stopped = accepted and not saved.fresh_project().accepts
     said = "Saved." + " Nothing is accepted until a new rule is certified, and one is being fitted now." * stopped
-    messages.success(request, said)
-    return redirect(page)
+    return done(request, said, page)
 
 
 def _preview(request: SignedIn, source: str, entered: dict[str, Any], page: str) -> HttpResponse:
@@ -84,9 +82,8 @@ def _with_their_changes(form: PolicyForm, stale: Stale) -> PolicyForm:
 
 
 @allow(Role.COORDINATOR, "GET", "POST")
-@versioned
 def scheme_file(request: SignedIn, preview_id: int | None = None) -> HttpResponse:
-    (shown, proposal), status = _previewed(request, preview_id), 400
+    (shown, proposal), status = _previewed(request, preview_id), 400 if request.method == "POST" else 200
     # A previewed file must not overwrite what a colleague has saved since.
     shown["version"] = proposal.get("version")
     form = SchemeForm(request.POST or None, initial={"source": current_scheme().source} | proposal)
@@ -105,8 +102,7 @@ def scheme_file(request: SignedIn, preview_id: int | None = None) -> HttpRespons
             shown["refused"] = request.POST.get("source", "")
         except InputError as error:
             form.add_error(None, str(error))
-    shown["form"] = form
-    return render(request, "coordinators/scheme.html", shown, status=status if request.method == "POST" else 200)
+    return render(request, "coordinators/scheme.html", shown | {"form": form}, status=status)
 
 
 @allow(Role.COORDINATOR, "GET", "POST")
@@ -124,19 +120,13 @@ def past(request: SignedIn) -> HttpResponse:
     return render(request, "coordinators/import.html", {"form": form}, status=400 if form.errors else 200)
 
 
-def _import(
-    request: SignedIn,
-    folder: Path,
-    labels: "UploadedFile[bytes]",
-    gold: "UploadedFile[bytes] | None",
-    random_sample: bool,
-) -> str:
+def _import(request: SignedIn, folder: Path, labels: Any, gold: Any, random_sample: bool) -> str:
     table = read_labels(_keep(labels, folder / "labels"))
     if len(table) > MOST_IMPORTED:
         raise InputError(f"This page takes up to {MOST_IMPORTED:,} labels. Use `smallcrowd import` for more.")
     known = None if gold is None else _keep(gold, folder / "gold")
-    done = import_labels(table, known, random_sample=random_sample, by=request.user.worker)
-    return f"{done} The rule is being fitted. {describe_aside(table.summary.set_aside)}"
+    said = import_labels(table, known, random_sample=random_sample, by=request.user.worker)
+    return f"{said} The rule is being fitted. {describe_aside(table.summary.set_aside)}"
 
 
 def _keep(upload: "UploadedFile[bytes]", stem: Path) -> Path:

@@ -1,16 +1,12 @@
 """The experts' forms."""
 
-from functools import partial
-from operator import itemgetter
 from typing import Any
 
 from django import forms
 
 from smallcrowd.web.base.spelling import search_words
 from smallcrowd.web.consensus.models import SURE, VerdictStatus
-from smallcrowd.web.geography.gazetteer import locate
-from smallcrowd.web.pages.shared.forms import checked
-from smallcrowd.web.records.places import Place
+from smallcrowd.web.pages.shared.forms import DatesAndPlace
 from smallcrowd.web.records.scheme import LiveScheme
 from smallcrowd.web.verification.queue import Search
 
@@ -18,7 +14,7 @@ DISTANCES = (10, 1, 25, 50, 100, 250)
 """The default first."""
 
 
-class SearchForm(forms.Form):
+class SearchForm(DatesAndPlace):
     """`parts/queue_search.html` draws it by hand: Django's widgets would take longer than the rest of the page."""
 
     what = forms.TypedChoiceField(required=False, coerce=int, empty_value=None, label="Identified as")
@@ -35,26 +31,8 @@ class SearchForm(forms.Form):
     def __init__(self, scheme: LiveScheme, data: Any) -> None:
         super().__init__(data)
         self.scheme = scheme
-        self.classes = sorted(
-            ((scheme.codes[key], each.title) for key, each in scheme.classes.items()), key=itemgetter(1)
-        )
+        self.classes = scheme.choices(scheme.classes)
         self.fields["what"].choices = self.classes  # type: ignore[attr-defined]
-
-    def clean_near(self) -> Place | None:
-        if not (text := self.cleaned_data["near"]):
-            return None
-        place, towns = checked(partial(locate, centre=Place(*self.scheme.spec.centre)), text)
-        self.town = next(iter(towns), None)
-        return place
-
-    def clean_km(self) -> int:
-        return self.cleaned_data["km"] or DISTANCES[0]
-
-    def clean_until(self) -> Any:
-        since, until = self.cleaned_data.get("since"), self.cleaned_data["until"]
-        if since and until and until < since:
-            raise forms.ValidationError("This is earlier than the first date.")
-        return until
 
     def search(self) -> Search:
         """A class's whole name in the search box is the same as choosing it."""
@@ -66,7 +44,8 @@ class SearchForm(forms.Form):
         for key, each in scheme.classes.items() if typed else ():
             name = " ".join(search_words(f"{each.name} {each.scientific_name}"))
             named += scheme.codes_within(scheme.codes[key]) if all(word in name for word in typed) else ()
-        plain = {name: chosen[name] for name in ("near", "km", "since", "until", "recorder", "status")}
+        plain = {name: chosen[name] for name in ("near", "since", "until", "recorder", "status")}
+        plain["km"] = chosen["km"] or DISTANCES[0]
         return Search(() if code is None else scheme.codes_within(code), words=words, codes_named=tuple(named), **plain)
 
 

@@ -12,12 +12,11 @@ from django.urls import reverse
 from smallcrowd.data.errors import InputError, count
 from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role
-from smallcrowd.web.consensus.leases import note_seen
 from smallcrowd.web.consensus.models import Task, VerdictStatus
 from smallcrowd.web.pages.experts.forms import DISTANCES, ConfirmForm, SearchForm
 from smallcrowd.web.pages.shared.log_wording import events_for_experts
-from smallcrowd.web.pages.shared.lookups import page_of, search_query
-from smallcrowd.web.pages.shared.stale_forms import unchanged, versioned
+from smallcrowd.web.pages.shared.lookups import note_told, page_of, search_query
+from smallcrowd.web.pages.shared.stale_forms import unchanged
 from smallcrowd.web.records.public import cover_photos
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
 from smallcrowd.web.records.stages import queue_reason, stage_of
@@ -38,7 +37,6 @@ def found_by(form: SearchForm, tasks: QuerySet[Task]) -> QuerySet[Task]:
 
 
 @allow(Role.EXPERT)
-@versioned
 def queue(request: SignedIn) -> HttpResponse:
     scheme, user = current_scheme(), request.user
     form, closed, grid = SearchForm(scheme, request.GET), "answered" in request.GET, "photos" in request.GET
@@ -53,7 +51,7 @@ def queue(request: SignedIn) -> HttpResponse:
     listed = [loaded[each] for each in ids if each in loaded]
     by_class = search is not None and search.by_class
     if (closed or grid or by_class) and any(task.wants_labels for task in listed):
-        note_seen(user.worker, Task.objects.filter(pk__in=ids))
+        note_told(user, ids)
     covers, query = cover_photos(task.record.id for task in listed), search_query(request)
     rows: list[dict[str, Any]] = [
         {
@@ -94,9 +92,8 @@ def _propose(request: SignedIn, scheme: LiveScheme, rows: list[dict[str, Any]]) 
             each = scheme.of_code(code)
             free = verdicts.can_be_ticked(user, task) and (own_allowed or task.owner != user.worker)
             row |= {"proposed": each, "flags": flags.as_class(task.record, code)}
-            row["tick"] = (
-                f"{task.key} {code}" if free and task.pk not in done and each in scheme.verdicts.values() else ""
-            )
+            if free and task.pk not in done and each in scheme.verdicts.values():
+                row["tick"] = f"{task.key} {code}"
 
 
 @allow(Role.EXPERT, "POST")

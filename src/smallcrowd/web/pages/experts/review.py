@@ -14,16 +14,15 @@ from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.base.errors import Conflict
-from smallcrowd.web.consensus.leases import note_seen
 from smallcrowd.web.consensus.models import SURE, Task, VerdictStatus
 from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.learning.mail import wants_mail
 from smallcrowd.web.pages.experts.forms import ReopenForm, SearchForm, VerdictForm
 from smallcrowd.web.pages.experts.queue import found_by
-from smallcrowd.web.pages.shared.forms import PostForm
+from smallcrowd.web.pages.shared.forms import PostForm, done
 from smallcrowd.web.pages.shared.log_wording import describe_events, events_for_experts
-from smallcrowd.web.pages.shared.lookups import find_record, map_of, photos_of, search_query, votes_on
-from smallcrowd.web.pages.shared.stale_forms import unchanged, versioned
+from smallcrowd.web.pages.shared.lookups import find_record, map_of, note_told, photos_of, search_query, votes_on
+from smallcrowd.web.pages.shared.stale_forms import unchanged
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
 from smallcrowd.web.records.stages import queue_reason, stage_of
@@ -34,22 +33,27 @@ from smallcrowd.web.verification.queue import is_barred, waiting_for
 
 
 @allow(Role.EXPERT, "GET", "POST")
-@versioned
 def review(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
-    scheme, record = current_scheme(), find_record(record_id, request.user)
     if request.method != "POST":
-        return _page(request, scheme, record)
+        return _page(request, record_id)
+    scheme, record = current_scheme(), find_record(record_id, request.user)
     if "skip" in request.POST:
         return _next_after(request, record.task)
     form, label = VerdictForm(request.POST), request.POST.get("label", "")
     try:
         confirmed = _save(request, scheme, record, form, label)
     except InputError as error:
-        messages.error(request, str(error))
-        record, status = find_record(record_id, request.user), 409 if isinstance(error, Conflict) else 400
-        return _page(request, scheme, record, status, form=form, chosen=label if label in scheme.offered else "")
-    messages.success(request, _saved(request.user, scheme, record, label, form.cleaned_data["status"], confirmed))
-    return redirect("record", record_id) if record.task.priority is None else _next_after(request, record.task)
+        return _page(request, record_id, error, form=form, chosen=label if label in scheme.offered else "")
+    return (
+        done(
+            request,
+            _saved(request.user, scheme, record, label, form.cleaned_data["status"], confirmed),
+            "record",
+            record_id,
+        )
+        if record.task.priority is None
+        else _next_after(request, record.task)
+    )
 
 
 def _save(request: SignedIn, scheme: LiveScheme, record: Record, form: VerdictForm, label: str) -> bool:
@@ -87,12 +91,15 @@ def _saved(user: User, scheme: LiveScheme, record: Record, label: str, status: V
     return format_html(text, "confirmation" if confirmed else "verdict", what, *links)
 
 
-def _page(request: SignedIn, scheme: LiveScheme, record: Record, status: int = 200, **kept: Any) -> HttpResponse:
+def _page(request: SignedIn, record_id: uuid.UUID, error: InputError | None = None, **kept: Any) -> HttpResponse:
     """`kept` is what the expert had entered in a form that was refused."""
+    scheme, record = current_scheme(), find_record(record_id, request.user)
+    if error:
+        messages.error(request, str(error))
     user, task = request.user, record.task
     if task.wants_labels:
         # They are about to see the notes, and perhaps the answer, so they cannot be one of its crowd.
-        note_seen(user.worker, Task.objects.filter(pk=task.pk))
+        note_told(user, [task.pk])
     flags = Flags(scheme)
     unusual = [(key, each, flags.as_class(record, scheme.codes[key])) for key, each in scheme.usable.items()]
     shown: dict[str, Any] = {
@@ -113,6 +120,7 @@ def _page(request: SignedIn, scheme: LiveScheme, record: Record, status: int = 2
         shown |= _once_answered(scheme, record, user)
     elif task.reopened:
         shown["reopening"] = task.events.filter(action="reopened").last()
+    status = 409 if isinstance(error, Conflict) else 400 if error else 200
     return render(request, "experts/review.html", shown | kept, status=status)
 
 
@@ -128,9 +136,8 @@ def _once_answered(scheme: LiveScheme, record: Record, user: User) -> dict[str, 
         shown["verdicts"] = [(names.get(by, "A former member"), status, comment) for by, status, comment in given]
         said = task.events.filter(action__in=("verdict given", "verdict corrected", "verdict confirmed"))
         standing = said.exclude(action="verdict confirmed").values_list("pk", flat=True).last() or 0
-        shown["replaced"] = describe_events(
-            scheme, said.filter(pk__lt=standing).select_related("project", "task").order_by("pk")
-        )
+        earlier = said.filter(pk__lt=standing).select_related("project", "task")
+        shown["replaced"] = describe_events(scheme, earlier.order_by("pk"))
         shown["track"] = track_record(record, code)
         for by, status, comment in given:
             if by == user.worker:
@@ -149,7 +156,6 @@ def _next_after(request: SignedIn, task: Task) -> HttpResponse:
 
 
 @allow(Role.EXPERT, "POST")
-@versioned
 def reopen(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
     record, form = find_record(record_id, request.user), ReopenForm(request.POST)
     try:
@@ -158,8 +164,7 @@ def reopen(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
                 raise InputError("The note must be plain text of up to 500 characters.")
             verdicts.reopen(request.user, record.id, form.cleaned_data["note"])
     except InputError as error:
-        messages.error(request, str(error))
-        status = 409 if isinstance(error, Conflict) else 400
-        return _page(request, current_scheme(), find_record(record_id, request.user), status, reopen=form)
-    messages.success(request, "The record is reopened, and is at the head of the queue.")
-    return redirect(reverse("queue") + search_query(request))
+        return _page(request, record_id, error, reopen=form)
+    return done(
+        request, "The record is reopened, and is at the head of the queue.", reverse("queue") + search_query(request)
+    )

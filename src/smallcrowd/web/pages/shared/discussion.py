@@ -2,44 +2,41 @@
 
 import uuid
 
-from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import render
 from django.urls import reverse
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow, within_rate
 from smallcrowd.web.accounts.models import Role
-from smallcrowd.web.consensus.leases import note_seen
-from smallcrowd.web.consensus.models import Task
 from smallcrowd.web.learning.mail import how_it_reaches, wants_mail
-from smallcrowd.web.pages.shared.forms import PostForm
+from smallcrowd.web.pages.shared.forms import PostForm, done, telling
 from smallcrowd.web.pages.shared.log_wording import events_for_experts
-from smallcrowd.web.pages.shared.lookups import find_record, photos_of, search_query
-from smallcrowd.web.pages.shared.stale_forms import unchanged, versioned
+from smallcrowd.web.pages.shared.lookups import find_record, note_told, photos_of, search_query
+from smallcrowd.web.pages.shared.stale_forms import unchanged
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.verification import discussion
 from smallcrowd.web.verification.notices import REPLY_DAYS, question_of
 
-_TOO_MANY = "You have sent many messages in the last hour, so this one was not sent. Please try it again later."
+
+def check_message_rate(request: HttpRequest, action: str = "message") -> None:
+    if not within_rate(request, action):
+        raise InputError("You have sent many messages in the last hour, so this one was not sent. Try it again later.")
 
 
 @allow(Role.VOLUNTEER, "GET", "POST")
-@versioned
 def thread(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
     user, record = request.user, find_record(record_id, request.user)
     discussion.check_may_read(user, record)
     own, writing = record.recorder_id == user.pk, request.method == "POST" and "read" not in request.POST
     form, status = PostForm(request.POST if writing else None), 400 if request.method == "POST" else 200
     if request.method == "POST":
-        try:
-            if done := _as_recorder(request, record, form) if own and writing else _as_expert(request, record, form):
-                return done
-        except InputError as error:
-            messages.error(request, str(error))
-            record = find_record(record_id, user)
+        with telling(request):
+            if sent := _as_recorder(request, record, form) if own and writing else _as_expert(request, record, form):
+                return sent
+        record = find_record(record_id, user)
     if not own:
-        note_seen(user.worker, Task.objects.filter(pk=record.task_id))
+        note_told(user, [record.task_id])
     posts = list(record.posts.select_related("author"))
     shown = {"record": record, "own": own, "posts": posts, "post": form, "photos": photos_of(record_id)}
     shown |= {"by_mail": wants_mail(record.recorder), "query": search_query(request)}
@@ -49,11 +46,11 @@ def thread(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
 def _as_recorder(request: SignedIn, record: Record, form: PostForm) -> HttpResponse | None:
     if not form.is_valid():
         return None
-    if not within_rate(request, "message"):
-        raise InputError(_TOO_MANY)
+    check_message_rate(request)
     discussion.write(request.user, record.id, **form.cleaned_data)
-    messages.success(request, "Your message is sent, and the record is at the head of the experts' queue.")
-    return redirect("discussion", record.id)
+    return done(
+        request, "Your message is sent, and the record is at the head of the experts' queue.", "discussion", record.id
+    )
 
 
 def _as_expert(request: SignedIn, record: Record, form: PostForm) -> HttpResponse | None:
@@ -61,13 +58,15 @@ def _as_expert(request: SignedIn, record: Record, form: PostForm) -> HttpRespons
     with unchanged(request, events_for_experts(record.task_id).exclude(by=request.user.worker)):
         if not form.is_bound:
             discussion.mark_read(request.user, record)
-            messages.success(request, "The message is marked as read.")
-            return redirect(reverse("queue") + search_query(request))
+            return done(request, "The message is marked as read.", reverse("queue") + search_query(request))
         if not form.is_valid():
             return None
         discussion.write(request.user, record.id, **form.cleaned_data)
-    messages.success(request, f"{how_it_reaches(record.recorder)} A reply brings the record to the head of the queue.")
-    return redirect(reverse("review", args=[record.id]) + search_query(request))
+    return done(
+        request,
+        f"{how_it_reaches(record.recorder)} A reply brings the record to the head of the queue.",
+        reverse("review", args=[record.id]) + search_query(request),
+    )
 
 
 @allow(ANYONE, "GET", "POST")
@@ -79,14 +78,9 @@ def reply(request: HttpRequest, token: str) -> HttpResponse:
         return render(request, "shared/reply.html", {"days": REPLY_DAYS}, status=410)
     form = PostForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
-        try:
-            if not within_rate(request, "reply"):
-                raise InputError(_TOO_MANY)
+        with telling(form):
+            check_message_rate(request, "reply")
             discussion.write(question.record.recorder, question.record_id, **form.cleaned_data)
-        except InputError as error:
-            form.add_error(None, str(error))
-        else:
-            messages.success(request, "Thank you. Your reply is with the experts.")
-            return redirect(reverse("reply", args=[token]))
+            return done(request, "Thank you. Your reply is with the experts.", "reply", token)
     shown = {"question": question.text, "post": form}
     return render(request, "shared/reply.html", shown, status=400 if form.errors else 200)

@@ -1,11 +1,18 @@
-"""What the forms of several roles share."""
+"""What the forms of several roles share, and how a view answers one that was acted on or refused."""
 
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 
 from smallcrowd.data.errors import InputError
+from smallcrowd.web.geography.gazetteer import Town, locate
+from smallcrowd.web.records.places import Place
+from smallcrowd.web.records.scheme import LiveScheme
 from smallcrowd.web.verification.discussion import MOST_CHARACTERS
 
 T = TypeVar("T")
@@ -17,6 +24,48 @@ def checked(check: Callable[[T], R], value: T) -> R:
         return check(value)
     except InputError as error:
         raise forms.ValidationError(str(error)) from None
+
+
+def done(request: HttpRequest, message: str, page: str, *arguments: Any) -> HttpResponse:
+    messages.success(request, message)
+    return redirect(page, *arguments)
+
+
+@contextmanager
+def telling(where: HttpRequest | forms.BaseForm, field: str | None = None) -> Iterator[None]:
+    """A refusal is shown on the form, or else on the next page, and the view goes on below."""
+    try:
+        yield
+    except InputError as error:
+        if isinstance(where, forms.BaseForm):
+            where.add_error(field, str(error))
+        else:
+            messages.error(where, str(error))
+
+
+class Dates(forms.Form):
+    """For the forms that narrow a list."""
+
+    since = forms.DateField(required=False, label="From", widget=forms.DateInput({"type": "date"}))
+    until = forms.DateField(required=False, label="To", widget=forms.DateInput({"type": "date"}))
+
+    def clean_until(self) -> Any:
+        since, until = self.cleaned_data.get("since"), self.cleaned_data["until"]
+        if since and until and until < since:
+            raise forms.ValidationError("This is before the first date.")
+        return until
+
+
+class DatesAndPlace(Dates):
+    scheme: LiveScheme
+    towns: Sequence[Town] = ()
+    """Those that the place may be, the one taken first."""
+
+    def clean_near(self) -> Place | None:
+        if not (text := self.cleaned_data["near"]):
+            return None
+        place, self.towns = checked(lambda typed: locate(typed, Place(*self.scheme.spec.centre)), text)
+        return place
 
 
 class PostForm(forms.Form):

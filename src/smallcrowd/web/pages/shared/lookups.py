@@ -1,6 +1,7 @@
 """What several pages share."""
 
 import uuid
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
@@ -12,8 +13,11 @@ from django.shortcuts import get_object_or_404
 
 from smallcrowd.web.accounts.models import User
 from smallcrowd.web.base.database import select, uuid_value
+from smallcrowd.web.consensus.leases import note_seen
+from smallcrowd.web.consensus.models import Task
 from smallcrowd.web.consensus.store import load_labels
 from smallcrowd.web.records.models import Record
+from smallcrowd.web.records.public import cover_photos, note_shown
 from smallcrowd.web.records.scheme import LiveScheme
 from smallcrowd.web.schemes.spec import SchemeClass
 
@@ -43,6 +47,18 @@ def find_record(record_id: uuid.UUID, user: User) -> Record:
     if record.task.paused and record.recorder_id != user.pk and not user.is_coordinator:
         raise Http404
     return record
+
+
+def note_told(user: User, tasks: Iterable[Any]) -> None:
+    """The page gives a hint of these tasks' answers, so this person can no longer be one of their crowd."""
+    note_seen(user.worker, Task.objects.filter(pk__in=tasks))
+
+
+def cards_of(request: HttpRequest, scheme: LiveScheme, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Rows of the public view, each with its first photo and its class."""
+    note_shown(request.user, rows)
+    covers = cover_photos(row["id"] for row in rows)
+    return [{**row, "photo": covers.get(row["id"]), "answer": scheme.of_code(row["answer"])} for row in rows]
 
 
 def photos_of(record_id: uuid.UUID) -> list[tuple[uuid.UUID, int, int]]:

@@ -1,19 +1,17 @@
 """No staff form overwrites what its sender has not seen.
 
-Every change of shared state is in the log. A page notes the log's latest entry before it reads anything, and its forms
-send that number back (`parts/version.html`). A form is refused if the log has a later entry about the same thing.
+Every change of shared state is in the log. `allow` notes the log's latest entry before a page reads anything, and its
+forms send that number back (`parts/version.html`). A form is refused if the log has a later entry about the same thing.
+A view that draws such a form again after a POST must have called `unchanged` first.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import wraps
-from typing import Any
 
-from django.db.models import Max, QuerySet
-from django.http import HttpRequest, HttpResponseBase
+from django.db.models import QuerySet
+from django.http import HttpRequest
 
 from smallcrowd.data.errors import count
-from smallcrowd.web.accounts.access import View
 from smallcrowd.web.accounts.models import User
 from smallcrowd.web.base.errors import Conflict
 from smallcrowd.web.consensus.models import Event
@@ -32,17 +30,6 @@ class Stale(Conflict):
         said = [f"{each.who}: {each.what}." for each in describe_events(current_scheme(), events[-MOST_QUOTED:])]
         said += [f"Before that, {count(len(events) - MOST_QUOTED, 'more change')}."] * (len(events) > MOST_QUOTED)
         super().__init__(" ".join(["Nothing was saved, because this has changed since you opened the page.", *said]))
-
-
-def versioned(view: View) -> View:
-    """For a view with such forms. One that draws a form again after a POST must have called `unchanged` first."""
-
-    @wraps(view)
-    def noting(request: HttpRequest, *more: Any, **named: Any) -> HttpResponseBase:
-        request.log_version = Event.objects.aggregate(latest=Max("pk"))["latest"] or 0  # type: ignore[attr-defined]
-        return view(request, *more, **named)
-
-    return noting
 
 
 @contextmanager

@@ -21,27 +21,16 @@ from smallcrowd.web.verification.moderation import reported
 
 register = template.Library()
 NOTHING = "\u2013"
-_MAIN = (
-    ("submit", "Add", Role.VOLUNTEER),
-    ("identify", "Identify", Role.VOLUNTEER),
-    ("my_records", "My records", Role.VOLUNTEER),
-    ("progress", "Learn", Role.VOLUNTEER),
-    ("explore", "Explore", Role.VOLUNTEER),
-    ("queue", "Review", Role.EXPERT),
-    ("dashboard", "Manage", Role.COORDINATOR),
-)
-_MANAGE = (
-    ("dashboard", "Dashboard"),
-    ("policy", "Policy"),
-    ("scheme", "Scheme"),
-    ("people", "People"),
-    ("reports", "Reports"),
-    ("import", "Past data"),
-    ("export", "Export"),
-    ("log", "Log"),
-)
-_LEARN = (("progress", "Practice"), ("inbox", "Feedback"), ("outcomes", "My identifications"))
-_EXPLORE = (("explore", "Records"), ("species_index", "Field guide"), ("key", "Key"))
+_MENUS = {
+    "main": {"submit": "Add", "identify": "Identify", "my_records": "My records", "progress": "Learn"}
+    | {"explore": "Explore", "queue": "Review", "dashboard": "Manage"},
+    "manage": {"dashboard": "Dashboard", "policy": "Policy", "scheme": "Scheme", "people": "People"}
+    | {"reports": "Reports", "import": "Past data", "export": "Export", "log": "Log"},
+    "learn": {"progress": "Practice", "inbox": "Feedback", "outcomes": "My identifications"},
+    "explore": {"explore": "Records", "species_index": "Field guide", "key": "Key"},
+}
+_ROLES = {"queue": Role.EXPERT, "dashboard": Role.COORDINATOR}
+_address = cache(reverse)
 
 
 @register.filter
@@ -88,57 +77,23 @@ def reports_waiting(context: template.Context) -> int:
 
 
 @register.simple_tag(takes_context=True)
-def main_menu(context: template.Context) -> SafeString:
-    links = tuple((name, text) for name, text, role in _MAIN if context["user"].role >= role)
-    return _menu(links, context["request"].path, {"dashboard": _reported(context), "progress": _unread(context)})
-
-
-@register.simple_tag(takes_context=True)
-def manage_menu(context: template.Context) -> SafeString:
-    return _menu(_MANAGE, context["request"].path, {"reports": _reported(context)})
-
-
-@register.simple_tag(takes_context=True)
-def learn_menu(context: template.Context) -> SafeString:
-    return _menu(_LEARN, context["request"].path, {"inbox": _unread(context)})
-
-
-@register.simple_tag(takes_context=True)
-def explore_menu(context: template.Context) -> SafeString:
-    return _menu(_EXPLORE, context["request"].path)
-
-
-def _reported(context: template.Context) -> str:
-    badge = ' <span class="badge hidden" role="img" aria-label="{0} reported">{0}</span>'
-    return format_html(badge, number) if (number := reports_waiting(context)) else ""
-
-
-def _unread(context: template.Context) -> str:
-    mark = '<span class="unread" role="img" aria-label="{} unread"></span>'
-    return format_html(mark, number) if (number := count_unread(context["user"])) else ""
-
-
-def _menu(links: tuple[tuple[str, str], ...], path: str, marks: Mapping[str, str] = {}) -> SafeString:
-    here = max((_address(name) for name, _ in links if path.startswith(_address(name))), key=len, default="")
-    current = SafeString(' aria-current="page"')
-    rows = (
-        (_address(name), current if _address(name) == here else "", text, marks.get(name, "")) for name, text in links
-    )
+def menu(context: template.Context, which: str) -> SafeString:
+    user, path, rows = context["user"], context["request"].path, []
+    links = {name: text for name, text in _MENUS[which].items() if name not in _ROLES or user.role >= _ROLES[name]}
+    here = max((each for each in map(_address, links) if path.startswith(each)), key=len, default="")
+    for name, text in links.items():
+        mark = ""
+        if text in ("Manage", "Reports") and (number := reports_waiting(context)):
+            mark = format_html(' <span class="badge hidden" role="img" aria-label="{0} reported">{0}</span>', number)
+        elif text in ("Learn", "Feedback") and (number := count_unread(user)):
+            mark = format_html('<span class="unread" role="img" aria-label="{} unread"></span>', number)
+        rows.append((_address(name), SafeString(' aria-current="page"' * (_address(name) == here)), text, mark))
     return format_html_join("", '<a href="{}"{}>{}{}</a>', rows)
 
 
-@cache
-def _address(name: str) -> str:
-    return reverse(name)
-
-
 @register.simple_tag
-def answers(scheme: LiveScheme, chosen: str = "", groups: bool = False) -> SafeString:
-    return _answers(scheme, chosen, groups)
-
-
 @lru_cache(maxsize=64)
-def _answers(scheme: LiveScheme, chosen: str, groups: bool) -> SafeString:
+def answers(scheme: LiveScheme, chosen: str = "", groups: bool = False) -> SafeString:
     offered = scheme.offered if groups else scheme.verdicts
     members = ([one.name for one in scheme.spec.members(each) if one is not each] for each in offered.values())
     rows = zip(offered, offered.values(), shortcuts(each.name for each in offered.values()), members, strict=True)

@@ -10,6 +10,7 @@ from django.shortcuts import redirect, render
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow, within_rate
 from smallcrowd.web.accounts.models import Role
+from smallcrowd.web.pages.shared.forms import done, telling
 from smallcrowd.web.pages.volunteers.forms import AddressForm, LeaveForm, NameForm
 from smallcrowd.web.records.personal import delete_account, write_download
 
@@ -20,8 +21,7 @@ def account(request: SignedIn) -> HttpResponse:
     if form.is_valid():
         request.user.name = " ".join(form.cleaned_data["name"].split())
         request.user.save(update_fields=["name", "plain_name"])
-        messages.success(request, "Your name is saved.")
-        return redirect("account")
+        return done(request, "Your name is saved.", "account")
     return render(request, "volunteers/account.html", {"form": form})
 
 
@@ -56,14 +56,10 @@ def leave(request: SignedIn) -> HttpResponse:
     if not within_rate(request, "reauthenticate"):
         return render(request, "429.html", status=429)
     if form.is_valid():
-        try:
+        with telling(form):
             if not request.user.check_password(form.cleaned_data["password"]):
                 raise InputError("That is not your password.")
             delete_account(request.user, withdraw=form.cleaned_data["withdraw"])
-        except InputError as error:
-            form.add_error(None, str(error))
-        else:
             auth.logout(request)
-            messages.success(request, "Your account, records and photos are deleted. Thank you for taking part.")
-            return redirect("home")
+            return done(request, "Your account, records and photos are deleted. Thank you for taking part.", "home")
     return render(request, "volunteers/leave.html", {"form": form}, status=400 if form.errors else 200)

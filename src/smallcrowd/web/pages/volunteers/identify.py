@@ -17,47 +17,42 @@ from smallcrowd.web.pages.shared.lookups import find_record, photos_of, votes_on
 from smallcrowd.web.pages.volunteers.forms import ids_in
 from smallcrowd.web.records import actions
 from smallcrowd.web.records.public import rough_view
-from smallcrowd.web.records.scheme import LiveScheme, current_scheme
+from smallcrowd.web.records.scheme import current_scheme
 from smallcrowd.web.records.stages import stage_of
 
 
 @allow(Role.VOLUNTEER)
 def next_record(request: SignedIn) -> HttpResponse:
     scheme = current_scheme()
-    if earlier := _answered(request, scheme):
-        return render(request, "volunteers/identify.html", earlier)
+
+    def page(record_id: uuid.UUID, **more: Any) -> HttpResponse | None:
+        shown = {"scheme": scheme, "record": rough_view(scheme, record_id), "photos": photos_of(record_id), **more}
+        return render(request, "volunteers/identify.html", shown) if shown["record"] else None
+
+    # `undo.js` leaves this address for the Back button. Another record there would get the answer meant for this.
+    for answered in ids_in(request.GET.getlist("answered"))[:1]:
+        label = Label.objects.filter(task__record=answered, worker=request.user.worker).first()
+        if label and (again := page(answered, first=scheme.of_code(label.label))):
+            return again
     while (record_id := actions.next_record(request.user)) is not None:
-        if record := rough_view(scheme, record_id):
-            shown = {"scheme": scheme, "record": record, "photos": photos_of(record_id)}
-            return render(request, "volunteers/identify.html", shown)
+        if offered := page(record_id):
+            return offered
         actions.skip(request.user, record_id)  # Its recorder is suspended.
     return render(request, "volunteers/all_done.html")
-
-
-def _answered(request: SignedIn, scheme: LiveScheme) -> dict[str, Any] | None:
-    """`undo.js` leaves this address for the Back button. Another record there would get the answer meant for this."""
-    for record_id in ids_in(request.GET.getlist("answered"))[:1]:
-        label = Label.objects.filter(task__record=record_id, worker=request.user.worker).first()
-        if label and (record := rough_view(scheme, record_id)):
-            first = scheme.of_code(label.label)
-            return {"scheme": scheme, "record": record, "photos": photos_of(record_id), "first": first}
-    return None
 
 
 @allow(Role.VOLUNTEER, "POST")
 def identify(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
     try:
-        if "skip" in request.POST:
-            actions.skip(request.user, record_id)
-            return redirect("identify")
-        counted = actions.identify(request.user, record_id, request.POST.get("label", ""))
+        if "skip" not in request.POST:
+            counted = actions.identify(request.user, record_id, request.POST.get("label", ""))
+            return redirect(reverse("tally", args=[record_id], query={} if counted else {"again": 1}))
+        actions.skip(request.user, record_id)
     except NotFound:
         messages.info(request, "That record has just been removed.")
-        return redirect("identify")
     except InputError as error:
         messages.error(request, str(error))
-        return redirect("identify")
-    return redirect(reverse("tally", args=[record_id], query={} if counted else {"again": 1}))
+    return redirect("identify")
 
 
 @allow(Role.VOLUNTEER)
@@ -67,6 +62,5 @@ def tally(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
     if mine is None:
         return redirect("record", record_id)
     shown = {"votes": votes, "mine": mine, "stage": stage_of(record.task, scheme), "photos": photos_of(record_id)}
-    return render(
-        request, "volunteers/tally.html", {"record_id": record_id, "refused": "again" in request.GET, **shown}
-    )
+    shown |= {"record_id": record_id, "refused": "again" in request.GET}
+    return render(request, "volunteers/tally.html", shown)

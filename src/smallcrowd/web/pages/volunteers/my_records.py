@@ -12,6 +12,7 @@ from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.consensus.models import Label
 from smallcrowd.web.geography.gazetteer import describe, nearest_towns
+from smallcrowd.web.pages.shared.forms import Dates
 from smallcrowd.web.pages.shared.lookups import page_of
 from smallcrowd.web.records.places import Place
 from smallcrowd.web.records.public import cover_photos
@@ -26,20 +27,18 @@ _STATUSES = {
 }
 
 
-class Filters(forms.Form):
+class Filters(Dates):
     what = forms.TypedChoiceField(required=False, label="Identified as", coerce=int, empty_value=None)
     near = forms.ChoiceField(required=False)
-    since = forms.DateField(required=False, label="From", widget=forms.DateInput({"type": "date"}))
-    until = forms.DateField(required=False, label="To", widget=forms.DateInput({"type": "date"}))
     status = forms.ChoiceField(required=False, choices={"": "Any"} | {key: each[0] for key, each in _STATUSES.items()})
+    field_order = ("what", "near")
 
     def __init__(self, scheme: LiveScheme, records: QuerySet[Any], data: Any) -> None:
         super().__init__(data)
         self.records, rows = records, list(records.values_list("pk", "latitude", "longitude", "named"))
         self.towns = dict(zip([row[0] for row in rows], nearest_towns([Place(*row[1:3]) for row in rows]), strict=True))
-        titles = sorted((scheme.of_code(code).title, code) for code in {row[3] for row in rows} - {None})
-        choices = {"what": [each[::-1] for each in titles], "near": [(t, t) for t in sorted(set(self.towns.values()))]}
-        for name, offered in choices.items():
+        named = scheme.choices(scheme.project.classes[code] for code in {row[3] for row in rows} - {None})
+        for name, offered in (("what", named), ("near", [(town, town) for town in sorted(set(self.towns.values()))])):
             self.fields[name].choices = [("", "Any"), *offered]  # type: ignore[attr-defined]
 
     def found(self) -> list[Any]:
@@ -69,10 +68,7 @@ def my_records(request: SignedIn) -> HttpResponse:
     covers, asked = cover_photos(ids), questions_unanswered(ids)
     rows = [
         {"record": each, "stage": stage_of(each.task, scheme), "photo": covers.get(each.id), "asked": each.id in asked}
-        | {
-            "named": each.named is not None and scheme.of_code(each.named),
-            "where": describe(each.position, country=False),
-        }
+        | {"named": each.named is not None and scheme.of_code(each.named), "where": describe(each.position, False)}
         for each in records.filter(pk__in=ids).select_related("task")
     ]
     given = Label.objects.filter(worker=request.user.worker).exclude(task__owner=request.user.worker).count()

@@ -12,8 +12,10 @@ from django.utils.cache import add_never_cache_headers
 from django.utils.formats import localize
 
 from smallcrowd.data.errors import InputError, count
-from smallcrowd.web.accounts.access import SignedIn, allow, within_rate
+from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role
+from smallcrowd.web.pages.shared.discussion import check_message_rate
+from smallcrowd.web.pages.shared.forms import done
 from smallcrowd.web.pages.shared.lookups import find_record, map_of
 from smallcrowd.web.pages.volunteers.forms import DetailsForm, ids_in
 from smallcrowd.web.pages.volunteers.open_form import Card, OpenForm
@@ -99,7 +101,7 @@ def edit(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
             add, drop = [each.pk for each in card.photos], ids_in(opened.data.getlist("drop"))
             if "ask" in opened.data:
                 return _ask(opened, form, record, add=add, drop=drop)
-            done = editing.edit_record(request.user, record.id, form.details, add=add, drop=drop, seen=seen)
+            edited = editing.edit_record(request.user, record.id, form.details, add=add, drop=drop, seen=seen)
         except InputError as error:
             form.add_error(None, str(error))
             if isinstance(error, editing.Outdated | editing.Verified):
@@ -107,8 +109,7 @@ def edit(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
                 more = {"changes": _changes(opened, form), "may_ask": isinstance(error, editing.Verified)}
         else:
             opened.draft.discard()
-            messages.success(request, _outcome(done))
-            return redirect("record", record.id)
+            return done(request, _outcome(edited), "record", record.id)
     return _page(opened, [card], **more)
 
 
@@ -138,26 +139,23 @@ def _changes(opened: OpenForm, form: DetailsForm, *, for_mail: bool = False) -> 
 
 
 def _ask(opened: OpenForm, form: DetailsForm, record: Record, **photos: list[uuid.UUID]) -> HttpResponse:
-    if not within_rate(opened.request, "message"):
-        raise InputError("You have sent many messages in the last hour. Please try again later.")
+    check_message_rate(opened.request)
     changes = "; ".join(_changes(opened, form, for_mail=True))
     text = f"Please reopen this record, so that I can correct {changes or 'it'}."
     changed = form.details.changed_from(Details.of(opened.scheme, record))
     details = {name: getattr(form.details, name) for name in changed}
     discussion.write(opened.request.user, record.id, text, {"details": details, **photos})
     opened.draft.hand_over()
-    messages.success(
-        opened.request, "The experts have your request. Your changes are saved when one reopens the record."
-    )
-    return redirect("discussion", record.id)
+    said = "The experts have your request. Your changes are saved when one reopens the record."
+    return done(opened.request, said, "discussion", record.id)
 
 
-def _outcome(done: editing.Edited) -> str:
-    said = ["Your changes are saved." if done.changed else "The record already says all of this."]
-    said += ["An expert will take a fresh look."] * done.reopened
+def _outcome(edited: editing.Edited) -> str:
+    said = ["Your changes are saved." if edited.changed else "The record already says all of this."]
+    said += ["An expert will take a fresh look."] * edited.reopened
     stands = "Others have answered by now, so the vote stays as it was. Experts will see your new identification."
-    said += [stands] * done.first_vote_stands
-    said += [f"We withdrew {count(done.withdrawn, 'identification')} of the old photos."] * bool(done.withdrawn)
+    said += [stands] * edited.first_vote_stands
+    said += [f"We withdrew {count(edited.withdrawn, 'identification')} of the old photos."] * bool(edited.withdrawn)
     return " ".join(said)
 
 

@@ -1,9 +1,8 @@
-"""A record's page and photos, and what its recorder and others can do there."""
+"""The front page, a record's page and photos, and what its recorder and others can do there."""
 
 import uuid
 from typing import Any
 
-from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.core.files.storage import default_storage
 from django.db.models import Q
@@ -11,24 +10,32 @@ from django.http import FileResponse, Http404, HttpRequest, HttpResponse, HttpRe
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
-from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow, within_rate
 from smallcrowd.web.accounts.models import Role, User
-from smallcrowd.web.consensus.leases import note_seen, was_offered
-from smallcrowd.web.consensus.models import Task
+from smallcrowd.web.consensus.leases import was_offered
 from smallcrowd.web.geography.gazetteer import describe
 from smallcrowd.web.learning.feedback import mark_read
 from smallcrowd.web.pages.coordinators.forms import reason_in
+from smallcrowd.web.pages.shared.forms import done, telling
 from smallcrowd.web.pages.shared.log_wording import history_of
-from smallcrowd.web.pages.shared.lookups import find_record, map_of, photos_of, votes_on
-from smallcrowd.web.pages.shared.stale_forms import unchanged, versioned
+from smallcrowd.web.pages.shared.lookups import cards_of, find_record, map_of, note_told, photos_of, votes_on
+from smallcrowd.web.pages.shared.stale_forms import unchanged
 from smallcrowd.web.pages.volunteers.forms import ReportForm
 from smallcrowd.web.records import actions
 from smallcrowd.web.records.models import SIZES, Photo, Record
-from smallcrowd.web.records.public import public_records, published_records, with_comments
+from smallcrowd.web.records.public import public_records, published_records, verified_records, with_comments
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
 from smallcrowd.web.records.stages import stage_of
 from smallcrowd.web.verification import moderation
+
+
+@allow(ANYONE)
+def home(request: HttpRequest) -> HttpResponse:
+    scheme = current_scheme()
+    # A coarse record among the newest would give away the day that it was sent.
+    # Everyone sees this page unasked, and so would learn the answers that the audit still wants from them.
+    latest = list(verified_records(scheme).filter(coarse=False, collecting=False).order_by("-task_id")[:8])
+    return render(request, "volunteers/home.html", {"latest": cards_of(request, scheme, latest)})
 
 
 @allow(ANYONE)
@@ -55,7 +62,7 @@ def _for_member(scheme: LiveScheme, record: Record, user: User) -> dict[str, Any
     votes, mine = votes_on(scheme, task.pk, user)
     stage, answered = stage_of(task, scheme), task.answered_at is not None
     if answered and task.wants_labels and not own and not mine:
-        note_seen(user.worker, Task.objects.filter(pk=task.pk))
+        note_told(user, [task.pk])
     if own:
         mark_read(user, Q(record=record))
     if own or mine or answered:
@@ -95,7 +102,6 @@ def _is_shared(record: Record, user: User) -> bool:
 
 
 @allow(Role.VOLUNTEER, "GET", "POST")
-@versioned
 def delete(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
     found = find_record(record_id, request.user)
     own = found.recorder_id == request.user.pk
@@ -103,16 +109,13 @@ def delete(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
         raise PermissionDenied("Only its recorder or a coordinator can delete a record.")
     if request.method != "POST":
         return render(request, "volunteers/delete.html", {"record_id": record_id, "own": own})
-    try:
+    with telling(request):
         # A recorder may always delete their own, and must not be shown the log.
         with unchanged(request, found.task.events.none() if own else found.task.events.all()):
             actions.delete_records(request.user, Record.objects.filter(pk=record_id), reason_in(request.POST))
-    except InputError as error:
-        note_seen(request.user.worker, Task.objects.filter(pk=found.task_id))
-        messages.error(request, str(error))
-        return redirect("delete", record_id)
-    messages.success(request, "The record and its photos are deleted.")
-    return redirect("my_records" if own else "reports")
+        return done(request, "The record and its photos are deleted.", "my_records" if own else "reports")
+    note_told(request.user, [found.task_id])
+    return redirect("delete", record_id)
 
 
 @allow(Role.VOLUNTEER, "GET", "POST")
@@ -128,5 +131,4 @@ def report(request: SignedIn, record_id: uuid.UUID) -> HttpResponseBase:
     if not within_rate(request, "report"):
         return render(request, "429.html", status=429)
     moderation.report_record(request.user, found, form.cleaned_data["reason"])
-    messages.success(request, "Thank you. A coordinator will look at it.")
-    return redirect("identify")
+    return done(request, "Thank you. A coordinator will look at it.", "identify")

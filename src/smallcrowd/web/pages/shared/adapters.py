@@ -1,11 +1,15 @@
-"""Makes django-allauth speak as this site."""
+"""Makes django-allauth, and Django's templates and forms, speak as this site."""
 
 from types import SimpleNamespace
 from typing import Any, ClassVar
 
 from allauth.account.adapter import DefaultAccountAdapter
+from django.conf import settings
+from django.forms.renderers import TemplatesSetting
+from django.http import HttpRequest
 from django.shortcuts import redirect
 from django.urls import reverse
+from django.utils.functional import SimpleLazyObject
 
 from smallcrowd.web.records.scheme import current_scheme
 
@@ -41,3 +45,12 @@ class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
         # The page's header already shows who is signed in.
         if not message_template.endswith("logged_in.txt"):
             super().add_message(request, level, message_template, *more, **named)
+
+
+def site(request: HttpRequest) -> dict[str, Any]:
+    return {"scheme": SimpleLazyObject(current_scheme), "config": settings.SITE}
+
+
+class FormRenderer(TemplatesSetting):
+    form_template_name = "forms/form.html"
+    field_template_name = "forms/field.html"
