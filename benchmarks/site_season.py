@@ -10,6 +10,7 @@ FOLDER has `photos/` and `truth.csv`. Each photo is sent once. The crowd is simu
 import argparse
 import io
 import os
+import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -26,6 +27,7 @@ from smallcrowd.simulation.scenarios import bumblebees, custom, earthquake
 from smallcrowd.web.running.create import create_site, new_password
 from smallcrowd.web.schemes.reader import read_scheme
 
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
 RECORDS_A_DAY, LABELS_A_RECORD = 80, 7
 
 
@@ -38,11 +40,11 @@ def scheme_for(classes, options):
 
 def season_of_photos(truth, options, random):
     from django.conf import settings
+    from support.seasons import Season
 
     from smallcrowd.web.records import jobs
     from smallcrowd.web.records.images import clean_image
     from smallcrowd.web.records.models import SIZES
-    from smallcrowd.web.running.season import Season
 
     classes, truth = Ids(sorted(set(truth["label"]))), truth[random.permutation(len(truth))]
     crowd = custom.custom(classes, custom.WORKERS, custom.ACCURACY, 0.0, random)
@@ -69,11 +71,11 @@ def main(folder, options):
     source = scheme_for(sorted(set(truth["label"])), options) if options.photos else read_scheme(options.scheme)
     create_site(folder, source, "coordinator@localhost", new_password())
     from django.db import connection
+    from support.seasons import Season
 
     from smallcrowd.web.consensus.figures import figures
     from smallcrowd.web.consensus.models import Project
     from smallcrowd.web.records.scheme import current_scheme
-    from smallcrowd.web.running.season import Season
 
     connection.cursor().execute("PRAGMA synchronous=OFF")
     Project.objects.update(salt=str(options.seed))

@@ -11,7 +11,7 @@ from django.db import connection
 from django.utils import timezone
 from support.sites import PASSWORD
 
-from smallcrowd.web.base.locks import alone
+from smallcrowd.web.base.database import alone
 from smallcrowd.web.jobs import queue
 from smallcrowd.web.jobs.models import Job
 
@@ -130,7 +130,7 @@ def test_a_reset_link_outlives_a_mail_server_that_is_down(cast, settings):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         settings.EMAIL_HOST, settings.EMAIL_PORT = reserved.getsockname()
-        settings.EMAIL_BACKEND, settings.EMAIL_USE_TLS = "smallcrowd.web.accounts.mail.QueuedBackend", False
+        settings.EMAIL_BACKEND, settings.EMAIL_USE_TLS = "smallcrowd.web.accounts.jobs.QueuedBackend", False
         assert cast.visitor.post("/accounts/password/reset/", {"email": cast.other.email}).status_code == 302
         queue.run_due()
     assert "Refused" in Job.objects.get().error

@@ -13,6 +13,7 @@ from django.urls import reverse
 from django.utils import timezone
 from PIL import Image
 from support.cast import PLACE, SEEN_ON, Cast
+from support.seasons import Season
 from support.sites import SCHEME, wait_for
 
 from smallcrowd.data.errors import InputError
@@ -37,7 +38,6 @@ from smallcrowd.web.records.personal import delete_account
 from smallcrowd.web.records.photos import add_photo
 from smallcrowd.web.records.public import public_records
 from smallcrowd.web.records.scheme import create_scheme, current_scheme, update_scheme
-from smallcrowd.web.running.season import Season
 from smallcrowd.web.schemes.reader import parse_scheme, with_policy
 from smallcrowd.web.verification.verdicts import give_verdict, reopen
 

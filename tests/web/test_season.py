@@ -1,6 +1,7 @@
 """A short simulated season from a cold start. benchmarks/site_season.py plays long ones."""
 
 import pytest
+from support.seasons import Season
 from support.sites import PASSWORD, SCHEME
 
 from smallcrowd.data.ids import Ids
@@ -10,7 +11,6 @@ from smallcrowd.web.consensus.figures import figures
 from smallcrowd.web.consensus.models import Project
 from smallcrowd.web.records.scheme import create_scheme
 from smallcrowd.web.running.demo import fill_demo
-from smallcrowd.web.running.season import Season
 from smallcrowd.web.schemes.reader import read_scheme
 
 

@@ -148,7 +148,7 @@ ACCOUNT_RATE_LIMITS = {
     "resend_confirmation": f"3/h/key,{SITE.limits.sign_ups_per_hour}/h/ip",
 }
 
-EMAIL_BACKEND = "smallcrowd.web.accounts.mail.QueuedBackend"
+EMAIL_BACKEND = "smallcrowd.web.accounts.jobs.QueuedBackend"
 DEFAULT_FROM_EMAIL = SITE.mail.sender
 EMAIL_HOST, EMAIL_PORT, EMAIL_HOST_USER, EMAIL_TIMEOUT = SITE.mail.host, SITE.mail.port, SITE.mail.user, 30
 EMAIL_HOST_PASSWORD = os.environ.get("SMALLCROWD_MAIL_PASSWORD", SITE.mail.password)

@@ -17,7 +17,7 @@ from smallcrowd.web.consensus.models import Event
 from smallcrowd.web.consensus.past import import_past
 from smallcrowd.web.publishing import labels, occurrences
 from smallcrowd.web.publishing.formats import export, shortcomings
-from smallcrowd.web.publishing.streams import PIECE, csv_stream, zip_stream
+from smallcrowd.web.publishing.streams import csv_stream, zip_stream
 from smallcrowd.web.records.places import grid_reference, read_place
 from smallcrowd.web.records.scheme import current_scheme, update_scheme
 
@@ -152,7 +152,7 @@ def test_a_download_streams(cast):
     assert b"57.165430" in zipfile.ZipFile(io.BytesIO(b"".join(reply.streaming_content))).read("occurrence.txt")
     endless = ({"n": hash(str(number))} for number in range(10**12))
     pieces = zip_stream({"rows": csv_stream(["n"], endless)})
-    assert all(len(next(pieces)) < 2 * PIECE for _ in range(10))
+    assert all(len(next(pieces)) < 2**17 for _ in range(10))
 
 
 @pytest.mark.parametrize(

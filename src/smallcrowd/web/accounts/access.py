@@ -24,8 +24,8 @@ class SignedIn(HttpRequest):
     user: User
 
 
-def allow(role: int, *methods: str) -> Callable[[View], View]:
-    """The least role, or ANYONE. The methods are GET unless given."""
+def allow(role: int, *methods: str, versioned: bool = False) -> Callable[[View], View]:
+    """The least role, or ANYONE. The methods are GET unless given. `stale_forms` explains `versioned`."""
     methods = methods or ("GET",)
 
     def guard(view: View) -> View:
@@ -37,8 +37,8 @@ def allow(role: int, *methods: str) -> Callable[[View], View]:
                         messages.error(request, "You were signed out, so that was not sent. Sign in and send it again.")
                     return redirect_to_login(request.get_full_path() if "GET" in methods else "/")
                 require(request.user, Role(role))
-                if request.user.is_expert:  # For `stale_forms`.
-                    vars(request)["log_version"] = select("SELECT MAX(id) FROM consensus_event", [])[0][0]
+            if versioned:
+                vars(request)["log_version"] = select("SELECT MAX(id) FROM consensus_event", [])[0][0]
             if ("GET" if request.method == "HEAD" else request.method) not in methods:
                 return HttpResponseNotAllowed(methods)
             response = view(request, *more, **named)

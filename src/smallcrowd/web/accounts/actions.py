@@ -3,7 +3,7 @@
 from allauth.account.models import EmailAddress
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
-from django.core.validators import validate_email
+from django.core.validators import EmailValidator
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import require
@@ -15,10 +15,7 @@ from smallcrowd.web.consensus.tasks import suspend_owner
 
 def check_login(email: str, password: str | None) -> None:
     try:
-        validate_email(email)
-    except ValidationError:
-        raise InputError(f"{email!r} is not an email address.") from None
-    try:
+        EmailValidator(message=f"{email!r} is not an email address.".replace("%", "%%"))(email)
         if password is not None:
             validate_password(password)
     except ValidationError as error:

@@ -130,7 +130,7 @@ def post_tasks(request: Call, slug: str) -> HttpResponse:
     with changing(request.auth.handle) as change:
         project, keys = change.project, [each.task for each in tasks]
         add_tasks(project, keys)
-        add_priors(project, {each.task: each.prior for each in reversed(tasks) if each.prior})
+        add_priors(project, [(each.task, each.prior) for each in tasks if each.prior])
         add_embeddings(project, {each.task: each.embedding for each in reversed(tasks) if each.embedding})
         return _decisions(read_states(project, keys), keys, many)
 

@@ -21,7 +21,6 @@ MOST_ITEMS = 50_000
 BATCH = Field(max_length=MOST_ITEMS, fail_fast=True)
 _BRACES_AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)).difference(b'[]{},"'))
-_adapter: Any = cache(lambda shape: TypeAdapter(Annotated[shape, BATCH] if get_origin(shape) is list else shape))
 
 
 class Refused(Exception):
@@ -74,6 +73,11 @@ def naming_ignored_parameters(route: Callable[..., HttpResponse]) -> Callable[..
     return named
 
 
+@cache
+def _adapter(shape: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(Annotated[shape, BATCH] if get_origin(shape) is list else shape)
+
+
 def one_or_many(request: HttpRequest, shape: type[T], item: str) -> tuple[list[T], bool]:
     """The items of the body, and whether it is a list."""
     if isinstance(content := read_json(request), list):
@@ -83,7 +87,7 @@ def one_or_many(request: HttpRequest, shape: type[T], item: str) -> tuple[list[T
 
 def checked(shape: type[T], content: Any, item: str = "Item") -> T:
     try:
-        return cast(T, _adapter(shape).validate_python(content))
+        return cast(T, _adapter(cast(Any, shape)).validate_python(content))
     except ValidationError as error:
         raise InputError(describe(error.errors(include_input=False)[0], item)) from None
 

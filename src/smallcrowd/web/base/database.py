@@ -1,25 +1,32 @@
-"""Transactions, and bulk statements for the paths on which building model instances costs more than the work."""
+"""Transactions, locks, and bulk statements for where building model instances costs more than the work."""
 
+import hashlib
 import threading
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import datetime
 from typing import Any, TypeVar
 
-from django.db import connection, models, transaction
+from django.db import Error, connection, models, transaction
 from django.utils import timezone
+from filelock import FileLock
 
 T = TypeVar("T")
 _writer = threading.Lock()
 
 
 @contextmanager
-def writing() -> Iterator[None]:
-    """One transaction. SQLite makes a waiting writer sleep and poll, so this process's writers queue on a lock."""
+def writing(dry_run: bool = False) -> Iterator[None]:
+    """One transaction. SQLite makes a waiting writer sleep and poll, so this process's writers queue on a lock.
+
+    A dry run does all the work and takes it back, so that it cannot differ from the real thing.
+    """
     queue = connection.vendor == "sqlite" and not connection.in_atomic_block
     with _writer if queue else nullcontext(), transaction.atomic():
         yield
+        if dry_run:
+            transaction.set_rollback(True)
 
 
 @contextmanager
@@ -33,6 +40,26 @@ def not_waiting_for_disk() -> Iterator[None]:
         yield
     finally:
         select("PRAGMA synchronous=FULL", [])
+
+
+@contextmanager
+def alone(name: str) -> Iterator[None]:
+    """A lock among all of a site's processes, freed when its holder ends. It is no transaction, and holds up no writer.
+
+    On PostgreSQL the lock belongs to the holder's connection. One who loses the lock can therefore write no more.
+    """
+    if connection.vendor != "postgresql":
+        with FileLock(f"{connection.settings_dict['NAME']}-{name}.lock"):
+            yield
+        return
+    number = int.from_bytes(hashlib.blake2b(name.encode(), digest_size=7).digest())
+    select("SELECT pg_advisory_lock(%s)", [number])
+    try:
+        yield
+    finally:
+        # A broken connection has freed it already, and the error that broke it is the one to report.
+        with suppress(Error):
+            select("SELECT pg_advisory_unlock(%s)", [number])
 
 
 def shared_now() -> datetime:

@@ -6,7 +6,7 @@ Bad input raises `InputError` (or `base.errors.NotFound`, `Conflict`) and change
 Whether they may is for the caller to check. All deciding is `smallcrowd.stopping`'s.
 
 projects   create_project(slug, classes= | rule=, **fields of settings.Settings), change_settings, add_classes
-tasks      add_tasks, read_states(project, keys), states_of(project, queryset), tally, pause_task,
+tasks      add_tasks, read_states(project, keys), states_of(project, queryset), pause_task,
            suspend_owner, delete_tasks
 labels     add_label, add_labels (all or nothing, safe to repeat), replace_label, withdraw_label, withdraw_worker
 machine    add_predictions, add_priors, and for a machine that the project learns, use_encoder and add_embeddings
@@ -15,7 +15,7 @@ gold       give_verdict, confirm_verdict, withdraw_verdict, reopen_task, reopen_
 drift      watch, which verdicts call; latest_drift, doubted_tasks
 leases     lease_next(project, worker), skip_task, note_seen, was_offered
 past       import_past: labels and gold from before, to start warm
-refitting  refit, preview, redecide_open; `jobs` runs them in the background, and request_refit queues one
+refitting  refit and preview; `jobs` runs them in the background, and request_refit queues one
 figures    figures(project): all that the dashboard plots
 snapshots  such summaries, kept for the pages of a large site
 events     record_event for the log, and signals for the layers above

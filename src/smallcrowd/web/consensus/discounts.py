@@ -10,8 +10,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from django.db import transaction
-
 from smallcrowd.web.base.database import execute, pieces, stamp, writing
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.labels import decide_again
@@ -34,11 +32,8 @@ class Effect:
 
 
 def effect_of_discounting(project: Project, worker: str, discounted: bool = True) -> Effect:
-    """It does all the work and takes it back, so that it cannot differ from the real thing."""
-    with writing():
-        effect = discount_worker(project, worker, discounted, by="")
-        transaction.set_rollback(True)
-    return effect
+    with writing(dry_run=True):
+        return discount_worker(project, worker, discounted, by="")
 
 
 def discount_worker(project: Project, worker: str, discounted: bool = True, *, by: str, note: str = "") -> Effect:

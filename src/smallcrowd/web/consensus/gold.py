@@ -8,7 +8,7 @@ from smallcrowd.web.consensus.drift import doubted_tasks, watch
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import SURE, Confirmation, Project, Task, VerdictStatus
 from smallcrowd.web.consensus.state import Move, State
-from smallcrowd.web.consensus.store import Change, changing, check_key, class_finder
+from smallcrowd.web.consensus.store import Change, changing, check_key, class_finder, revise
 
 
 def give_verdict(
@@ -58,9 +58,8 @@ def confirm_verdict(project: Project, task: str, *, by: str, status: VerdictStat
         said = {"status": status.value, "comment": comment}
         if not Confirmation.objects.filter(task_id=state.id, by=by, **said).exists():
             Confirmation.objects.update_or_create(task_id=state.id, by=by, defaults=said)
-            record_event(
-                project, by, "verdict confirmed", state.id, label=state.verdict, status=status.value, note=comment
-            )
+            detail = {"label": state.verdict, "status": status.value, "note": comment}
+            record_event(project, by, "verdict confirmed", state.id, **detail)
 
 
 def reopen_task(project: Project, task: str, *, by: str, note: str = "") -> State:
@@ -108,10 +107,7 @@ def _before(state: State) -> dict[str, str | None]:
 
 def query_task(project: Project, task: str, queried: bool = True) -> None:
     """Puts a task before the experts, or takes it away again, and leaves its answer as it is."""
-    with changing(project) as change:
-        state = change.one(task)
-        state.queried = queried
-        change.save([state])
+    revise(project, project.tasks.filter(key=task, queried=not queried), queried=queried)
 
 
 def expert_queue(project: Project) -> QuerySet[Task]:

@@ -17,7 +17,7 @@ from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import Embedding, Machine, Project, RuleVersion, Task
 from smallcrowd.web.consensus.rules import install, reads_embeddings, rule_of, rules_of, start_with
 from smallcrowd.web.consensus.state import State
-from smallcrowd.web.consensus.store import changing, class_finder, request_refit
+from smallcrowd.web.consensus.store import Change, changing, class_finder, request_refit, revise
 from smallcrowd.web.jobs.queue import enqueue, job
 
 WAIT = timedelta(minutes=2)
@@ -63,11 +63,8 @@ def await_embedding(project: Project, task: str) -> None:
 
 @job
 def stop_waiting(project: int, task: str) -> None:
-    for found in Project.objects.filter(pk=project, tasks__key=task, tasks__machine=Machine.AWAITED):
-        with changing(found) as change:
-            if (state := change.one(task)).machine == Machine.AWAITED:
-                state.machine = ""
-                change.decide([state])
+    waiting = Task.objects.filter(project=project, key=task, machine=Machine.AWAITED)
+    revise(Project(pk=project), waiting, decide=True, machine="")
 
 
 def add_embeddings(project: Project, embeddings: Mapping[str, Any]) -> None:
@@ -97,17 +94,13 @@ def add_embeddings(project: Project, embeddings: Mapping[str, Any]) -> None:
             request_refit(project, WAIT)
 
 
-def add_priors(project: Project, priors: Mapping[str, Mapping[str, Any]]) -> None:
-    """By the key of a task that exists. Its first stands. Only a rule that was fitted with a prior takes any."""
+def add_priors(project: Project, priors: Sequence[tuple[str, Mapping[str, Any]]]) -> None:
+    """Only a rule that was fitted with a task prior takes any."""
     with changing(project) as change:
-        if not (rule := rule_of(change.project)).parts.prior_needed:
-            return
-        new = {key: state for key, state in change.load(list(priors)).items() if not state.prior}
-        for key, state in new.items():
-            rule.start(task_prior=priors[key])
-            state.prior = json.dumps(priors[key])
-        change.decide(state for state in new.values() if state.answer is None)
-        change.save(new.values())
+        if (rule := rule_of(change.project)).parts.prior_needed:
+            for _, prior in priors:
+                rule.start(task_prior=prior)
+            _keep_first(change, "prior", priors)
 
 
 def add_predictions(project: Project, rows: Sequence[tuple[str, Mapping[str, float]]]) -> dict[str, State]:
@@ -125,12 +118,16 @@ def add_predictions(project: Project, rows: Sequence[tuple[str, Mapping[str, flo
                     raise InputError("A class is listed twice.")
             except InputError as error:
                 raise InputError(f"Prediction {number:,}: {error}") from None
-        states, new = change.load_or_create(key for key, _ in rows), []
-        for key, shares in rows:
-            if not states[key].prediction:
-                states[key].prediction = json.dumps(shares)
-                new.append(states[key])
-        # An answer that was given without the machine stands, as it does after a refit.
-        change.decide(state for state in new if state.answer is None)
-        change.save(new)
+        return _keep_first(change, "prediction", rows)
+
+
+def _keep_first(change: Change, field: str, rows: Sequence[tuple[str, Mapping[str, Any]]]) -> dict[str, State]:
+    states, new = change.load_or_create(key for key, _ in rows), []
+    for key, value in rows:
+        if not getattr(states[key], field):
+            setattr(states[key], field, json.dumps(value))
+            new.append(states[key])
+    # An answer that was given without it stands, as it does after a refit.
+    change.decide(state for state in new if state.answer is None)
+    change.save(new)
     return states

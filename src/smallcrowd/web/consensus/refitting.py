@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from django.db import connection
-from django.db.models import QuerySet
+from django.db.models import Q
 from django.utils import timezone
 
 from smallcrowd.data.arrays import Floats
@@ -23,12 +23,11 @@ from smallcrowd.models.ordinal import Ordinal
 from smallcrowd.models.registry import DEFAULT
 from smallcrowd.stopping.fitting.fit import fit_rule
 from smallcrowd.stopping.rule import Rule
-from smallcrowd.web.base.database import pieces
-from smallcrowd.web.base.locks import alone
+from smallcrowd.web.base.database import alone, pieces
 from smallcrowd.web.base.spelling import plain
 from smallcrowd.web.consensus.drift import audit_meets_target, latest_drift, since_drift
 from smallcrowd.web.consensus.events import record_event
-from smallcrowd.web.consensus.models import Project, RuleVersion, Task
+from smallcrowd.web.consensus.models import Project, RuleVersion
 from smallcrowd.web.consensus.rules import (
     Rules,
     blank_rule,
@@ -49,6 +48,7 @@ from smallcrowd.web.consensus.store import (
     load_embeddings,
     load_labels,
     load_states,
+    revise,
     voting_embeddings,
 )
 
@@ -176,7 +176,9 @@ def _refit(project: Project) -> Project:
                 install(project, rule, RuleVersion.Origin.FITTED, rules.fallback)
                 record_event(project, "", "rule refitted", version=project.rule_version, certified=rule.certified)
         project.save()
-    redecide_open(project)
+    # What has been answered stays so.
+    still_open = project.tasks.filter(Q(answer__isnull=True) | Q(wants_labels=True), past=False)
+    revise(project, still_open.exclude(rule_version=project.rule_version), decide=True)
     return project
 
 
@@ -192,30 +194,11 @@ def _replaces(rule: Rule, project: Project) -> bool:
     return not (far_less and is_certified(project) and audit_meets_target(project))
 
 
-def _open_tasks(project: Project) -> QuerySet[Task]:
-    tasks = project.tasks.filter(past=False)
-    return tasks.filter(answer__isnull=True) | tasks.filter(wants_labels=True)
-
-
-def redecide_open(project: Project) -> None:
-    """In short transactions. What has been answered stays so."""
-    keys = list(_open_tasks(project).exclude(rule_version=project.rule_version).values_list("key", flat=True))
-    for part in pieces(keys, 300):
-        with changing(project) as change:
-            change.decide(state for state in change.load(part).values() if state.answer is None or state.wants_labels)
-
-
 def close_overdue(project: Project) -> None:
     """Stops waiting for a crowd that has not come. Tasks without an answer go to the experts."""
-    if project.patience_days is None:
-        return
-    old = project.tasks.filter(wants_labels=True, created_at__lt=timezone.now() - timedelta(project.patience_days))
-    for part in pieces(list(old.values_list("key", flat=True)), 300):
-        with changing(project) as change:
-            states = [state for state in change.load(part).values() if state.wants_labels]
-            for state in states:
-                state.overdue = True
-            change.save(states)
+    if project.patience_days is not None:
+        since = timezone.now() - timedelta(project.patience_days)
+        revise(project, project.tasks.filter(wants_labels=True, created_at__lt=since), overdue=True)
 
 
 def preview(project: Project, settings: Settings, classes: Sequence[str] = ()) -> dict[str, Any]:

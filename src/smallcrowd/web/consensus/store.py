@@ -8,12 +8,13 @@ from copy import copy
 from dataclasses import fields
 from datetime import timedelta
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, product
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from django.db import connection
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from smallcrowd.data.arrays import Floats
@@ -128,6 +129,16 @@ def changing(project: Project) -> Iterator["Change"]:
         if not found:
             raise NotFound(f"The project {project.slug} is gone.")
         yield Change(copy(_project_with(project.pk, found[0])))
+
+
+def revise(project: Project, tasks: QuerySet[Task], *, decide: bool = False, **values: Any) -> None:
+    """Sets these fields of each task's state, in short transactions. One that has left `tasks` by then is spared."""
+    for part in pieces(list(tasks.values_list("pk", flat=True)), 300):
+        with changing(project) as change:
+            states = change.load(list(tasks.filter(pk__in=part).values_list("key", flat=True))).values()
+            for state, (name, value) in product(states, values.items()):
+                setattr(state, name, value)
+            (change.decide if decide else change.save)(states)
 
 
 @lru_cache(maxsize=64)

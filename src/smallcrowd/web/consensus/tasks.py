@@ -1,6 +1,5 @@
 """Adding, reading, pausing and deleting tasks."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from django.db.models import OuterRef, QuerySet
@@ -9,7 +8,7 @@ from smallcrowd.web.base.database import pieces
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import Event, Project, Task
 from smallcrowd.web.consensus.state import State
-from smallcrowd.web.consensus.store import COLUMNS, changing, check_key, load_labels, load_states, state_from
+from smallcrowd.web.consensus.store import COLUMNS, changing, check_key, load_states, revise, state_from
 
 
 def add_tasks(project: Project, keys: Iterable[str], *, owner: str = "") -> dict[str, State]:
@@ -30,11 +29,6 @@ def states_of(project: Project, tasks: QuerySet[Task]) -> list[State]:
     return [state_from(row, project.classes) for row in tasks.values_list(*COLUMNS)]
 
 
-def tally(project: Project, task_id: int) -> Counter[str]:
-    """How many counted labels name each class."""
-    return Counter(label for _, label, counted in load_labels(project, [task_id])[task_id] if counted)
-
-
 def pause_task(project: Project, key: str, paused: bool = True, *, by: str, note: str = "") -> State:
     """A paused task is offered to nobody."""
     with changing(project) as change:
@@ -50,12 +44,7 @@ def suspend_owner(worker: str, suspended: bool = True) -> None:
     """In every project. Nobody is asked about their tasks until this is undone."""
     owned = Task.objects.filter(owner=check_key("worker", worker), suspended=not suspended)
     for project in Project.objects.filter(pk__in=owned.values("project")).order_by("pk"):
-        with changing(project) as change:
-            for part in pieces(list(owned.filter(project=project).values_list("key", flat=True))):
-                states = change.load(part).values()
-                for state in states:
-                    state.suspended = suspended
-                change.save(states)
+        revise(project, owned.filter(project=project), suspended=suspended)
 
 
 def delete_tasks(project: Project, keys: Sequence[str], *, by: str, **detail: str) -> None:

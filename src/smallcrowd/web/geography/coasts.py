@@ -6,6 +6,7 @@ from importlib.resources import files
 
 import numpy as np
 from matplotlib.path import Path
+from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike, NDArray
 
 from smallcrowd.web.records.public import KM_PER_DEGREE
@@ -13,8 +14,8 @@ from smallcrowd.web.records.public import KM_PER_DEGREE
 Points = NDArray[np.float64]
 SIDE = 256
 """Of a tile, in pixels."""
-_MARGIN = 4
-"""Pixels beyond the tile, so that the line along a cut is out of sight."""
+_SEEN = Bbox.from_bounds(0, 0, SIDE, SIDE).padded(4)
+"""A little more than the tile, so that the line along a cut is out of sight."""
 
 
 @dataclass(frozen=True)
@@ -55,25 +56,10 @@ def rings_in(zoom: int, x: int, y: int) -> list[tuple[bool, Points]]:
     rings = []
     for each in seen[np.argsort(shores.levels[seen], kind="stable")]:
         ring = shores.points[shores.starts[each] : shores.starts[each + 1]] * scale - corner
-        for axis in (0, 1):
-            ring = _cut(ring, ring[:, axis] + _MARGIN)
-            ring = _cut(ring, SIDE + _MARGIN - ring[:, axis])
-        ring = np.round(ring * 2) / 2
+        ring = np.round(np.asarray(Path(ring).clip_to_bbox(_SEEN).vertices) * 2) / 2
         if len(ring := ring[(ring != np.roll(ring, 1, 0)).any(1)]) > 2:
             rings.append((bool(shores.levels[each] % 2), ring))
     return rings
-
-
-def _cut(ring: Points, depth: Points) -> Points:
-    """The part on the side of a line where `depth` is positive: one step of Sutherland and Hodgman's clipping."""
-    inside = depth > 0
-    if inside.all():
-        return ring
-    crosses = inside != np.roll(inside, -1)
-    share = np.divide(depth, depth - np.roll(depth, -1), out=np.zeros_like(depth), where=crosses)
-    crossings = ring + share[:, None] * (np.roll(ring, -1, 0) - ring)
-    kept: Points = np.stack([ring, crossings], 1)[np.stack([inside, crosses], 1)]
-    return kept
 
 
 def at_sea(latitude: float, longitude: float, km: float) -> bool:

@@ -2,11 +2,10 @@
 
 from django.http import HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import render
-from django.utils.http import content_disposition_header
 
 from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role
-from smallcrowd.web.publishing.formats import FORMATS, export, file_name, shortcomings
+from smallcrowd.web.publishing.formats import FORMATS, export, shortcomings
 from smallcrowd.web.records.public import note_shown, published_records
 from smallcrowd.web.records.scheme import current_scheme
 
@@ -15,8 +14,8 @@ from smallcrowd.web.records.scheme import current_scheme
 def page(request: SignedIn) -> HttpResponseBase:
     name, full = request.POST.get("format", ""), request.POST.get("resolution") == "full"
     if name in FORMATS:
-        disposition = content_disposition_header(True, file_name(name, full=full))
-        headers = {"Content-Disposition": disposition or "", "Cache-Control": "no-store"}
+        file_name = f"{name}-{'full' if full else 'public'}{FORMATS[name].suffix}"
+        headers = {"Content-Disposition": f'attachment; filename="{file_name}"', "Cache-Control": "no-store"}
         note_shown(request.user, published_records(current_scheme()).filter(collecting=True))
         stream = export(name, full=full, by=request.user.worker)
         return StreamingHttpResponse(stream, content_type=FORMATS[name].media_type, headers=headers)

@@ -12,8 +12,7 @@ from django.db import DatabaseError, IntegrityError, connection, transaction
 from django.db.models import QuerySet
 from django.utils.module_loading import autodiscover_modules
 
-from smallcrowd.web.base.database import insert, pieces, shared_now, stamp, writing
-from smallcrowd.web.base.locks import alone
+from smallcrowd.web.base.database import alone, insert, pieces, shared_now, stamp, writing
 from smallcrowd.web.jobs.models import Job
 
 F = TypeVar("F", bound=Callable[..., object])

@@ -129,9 +129,8 @@ def _take_verdict(project: Project, state: State, said: Said, done: Counter[str]
     if unchanged or (state.gold is not None and not state.gold_by.startswith(BY)):
         return
     if said.verdict is None:
-        reopen_task(
-            project, state.key, by=BY, note="The experts disagree." if said.disputed else "The verdict was deleted."
-        )
+        note = "The experts disagree." if said.disputed else "The verdict was deleted."
+        reopen_task(project, state.key, by=BY, note=note)
     else:
         give_verdict(project, state.key, said.verdict, by=said.expert)
     done["verdicts"] += 1

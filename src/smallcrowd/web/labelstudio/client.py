@@ -53,12 +53,10 @@ class Client:
         self._personal = key.count(".") == 2
         self._authorization = "" if self._personal else f"Token {key}"
         self._http = httpx.Client(base_url=address, timeout=httpx.Timeout(120, connect=10))
+        self.close = self._http.close
         self.retrying = Retrying(
             retry=retry_if_exception_type(Unavailable), wait=_wait, stop=stop_after_attempt(ATTEMPTS), reraise=True
         )
-
-    def close(self) -> None:
-        self._http.close()
 
     def project(self, number: int) -> tuple[Json, datetime]:
         """With the time by Label Studio's clock, which may differ from ours."""

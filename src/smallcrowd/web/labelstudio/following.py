@@ -2,19 +2,17 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from django.db import OperationalError, close_old_connections, transaction
+from django.db import OperationalError, close_old_connections
 from django.db.models import QuerySet
 
 from smallcrowd.data.errors import InputError, count, some, suggest
 from smallcrowd.web.api.models import Source
 from smallcrowd.web.api.naming import Naming
-from smallcrowd.web.base.database import execute, pieces, writing
-from smallcrowd.web.base.locks import alone
+from smallcrowd.web.base.database import alone, execute, pieces, writing
 from smallcrowd.web.consensus.jobs import refit_project
 from smallcrowd.web.consensus.models import Project
 from smallcrowd.web.jobs.queue import run_due
@@ -180,17 +178,9 @@ class Connector:
     def _keys(mirrors: QuerySet[Mirror]) -> list[str]:
         return list(mirrors.values_list("task__key", flat=True))
 
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        """A dry run does all the work and takes it back, so that it cannot differ from a real one."""
-        with writing():
-            yield
-            if self.dry_run:
-                transaction.set_rollback(True)
-
     def _set_aside(self, keys: Sequence[str], result: Pass) -> None:
         for part in pieces(keys, PAGE):
-            with self._transaction():
+            with writing(self.dry_run):
                 changes.set_aside(self.project, part)
         result.done["deleted"] += len(keys)
 
@@ -207,7 +197,7 @@ class Connector:
         }
         if not said:
             return
-        with self._transaction():
+        with writing(self.dry_run):
             states = changes.take_in(self.project, said, result.done)
             standings = dict(known.exclude(shown=changes.STANDING).values_list("task_id", changes.STANDING))
         for key, state in states.items():

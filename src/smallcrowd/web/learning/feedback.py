@@ -11,6 +11,8 @@ from datetime import timedelta
 from typing import Any
 
 from django.db.models import Q
+from django.db.models.signals import post_save
+from django.dispatch import receiver
 from django.urls import reverse
 
 from smallcrowd.data.errors import InputError
@@ -18,7 +20,7 @@ from smallcrowd.web.accounts.access import require
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.base.database import select, writing
 from smallcrowd.web.base.errors import Conflict
-from smallcrowd.web.consensus.events import record_event
+from smallcrowd.web.consensus.events import record_event, standing_changed
 from smallcrowd.web.consensus.models import SURE, Label, Project, Task, VerdictStatus
 from smallcrowd.web.consensus.state import State
 from smallcrowd.web.consensus.store import changing
@@ -112,6 +114,7 @@ def _news(scheme: LiveScheme, record: Record, now: Standing) -> list[str]:
     return [f"An expert thinks that it {_claim(scheme, now)}, but cannot be sure from the photos.", *added]
 
 
+@receiver(standing_changed)
 def on_standing_changed(project: Project, states: Sequence[State], **_: Any) -> None:
     """All but the crowd's answer waits a while, so that an expert can edit the message and a slip is never told."""
     if project.slug != SITE_SLUG:
@@ -192,6 +195,7 @@ def receipt_for(scheme: LiveScheme, record: Record) -> str:
     return context_of(scheme, record.id, None if code is None else scheme.project.classes[code])
 
 
+@receiver(post_save, sender=Record)
 def on_saved(instance: Record, created: bool, **_: Any) -> None:
     if created and mail.mailing_for(instance.recorder) == Mailing.ALL:
         enqueue(mail_receipt, record=instance.key)

@@ -7,10 +7,12 @@ from datetime import timedelta
 from typing import Any
 
 from django.db.models import F, QuerySet
+from django.dispatch import receiver
 from django.urls import reverse
 
 from smallcrowd.data.errors import count
 from smallcrowd.web.accounts.models import User
+from smallcrowd.web.consensus.events import answered
 from smallcrowd.web.consensus.models import Label, Project
 from smallcrowd.web.consensus.state import State
 from smallcrowd.web.consensus.store import changing
@@ -38,6 +40,7 @@ def outcome_of(scheme: LiveScheme, label: Label) -> list[str]:
     return [verdict(scheme.spec, result), *lesson(scheme.spec, given, result.answer)]
 
 
+@receiver(answered)
 def on_answered(project: Project, states: Sequence[State], **_: Any) -> None:
     if project.slug == SITE_SLUG:
         news = [News(task_id=state.id) for state in states if state.answer is not None]

@@ -7,13 +7,11 @@ from django.conf import settings
 from django.db.models import QuerySet
 
 from smallcrowd.data.errors import InputError
-from smallcrowd.web.accounts.access import require
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.consensus.events import record_event
-from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.learning.models import Picture
 from smallcrowd.web.records.images import clean_image
-from smallcrowd.web.records.scheme import current_scheme
+from smallcrowd.web.records.scheme import acting
 
 MOST_PER_CLASS = 12
 
@@ -23,19 +21,16 @@ def pictures() -> QuerySet[Picture, Any]:
 
 
 def add_picture(user: User, code: int, file: IO[bytes], *, credit: str, form: str = "") -> Picture:
-    require(user, Role.COORDINATOR)
-    scheme, content = current_scheme(), clean_image(file, settings.SITE.limits).files["small"]
-    with changing(scheme.project):
+    content = clean_image(file, settings.SITE.limits).files["small"]
+    with acting(user, Role.COORDINATOR) as project:
         if Picture.objects.filter(label=code).count() >= MOST_PER_CLASS:
             raise InputError(f"A class can have up to {MOST_PER_CLASS} photos. Remove one first.")
-        record_event(scheme.project, user.worker, "guide photo added", label=scheme.project.classes[code])
+        record_event(project, user.worker, "guide photo added", label=project.classes[code])
         return Picture.objects.create(label=code, form=form, credit=credit, content=content)
 
 
 def remove_picture(user: User, picture: uuid.UUID) -> None:
-    require(user, Role.COORDINATOR)
-    project = current_scheme().project
-    with changing(project):
+    with acting(user, Role.COORDINATOR) as project:
         for found in Picture.objects.filter(pk=picture).defer("content"):
             found.delete()
             record_event(project, user.worker, "guide photo removed", label=project.classes[found.label])

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import Count
+from django.dispatch import receiver
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import require
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.base.database import writing
 from smallcrowd.web.base.errors import Conflict, NotFound
+from smallcrowd.web.consensus.events import answered
 from smallcrowd.web.consensus.models import Label, Project
 from smallcrowd.web.consensus.state import State
 from smallcrowd.web.learning.models import Attempt
@@ -59,8 +61,8 @@ def identified(scheme: LiveScheme, user: User, most: int | None = None) -> list[
 
 
 def _unseen(scheme: LiveScheme, user: User, number: int) -> Rows:
-    answered = user.attempts.filter(round=number).exclude(given=None)
-    return pool(scheme).exclude(id__in=_with_photos_of(answered.values("record")))
+    given = user.attempts.filter(round=number).exclude(given=None)
+    return pool(scheme).exclude(id__in=_with_photos_of(given.values("record")))
 
 
 def _with_photos_of(records: Any) -> Any:
@@ -117,6 +119,7 @@ def answer(user: User, attempt_id: int, label: str) -> None:
             raise Conflict("You had answered this one already, and your first answer stands.")
 
 
+@receiver(answered)
 def on_answered(project: Project, states: Sequence[State], **_: Any) -> None:
     """Practice is marked again when an expert corrects a verdict."""
     for state in states:

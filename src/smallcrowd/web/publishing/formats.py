@@ -39,10 +39,6 @@ def export(name: str, *, full: bool, by: str) -> Iterator[bytes]:
     return FORMATS[name].stream(scheme, full)
 
 
-def file_name(name: str, *, full: bool) -> str:
-    return f"{name}-{'full' if full else 'public'}{FORMATS[name].suffix}"
-
-
 def shortcomings(scheme: LiveScheme, name: str) -> list[str]:
     """What the receiver of this format is likely to object to."""
     if name == "labels":

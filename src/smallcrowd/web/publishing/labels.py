@@ -24,10 +24,8 @@ def labels(scheme: LiveScheme, full: bool) -> Iterator[bytes]:
     if not full:
         return spreadsheet_stream((*COLUMNS, *VERDICT_COLUMNS), _public(scheme, counted))
     rows = counted.order_by("pk").values_list(*_FIELDS, "created_at").iterator()
-    return spreadsheet_stream(
-        (*COLUMNS, "time", *VERDICT_COLUMNS),
-        (_row(scheme, *row[:-1]) | {"time": row[-1].isoformat()} for row in rows),
-    )
+    timed = (_row(scheme, *row[:-1]) | {"time": row[-1].isoformat()} for row in rows)
+    return spreadsheet_stream((*COLUMNS, "time", *VERDICT_COLUMNS), timed)
 
 
 def _public(scheme: LiveScheme, counted: Any) -> Iterator[dict[str, Any]]:

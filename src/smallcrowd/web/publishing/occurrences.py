@@ -65,9 +65,8 @@ def occurrences(scheme: LiveScheme, full: bool) -> Iterator[Row]:
             if full and row["id"] not in exact:
                 continue  # It has just been deleted.
             comment = exact[row["id"]].task.verdict_comment if full else row["comment"]
-            terms = _common(scheme, row, one_line(comment)) | (
-                _exact(exact[row["id"]], experts) if full else _blurred(row)
-            )
+            terms = _common(scheme, row, one_line(comment))
+            terms |= _exact(exact[row["id"]], experts) if full else _blurred(row)
             terms["countryCode"] = _country(scheme, float(terms["decimalLatitude"]), float(terms["decimalLongitude"]))
             terms["rightsHolder"] = terms["recordedBy"] or publisher_of(scheme)
             terms["recordedBy"] = terms["recordedBy"] or "Withheld"
@@ -80,11 +79,9 @@ def _common(scheme: LiveScheme, row: Row, comment: str) -> Row:
     each, chosen, labels = scheme.of_code(row["answer"]), scheme.spec.publishing, row["n_labels"]
     given, who = count(labels, "identification"), voices(labels, row["machine"])
     if expert := row["verdict_status"]:
-        seconded = (
-            f" {'Confirmed' if row['by_expert'] else 'Found so'} by {count(row['confirmations'], 'other expert')}."
-        )
-        seconded *= bool(row["confirmations"])
-        remarks = f"{'Verified' if row['by_expert'] else 'Found plausible'} by an expert from photos.{seconded}"
+        first, second = ("Verified", "Confirmed") if row["by_expert"] else ("Found plausible", "Found so")
+        seconded = f" {second} by {count(row['confirmations'], 'other expert')}." * bool(row["confirmations"])
+        remarks = f"{first} by an expert from photos.{seconded}"
         remarks += f" Volunteers gave {given}." + f" The expert's comment: {comment}" * bool(comment)
     else:
         by = f"the consensus of {given}{who.removeprefix('volunteers')}" if labels else f"{who} alone"
@@ -124,16 +121,14 @@ def _country(scheme: LiveScheme, latitude: float, longitude: float) -> str:
 
 def _blurred(row: Row) -> Row:
     """It has no grid reference. The squares of a second grid would cut the cell, and so narrow the place down."""
-    withheld = (
-        "The exact place, the day and the recorder are withheld." if row["coarse"] else "The exact place is withheld."
-    )
+    withheld = "The exact place, the day and the recorder are" if row["coarse"] else "The exact place is"
     return {
         "eventDate": row["day"].isoformat() if row["day"] else row["month"].isoformat()[:7],
         "decimalLatitude": f"{row['cell_latitude']:.5f}",
         "decimalLongitude": f"{row['cell_longitude']:.5f}",
         "coordinateUncertaintyInMeters": f"{row['blur_km'] * 1000 / math.sqrt(2) + row['vagueness']:.1f}",
         "recordedBy": one_line(row["credit"]),
-        "informationWithheld": withheld,
+        "informationWithheld": f"{withheld} withheld.",
         "dataGeneralizations": f"The place is the centre of a cell of {row['blur_km']:g} km.",
     }
 

@@ -5,22 +5,20 @@ import csv
 import io
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from types import SimpleNamespace
 from typing import Any
 
 from smallcrowd.io.write import spreadsheet_text
 
-PIECE = 64 * 1024
+ROWS_IN_A_PIECE = 200
 
 
 def csv_stream(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> Iterator[bytes]:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, columns, extrasaction="ignore", lineterminator="\n")
-    writer.writeheader()
-    for row in rows:
-        writer.writerow(row)
-        if text.tell() >= PIECE:
-            yield _drain(text).encode()
-    yield _drain(text).encode()
+    # A writer returns whatever its file's `write` does.
+    writer = csv.DictWriter(SimpleNamespace(write=str.encode), columns, extrasaction="ignore", lineterminator="\n")
+    lines = chain([writer.writeheader()], map(writer.writerow, rows))
+    return iter(lambda: b"".join(islice(lines, ROWS_IN_A_PIECE)), b"")
 
 
 def spreadsheet_stream(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> Iterator[bytes]:
@@ -29,36 +27,21 @@ def spreadsheet_stream(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]
     yield from csv_stream(columns, ({name: spreadsheet_text(str(cell)) for name, cell in row.items()} for row in rows))
 
 
-def _drain(text: io.StringIO) -> str:
-    content = text.getvalue()
-    text.seek(0)
-    text.truncate()
-    return content
-
-
-class _Sink(io.RawIOBase):
-    """It cannot seek, so zipfile writes each member's size after its data."""
-
-    def __init__(self) -> None:
-        self.pieces: list[bytes] = []
-
-    def write(self, content: Any) -> int:
-        self.pieces.append(bytes(content))
-        return len(content)
-
-    def drain(self) -> list[bytes]:
-        pieces, self.pieces = self.pieces, []
-        return [piece for piece in pieces if piece]
-
-
 def zip_stream(members: Mapping[str, Iterable[bytes]]) -> Iterator[bytes]:
-    sink = _Sink()
-    with zipfile.ZipFile(sink, "w") as archive:
+    written = io.BytesIO()
+
+    def drain() -> list[bytes]:
+        content = written.getvalue()
+        written.seek(written.truncate(0))
+        return [content] if content else []
+
+    # This file cannot seek, so zipfile writes each member's size after its data.
+    with zipfile.ZipFile(SimpleNamespace(write=written.write, flush=written.flush), "w") as archive:
         for name, pieces in members.items():
             entry = zipfile.ZipInfo(name)
             entry.compress_type, entry.external_attr = zipfile.ZIP_DEFLATED, 0o644 << 16
             with archive.open(entry, "w") as member:
                 for piece in pieces:
                     member.write(piece)
-                    yield from sink.drain()
-    yield from sink.drain()
+                    yield from drain()
+    yield from drain()

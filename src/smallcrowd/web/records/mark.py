@@ -12,7 +12,7 @@ from django.core.files.storage import default_storage
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.base.bucket import PREFIX
-from smallcrowd.web.base.locks import alone
+from smallcrowd.web.base.database import alone
 from smallcrowd.web.base.storage import MARK_FILE, place_of_photos, read_file, read_mark
 from smallcrowd.web.records.models import Photo, Store
 

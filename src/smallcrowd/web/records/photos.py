@@ -2,7 +2,8 @@
 
 import hashlib
 import uuid
-from datetime import timedelta
+from collections.abc import Sequence
+from datetime import datetime, timedelta
 from typing import IO
 
 from django.conf import settings
@@ -14,13 +15,15 @@ from smallcrowd.data.errors import InputError, count
 from smallcrowd.web.accounts.models import User
 from smallcrowd.web.base.database import not_waiting_for_disk, writing
 from smallcrowd.web.jobs.queue import cancel, enqueue, job
-from smallcrowd.web.records.grouping import sighting_for
 from smallcrowd.web.records.images import clean_image
 from smallcrowd.web.records.models import SIZES, Photo, Record
+from smallcrowd.web.records.places import read_place
 
 GRACE = timedelta(hours=6)
 """Files outlive their rows by this long, unreachable, so that a backup under way finds all that its snapshot names."""
 MOST_IN_A_FORM = 100
+APART_SECONDS, APART_KM = 60, 0.05
+"""Close, since two subjects in one record are worse than one subject in two."""
 
 
 def drafts_of(user: User, editing: Record | None = None) -> QuerySet[Photo]:
@@ -57,6 +60,24 @@ def add_photo(user: User, file: IO[bytes], editing: Record | None = None, draft:
         photo.save(force_insert=True)
         cancel(sweep)
     return photo
+
+
+def sighting_for(photo: Photo, earlier: Sequence[Photo]) -> int:
+    """A first guess: that of the latest photo which nothing sets apart, if it has room, or else a new one."""
+    numbers = [each.sighting for each in earlier]
+    # Without a time to go by, only the photo that was chosen just before says anything.
+    timed = [each for each in earlier if "taken_at" in each.hints and "taken_at" in photo.hints]
+    for other in reversed([*timed, *earlier[-1:]]):
+        if numbers.count(other.sighting) < settings.SITE.limits.photos_per_record and not _apart(photo, other):
+            return other.sighting
+    return max(numbers, default=-1) + 1
+
+
+def _apart(*pair: Photo) -> bool:
+    times = [datetime.fromisoformat(each.hints["taken_at"]) for each in pair if "taken_at" in each.hints]
+    places = [read_place(each.hints["place"]) for each in pair if "place" in each.hints]
+    later = len(times) == 2 and abs((times[0] - times[1]).total_seconds()) > APART_SECONDS
+    return later or (len(places) == 2 and places[0].km_from(places[1]) > APART_KM)
 
 
 def remove_photos(photos: QuerySet[Photo]) -> None:

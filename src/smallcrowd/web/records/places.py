@@ -2,7 +2,6 @@
 
 import math
 import re
-import threading
 from dataclasses import dataclass
 from functools import cache
 
@@ -38,7 +37,6 @@ _QUADRANT = re.compile(r"[A-HJ-Z]{1,2}\s*\d\d\s*[NS][EW]")
 _IRISH_SEA = (51.2, 52.2, 53.5, 54.5, 55.0, 55.3, 55.45, 55.6), (-6.5, -5.9, -5.3, -5.3, -5.6, -6.0, -6.6, -7.2)
 _CHANNEL_SEA = (-9.0, -4.0, 0.8, 1.4, 2.5), (49.7, 49.8, 50.55, 50.95, 51.4)
 _EARTH = Geod(ellps="WGS84")
-_transforming = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -98,10 +96,7 @@ def grid_reference(text: str) -> str:
     place = _coordinates(_tidy(text))
     if (system := _grid_under(place.latitude, place.longitude)) is None:
         return ""
-    with _transforming:
-        east, north = map(
-            math.floor, _transformer(system).transform(place.longitude, place.latitude, direction="INVERSE")
-        )
+    east, north = map(math.floor, _transformer(system).transform(place.longitude, place.latitude, direction="INVERSE"))
     across, up = east // 100_000, north // 100_000
     if system == _CHANNEL:
         letters = "WA" if up == 55 else "WV"
@@ -168,8 +163,7 @@ def _grid_square(letters: str, first: str, second: str, part: str) -> Place:
         quadrant = part[-1] == "E", part[0] == "N"
         size, (across, up) = (5000, quadrant) if len(part) == 2 else (2000, divmod(_TETRADS.index(part), 5))
         east, north = east + across * size, north + up * size
-    with _transforming:
-        longitude, latitude = _transformer(system).transform(east + size / 2, north + size / 2)
+    longitude, latitude = _transformer(system).transform(east + size / 2, north + size / 2)
     return Place(latitude, longitude, round(size / math.sqrt(2), 1))
 
 

@@ -30,20 +30,7 @@ from datetime import date
 from functools import lru_cache
 from typing import Any
 
-from django.db.models import (
-    BooleanField,
-    Case,
-    Count,
-    F,
-    FloatField,
-    OuterRef,
-    Q,
-    QuerySet,
-    Subquery,
-    TextField,
-    Value,
-    When,
-)
+from django.db.models import Case, Count, F, FloatField, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
 from django.db.models.functions import Coalesce, Cos, Floor, Greatest, Least, Radians, TruncMonth
 
 from smallcrowd.web.accounts.models import User
@@ -129,12 +116,12 @@ def _view(scheme: LiveScheme) -> Rows:
         return Case(When(coarse, then=if_coarse), default=otherwise)
 
     columns: dict[str, Any] = {
-        "settled": Case(When(_SETTLED, then=True), default=False, output_field=BooleanField()),
+        "settled": _SETTLED,
         "answer": Coalesce("task__answer", "task__plausible_label"),
-        "by_expert": Case(When(task__gold__isnull=False, then=True), default=False),
+        "by_expert": Q(task__gold__isnull=False),
         "machine": F("task__machine"),
         "verdict_status": F("task__verdict_status"),
-        "collecting": Case(When(~Q(task__verdict_status="") & Q(task__wants_labels=True), then=True), default=False),
+        "collecting": ~Q(task__verdict_status="") & Q(task__wants_labels=True),
         "probability": Case(When(_SETTLED & Q(task__verdict_status=""), then=F("task__probability"))),
         "n_labels": Case(When(_SETTLED, then=F("task__n_labels"))),
         "coarse": either(True, False),

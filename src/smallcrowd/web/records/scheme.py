@@ -1,13 +1,16 @@
 """The site's scheme as it stands, and changing it without losing a label."""
 
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
 from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.ids import fold
+from smallcrowd.web.accounts.access import require
+from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.base.database import select, writing
 from smallcrowd.web.consensus.events import differences, record_event
 from smallcrowd.web.consensus.machine import use_encoder
@@ -96,6 +99,14 @@ def current_scheme() -> LiveScheme:
     live = LiveScheme(row.revision, row.source, spec, {row.keys[each.name]: each for each in spec.classes}, row.project)
     _current[:] = [live]
     return live
+
+
+@contextmanager
+def acting(user: User, role: Role) -> Iterator[Project]:
+    """One transaction on the site's project, for someone who has the role."""
+    require(user, role)
+    with changing(current_scheme().project) as change:
+        yield change.project
 
 
 def create_scheme(source: str) -> LiveScheme:

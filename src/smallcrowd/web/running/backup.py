@@ -4,16 +4,19 @@ Tables are stored as JSON lines with the migrations that shaped them. So a backu
 a later release restores it by making those tables, filling them, and migrating onwards.
 """
 
+import base64
 import json
 import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from datetime import date
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
+from uuid import UUID
 
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
@@ -29,10 +32,9 @@ from smallcrowd.io.write import atomic_path
 from smallcrowd.web.base.config import SECRET_FILE, SETTINGS_FILE, read_secret
 from smallcrowd.web.base.database import pieces
 from smallcrowd.web.base.storage import read_file
-from smallcrowd.web.running import cells
 from smallcrowd.web.running.checks import reporting_outages, require_unused_store
 from smallcrowd.web.running.create import new_folder, write_private
-from smallcrowd.web.running.start import configure, migrate, require_empty_database, whole_or_absent
+from smallcrowd.web.running.start import configure, migrate, refuse_later_releases, require_empty_database
 
 T = TypeVar("T")
 FORMAT = 1
@@ -85,7 +87,7 @@ def _write(archive: zipfile.ZipFile, folder: Path) -> dict[str, Any]:
             columns, rows = [field.attname for field in model._meta.concrete_fields], 0
             with archive.open(f"tables/{name}.jsonl", "w", force_zip64=True) as file:
                 for row in model._base_manager.order_by("pk").values_list(*columns).iterator(500):
-                    file.write(json.dumps(row, default=cells.write).encode() + b"\n")
+                    file.write(json.dumps(row, default=_as_text).encode() + b"\n")
                     rows += 1
             tables[name] = {"columns": columns, "rows": rows}
         photos = list(models["records.photo"]._base_manager.order_by("pk").values_list("pk", flat=True))
@@ -117,8 +119,7 @@ def _snapshot() -> Iterator[None]:
 
 
 def _models(loader: MigrationLoader, applied: list[tuple[str, str]]) -> dict[str, Any]:
-    if unknown := [each for each in applied if each not in loader.graph.nodes]:
-        raise InputError(f"The data is from a later release (it has {'.'.join(unknown[0])}). Upgrade smallcrowd.")
+    refuse_later_releases(loader, applied, "data")
     models = loader.project_state(applied).apps.get_models(include_auto_created=True)
     return {model._meta.label_lower: model for model in models if model._meta.app_label not in _REMADE}
 
@@ -163,7 +164,8 @@ def _read(archive: zipfile.ZipFile, manifest: dict[str, Any], folder: Path) -> N
     # The photos go first and the mark last, so that a restore which the bucket cuts short can simply be run again.
     names = [photo[1] for name in archive.namelist() if (photo := _PHOTO.fullmatch(name))]
     list(_each(lambda name: default_storage.save(name, ContentFile(archive.read(f"photos/{name}"))), names))
-    with whole_or_absent():
+    # SQLite's database needs no transaction, since it goes with its unfinished folder.
+    with transaction.atomic() if connection.vendor == "postgresql" else nullcontext():
         executor.migrate(applied, plan=_plan(executor, applied))
         _fill(archive, manifest, models)
         if connection.vendor == "postgresql":
@@ -176,15 +178,25 @@ def _read(archive: zipfile.ZipFile, manifest: dict[str, Any], folder: Path) -> N
 def _fill(archive: zipfile.ZipFile, manifest: dict[str, Any], models: dict[str, Any]) -> None:
     with transaction.atomic():
         for name, table in manifest["tables"].items():
-            readers = [cells.reader(models[name]._meta.get_field(column)) for column in table["columns"]]
+            readers = [models[name]._meta.get_field(column).to_python for column in table["columns"]]
             with archive.open(f"tables/{name}.jsonl") as file:
                 while lines := list(islice(file, 2000)):
                     rows = (zip(table["columns"], readers, json.loads(line), strict=True) for line in lines)
                     models[name]._base_manager.bulk_create(
-                        models[name](**{column: read(value) for column, read, value in row}) for row in rows
+                        models[name](**{key: None if value is None else read(value) for key, read, value in row})
+                        for row in rows
                     )
         for statement in connection.ops.sequence_reset_sql(no_style(), list(models.values())):
             connection.cursor().execute(statement)
+
+
+def _as_text(value: object) -> str:
+    """Exactly. Django's own serializers round times to the millisecond."""
+    if isinstance(value, bytes | memoryview):
+        return base64.b64encode(value).decode()
+    if isinstance(value, date | UUID):
+        return str(value)
+    raise TypeError(f"A backup cannot hold a {type(value).__name__}.")
 
 
 def _plan(executor: MigrationExecutor, applied: list[tuple[str, str]]) -> Any:
@@ -193,12 +205,8 @@ def _plan(executor: MigrationExecutor, applied: list[tuple[str, str]]) -> Any:
 
 
 def _summary(manifest: dict[str, Any]) -> str:
-    nouns = {
-        "records.record": "record",
-        "records.photo": "photo",
-        "consensus.label": "label",
-        "accounts.user": "account",
-    }
+    nouns = {"records.record": "record", "records.photo": "photo", "consensus.label": "label"}
+    nouns["accounts.user"] = "account"
     text = ", ".join(count(manifest["tables"][name]["rows"], noun) for name, noun in nouns.items())
     if missing := manifest["missing"]:
         text += f". Warning: {count(len(missing), 'photo file')} could not be found, such as {missing[0]}"

@@ -9,15 +9,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from smallcrowd.data.errors import InputError
-from smallcrowd.web.base.config import (
-    DATABASE_FILE,
-    NO_TILES,
-    SECRET_FILE,
-    SETTINGS_FILE,
-    UNFINISHED_FILE,
-    Map,
-    settings_text,
-)
+from smallcrowd.web.base import config
+from smallcrowd.web.base.config import DATABASE_FILE, NO_TILES, SECRET_FILE, SETTINGS_FILE, UNFINISHED_FILE, Map
 from smallcrowd.web.running.checks import reporting_outages, require_unused_store
 from smallcrowd.web.running.start import configure, migrate, require_empty_database
 
@@ -83,7 +76,7 @@ def create_site(
     folder: Path, scheme: str, email: str, password: str, *, url: str = "", demo: bool = False, tiles: Map = NO_TILES
 ) -> None:
     """`scheme` is the text of a scheme file. The site is open afterwards, as after `open_site`."""
-    settings = settings_text(url, demo, tiles)
+    settings = config.settings_text(url, demo, tiles)
     with new_folder(folder), reporting_outages("No site was made."):
         write_private(folder / SETTINGS_FILE, settings.encode())
         write_private(folder / SECRET_FILE, f"{secrets.token_urlsafe(50)}\n".encode())

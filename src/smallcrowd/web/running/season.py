@@ -13,23 +13,12 @@ from smallcrowd.simulation.crowd import Crowd, Tasks
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.consensus.gold import expert_queue
 from smallcrowd.web.consensus.models import Decision, Event, Label, Task
-from smallcrowd.web.jobs.queue import run_due
 from smallcrowd.web.records import actions
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.photos import add_photo
 from smallcrowd.web.records.scheme import current_scheme
 from smallcrowd.web.running.drawings import draw
 from smallcrowd.web.verification import verdicts
-
-
-@dataclass(frozen=True)
-class Outcome:
-    records: int
-    accepted: int
-    """Without an expert."""
-    accepted_right: int
-    by_experts: int
-    labels: int
 
 
 @dataclass
@@ -90,14 +79,6 @@ class Season:
         for key in list(expert_queue(current_scheme().project).values_list("key", flat=True)[:most]):
             verdicts.give_verdict(self.expert, uuid.UUID(key), self.truth(uuid.UUID(key)))
 
-    def day(self, records: int, labels: int, verdicts: int) -> None:
-        for _ in range(records):
-            self.submit()
-        run_due()
-        self.identify(labels)
-        self.review(verdicts)
-        run_due()
-
     def let_pass(self, span: timedelta) -> None:
         """Moves all that has happened into the past."""
         Task.objects.filter(past=False).update(created_at=F("created_at") - span, answered_at=F("answered_at") - span)
@@ -106,15 +87,6 @@ class Season:
                 Record.objects.filter(pk=record.pk).update(seen_on=sent)
         for model in (Label, Decision, Event):
             model.objects.update(created_at=F("created_at") - span)
-
-    def outcome(self, first: int = 0) -> Outcome:
-        """For the records from the `first` on, judged against the truth that the site never saw."""
-        project = current_scheme().project
-        tasks = [task for task in project.tasks.filter(past=False) if self.sent[uuid.UUID(task.key)] >= first]
-        accepted = [task for task in tasks if task.answer is not None and task.gold is None]
-        right = sum(project.classes[task.answer] == self.truth(uuid.UUID(task.key)) for task in accepted)
-        by_experts = sum(task.gold is not None for task in tasks)
-        return Outcome(len(tasks), len(accepted), right, by_experts, sum(task.n_labels for task in tasks))
 
     def _someone(self) -> int:
         return int(self.random.choice(len(self._rates), p=self._rates))

@@ -1,19 +1,19 @@
 """Pointing Django at a site's folder, and bringing its database up to date."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterable
 from pathlib import Path
 
 import django
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
-from django.db import DatabaseError, connection, transaction
+from django.db import DatabaseError, connection
+from django.db.migrations.loader import MigrationLoader
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.base.config import DATABASE_FILE, FOLDER_VARIABLE, UNFINISHED_FILE, read_config
-from smallcrowd.web.base.locks import alone
+from smallcrowd.web.base.database import alone
 
 
 def configure(folder: Path) -> None:
@@ -51,21 +51,13 @@ def require_empty_database() -> None:
         raise InputError("The database that DATABASE_URL names is not empty. Give each site a new database.")
 
 
-@contextmanager
-def whole_or_absent() -> Iterator[None]:
-    """For filling an empty database. SQLite's needs no transaction, since it goes with its unfinished folder."""
-    with transaction.atomic() if connection.vendor == "postgresql" else nullcontext():
-        yield
+def refuse_later_releases(loader: MigrationLoader, applied: Iterable[tuple[str, str]], what: str) -> None:
+    if unknown := sorted(set(applied) - set(loader.disk_migrations)):
+        raise InputError(f"The {what} is from a later release (it has {'.'.join(unknown[0])}). Upgrade smallcrowd.")
 
 
 def migrate() -> None:
-    from django.db.migrations.loader import MigrationLoader
-
     with alone("migrate"):
-        loader = MigrationLoader(connection)
-        if unknown := sorted(set(loader.applied_migrations) - set(loader.disk_migrations)):
-            raise InputError(
-                f"The database is from a later release (it has {'.'.join(unknown[0])}). Upgrade smallcrowd."
-            )
+        refuse_later_releases(loader := MigrationLoader(connection), loader.applied_migrations, "database")
         call_command("migrate", verbosity=0, interactive=False)
         call_command("createcachetable", verbosity=0)

@@ -1,7 +1,5 @@
 """How often each person has agreed with the experts."""
 
-from dataclasses import dataclass
-
 from django.db.models import Count, F, Q, QuerySet
 
 from smallcrowd.web.accounts.models import User
@@ -34,20 +32,11 @@ def _work(labels: QuerySet[Label], groups: list[int]) -> dict[str, Work]:
     return {worker: (given, checked, right) for worker, given, checked, right in rows}
 
 
-@dataclass(frozen=True)
-class TrackRecord:
-    """A recorder's own identifications of their other records, against the experts' sure verdicts."""
-
-    right: int
-    checked: int
-    right_as_this: int
-    checked_as_this: int
-    """Those that they called by this record's class."""
-
-
-def track_record(record: Record, code: int | None) -> TrackRecord:
+def track_record(record: Record, code: int | None) -> dict[str, int]:
+    """A recorder's own identifications of their other records against gold: all, and those that named this class."""
     others = Label.objects.filter(task__record__recorder=record.recorder, task__gold__isnull=False)
     own = others.filter(worker=record.recorder.worker).exclude(task=record.task_id)
-    pairs = list(own.exclude(label__in=record.task.project.groups).values_list("label", "task__gold"))
-    as_this = [gold for given, gold in pairs if given == code]
-    return TrackRecord(sum(given == gold for given, gold in pairs), len(pairs), as_this.count(code), len(as_this))
+    right, this = Q(label=F("task__gold")), Q(label=code)
+    counts = {"checked": None, "right": right, "checked_as_this": this, "right_as_this": right & this}
+    named = own.exclude(label__in=record.task.project.groups)
+    return named.aggregate(**{name: Count("pk", filter=test) for name, test in counts.items()})

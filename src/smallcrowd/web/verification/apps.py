@@ -2,12 +2,19 @@ from importlib import import_module
 
 from django.apps import AppConfig
 
+_REGISTERING = {
+    "consensus": ["figures"],
+    "records": ["actions", "words"],
+    "learning": ["feedback", "outcomes", "practice"],
+    "verification": ["accuracy", "flags", "notices"],
+}
+"""The modules with jobs, summaries or receivers of signals, which every process must have."""
+
 
 class VerificationConfig(AppConfig):
     name = "smallcrowd.web.verification"
 
     def ready(self) -> None:
-        for module in ("records.actions", "records.words"):
-            import_module(f"smallcrowd.web.{module}")  # Each listens for changes.
-        for module in ("consensus.figures", "verification.accuracy", "verification.flags", "verification.notices"):
-            import_module(f"smallcrowd.web.{module}")  # Each registers jobs or summaries.
+        for package, modules in _REGISTERING.items():
+            for module in modules:
+                import_module(f"smallcrowd.web.{package}.{module}")

@@ -11,17 +11,15 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
 
 from smallcrowd.data.errors import InputError
-from smallcrowd.web.accounts.access import require
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.base.errors import Conflict
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.gold import query_task
-from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.jobs.queue import enqueue
 from smallcrowd.web.records.details import Details
 from smallcrowd.web.records.editing import edit_record
 from smallcrowd.web.records.models import Record
-from smallcrowd.web.records.scheme import current_scheme
+from smallcrowd.web.records.scheme import acting, current_scheme
 from smallcrowd.web.verification.models import Post
 from smallcrowd.web.verification.notices import mail_post
 from smallcrowd.web.verification.queue import check_not_own
@@ -39,11 +37,9 @@ def write(user: User, record_id: uuid.UUID, text: str, correction: dict[str, Any
 
     An expert's takes it from there again. A `correction` replaces any that the recorder asked for before.
     """
-    require(user, Role.VOLUNTEER)
-    text, project = text.strip().replace("\r\n", "\n"), current_scheme().project
-    if not 0 < len(text) <= MOST_CHARACTERS:
+    if not 0 < len(text := text.strip().replace("\r\n", "\n")) <= MOST_CHARACTERS:
         raise InputError(f"A message has 1 to {MOST_CHARACTERS:,} characters.")
-    with changing(project):
+    with acting(user, Role.VOLUNTEER) as project:
         record = Record.objects.select_related("task").get(pk=record_id)
         check_may_read(user, record)
         if record.task.paused:
@@ -86,8 +82,7 @@ def questions_unanswered(records: Sequence[uuid.UUID]) -> set[uuid.UUID]:
 def mark_read(user: User, record: Record) -> None:
     """For a recorder's message that needs neither a reply nor a new verdict."""
     check_not_own(user, record)
-    project = current_scheme().project
-    with changing(project) as change:
-        if change.one(record.key).queried:
+    with acting(user, Role.EXPERT) as project:
+        if project.tasks.filter(pk=record.task_id, queried=True).exists():
             query_task(project, record.key, False)
             record_event(project, user.worker, "read the recorder's message", record.task_id)

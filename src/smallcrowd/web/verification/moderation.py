@@ -2,15 +2,13 @@
 
 from django.db.models import QuerySet
 
-from smallcrowd.web.accounts.access import require
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.consensus import discounts, tasks
 from smallcrowd.web.consensus.events import record_event
-from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.jobs.queue import enqueue
 from smallcrowd.web.records.actions import skip
 from smallcrowd.web.records.models import Record, Report
-from smallcrowd.web.records.scheme import current_scheme
+from smallcrowd.web.records.scheme import acting
 from smallcrowd.web.verification.models import HiddenWithAll
 from smallcrowd.web.verification.notices import mail_report
 
@@ -19,9 +17,7 @@ REPORTED, DISMISSED = "reported", "reports dismissed"
 
 def report_record(user: User, record: Record, reason: str) -> None:
     """Coordinators are mailed when a record joins their list, and not for each further report of it."""
-    require(user, Role.VOLUNTEER)
-    project = current_scheme().project
-    with changing(project):
+    with acting(user, Role.VOLUNTEER) as project:
         skip(user, record.id)
         first = not record.reports.exists()
         report, _ = Report.objects.update_or_create(record=record, reporter=user, defaults={"reason": reason})
@@ -38,9 +34,7 @@ def reported() -> QuerySet[Record]:
 
 def hide_records(user: User, records: QuerySet[Record], hidden: bool = True, note: str = "") -> None:
     """Showing a record, hidden or not, says that it is fine, and so dismisses its reports."""
-    require(user, Role.COORDINATOR)
-    project = current_scheme().project
-    with changing(project):
+    with acting(user, Role.COORDINATOR) as project:
         for record in list(records):
             tasks.pause_task(project, record.key, hidden, by=user.worker, note=note)
             HiddenWithAll.objects.filter(record=record).delete()
@@ -50,24 +44,19 @@ def hide_records(user: User, records: QuerySet[Record], hidden: bool = True, not
 
 def hide_all(user: User, recorder: User, note: str = "") -> int:
     """Returns how many records were showing until now."""
-    require(user, Role.COORDINATOR)
-    project = current_scheme().project
-    with changing(project):
+    with acting(user, Role.COORDINATOR) as project:
         records = list(recorder.records.filter(task__paused=False))
         for record in records:
             tasks.pause_task(project, record.key, by=user.worker, note=note)
         HiddenWithAll.objects.bulk_create(HiddenWithAll(record=record) for record in records)
-        record_event(
-            project, user.worker, "all records hidden", worker=recorder.worker, records=len(records), note=note
-        )
+        detail = {"worker": recorder.worker, "records": len(records), "note": note}
+        record_event(project, user.worker, "all records hidden", None, **detail)
     return len(records)
 
 
 def undo_hide_all(user: User, recorder: User, note: str = "") -> int:
     """Records that were hidden one by one stay hidden, and reports that were open are open again."""
-    require(user, Role.COORDINATOR)
-    project = current_scheme().project
-    with changing(project):
+    with acting(user, Role.COORDINATOR) as project:
         marks = HiddenWithAll.objects.filter(record__recorder=recorder)
         keys = [str(each) for each in marks.values_list("record", flat=True)]
         for key in keys:
@@ -78,6 +67,5 @@ def undo_hide_all(user: User, recorder: User, note: str = "") -> int:
 
 
 def discount(user: User, volunteer: User, discounted: bool = True, note: str = "") -> discounts.Effect:
-    require(user, Role.COORDINATOR)
-    project = current_scheme().project
-    return discounts.discount_worker(project, volunteer.worker, discounted, by=user.worker, note=note)
+    with acting(user, Role.COORDINATOR) as project:
+        return discounts.discount_worker(project, volunteer.worker, discounted, by=user.worker, note=note)

@@ -3,14 +3,14 @@
 import uuid
 
 from smallcrowd.data.errors import InputError
-from smallcrowd.web.accounts.models import User
+from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.base.errors import Conflict, NotFound
 from smallcrowd.web.consensus import gold
 from smallcrowd.web.consensus.models import SURE, Task, VerdictStatus
 from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.records.actions import check_offered, note_sensitive, skip
 from smallcrowd.web.records.models import Record
-from smallcrowd.web.records.scheme import current_scheme
+from smallcrowd.web.records.scheme import acting, current_scheme
 from smallcrowd.web.verification.discussion import make_correction
 from smallcrowd.web.verification.queue import PROPOSED, check_not_own
 
@@ -69,8 +69,7 @@ def can_be_ticked(user: User, task: Task) -> bool:
 
 
 def reopen(user: User, record_id: uuid.UUID, note: str = "") -> None:
-    project = current_scheme().project
-    with changing(project):
+    with acting(user, Role.EXPERT) as project:
         record = _record_for(user, record_id)
         gold.reopen_task(project, record.key, by=user.worker, note=note)
         gold.query_task(project, record.key, False)

@@ -24,7 +24,7 @@ from smallcrowd.web.verification import moderation
 _BEARING_ON_HIDING = (moderation.REPORTED, moderation.DISMISSED, "hidden", "shown again", "edited")
 
 
-@allow(Role.COORDINATOR)
+@allow(Role.COORDINATOR, versioned=True)
 def reports(request: SignedIn) -> HttpResponse:
     hidden = "hidden" in request.GET
     records = Record.objects.filter(task__paused=True) if hidden else moderation.reported()
@@ -35,7 +35,7 @@ def reports(request: SignedIn) -> HttpResponse:
     return render(request, "coordinators/reports.html", {"page": page, "rows": rows, "hidden": hidden})
 
 
-@allow(Role.COORDINATOR, "GET", "POST")
+@allow(Role.COORDINATOR, "GET", "POST", versioned=True)
 def hide(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
     record, action = find_record(record_id, request.user), request.POST.get("action")
     if action in ("hide", "show"):

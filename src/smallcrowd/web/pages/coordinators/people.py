@@ -38,7 +38,7 @@ def people(request: SignedIn) -> HttpResponse:
     return render(request, "coordinators/people.html", shown)
 
 
-@allow(Role.COORDINATOR, "GET", "POST")
+@allow(Role.COORDINATOR, "GET", "POST", versioned=True)
 def person(request: SignedIn, user_id: int) -> HttpResponse:
     found, scheme = get_object_or_404(User, pk=user_id), current_scheme()
     action = (request.POST if request.method == "POST" else request.GET).get("action", "")

@@ -27,7 +27,7 @@ MOST_IMPORTED = 200_000
 """Labels in one import from a page. An import holds up other writers, so larger ones belong to a quiet hour."""
 
 
-@allow(Role.COORDINATOR, "GET", "POST")
+@allow(Role.COORDINATOR, "GET", "POST", versioned=True)
 def policy(request: SignedIn, preview_id: int | None = None) -> HttpResponse:
     scheme, status = current_scheme(), 400 if request.method == "POST" else 200
     shown, proposal = _previewed(request, preview_id)
@@ -81,7 +81,7 @@ def _with_their_changes(form: PolicyForm, stale: Stale) -> PolicyForm:
     return PolicyForm(initial=vars(current_scheme().spec.policy) | mine)
 
 
-@allow(Role.COORDINATOR, "GET", "POST")
+@allow(Role.COORDINATOR, "GET", "POST", versioned=True)
 def scheme_file(request: SignedIn, preview_id: int | None = None) -> HttpResponse:
     (shown, proposal), status = _previewed(request, preview_id), 400 if request.method == "POST" else 200
     # A previewed file must not overwrite what a colleague has saved since.

@@ -36,7 +36,7 @@ def found_by(form: SearchForm, tasks: QuerySet[Task]) -> QuerySet[Task]:
     return form.search().apply(tasks) if form.is_valid() else tasks.none()
 
 
-@allow(Role.EXPERT)
+@allow(Role.EXPERT, versioned=True)
 def queue(request: SignedIn) -> HttpResponse:
     scheme, user = current_scheme(), request.user
     form, closed, grid = SearchForm(scheme, request.GET), "answered" in request.GET, "photos" in request.GET

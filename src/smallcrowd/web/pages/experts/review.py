@@ -32,7 +32,7 @@ from smallcrowd.web.verification.flags import Flags
 from smallcrowd.web.verification.queue import is_barred, waiting_for
 
 
-@allow(Role.EXPERT, "GET", "POST")
+@allow(Role.EXPERT, "GET", "POST", versioned=True)
 def review(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
     if request.method != "POST":
         return _page(request, record_id)
@@ -155,7 +155,7 @@ def _next_after(request: SignedIn, task: Task) -> HttpResponse:
     return redirect((reverse("review", args=[following]) if following else reverse("queue")) + query)
 
 
-@allow(Role.EXPERT, "POST")
+@allow(Role.EXPERT, "POST", versioned=True)
 def reopen(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
     record, form = find_record(record_id, request.user), ReopenForm(request.POST)
     try:

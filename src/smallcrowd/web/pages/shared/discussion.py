@@ -24,7 +24,7 @@ def check_message_rate(request: HttpRequest, action: str = "message") -> None:
         raise InputError("You have sent many messages in the last hour, so this one was not sent. Try it again later.")
 
 
-@allow(Role.VOLUNTEER, "GET", "POST")
+@allow(Role.VOLUNTEER, "GET", "POST", versioned=True)
 def thread(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
     user, record = request.user, find_record(record_id, request.user)
     discussion.check_may_read(user, record)

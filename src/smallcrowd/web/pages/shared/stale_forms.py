@@ -1,6 +1,6 @@
 """No staff form overwrites what its sender has not seen.
 
-Every change of shared state is in the log. `allow` notes the log's latest entry before a page reads anything, and its
+Every change of shared state is in the log. A `versioned` view notes the log's latest entry before all else, and its
 forms send that number back (`parts/version.html`). A form is refused if the log has a later entry about the same thing.
 A view that draws such a form again after a POST must have called `unchanged` first.
 """

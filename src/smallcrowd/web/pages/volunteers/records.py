@@ -101,7 +101,7 @@ def _is_shared(record: Record, user: User) -> bool:
     return record.recorder.is_active or user.is_expert
 
 
-@allow(Role.VOLUNTEER, "GET", "POST")
+@allow(Role.VOLUNTEER, "GET", "POST", versioned=True)
 def delete(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
     found = find_record(record_id, request.user)
     own = found.recorder_id == request.user.pk
