@@ -58,14 +58,14 @@ def overhead(folder, encoder):
 
 def main(work):
     encoder, rows = load_encoder(None, "picture"), []
-    for size in ((2048, 1536), (4000, 3000), (7728, 5152)):
-        folder = photos(work / str(size[0]), 96, size)
+    for size in ((2048, 1536), (4000, 3000), (6000, 4000), (7728, 5152)):
+        folder = photos(work / str(size[0]), 64, size)
         seconds, *added = overhead(folder, encoder)
         megabytes = (folder / "0.jpg").stat().st_size / 1e6
-        rows.append([round(np.prod(size) / 1e6), megabytes, seconds / 96, *(f"{each:.0%}" for each in added)])
+        rows.append([round(np.prod(size) / 1e6), megabytes, seconds / 64, *(f"{each:.0%}" for each in added)])
     print_table(["Megapixels", "MB", "Encoder's seconds a photo", "Added", "Added in processor time"], rows)
     rows = []
-    for number in (40, 400):
+    for number in (30, 300):
         folder = photos(work / f"real{number}", number, (4000, 3000))
         rows.append(["DINOv2-small", number, whole_command("embed", folder, "-o", f"{folder}.parquet")[1]])
     for number in (10_000, 100_000):
