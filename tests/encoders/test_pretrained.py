@@ -149,6 +149,27 @@ def test_a_clip_model_gives_its_features_of_the_picture(tmp_path):
     assert load_encoder(str(tmp_path), "picture").encode([drawing("ellipse", 0)] * 2).shape == (2, 12)
 
 
+def test_a_map_of_features_is_averaged(tmp_path):
+    transformers.SegformerModel(transformers.SegformerConfig()).save_pretrained(tmp_path)
+    transformers.SegformerImageProcessor(size=64).save_pretrained(tmp_path)
+    assert load_encoder(str(tmp_path), "picture").width == transformers.SegformerConfig().hidden_sizes[-1]
+
+
+def test_a_download_that_broke_off_is_finished(tmp_path, monkeypatch):
+    def breaking(*names, **settings):
+        if not {"dry_run", "local_files_only"} & set(settings):
+            raise ConnectionError("the line dropped")
+        return download(*names, **settings)
+
+    download = files.hub.snapshot_download
+    monkeypatch.setattr(files.hub, "cached_assets_path", lambda *_: tmp_path)
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="the line dropped"):  # noqa: PT012
+        patch.setattr(files.hub, "snapshot_download", breaking)
+        load_encoder(None, "picture")
+    (files.find(DEFAULTS["picture"])[1] / "model.safetensors").unlink()
+    assert load_encoder(None, "picture").width == 384
+
+
 def test_a_folder_is_known_by_its_contents_and_gives_the_same_numbers_each_time(vit):
     first, pictures = load_encoder(str(vit), "picture"), [drawing("ellipse", 0)]
     again = load_encoder(str(moved := vit.rename(vit.with_name("moved"))), "picture")

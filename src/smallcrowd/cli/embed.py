@@ -20,7 +20,8 @@ def embed(
     """Turn photos or texts into numbers, from which --embeddings learns a classifier.
 
     It needs the embed extra. The first run downloads the encoder: by default DINOv2-small for pictures (88 MB), or a
-    multilingual MiniLM for texts (485 MB). What is done is kept in FILE.cache. A broken file gets a warning and no row.
+    multilingual MiniLM for texts (485 MB), which reads the first 128 tokens, or about 90 English words. What is done is
+    kept in FILE.cache. A broken file gets a warning and no row.
 
     Example: `smallcrowd embed photos -o embeddings.parquet`
     """

@@ -30,14 +30,10 @@ def load_encoder(name: str | None, kind: Kind) -> Encoder:
     try:
         from smallcrowd.encoders import files, networks, pictures  # noqa: F401 (its callers need it)
     except ImportError as error:
-        raise InputError(
-            f"Encoders need the embed extra ({error}). In smallcrowd's folder, run: pip install '.[embed]'"
-        ) from error
+        raise InputError(f"{error}. Encoders need an extra. In the clone, run: pip install '.[embed]'") from error
     name = name or DEFAULTS[kind]
     try:
         return networks.load(*files.find(name), kind)
-    except ImportError as error:
-        raise InputError(f"{name} needs a library that is missing. Try: pip install timm open-clip-torch") from error
     except Exception as error:  # Four libraries raise what they like of a model that they cannot fetch or run.
-        cause = " ".join(str(error).split()) or type(error).__name__
+        cause = " ".join(str(error).split()) + ". Try: pip install open-clip-torch" * ("'open_clip'" in str(error))
         raise InputError(f"{name} cannot be used as an encoder of {kind}s: {cause}") from error

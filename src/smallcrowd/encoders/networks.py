@@ -53,8 +53,10 @@ def _for_pictures(folder: Path, device: Any) -> tuple[Callable[..., Any], int]:
 
         def run(pixels: Any) -> Any:
             output = getattr(model, "get_image_features", model)(pixel_values=pixels)
-            pooled = output.get("pooler_output") if pools else None
-            return output.last_hidden_state[:, 0] if pooled is None else pooled
+            if pools and "pooler_output" in output:
+                return output.pooler_output
+            # A transformer's first token stands for the picture. A map of features has none.
+            return hidden[:, 0] if (hidden := output.last_hidden_state).ndim == 3 else hidden.mean((2, 3))
 
     height, width = np.broadcast_to(size, 2).tolist()
     mean, std = (255 * torch.tensor(each, device=device) for each in (mean, std))
