@@ -26,6 +26,7 @@ from smallcrowd.io.detection import read_each
 from smallcrowd.io.fields import TaskFields
 from smallcrowd.io.formats import PLAIN
 from smallcrowd.io.guessing import gaps
+from smallcrowd.io.guessing.agreement import alpha
 from smallcrowd.io.keywords import Keywords, spelt_out
 from smallcrowd.io.options import Format, Options
 from smallcrowd.io.rows import Request, Rows
@@ -50,13 +51,19 @@ def read_labels(source: Any, *more: Any, **options: Unpack[Keywords]) -> Labels:
     Raises:
         InputError: With the file, the cause and what to try.
     """
-    by_row = False
+    by_row, guessed = False, options.get("format") is None
     if isinstance(source, np.ndarray) and not more:
         source, by_row = label_frame(source, options.get("format"))
         options["format"] = "long"
     checked = Options.of(**options)
     with open_labels(source, *more, encoding=checked.encoding) as tables:
         labels = read_tables(tables, checked)
+    few_rows = by_row and guessed and len(labels.tasks) < len(labels.workers)
+    if few_rows and alpha(labels.worker, labels.label).exceeds(alpha(labels.task, labels.label), 1.5):
+        raise InputError(
+            "The labels of this array agree more within its columns than within its rows. If its rows are workers, "
+            "give array.T. If they are tasks, use read_labels(array, format='wide')."
+        )
     return replace(labels, backend="numpy") if by_row else labels
 
 

@@ -9,8 +9,6 @@ from smallcrowd.data.errors import InputError, count, some
 from smallcrowd.data.forks import check_polars
 from smallcrowd.data.frames import to_frame
 from smallcrowd.data.ids import Ids
-from smallcrowd.io.columns import Column
-from smallcrowd.io.guessing.agreement import alpha
 
 
 def label_frame(array: Array, format: str | None) -> tuple[Any, bool]:
@@ -35,12 +33,6 @@ def label_frame(array: Array, format: str | None) -> tuple[Any, bool]:
             "read_labels(array, format='wide') or read_labels(array, format='long')."
         )
     task, worker = np.nonzero(given)
-    label = Column.of(values[given].tolist() if format is None and len(array) < array.shape[1] else []).codes
-    if len(label) and alpha(worker, label).exceeds(alpha(task, label), 1.5):
-        raise InputError(
-            "The labels of this array agree more within its columns than within its rows. If its rows are workers, "
-            "give array.T. If they are tasks, use read_labels(array, format='wide')."
-        )
     return to_frame({"task": task, "worker": worker, "label": values[given]}), True
 
 
