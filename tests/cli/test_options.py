@@ -19,6 +19,7 @@ import smallcrowd as sc
 from smallcrowd.cli.main import app
 from smallcrowd.data.combinations import LIMITS, refusal
 from smallcrowd.models.built_in import BUILT_IN
+from smallcrowd.models.estimator import traits_of
 from smallcrowd.models.registry import MODELS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -181,7 +182,7 @@ def test_decide_leaves_to_its_rule_what_only_a_fit_can_use(outcome, option):
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_each_model_takes_each_option_or_the_table_refuses_it(tmp_path, name):
     write_inputs(tmp_path)
-    model, gold = MODELS[name], tmp_path / "gold.csv"
+    model, gold = traits_of(MODELS[name]()), tmp_path / "gold.csv"
     kinds = {"model_without_prior": not model.uses_features, "model_without_shares": model.link != "shares"}
     plain = sc.aggregate(tmp_path / "fine.csv", gold, model=name)
     assert model.name == name

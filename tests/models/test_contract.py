@@ -13,14 +13,14 @@ from support.tables import ShortListed, ShortListedVote, accuracy, as_pandas, fr
 
 from smallcrowd import ConvergenceWarning, InputError, Model, aggregate, simulate
 from smallcrowd.models.engine.candidates import Candidates
-from smallcrowd.models.estimator import Iterative
+from smallcrowd.models.estimator import traits_of
 from smallcrowd.models.registry import MODELS
 
 LABELS, TRUTH = as_pandas(simulate("custom", tasks=300, workers=12, classes=["ant", "bee", "fly"], seed=1))
 GOLD = TRUTH.iloc[:100]
 EVERY = [*MODELS.values(), ShortListed, ShortListedVote]
-UNSUPERVISED = [model for model in EVERY if not model.needs_gold]
-PROBABILISTIC = [model for model in EVERY if issubclass(model, Iterative)]
+UNSUPERVISED = [model for model in EVERY if not traits_of(model()).needs_gold]
+PROBABILISTIC = [model for model in EVERY if traits_of(model()).iterations]
 
 every = pytest.mark.parametrize("model", EVERY)
 unsupervised = pytest.mark.parametrize("model", UNSUPERVISED)

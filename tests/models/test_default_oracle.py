@@ -13,7 +13,7 @@ from smallcrowd.data.labels import Labels
 from smallcrowd.models.calibration import calibration
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import fit_model
-from smallcrowd.models.hierarchical import ANCHOR, PILOT, PLAIN_TASKS, PULL
+from smallcrowd.models.learning import ANCHOR, PILOT, PLAIN_TASKS, PULL
 from smallcrowd.models.tilted.rates import HABIT_POOLING, RECORD_POOLING, SKILL_POOLING
 
 ITERATIONS, N_WORKERS = 4, 30

@@ -10,7 +10,7 @@ from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.engine import kernels
 from smallcrowd.models.engine.memory import Footprint
-from smallcrowd.models.engine.partitions import LocalPartitions
+from smallcrowd.models.engine.partitions import Partitions
 from smallcrowd.models.engine.passes import Passes
 from smallcrowd.models.engine.posterior import Belief, from_votes
 from smallcrowd.models.engine.problem import Problem
@@ -96,7 +96,7 @@ def test_em(model, maximise, n_classes):
 def test_counts(n_classes):
     problem = posed(n_classes, groups=True)
     belief = np.random.default_rng(1).dirichlet(np.ones(n_classes), len(problem.labels.tasks)).astype(np.float32)
-    passes, dense = Passes(LocalPartitions(problem), Footprint(1, 1, 1)), dense_counts(problem.labels, belief)
+    passes, dense = Passes(Partitions(problem), Footprint(1, 1, 1)), dense_counts(problem.labels, belief)
     counts = passes.count(None, Belief.of, belief).counts
     np.testing.assert_allclose(counts.expected, dense[counts.worker, :, counts.label], rtol=1e-5)
     np.testing.assert_allclose(counts.times, counts.expected.sum(axis=1), rtol=1e-5)

@@ -6,6 +6,7 @@ import pytest
 from support.tables import as_pandas
 
 import smallcrowd as sc
+from smallcrowd.models.estimator import traits_of
 from smallcrowd.models.registry import MODELS
 from smallcrowd.stopping.file.archive import read_archive, write_archive
 from smallcrowd.stopping.file.model import MODEL
@@ -25,7 +26,7 @@ def beside(labels):
 
 @pytest.mark.parametrize(
     ("model", "sides"),
-    [(each, False) for each in EVERY] + [(each, True) for each in EVERY if each.uses_features],
+    [(each, False) for each in EVERY] + [(each, True) for each in EVERY if traits_of(each).uses_features],
     ids=lambda each: getattr(each, "name", each),
 )
 def test_a_loaded_model_is_the_same(model, sides, tmp_path):

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from smallcrowd import Hierarchical, MajorityVote
-from smallcrowd.models.engine.learning import Learning
 from smallcrowd.models.engine.listing import Listing
+from smallcrowd.models.learning import Learning
 
 
 class _InLists:

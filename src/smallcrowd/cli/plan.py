@@ -124,7 +124,7 @@ def plan(
         f"name their file beside {pilots[way.crowd]}, and run"
     )
     chosen: dict[str, Any] = {"model": named.get(way.model, way.model), "output": unused("consensus.csv")}
-    if not make_model(chosen["model"]).uses_features:
+    if not traits_of(make_model(chosen["model"])).uses_features:
         same = {name: value for name, value in same.items() if not refusal({name: value, "model_without_prior": True})}
     if way.model == "majority" and same.pop("taxonomy", None):
         tree = Classes.of(crowds[way.crowd].classes)

@@ -23,7 +23,7 @@ class BeeWatchSpecies(Supervised):
     name = "beewatch-species"
     link = "odds"
 
-    def _prior(self, counts: Counts, tasks: Floats) -> Floats:
+    def _prevalence(self, tasks: Floats, counts: Counts) -> Floats:
         """Equation 4, from the smoothed table's row totals."""
         return normalise((counts.pooled + 1).sum(axis=1))
 

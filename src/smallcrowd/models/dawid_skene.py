@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from smallcrowd.data import checks
 from smallcrowd.data.arrays import Floats, Ints
 from smallcrowd.data.compiled import even_chunks, spread
 from smallcrowd.models.engine import kernels
@@ -25,7 +24,7 @@ class DawidSkene(Multinomial):
     _learns_skill = True
 
     def estimate(self, counts: Counts) -> Parameters:
-        weight = max(checks.number("smoothing", self.smoothing), 1e-12) + GROUP_POOLING * (counts.n_groups > 1)
+        weight = max(float(self.smoothing), 1e-12) + GROUP_POOLING * (counts.n_groups > 1)
         return {
             "worker": counts.worker,
             "label": counts.label,

@@ -1,9 +1,9 @@
 """What every model offers its users, in the manner of scikit-learn. The mathematics is in the subclasses."""
 
 import inspect
-from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
@@ -17,28 +17,23 @@ from smallcrowd.data.frames import to_frame
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.io.read import as_labels
-from smallcrowd.models.calibration.calibration import Calibration
 from smallcrowd.models.consensus import Consensus
-from smallcrowd.models.engine.counts import Counts
-from smallcrowd.models.engine.groups import check_known, coarsening
-from smallcrowd.models.engine.iterations import Iterations
-from smallcrowd.models.engine.learning import Emission, Learned, Learning, Method
-from smallcrowd.models.engine.listing import Listing, list_length
-from smallcrowd.models.engine.partitions import LocalPartitions, Partitions
+from smallcrowd.models.engine.counts import Counts, Parameters
+from smallcrowd.models.engine.memory import Footprint
+from smallcrowd.models.engine.partitions import Partitions
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.evidence.evidence import Evidence
-from smallcrowd.models.evidence.kernels import Hidden
-from smallcrowd.models.evidence.rates import Cells, Rates
+from smallcrowd.models.evidence.rates import Rates
 from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.models.fit import Fit, Traits
 from smallcrowd.models.inputs import Inputs, check_model, pose
+from smallcrowd.models.learning import Learning
 from smallcrowd.models.machines.learning import fit_with_machines
-from smallcrowd.models.tilted.rates import TiltedRates
 from smallcrowd.simulation.crowd import Simulation
 
 MAX_ITER = 500
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Estimator(Displayed):
     """Constructors only store settings. Learned values end in `_`.
 
@@ -48,22 +43,15 @@ class Estimator(Displayed):
     """
 
     name: ClassVar[str] = ""
-    uses_features: ClassVar[bool] = False
-    needs_gold: ClassVar[bool] = False
     link: ClassVar[str] = "shares"
     """How summed evidence becomes a probability in a rule: `shares`, `odds` against the rest, or `votes`."""
 
-    _calibrated: ClassVar[bool] = False
-    _many_classes: ClassVar[bool] = False
+    classes: Sequence[Any] | None = None
 
-    prevalence_: Floats
-
-    def __init__(self, *, classes: Sequence[Any] | None = None) -> None:
-        self.classes = classes
-
-    @abstractmethod
-    def _method(self) -> Method:
-        """How the model is learned."""
+    prevalence_: Floats = field(init=False)
+    parameters_: Parameters = field(init=False)
+    n_iter_: int = field(init=False)
+    converged_: bool = field(init=False)
 
     def _arranged(self, labels: Labels) -> Classes:
         """The classes of the labels, as the model takes them."""
@@ -236,71 +224,23 @@ class Estimator(Displayed):
         return vars(cls).get("name") or cls.__name__
 
     def _traits(self) -> Traits:
-        """A subclass checks its settings here."""
+        """A subclass checks its settings here, and adds how it is learned."""
         values = {name: getattr(self, name, None) for name in self._settings()}
         settings = {name: value for name, value in values.items() if isinstance(value, bool | int | float | str)}
-        return Traits(
-            self._title(),
-            settings,
-            self.link,
-            self.needs_gold,
-            self.uses_features,
-            self._calibrated,
-            self._many_classes,
-        )
+        return Traits(self._title(), settings, self.link, self._prevalence, Footprint(task=1, cell=1, worker=1))
 
-    def _learn_scorer(self, partitions: Partitions) -> tuple[Learning, Learned, Scorer]:
-        traits, whole = self._traits(), partitions.whole
+    def _prevalence(self, tasks: Floats, counts: Counts) -> Floats:
+        return normalise(tasks + 1)
+
+    def _learning(self, partitions: Partitions) -> Learning:
         for name in ("_fitted", "confusion_", "skills_"):  # A fit that breaks off must not pass for the one before.
             vars(self).pop(name, None)
-        if traits.needs_gold and not len(whole.gold.tasks):
-            raise InputError(f"The model {traits.name} learns from gold alone. Give --gold FILE, or use the default.")
-        self._classes = classes = self._arranged(whole.labels)
-        traits.check(taxonomy=bool(classes.parents))
-        if classes.parents:
-            check_known(whole)
-        learning = Learning(partitions, self._method(), classes)
-        learned, calibration = self._learned(learning.learned, whole), Calibration.none(len(classes), traits.link)
-        if learned.luring[1]:
-            wrong = 1 - (learned.counts.right.sum() + 1) / (learned.counts.by_kind.sum(dtype=float) + 2)
-            calibration = Calibration.without_gold(learned.prior.prevalence, learned.luring[0], float(wrong))
-        return learning, learned, Scorer(self._evidence(learned, classes, whole.labels.workers), calibration)
+        self._classes = self._arranged(partitions.whole.labels)
+        # The copy keeps the settings and classes of this fit, whatever becomes of the model.
+        return Learning(partitions, traits_of(copy(self)), self._classes)
 
     def _fit(self, partitions: Partitions) -> Fit:
-        learning, learned, scorer = self._learn_scorer(partitions)
-        traits, whole, classes = self._traits(), partitions.whole, self._classes
-        consensus = replace(learning.consensus(scorer.calibration), classes=classes)
-        prevalence = learned.tasks.reshape(-1, len(classes)).sum(axis=0)
-        refit, groups = (
-            partial(fit_model, fresh(self)),
-            coarsening(classes, learning.given) if classes.parents else None,
-        )
-        rest = self._prevalence(learned, prevalence), consensus, learning.convergence, refit, None, groups
-        fit = Fit(traits, scorer, whole.groups, partitions.per_worker, *rest)
-        if traits.needs_gold:
-            fit = replace(fit, consensus=fit.predict(whole))
-        adopt(self, fit)
-        return fit
-
-    def _learned(self, learned: Learned, problem: Problem | None) -> Learned:
-        """A model that learns from gold alone has a prior of its own."""
-        return learned
-
-    def _prevalence(self, learned: Learned, tasks: Floats) -> Floats:
-        """What is shown. The pseudo-tasks of a prior would swamp a long tail of classes."""
-        return normalise(tasks)
-
-    def _evidence(self, learned: Learned, classes: Classes, workers: Ids) -> Evidence:
-        traits, prior, method = self._traits(), learned.prior, self._method()
-        width = list_length(classes, prior.prevalence) if method.short_lists else len(classes)
-        by_slot = prior.by_slot.copy()
-        if traits.link == "odds":
-            by_slot[0] /= np.maximum(1 - by_slot[0], 1e-9)
-        hidden = Hidden(by_slot, np.log(learned.kinds), *learned.luring)
-        named = traits.name, traits.settings, traits.link, classes, workers, learned.counts, learned.tasks, prior
-        rates_for = _Lazily(learned.emission)
-        usual = None if traits.link == "shares" else usual_rates(learned.counts, classes)
-        return Evidence(*named, Listing.of(classes, prior.prevalence, width), hidden, rates_for, usual, learned.copies)
+        return adopt(self, self._learning(partitions).fit(partial(fit_model, fresh(self))))
 
     def _predict(self, labels: Any, task_prior: Any, worker_groups: Any) -> Consensus:
         fit = fit_of(self)
@@ -311,55 +251,6 @@ class Estimator(Displayed):
         problem = Problem.of(replace(table, gold=None, declared=True), None, task_prior, worker_groups)
         check_model(fit.traits, problem)
         return fit.predict(problem)
-
-
-class Iterative(Estimator):
-    """A model that is fitted by EM."""
-
-    uses_features = True
-    _calibrated = True
-
-    n_iter_: int
-    converged_: bool
-
-    def __init__(
-        self,
-        *,
-        classes: Sequence[Any] | None = None,
-        max_iter: int = MAX_ITER,
-        tol: float = 1e-5,
-        n_iter: int | None = None,
-    ) -> None:
-        super().__init__(classes=classes)
-        self.max_iter = max_iter if n_iter is None else n_iter
-        self.tol = tol
-
-    def _iterations(self) -> Iterations:
-        return Iterations(self._title(), self.max_iter, self.tol)
-
-    def _traits(self) -> Traits:
-        self._iterations()
-        return super()._traits()
-
-
-class _Lazily:
-    """The rates of an emission, which is learned when they are first asked for. Unlike a closure, it can be pickled."""
-
-    def __init__(self, learn: Callable[[], Emission]) -> None:
-        self._learn = learn
-
-    @cached_property
-    def emission(self) -> Emission:
-        return self._learn()
-
-    def __call__(self, cells: Cells | None = None) -> Rates:
-        rates: Rates = self.emission.rates(cells)
-        return rates
-
-
-def usual_rates(counts: Counts, classes: Classes) -> Callable[[], Rates]:
-    """What the default model makes of some counts."""
-    return _Lazily(partial(TiltedRates, counts, classes.ranks()))
 
 
 class NotFittedError(InputError, AttributeError):
@@ -381,32 +272,31 @@ def fit_model(model: Estimator, problem: Problem | Partitions) -> Fit:
 
 def fit_scorer(model: Estimator, problem: Problem) -> Scorer:
     """Without the consensus, which can take longer than the learning. Machines are not heard."""
-    return fresh(model)._learn_scorer(LocalPartitions(problem))[2]  # noqa: SLF001
+    return fresh(model)._learning(Partitions(problem)).scorer  # noqa: SLF001
 
 
 def fit_in_place(model: Estimator, problem: Problem | Partitions) -> Fit:
     """Also leaves `model` fitted, for its user to look at."""
 
     def fit(given: Problem | Partitions) -> Fit:
-        return model._fit(LocalPartitions(given) if isinstance(given, Problem) else given)  # noqa: SLF001
+        return model._fit(Partitions(given) if isinstance(given, Problem) else given)  # noqa: SLF001
 
     if not isinstance(problem, Problem) or not problem.labels.machines:
         return fit(problem)
     fitted, machines = fit_with_machines(fit, problem)
-    fitted = vars(model)["_fitted"] = replace(fitted, machines=machines)
-    return fitted
+    return adopt(model, replace(fitted, machines=machines))
 
 
-def adopt(model: Estimator, fit: Fit) -> Estimator:
+def adopt(model: Estimator, fit: Fit) -> Fit:
     """Makes `model` show this fit to its user."""
     vars(model).update(prevalence_=fit.prevalence, _fitted=fit, _classes=fit.classes)
     if fit.convergence is not None:
-        vars(model).update(n_iter_=fit.convergence.n_iter, converged_=fit.convergence.converged)
-        if isinstance(rates := fit.evidence.rates_for, _Lazily):
-            vars(model).update(parameters_=rates.emission.parameters())
+        model.n_iter_, model.converged_ = fit.convergence
+        if not isinstance(emission := fit.evidence.emission, Rates | None):
+            model.parameters_ = emission.parameters
     if fit.evidence.hidden.pull:
         vars(model).update(misleading_=fit.evidence.hidden.misleading)
-    return model
+    return fit
 
 
 def fit_of(model: Estimator) -> Fit:
@@ -414,25 +304,6 @@ def fit_of(model: Estimator) -> Fit:
     if fit is None:
         raise NotFittedError(f"This {type(model).__name__} is not fitted yet. Call fit first.")
     return fit
-
-
-def rates_from(model: Estimator, counts: Counts, classes: Classes) -> Callable[[Cells | None], Rates]:
-    """What `model` makes of some counts."""
-    vars(model := fresh(model))["_classes"] = classes
-    return _Lazily(partial(model._method().learn, counts, classes, None))  # noqa: SLF001
-
-
-def relearned(model: Estimator, old: Evidence, workers: Ids, counts: Counts, tasks: Floats) -> Evidence:
-    """What `model` learns from these counts of labels, and of tasks (state,). All else is as in the `old` evidence."""
-    model, classes, copies = fresh(model), old.classes, old.copies
-    vars(model)["_classes"] = classes
-    method, by_class = model._method(), tasks.reshape(-1, len(classes)).sum(axis=0)  # noqa: SLF001
-    possible = ((old.prior.prevalence > 0) | (by_class > 0)) & ~classes.is_group
-    prior = replace(old.prior, prevalence=normalise(method.prevalence(by_class) * possible))
-    emission, copies = partial(method.learn, counts, classes, None), copies and copies.with_more(len(workers))
-    luring = (old.hidden.misleading, old.hidden.pull) if method.steadying else (0.0, 0.0)
-    learned = model._learned(Learned(counts, tasks, prior, emission, copies, luring), None)  # noqa: SLF001
-    return replace(model._evidence(learned, classes, workers), model=old.model, settings=old.settings)  # noqa: SLF001
 
 
 def fresh(model: Estimator) -> Estimator:

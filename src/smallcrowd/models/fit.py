@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import compress
 from typing import Any
 
@@ -17,9 +17,11 @@ from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.data.side import Feature
 from smallcrowd.models.calibration.calibration import Calibration
 from smallcrowd.models.consensus import Consensus
-from smallcrowd.models.engine.iterations import Convergence
+from smallcrowd.models.engine.counts import Counts
+from smallcrowd.models.engine.iterations import Convergence, Iterations
+from smallcrowd.models.engine.memory import Footprint
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.evidence.evidence import Evidence, fixed
+from smallcrowd.models.evidence.evidence import Emission, Evidence
 from smallcrowd.models.evidence.rates import RIGHT
 from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.models.machines.panel import Machines
@@ -27,20 +29,37 @@ from smallcrowd.simulation.crowd import Crowd, Lure
 from smallcrowd.simulation.many_classes import Mistakes, SparseCrowd
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Traits:
-    """What callers may need to know of a model, fitted or not."""
+    """All that sets a model apart, fitted or not: how it is learned, and so what it can take."""
 
     name: str
     settings: Mapping[str, bool | int | float | str]
     link: str
-    """How summed evidence becomes a probability in a rule: `shares`, `odds` against the rest, or `votes`."""
-    needs_gold: bool
-    uses_features: bool
-    calibrated: bool
-    """Whether a rule calibrates it on gold. The vote and the models of BeeWatch stay as published."""
-    many_classes: bool
-    """Whether it copes with thousands of classes."""
+    """As `Estimator.link`."""
+    prevalence: Callable[[Floats, Counts], Floats]
+    """The prior of the classes that are possible, from their numbers of tasks."""
+    footprint: Footprint
+    learn: Callable[[Counts, Classes, Any], Emission] | None = None
+    """The M-step, which may improve on the emission before, if there is one. The vote has none."""
+    iterations: Iterations | None = None
+    """Without any, it learns once from the votes."""
+    needs_gold: bool = False
+    many_classes: bool = False
+    """Whether it keeps short lists, and so copes with thousands of classes."""
+    copies: bool = False
+    """Whether it learns the workers' skill, which copies would capture."""
+    steady: bool = False
+    """Whether it holds to the votes, and allows for misleading tasks. Its emission then has `lures` and `workers`."""
+
+    @property
+    def uses_features(self) -> bool:
+        return self.iterations is not None
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether a rule calibrates it on gold. The vote and the models of BeeWatch stay as published."""
+        return self.iterations is not None
 
     @property
     def kinds(self) -> list[str]:
@@ -68,9 +87,9 @@ class Fit:
     """None for a model without iterations."""
     refit: Callable[[Problem], "Fit"]
     """Fits the same model to other labels."""
-    machines: Machines | None = None
-    coarsening: Floats | None = None
+    coarsening: Floats | None
     """Under a taxonomy, as in `Crowd`."""
+    machines: Machines | None = None
 
     @property
     def evidence(self) -> Evidence:
@@ -124,7 +143,7 @@ class Fit:
             code = np.where(code >= 0, code, -1 - group).astype(np.int32)
         if not self.classes.parents:
             rates = self.evidence.rates_for((code[layout.cell_worker], layout.cell_label))
-            scorer = replace(scorer, evidence=replace(self.evidence, rates_for=partial(fixed, rates)))
+            scorer = replace(scorer, evidence=replace(self.evidence, emission=rates))
         if plain:
             scorer = replace(scorer, calibration=Calibration.none(len(self.classes), self.evidence.link))
         return scorer.consensus(problem, code)
@@ -140,7 +159,7 @@ class Fit:
 
     def _sparse_crowd(self, misleading: float, pull: float) -> SparseCrowd:
         evidence, n_classes = self.evidence, len(self.classes)
-        rates = evidence.rates if evidence.usual_rates is None else evidence.usual_rates()
+        rates = evidence.usual or evidence.rates
         start, right = rates.start[2 * len(rates.group) :][: n_classes + 1], rates.of_class[0, RIGHT, :-1]
         label, true, rate = owners(start), rates.key[start[0] : start[-1]], rates.value[start[0] : start[-1]]
         order = np.argsort(true, kind="stable")

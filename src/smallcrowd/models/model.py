@@ -1,9 +1,8 @@
 """Models that are fitted by EM. Each is a prior and an emission model (Cerquides et al. 2021, section 3.3)."""
 
-import copy
 from abc import abstractmethod
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import InitVar, dataclass, replace
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -12,15 +11,15 @@ from smallcrowd.data.arrays import Floats, Ints, normalise
 from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError
 from smallcrowd.models.engine.counts import Counts, Parameters
-from smallcrowd.models.engine.learning import Emission, Learned, Method
+from smallcrowd.models.engine.iterations import Iterations
 from smallcrowd.models.engine.memory import Footprint
-from smallcrowd.models.estimator import Iterative
-from smallcrowd.models.evidence.rates import Cells, Rates, worker_codes
+from smallcrowd.models.estimator import MAX_ITER, Estimator
+from smallcrowd.models.evidence.rates import Formula
+from smallcrowd.models.fit import Traits
 
-TOL = 1e-5
 
-
-class Model(Iterative):
+@dataclass(kw_only=True, eq=False, repr=False)
+class Model(Estimator):
     """A probabilistic model of labelling. Write `estimate` and `emission`; fitting and simulation follow from them.
 
     The settings of a subclass are keywords of `__init__`, stored under their own names, with `**settings` passed on.
@@ -43,11 +42,16 @@ class Model(Iterative):
         converged_: whether `tol` was met.
     """
 
+    max_iter: int = MAX_ITER
+    tol: float = 1e-5
+    n_iter: InitVar[int | None] = None
+
     task_kinds: ClassVar[int] = 1
     """The number of hidden kinds of task, such as easy and hard. Their shares are learned."""
     _learns_skill: ClassVar[bool] = True
 
-    parameters_: Parameters
+    def __post_init__(self, n_iter: int | None) -> None:
+        self.max_iter = self.max_iter if n_iter is None else n_iter
 
     @abstractmethod
     def estimate(self, counts: Counts) -> Parameters:
@@ -64,58 +68,36 @@ class Model(Iterative):
         """(class,) The prevalence, from the expected number of tasks per class. This is the Dirichlet(1) mean."""
         return normalise(tasks + 1)
 
-    def _method(self) -> Method:
+    def _prevalence(self, tasks: Floats, counts: Counts) -> Floats:
+        return self.prior(tasks)
+
+    def _traits(self) -> Traits:
         footprint = Footprint(task=1, cell=3, worker=7, prior=4, kinds=self.task_kinds)
-        # The copy keeps the settings and classes of this fit, whatever becomes of the model.
-        learn, iterations = copy.copy(self)._learn, self._iterations()  # noqa: SLF001 (of its own class)
-        return Method(learn, footprint, iterations, self.prior, copies=self._learns_skill)
+        traits, copies = super()._traits(), self._learns_skill
+        iterations = Iterations(traits.name, self.max_iter, self.tol)
+        return replace(traits, footprint=footprint, learn=self._learn, iterations=iterations, copies=copies)
 
-    def _learn(self, counts: Counts, _classes: Classes, previous: Emission | None) -> Emission:
-        self.parameters_ = self.estimate(replace(counts, previous=previous.parameters() if previous else None))
-        return _Estimated(self, counts, self.parameters_)
+    def _learn(self, counts: Counts, classes: Classes, previous: Formula | None) -> Formula:
+        self._classes = classes
+        self.parameters_ = self.estimate(replace(counts, previous=previous.parameters if previous else None))
+        return Formula(counts, partial(self._chance, counts, self.parameters_), self.parameters_)
 
-    def _prevalence(self, learned: Learned, tasks: Floats) -> Floats:
-        return learned.prior.prevalence
+    def _chance(self, counts: Counts, parameters: Parameters, worker: Ints, label: Ints) -> Floats:
+        """(pair, state) An unseen worker labels as the group does."""
+        if not (new := worker < 0).any():
+            return self._checked_emission(parameters, worker, label)
+        chance = np.empty((len(worker), self.task_kinds * counts.n_classes), np.float32)
+        chance[~new] = self._checked_emission(parameters, worker[~new], label[~new])
+        kinds = [replace(counts, by_kind=counts.by_kind[:, [kind]].copy()) for kind in range(self.task_kinds)]
+        chance[new] = np.hstack([kind.confusion(1.0)[-1 - worker[new], :, label[new]] for kind in kinds])
+        return chance
 
-
-@dataclass(frozen=True, eq=False)
-class _Estimated:
-    model: Model
-    counts: Counts
-    estimated: Parameters
-
-    def parameters(self) -> Parameters:
-        return self.estimated
-
-    def of_rows(self) -> Floats:
-        return self._emission(self.counts.worker, self.counts.label)
-
-    def rates(self, cells: Cells | None = None) -> Rates:
-        counts = self.counts
-        return Rates.tabulated(
-            self._of_anyone, worker_codes(counts.n_workers, counts.n_groups), counts.n_classes, cells
-        )
-
-    def _emission(self, worker: Ints, label: Ints) -> Floats:
-        """(pair, state) The model's own emission, checked, since kernels trust what they are given."""
-        model, n_classes = self.model, self.counts.n_classes
-        emission = np.asarray(model.emission(self.estimated, worker, label))
-        shape = (len(worker), *(() if model.task_kinds == 1 else (model.task_kinds,)), n_classes)
+    def _checked_emission(self, parameters: Parameters, worker: Ints, label: Ints) -> Floats:
+        """Kernels trust what they are given."""
+        emission, name = np.asarray(self.emission(parameters, worker, label)), type(self).__name__
+        shape = (len(worker), *(() if self.task_kinds == 1 else (self.task_kinds,)), self.n_classes_)
         if emission.shape != shape:
-            raise InputError(f"{type(model).__name__}.emission returned the shape {emission.shape}; {shape} is needed.")
+            raise InputError(f"{name}.emission returned the shape {emission.shape}; {shape} is needed.")
         if emission.size and not 0 <= emission.min() <= emission.max() <= 1.001:
-            raise InputError(f"{type(model).__name__}.emission returned values that are not probabilities.")
-        return np.require(emission, np.float32, ["C", "W"]).reshape(len(worker), model.task_kinds * n_classes)
-
-    def _of_anyone(self, worker: Ints, label: Ints) -> Floats:
-        new, emission = worker < 0, np.empty((len(worker), self.model.task_kinds * self.counts.n_classes), np.float32)
-        emission[~new] = self._emission(worker[~new], label[~new])
-        emission[new] = self._newcomers[-1 - worker[new], :, :, label[new]].reshape(-1, emission.shape[1])
-        return emission
-
-    @cached_property
-    def _newcomers(self) -> Floats:
-        """(group, kind, true class, given label) An unseen worker labels as the group does."""
-        by_kind = self.counts.by_kind
-        kinds = [replace(self.counts, by_kind=by_kind[:, [kind]].copy()) for kind in range(by_kind.shape[1])]
-        return np.stack([kind.confusion(1.0) for kind in kinds], axis=1)
+            raise InputError(f"{name}.emission returned values that are not probabilities.")
+        return np.require(emission, np.float32, ["C", "W"]).reshape(len(worker), self.task_kinds * self.n_classes_)

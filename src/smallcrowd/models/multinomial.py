@@ -1,16 +1,15 @@
 """The pooled multinomial model (Cerquides et al. 2021, section 4.1)."""
 
-from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
 
 from smallcrowd.data import checks
 from smallcrowd.data.arrays import Floats, Ints, normalise
 from smallcrowd.models.engine.counts import Counts, Parameters
-from smallcrowd.models.estimator import MAX_ITER
 from smallcrowd.models.fit import Traits
-from smallcrowd.models.model import TOL, Model
+from smallcrowd.models.model import Model
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Multinomial(Model):
     """All workers share one confusion matrix; with groups, each group has its own.
 
@@ -22,24 +21,14 @@ class Multinomial(Model):
     name = "multinomial"
     _learns_skill = False
 
-    def __init__(
-        self,
-        *,
-        smoothing: float = 0.1,
-        classes: Sequence[Any] | None = None,
-        max_iter: int = MAX_ITER,
-        tol: float = TOL,
-        n_iter: int | None = None,
-    ) -> None:
-        super().__init__(classes=classes, max_iter=max_iter, tol=tol, n_iter=n_iter)
-        self.smoothing = smoothing
+    smoothing: float = 0.1
 
     def _traits(self) -> Traits:
         checks.number("smoothing", self.smoothing)
         return super()._traits()
 
     def estimate(self, counts: Counts) -> Parameters:
-        return {"confusion": counts.confusion(checks.number("smoothing", self.smoothing)), "group": counts.group}
+        return {"confusion": counts.confusion(self.smoothing), "group": counts.group}
 
     def emission(self, parameters: Parameters, worker: Ints, label: Ints) -> Floats:
         return parameters["confusion"][parameters["group"][worker], :, label]

@@ -1,15 +1,15 @@
 """Classes in order, where near mistakes are likelier than far ones (Cerquides et al. 2021, section 6)."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from smallcrowd.data.classes import Classes
 from smallcrowd.data.labels import Labels
 from smallcrowd.io.side.scale import on_scale
-from smallcrowd.models.estimator import MAX_ITER
 from smallcrowd.models.hierarchical import Hierarchical
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Ordinal(Hierarchical):
     """The default model for classes in order. It expects near mistakes more than far ones.
 
@@ -22,12 +22,7 @@ class Ordinal(Hierarchical):
     """
 
     name = "ordinal"
-
-    def __init__(
-        self, *, classes: Sequence[Any] | None = None, off_scale: Any = (), max_iter: int = MAX_ITER, tol: float = 1e-4
-    ) -> None:
-        super().__init__(classes=classes, max_iter=max_iter, tol=tol)
-        self.off_scale = off_scale
+    off_scale: Any = ()
 
     def _arranged(self, labels: Labels) -> Classes:
         return on_scale(labels, self.off_scale)

@@ -19,9 +19,10 @@ from smallcrowd.io.write import atomic_path
 from smallcrowd.models.engine.counts import Counts
 from smallcrowd.models.engine.groups import check_known, fine_labels
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimator import Estimator, fit_model, relearned, traits_of
+from smallcrowd.models.estimator import Estimator, fit_model, fresh, traits_of
 from smallcrowd.models.evidence.evidence import Evidence
 from smallcrowd.models.evidence.scorer import Scorer
+from smallcrowd.models.learning import relearned
 from smallcrowd.models.majority import MajorityVote
 from smallcrowd.models.registry import STORED
 from smallcrowd.stopping.conditions import Conditions
@@ -177,7 +178,7 @@ class Rule(Displayed):
             )
         settings = {name: value for name, value in evidence.settings.items() if name != "sparse"}
         new, model = problem.with_labels(known.take(~again)), model or STORED[evidence.model](**settings)
-        evidence = relearned(model, evidence, workers, *_with_gold(evidence, new))
+        evidence = relearned(traits_of(fresh(model)), evidence, workers, *_with_gold(evidence, new))
         scorer = Scorer(evidence, parts.scorer.calibration, parts.scorer.by_margin, parts.scorer.panel)
         counted = np.union1d(parts.counted, known.fingerprints())
         return Rule(replace(parts, scorer=scorer, n_added=parts.n_added + len(new.gold.tasks), counted=counted))

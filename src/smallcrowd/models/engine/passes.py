@@ -1,7 +1,8 @@
-"""The one EM loop. It never sees a label: each pass over the partitions returns statistics that add up."""
+"""Passes over the partitions. Each returns statistics that add up, so the EM loop never sees a label."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,11 @@ from smallcrowd.models.engine import memory, posterior
 from smallcrowd.models.engine.candidates import Candidates, ShortLists
 from smallcrowd.models.engine.copies import Copies
 from smallcrowd.models.engine.counts import Counts
-from smallcrowd.models.engine.iterations import Convergence, Iterations
 from smallcrowd.models.engine.layout import merge_rows
 from smallcrowd.models.engine.listing import Listing
 from smallcrowd.models.engine.memory import Footprint
 from smallcrowd.models.engine.partitions import Partitions
-from smallcrowd.models.engine.posterior import Belief, Likelihood
+from smallcrowd.models.engine.posterior import Belief
 from smallcrowd.models.engine.prior import FeatureCounts, count_features
 from smallcrowd.models.engine.problem import Problem
 
@@ -66,9 +66,9 @@ class Passes:
         if self._rows:
             self.partitions = self.partitions.prepare(Candidates.among, keys)
         self.rows = Counts.of(keys, times, np.zeros(0), whole.group, whole.n_groups, len(whole.labels.classes))
+        self._share = (0.5 / np.maximum(times, 1) / max(len(cells), 1)).astype(np.float32)
         self._shape = len(keys), footprint.kinds, 1 if footprint.slots else self.rows.n_classes
         self._n_states = footprint.slots or footprint.kinds * self.rows.n_classes
-        self._buffer: Floats | None = None
 
     def count(self, weigh: Weigh | None, believe: Callable[..., Belief], *arguments: Any) -> Statistics:
         """One pass: the statistics under `believe(partition, *arguments)`."""
@@ -90,51 +90,19 @@ class Passes:
         least = min(self.partitions.map(posterior.least_agreement)) if n_kinds > 1 else 0.0
         return self.count(weigh, posterior.from_votes, n_kinds, least)
 
-    def expect(self, likelihood: Likelihood, weigh: Weigh | None = None) -> Statistics:
-        return self.count(weigh, posterior.expect, likelihood, self.buffer)
-
-    @property
+    @cached_property
     def buffer(self) -> Floats | None:
         """On this machine, all passes write their beliefs to one array."""
-        if self._buffer is None and not self.partitions.remote:
-            self._buffer = np.empty((len(self.partitions.per_task), self._n_states), dtype=np.float32)
-        return self._buffer
+        return None if self.partitions.remote else np.empty((len(self.partitions.per_task), self._n_states), np.float32)
 
-    def run(
-        self,
-        statistics: list[Statistics],
-        expect: Callable[[Likelihood], Statistics],
-        maximise: Callable[[Statistics], Likelihood],
-        iterations: Iterations,
-        rename: Callable[[], Ints | None] = lambda: None,
-    ) -> tuple[Likelihood, Convergence]:
-        """Alternates M-steps with passes, until the expected counts stop moving.
+    def distance(self, one: Counts, other: Counts) -> float:
+        """The share of a cell's labels that changes class, averaged over the cells."""
 
-        `statistics` holds those to start from, and is emptied so that they need not stay in memory. Near the end,
-        `rename` may give another order for the hidden classes, and the fit goes on from there.
-        """
-        rows, latest, order = self.rows, list[Likelihood](), list[Ints]()
-        n_cells = int(np.count_nonzero(np.diff(rows.worker, prepend=-1) | np.diff(rows.label, prepend=-1)))
-        share = (0.5 / np.maximum(rows.times, 1) / max(n_cells, 1)).astype(np.float32)
+        def of_rows(first: int, last: int) -> float:
+            gap = one.by_kind[first:last] - other.by_kind[first:last]
+            return float(np.einsum("chk,c->", np.abs(gap, out=gap), self._share[first:last]))
 
-        def step(_number: int) -> float:
-            moved, misleading = np.inf, latest[0].luring[0] if latest else 0.0
-            if latest:
-                before, now = statistics.pop().counts, expect(latest.pop())
-                if iterations.tol and not order:
-                    moved = sum(spread(_distance, even_chunks(len(share)), before, now.counts, share))
-                statistics.append(now.reordered(order.pop()) if order else now)
-                del before, now
-            latest.append(maximise(statistics[0]))
-            # The counts hardly feel the share of misleading tasks, but the probabilities do.
-            return max(moved, abs(latest[0].luring[0] - misleading) / 100)
-
-        def mend() -> bool:
-            order.extend(each for each in [rename()] if each is not None)
-            return bool(order)
-
-        convergence = iterations.run(step, mend)
-        return latest[0], convergence
+        return sum(spread(of_rows, even_chunks(len(self._share))))
 
 
 def _candidates(
@@ -160,8 +128,3 @@ def _count(
     if weigh is not None:
         shares *= weigh(tasks)[:, None]
     return tasks.count(shares), n_tasks, features, surprise
-
-
-def _distance(first: int, last: int, one: Counts, other: Counts, share: Floats) -> float:
-    gap = one.by_kind[first:last] - other.by_kind[first:last]
-    return float(np.einsum("chk,c->", np.abs(gap, out=gap), share[first:last]))

@@ -8,6 +8,7 @@ of labels. The class after the last stands for any class that a short list left 
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from smallcrowd.data.arrays import Array, Floats, Ints
 from smallcrowd.data.codes import distinct
 from smallcrowd.data.errors import count
 from smallcrowd.data.memory import require_bytes
+from smallcrowd.models.engine.counts import Counts, Parameters
 
 ERRS, LIFT, KNOWS, GUESSES = range(4)
 """A worker's terms."""
@@ -96,36 +98,44 @@ class Rates(NamedTuple):
     @classmethod
     def of_table(cls, profile: Ints, table: Floats) -> "Rates":
         """From the rates (profile, label, state)."""
-        return cls._of_own(
-            profile, len(table), table.shape[1], (*np.indices(table.shape).reshape(3, -1), table.ravel())
-        )
+        return _of_own(profile, len(table), table.shape[1], (*np.indices(table.shape).reshape(3, -1), table.ravel()))
 
-    @classmethod
-    def _of_own(cls, profile: Ints, n_profiles: int, n_classes: int, own: Records) -> "Rates":
-        workers = profile, np.zeros(n_profiles, np.int32), np.zeros((n_profiles, 4))
-        return cls.of(workers, np.zeros((1, 2, n_classes + 1)), np.zeros(n_classes), own=own)
 
-    @classmethod
-    def tabulated(
-        cls, emission: Callable[[Ints, Ints], Floats], codes: Ints, n_classes: int, cells: Cells | None
-    ) -> "Rates":
-        """From any `emission` (pair, state), for all the worker `codes` in their order, or for some `cells` alone."""
+def _of_own(profile: Ints, n_profiles: int, n_classes: int, own: Records) -> Rates:
+    workers = profile, np.zeros(n_profiles, np.int32), np.zeros((n_profiles, 4))
+    return Rates.of(workers, np.zeros((1, 2, n_classes + 1)), np.zeros(n_classes), own=own)
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """The emission of a model that can state its `chance` (pair, state) for any pairs of worker code and label."""
+
+    counts: Counts
+    chance: Callable[[Ints, Ints], Floats]
+    parameters: Parameters
+
+    def of_rows(self) -> Floats:
+        return self.chance(self.counts.worker, self.counts.label)
+
+    def rates(self, cells: Cells | None = None) -> Rates:
+        codes, n_classes = worker_codes(self.counts.n_workers, self.counts.n_groups), self.counts.n_classes
         if cells is not None:
             profile, label = np.divmod(np.unique(cells[0] % len(codes) * np.int64(n_classes) + cells[1]), n_classes)
-            table = emission(codes[profile], label.astype(np.int32))
+            table = self.chance(codes[profile], label.astype(np.int32))
             pair, state = np.indices(table.shape).reshape(2, -1)
             own = profile[pair], label[pair], state, table.ravel()
-            return cls._of_own(np.arange(len(codes)), len(codes), n_classes, own)
+            return _of_own(np.arange(len(codes)), len(codes), n_classes, own)
         tables: dict[bytes, int] = {}
         found: list[int] = []
         for block in np.array_split(codes, min(len(codes), 1 + len(codes) * n_classes**2 // _BLOCK)):
-            rates = np.ascontiguousarray(emission(*every_label(block, n_classes)), dtype=float).reshape(len(block), -1)
+            rates = np.ascontiguousarray(self.chance(*every_label(block, n_classes)), dtype=float).reshape(
+                len(block), -1
+            )
             found += [tables.setdefault(each.tobytes(), len(tables)) for each in rates]
             needed = 100.0 * rates.shape[1] * len(tables) / len(found) * len(codes)
             require_bytes(needed, f"A rule of this model for {count(len(codes), 'worker')}", "Use the default model.")
-        return cls.of_table(
-            np.array(found), np.frombuffer(bytearray().join(tables)).reshape(len(tables), n_classes, -1)
-        )
+        table = np.frombuffer(bytearray().join(tables)).reshape(len(tables), n_classes, -1)
+        return Rates.of_table(np.array(found), table)
 
 
 def worker_codes(n_workers: int, n_groups: int) -> Ints:

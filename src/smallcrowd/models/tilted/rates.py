@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.codes import sums
 from smallcrowd.data.compiled import chunks, spread
 from smallcrowd.models.engine.counts import Counts, Parameters
@@ -148,6 +149,7 @@ class TiltedRates:
         """A misleading task looks like a label that a newcomer might give it."""
         return np.asarray(self.crowd.rate[0].astype(np.float32).take(self._rows.pair, axis=0))
 
+    @property
     def parameters(self) -> Parameters:
         return {"skill": self.workers.skill}
 
@@ -178,6 +180,10 @@ class TiltedRates:
             mistakes=(of_group, *alike, crowd.alike[of_group, pair]),
             own=(worker[row], label[row], true[row] + column, own[row, column]),
         )
+
+
+def usual_rates(counts: Counts, classes: Classes) -> Rates:
+    return TiltedRates(counts, classes.ranks()).rates()
 
 
 def _bounded(share: Floats) -> Floats:

@@ -1,7 +1,5 @@
 """The one stored form of what a fit learned, with its calibration. Rules and saved models share it."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,11 +13,12 @@ from smallcrowd.models.engine.copies import Copies
 from smallcrowd.models.engine.counts import Counts
 from smallcrowd.models.engine.listing import Listing
 from smallcrowd.models.engine.prior import Prior
-from smallcrowd.models.estimator import usual_rates
-from smallcrowd.models.evidence.evidence import Evidence, fixed
+from smallcrowd.models.evidence.evidence import Emission, Evidence
 from smallcrowd.models.evidence.kernels import Hidden
-from smallcrowd.models.evidence.rates import Cells, Rates
+from smallcrowd.models.evidence.rates import Rates
 from smallcrowd.models.evidence.scorer import Scorer
+from smallcrowd.models.fit import Traits
+from smallcrowd.models.tilted.rates import usual_rates
 from smallcrowd.stopping.file.arrays import EVIDENCE, Arrays, Header, checked, named, spans, typed
 from smallcrowd.stopping.file.older.scorers import scorer_class
 
@@ -55,12 +54,8 @@ def write(scorer: Scorer, with_rates: bool = True) -> tuple[Header, Arrays]:
     )
 
 
-def read(
-    header: Header,
-    arrays: Arrays,
-    relearn: Callable[[Counts, Classes], Callable[[Cells | None], Rates]] | None = None,
-) -> Scorer:
-    """`relearn` gives the rates of a model whose file has only its counts."""
+def read(header: Header, arrays: Arrays, traits: Traits | None = None) -> Scorer:
+    """With the `traits` of its model, a file need hold only the counts, and no rates."""
     classes = Classes(class_list(header["classes"]).values, header.get("scale", ()), header.get("parents"))
     workers, n_groups, n_classes = Ids(header["workers"]), checks.whole("n_groups", header["n_groups"]), len(classes)
     sizes = {"class": n_classes, "slot": n_classes + 1, "worker": len(workers), "member": len(workers) + 1}
@@ -81,15 +76,17 @@ def read(
         raise ValueError("it cannot list any class")
     if not sizes["depth"] or not sizes["kind"] or header["link"] not in LINKS:
         raise ValueError("its calibration is incomplete")
-    rates_for: Callable[[Cells | None], Rates]
-    rates_for = partial(fixed, _checked(Rates(**part("rates")))) if relearn is None else relearn(counts, classes)
+    emission: Emission | Rates | None = None
+    if traits is None:
+        emission = _checked(Rates(**part("rates")))
+    elif traits.learn:
+        emission = traits.learn(counts, classes, None)
     names = str(header["model"]), dict(header["settings"]), header["link"], classes, workers
     prior = Prior(prevalence, _features(header, arrays, n_classes))
-    usual = None if header["link"] == "shares" else usual_rates(counts, classes)
     copies, older = Copies(**part("copies")) if "copies.team" in arrays else None, named(arrays, "older")
     calibration |= {name: float(calibration[name]) for name in ("kept", "vote_weight")}
     scorer = scorer_class(older, n_classes, len(workers), n_groups)
-    evidence = Evidence(*names, counts, tasks, prior, listing, hidden, rates_for, usual, copies, older)
+    evidence = Evidence(*names, counts, tasks, prior, listing, hidden, emission, usual_rates, copies, older)
     return scorer(evidence, Calibration(**calibration))
 
 

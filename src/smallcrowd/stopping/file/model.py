@@ -14,7 +14,7 @@ from smallcrowd.data.side import Feature
 from smallcrowd.io.write import atomic_path
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.iterations import Convergence
-from smallcrowd.models.estimator import Estimator, adopt, fit_model, fit_of, fresh, rates_from, traits_of
+from smallcrowd.models.estimator import Estimator, adopt, fit_model, fit_of, fresh, traits_of
 from smallcrowd.models.fit import Fit
 from smallcrowd.models.hierarchical import Hierarchical
 from smallcrowd.models.registry import STORED
@@ -67,7 +67,8 @@ def load_model(path: str | os.PathLike[str]) -> Estimator:
 
 def _model(header: Header, arrays: Arrays) -> Estimator:
     model = STORED[header["model"]](**header["settings"])
-    scorer = evidence.read(header, arrays, None if isinstance(model, Hierarchical) else partial(rates_from, model))
+    traits = traits_of(fresh(model))
+    scorer = evidence.read(header, arrays, None if isinstance(model, Hierarchical) else traits)
     classes, n_groups = scorer.evidence.classes, scorer.evidence.counts.n_groups
     sizes, groups = {"class": len(classes), "worker": len(scorer.evidence.workers)}, None
     activity, prevalence = checked(arrays, _SHAPES, sizes, "fit.").values()
@@ -81,4 +82,5 @@ def _model(header: Header, arrays: Arrays) -> Estimator:
     convergence, refit = header["convergence"] and Convergence(*header["convergence"]), partial(fit_model, fresh(model))
     (coarsening,) = checked(arrays, _SHAPES, sizes, "taxonomy.").values() if classes.parents else (None,)
     learned = scorer, groups, activity, prevalence, Consensus(Ids([]), classes, *none), convergence
-    return adopt(model, Fit(traits_of(model), *learned, refit, None, coarsening))
+    adopt(model, Fit(traits, *learned, refit, coarsening))
+    return model

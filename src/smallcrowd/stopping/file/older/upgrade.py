@@ -12,7 +12,7 @@ from smallcrowd.models.calibration.calibration import Calibration
 from smallcrowd.models.engine.counts import Counts
 from smallcrowd.models.engine.listing import Listing
 from smallcrowd.models.evidence.rates import ERRS, GUESSES, KNOWS, LIFT, Rates, worker_codes
-from smallcrowd.models.tilted.rates import TiltedRates
+from smallcrowd.models.tilted.rates import usual_rates
 from smallcrowd.stopping.file.arrays import Arrays, Header, named, typed
 from smallcrowd.stopping.file.older.scorers import scorer_class
 
@@ -144,7 +144,7 @@ def _short_lists(header: Header, old: Arrays) -> Arrays:
         older={f"sparse.{name}": array for name, array in old.items()},
     )
     scorer_class(named(new, "older"), len(classes), len(header["workers"]), header["n_groups"])
-    return new | typed(rates=TiltedRates(_counts(header, new), classes.ranks()).rates()._asdict())
+    return new | typed(rates=usual_rates(_counts(header, new), classes)._asdict())
 
 
 def _mixture(header: Header, arrays: Arrays) -> Arrays:
