@@ -65,10 +65,20 @@ def test_only_new_and_changed_files_are_done_again(photos, seen, tmp_path):
     (photos / "night/05.png").unlink()
     (photos / "night/06.png").rename(photos / "moved.png")
     now = reds(embed(photos, tmp_path / "e.csv"))
-    assert len(seen) == 22
+    assert len(seen) == 23
     assert [now.get(name) for name in ("night/03.png", "new.png", "night/05.png", "moved.png")] == [4, 77, None, 6]
     embed(photos, tmp_path / "e.csv", encoder="colours@2")
-    assert len(seen) == 42
+    assert len(seen) == 43
+
+
+def test_files_that_start_alike_and_share_a_time_stay_apart(seen, tmp_path):
+    (folder := tmp_path / "scans").mkdir()
+    for name, red in (("a.bmp", 0), ("b.bmp", 200)):
+        picture = Image.new("RGB", (200, 400))
+        picture.paste((red, 0, 0), (0, 0, 200, 200))
+        picture.save(folder / name)
+        os.utime(folder / name, (0, 0))
+    assert len(set(reds(embed(folder, tmp_path / "e.csv")).values())) == 2
 
 
 def test_a_kill_loses_one_batch_at_most(photos, seen, tmp_path):

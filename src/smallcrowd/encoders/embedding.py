@@ -35,7 +35,8 @@ def embed(tasks: Any, output: Path | str, *, encoder: str | None = None, **readi
     if found.kind != "picture" and found.kind != "text":
         raise InputError(f"{found.name} has no pictures or texts. In a table, name their column with --content.")
     loaded = load_encoder(encoder, found.kind)
-    keys = [_key(loaded.name, each or "", found.kind == "picture") for each in found.content]
+    pairs = zip(found.ids.text, found.content, strict=True)
+    keys = [_key(loaded.name, task, each or "", found.kind == "picture") for task, each in pairs]
     try:
         with closing(sqlite3.connect(f"{output}.cache")) as store:
             store.execute("CREATE TABLE IF NOT EXISTS embeddings (key BLOB PRIMARY KEY, numbers BLOB)")
@@ -46,12 +47,12 @@ def embed(tasks: Any, output: Path | str, *, encoder: str | None = None, **readi
     return output
 
 
-def _key(encoder: str, content: str, is_file: bool) -> bytes:
-    """A file goes by its size, its time and its start, where an editor that keeps the time may have turned it."""
+def _key(encoder: str, task: str, content: str, is_file: bool) -> bytes:
+    """A file goes by its id, size and time, and by its start, where an editor that keeps the time may have turned it."""
     with suppress(OSError):
         if is_file and (path := Path(content)).is_file():
             with path.open("rb") as file:
-                content = f"{path.stat().st_size} {path.stat().st_mtime_ns} {file.read(1 << 16).hex()}"
+                content = f"{task} {path.stat().st_size} {path.stat().st_mtime_ns} {file.read(1 << 16).hex()}"
     return hashlib.sha256(f"{encoder} {content}".encode(errors="replace")).digest()
 
 
