@@ -1,19 +1,15 @@
 """`smallcrowd aggregate`"""
 
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from smallcrowd.cli.console import say
-from smallcrowd.cli.modelling import Modelling, models_labels
-from smallcrowd.cli.multiple import run_multiple
-from smallcrowd.cli.next_step import next_step, next_verify
-from smallcrowd.cli.options import (
-    KeepFields,
-)
-from smallcrowd.cli.output import Output, check_output, emit
-from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
-from smallcrowd.cli.report import Report, ReportFile, ReportSeed
+from smallcrowd.cli.next_step import next_step, next_verify, unused
+from smallcrowd.cli.options import KeepFields, ReportSeed
+from smallcrowd.cli.output import emit
+from smallcrowd.cli.reading import GoldFile, LabelFiles
+from smallcrowd.cli.run import Run, analyses
 from smallcrowd.data.errors import count
 
 if TYPE_CHECKING:
@@ -23,61 +19,21 @@ if TYPE_CHECKING:
     from smallcrowd.models.fit import Fit
 
 
-@reads_labels
-@models_labels
+@analyses("output", "report")
 def aggregate(
     files: LabelFiles,
-    output: Output = None,
-    sure: Annotated[
-        float | None,
-        typer.Option(metavar="P", help="With --taxonomy: the probability that `sure_label` needs. Default: 0.9."),
-    ] = None,
+    sure: float | None = None,
     gold: GoldFile = None,
-    random_sample: Annotated[
-        bool,
-        typer.Option(
-            "--random-sample",
-            help="The gold tasks were drawn at random, so they can also correct a bias that the whole crowd shares.",
-        ),
-    ] = False,
+    random_sample: bool = False,
     keep: KeepFields = "",
-    proba: Annotated[
-        bool,
-        typer.Option(
-            "--proba",
-            help="Add each class's probability, as a column `p_CLASS`. With --multiple, also give the rows of "
-            "unlikely classes.",
-        ),
-    ] = False,
-    max_iter: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="The most iterations of the fit. Reaching it gives a warning. Default: 500."),
-    ] = None,
-    tol: Annotated[
-        float | None,
-        typer.Option(
-            metavar="X",
-            help="Stop once an iteration moves the consensus less than this. Default: 0.0001 for hierarchical, else "
-            "0.00001. 0 runs all iterations.",
-        ),
-    ] = None,
-    smoothing: Annotated[
-        float | None,
-        typer.Option(
-            metavar="X",
-            help="For multinomial and dawid-skene: imaginary labels that keep error rates away from zero. 0 is "
-            "maximum likelihood.",
-        ),
-    ] = None,
-    scheduler: Annotated[
-        str | None,
-        typer.Option(metavar="ADDRESS", help="Read and fit on the workers of this Dask scheduler: `tcp://HOST:8786`."),
-    ] = None,
-    report: ReportFile = None,
+    proba: bool = False,
+    max_iter: int | None = None,
+    tol: float | None = None,
+    smoothing: float | None = None,
+    scheduler: str | None = None,
     seed: ReportSeed = 0,
     *,
-    modelling: Modelling,
-    reading: Reading,
+    run: Run,
 ) -> None:
     """Give each task's most likely class, and an estimate of the chance that it is right.
 
@@ -89,6 +45,19 @@ def aggregate(
     Above 100 classes, `--proba` adds `label_2`, `probability_2` and so on to the fifth, and `probability_other` for the
     rest. A task with fewer candidates has empty labels.
 
+    Options:
+        --sure P: With --taxonomy: the probability that `sure_label` needs. Default: 0.9.
+        --random-sample: The gold tasks were drawn at random, so they can also correct a bias that the whole crowd
+            shares.
+        --proba: Add each class's probability, as a column `p_CLASS`. With --multiple, also give the rows of unlikely
+            classes.
+        --max-iter N: The most iterations of the fit. Reaching it gives a warning. Default: 500.
+        --tol X: Stop once an iteration moves the consensus less than this. Default: 0.0001 for hierarchical, else
+            0.00001. 0 runs all iterations.
+        --smoothing X: For multinomial and dawid-skene: imaginary labels that keep error rates away from zero. 0 is
+            maximum likelihood.
+        --scheduler ADDRESS: Read and fit on the workers of this Dask scheduler: `tcp://HOST:8786`.
+
     Example: `smallcrowd aggregate labels.csv -o consensus.csv`
     """
     from smallcrowd.models.inputs import Inputs
@@ -96,10 +65,9 @@ def aggregate(
     from smallcrowd.quality.aggregation import Aggregation
     from smallcrowd.quality.findings import on_aggregation
 
-    check_output(output, paths := [*files, gold, *modelling.files])
-    page = Report(report, paths, reading)
+    modelling, reading = run.modelling, run.reading
     if modelling.multiple:
-        run_multiple(files, gold, output, page, keep, proba, modelling)
+        _aggregate_multiple(run, gold, keep, proba)
         return
     model = make_model(modelling.model or DEFAULT)
     # Comparing models in a loop should not fail on those that have no iterations.
@@ -110,30 +78,47 @@ def aggregate(
         def tell(read: "PartitionedLabels") -> None:
             reading.tell(files, f"{read.describe()}, into {count(len(read.parts), 'partition')}", read.summary)
 
-        inputs, how = (
-            Inputs.among({"gold": gold, "sure": sure, **modelling.typed()}),
-            {"reading": reading.options(), "on_read": tell},
-        )
-        done = Aggregation.on_cluster(model, scheduler, files, inputs, shares=proba, **how)
+        inputs = Inputs.among({"gold": gold, "sure": sure, **modelling.typed()})
+        options = reading.options()
+        done = Aggregation.on_cluster(model, scheduler, files, inputs, shares=proba, reading=options, on_read=tell)
     else:
-        labels, keywords = modelling.read(reading, files, keep)
+        labels, keywords = run.read(keep)
         inputs = Inputs.among({"gold": gold, "sure": sure, **keywords})
-        done = Aggregation.of(model, labels, inputs, random_sample, report is not None, seed)
-    if report is not None:
+        done = Aggregation.of(model, labels, inputs, random_sample, run.report is not None, seed)
+    if run.report is not None:
         from smallcrowd.quality.review import review_of
 
-        page.write(review_of(model, done, seed))
-    emit(table := done.table(proba), output)
+        run.write_report(review_of(model, done, seed))
+    emit(table := done.table(proba), run.output)
     say(_summary(done.fit, table.drop_nulls("label")))
     if scheduler is not None:
         return
     for finding in on_aggregation(done):
         say(finding)
-    same = modelling.typed() | reading.typed()
+    same = run.typed()
     if len(done.problem.gold.tasks) and not modelling.reference:
         next_step("to see how accurate each worker is", "workers", *files, gold=gold, **same | {"tasks": None})
     else:
         next_verify("to have an expert check enough tasks to prove 95% right", *files, **same, keep=keep)
+
+
+def _aggregate_multiple(run: Run, gold: Path | None, keep: str, proba: bool) -> None:
+    from smallcrowd.io.options import Options
+    from smallcrowd.io.side.tasks import fields_in
+    from smallcrowd.io.surveys import read_surveys
+    from smallcrowd.models.multiple.presence import find_classes
+
+    own, others = fields_in(run.modelling.tasks, keep, run.reading.encoding)
+    surveys = read_surveys(run.files, Options.of(keep=others, **run.reading.options()))
+    run.reading.tell(run.files, surveys.describe(), surveys.labels.summary)
+    presence = find_classes(replace(surveys, labels=run.modelling.with_tasks(surveys.labels, own)), gold)
+    table = presence.table(proba)
+    run.write_report(presence)
+    emit(table, run.output)
+    say(" ".join(presence.findings()))
+    if run.report is None:
+        same = {"gold": gold, **run.typed()}
+        next_step("to see the findings with plots", "aggregate", *run.files, **same, report=unused("report.html"))
 
 
 def _summary(fit: "Fit", table: "pl.DataFrame") -> str:

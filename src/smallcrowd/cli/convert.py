@@ -1,9 +1,7 @@
 """`smallcrowd convert`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from smallcrowd.cli.console import say
 from smallcrowd.cli.next_step import is_stream, next_aggregate
@@ -16,18 +14,16 @@ if TYPE_CHECKING:
 
     from smallcrowd.data.side import ClassShares
 
-GoldOutput = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", readable=False, help="Write an export's gold here: control tasks and experts' rows."),
-]
-
 
 @reads_labels
-def convert(files: LabelFiles, output: Output = None, gold_output: GoldOutput = None, *, reading: Reading) -> None:
+def convert(files: LabelFiles, output: Output = None, gold_output: Path | None = None, *, reading: Reading) -> None:
     """Turn exports and spreadsheets into one clean table: task, worker, label, and time where known.
 
     `--gold-output` writes `task,label`, with `probability` if the verdicts on any task differ. Counts of votes are
     written as the column `weight`.
+
+    Options:
+        --gold-output FILE: Write an export's gold here: control tasks and experts' rows.
 
     Example: `smallcrowd convert classifications.csv --workflow 371 --question T5 -o labels.csv`
     """

@@ -1,16 +1,14 @@
 """`smallcrowd decide`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from smallcrowd.cli.console import say
-from smallcrowd.cli.modelling import Modelling, models_labels
 from smallcrowd.cli.next_step import next_step, unused
 from smallcrowd.cli.options import KeepFields
-from smallcrowd.cli.output import Output, check_output, emit
-from smallcrowd.cli.reading import OptionalLabelFiles, Reading, reads_labels
+from smallcrowd.cli.output import check_output, emit
+from smallcrowd.cli.reading import OptionalLabelFiles
+from smallcrowd.cli.run import Run, analyses
 from smallcrowd.data.display import as_lines
 from smallcrowd.data.errors import InputError, count, overlap_not_needed
 
@@ -20,56 +18,32 @@ if TYPE_CHECKING:
     from smallcrowd.stopping.rule import Rule
 
 
-@reads_labels
-@models_labels
+@analyses("output")
 def decide(
     files: OptionalLabelFiles = None,
     *,
-    rule: Annotated[Path, typer.Option(metavar="RULE.npz", readable=False, help="A rule from `smallcrowd fit`.")],
-    output: Output = None,
-    stop_early: Annotated[
-        bool,
-        typer.Option(
-            "--stop-early",
-            help="Take each task's labels in order, and stop at the first decision. This shows how many labels could "
-            "be saved.",
-        ),
-    ] = False,
-    trace: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE",
-            readable=False,
-            help="Write `task,n_labels,worker,given,label,probability` after every label, also those past the stop.",
-        ),
-    ] = None,
-    gold: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE",
-            readable=False,
-            help="Score the accepted labels against these true classes. This changes no decision.",
-        ),
-    ] = None,
-    proba: Annotated[
-        bool, typer.Option("--proba", help="Add each class's probability, as a column `p_CLASS`.")
-    ] = False,
-    by_gain: Annotated[
-        bool,
-        typer.Option(
-            "--by-gain",
-            help="Put the `ask` rows first, by `gain`: the bits of information that a typical worker's label would "
-            "add.",
-        ),
-    ] = False,
+    rule: Path,
+    stop_early: bool = False,
+    trace: Path | None = None,
+    gold: Path | None = None,
+    proba: bool = False,
+    by_gain: bool = False,
     keep: KeepFields = "",
-    modelling: Modelling,
-    reading: Reading,
+    run: Run,
 ) -> None:
     """Decide each task under a rule: accepted, ask one more person, or expert.
 
     The result is `task,status,label,probability,n_labels,reason`. `label` is the best guess so far, whatever the
     status. A tie is never accepted. Without `--stop-early` all labels count, so a late label can reopen a task.
+
+    Options:
+        --rule RULE.npz: A rule from `smallcrowd fit`.
+        --stop-early: Take each task's labels in order, and stop at the first decision. This shows how many labels could
+            be saved.
+        --trace FILE: Write `task,n_labels,worker,given,label,probability` after every label, also those past the stop.
+        --gold FILE: Score the accepted labels against these true classes. This changes no decision.
+        --proba: Add each class's probability, as a column `p_CLASS`.
+        --by-gain: Put the `ask` rows first, by `gain`: the bits of information that a typical worker's label would add.
 
     Example: `smallcrowd decide new.csv --rule rule.npz -o decisions.csv`
     """
@@ -77,31 +51,29 @@ def decide(
     from smallcrowd.stopping.decisions import Decided
     from smallcrowd.stopping.rule import load_rule
 
-    for path in (output, trace):
-        check_output(path, [*(files or ()), rule, gold, *modelling.files])
-    if trace is not None and trace.resolve() == (output or Path("-")).resolve():
+    check_output(trace, run.inputs)
+    if trace is not None and trace.resolve() == (run.output or Path("-")).resolve():
         raise InputError("--trace needs a file of its own.")
     loaded = load_rule(rule)
     with overlap_not_needed():
-        labels, keywords = modelling.read(reading, files, keep, loaded.parts.tree)
+        labels, keywords = run.read(keep, loaded.parts.tree)
         decided = Decided.of(labels, loaded, stop_early, Inputs.among(keywords))
     summary = _summary(decided, loaded, gold)
     if trace is not None:
         emit(decided.trace(), trace)
-    emit(decided.table(proba, by_gain), output, spare=("n_labels", "probability"), wrap=("label", "reason"))
+    emit(decided.table(proba, by_gain), run.output, spare=("n_labels", "probability"), wrap=("label", "reason"))
     say(summary)
     if loaded.accepts_nothing:
         return
-    same = {"rule": rule, "gold": gold, **modelling.typed(), **reading.typed()}
+    same = {"rule": rule, "gold": gold, **run.typed()}
     if not by_gain and decided.outcomes.open.any():
         purpose = "to list first the tasks that one more label would help most"
-        next_step(purpose, "decide", *files or (), **same, stop_early=stop_early, keep=keep, by_gain=True)
+        next_step(purpose, "decide", *run.files, **same, stop_early=stop_early, keep=keep, by_gain=True)
     elif files and not stop_early:
         next_step("to see how many labels stopping early would have saved", "decide", *files, **same, stop_early=True)
     elif files and trace is None:
-        next_step(
-            "to follow each task label by label", "decide", *files, **same, stop_early=True, trace=unused("trace.csv")
-        )
+        purpose = "to follow each task label by label"
+        next_step(purpose, "decide", *files, **same, stop_early=True, trace=unused("trace.csv"))
 
 
 def _checked(found: "Forecast", rule: "Rule") -> list[str]:

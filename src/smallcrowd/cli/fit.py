@@ -1,100 +1,61 @@
 """`smallcrowd fit`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING
 
 from smallcrowd.cli.console import say
-from smallcrowd.cli.modelling import Modelling, models_labels
 from smallcrowd.cli.next_step import next_step, next_verify, unused
-from smallcrowd.cli.options import (
-    Confidence,
-    MaxLabels,
-    MinLabels,
-    PolicyFile,
-    Pooled,
-    Seed,
-)
+from smallcrowd.cli.options import Confidence, MaxLabels, MinLabels, PolicyFile, Pooled, Seed
 from smallcrowd.cli.output import check_output
-from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
+from smallcrowd.cli.reading import GoldFile, LabelFiles
+from smallcrowd.cli.run import Run, analyses
 from smallcrowd.data.errors import InputError, overlap_not_needed
 
 if TYPE_CHECKING:
     from smallcrowd.stopping.rule import Rule
 
 
-@reads_labels
-@models_labels
+@analyses()
 def fit(
     files: LabelFiles,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="RULE.npz", readable=False, help="Write the rule to this file.")
-    ],
+    output: Path,
     gold: GoldFile = None,
-    target_accuracy: Annotated[
-        float | None,
-        typer.Option(
-            metavar="A", help="Promise that this share of accepted labels is right, such as 0.95. Needs gold."
-        ),
-    ] = None,
-    overall_accuracy: Annotated[
-        float | None,
-        typer.Option(
-            metavar="A",
-            help="Promise that this share of all tasks ends up right, counting experts' verdicts as right. Needs gold.",
-        ),
-    ] = None,
-    per_class: Annotated[bool, typer.Option("--per-class", help="Keep the promise for each class.")] = False,
+    target_accuracy: float | None = None,
+    overall_accuracy: float | None = None,
+    per_class: bool = False,
     pooled: Pooled = False,
-    expert_cost: Annotated[
-        float | None,
-        typer.Option(
-            metavar="N",
-            help="How many labels one expert's verdict is worth. Lower spends fewer labels and more verdicts. Default:"
-            " 50.",
-        ),
-    ] = None,
+    expert_cost: float | None = None,
     confidence: Confidence = 0.9,
-    threshold: Annotated[
-        float | None,
-        typer.Option(
-            metavar="P", help="Accept a class once it has this probability. Needs no gold, and promises nothing."
-        ),
-    ] = None,
-    odds: Annotated[
-        float | None,
-        typer.Option(
-            metavar="O",
-            help="Accept above these odds; only the policy stops a task sooner. The beewatch models default to 9.",
-        ),
-    ] = None,
-    margin: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="With --model majority, accept a class once it leads by this many votes."),
-    ] = None,
+    threshold: float | None = None,
+    odds: float | None = None,
+    margin: int | None = None,
     min_labels: MinLabels = None,
     max_labels: MaxLabels = None,
     policy: PolicyFile = None,
-    update: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="RULE.npz",
-            readable=False,
-            help="Add new tasks with gold to this rule, skipping those that it has counted with gold. Its calibration "
-            "and thresholds stay, so it is no longer certified.",
-        ),
-    ] = None,
+    update: Path | None = None,
     seed: Seed = 0,
     *,
-    modelling: Modelling,
-    reading: Reading,
+    run: Run,
 ) -> None:
     """Learn from past labels when to accept, when to ask again, and when to call an expert.
 
     Give one of `--target-accuracy`, `--overall-accuracy`, `--threshold`, `--odds` and `--margin`. The first two are
     promises, and need gold for a random sample of tasks. If the target is out of reach, `fit` still exits with 0, and
     writes a rule that accepts nothing.
+
+    Options:
+        --output -o RULE.npz: Write the rule to this file.
+        --target-accuracy A: Promise that this share of accepted labels is right, such as 0.95. Needs gold.
+        --overall-accuracy A: Promise that this share of all tasks ends up right, counting experts' verdicts as right.
+            Needs gold.
+        --per-class: Keep the promise for each class.
+        --expert-cost N: How many labels one expert's verdict is worth. Lower spends fewer labels and more verdicts.
+            Default: 50.
+        --threshold P: Accept a class once it has this probability. Needs no gold, and promises nothing.
+        --odds O: Accept above these odds; only the policy stops a task sooner. The beewatch models default to 9.
+        --margin N: With --model majority, accept a class once it leads by this many votes.
+        --update RULE.npz: Add new tasks with gold to this rule, skipping those that it has counted with gold. Its
+            calibration and thresholds stay, so it is no longer certified.
 
     Example: `smallcrowd fit past.csv --gold gold.csv --target-accuracy 0.95 -o rule.npz`
     """
@@ -104,39 +65,28 @@ def fit(
 
     if str(output) == "-":
         raise InputError("A rule is not text. Name a file, such as -o rule.npz.")
-    check_output(output, [*files, gold, policy, *modelling.files], (".npz",))
-    settings: dict[str, Any] = {
-        "target_accuracy": target_accuracy,
-        "overall_accuracy": overall_accuracy,
-        "expert_cost": expert_cost,
-        "threshold": threshold,
-        "odds": odds,
-        "margin": margin,
-        "min_labels": min_labels,
-        "max_labels": max_labels,
-        "policy": policy,
-        "per_class": per_class or None,
-        "pooled": pooled or None,
-        "confidence": None if confidence == 0.9 else confidence,
+    check_output(output, run.inputs, (".npz",))
+    given = {name: value for name, value in run.given_for(fit_rule).items() if name not in ("gold", "seed")}
+    settings = {
+        name: value for name, value in given.items() if value is not False and (name, value) != ("confidence", 0.9)
     }
-    settings = {name: value for name, value in settings.items() if value is not None}
     if update is None:
-        labels, keywords = modelling.read(reading, files)
+        labels, keywords = run.read()
         rule = fit_rule(labels, gold, seed=seed, **settings, **keywords)
     else:
-        old = load_rule(update)
+        old, modelling = load_rule(update), run.modelling
         if settings or (modelling.ordinal and not old.parts.tree.scale):
             raise InputError("--update keeps the rule's settings. To change them, fit again on all labels without it.")
         own_model = None if modelling.model in (None, DEFAULT) else make_model(modelling.model or DEFAULT)
         with overlap_not_needed():
-            rule = old.update(reading.read(files, tree=old.parts.tree), gold, model=own_model)
+            rule = old.update(run.reading.read(files, tree=old.parts.tree), gold, model=own_model)
     rule.save(output)
     say(rule.describe())
     say(f"Wrote {output}.")
-    same = modelling.typed() | reading.typed()
+    same = run.typed()
     if not rule.accepts_nothing:
         purpose = "to try the rule on these labels, before you give it new ones"
-        same = modelling.typed("decide") | reading.typed()
+        same = run.typed("decide")
         next_step(purpose, "decide", *files, rule=output, **same, stop_early=True, output=unused("decisions.csv"))
     elif update is None and (aim := _within_reach(rule)):
         again = {"gold": gold, **settings, "target_accuracy": None, **aim, **same, "seed": seed or None}

@@ -1,8 +1,13 @@
-"""Help pages in plain text, with each option as it is typed and an example that can be copied whole."""
+"""Help pages in plain text, with each option as it is typed and an example that can be copied whole.
 
+A command's own options are plain parameters, which its docstring describes under `Options:`, as `--folds N: Text.`
+"""
+
+import functools
 import inspect
+import re
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -10,7 +15,35 @@ from typer.core import TyperCommand, TyperGroup
 _EXAMPLE = "Example: "
 _JOIN = "\N{NON-BREAKING HYPHEN}"
 """Stands for a hyphen while text is wrapped, so that no flag is split between two lines."""
+_OPTIONS = re.compile(r"^Options:\n(.*?)\n\n", re.MULTILINE | re.DOTALL)
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def option(term: str, text: str) -> Any:
+    """From its `term` as it is typed, such as `--output -o FILE` or `--json`. One without a flag is an argument."""
+    flags = [word for word in term.split() if word.startswith("-")]
+    metavar = " ".join(term.split()[len(flags) :]) or None
+    # A file that cannot be read is left to the library, whose error says more.
+    settings: dict[str, Any] = {"metavar": metavar, "help": text, "readable": False}
+    return typer.Option(*flags, **settings) if flags else typer.Argument(**settings)
+
+
+def _described(command: Callable[..., Any]) -> Callable[..., Any]:
+    """With the `Options:` of its docstring moved to its parameters, where typer looks for them."""
+    docstring, signature = inspect.getdoc(command) or "", inspect.signature(command, eval_str=True)
+    if not (section := _OPTIONS.search(docstring)):
+        return command
+    parameters = dict(signature.parameters)
+    for entry in re.split(r"\n    (?! )", section[1]):
+        term, _, text = " ".join(entry.split()).partition(": ")
+        name = re.split("[ /]", term)[0].lstrip("-").replace("-", "_").lower()
+        own = parameters[name]
+        parameters[name] = own.replace(annotation=Annotated[own.annotation, option(term, text)])
+    described = functools.wraps(command)(functools.partial(command))
+    described.__doc__ = docstring.replace(section[0], "")
+    described.__signature__ = signature.replace(parameters=[*parameters.values()])  # type: ignore[attr-defined]
+    described.__annotations__ = {name: each.annotation for name, each in parameters.items()}
+    return described
 
 
 def _term(parameter: Any) -> str:
@@ -74,4 +107,10 @@ class App(typer.Typer):
         super().__init__(cls=_Group, no_args_is_help=True, rich_markup_mode=None, **settings)
 
     def command(self, name: str | None = None, **settings: Any) -> Callable[[_Function], _Function]:
-        return super().command(name, cls=_Command, **settings)
+        register = super().command(name, cls=_Command, **settings)
+
+        def decorate(command: _Function) -> _Function:
+            register(_described(command))
+            return command
+
+        return decorate

@@ -6,25 +6,17 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from smallcrowd.cli.console import printable, say
+from smallcrowd.cli.help import option
+from smallcrowd.data.display import Part
 from smallcrowd.data.errors import InputError, count, some
 from smallcrowd.io.suffixes import SUFFIXES, table_suffix
 
 if TYPE_CHECKING:
     import polars as pl
 
-Output = Annotated[
-    Path | None,
-    typer.Option(
-        "--output",
-        "-o",
-        metavar="FILE",
-        readable=False,
-        help="Write to this .csv, .tsv, .parquet, .json, .jsonl or .xlsx file. `.excel.csv` is CSV for spreadsheets.",
-    ),
-]
+_OUTPUT = "Write to this .csv, .tsv, .parquet, .json, .jsonl or .xlsx file. `.excel.csv` is CSV for spreadsheets."
+Output = Annotated[Path | None, option("--output -o FILE", _OUTPUT)]
 
 _MOST_ROWS = 40
 _MOST_CHARACTERS = 40
@@ -136,3 +128,25 @@ def _show(frame: "pl.DataFrame", spare: Sequence[str], wrap: Collection[str]) ->
     hidden += [f"{count(len(unseen), 'more column')} ({some(unseen)})"] * bool(unseen)
     if hidden:
         say(f"{' and '.join(hidden)}. Pass -o FILE, or pipe the output, to get everything.", style="dim")
+
+
+def show_parts(parts: Iterable[Part], stderr: bool) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 120
+    for part in parts:
+        console.print()
+        if isinstance(part, str):
+            console.print(printable(part))
+            continue
+        console.print(printable(part.title), style="bold")
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for place, name in enumerate(part.header):
+            table.add_column(printable(name), justify="left" if place < part.n_names else "right", overflow="fold")
+        for row in part.rows:
+            table.add_row(*map(printable, row))
+        console.print(table)

@@ -2,75 +2,49 @@
 
 import re
 from dataclasses import asdict, replace
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from smallcrowd.cli.compare import CrowdFiles, read_crowds
-from smallcrowd.cli.modelling import Modelling, models_labels
-from smallcrowd.cli.nested import AsJson, check_nested_output, emit_nested
 from smallcrowd.cli.next_step import as_words, next_step, unused
 from smallcrowd.cli.options import Seed
-from smallcrowd.cli.output import Output
-from smallcrowd.cli.reading import GoldFile, Reading, reads_labels
-from smallcrowd.cli.report import Report, ReportFile
+from smallcrowd.cli.reading import GoldFile
+from smallcrowd.cli.run import Run, analyses
 from smallcrowd.data.combinations import refusal
 from smallcrowd.data.errors import InputError, count
 
 
-@reads_labels
-@models_labels
+@analyses("output", "as_json", "report")
 def plan(
     files: CrowdFiles,
-    output: Output = None,
     gold: GoldFile = None,
-    labels_per_task: Annotated[
-        str | None,
-        typer.Option(metavar="N,N,...", help="The numbers of labels per task to forecast for. Default: 1,3,5,7,9,15."),
-    ] = None,
-    tasks: Annotated[
-        str | None, typer.Option(metavar="N,N,...", help="The numbers of tasks to forecast for. Default: 1000.")
-    ] = None,
-    target_accuracy: Annotated[
-        float | None, typer.Option(metavar="A", help="Find the cheapest way to get this share of all tasks right.")
-    ] = None,
-    cost: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="X", help="The price of one label: `X` for all crowds, `X,Y` in their order, or `CROWD=X` for each."
-        ),
-    ] = None,
-    expert_cost: Annotated[
-        float, typer.Option(metavar="N", help="How many labels of the dearest crowd one expert's verdict is worth.")
-    ] = 50.0,
-    model: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME",
-            help="A model to forecast for, beside majority vote. Repeatable. Default: hierarchical and, up to 100 "
-            "classes, multinomial.",
-        ),
-    ] = None,
-    independent: Annotated[
-        bool,
-        typer.Option(
-            "--independent",
-            help="Assume that no task is harder than another, as Cerquides et al. 2021 do. Such forecasts run too "
-            "high.",
-        ),
-    ] = False,
-    no_stopping: Annotated[bool, typer.Option("--no-stopping", help="Leave out the stopping rule.")] = False,
-    as_json: AsJson = False,
-    report: ReportFile = None,
+    labels_per_task: str | None = None,
+    tasks: str | None = None,
+    target_accuracy: float | None = None,
+    cost: list[str] | None = None,
+    expert_cost: float = 50.0,
+    model: list[str] | None = None,
+    independent: bool = False,
+    no_stopping: bool = False,
     seed: Seed = 0,
     *,
-    modelling: Modelling,
-    reading: Reading,
+    run: Run,
 ) -> None:
     """Forecast from a pilot how many labels each task needs, and from which crowd.
 
     Each file or folder is one crowd, named by its stem. The pilot's truth rests on `--gold`, on `--reference`, or else
     on the labels alone. Costs are used only with a target, and a label costs 1 unless you say otherwise.
+
+    Options:
+        --labels-per-task N,N,...: The numbers of labels per task to forecast for. Default: 1,3,5,7,9,15.
+        --tasks N,N,...: The numbers of tasks to forecast for. Default: 1000.
+        --target-accuracy A: Find the cheapest way to get this share of all tasks right.
+        --cost X: The price of one label: `X` for all crowds, `X,Y` in their order, or `CROWD=X` for each.
+        --expert-cost N: How many labels of the dearest crowd one expert's verdict is worth.
+        --model NAME: A model to forecast for, beside majority vote. Repeatable. Default: hierarchical and, up to 100
+            classes, multinomial.
+        --independent: Assume that no task is harder than another, as Cerquides et al. 2021 do. Such forecasts run too
+            high.
+        --no-stopping: Leave out the stopping rule.
 
     Example: `smallcrowd plan pilot.csv --gold gold.csv --target-accuracy 0.9 --cost 0.05`
     """
@@ -79,29 +53,17 @@ def plan(
     from smallcrowd.models.registry import make_model
     from smallcrowd.quality.plan.planning import forecast_tables, plan, ways_table
 
-    inputs = [*files, gold, *modelling.files]
-    check_nested_output(output, as_json, inputs)
-    page = Report(report, inputs, reading)
     settings: dict[str, Any] = {
         "labels_per_task": _whole_numbers("--labels-per-task", labels_per_task),
         "tasks": _whole_numbers("--tasks", tasks),
         "cost": _costs(cost) if cost else None,
         "models": _items(model) if model else None,
     }
-    crowds = read_crowds(files, reading, modelling)
-    result = plan(
-        crowds,
-        gold,
-        **modelling.beside(next(iter(crowds.values())), reading),
-        taxonomy=modelling.taxonomy,
-        target_accuracy=target_accuracy,
-        expert_cost=expert_cost,
-        independent=independent,
-        stopping=not no_stopping,
-        seed=seed,
-        **{name: value for name, value in settings.items() if value is not None},
-    )
-    same = {"gold": gold, **modelling.typed(), **reading.typed()}
+    crowds = read_crowds(run)
+    keywords = run.given_for(plan) | {name: value for name, value in settings.items() if value is not None}
+    keywords |= run.modelling.beside(next(iter(crowds.values())), run.reading)
+    result = plan(crowds, taxonomy=run.modelling.taxonomy, stopping=not no_stopping, **keywords)
+    same = {"gold": gold, **run.typed()}
     words = [*map(str, as_words(same))]
     result = replace(
         result, inputs={name: (str(path), *words) for name, path in zip(result.crowds, files, strict=True)}
@@ -109,13 +71,11 @@ def plan(
     tables = [table for name in result.crowds for table in forecast_tables(result, name)]
     tables += [ways_table(result)] if result.ways else []
     findings = result.findings(with_command=result.cheapest_rule is not result.cheapest)
-    emit_nested(result.to_dict(), [*map(asdict, result.curves)], [*tables, *findings], output, as_json)
-    page.write(result)
+    run.show(result, [*map(asdict, result.curves)], [*tables, *findings])
     pilots, way = dict(zip(result.crowds, files, strict=True)), result.fixed_way
     if (rule := result.cheapest_rule) and rule is result.cheapest:
-        next_step(
-            "to make the stopping rule", "fit", pilots[rule.crowd], *rule.options, **same, output=unused("rule.npz")
-        )
+        purpose = "to make the stopping rule"
+        next_step(purpose, "fit", pilots[rule.crowd], *rule.options, **same, output=unused("rule.npz"))
         return
     # A model of the user's own is known by its name, and found by its file.
     named = {traits_of(make_model(each)).name: each for each in settings["models"] or ()}

@@ -1,9 +1,6 @@
 """`smallcrowd simulate`"""
 
 from pathlib import Path
-from typing import Annotated, Any
-
-import typer
 
 import smallcrowd
 from smallcrowd.cli.console import say
@@ -12,36 +9,18 @@ from smallcrowd.cli.options import Seed
 
 
 def simulate(
-    scenario: Annotated[
-        str, typer.Argument(metavar="SCENARIO", help="bumblebees, earthquake, camera-traps or custom.")
-    ],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write to.")],
-    tasks: Annotated[int | None, typer.Option(metavar="N", help="The number of tasks.")] = None,
-    labels_per_task: Annotated[
-        int | None, typer.Option(metavar="N", help="The number of labels for each task.")
-    ] = None,
-    workers: Annotated[int | None, typer.Option(metavar="N", help="The number of workers.")] = None,
-    classes: Annotated[
-        str | None,
-        typer.Option(metavar="N|A,B,...", help="For custom and camera-traps: the number of classes, or their names."),
-    ] = None,
-    accuracy: Annotated[
-        float | None,
-        typer.Option(metavar="P", help="The share of labels that are right, leaving aside --spam and --ring."),
-    ] = None,
-    misleading: Annotated[
-        float | None, typer.Option(metavar="P", help="For custom: the share of tasks on which workers err together.")
-    ] = None,
-    spam: Annotated[float, typer.Option(metavar="P", help="The share of labels from random clickers.")] = 0.0,
-    ring: Annotated[
-        float, typer.Option(metavar="P", help="The share of labels from workers who all give one answer.")
-    ] = 0.0,
-    ordinal: Annotated[
-        bool, typer.Option("--ordinal", help="For custom: the classes are a scale, and some workers rate high or low.")
-    ] = False,
-    coarse: Annotated[
-        float, typer.Option(metavar="P", help="For bumblebees: how often a worker names a group in place of a species.")
-    ] = 0.0,
+    scenario: str,
+    output: Path,
+    tasks: int | None = None,
+    labels_per_task: int | None = None,
+    workers: int | None = None,
+    classes: str | None = None,
+    accuracy: float | None = None,
+    misleading: float | None = None,
+    spam: float = 0.0,
+    ring: float = 0.0,
+    ordinal: bool = False,
+    coarse: float = 0.0,
     seed: Seed = 0,
 ) -> None:
     """Write simulated labels and their truth.
@@ -60,27 +39,31 @@ def simulate(
     - `custom`: by default 1,000 tasks with 5 labels each, 3 classes, 50 workers and 75% of labels right. Above 100
       classes, classes and workers follow Zipf's law, and 70% of mistakes name one of four look-alikes.
 
+    Options:
+        SCENARIO: bumblebees, earthquake, camera-traps or custom.
+        --output -o DIR: The folder to write to.
+        --tasks N: The number of tasks.
+        --labels-per-task N: The number of labels for each task.
+        --workers N: The number of workers.
+        --classes N|A,B,...: For custom and camera-traps: the number of classes, or their names.
+        --accuracy P: The share of labels that are right, leaving aside --spam and --ring.
+        --misleading P: For custom: the share of tasks on which workers err together.
+        --spam P: The share of labels from random clickers.
+        --ring P: The share of labels from workers who all give one answer.
+        --ordinal: For custom: the classes are a scale, and some workers rate high or low.
+        --coarse P: For bumblebees: how often a worker names a group in place of a species.
+
     Example: `smallcrowd simulate bumblebees -o bees`
     """
+    settings = {name: value for name, value in locals().items() if name not in ("scenario", "output")}
     from smallcrowd.simulation.simulate import simulate, write_simulation
 
-    names = None if classes is None else int(classes) if classes.isdecimal() else [*map(str.strip, classes.split(","))]
-    settings: dict[str, Any] = {
-        "tasks": tasks,
-        "labels_per_task": labels_per_task,
-        "workers": workers,
-        "classes": names,
-        "accuracy": accuracy,
-        "misleading": misleading,
-        "spam": spam,
-        "ring": ring,
-        "seed": seed,
-    } | {name: value for name, value in (("ordinal", ordinal), ("coarse", coarse)) if value}
+    if classes is not None:
+        settings["classes"] = int(classes) if classes.isdecimal() else [*map(str.strip, classes.split(","))]
     simulation = simulate(scenario, **settings)
-    chosen = ", ".join(f"{name} {value}" for name, value in settings.items() if value is not None)
+    chosen = ", ".join(f"{name} {value}" for name, value in settings.items() if value or name == "seed")
     written = write_simulation(simulation, output, f"smallcrowd {smallcrowd.__version__}, {scenario}: {chosen}.")
     say(f"Simulated {simulation.coded.describe()}. Wrote {', '.join(written)} to {output}.")
-    order, tree = classes if ordinal and isinstance(names, list) else None, output / "taxonomy.csv" if coarse else None
-    next_aggregate(
-        output / "labels.csv", multiple=scenario == "camera-traps", ordinal=ordinal, classes=order, taxonomy=tree
-    )
+    order = classes if ordinal and isinstance(settings["classes"], list) else None
+    tree, multiple = output / "taxonomy.csv" if coarse else None, scenario == "camera-traps"
+    next_aggregate(output / "labels.csv", multiple=multiple, ordinal=ordinal, classes=order, taxonomy=tree)

@@ -1,33 +1,16 @@
 """`smallcrowd workers`"""
 
-from typing import Annotated
-
-import typer
-
 from smallcrowd.cli.console import say
-from smallcrowd.cli.modelling import Modelling, models_labels
 from smallcrowd.cli.next_step import next_aggregate
-from smallcrowd.cli.output import Output, check_output, emit
-from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
-from smallcrowd.cli.report import Report, ReportFile, ReportSeed
+from smallcrowd.cli.options import ReportSeed
+from smallcrowd.cli.output import emit
+from smallcrowd.cli.reading import GoldFile, LabelFiles
+from smallcrowd.cli.run import Run, analyses
 from smallcrowd.data.errors import count
 
-_MARGIN = "Allow a machine this for costing less: 0.1 against a crowd, 0.15 if skilled, 0.2 against experts."
 
-
-@reads_labels
-@models_labels
-def workers(
-    files: LabelFiles,
-    output: Output = None,
-    gold: GoldFile = None,
-    report: ReportFile = None,
-    seed: ReportSeed = 0,
-    margin: Annotated[float, typer.Option("--margin", metavar="EPSILON", help=_MARGIN)] = 0.1,
-    *,
-    modelling: Modelling,
-    reading: Reading,
-) -> None:
+@analyses("output", "report")
+def workers(files: LabelFiles, gold: GoldFile = None, seed: ReportSeed = 0, margin: float = 0.1, *, run: Run) -> None:
     """Rate each worker: accuracy with an interval, commonest mistake, and a spam flag.
 
     The most active workers come first. The columns are:
@@ -45,25 +28,27 @@ def workers(
     - `winning_rate`, `advantage`: the share of the `n_compared` workers that it wins against, and how often it agrees
       with the others at least as well as the worker who is left out.
 
+    Options:
+        --margin EPSILON: Allow a machine this for costing less: 0.1 against a crowd, 0.15 if skilled, 0.2 against
+            experts.
+
     Example: `smallcrowd workers labels.csv --gold gold.csv`
     """
     from smallcrowd.quality.replacing import on_replacing
     from smallcrowd.quality.wording import part
     from smallcrowd.quality.workers import rate_workers
 
-    check_output(output, paths := [*files, gold, *modelling.files])
-    page = Report(report, paths, reading)
-    labels, keywords = modelling.read(reading, files)
-    if report is None:
+    labels, keywords = run.read()
+    if run.report is None:
         table = rate_workers(labels, gold, margin=margin, **keywords)
     else:
         from smallcrowd.quality.review import review
 
         reviewed = review(labels, gold, seed=seed, margin=margin, **keywords)
-        page.write(reviewed, focus="workers")
+        run.write_report(reviewed, focus="workers")
         table = reviewed.workers()
     spare = ("n_compared+winning_rate+advantage", "n_checked", "group", "n_gold", "low+high", "gold_accuracy")
-    emit(table, output, spare=spare, wrap=("mistakes", "mistaken_for", "copies"))
+    emit(table, run.output, spare=spare, wrap=("mistakes", "mistaken_for", "copies"))
     if "replaces" in table.columns:
         say("\n".join(on_replacing(table)))
         table = table.filter(table["replaces"].is_null())
@@ -74,4 +59,4 @@ def workers(
     )
     if "copies" in table.columns:
         say(f"{table['copies'].count():,} agree far more than their skill explains. The column copies names them.")
-    next_aggregate(*files, gold=gold, **modelling.typed(), **reading.typed())
+    next_aggregate(*files, gold=gold, **run.typed())

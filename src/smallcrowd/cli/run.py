@@ -1,0 +1,105 @@
+"""What the commands that analyse labels have in common: their inputs, their outputs, and the checks on both."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import make_dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from smallcrowd.cli.console import say
+from smallcrowd.cli.modelling import Modelling, models_labels
+from smallcrowd.cli.options import AsJson, ReportFile
+from smallcrowd.cli.output import Output, check_output, emit, show_parts
+from smallcrowd.cli.reading import Reading, reads_labels, with_options
+from smallcrowd.data.display import Part
+from smallcrowd.data.errors import InputError
+from smallcrowd.io.suffixes import SUFFIXES
+
+if TYPE_CHECKING:
+    from smallcrowd.data.classes import Classes
+    from smallcrowd.data.labels import Labels
+
+Command = Callable[..., None]
+_OUTPUTS = {"output": (Output, None), "as_json": (AsJson, False), "report": (ReportFile, None)}
+_WRITTEN = ("output", "sample", "sheet", "state", "trace", "update")
+"""The commands' own options whose file may be replaced. Any other file is an input, and never is."""
+
+
+def analyses(*outputs: str) -> Callable[[Command], Command]:
+    """Adds these of the `_OUTPUTS`, and the options for modelling and reading. The command gets them as `run`."""
+    shared = make_dataclass("Outputs", [(name, *_OUTPUTS[name]) for name in outputs])
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def called(reading: Reading, modelling: Modelling, **own: Any) -> None:
+            command(**own)
+
+        return reads_labels(models_labels(with_options(called, "run", shared, Run)))
+
+    return decorate
+
+
+class Run:
+    """One call of a command. It is made before any work, so that a path which cannot be written is refused at once."""
+
+    def __init__(self, outputs: Mapping[str, Any], arguments: Mapping[str, Any]) -> None:
+        self.reading: Reading = arguments["reading"]
+        self.modelling: Modelling = arguments["modelling"]
+        self.files: list[Path] = arguments["files"] or []
+        self.output: Path | None = outputs.get("output")
+        self.report: Path | None = outputs.get("report")
+        self._as_json, self._arguments = outputs.get("as_json"), arguments
+        read = [value for name, value in arguments.items() if name not in _WRITTEN]
+        each = [item for value in read for item in (value if isinstance(value, list) else [value])]
+        self.inputs = [path for path in each if isinstance(path, Path)] + self.modelling.files
+        check_output(self.output, self.inputs, (".json",) if self._as_json else SUFFIXES)
+        if self.report is not None and self.report.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"{self.report}: a report is a web page. Give it a name that ends in .html.")
+        check_output(self.report, self.inputs, (".htm", ".html"))
+
+    def read(self, keep: str = "", tree: "Classes | None" = None) -> tuple["Labels", dict[str, Any]]:
+        """The labels, and the modelling options as the library's keywords."""
+        return self.modelling.read(self.reading, self.files, keep, tree)
+
+    def given_for(self, function: Callable[..., Any]) -> dict[str, Any]:
+        """The command's own options that have a value, and that the library's `function` takes by the same name."""
+        names = inspect.signature(function).parameters
+        return {name: value for name, value in self._arguments.items() if name in names and value is not None}
+
+    def typed(self, command: str = "") -> dict[str, Any]:
+        """The options for modelling and reading, as they were typed. For a next step, those that `command` takes."""
+        return self.modelling.typed(command) | self.reading.typed()
+
+    def show(self, result: Any, rows: Sequence[Mapping[str, Any]], parts: Iterable[Part]) -> None:
+        """JSON holds the whole `result`. A table file or a pipe gets the main `rows`, and people get the `parts`."""
+        import polars as pl
+
+        from smallcrowd.io.write import write_json
+
+        file = None if str(self.output) == "-" else self.output
+        if self._as_json or (file is not None and file.suffix.lower() == ".json"):
+            write_json(result.to_dict(), file)
+            if file is not None:
+                say(f"Wrote {file}.")
+        elif self.output is None and sys.stdout.isatty():
+            show_parts(parts, stderr=False)
+        else:
+            show_parts(parts, stderr=True)
+            emit(pl.DataFrame(rows, infer_schema_length=None), self.output)
+        self.write_report(result)
+
+    def write_report(self, result: Any, focus: str | None = None) -> None:
+        if self.report is None:
+            return
+        from smallcrowd.report.writing import write_report
+
+        # Names alone, since a report is sent on and folders say where its author keeps things.
+        settings = {"files": [*dict.fromkeys(path.name for path in self.inputs)]}
+        settings |= {name.replace("_", " "): value for name, value in self.reading.typed().items()}
+        if (classes := self.reading.typed().get("classes", "")).lower().endswith((".txt", ".csv")):
+            settings["classes"] = [Path(classes).name]
+        simulated = any(((path if path.is_dir() else path.parent) / "SIMULATED.txt").exists() for path in self.inputs)
+        write_report(result, self.report, settings=settings, simulated=simulated, focus=focus)
+        say(f"Wrote the report {self.report}.")
