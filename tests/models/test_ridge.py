@@ -21,7 +21,7 @@ def test_the_classifier_is_scikit_learns_and_no_task_teaches_its_own(n_columns):
     targets = np.eye(3)[truth := random.integers(3, size=100)][taught]
     values = (random.normal(size=(3, n_columns))[truth] + 3 * random.normal(5, size=(100, n_columns))).astype("f4")
     values[:, 1:2] = 0.1
-    ridge = Ridge.of(Embeddings("x", tasks, tuple(map(str, range(n_columns))), values), tasks, taught, targets)
+    ridge = Ridge(Embeddings("x", tasks, tuple(map(str, range(n_columns))), values), tasks, taught, targets)
     classifier, opinions = ridge.learn(targets)
 
     # What is left of the posterior's precision without the data is the prior's, under which the penalty is 1.
@@ -67,3 +67,9 @@ def test_embeddings_that_are_all_alike_change_nothing():
     labels, truth = crowd(60)
     same = pd.DataFrame({"task": truth.index, "x": 1.0, "y": 0.0})
     pd.testing.assert_frame_equal(aggregate(labels, embeddings=same), aggregate(labels))
+
+
+@pytest.mark.parametrize("n_embedded", [1, 2, 9])
+def test_too_few_labelled_embeddings_get_no_weight(n_embedded):
+    labels, truth = crowd(60)
+    pd.testing.assert_frame_equal(aggregate(labels, embeddings=clustered(truth)[:n_embedded]), aggregate(labels))

@@ -71,7 +71,7 @@ def test_it_beats_a_random_choice_and_the_result_is_calibrated():
 def test_each_pick_is_the_best_after_those_before():
     random = np.random.default_rng(0)
     bits, features, covariance = random.random(30), random.normal(size=(30, 4)), np.eye(4)
-    order, gains = teaching.by_gain(bits, np.arange(30), features.__getitem__, 8)
+    order, gains = teaching.by_gain(np.arange(30), bits, np.arange(30), features.__getitem__, 8)
     weight = 1 / (1 + np.square(features).sum(axis=1))
     for place, task in enumerate(order):
         both = features @ covariance @ features.T

@@ -205,13 +205,15 @@ class Scorer:
 
     def _gains(self, code: int, shares: Floats, listed: Ints) -> Floats:
         """A label names a listed class or another. If the class is unlisted, a right label also tells which it is."""
+        if listed[0, -1] >= 0:  # A full table has no slot for the other classes.
+            shares, listed = np.pad(shares, ((0, 0), (0, 1))), np.pad(listed, ((0, 0), (0, 1)), constant_values=-1)
         evidence, lists = self.evidence, listed[: 1 if (listed == listed[0]).all() else None]
         label, pairs = np.maximum(lists, 0).ravel(), np.repeat(lists, lists.shape[1], axis=0)
         rates = np.exp(evidence.hidden.kinds) @ evidence.label_rates(np.full(len(label), code), label, pairs)
         confusion = rates.reshape(*lists.shape, -1).transpose(0, 2, 1) * (lists >= 0)[:, None]
         confusion[:, :, -1] = np.maximum(1 - confusion.sum(axis=2), 1e-12)
-        confusion, beliefs = normalise(confusion), normalise(shares + 1e-300)
-        given = (beliefs[:, None] @ confusion)[:, 0]
+        confusion, beliefs = normalise(confusion), normalise(shares.astype(float) + 1e-300)
+        given = np.einsum("ts,tsl->tl", beliefs, confusion, optimize=True)
         bits = np.maximum(entropy(given) - np.sum(beliefs * entropy(confusion), axis=1), 0)
         if not (beliefs[:, -1] > 1e-9).any():
             return np.asarray(bits)

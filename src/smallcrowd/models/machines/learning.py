@@ -16,7 +16,6 @@ import numpy as np
 
 from smallcrowd.data.arrays import Bools, Floats, Ints, normalise, softmax
 from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import InputError
 from smallcrowd.data.ids import mix
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.predictions import Embeddings, Predictions
@@ -25,7 +24,7 @@ from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.machines.opinions import Opinions, blocks
 from smallcrowd.models.machines.panel import Fitted, Machine, Machines, Panel, Priors
-from smallcrowd.models.machines.regression import FEWEST_TAUGHT, Ridge
+from smallcrowd.models.machines.regression import Ridge
 from smallcrowd.models.machines.trust import Trial, stacked
 
 ROUNDS = 2
@@ -56,9 +55,7 @@ def fit_with_machines(fit_model: Callable[[Problem], Fit], problem: Problem) -> 
     believed, classifier, ridge = partial(_vote_shares, votes), None, None
     if isinstance(last, Embeddings):
         require_bytes(12.0 * len(labels.tasks) * n_classes, "A classifier for these embeddings", "Merge some classes.")
-        if (n_taught := np.count_nonzero(last.tasks.find(labels.tasks)[labelled] >= 0)) < FEWEST_TAUGHT:
-            raise InputError(f"Embeddings need at least {FEWEST_TAUGHT} tasks that also have labels, not {n_taught}.")
-        ridge = Ridge.of(last, labels.tasks, labelled, _rows(believed, labelled, problem))
+        ridge = Ridge(last, labels.tasks, labelled, _rows(believed, labelled, problem))
     learned = np.array([isinstance(each, Embeddings) for each in labels.machines])
     likelihood, heeded = _rows(believed, sample, problem), None
     for _ in range(ROUNDS):

@@ -1,7 +1,6 @@
 """A classifier from embeddings: ridge regression on the consensus, in which no task vouches for itself."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -9,13 +8,12 @@ from smallcrowd.data.arrays import Floats, Ints, softmax
 from smallcrowd.data.ids import Ids, mix
 from smallcrowd.data.predictions import Embeddings
 from smallcrowd.models.machines.opinions import Opinions, blocks
-from smallcrowd.models.machines.space import Space
+from smallcrowd.models.machines.space import shared_axes
 
 SHARPNESS = 5.0
 """Turns the regression's outputs, which lie near 0 to 1, into logits. The scale that counts is learned later."""
-FEWEST_TAUGHT = 10
 _POWERS, _PENALTIES = (0.5, 1.0, 2.0, 4.0), np.geomspace(1e-2, 1e2, 9)
-_SAMPLE = 2000
+_FEWEST, _SAMPLE = 10, 2000
 """The tasks on which those are tried."""
 
 
@@ -34,33 +32,24 @@ class Classifier:
         return Opinions(row >= 0, lambda rows: self.shares(embeddings.values[row[rows]][:, order]))
 
 
-@dataclass(frozen=True, eq=False)
 class Ridge:
-    """A regression on some tasks, for any targets."""
+    """A regression on the `taught` tasks. Their first `targets` choose its penalty, and how far neighbours count."""
 
-    embeddings: Embeddings
-    row: Ints
-    """(task,) In the embeddings, or -1."""
-    taught: Ints
-    mean: Floats
-    root: Floats
-    """(column + 1, axis) Times its transpose, the covariance of the weights and intercept. A target has variance 1."""
-
-    @classmethod
-    def of(cls, embeddings: Embeddings, tasks: Ids, taught: Ints, targets: Floats) -> "Ridge":
-        """The `targets` (taught task, class) choose the penalty, and how far to follow the `Space`."""
-        row, space = embeddings.tasks.find(tasks), Space.of(embeddings)
+    def __init__(self, embeddings: Embeddings, tasks: Ids, taught: Ints, targets: Floats) -> None:
+        self.embeddings, self.row, self.taught = embeddings, embeddings.tasks.find(tasks), taught
+        self.mean, axes, alike, variance = shared_axes(embeddings)
+        bases = [axes * alike**power / np.sqrt(alike ** (2 * power) @ variance or 1) for power in _POWERS]
         order = np.argsort(mix(tasks.hashes[taught], 0), kind="stable")
-        tried, penalty, power = order[row[taught[order]] >= 0][:_SAMPLE], 1.0, 1.0
-        if len(tried) >= FEWEST_TAUGHT:
-            centred = embeddings.values[row[taught[tried]]] - space.mean
-            _, penalty, power = min((*_best(centred @ space.stretched(each), targets[tried]), each) for each in _POWERS)
-        basis = np.pad(space.stretched(power) / np.sqrt(penalty), (0, 1))
-        basis[-1, -1] = 1
-        blank, gram = cls(embeddings, row, taught, space.mean, basis), np.eye(basis.shape[1])
-        for rows in blocks(len(taught), len(basis)):
-            gram += (features := blank.features(taught[rows])).T @ features
-        return cls(embeddings, row, taught, space.mean, basis @ np.linalg.inv(np.linalg.cholesky(gram)).T)
+        tried, penalty, place = order[self.row[taught[order]] >= 0][:_SAMPLE], 1.0, 1
+        if len(tried) >= _FEWEST:
+            centred = embeddings.values[self.row[taught[tried]]] - self.mean
+            _, penalty, place = min((*_best(centred @ each, targets[tried]), at) for at, each in enumerate(bases))
+        # Times its transpose, this is the covariance of the weights and the intercept: first the prior's.
+        self.root = np.pad(bases[place] / np.sqrt(penalty), (0, 1))
+        self.root[-1, -1], parts = 1, [taught[rows] for rows in blocks(len(taught), len(self.root))]
+        gram = sum((each.T @ each for each in map(self.features, parts)), np.eye(self.root.shape[1]))
+        self.root = self.root @ np.linalg.inv(np.linalg.cholesky(gram)).T
+        self._leverage = np.concatenate([[], *(np.square(self.features(each)).sum(axis=1) for each in parts)])
 
     def _design(self, tasks: Ints) -> Floats:
         """(task, column + 1) All zero for a task without an embedding."""
@@ -70,13 +59,8 @@ class Ridge:
         return design
 
     def features(self, tasks: Ints) -> Floats:
-        """(task, axis) The product of two rows is the covariance of what the regression says of those tasks."""
+        """(task, axis) The product of two rows is the covariance of what is said of them. A target has variance 1."""
         return self._design(tasks) @ self.root.astype(np.float32)
-
-    @cached_property
-    def _leverage(self) -> Floats:
-        parts = (self.features(self.taught[rows]) for rows in blocks(len(self.taught), len(self.root)))
-        return np.concatenate([np.square(each).sum(axis=1) for each in parts])
 
     def learn(self, targets: Floats) -> tuple[Classifier, Opinions]:
         """The opinion of a taught task is that of the regression without it."""

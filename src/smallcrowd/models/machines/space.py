@@ -1,7 +1,5 @@
 """What embeddings show without any label: the directions in which neighbours are alike, and bursts."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints
@@ -20,39 +18,25 @@ _BURST, _LONGEST = 0.1, 50
 hold, or a tenth of all, are a kind of task, which will come again."""
 
 
-@dataclass(frozen=True, eq=False)
-class Space:
-    """Neighbours mostly share their class. So a direction in which they agree is likely to tell classes apart, and one
-    in which they differ is likely to be pose or light (locality preserving projections; He and Niyogi 2003)."""
+def shared_axes(embeddings: Embeddings) -> tuple[Floats, Floats, Floats, Floats]:
+    """The mean and the axes (column, axis). Then, along each, how alike neighbours are from 0 to 1, and the variance.
 
-    mean: Floats
-    axes: Floats
-    """(column, axis)"""
-    alike: Floats
-    """(axis,) The covariance of neighbours, from 0 to 1."""
-    variance: Floats
-    """(axis,)"""
-
-    @classmethod
-    def of(cls, embeddings: Embeddings) -> "Space":
-        values, mean, scale = _sample(embeddings)
-        # The neighbours in a burst share everything, and so show nothing.
-        distinct = np.unique(_leaders(values, np.arange(len(values)), mean, scale))
-        standard = ((values[distinct] if len(distinct) > _NEIGHBOURS**2 else values) - mean) / scale
-        standard = standard.astype(np.float32)
-        lengths, axes = (each[:_AXES] for each in np.linalg.svd(standard, full_matrices=False)[1:])
-        axes = axes.T / np.sqrt(lengths**2 + np.mean(lengths**2) + 1e-12)
-        white, near = standard @ axes, standard
-        for _ in range(_PASSES):
-            shared = white.T @ _mean_of_neighbours(near, white)
-            alike, turn = np.linalg.eigh((shared + shared.T) / 2)
-            near = white @ turn * np.sqrt(alike := np.maximum(alike, _LEAST_ALIKE))
-        return cls(mean, axes @ turn / scale[:, None], alike.astype(float), np.square(white @ turn).mean(axis=0))
-
-    def stretched(self, power: float) -> Floats:
-        """(column, axis) The higher the `power`, the less is left of other directions. Tasks get a length near 1."""
-        stretch = self.alike**power
-        return np.asarray(self.axes * stretch / np.sqrt(stretch**2 @ self.variance or 1))
+    Neighbours mostly share their class. So a direction in which they agree is likely to tell classes apart, and one in
+    which they differ is likely to be pose or light. This is a locality preserving projection.
+    """
+    values, mean, scale = _sample(embeddings)
+    # The neighbours in a burst share everything, and so show nothing.
+    near = ((values[np.unique(_leaders(values, np.arange(len(values)), mean, scale))] - mean) / scale).astype("f4")
+    lengths, axes = (each[:_AXES] for each in np.linalg.svd(near, full_matrices=False)[1:])
+    white = near @ (axes := axes.T / np.sqrt(lengths**2 + np.mean(lengths**2) + 1e-12))
+    for _ in range(_PASSES):
+        near = near / np.maximum(np.linalg.norm(near, axis=1, keepdims=True), 1e-30)
+        np.fill_diagonal(apart := -near @ near.T, np.inf)
+        nearest = np.argpartition(apart, min(_NEIGHBOURS, len(near)) - 1)[:, :_NEIGHBOURS]
+        shared = white.T @ white[nearest].mean(axis=1)
+        alike, turn = np.linalg.eigh((shared + shared.T) / 2)
+        near = white @ turn * np.sqrt(alike := np.maximum(alike, _LEAST_ALIKE))
+    return mean, axes @ turn / scale[:, None], alike.astype(float), np.square(white @ turn).mean(axis=0)
 
 
 def bursts(labels: Labels, among: Ints) -> Ints:
@@ -71,14 +55,6 @@ def _sample(embeddings: Embeddings) -> tuple[Floats, Floats, Floats]:
     values = embeddings.values[np.argsort(mix(embeddings.tasks.hashes, 0), kind="stable")[:_SAMPLE]]
     mean, scale = values.mean(axis=0, dtype=float), values.std(axis=0, dtype=float)
     return values, mean, np.where(scale > 1e-9 * np.abs(mean), scale, np.inf)
-
-
-def _mean_of_neighbours(places: Floats, values: Floats) -> Floats:
-    """Neighbours go by the angle between `places`."""
-    unit = places / np.maximum(np.linalg.norm(places, axis=1, keepdims=True), 1e-30)
-    np.fill_diagonal(apart := -unit @ unit.T, np.inf)
-    number = min(_NEIGHBOURS, len(unit))
-    return np.asarray(np.mean([values[each] for each in np.argpartition(apart, number - 1)[:, :number].T], axis=0))
 
 
 def _leaders(values: Floats, among: Ints, mean: Floats, scale: Floats) -> Ints:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from smallcrowd.data.arrays import Array, Floats, Ints
+from smallcrowd.data.labels import Labels
+from smallcrowd.models.consensus import Consensus
 
 _POOL, _PICKS = 4000, 1000
 """So many tasks are weighed against each other, for so many places. The others go by their own bits."""
@@ -13,13 +15,13 @@ Features = Callable[[Ints], Floats]
 """As `Ridge.features`."""
 
 
-def by_gain(bits: Floats, lots: Array, features: Features | None, budget: int) -> tuple[Ints, Floats]:
-    """The `budget` best tasks in order, and what a label of each gains once those before it have theirs.
+def by_gain(tasks: Ints, bits: Floats, lots: Array, features: Features | None, budget: int) -> tuple[Ints, Floats]:
+    """The `budget` best of `tasks` in order, and what a label of each gains once those before it have theirs.
 
     A label tells `bits` about its own task, and a part of that about each task that a machine takes to be like it: the
     squared correlation of the two. `lots` settle ties.
     """
-    order, gain = np.lexsort((lots, -bits)), bits.astype(float)
+    order, gain = tasks[np.lexsort((lots[tasks], -bits[tasks]))], bits.astype(float)
     if features is not None and len(order):
         # Half of the pool is drawn by lot and stands for the rest, since the most doubtful may all be of one kind.
         doubtful, rest = np.split(order, [_POOL // 2])
@@ -28,6 +30,12 @@ def by_gain(bits: Floats, lots: Array, features: Features | None, budget: int) -
         picks, gains = _greedily(bits[pool], features(pool), weight, min(budget, _PICKS, len(pool)))
         order, gain[pool[picks]] = np.append(pool[picks], order[~np.isin(order, pool[picks])]), gains
     return order[:budget], np.minimum.accumulate(gain[order[:budget]])
+
+
+def by_class(consensus: Consensus, labels: Labels) -> Features:
+    """Without embeddings, tasks are alike if their likely classes are. A class with many labels has little to teach."""
+    n_labels = np.bincount(labels.label, labels.weight, len(consensus.classes))
+    return lambda tasks: np.sqrt(consensus.take(tasks).matrix() / (1 + n_labels)).astype(np.float32)
 
 
 def _greedily(bits: Floats, features: Floats, weight: Floats, n_picks: int) -> tuple[Ints, Floats]:

@@ -109,9 +109,8 @@ class Trial:
     def learn(self, likelihood: Floats, heeded: Bools) -> tuple[Trust, float]:
         """The map under which the labels are likeliest, and their log likelihood. The machines are weighed together, so
         two that err alike share one weight."""
-        return replace(self, present=self.present & heeded[:, None]).maximise(
-            likelihood, heeded, n_said(len(self.base))
-        )
+        heard = replace(self, present=self.present & heeded[:, None])
+        return heard.maximise(likelihood, heeded, n_said(len(self.base)))
 
     def maximise(self, likelihood: Floats, free: Bools, n_said: int) -> tuple[Trust, float]:
         (n_machines, n_tasks, n_classes), n_floors = self.shares.shape, len(FLOORS)
