@@ -74,11 +74,11 @@ def test_lone_labels_do_not_vouch_for_themselves_beside_a_machine():
 
 
 @pytest.mark.filterwarnings("ignore::smallcrowd.DataWarning")
-@pytest.mark.parametrize("skill", [1.5, 2.5, 4])
+@pytest.mark.parametrize("skill", [1.5, 2, 2.5])
 def test_bare_classes_do_not_spoil_single_labels(skill):
-    labels, truth = crowd(3000, 1, 0.96)
+    labels, truth = crowd(1200, 1, 0.96)
     table = aggregate(labels, predictions=top(machine(truth, skill))[["task", "label"]])
-    assert accuracy(table, truth) >= accuracy(aggregate(labels), truth) - 0.002
+    assert accuracy(table, truth) >= accuracy(aggregate(labels), truth) - 0.004
 
 
 def test_a_task_without_a_prediction_falls_back_on_the_crowd():

@@ -70,8 +70,8 @@ def next_tasks(
 def _after_labels(model: Estimator, problem: Problem) -> tuple[Floats, Features | None]:
     """(task,) The bits that a label tells about it, and what makes tasks alike."""
     fit = fit_model(model, problem)
-    consensus, machines = fit.consensus, fit.machines
-    features = machines and (machines.ridge.features if machines.ridge else by_class(consensus, problem.labels))
+    consensus, ridge = fit.consensus, fit.machines.ridge if fit.machines else None
+    features = ridge.features if ridge else by_class(consensus, problem.labels) if fit.machines else None
     return fit.scorer.gains(STRANGER, consensus.shares, consensus.slots), features
 
 

@@ -13,7 +13,6 @@ from smallcrowd.data.arrays import Floats, normalise
 from smallcrowd.data.codes import owners
 from smallcrowd.models.engine.candidates import Candidates
 from smallcrowd.models.engine.posterior import Belief, from_votes
-from smallcrowd.models.engine.prior import LEAST_PRIOR
 
 
 class Anchor(NamedTuple):
@@ -39,13 +38,9 @@ class Anchor(NamedTuple):
         if not len(problem.priors.tasks):
             return belief
         lone = (tasks.n_votes < 1.5) & (problem.priors.row >= 0) & (problem.gold.row < 0)
-        voted, stated = belief.shares[lone], tasks.stated[lone]
-        if problem.edge is None:
-            belief.shares[lone] = normalise(voted + stated)
-        else:
-            belief.shares[lone] = normalise(
-                (stated + LEAST_PRIOR) * problem.edge[tasks.of(np.flatnonzero(lone))] ** voted
-            )
+        voted, stated, edge, rows = belief.shares[lone], tasks.stated[lone], problem.edge, np.flatnonzero(lone)
+        both = voted + problem.voice * stated if edge is None else (stated + 1e-9) * edge[tasks.of(rows)] ** voted
+        belief.shares[lone] = normalise(both)
         return Belief.of(tasks, belief.shares)
 
     def leave_out(self, tasks: Candidates, shares: Floats, accuracy: Floats, influence: Floats) -> None:

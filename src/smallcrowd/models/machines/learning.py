@@ -31,6 +31,8 @@ ROUNDS = 2
 _CELLS, _FEWEST = 200_000, 1000
 """The trust is learned from this many tasks times classes, but from no fewer tasks than this."""
 _FEWEST_CHECKED = 30
+_BARE_VOICE = 1 / 3
+"""Bare classes never show where a machine is sure. With a whole vote, chance would decide who wins a dispute."""
 _GUESSING = np.linspace(0.02, 0.74, 10)
 """The shares of guessed labels that are tried. Each is as likely beforehand."""
 
@@ -69,6 +71,8 @@ def fit_with_machines(fit_model: Callable[[Problem], Fit], problem: Problem) -> 
                 gold = np.where(problem.gold.row[sample, None] >= 0, likelihood, 1)
                 edge, likelihood = _share_blame(trial, heeded & learned, votes[sample].toarray(), gold)
                 problem = replace(problem, edge=np.append(edge, 0))
+            elif heeded.any() and np.isin(trial.shares[heeded], (0, 1)).all():
+                problem = replace(problem, voice=_BARE_VOICE)
         priors = Priors(trial.learn(likelihood, heeded)[0], opinions)
         fit = fit_model(priors.stated_in(problem))
         believed, alone = partial(_halfway, votes, fit.consensus), fit.predict(problem, plain=True)
