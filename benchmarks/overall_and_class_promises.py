@@ -86,7 +86,7 @@ def trial(kind, seed):
     problem = Problem.of(past, ClassShares.certain(past.tasks, truth[:n_gold], past.classes))
     settings = {"max_labels": LABELS, "expert_cost": 20}
     # This is what `fit_rule` does, with one fit shared by all the promises.
-    fitting = Fitting.of(Hierarchical(), problem, problem.gold.tasks, Aim("overall", target), Policy.read(settings), 0)
+    fitting = Fitting(Hierarchical(), problem, problem.gold.tasks, Aim("overall", target), Policy.read(settings), 0)
     trace, found = fitting.scorer.trace(Sequences.of(new), new.workers), []
     for aim, per_class, one_class in PROMISES.values():
         targets = np.full(n_classes, target if per_class else np.nan)

@@ -6,6 +6,7 @@ import sys
 import zipfile
 from datetime import datetime
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -100,7 +101,7 @@ def test_addresses_become_ids_that_say_nothing_of_them(save):
 def test_frames_keep_their_types(make, backend):
     labels = read_labels(make(COLUMNS))
     assert (labels.backend, labels.tasks.tolist(), labels.classes.tolist()) == (backend, [9, 3], [2, 10])
-    assert {name: values.tolist() for name, values in labels.columns().items()} == COLUMNS
+    assert nw.from_native(labels.to_frame()).to_dict(as_series=False) == COLUMNS
 
 
 @pytest.mark.parametrize("dtype", ["category", "object", "string", "Int64", "float64"])

@@ -57,7 +57,7 @@ def decide(
     loaded = load_rule(rule)
     with overlap_not_needed():
         labels, keywords = run.read(keep, loaded.parts.tree)
-        decided = Decided.of(labels, loaded, stop_early, Inputs.among(keywords))
+        decided = Decided(labels, loaded, stop_early, Inputs.among(keywords))
     summary = _summary(decided, loaded, gold)
     if trace is not None:
         emit(decided.trace(), trace)

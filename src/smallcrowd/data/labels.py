@@ -147,15 +147,6 @@ class Labels(Displayed):
         both = mix(self.tasks.hashes[self.task], self.workers.hashes[self.worker])
         return mix(both, self.classes.hashes[self.label]).view(np.int64)
 
-    def columns(self) -> dict[str, Array]:
-        """The columns of `to_frame`, as arrays."""
-        columns = {
-            "task": self.tasks.values[self.task],
-            "worker": self.workers.values[self.worker],
-            "label": self.classes.values[self.label],
-        }
-        return columns | self._optional()
-
     def _optional(self) -> dict[str, Array]:
         return {name: column for name in ("time", "weight") if (column := getattr(self, name)) is not None}
 

@@ -95,7 +95,7 @@ class Conditions:
 
     @cached_property
     def limits(self) -> kernels.Limits:
-        return kernels.Limits(self.bar, self.floor, self.own, self.flags, self.least)
+        return self.bar, self.floor, self.own, self.flags, self.least
 
     @cached_property
     def accepts_nothing(self) -> bool:

@@ -1,7 +1,7 @@
 """The library's form of `smallcrowd decide`: a rule applied to a whole table."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,20 +11,18 @@ import numpy as np
 from smallcrowd.data.arrays import Array, Floats
 from smallcrowd.data.errors import DataWarning, InputError, warn
 from smallcrowd.data.frames import to_frame
-from smallcrowd.data.labels import MANY_CLASSES, Labels
+from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.predictions import no_labels
 from smallcrowd.models.consensus import Consensus, with_rest
 from smallcrowd.models.engine.known import Known
-from smallcrowd.models.evidence.priors import TaskPriors
 from smallcrowd.models.evidence.scorer import STRANGER
 from smallcrowd.models.evidence.sequences import Sequences
 from smallcrowd.models.inputs import Inputs
 from smallcrowd.models.machines.doubts import doubt_change
 from smallcrowd.stopping import kernels
-from smallcrowd.stopping.conditions import STATUS, Outcomes
+from smallcrowd.stopping.conditions import STATUS
 from smallcrowd.stopping.forecast import Forecast
-from smallcrowd.stopping.parts import RuleParts
 from smallcrowd.stopping.reasons import explain, facts_of
 from smallcrowd.stopping.rule import Rule, load_rule
 from smallcrowd.stopping.tally import Tally
@@ -58,7 +56,7 @@ def decide(
         proba: add `p_<class>`, as `aggregate` does.
         by_gain: put the `ask` rows first, in the order of `gain`: the bits that one more label is expected to add.
     """
-    return Decided.of(labels, rule, stop_early, Inputs.among(locals())).table(proba, by_gain)
+    return Decided(labels, rule, stop_early, Inputs.among(locals())).table(proba, by_gain)
 
 
 def trace_decisions(
@@ -72,7 +70,7 @@ def trace_decisions(
     embeddings: Any = None,
 ) -> Any:
     """`task, n_labels, worker, given, label, probability` after every label, also those past the stop."""
-    return Decided.of(labels, rule, False, Inputs.among(locals())).trace()
+    return Decided(labels, rule, False, Inputs.among(locals())).trace()
 
 
 def check_rule(
@@ -88,20 +86,12 @@ def check_rule(
     embeddings: Any = None,
 ) -> Forecast:
     """How a rule's decisions fare against gold that it has not seen, overall and by class, as a `Forecast`."""
-    return Decided.of(labels, rule, stop_early, Inputs.among(locals())).check(gold)
+    return Decided(labels, rule, stop_early, Inputs.among(locals())).check(gold)
 
 
-@dataclass(frozen=True, eq=False)
 class Decided:
-    rule: RuleParts
-    labels: Labels
-    runs: Sequences
-    priors: TaskPriors
-    outcomes: Outcomes
-
-    @classmethod
-    def of(cls, labels: Any, source: Any, stop_early: bool, inputs: Inputs) -> "Decided":
-        rule = (source if isinstance(source, Rule) else load_rule(source)).parts
+    def __init__(self, labels: Any, source: Any, stop_early: bool, inputs: Inputs) -> None:
+        self.rule = rule = (source if isinstance(source, Rule) else load_rule(source)).parts
         panel, predictions, embeddings = rule.scorer.panel, inputs.predictions, inputs.embeddings
         if panel is None and (predictions is not None or embeddings is not None):
             raise InputError("This rule was fitted without machines, so it cannot weigh any. Fit it again with them.")
@@ -116,9 +106,8 @@ class Decided:
         scores = rule.scorer.trace(runs, table.workers, priors)
         outcomes = rule.conditions.settle(scores, stop_early)
         several = (table.lost_per_task() >= np.maximum(table.per_task, 1))[runs.task]
-        return cls(
-            rule, table, runs, priors, replace(outcomes, reason=np.where(several, kernels.SEVERAL, outcomes.reason))
-        )
+        self.labels, self.runs, self.priors = table, runs, priors
+        self.outcomes = replace(outcomes, reason=np.where(several, kernels.SEVERAL, outcomes.reason))
 
     def table(self, proba: bool = False, by_gain: bool = False) -> Any:
         outcomes, runs = self.outcomes, self.runs

@@ -1,30 +1,37 @@
 """A rule's promise, its conditions and its forecast, in plain words."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from smallcrowd.data.display import Part, TextTable
 from smallcrowd.data.errors import count, some
-from smallcrowd.stopping.conditions import Conditions, probability_of
+from smallcrowd.stopping.conditions import probability_of
 from smallcrowd.stopping.dominance import DOMINANT, coverage
-from smallcrowd.stopping.forecast import MOST_CLASSES, Aim, Forecast, class_table, percent
-from smallcrowd.stopping.policy import Policy
+from smallcrowd.stopping.forecast import MOST_CLASSES, Forecast, class_table, percent
+from smallcrowd.stopping.parts import RuleParts
+
+_CAUTION = (
+    "These figures are void if a machine was trained on these tasks, or if it changes. "
+    "After a new version or prompt, fit again."
+)
 
 
-@dataclass(frozen=True)
-class Description:
-    aim: Aim
-    conditions: Conditions
-    policy: Policy
-    forecast: Forecast
+def describe(rule: RuleParts) -> list[Part]:
+    if rule.forecast is None:
+        return ["This rule has learned nothing yet. It accepts nothing, so every task goes to an expert."]
+    lines, panel = _Description(rule, rule.forecast).parts(), rule.scorer.panel
+    lines += [f"Each task needs a task prior: {rule.prior_needed}."] * bool(rule.prior_needed)
+    return lines if panel is None else [*lines, *panel.describe(), _CAUTION]
 
-    def parts(self, model: str, link: str, n_added: int) -> list[Part]:
-        lines: list[Part]
+
+class _Description:
+    def __init__(self, rule: RuleParts, forecast: Forecast) -> None:
+        self.rule, self.aim, self.conditions, self.forecast = rule, rule.aim, rule.conditions, forecast
+
+    def parts(self) -> list[Part]:
         if self.conditions.accepts_nothing:
-            lines = [*self._out_of_reach()]
+            lines: list[Part] = [*self._out_of_reach()]
         else:
-            lines = [*self._promise(n_added), f"Rule: model {model}; {self._bar(link)}.", *self._expectations()]
+            lines = [*self._promise(), self._bar(), *self._expectations()]
         aim, gold = self.aim, self.forecast.classes
         if aim.dominant is not None:
             lines.insert(1, f"Most tasks are {aim.dominant!r}, so getting those right earns nothing, unless --pooled.")
@@ -37,8 +44,8 @@ class Description:
             )
         return [*lines, *self.forecast.notes]
 
-    def _promise(self, n_added: int) -> list[str]:
-        aim, uncovered = self.aim, self.forecast.uncovered
+    def _promise(self) -> list[str]:
+        aim, uncovered, n_added = self.aim, self.forecast.uncovered, self.rule.n_added
         if not aim.promises:
             gold = "" if self.forecast.n_gold else ", which needs gold for a few hundred random tasks"
             return [f"Uncertified: no accuracy is promised. For a promise, fit with --target-accuracy{gold}."]
@@ -67,7 +74,7 @@ class Description:
 
     def _claim(self) -> str:
         aim, left_out = self.aim, self.forecast.uncovered
-        own = {name: each.target_accuracy for name, each in self.policy.classes.items() if each.target_accuracy}
+        own = {name: each.target_accuracy for name, each in self.rule.policy.classes.items() if each.target_accuracy}
         each = "each" + " other" * bool(own) + " covered" * bool(left_out) + " class"
         if aim.kind == "overall":
             among, verb = "the tasks of {}", "end up right, counting the experts' verdicts as right"
@@ -83,13 +90,13 @@ class Description:
             claims.append(f"{stated(aim.value)} of {whole.removeprefix('the other ')}")
         return f"at least {' and '.join(claims)} {verb}{coverage(aim.dominant)}"
 
-    def _bar(self, link: str) -> str:
+    def _bar(self) -> str:
         aim, conditions = self.aim, self.conditions
         least, most = conditions.least, len(conditions.floor)
         first, last = (percent(float(probability_of(conditions.bar[n]))) for n in (least, most))
         if aim.kind == "odds":
             accept = f"at odds above {aim.value:g}"
-        elif aim.by_margin(link):
+        elif self.rule.scorer.by_margin:
             accept = f"at a lead of {count(int(conditions.bar[most]) + 1, 'vote')}"
         elif conditions.own.shape[1] > 1:
             accept = "at a probability that depends on the class"
@@ -98,7 +105,8 @@ class Description:
         else:
             accept = f"at a probability of {first} after {count(least, 'label')}, falling to {last} after {most}"
         early = ", sooner if more are unlikely to help" * bool((conditions.floor > -np.inf).any())
-        return f"accept {accept}; ask an expert after {count(most, 'label')}{early}"
+        model = self.rule.scorer.evidence.model
+        return f"Rule: model {model}; accept {accept}; ask an expert after {count(most, 'label')}{early}."
 
     def _expectations(self) -> list[Part]:
         forecast, rows = self.forecast, {}
@@ -121,7 +129,7 @@ class Description:
             rows["ran out of labels undecided"] = f"{undecided:.0%} of tasks"
         rows["labels per task"] = f"{forecast.labels_per_task:.1f}"
         if self.aim.kind == "overall":
-            price = self.policy.expert_cost
+            price = self.rule.policy.expert_cost
             cost = forecast.labels_per_task + price * (1 - forecast.accepted)
             rows["cost per task"] = f"{cost:.1f} labels, with a verdict counted as {price:g}"
         source = f"{count(forecast.n_gold, 'held-out gold task')}" if forecast.n_gold else "past tasks without gold"

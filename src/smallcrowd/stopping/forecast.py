@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -100,13 +99,6 @@ class Forecast(Displayed):
         yield TextTable(f"On {source}", (), [*rows, ("labels per task", f"{self.labels_per_task:.1f}")])
         yield from [f"Accuracy is measured{coverage(self.dominant_class)[1:]}."] * (self.dominant_class is not None)
         yield from class_table(self)
-
-    @classmethod
-    def read(cls, stored: dict[str, Any]) -> "Forecast":
-        """From what `asdict` gave, after a trip through JSON."""
-        read = cls(**stored)
-        classes = tuple(ClassForecast(**each) for each in stored.get("classes", ()))
-        return replace(read, notes=tuple(read.notes), uncovered=tuple(read.uncovered), classes=classes)
 
     @classmethod
     def of(cls, tally: Tally, n_gold: int, aim: Aim) -> "Forecast":

@@ -1,7 +1,5 @@
 """The compiled steps that judge a scored task. One task in a live program and a million in a replay share them."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints
@@ -11,16 +9,8 @@ UNSURE, TOO_FEW, SURE, AT_ONCE, RARE, NAMED, LIMIT, HOPELESS, SEVERAL, COARSE = 
 """Reasons. The first two mean `ask`, the next two and the last `accepted`, and the rest `expert`."""
 STOPS_AT_ONCE, TRIAGED, WATCHED, ACCEPTABLE_GROUP = 1, 2, 4, 8
 """Flags of a class or group."""
-
-
-class Limits(NamedTuple):
-    """`Conditions` describes these. `judge` takes them one by one, which makes a call from Python quicker."""
-
-    bar: Floats
-    floor: Floats
-    own: Floats
-    flags: Ints
-    least: int
+Limits = tuple[Floats, Floats, Floats, Ints, int]
+"""The fields of `Conditions`. `judge` takes them one by one, which makes a call from Python quicker."""
 
 
 @step

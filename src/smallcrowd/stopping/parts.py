@@ -8,20 +8,13 @@ import numpy as np
 
 from smallcrowd.data.arrays import Bools, Ints
 from smallcrowd.data.classes import Classes
-from smallcrowd.data.display import Part, as_lines
 from smallcrowd.data.errors import overlap_not_needed, some
 from smallcrowd.data.labels import Labels, one_per_row
 from smallcrowd.io.read import as_labels
 from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.stopping.conditions import Conditions
-from smallcrowd.stopping.description import Description
 from smallcrowd.stopping.forecast import Aim, Forecast
 from smallcrowd.stopping.policy import Policy
-
-_CAUTION = (
-    "These figures are void if a machine was trained on these tasks, or if it changes. "
-    "After a new version or prompt, fit again."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,17 +49,6 @@ class RuleParts:
     @cached_property
     def usable(self) -> list[bool]:
         return [not each.unusable for each in self.policy.by_code(self.scorer.evidence.classes)]
-
-    def describe(self) -> str:
-        return "\n".join(line for part in self.description() for line in as_lines(part))
-
-    def description(self) -> list[Part]:
-        if self.forecast is None:
-            return ["This rule has learned nothing yet. It accepts nothing, so every task goes to an expert."]
-        evidence, words = self.scorer.evidence, Description(self.aim, self.conditions, self.policy, self.forecast)
-        lines, panel = words.parts(evidence.model, evidence.link, self.n_added), self.scorer.panel
-        lines += [f"Each task needs a task prior: {self.prior_needed}."] * bool(self.prior_needed)
-        return lines if panel is None else [*lines, *panel.describe(), _CAUTION]
 
     def coded(self, labels: Any) -> Labels:
         """The labels, read and coded by the rule's classes."""

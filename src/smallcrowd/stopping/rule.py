@@ -11,7 +11,7 @@ import numpy as np
 from smallcrowd.data.arrays import Floats
 from smallcrowd.data.classes import class_list
 from smallcrowd.data.codes import sums
-from smallcrowd.data.display import Displayed, Part
+from smallcrowd.data.display import Displayed, Part, as_lines
 from smallcrowd.data.errors import InputError, count, warn
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
@@ -26,13 +26,13 @@ from smallcrowd.models.learning import relearned
 from smallcrowd.models.majority import MajorityVote
 from smallcrowd.models.registry import STORED
 from smallcrowd.stopping.conditions import Conditions
+from smallcrowd.stopping.description import describe
 from smallcrowd.stopping.file.rule import read_rule, rule_bytes
 from smallcrowd.stopping.forecast import Aim, Forecast
 from smallcrowd.stopping.parts import RuleParts
 from smallcrowd.stopping.policy import Policy
-from smallcrowd.stopping.predicted import prior_of
 from smallcrowd.stopping.task import Task, rank_tasks
-from smallcrowd.stopping.task_prior import live_prior
+from smallcrowd.stopping.task_prior import live_prior, predicted_prior
 
 Key = TypeVar("Key")
 
@@ -64,7 +64,7 @@ class Rule(Displayed):
         return f"<Rule: {self.model}, {aim.kind} {aim.value:g}, {'' if self.certified else 'un'}certified>"
 
     def _display(self) -> Iterator[Part]:
-        yield from self.parts.description()
+        yield from describe(self.parts)
 
     @property
     def classes(self) -> tuple[Any, ...]:
@@ -127,7 +127,7 @@ class Rule(Displayed):
 
     def describe(self) -> str:
         """The promise, the rule, and what to expect, in plain words."""
-        return self.parts.describe()
+        return "\n".join(line for part in describe(self.parts) for line in as_lines(part))
 
     def start(self, prediction: Any = None, embedding: Any = None, *, task_prior: Any = None) -> Task:
         """A task without labels. A rule that was fitted with machines takes what they say of it.
@@ -139,8 +139,7 @@ class Rule(Displayed):
             task_prior: needed if the rule was fitted with one. A dict from classes to probabilities, or from each
                 feature to its value, or an empty one where nothing is known.
         """
-        scorer = self.parts.scorer
-        predicted = prior_of(scorer.panel, scorer.evidence.classes, prediction, embedding)
+        predicted = predicted_prior(self.parts, prediction, embedding)
         return Task(self.parts, live_prior(self.parts, predicted, task_prior), predicted is not None)
 
     def rank(self, worker: Any, tasks: Mapping[Key, Task]) -> list[tuple[Key, float]]:

@@ -1,5 +1,6 @@
 """What a rule did to a set of replayed tasks."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -157,3 +158,14 @@ def _weights(outcomes: Outcomes) -> Floats:
     went_on = len(n_labels) - np.cumsum(np.bincount(n_labels, minlength=size))
     growth = np.cumprod(1 + ran_out / np.maximum(went_on, 1))
     return np.where(outcomes.open & (went_on[n_labels] > 0), 0.0, np.append(1.0, growth)[n_labels])
+
+
+def fewest_accepted(target: float, confidence: float) -> int:
+    """No fewer gold tasks can certify the target, even if all are right."""
+    return math.ceil(math.log(1 - confidence) / math.log(target))
+
+
+def roughly(number: float) -> int:
+    """Rounded up to two digits, and to at least a multiple of ten."""
+    unit = 10 ** max(1, math.floor(math.log10(max(number, 1))) - 1)
+    return int(math.ceil(number / unit) * unit)

@@ -17,8 +17,8 @@ from smallcrowd.models.evidence.scorer import NO_PRIOR, STRANGER
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.conditions import STATUS
 from smallcrowd.stopping.parts import RuleParts
-from smallcrowd.stopping.predicted import no_class
 from smallcrowd.stopping.reasons import explain
+from smallcrowd.stopping.task_prior import no_class
 
 Key = TypeVar("Key")
 

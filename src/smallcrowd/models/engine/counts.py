@@ -1,6 +1,6 @@
 """The sufficient statistics that the consensus hands to a model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -118,10 +118,6 @@ class Counts:
         np.add.at(added.transpose(0, 2, 1), (new, column), by_kind)
         group = np.pad(self.group, (0, n_workers - self.n_workers))
         return Counts.of(keys, np.rint(times).astype(np.int64), added, group, self.n_groups, self.n_classes)
-
-    def take(self, rows: Array) -> "Counts":
-        fields = ("worker", "label", "true", "times", "by_kind")
-        return replace(self, **{name: getattr(self, name)[rows] for name in fields})
 
 
 def row_keys(worker: Ints, label: Ints, true: Ints | int, n_classes: int) -> Ints:

@@ -218,7 +218,7 @@ class _Study:
         """Each fold's rule is fitted and certified on that fold's training tasks alone, just as `fit` would."""
         if not (promising and traits_of(model).calibrated):
             return replace(fit_scorer(model, past), by_margin=model.link == "votes"), []
-        fitting = Fitting.of(model, past, past.gold.tasks, self.aim, self.policy, self.seed)
+        fitting = Fitting(model, past, past.gold.tasks, self.aim, self.policy, self.seed)
         promise = fitting.rule(self.aim, self.policy, advise=False).conditions
         return fitting.scorer, [promise, *fitting.uncertified([replace(self.aim, kind="threshold")], self.policy)]
 

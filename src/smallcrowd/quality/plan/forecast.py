@@ -145,7 +145,7 @@ class Forecaster:
             problem = problem.with_gold(np.zeros(len(labels.tasks), dtype=bool))
         most, aim = policy.max_labels, Aim("threshold", THRESHOLDS[0])
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            fitting = Fitting.of(make_model(DEFAULT), problem, problem.gold.tasks, aim, policy, self.seed)
+            fitting = Fitting(make_model(DEFAULT), problem, problem.gold.tasks, aim, policy, self.seed)
         rules = fitting.uncertified([Aim("threshold", threshold) for threshold in THRESHOLDS], policy)
         found = []
         for batch in self._batches(min(max(_REPLAYED_LABELS // (n_tasks * most), 40), DRAWS), n_tasks, most):

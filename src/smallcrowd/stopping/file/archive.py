@@ -4,20 +4,21 @@ import json
 import math
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable
 from io import BytesIO
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, TypeVar
 
+import msgspec
 import numpy as np
 
 from smallcrowd.data.arrays import Array
 from smallcrowd.data.errors import InputError
+from smallcrowd.stopping.file.arrays import Arrays, Header
 
 VERSION = 3
 MOST_BYTES = 16 << 30
-DAMAGE = (KeyError, IndexError, TypeError, ValueError, AttributeError)
-"""What a header or arrays that do not fit together raise."""
+Stored = TypeVar("Stored")
 
 
 class Content(NamedTuple):
@@ -34,9 +35,7 @@ class Content(NamedTuple):
 RULE = Content("rule", VERSION, "smallcrowd fit")
 
 
-def write_archive(
-    file: BinaryIO, header: Mapping[str, Any], arrays: Mapping[str, Array], content: Content = RULE
-) -> None:
+def write_archive(file: BinaryIO, header: Header, arrays: Arrays, content: Content = RULE) -> None:
     text = json.dumps({"format": content.format, "version": content.version, **header}, allow_nan=False)
     members = {"header": np.frombuffer(text.encode(), dtype=np.uint8), **arrays}
     with zipfile.ZipFile(file, "w") as archive:
@@ -48,7 +47,21 @@ def write_archive(
                 np.lib.format.write_array(member, np.asarray(array, order="C"), allow_pickle=False)
 
 
-def read_archive(source: Path | bytes, content: Content = RULE) -> tuple[dict[str, Any], dict[str, Array]]:
+def load(
+    source: Path | bytes,
+    content: Content,
+    upgrade: Callable[[Header, Arrays], tuple[Header, Arrays]],
+    build: Callable[[Header, Arrays], Stored],
+) -> Stored:
+    """What `build` makes of a file of any version. A header and arrays that do not fit together are damage."""
+    header, arrays = read_archive(source, content)
+    try:
+        return build(*upgrade(header, arrays) if header["version"] < content.version else (header, arrays))
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError, msgspec.ValidationError) as error:
+        raise _damaged(_name(source), error, content) from error
+
+
+def read_archive(source: Path | bytes, content: Content = RULE) -> tuple[Header, Arrays]:
     path = _name(source)
     try:
         with BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
@@ -61,15 +74,15 @@ def read_archive(source: Path | bytes, content: Content = RULE) -> tuple[dict[st
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
         raise InputError(f"{path}: the {content.noun} cannot be read ({error.strerror}).") from error
     except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, OSError, RuntimeError, KeyError) as error:
-        raise damaged(path, error, content) from error
+        raise _damaged(path, error, content) from error
 
 
-def _name(source: Path | bytes | str) -> str:
+def _name(source: Path | bytes) -> str:
     return "The stored rule" if isinstance(source, bytes) else str(source)
 
 
-def damaged(source: Path | bytes | str, cause: object, content: Content = RULE) -> InputError:
-    path, cause = _name(source), f"{cause} is missing" if isinstance(cause, KeyError) else cause
+def _damaged(path: str, error: Exception, content: Content) -> InputError:
+    cause = f"{error} is missing" if isinstance(error, KeyError) else error
     return InputError(
         f"{path}: the {content.noun} file is damaged ({cause}). Restore it, or make it again with {content.maker}."
     )
@@ -79,17 +92,14 @@ def _foreign(path: str, content: Content) -> InputError:
     return InputError(f"{path}: this is not a {content.format}. Make one with {content.maker}.")
 
 
-def _read(archive: zipfile.ZipFile, path: str, content: Content) -> tuple[dict[str, Any], dict[str, Array]]:
+def _read(archive: zipfile.ZipFile, path: str, content: Content) -> tuple[Header, Arrays]:
     if "header.npy" not in archive.namelist():
         raise _foreign(path, content)
     if sum(entry.file_size for entry in archive.infolist()) > MOST_BYTES:
         raise InputError(f"{path}: the {content.noun} unpacks to more than the limit of {MOST_BYTES >> 30} GiB.")
     header = json.loads(_read_array(archive, "header.npy").tobytes())
-    if (
-        not isinstance(header, dict)
-        or header.get("format") != content.format
-        or not isinstance(header.get("version"), int)
-    ):
+    is_ours = isinstance(header, dict) and header.get("format") == content.format
+    if not is_ours or not isinstance(header.get("version"), int):
         raise _foreign(path, content)
     if header["version"] > content.version:
         raise InputError(

@@ -1,4 +1,4 @@
-"""Kernels trust their arrays, so every shape and code in a rule's file is checked on the way in."""
+"""Kernels trust their arrays, so every shape and code in a file is checked on the way in."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +9,7 @@ from smallcrowd.data.arrays import Array
 
 Shapes = dict[str, tuple[type, str, str | None]]
 """Each array's type, its axes, and for codes, the axis that they point into. With `?` there, -1 means none."""
-EVIDENCE: Shapes = {
+SHAPES: Shapes = {
     "counts.worker": (np.int32, "row", "worker"),
     "counts.label": (np.int32, "row", "class"),
     "counts.true": (np.int32, "row", "slot"),
@@ -40,20 +40,44 @@ EVIDENCE: Shapes = {
     "calibration.bias": (np.float64, "slot", None),
     "calibration.kept": (np.float64, "", None),
     "calibration.vote_weight": (np.float64, "", None),
+    "conditions.bar": (np.float64, "bar", None),
+    "conditions.floor": (np.float64, "floor", None),
+    "conditions.own": (np.float64, "class column", None),
+    "conditions.flags": (np.int64, "class", None),
+    "rule.counted": (np.int64, "counted", None),
+    "trust.base": (np.float64, "class", None),
+    "trust.weights": (np.float64, "machine floor", None),
+    "trust.bias": (np.float64, "machine class", None),
+    "trust.confusion": (np.float64, "machine said class", None),
+    "classifier.weights": (np.float64, "column class", None),
+    "classifier.intercept": (np.float64, "class", None),
+    "fit.activity": (np.int64, "worker", None),
+    "fit.prevalence": (np.float64, "class", None),
+    "taxonomy.coarsening": (np.float64, "class class", None),
+    "groups.value": (np.int32, "grouped", "name?"),
 }
 Header = dict[str, Any]
 Arrays = dict[str, Array]
 
 
-def typed(**parts: Mapping[str, Any] | None) -> Arrays:
-    """The arrays of some parts under their names in a file, each of the type that it has there."""
-    arrays = {f"{part}.{name}": array for part, own in parts.items() for name, array in (own or {}).items()}
-    return {name: np.asarray(array, EVIDENCE[name][0] if name in EVIDENCE else None) for name, array in arrays.items()}
+def typed(**parts: Any) -> Arrays:
+    """The arrays of some parts under their names in a file, each of the type that it has there. None is left out.
+
+    A part is a dict of arrays, or an object with a field for each that `SHAPES` lists.
+    """
+    arrays = {}
+    for part, own in parts.items():
+        shapes = named(SHAPES, part)
+        given = own if isinstance(own, dict) else {name: getattr(own, name) for name in shapes if own is not None}
+        for name, array in given.items():
+            if array is not None:
+                arrays[f"{part}.{name}"] = np.asarray(array, shapes[name][0] if name in shapes else None)
+    return arrays
 
 
-def checked(arrays: Mapping[str, Array], shapes: Shapes, sizes: dict[str, int], *beginnings: str) -> dict[str, Array]:
-    """The arrays whose names have these `beginnings`. An axis that is not in `sizes` is added from its first array."""
-    found = {name: arrays[name] for name in shapes if name.startswith(beginnings or "")}
+def checked(arrays: Mapping[str, Array], part: str, sizes: dict[str, int], shapes: Shapes = SHAPES) -> dict[str, Any]:
+    """The arrays of one part, under their own names. An axis that is not in `sizes` is added from its first array."""
+    found = {name: arrays[name] for name in shapes if name.startswith(f"{part}.")}
     for name, array in found.items():
         kind, axes, target = shapes[name]
         shape = tuple(sizes.setdefault(axis, size) for axis, size in zip(axes.split(), array.shape, strict=False))
@@ -61,13 +85,13 @@ def checked(arrays: Mapping[str, Array], shapes: Shapes, sizes: dict[str, int], 
             raise ValueError(f"{name} has the wrong shape or type")
         if target and ((array < -target.endswith("?")) | (array >= sizes.get(target.rstrip("?"), 0))).any():
             raise ValueError(f"{name} holds codes out of range")
-        if not name.startswith("conditions") and not np.isfinite(array).all():
+        if part != "conditions" and not np.isfinite(array).all():
             raise ValueError(f"{name} holds values that are not finite")
-    return found
+    return named(found, part)
 
 
-def named(arrays: Mapping[str, Array], part: str) -> dict[str, Array]:
-    """The arrays of one part, under their own names."""
+def named(arrays: Mapping[str, Any], part: str) -> dict[str, Any]:
+    """As `checked`, without any check."""
     return {name.removeprefix(f"{part}."): array for name, array in arrays.items() if name.startswith(f"{part}.")}
 
 

@@ -1,5 +1,6 @@
 """The one stored form of what a fit learned, with its calibration. Rules and saved models share it."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,8 @@ from smallcrowd.models.evidence.rates import Rates
 from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.models.fit import Traits
 from smallcrowd.models.tilted.rates import usual_rates
-from smallcrowd.stopping.file.arrays import EVIDENCE, Arrays, Header, checked, named, spans, typed
+from smallcrowd.stopping.file.arrays import Arrays, Header, checked, named, spans, typed
 from smallcrowd.stopping.file.older.scorers import scorer_class
-
-_COUNTS = ("worker", "label", "true", "times", "by_kind", "group")
 
 
 def plain(value: Any) -> Any:
@@ -42,15 +41,15 @@ def write(scorer: Scorer, with_rates: bool = True) -> tuple[Header, Arrays]:
     header |= {"misleading": hidden.misleading, "pull": hidden.pull}
     header["features"] = {name: plain(values) for name, (values, _) in prior.features.items()}
     return header, typed(
-        counts={name: getattr(evidence.counts, name) for name in _COUNTS},
+        counts=evidence.counts,
         prior={"tasks": evidence.tasks, "prevalence": prior.prevalence},
         feature={str(place): counts for place, (_, counts) in enumerate(prior.features.values())},
-        hidden={"prevalence": hidden.prevalence, "kinds": hidden.kinds},
-        listing=evidence.listing._asdict(),
-        rates=evidence.rates._asdict() if with_rates else None,
-        copies=evidence.copies and evidence.copies._asdict(),
-        calibration=vars(scorer.calibration),
-        older=evidence.older,
+        hidden=hidden,
+        listing=evidence.listing,
+        rates=evidence.rates if with_rates else None,
+        copies=evidence.copies,
+        calibration=scorer.calibration,
+        older=dict(evidence.older),
     )
 
 
@@ -60,10 +59,7 @@ def read(header: Header, arrays: Arrays, traits: Traits | None = None) -> Scorer
     workers, n_groups, n_classes = Ids(header["workers"]), checks.whole("n_groups", header["n_groups"]), len(classes)
     sizes = {"class": n_classes, "slot": n_classes + 1, "worker": len(workers), "member": len(workers) + 1}
     sizes |= {"group": n_groups, "code": len(workers) + n_groups, "pair": 2, "feature": 3, "term": 4}
-
-    def part(name: str) -> dict[str, Any]:
-        return named(checked(arrays, EVIDENCE, sizes, f"{name}."), name)
-
+    part = partial(checked, arrays, sizes=sizes)
     counts, listing = Counts(**part("counts"), n_groups=n_groups, n_classes=n_classes), Listing(**part("listing"))
     sizes["state"] = sizes["kind"] * n_classes
     (tasks, prevalence), calibration = part("prior").values(), part("calibration")
@@ -85,7 +81,7 @@ def read(header: Header, arrays: Arrays, traits: Traits | None = None) -> Scorer
     prior = Prior(prevalence, _features(header, arrays, n_classes))
     copies, older = Copies(**part("copies")) if "copies.team" in arrays else None, named(arrays, "older")
     calibration |= {name: float(calibration[name]) for name in ("kept", "vote_weight")}
-    scorer = scorer_class(older, n_classes, len(workers), n_groups)
+    scorer = scorer_class(arrays, n_classes, len(workers), n_groups)
     evidence = Evidence(*names, counts, tasks, prior, listing, hidden, emission, usual_rates, copies, older)
     return scorer(evidence, Calibration(**calibration))
 

@@ -19,18 +19,12 @@ from smallcrowd.models.fit import Fit
 from smallcrowd.models.hierarchical import Hierarchical
 from smallcrowd.models.registry import STORED
 from smallcrowd.stopping.file import evidence
-from smallcrowd.stopping.file.archive import DAMAGE, Content, damaged, read_archive, write_archive
-from smallcrowd.stopping.file.arrays import Arrays, Header, Shapes, checked
+from smallcrowd.stopping.file.archive import Content, load, write_archive
+from smallcrowd.stopping.file.arrays import Arrays, Header, checked, typed
 from smallcrowd.stopping.file.evidence import plain
 from smallcrowd.stopping.file.older.upgrade import upgraded_model
 
 MODEL = Content("model", 2, "save_model")
-_SHAPES: Shapes = {
-    "fit.activity": (np.int64, "worker", None),
-    "fit.prevalence": (np.float64, "class", None),
-    "taxonomy.coarsening": (np.float64, "class class", None),
-    "groups.value": (np.int32, "grouped", "name?"),
-}
 
 
 def save_model(model: Estimator, path: str | os.PathLike[str]) -> None:
@@ -46,9 +40,7 @@ def save_model(model: Estimator, path: str | os.PathLike[str]) -> None:
         "convergence": plain(fit.convergence),
         "backend": fit.consensus.backend,
     }
-    own = fit.activity, fit.prevalence, fit.coarsening, fit.groups and fit.groups.value
-    for (name, (kind, *_)), array in zip(_SHAPES.items(), own, strict=True):
-        arrays |= {} if array is None else {name: np.asarray(array, kind)}
+    arrays |= typed(fit=fit, taxonomy=fit, groups=fit.groups)
     with atomic_path(Path(path)) as temporary, temporary.open("wb") as file:
         write_archive(file, header, arrays, MODEL)
 
@@ -58,11 +50,7 @@ def load_model(path: str | os.PathLike[str]) -> Estimator:
 
     The model predicts as it did before. It lacks only `labels_` and `probas_`, which belong to the fitted tasks.
     """
-    header, arrays = read_archive(Path(path), MODEL)
-    try:
-        return _model(*upgraded_model(header, arrays) if header["version"] < MODEL.version else (header, arrays))
-    except DAMAGE as error:
-        raise damaged(Path(path), error, MODEL) from error
+    return load(Path(path), MODEL, upgraded_model, _model)
 
 
 def _model(header: Header, arrays: Arrays) -> Estimator:
@@ -71,16 +59,16 @@ def _model(header: Header, arrays: Arrays) -> Estimator:
     scorer = evidence.read(header, arrays, None if isinstance(model, Hierarchical) else traits)
     classes, n_groups = scorer.evidence.classes, scorer.evidence.counts.n_groups
     sizes, groups = {"class": len(classes), "worker": len(scorer.evidence.workers)}, None
-    activity, prevalence = checked(arrays, _SHAPES, sizes, "fit.").values()
+    activity, prevalence = checked(arrays, "fit", sizes).values()
     if header["groups"]:
         name, owners, values = header["groups"]
-        (value,) = checked(arrays, _SHAPES, {"grouped": len(owners), "name": n_groups - 1}, "groups.").values()
+        value = checked(arrays, "groups", {"grouped": len(owners), "name": n_groups - 1})["value"]
         groups = Feature(name, Ids(owners), value, Ids(values))
     if header["backend"] not in get_args(Backend) or (len(groups.values) if groups else 0) >= n_groups:
         raise ValueError("its header does not fit its arrays")
     none = np.zeros((0, 1)), np.zeros(0, np.int64), header["backend"], np.zeros((0, 1), np.int32), prevalence
     convergence, refit = header["convergence"] and Convergence(*header["convergence"]), partial(fit_model, fresh(model))
-    (coarsening,) = checked(arrays, _SHAPES, sizes, "taxonomy.").values() if classes.parents else (None,)
+    coarsening = checked(arrays, "taxonomy", sizes)["coarsening"] if classes.parents else None
     learned = scorer, groups, activity, prevalence, Consensus(Ids([]), classes, *none), convergence
     adopt(model, Fit(traits, *learned, refit, coarsening))
     return model

@@ -5,64 +5,72 @@ from importlib.metadata import version
 from io import BytesIO
 from pathlib import Path
 
-import numpy as np
+import msgspec
 
 from smallcrowd.data import checks
+from smallcrowd.data.predictions import OTHER
+from smallcrowd.models.machines.panel import Machine, Panel
+from smallcrowd.models.machines.regression import Classifier
+from smallcrowd.models.machines.trust import FLOORS, Trust, n_said
 from smallcrowd.stopping.conditions import Conditions
-from smallcrowd.stopping.file import evidence, machines
-from smallcrowd.stopping.file.archive import DAMAGE, VERSION, damaged, read_archive, write_archive
-from smallcrowd.stopping.file.arrays import Arrays, Header, Shapes, checked
+from smallcrowd.stopping.description import describe
+from smallcrowd.stopping.file import evidence
+from smallcrowd.stopping.file.archive import RULE, load, write_archive
+from smallcrowd.stopping.file.arrays import Arrays, Header, checked, typed
 from smallcrowd.stopping.file.older.upgrade import upgraded_rule
 from smallcrowd.stopping.forecast import Aim, Forecast
 from smallcrowd.stopping.parts import RuleParts
 from smallcrowd.stopping.policy import Policy
 
-_SHAPES: Shapes = {
-    "conditions.bar": (np.float64, "bar", None),
-    "conditions.floor": (np.float64, "floor", None),
-    "conditions.own": (np.float64, "class column", None),
-    "conditions.flags": (np.int64, "class", None),
-    "rule.counted": (np.int64, "counted", None),
-}
-
 
 def rule_bytes(parts: RuleParts) -> bytes:
-    (header, arrays), (of_machines, machine_arrays) = evidence.write(parts.scorer), machines.write(parts.scorer.panel)
-    header |= of_machines | {"written_by": f"smallcrowd {version('smallcrowd')}", "aim": asdict(parts.aim)}
+    (header, arrays), panel = evidence.write(parts.scorer), parts.scorer.panel
+    header |= {"written_by": f"smallcrowd {version('smallcrowd')}", "aim": asdict(parts.aim)}
     header |= {"policy": parts.policy.as_mapping(), "forecast": parts.forecast and asdict(parts.forecast)}
-    own = *parts.conditions.limits[:-1], parts.counted
-    arrays |= {name: np.asarray(array, kind) for (name, (kind, *_)), array in zip(_SHAPES.items(), own, strict=True)}
-    write_archive(
-        file := BytesIO(), header | {"n_added": parts.n_added, "stated": parts.stated}, arrays | machine_arrays
-    )
+    header |= {"n_added": parts.n_added, "stated": parts.stated}
+    arrays |= typed(conditions=parts.conditions, rule=parts)
+    if panel is not None:
+        header["machines"] = [asdict(each) for each in panel.machines]
+        header |= {"embedding_columns": panel.classifier.columns} if panel.classifier else {}
+        arrays |= typed(trust=panel.trust, classifier=panel.classifier)
+    write_archive(file := BytesIO(), header, arrays)
     return file.getvalue()
 
 
 def read_rule(source: Path | bytes) -> RuleParts:
-    header, arrays = read_archive(source)
-    try:
-        parts = _parts(*upgraded_rule(header, arrays) if header["version"] < VERSION else (header, arrays))
-        # What is worked out on first use must not fail later, far from its cause.
-        _ = parts.describe(), parts.usable, parts.scorer.scale
-    except DAMAGE as error:
-        raise damaged(source, error) from error
-    return parts
+    return load(source, RULE, upgraded_rule, _parts)
 
 
 def _parts(header: Header, arrays: Arrays) -> RuleParts:
     scorer, policy, aim = evidence.read(header, arrays), Policy.read(header["policy"]), Aim(**header["aim"])
     sizes = {"class": len(scorer.evidence.classes), "floor": policy.max_labels, "bar": policy.max_labels + 1}
-    bar, floor, own, flags, counted = checked(arrays, _SHAPES, sizes).values()
+    conditions = Conditions(**checked(arrays, "conditions", sizes), least=policy.min_labels)
     if not sizes["column"]:
         raise ValueError("its bars are empty")
-    panel, forecast = machines.read(header, arrays, sizes["class"]), header["forecast"]
-    return RuleParts(
+    panel = _panel(header, arrays, sizes["class"]) if "machines" in header else None
+    parts = RuleParts(
         replace(scorer, by_margin=aim.by_margin(scorer.evidence.link), panel=panel),
-        Conditions(bar, floor, own, flags, policy.min_labels),
+        conditions,
         policy,
         aim,
-        forecast and Forecast.read(forecast),
+        msgspec.convert(header["forecast"], Forecast | None),
         checks.whole("n_added", header["n_added"], least=0),
-        counted,
+        checked(arrays, "rule", sizes)["counted"],
         checks.share("stated", header.get("stated", 0.0), ends=True),
     )
+    # What is worked out on first use must not fail later, far from its cause.
+    _ = describe(parts), parts.usable, parts.scorer.scale
+    return parts
+
+
+def _panel(header: Header, arrays: Arrays, n_classes: int) -> Panel:
+    machines = tuple(Machine(**each) for each in header["machines"])
+    columns = tuple(map(str, header.get("embedding_columns", ())))
+    sizes = {"class": n_classes, "machine": len(machines), "floor": len(FLOORS), "column": len(columns)}
+    trust = Trust(**checked(arrays, "trust", sizes | {"said": n_said(n_classes)}))
+    panel = Panel(machines, trust, Classifier(columns, **checked(arrays, "classifier", sizes)) if columns else None)
+    if not machines or any(OTHER not in each.groups for each in machines[: panel.n_predicting]):
+        raise ValueError("its machines are incomplete")
+    if "older.sparse.start" in arrays:
+        raise ValueError("its model cannot use machines")
+    return panel

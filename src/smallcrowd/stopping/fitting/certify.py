@@ -12,7 +12,7 @@ for all groups together, since its mistakes are the tasks that the other classes
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from statistics import NormalDist
 from typing import NamedTuple
@@ -21,10 +21,9 @@ import numpy as np
 
 from smallcrowd.data.arrays import Bools, Floats
 from smallcrowd.stopping.conditions import Conditions
-from smallcrowd.stopping.fitting.search import UNCOVERED, Certified, Groups, Replay, fewest_accepted, roughly
-from smallcrowd.stopping.forecast import Aim
+from smallcrowd.stopping.fitting.search import UNCOVERED, Certified, Groups, Search
 from smallcrowd.stopping.kernels import TRIAGED
-from smallcrowd.stopping.tally import Proportion
+from smallcrowd.stopping.tally import Proportion, fewest_accepted, roughly
 
 N_CANDIDATES = 60
 USEFUL_SHARE = 0.05
@@ -41,42 +40,38 @@ class Candidate(NamedTuple):
     """By group, as gold shows it and as the rule's own probabilities claim."""
 
 
-@dataclass(frozen=True, eq=False)
-class TargetSearch:
-    replay: Replay
-    aim: Aim
-
+class TargetSearch(Search):
     @cached_property
     def groups(self) -> Groups:
-        trace, n_classes = self.replay.held_out, len(self.replay.classes)
+        trace, n_classes = self.held_out, len(self.classes)
         runs = trace.sequences
         leads = np.unique(runs.each(np.arange(len(runs))) * n_classes + trace.label) % n_classes
-        return self.replay.groups(self.aim, np.bincount(leads, minlength=n_classes) * 1.0)
+        return self.groups_for(np.bincount(leads, minlength=n_classes) * 1.0)
 
     @cached_property
     def candidates(self) -> list[Candidate]:
-        replay, group, found = self.replay, self.groups.of_class, []
+        group, found = self.groups.of_class, []
         targets, of_class = np.unique(self.groups.target[group], return_inverse=True)
-        base = replace(replay.base, flags=replay.base.flags | TRIAGED * (group == UNCOVERED))
+        base = replace(self.base, flags=self.base.flags | TRIAGED * (group == UNCOVERED))
         dominant = None if group.any() else self.aim.dominant
         paths = [*map(self._bars, targets)]
-        if self.aim.dominant is not None and replay.calibrated:
+        if self.aim.dominant is not None and self.calibrated:
             # The few counted tasks bear its mistakes too, so it starts far stricter than the other classes.
-            of_class[replay.classes.codes[self.aim.dominant]] = len(paths)
-            paths.append([replay.continuations.bars(1 - each, each) for each in np.geomspace(0.002, 1, N_CANDIDATES)])
+            of_class[self.classes.codes[self.aim.dominant]] = len(paths)
+            paths.append([self.continuations.bars(1 - each, each) for each in np.geomspace(0.002, 1, N_CANDIDATES)])
         for bars in zip(*paths, strict=True):
-            own = np.array(bars)[of_class] if len(bars) > 1 and replay.calibrated else None
-            conditions = replay.continuations.giving_up(replay.with_bars(base, bars[0], own))
-            tally = replay.tally(conditions)
+            own = np.array(bars)[of_class] if len(bars) > 1 and self.calibrated else None
+            conditions = self.continuations.giving_up(self.with_bars(base, bars[0], own))
+            tally = self.tally(conditions)
             precision = (tally.precision(group, dominant, believed) for believed in (False, True))
             found.append(Candidate(conditions, tally.labels, tally.by_label(group) / len(tally.weight), *precision))
         return found
 
     def _bars(self, target: float) -> list[Floats]:
-        if not self.replay.calibrated:
-            return self.replay.fixed_bars()
+        if not self.calibrated:
+            return self.fixed_bars()
         # The first candidates ask for more than the target, and wait for it. The last accept any leader at once.
-        errors, bars_for = np.geomspace(0.4 * min(1 - target, 0.5), 0.5, 40), self.replay.continuations.bars
+        errors, bars_for = np.geomspace(0.4 * min(1 - target, 0.5), 0.5, 40), self.continuations.bars
         bars = [bars_for(1 - error, max(target - 1 + error, 0.3 * (1 - target)), rising=False) for error in errors]
         return evenly_along(np.array([*bars, 0 * bars[-1]]), N_CANDIDATES)
 
@@ -85,13 +80,13 @@ class TargetSearch:
         if not passed.any():
             return None
         places = np.flatnonzero(passed.any(axis=1)).tolist()
-        price = self.replay.continuations.policy.expert_cost
+        price = self.continuations.policy.expert_cost
         chosen = places[-1]
         if np.count_nonzero(passed.any(axis=0)) > 1:
             chosen = min(places, key=lambda at: candidates[at].labels - price * candidates[at].accepted @ passed[at])
         conditions = self._accepting(candidates[chosen], passed[chosen])
-        uncovered = ~passed[chosen][self.groups.of_class] & (self.replay.base.flags & TRIAGED == 0)
-        return Certified(conditions, uncovered, self.replay.tally(conditions))
+        uncovered = ~passed[chosen][self.groups.of_class] & (self.base.flags & TRIAGED == 0)
+        return Certified(conditions, uncovered, self.tally(conditions))
 
     def _accepting(self, candidate: Candidate, groups: Bools) -> Conditions:
         flags = candidate.conditions.flags | TRIAGED * ~groups[self.groups.of_class]
@@ -99,10 +94,8 @@ class TargetSearch:
 
     def _passed(self) -> Bools:
         """(candidate, group) A group that no candidate accepts often enough takes no part of the allowed error."""
-        by_group, allowed = (
-            list(zip(*(each.precision for each in self.candidates), strict=True)),
-            1 - self.aim.confidence,
-        )
+        by_group = list(zip(*(each.precision for each in self.candidates), strict=True))
+        allowed = 1 - self.aim.confidence
         tested = [
             (code, own, target)
             for code, (own, target) in enumerate(zip(by_group, self.groups.target, strict=False))
@@ -111,7 +104,7 @@ class TargetSearch:
         passed = np.zeros((len(self.candidates), len(by_group)), dtype=bool)
         for code, own, target in tested:
             share = np.array([each.accepted[code] for each in self.candidates])
-            if self.replay.calibrated:
+            if self.calibrated:
                 believed = [each.believed[code] for each in self.candidates]
                 orders = [by_chance_of_passing(believed, target, allowed / len(tested), alone=len(tested) == 1)]
             else:
@@ -124,11 +117,11 @@ class TargetSearch:
     def _test_together(self, dominant: str, passed: Bools, allowed: float) -> None:
         """Takes back the dominant class's passes, but for those under which the promise holds for all counted tasks."""
         group, target = self.groups.of_class, self.aim.value
-        tallies = [*map(self.replay.tally, map(self._accepting, self.candidates, passed))]
+        tallies = [*map(self.tally, map(self._accepting, self.candidates, passed))]
         found, believed = ([each.precision(0 * group, dominant, own)[0] for each in tallies] for own in (False, True))
         order = by_chance_of_passing(believed, target, allowed, alone=False)
         kept = np.isin(np.arange(len(passed)), passed_in_order(found, [order], target, allowed))
-        passed[:, group[self.replay.classes.codes[dominant]]] &= kept
+        passed[:, group[self.classes.codes[dominant]]] &= kept
 
     def _useful(self) -> list[tuple[Proportion, Proportion, float]]:
         """Each group's precision, belief and target, under the candidates that accept a fair share as it."""
@@ -143,7 +136,7 @@ class TargetSearch:
         bounds = [each.bounds(self.aim.confidence)[0] for each, *_ in self._useful()]
         top = min(math.floor(100 * max(bounds, default=0)), math.ceil(100 * self.aim.value - 1e-9) - 1)
         for percent in (top - step for step in (0, 1, 2, 3, 5, 8, 12, 20) if top - step >= 50):
-            if lower := TargetSearch(self.replay, replace(self.aim, value=percent / 100)).certify():
+            if lower := replace(self, aim=replace(self.aim, value=percent / 100)).certify():
                 return percent / 100, lower.tally.accepted
         return None
 
@@ -152,11 +145,11 @@ class TargetSearch:
 
         The best of many observed accuracies flatters, so each is averaged with what the rule itself believed.
         """
-        normal, n_gold, needed = NormalDist(), len(self.replay.held_out.sequences), []
+        normal, n_gold, needed = NormalDist(), len(self.held_out.sequences), []
         if (self.groups.of_class == UNCOVERED).all():
             return first_guess_at_gold(self.aim.value, self.aim.confidence)
         for each, claimed, target in self._useful():
-            believed = claimed.accuracy if self.replay.calibrated else each.accuracy
+            believed = claimed.accuracy if self.calibrated else each.accuracy
             trust = each.n / (each.n + 50)
             accuracy = trust * each.accuracy + (1 - trust) * believed
             if accuracy > target + 0.1 * (1 - target):

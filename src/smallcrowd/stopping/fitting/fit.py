@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,6 @@ import numpy as np
 
 from smallcrowd.data import checks
 from smallcrowd.data.arrays import Ints
-from smallcrowd.data.classes import Classes
 from smallcrowd.data.combinations import check_limits
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids
@@ -20,7 +19,6 @@ from smallcrowd.models.calibration.folds import FEWEST_GOLD, FOLDS, assign_folds
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_model, traits_of
 from smallcrowd.models.evidence.priors import TaskPriors
-from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.models.fit import Fit, Traits
 from smallcrowd.models.inputs import Inputs
 from smallcrowd.models.machines.doubts import doubt_machines
@@ -31,12 +29,11 @@ from smallcrowd.stopping.fitting.certify import TargetSearch, first_guess_at_gol
 from smallcrowd.stopping.fitting.giving_up import SimulatedContinuations
 from smallcrowd.stopping.fitting.heldout import Fold, hold_out, plain_scorer, replay
 from smallcrowd.stopping.fitting.overall import OverallSearch
-from smallcrowd.stopping.fitting.search import Replay, fewest_accepted, roughly
 from smallcrowd.stopping.forecast import Aim, Forecast
 from smallcrowd.stopping.parts import RuleParts
 from smallcrowd.stopping.policy import Policy
 from smallcrowd.stopping.rule import Rule
-from smallcrowd.stopping.tally import Proportion, Tally
+from smallcrowd.stopping.tally import Proportion, Tally, fewest_accepted, roughly
 
 PAPER_ODDS = 9.0
 
@@ -122,7 +119,7 @@ def fit_rule(
         )
     sample = _sample(problem, certify_on)
     doubts = _doubt_gold(problem, sample, aim, certify_on is None)
-    fitting = Fitting.of(estimator, problem, sample, aim, own, seed)
+    fitting = Fitting(estimator, problem, sample, aim, own, seed)
     doubt_machines(fitting.fit, problem)
     if aim.promises and not pooled:
         aim = replace(aim, dominant=dominant_class(fitting.fit, problem, sample))
@@ -211,23 +208,13 @@ def _sample(problem: Problem, certify_on: Iterable[Any] | None) -> Ints:
     return sample
 
 
-@dataclass(frozen=True, eq=False)
 class Fitting:
     """A fitted model with its held-out folds, from which rules for several aims can be made."""
 
-    fit: Fit
-    problem: Problem
-    scorer: Scorer
-    folds: list[Fold]
-    sample: Ints
-    seed: int
-
-    @classmethod
-    def of(cls, model: Estimator, problem: Problem, sample: Ints, aim: Aim, policy: Policy, seed: int) -> "Fitting":
-        fit = fit_model(model, problem)
-        scorer = plain_scorer(fit, aim.by_margin(fit.traits.link))
-        scorer, folds = hold_out(fit, scorer, problem, sample, policy.max_labels, seed)
-        return cls(fit, problem, scorer, folds, sample, seed)
+    def __init__(self, model: Estimator, problem: Problem, sample: Ints, aim: Aim, policy: Policy, seed: int) -> None:
+        self.fit, self.problem, self.sample, self.seed = fit_model(model, problem), problem, sample, seed
+        scorer = plain_scorer(self.fit, aim.by_margin(self.fit.traits.link))
+        self.scorer, self.folds = hold_out(self.fit, scorer, problem, sample, policy.max_labels, seed)
 
     def rule(self, aim: Aim, policy: Policy, advise: bool = True) -> RuleParts:
         if self.scorer.by_margin and any(each.threshold for each in policy.classes.values()):
@@ -243,10 +230,8 @@ class Fitting:
             policy = replace(policy, give_up=False)
         (conditions,) = self.uncertified([aim], policy)
         trace = replay(self.folds or [self._without_gold()], self.seed, policy.max_labels)
-        tally = Tally.of(
-            conditions.settle(trace), self.problem.gold if self.folds else None, self.problem.labels.classes
-        )
-        forecast = Forecast.of(tally, len(self.sample) if self.folds else 0, aim)
+        gold, n_gold = (self.problem.gold, len(self.sample)) if self.folds else (None, 0)
+        forecast = Forecast.of(Tally.of(conditions.settle(trace), gold, self.problem.labels.classes), n_gold, aim)
         return RuleParts(self.scorer, conditions, policy, aim, forecast)
 
     def uncertified(self, aims: list[Aim], policy: Policy) -> list[Conditions]:
@@ -268,9 +253,8 @@ class Fitting:
         if len(free) < FEWEST_GOLD * FOLDS:
             return Fold(self.problem, self.scorer)
         fold_of = np.where(assign_folds(labels.tasks, free, self.seed), -1, 0)
-        ((_, fold),) = cross_fit(
-            fold_of, partial(Fold.of, self.fit, self.problem, by_margin=self.scorer.by_margin), "Checking"
-        )
+        learn = partial(Fold.of, self.fit, self.problem, by_margin=self.scorer.by_margin)
+        ((_, fold),) = cross_fit(fold_of, learn, "Checking")
         return fold
 
     def _promising(self, aim: Aim, policy: Policy, advise: bool) -> RuleParts:
@@ -285,23 +269,23 @@ class Fitting:
         continuations = self._continuations(capped)
         trace = replay(self.folds, self.seed, capped.max_labels)
         fold = np.repeat(np.arange(FOLDS), [np.count_nonzero(each.labels.per_task) for each in self.folds])
-        held_out = Replay(trace, fold, self.problem.gold, continuations, classes, self.fit.traits.calibrated)
-        search = TargetSearch(held_out, aim) if aim.kind == "target" else OverallSearch(held_out, aim)
+        held_out = trace, fold, self.problem.gold, continuations, classes, self.fit.traits.calibrated
+        search = TargetSearch(aim, *held_out) if aim.kind == "target" else OverallSearch(aim, *held_out)
         if found := search.certify():
             forecast = Forecast.of(found.tally, n_gold, aim)
             if lacking and forecast.accepted < 0.9:
                 notes += (f"Note: few gold tasks count, so the rule is strict. Roughly {lacking:,} more would help.",)
-            uncovered = classes.take(found.uncovered & ~Classes.of(classes).is_group)
+            uncovered = classes.take(found.uncovered & ~self.fit.classes.is_group)
             forecast = replace(forecast, notes=notes, uncovered=tuple(uncovered.text))
             return RuleParts(self.scorer, found.conditions, capped, aim, forecast)
-        by_class = Forecast.of(held_out.tally(nothing.conditions), n_gold, aim).classes
+        by_class = Forecast.of(search.tally(nothing.conditions), n_gold, aim).classes
         refusal = replace(
             refusal, more_gold=lacking or search.more_gold(), notes=self._obstacles(policy), classes=by_class
         )
         if advise and isinstance(search, TargetSearch):
             if best := search.best_target():
                 refusal = replace(refusal, best_target=best[0], best_accepted=best[1])
-            if overall := OverallSearch(held_out, replace(aim, kind="overall")).certify():
+            if overall := OverallSearch(replace(aim, kind="overall"), *held_out).certify():
                 refusal = replace(refusal, overall_accepted=overall.tally.accepted, overall_labels=overall.tally.labels)
         return replace(nothing, forecast=refusal)
 

@@ -9,7 +9,7 @@ tasks are mistaken for it. Gold shows that, so each fold is replayed under price
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -17,35 +17,21 @@ from scipy.special import gammaincinv
 
 from smallcrowd.data.arrays import Floats, Ints, normalise
 from smallcrowd.stopping.conditions import Conditions
-from smallcrowd.stopping.fitting.search import (
-    OWN,
-    SHARED,
-    UNCOVERED,
-    Certified,
-    Groups,
-    Replay,
-    fewest_accepted,
-    roughly,
-)
-from smallcrowd.stopping.forecast import Aim
+from smallcrowd.stopping.fitting.search import OWN, SHARED, UNCOVERED, Certified, Groups, Search
 from smallcrowd.stopping.kernels import TRIAGED, WATCHED
-from smallcrowd.stopping.tally import Proportion, Tally
+from smallcrowd.stopping.tally import Proportion, Tally, fewest_accepted, roughly
 
 _PRIOR_MISTAKES = 2.0
 _BUDGETS = np.concatenate([np.geomspace(0.02, 0.3, 8, endpoint=False), np.geomspace(0.3, 8, 56)])
 """The mistakes that the candidates expect of themselves, as multiples of the number that would probably still pass."""
 
 
-@dataclass(frozen=True, eq=False)
-class OverallSearch:
+class OverallSearch(Search):
     """Here the group `SHARED` stands for all tasks, of whatever class."""
-
-    replay: Replay
-    aim: Aim
 
     @cached_property
     def _unflagged(self) -> list[Tally]:
-        return [self.replay.tally(self._rung(self.replay.base, rung)) for rung in range(0, len(self._bars), 8)]
+        return [self.tally(self._rung(self.base, rung)) for rung in range(0, len(self._bars), 8)]
 
     @cached_property
     def _effective_share(self) -> float:
@@ -53,42 +39,38 @@ class OverallSearch:
 
     @cached_property
     def groups(self) -> Groups:
-        size = self._unflagged[0].n_true(np.arange(len(self.replay.classes)))
-        return self.replay.groups(self.aim, size * self._effective_share)
+        size = self._unflagged[0].n_true(np.arange(len(self.classes)))
+        return self.groups_for(size * self._effective_share)
 
     @cached_property
     def _errors(self) -> Floats:
         """(rung,) The chance of a mistake at which an expert is just worth their cost. At the last, a mistake costs
         about as little as a label."""
-        spans = (0.001, 0.02, 20), (0.02, 1, 72), (1, self.replay.continuations.policy.expert_cost, 12)
+        spans = (0.001, 0.02, 20), (0.02, 1, 72), (1, self.continuations.policy.expert_cost, 12)
         return np.concatenate([np.geomspace(low, high, size, endpoint=False) for low, high, size in spans])
 
     @cached_property
     def _bars(self) -> Floats:
         """(rung, number of labels)"""
-        if not self.replay.calibrated:
-            return np.array(self.replay.fixed_bars())
-        return np.array([self.replay.continuations.bars(1 - error, error) for error in self._errors])
+        if not self.calibrated:
+            return np.array(self.fixed_bars())
+        return np.array([self.continuations.bars(1 - error, error) for error in self._errors])
 
     def _rung(self, base: Conditions, rung: int | Ints, error: float | None = None) -> Conditions:
         """The rule with all classes on one rung, or each on its own. `error` is as for `giving_up`."""
-        replay, own = self.replay, self._bars[rung] if np.ndim(rung) else None
-        return replay.continuations.giving_up(replay.with_bars(base, self._bars[np.min(rung)], own), error)
+        own = self._bars[rung] if np.ndim(rung) else None
+        return self.continuations.giving_up(self.with_bars(base, self._bars[np.min(rung)], own), error)
 
     def certify(self) -> Certified | None:
         best, least, allowed = None, np.inf, 1 - self.aim.confidence
         for tally, conditions in self._candidates():
-            found = self._accuracies(tally)
-            tests = [
-                (each, target)
-                for code, (each, target) in enumerate(zip(found, self.groups.target, strict=True))
-                if code != UNCOVERED
-            ]
+            tests = list(zip(self._accuracies(tally), self.groups.target, strict=True))
+            uncovered, _ = tests.pop(UNCOVERED)
             if any(each.bearable(target, allowed) < 0 for each, target in tests):
                 continue  # It could not pass without a single mistake, so it need not be tested.
-            if any(each.p_value(target) > allowed for each, target in tests) or not self._safe(found[UNCOVERED]):
+            if any(each.p_value(target) > allowed for each, target in tests) or not self._safe(uncovered):
                 break
-            cost = tally.labels + self.replay.continuations.policy.expert_cost * (1 - tally.accepted)
+            cost = tally.labels + self.continuations.policy.expert_cost * (1 - tally.accepted)
             if tally.accepted and cost < least:
                 best, least = (conditions, tally), cost
         return None if best is None else Certified(best[0], self.groups.of_class == UNCOVERED, best[1])
@@ -96,7 +78,7 @@ class OverallSearch:
     def more_gold(self) -> int | None:
         """Roughly how many more gold tasks would let the target bear a few mistakes, in each of the common classes.
         None if there are that many already."""
-        size = self._unflagged[0].n_true(np.arange(len(self.replay.classes)) * self.aim.per_class)
+        size = self._unflagged[0].n_true(np.arange(len(self.classes)) * self.aim.per_class)
         usual = size @ size / size.sum() * self._effective_share
         short = 4 * fewest_accepted(self.aim.value, self.aim.confidence) / usual - 1
         return roughly(short * size.sum()) if short > 0 else None
@@ -112,13 +94,13 @@ class OverallSearch:
         return not uncovered.accuracy < self.groups.target[UNCOVERED] - 1e-9
 
     def _candidates(self) -> Iterator[tuple[Tally, Conditions]]:
-        replay, group = self.replay, self.groups.of_class
-        base = replace(replay.base, flags=replay.base.flags | (TRIAGED | WATCHED) * (group == UNCOVERED))
-        one_price = bool((group == SHARED).all()) and replay.calibrated
+        group = self.groups.of_class
+        base = replace(self.base, flags=self.base.flags | (TRIAGED | WATCHED) * (group == UNCOVERED))
+        one_price = bool((group == SHARED).all()) and self.calibrated
         # All classes share the floors, so those can reckon with the price of a mistake only where it is the same.
         rules = (self._rung(base, rung, self._errors[rung] if one_price else None) for rung in range(len(self._bars)))
-        ladder = ((replay.tally(rule), rule) for rule in rules)
-        if one_price or not replay.calibrated:
+        ladder = ((self.tally(rule), rule) for rule in rules)
+        if one_price or not self.calibrated:
             yield from ladder
             return
         believed, seen, relevant = self._mistakes(tally for tally, _ in ladder)
@@ -129,22 +111,22 @@ class OverallSearch:
         ]
         for rungs in zip(*(balance(believed, each, budgets, self._errors) for each in victims), strict=True):
             *by_fold, rule = (self._rung(base, each) for each in rungs)
-            yield replay.tally_by_fold(by_fold), rule
+            yield self.tally_by_fold(by_fold), rule
 
     def _mistakes(self, ladder: Iterable[Tally]) -> tuple[Floats, Floats, Floats]:
         """The wrong acceptances that each rung believes in (rung, class). Then, as means over the rungs that come near
         the target, those that gold shows (fold, class, true group) and those believed in (fold, class)."""
-        replay, group, believed, n_near = self.replay, self.groups.of_class, [], 0
-        truth, each = replay.gold.label[replay.held_out.sequences.task], np.arange(len(group))
-        seen = np.zeros((replay.fold.max() + 1, len(group), len(self.groups.target)))
+        group, believed, n_near = self.groups.of_class, [], 0
+        truth, each = self.gold.label[self.held_out.sequences.task], np.arange(len(group))
+        seen = np.zeros((self.fold.max() + 1, len(group), len(self.groups.target)))
         expected = np.zeros(seen.shape[:2])
         for tally in ladder:
             outcomes, accepted = tally.outcomes, tally.weight * tally.outcomes.accepted
             doubt = 1 - outcomes.trace.probability[outcomes.place]
             believed.append(tally.by_label(each, doubt))
             if 0 < believed[-1].sum() <= 2 * (1 - self.aim.value) * len(truth):
-                np.add.at(seen, (replay.fold, outcomes.label, group[truth]), accepted * (outcomes.label != truth))
-                np.add.at(expected, (replay.fold, outcomes.label), accepted * doubt)
+                np.add.at(seen, (self.fold, outcomes.label, group[truth]), accepted * (outcomes.label != truth))
+                np.add.at(expected, (self.fold, outcomes.label), accepted * doubt)
                 n_near += 1
         return np.maximum.accumulate(believed), seen / max(n_near, 1), expected / max(n_near, 1)
 
@@ -164,9 +146,7 @@ class OverallSearch:
         scale = self._effective_share / first.effective_share
         groups = [replace(each, n=each.n * scale) for each in self._accuracies(first)]
         sizes = np.array([each.n for each in groups])
-        most = np.array(
-            [each.bearable(target, allowed) for each, target in zip(groups, self.groups.target, strict=True)]
-        )
+        most = [each.bearable(target, allowed) for each, target in zip(groups, self.groups.target, strict=True)]
         fewest = fewest_accepted(self.groups.target[UNCOVERED], self.aim.confidence)
         expected = gammaincinv(np.maximum(most, 0) + 1, 0.5 / max(len(groups) - OWN, 1))
         return np.asarray(expected * np.minimum((sizes + 1) / fewest, 1))

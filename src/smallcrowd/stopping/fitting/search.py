@@ -1,6 +1,5 @@
 """What the searches for a rule share: held-out gold to replay, and the groups of classes that have a promise."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -35,7 +34,8 @@ class Certified(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Replay:
+class Search:
+    aim: Aim
     held_out: Trace
     fold: Ints
     """(run,)"""
@@ -68,8 +68,9 @@ class Replay:
         steps = np.quantile(np.append(scores[scores > 0], 1e-6), np.linspace(0.99, 0, 60), method="lower")
         return [np.full(len(self.base.bar), step - 1e-9) for step in np.unique(steps)[::-1]]
 
-    def groups(self, aim: Aim, size: Floats) -> Groups:
+    def groups_for(self, size: Floats) -> Groups:
         """`size` (class,) is the most gold tasks on which each class's promise could rest."""
+        aim = self.aim
         usual = aim.value if aim.per_class else np.nan
         own = np.array([each.target_accuracy or usual for each in self.continuations.policy.by_code(self.classes)])
         own[Classes.of(self.classes).is_group] = np.nan
@@ -77,14 +78,3 @@ class Replay:
         uncovered = ~covered & ~np.isnan(own)
         of_class = np.where(covered, OWN + np.cumsum(covered) - 1, np.where(uncovered, UNCOVERED, SHARED))
         return Groups(of_class, np.array([aim.value, max(own[uncovered], default=aim.value), *own[covered]]))
-
-
-def fewest_accepted(target: float, confidence: float) -> int:
-    """No fewer gold tasks can certify the target, even if all are right."""
-    return math.ceil(math.log(1 - confidence) / math.log(target))
-
-
-def roughly(number: float) -> int:
-    """Rounded up to two digits, and to at least a multiple of ten."""
-    unit = 10 ** max(1, math.floor(math.log10(max(number, 1))) - 1)
-    return int(math.ceil(number / unit) * unit)

@@ -14,45 +14,45 @@ from smallcrowd.models.evidence.scorer import Runs, Scorer, Scores, Standing
 from smallcrowd.stopping.file.arrays import Shapes, checked, named, spans
 
 _SPARSE: Shapes = {
-    "sparse.worker": (np.int32, "cell", "worker"),
-    "sparse.label": (np.int32, "cell", "class"),
-    "sparse.start": (np.int32, "start", None),
-    "sparse.true": (np.int32, "entry", "true"),
-    "sparse.count": (np.float32, "entry", None),
-    "sparse.tasks": (np.float64, "true", None),
-    "sparse.group": (np.int32, "worker", "group"),
-    "sparse.level": (np.float64, "group", None),
-    "sparse.skill": (np.float64, "worker", None),
-    "sparse.habit": (np.float32, "cell", None),
-    "sparse.unvouched": (np.float64, "class", None),
-    "sparse.pooling": (np.float64, "", None),
+    "older.sparse.worker": (np.int32, "cell", "worker"),
+    "older.sparse.label": (np.int32, "cell", "class"),
+    "older.sparse.start": (np.int32, "start", None),
+    "older.sparse.true": (np.int32, "entry", "true"),
+    "older.sparse.count": (np.float32, "entry", None),
+    "older.sparse.tasks": (np.float64, "true", None),
+    "older.sparse.group": (np.int32, "worker", "group"),
+    "older.sparse.level": (np.float64, "group", None),
+    "older.sparse.skill": (np.float64, "worker", None),
+    "older.sparse.habit": (np.float32, "cell", None),
+    "older.sparse.unvouched": (np.float64, "class", None),
+    "older.sparse.pooling": (np.float64, "", None),
 }
 _COARSE: Shapes = {
-    "care": (np.float64, "code", None),
-    "crowd": (np.float64, "class class", None),
-    "fine": (np.float64, "class", None),
-    "prevalence": (np.float64, "class", None),
-    "fine_prevalence": (np.float64, "class", None),
+    "older.care": (np.float64, "code", None),
+    "older.crowd": (np.float64, "class class", None),
+    "older.fine": (np.float64, "class", None),
+    "older.prevalence": (np.float64, "class", None),
+    "older.fine_prevalence": (np.float64, "class", None),
 }
 
 
-def scorer_class(older: Mapping[str, Array], n_classes: int, n_workers: int, n_groups: int) -> type[Scorer]:
+def scorer_class(arrays: Mapping[str, Array], n_classes: int, n_workers: int, n_groups: int) -> type[Scorer]:
     """Also checks the `older` arrays of a file."""
-    if "care" in older:
-        care, crowd, fine, *_ = checked(older, _COARSE, {"class": n_classes, "code": n_workers + 1}).values()
+    if "older.care" in arrays:
+        care, crowd, fine, *_ = checked(arrays, "older", {"class": n_classes, "code": n_workers + 1}, _COARSE).values()
         if min(care.min(), 1 - care.max(), crowd.min(), fine.min()) <= 0:
             raise ValueError("its rates of coarse labels are no probabilities")
         return _GroupsOnTop
-    if not older:
+    if not named(arrays, "older"):
         return Scorer
     sizes = {"class": n_classes, "true": n_classes + 1, "worker": n_workers, "group": n_groups}
-    own = checked(older, _SPARSE, sizes | {"start": older["sparse.label"].size + 1})
+    own = checked(arrays, "older.sparse", sizes | {"start": arrays["older.sparse.label"].size + 1}, _SPARSE)
     worker, label, start, true, count, tasks, *_ = own.values()
     spans(start, len(true), "sparse.start")
     pairs = (worker.astype(int), label), (owners(start).astype(int), true)
     if any((np.diff(row * len(tasks) + each) <= 0).any() for row, each in pairs):
         raise ValueError("its counts are out of order")
-    if min(count.min(), own["sparse.habit"].min(), own["sparse.pooling"].min()) <= 0 or tasks.min() < 0:
+    if min(count.min(), own["habit"].min(), own["pooling"].min()) <= 0 or tasks.min() < 0:
         raise ValueError("it has counts below zero")
     return _ShortLists
 
@@ -69,9 +69,9 @@ class _ShortLists(_Older):
 
     @cached_property
     def _follow(self) -> Callable[..., tuple[Floats, Ints]]:
-        from smallcrowd.stopping.file.older import short_list_tables, short_lists  # SciPy is slow to import.
+        from smallcrowd.stopping.file.older import short_lists  # SciPy is slow to import.
 
-        tables = short_list_tables.make_tables(named(self.evidence.older, "sparse"), self.evidence.hidden.misleading)
+        tables = short_lists.make_tables(named(self.evidence.older, "sparse"), self.evidence.hidden.misleading)
         return partial(short_lists.follow, tables)
 
     def follow(self, runs: Runs) -> tuple[Floats, Ints]:
@@ -90,7 +90,9 @@ class _GroupsOnTop(_Older):
         return self.evidence.workers.find(workers)
 
     def score(self, runs: Runs, n_labels: Ints | None = None) -> Scores:
-        care, crowd, naming, prevalence, fine_prevalence = (self.evidence.older[name] for name in _COARSE)
+        care, crowd, naming, prevalence, fine_prevalence = (
+            self.evidence.older[name] for name in named(_COARSE, "older")
+        )
         (worker, label), n_runs, heard = runs.labels, len(runs.start) - 1, runs.n_labels()
         run = np.repeat(np.arange(n_runs), 1 if runs.rows == AFTER else np.diff(runs.start) + (runs.rows == BEFORE))
         coarse, n_labels = self.evidence.classes.is_group[label], heard if n_labels is None else n_labels

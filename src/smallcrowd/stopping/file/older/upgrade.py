@@ -13,7 +13,7 @@ from smallcrowd.models.engine.counts import Counts
 from smallcrowd.models.engine.listing import Listing
 from smallcrowd.models.evidence.rates import ERRS, GUESSES, KNOWS, LIFT, Rates, worker_codes
 from smallcrowd.models.tilted.rates import usual_rates
-from smallcrowd.stopping.file.arrays import Arrays, Header, named, typed
+from smallcrowd.stopping.file.arrays import SHAPES, Arrays, Header, named, typed
 from smallcrowd.stopping.file.older.scorers import scorer_class
 
 _PARTS = ("counts", "tables", "listing", "copies")
@@ -30,7 +30,7 @@ def upgraded_rule(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
     elif kind == "hierarchical":
         new = _mixture(header, arrays)
     else:
-        new, bias = _counted(header, arrays) | typed(rates=_of_table(arrays)._asdict()), np.append(bias, 0)
+        new, bias = _counted(header, arrays) | typed(rates=_of_table(arrays)), np.append(bias, 0)
     new |= typed(calibration={"bias": bias, "kept": arrays["calibration.spare"].sum()})
     return {"pull": 0.0} | header, arrays | new | _of_groups(arrays, kind)
 
@@ -45,7 +45,7 @@ def upgraded_model(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
     if header["model"] == "ordinal":
         counts, power = _counts(header, arrays | new), 1 / (1 + 0.1 * (np.clip(np.arange(1001), 1, 10) - 1))
         table = np.concatenate([arrays["learned.confusion"], counts.confusion(1.0)[::-1]]).transpose(0, 2, 1)
-        new |= typed(rates=Rates.of_table(np.arange(len(table)), table)._asdict())
+        new |= typed(rates=Rates.of_table(np.arange(len(table)), table))
         calibration = Calibration(np.column_stack([power, power, 0 * power]), calibration.bias)
     elif kind == "hierarchical":
         counts, prevalence = _counts(header, new), arrays["fit.prevalence"]
@@ -54,7 +54,7 @@ def upgraded_model(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
         power = 1 / (1 + 6 * header["learned_misleading"] * wrong / np.sqrt(bits) * (np.minimum(n_labels, 8) - 1))
         weights = np.column_stack([power, power, np.sqrt(n_labels - 1) / n_labels / 3])
         calibration = Calibration(weights, calibration.bias, min(wrong, 0.1), 0.1)
-    return header, arrays | new | typed(calibration=vars(calibration)) | _of_groups(arrays, kind)
+    return header, arrays | new | typed(calibration=calibration) | _of_groups(arrays, kind)
 
 
 def _of_groups(arrays: Arrays, kind: str | None) -> Arrays:
@@ -63,8 +63,7 @@ def _of_groups(arrays: Arrays, kind: str | None) -> Arrays:
 
 
 def _counts(header: Header, arrays: Arrays) -> Counts:
-    own: dict[str, Any] = named(arrays, "counts")
-    return Counts(**own, n_groups=header["n_groups"], n_classes=len(header["classes"]))
+    return Counts(**named(arrays, "counts"), n_groups=header["n_groups"], n_classes=len(header["classes"]))
 
 
 def _names(n_classes: int) -> dict[str, Array]:
@@ -119,32 +118,22 @@ def _records(table: Floats) -> tuple[Array, ...]:
 def _in_rows(worker: Ints, label: Ints, true: Ints, count: Floats, group: Ints) -> dict[str, Any]:
     cell = np.unique(worker.astype(np.int64) << 32 | label, return_inverse=True)[1]
     times = np.rint(np.bincount(cell, count))[cell]
-    return {
-        "worker": worker,
-        "label": label,
-        "true": true,
-        "times": times,
-        "by_kind": count[:, None, None],
-        "group": group,
-    }
+    return dict(zip(named(SHAPES, "counts"), (worker, label, true, times, count[:, None, None], group), strict=True))
 
 
 def _short_lists(header: Header, old: Arrays) -> Arrays:
     """Its own scorer reads the old arrays. These serve for ranking tasks and for an update."""
-    cell, prevalence, classes = (
-        owners(old["start"]),
-        normalise(old["tasks"][:-1] + 1),
-        Classes.of(Ids(header["classes"])),
-    )
+    cell, prevalence = owners(old["start"]), normalise(old["tasks"][:-1] + 1)
+    classes = Classes.of(Ids(header["classes"]))
     new = typed(
         counts=_in_rows(old["worker"][cell], old["label"][cell], old["true"], old["count"], old["group"]),
         prior={"tasks": old["tasks"][:-1], "prevalence": prevalence},
         hidden={"prevalence": np.pad([prevalence] * 2, ((0, 0), (0, 1))), "kinds": np.zeros(1)},
-        listing=Listing.of(classes, prevalence, 10)._asdict(),
+        listing=Listing.of(classes, prevalence, 10),
         older={f"sparse.{name}": array for name, array in old.items()},
     )
-    scorer_class(named(new, "older"), len(classes), len(header["workers"]), header["n_groups"])
-    return new | typed(rates=usual_rates(_counts(header, new), classes)._asdict())
+    scorer_class(new, len(classes), len(header["workers"]), header["n_groups"])
+    return new | typed(rates=usual_rates(_counts(header, new), classes))
 
 
 def _mixture(header: Header, arrays: Arrays) -> Arrays:
@@ -160,7 +149,7 @@ def _mixture(header: Header, arrays: Arrays) -> Arrays:
         hidden={"prevalence": listing["prevalence"], "kinds": np.zeros(1)},
         listing={"always": np.append(listing["commonest"], -1), "standing": listing["standing"], "start": start}
         | {"nominee": nominees[nominees >= 0], "worth": worth[nominees >= 0]},
-        rates=_mixed_rates(tables, header["n_groups"])._asdict(),
+        rates=_mixed_rates(tables, header["n_groups"]),
         copies=copies,
     )
 
