@@ -67,7 +67,7 @@ class Season(NamedTuple):
 def live_season(slug, seed, look_alikes, promise):
     """The project starts cold. In the second half, this share of tasks are of another class than they seem."""
     from smallcrowd.web.consensus import gold, labels, projects
-    from smallcrowd.web.consensus.jobs import refit_project
+    from smallcrowd.web.consensus.refitting import refit_project
     from smallcrowd.web.consensus.rules import rule_of
     from smallcrowd.web.jobs.queue import run_due
 

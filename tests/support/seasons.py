@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from smallcrowd.web.jobs.queue import run_due
 from smallcrowd.web.records.scheme import current_scheme
-from smallcrowd.web.running import season
+from smallcrowd.web.running import demo
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Outcome:
     labels: int
 
 
-class Season(season.Season):
+class Season(demo.Season):
     def day(self, records: int, labels: int, verdicts: int) -> None:
         for _ in range(records):
             self.submit()

@@ -7,7 +7,7 @@ from django.test import Client
 from django.urls import reverse
 from django.utils import timezone
 
-from smallcrowd.web.consensus.jobs import request_preview
+from smallcrowd.web.consensus.refitting import request_preview
 from smallcrowd.web.consensus.settings import Settings
 from smallcrowd.web.pages.urls import urlpatterns
 

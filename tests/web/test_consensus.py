@@ -204,7 +204,7 @@ def test_a_policy_is_previewed_and_then_decides_open_tasks_again(cold, crowd):
     assert agree(cold, "closed", "fox").answer == "fox"
     assert not add_label(cold, "open", "a", "fox").wants_expert
     strict = Settings(policy={"min_labels": 2, "max_labels": 5, "classes": {"fox": {"expert": "named"}}}, audit_share=0)
-    seen = refitting.preview(cold, strict)
+    seen = refitting.forecast_for(cold, strict)
     assert (seen["before"], seen["after"], seen["forecast"]["certified"]) == ({"crowd": 1}, {"expert": 1}, True)
     assert not state(cold, "open").wants_expert
     change_settings(cold, strict, by="c")

@@ -187,7 +187,7 @@ def load(
     Example: `smallcrowd project load site camera-traps classifications.csv --workflow 12 --question T0`
     """
     source = open_project(folder, slug)
-    from smallcrowd.web.api.answers import load_export
+    from smallcrowd.web.api.caesar import load_export
 
     new, total = load_export(source, export, workflow, question)
     say(f"Loaded {new:,} new of {count(total, 'classification')}.")

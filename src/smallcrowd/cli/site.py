@@ -33,9 +33,9 @@ def require_web() -> None:
 
 def open_site(folder: Path, *, upgrade: bool = True) -> None:
     require_web()
-    from smallcrowd.web.running import checks, start
+    from smallcrowd.web.running import start
 
-    with checks.reporting_outages():
+    with start.reporting_outages():
         start.open_site(folder, upgrade=upgrade)
 
 
@@ -49,8 +49,7 @@ def next_serve(folder: Path) -> None:
 
 
 def remark_on_scheme(source: str) -> None:
-    from smallcrowd.web.schemes.reader import parse_scheme
-    from smallcrowd.web.schemes.remarks import remarks_on
+    from smallcrowd.web.schemes.reader import parse_scheme, remarks_on
 
     for remark in remarks_on(parse_scheme(source)):
         say(remark)

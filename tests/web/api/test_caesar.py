@@ -10,8 +10,7 @@ from support.api import CLASSES, as_frame, assert_same_decisions
 
 from smallcrowd import InputError, decide, fit_rule, read_labels
 from smallcrowd.web.api import projects, summary
-from smallcrowd.web.api.answers import load_export
-from smallcrowd.web.api.caesar import Shadow, shadow_of
+from smallcrowd.web.api.caesar import Shadow, load_export, shadow_of
 from smallcrowd.web.api.summary import recognised_workers
 from smallcrowd.web.consensus.models import Label
 from smallcrowd.web.consensus.rules import install

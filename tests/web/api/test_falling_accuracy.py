@@ -10,9 +10,9 @@ from smallcrowd.web.api import projects, summary
 from smallcrowd.web.consensus import refitting
 from smallcrowd.web.consensus.figures import figures
 from smallcrowd.web.consensus.gold import give_verdict
-from smallcrowd.web.consensus.jobs import tend_projects
 from smallcrowd.web.consensus.labels import add_labels
 from smallcrowd.web.consensus.models import Event, Project, Task
+from smallcrowd.web.consensus.refitting import tend_projects
 from smallcrowd.web.consensus.rules import rule_of
 from smallcrowd.web.consensus.store import Change
 from smallcrowd.web.pages.shared.log_wording import describe_events

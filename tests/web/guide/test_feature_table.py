@@ -11,8 +11,7 @@ from support.guide import FEATURED
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.learning.diagram import as_svg, draw_look, draw_value
 from smallcrowd.web.learning.wording import Result, contrast, inseparable_pair, lesson, named, typical_pair, verdict
-from smallcrowd.web.schemes.reader import parse_scheme, read_scheme
-from smallcrowd.web.schemes.remarks import remarks_on
+from smallcrowd.web.schemes.reader import parse_scheme, read_scheme, remarks_on
 from smallcrowd.web.schemes.spec import SchemeClass
 
 

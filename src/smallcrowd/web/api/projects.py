@@ -11,7 +11,7 @@ from smallcrowd.data.errors import InputError, some, suggest
 from smallcrowd.data.ids import fold
 from smallcrowd.io.side.taxonomy import read_taxonomy
 from smallcrowd.stopping.rule import Rule
-from smallcrowd.web.api.answers import count_named
+from smallcrowd.web.api.caesar import count_named
 from smallcrowd.web.api.models import Source, Token
 from smallcrowd.web.api.secrecy import digest_of, new_token
 from smallcrowd.web.base.database import writing

@@ -3,8 +3,7 @@
 from smallcrowd.data.errors import count
 from smallcrowd.io.values import NOTHING_HERE
 from smallcrowd.stopping.rule import known_workers
-from smallcrowd.web.api.answers import tally_unusable
-from smallcrowd.web.api.caesar import shadow_of
+from smallcrowd.web.api.caesar import shadow_of, tally_unusable
 from smallcrowd.web.api.extracts import EMPTY_OR_UNSEEN
 from smallcrowd.web.api.models import Source
 from smallcrowd.web.api.schemas import Drift, Summary

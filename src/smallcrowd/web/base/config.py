@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from smallcrowd.data.errors import InputError
+from smallcrowd.io.settings import build, read_text
 from smallcrowd.web.base import tables
 
 FORMAT = 1
@@ -132,7 +133,7 @@ def read_config(folder: Path) -> Config:
     if not path.is_file():
         raise InputError(f"{folder} is not a site: it has no {SETTINGS_FILE}. Make one with `smallcrowd init`.")
     try:
-        return tables.build(Config, tables.parse(tables.read_text(path), FORMAT), "The file")
+        return build(Config, tables.parse(read_text(path), FORMAT), "The file")
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

@@ -4,9 +4,6 @@ from typing import Any
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.io import settings
-from smallcrowd.io.settings import MOST_BYTES, build, read_text
-
-__all__ = ["MOST_BYTES", "build", "parse", "read_text", "within"]
 
 
 def parse(text: str, newest_format: int) -> dict[str, Any]:

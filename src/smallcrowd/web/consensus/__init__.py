@@ -15,7 +15,7 @@ gold       give_verdict, confirm_verdict, withdraw_verdict, reopen_task, reopen_
 drift      watch, which verdicts call; latest_drift, doubted_tasks
 leases     lease_next(project, worker), skip_task, note_seen, was_offered
 past       import_past: labels and gold from before, to start warm
-refitting  refit and preview; `jobs` runs them in the background, and request_refit queues one
+refitting  refit, and request_preview for other settings; `store.request_refit` queues a refit
 figures    figures(project): all that the dashboard plots
 snapshots  such summaries, kept for the pages of a large site
 events     record_event for the log, and signals for the layers above

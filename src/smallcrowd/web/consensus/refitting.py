@@ -1,9 +1,9 @@
-"""Fitting a rule to all that a project has gathered, and deciding its open tasks again."""
+"""Fitting a rule to all that a project has gathered and deciding its open tasks again, now or as a job."""
 
 import json
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
 from typing import Any
 
@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from smallcrowd.data.arrays import Floats
 from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import collecting_warnings
+from smallcrowd.data.errors import InputError, collecting_warnings
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.calibration.folds import FEWEST_GOLD
@@ -23,11 +23,12 @@ from smallcrowd.models.ordinal import Ordinal
 from smallcrowd.models.registry import DEFAULT
 from smallcrowd.stopping.fitting.fit import fit_rule
 from smallcrowd.stopping.rule import Rule
-from smallcrowd.web.base.database import alone, pieces
+from smallcrowd.web.base.database import alone, pieces, writing
 from smallcrowd.web.base.spelling import plain
-from smallcrowd.web.consensus.drift import audit_meets_target, latest_drift, since_drift
+from smallcrowd.web.consensus.drift import audit_meets_target, latest_drift, since_drift, watch
 from smallcrowd.web.consensus.events import record_event
-from smallcrowd.web.consensus.models import Project, RuleVersion
+from smallcrowd.web.consensus.leases import forget_old_leases
+from smallcrowd.web.consensus.models import Preview, Project, RuleVersion
 from smallcrowd.web.consensus.rules import (
     Rules,
     blank_rule,
@@ -48,9 +49,12 @@ from smallcrowd.web.consensus.store import (
     load_embeddings,
     load_labels,
     load_states,
+    request_refit,
     revise,
     voting_embeddings,
 )
+from smallcrowd.web.jobs.models import Job
+from smallcrowd.web.jobs.queue import enqueue, every, job
 
 LEAST_KEPT = 0.75
 """A refit leaves far more to experts if it accepts under this share of what the rule in force does."""
@@ -201,7 +205,7 @@ def close_overdue(project: Project) -> None:
         revise(project, project.tasks.filter(wants_labels=True, created_at__lt=since), overdue=True)
 
 
-def preview(project: Project, settings: Settings, classes: Sequence[str] = ()) -> dict[str, Any]:
+def forecast_for(project: Project, settings: Settings, classes: Sequence[str] = ()) -> dict[str, Any]:
     """What these settings and any new classes would do, changing nothing: a `forecast` from past data, whether the rule
     in force `stays`, and how many unanswered tasks are `before` and would be `after` with the crowd, with an expert,
     or accepted.
@@ -224,3 +228,45 @@ def preview(project: Project, settings: Settings, classes: Sequence[str] = ()) -
             state.route(proposed)
             after["accepted" if state.answer else "expert" if state.wants_expert else "crowd"] += 1
     return {"forecast": forecast_of(rules.main), "stays": stays, "before": dict(before), "after": dict(after)}
+
+
+@job
+def refit_project(project: int) -> None:
+    for found in Project.objects.filter(pk=project):
+        refit(found)
+
+
+def is_refitting(project: Project) -> bool:
+    """Whether a refit is running or waiting to."""
+    jobs = Job.objects.filter(name=refit_project.__name__, arguments={"project": project.pk})
+    return jobs.exclude(state=Job.State.FAILED).exists()
+
+
+def request_preview(project: Project, settings: Settings, classes: list[str], proposal: dict[str, Any]) -> Preview:
+    with writing():
+        asked = project.previews.create(settings=asdict(settings), proposal=proposal)
+        enqueue(preview_settings, preview=asked.pk, classes=classes)
+    return asked
+
+
+@job
+def preview_settings(preview: int, classes: Sequence[str] = ()) -> None:
+    for found in Preview.objects.filter(pk=preview):
+        try:
+            result = forecast_for(found.project, Settings(**found.settings), classes)
+        except InputError as error:
+            result = {"error": str(error)}
+        Preview.objects.filter(pk=preview).update(result=result)
+
+
+@every(timedelta(hours=1))
+def tend_projects() -> None:
+    now = timezone.now()
+    for project in Project.objects.all():
+        close_overdue(project)
+        with changing(project) as change:
+            watch(change)
+        if project.new_gold and (project.fitted_at or project.created_at) < now - timedelta(days=7):
+            request_refit(project)
+    forget_old_leases()
+    Preview.objects.filter(created_at__lt=now - timedelta(days=7)).delete()

@@ -9,11 +9,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from smallcrowd.web.accounts.access import ANYONE, allow
-from smallcrowd.web.pages.shared.forms import DatesAndPlace
+from smallcrowd.web.pages.shared.forms import DatesAndPlace, NumberChoice
 from smallcrowd.web.pages.shared.lookups import cards_of, map_of, page_of
-from smallcrowd.web.records.public import Rows, verified_records
+from smallcrowd.web.records.public import CELL_DIGITS, Rows, between, in_cell, near, newest_first, verified_records
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
-from smallcrowd.web.records.searching import CELL_DIGITS, between, in_cell, near, newest_first
 
 MOST_CELLS = 5000
 DISTANCES = (25, 50, 100)
@@ -26,11 +25,9 @@ _BY = {
 
 
 class Filters(DatesAndPlace):
-    what = forms.TypedChoiceField(required=False, coerce=int, empty_value=None)
+    what = NumberChoice()
     year = forms.IntegerField(required=False, min_value=1850, max_value=9998)
-    month = forms.TypedChoiceField(
-        required=False, coerce=int, empty_value=None, choices=[("", "Any"), *list(enumerate(calendar.month_name))[1:]]
-    )
+    month = NumberChoice(choices=[("", "Any"), *list(enumerate(calendar.month_name))[1:]])
     cell = forms.RegexField(
         r"^-?\d{1,2}(\.\d+)?,-?\d{1,3}(\.\d+)?$", required=False, max_length=30, widget=forms.HiddenInput
     )
@@ -40,9 +37,7 @@ class Filters(DatesAndPlace):
     near = forms.CharField(
         required=False, max_length=80, widget=forms.TextInput({"placeholder": "A town, grid reference or coordinates"})
     )
-    km = forms.TypedChoiceField(
-        required=False, label="Within", coerce=int, empty_value=None, choices=[(km, f"{km} km") for km in DISTANCES]
-    )
+    km = NumberChoice(label="Within", choices=[(km, f"{km} km") for km in DISTANCES])
 
     field_order = ("what", "since", "until", "year", "month", "near", "km", "by")
 

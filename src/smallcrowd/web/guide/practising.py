@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role
-from smallcrowd.web.guide.drawings import compared, drawings_of
+from smallcrowd.web.guide.key import compared, drawings_of
 from smallcrowd.web.learning import practice
 from smallcrowd.web.learning.wording import Result, lesson, verdict
 from smallcrowd.web.pages.shared.forms import telling

@@ -11,16 +11,15 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow
 from smallcrowd.web.accounts.models import Role
-from smallcrowd.web.guide.drawings import compared, drawings_of
 from smallcrowd.web.guide.exploring import cells_of
+from smallcrowd.web.guide.key import compared, drawings_of
 from smallcrowd.web.learning.models import Picture
 from smallcrowd.web.learning.pictures import add_picture, pictures, remove_picture
 from smallcrowd.web.learning.wording import contrast, inseparable_pair, listing, typical_pair
 from smallcrowd.web.pages.shared.forms import done, telling
 from smallcrowd.web.pages.shared.lookups import cards_of
-from smallcrowd.web.records.public import Rows, verified_records
+from smallcrowd.web.records.public import Rows, by_month, newest_first, verified_records
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
-from smallcrowd.web.records.searching import by_month, newest_first
 from smallcrowd.web.schemes.spec import SchemeClass
 
 LOOK_ALIKES = 3

@@ -13,8 +13,8 @@ from smallcrowd.data.errors import InputError, count, some, suggest
 from smallcrowd.web.api.models import Source
 from smallcrowd.web.api.naming import Naming
 from smallcrowd.web.base.database import alone, execute, pieces, writing
-from smallcrowd.web.consensus.jobs import refit_project
 from smallcrowd.web.consensus.models import Project
+from smallcrowd.web.consensus.refitting import refit_project
 from smallcrowd.web.jobs.queue import run_due
 from smallcrowd.web.labelstudio import changes
 from smallcrowd.web.labelstudio.client import LONGEST_WAIT, PAGE, Client, Json, Rejected, Unavailable

@@ -12,9 +12,8 @@ from django.db.models import Count
 
 from smallcrowd.data.errors import count
 from smallcrowd.web.learning.wording import capital, listing, named
-from smallcrowd.web.records.public import rough_view, verified_records
+from smallcrowd.web.records.public import by_month, near, rough_view, verified_records
 from smallcrowd.web.records.scheme import LiveScheme
-from smallcrowd.web.records.searching import by_month, near
 
 FEWEST_FOR_A_SEASON = 5
 

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from smallcrowd.web.pages.coordinators import dashboard, moderation, people, policy
+from smallcrowd.web.pages.coordinators import dashboard, moderation, policy
 from smallcrowd.web.pages.experts import queue, review
 from smallcrowd.web.pages.shared import discussion
 from smallcrowd.web.pages.volunteers import account, identify, maps, record_form, records
@@ -39,8 +39,8 @@ urlpatterns = [
     path("manage/scheme/", policy.scheme_file, name="scheme"),
     path("manage/scheme/<int:preview_id>/", policy.scheme_file, name="scheme_preview"),
     path("manage/import/", policy.past, name="import"),
-    path("manage/people/", people.people, name="people"),
-    path("manage/people/<int:user_id>/", people.person, name="person"),
+    path("manage/people/", moderation.people, name="people"),
+    path("manage/people/<int:user_id>/", moderation.person, name="person"),
     path("manage/reports/", moderation.reports, name="reports"),
     path("manage/reports/<uuid:record_id>/", moderation.hide, name="hide"),
     path("manage/log/", moderation.log, name="log"),

@@ -78,13 +78,8 @@ def edit_record(
             raise Outdated("Nothing was saved, because you have changed this record since you opened the page.")
         moved = "place" in changed and not read_place(details.place).is_same(record.position)
         disputes = "label" in changed and details.label not in ("", state.verdict or state.answer)
-        tests = {
-            "date": "seen_on" in changed,
-            "place": moved,
-            "photos": "photos" in changed,
-            "identification": disputes,
-        }
-        weighty = [name for name, is_new in tests.items() if is_new]
+        new = {"date": "seen_on" in changed, "place": moved, "photos": "photos" in changed, "identification": disputes}
+        weighty = [name for name in new if new[name]]
         if weighty and state.verdict is not None:
             raise Verified(f"An expert has verified this record, and must reopen it for its {weighty[0]} to change.")
         if reopened := bool(weighty) and state.closed:

@@ -24,14 +24,16 @@ credit               the recorder's name; empty where coarse, since their other 
 licence, individual_count, sex, life_stage
 """
 
+import math
 import uuid
+from collections import Counter
 from collections.abc import Iterable
 from datetime import date
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db.models import Case, Count, F, FloatField, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
-from django.db.models.functions import Coalesce, Cos, Floor, Greatest, Least, Radians, TruncMonth
+from django.db.models.functions import Coalesce, Cos, ExtractMonth, Floor, Greatest, Least, Radians, Sin, TruncMonth
 
 from smallcrowd.web.accounts.models import User
 from smallcrowd.web.base.database import marks, select, uuid_value
@@ -98,6 +100,47 @@ def cover_photos(records: Iterable[uuid.UUID]) -> dict[uuid.UUID | None, uuid.UU
         f"SELECT record_id, id FROM records_photo WHERE record_id IN ({marks(ids)}) ORDER BY created_at DESC, id DESC"
     )
     return {uuid.UUID(str(record)): uuid.UUID(str(photo)) for record, photo in (select(query, ids) if ids else ())}
+
+
+Found = TypeVar("Found", bound=QuerySet[Any, Any])
+CELL_DIGITS = 4
+"""The decimals of a degree that tell the smallest cells apart."""
+
+
+def near(rows: Found, latitude: float, longitude: float, km: float, *, of: str = "cell_") -> Found:
+    """Those whose cell has its centre within a great-circle distance. `of` begins the coordinates' names."""
+    there, here = Radians(F(f"{of}latitude")), math.radians(latitude)
+    apart = Cos(Radians(F(f"{of}longitude") - longitude), output_field=FloatField())
+    closeness = Sin(there) * math.sin(here) + Cos(there) * math.cos(here) * apart
+    degrees = min(km / KM_PER_DEGREE, 180)
+    # The strip is only for speed: it spares most rows the trigonometry.
+    strip = rows.filter(**{f"{of}latitude__range": (latitude - degrees, latitude + degrees)})
+    return strip.alias(closeness=closeness).filter(closeness__gte=math.cos(math.radians(degrees)))
+
+
+def in_cell(rows: Rows, latitude: float, longitude: float, *, rough: bool = False) -> Rows:
+    """Those whose cell, or whose cell of the coarse grid, has this centre."""
+    grid, slack = "rough" if rough else "cell", 10**-CELL_DIGITS
+    centre = {"latitude": latitude, "longitude": longitude}
+    return rows.filter(**{f"{grid}_{axis}__range": (value - slack, value + slack) for axis, value in centre.items()})
+
+
+def between(rows: Rows, since: date | None, until: date | None) -> Rows:
+    """A coarse record counts if any day of its month does, so that narrowing the dates does not find its day."""
+    if since:
+        rows = rows.filter(Q(day__gte=since) | Q(coarse=True, month__gte=since.replace(day=1)))
+    if until:
+        rows = rows.filter(Q(day__lte=until) | Q(coarse=True, month__lte=until))
+    return rows
+
+
+def by_month(rows: Rows) -> Counter[int]:
+    return Counter(dict(rows.values_list(ExtractMonth("month")).annotate(Count("id"))))
+
+
+def newest_first(rows: Rows) -> Rows:
+    """Ties go by the random id. The order of arrival would date a coarse record by its neighbours."""
+    return rows.order_by("-month", F("day").desc(nulls_last=True), "id")
 
 
 _SETTLED = Q(task__answer__isnull=False) | Q(task__plausible_label__isnull=False)

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from smallcrowd.data.errors import InputError, some
@@ -86,19 +86,15 @@ class LiveScheme:
         return keys | {fold(name): key for key, each in self.classes.items() for name in (each.name, *each.formerly)}
 
 
-_current: list[LiveScheme] = []
-
-
 def current_scheme() -> LiveScheme:
-    ((revision,),) = select("SELECT revision FROM records_scheme", [])
-    for known in _current[:]:
-        if known.revision == revision:
-            return known
+    return _read_scheme(*select("SELECT revision FROM records_scheme", [])[0])
+
+
+@lru_cache(maxsize=1)
+def _read_scheme(_revision: str) -> LiveScheme:
     row = Scheme.objects.select_related("project").get()
     spec = parse_scheme(row.source)
-    live = LiveScheme(row.revision, row.source, spec, {row.keys[each.name]: each for each in spec.classes}, row.project)
-    _current[:] = [live]
-    return live
+    return LiveScheme(row.revision, row.source, spec, {row.keys[each.name]: each for each in spec.classes}, row.project)
 
 
 @contextmanager

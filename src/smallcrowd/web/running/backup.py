@@ -32,9 +32,15 @@ from smallcrowd.io.write import atomic_path
 from smallcrowd.web.base.config import SECRET_FILE, SETTINGS_FILE, read_secret
 from smallcrowd.web.base.database import pieces
 from smallcrowd.web.base.storage import read_file
-from smallcrowd.web.running.checks import reporting_outages, require_unused_store
 from smallcrowd.web.running.create import new_folder, write_private
-from smallcrowd.web.running.start import configure, migrate, refuse_later_releases, require_empty_database
+from smallcrowd.web.running.start import (
+    configure,
+    migrate,
+    refuse_later_releases,
+    reporting_outages,
+    require_empty_database,
+    require_unused_store,
+)
 
 T = TypeVar("T")
 FORMAT = 1
@@ -45,25 +51,19 @@ _PHOTO = re.compile(r"photos/([0-9a-f]{2}/[0-9a-f]{32}-[a-z]+\.jpg)")
 
 def back_up(folder: Path, target: Path) -> str:
     """The site must be open, and may be serving. Says what was saved."""
+    from smallcrowd.web.records.mark import check_mark
+
     if target.exists():
         raise InputError(f"{target} exists. Choose a new name, so that no backup is overwritten.")
     with reporting_outages("No backup was made."), atomic_path(target) as temporary:
         temporary.chmod(0o600)
-        _check_store()
+        check_mark()
         try:
             with zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
                 manifest = _write(archive, folder)
         except OSError as error:
             raise InputError(f"No backup was made: {error.strerror} ({error.filename or target}).") from error
     return _summary(manifest)
-
-
-def _check_store() -> None:
-    """A backup does not migrate, so the site may be from before there were marks."""
-    from smallcrowd.web.records.mark import check_mark
-
-    if "records_store" in connection.introspection.table_names():
-        check_mark()
 
 
 def _each(function: Callable[[str], T], names: list[str]) -> Iterator[tuple[str, T]]:

@@ -11,8 +11,13 @@ from filelock import FileLock, Timeout
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.base import config
 from smallcrowd.web.base.config import DATABASE_FILE, NO_TILES, SECRET_FILE, SETTINGS_FILE, UNFINISHED_FILE, Map
-from smallcrowd.web.running.checks import reporting_outages, require_unused_store
-from smallcrowd.web.running.start import configure, migrate, require_empty_database
+from smallcrowd.web.running.start import (
+    configure,
+    migrate,
+    reporting_outages,
+    require_empty_database,
+    require_unused_store,
+)
 
 
 def new_password() -> str:

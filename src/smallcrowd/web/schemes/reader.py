@@ -1,16 +1,19 @@
-"""Reading a scheme, and changing its policy without disturbing its comments."""
+"""Reading a scheme, remarking on it, and changing its policy without disturbing its comments."""
 
 from collections.abc import Mapping
+from itertools import combinations, islice, product
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 
-from smallcrowd.data.errors import InputError, suggest
+from smallcrowd.data.errors import InputError, some, suggest
+from smallcrowd.io.settings import build, read_text
 from smallcrowd.web.base import tables
 from smallcrowd.web.consensus.settings import Settings
-from smallcrowd.web.schemes.spec import FORMAT, Spec
+from smallcrowd.web.schemes.spec import FORMAT, SchemeClass, Spec
 
+MOST_PAIRS = 30
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 
 
@@ -21,7 +24,7 @@ def read_scheme(source: str | Path) -> str:
         names = " or ".join(SHIPPED)
         raise InputError(f"There is no scheme {source}. Give {names}, or a TOML file.{suggest(str(source), SHIPPED)}")
     try:
-        text = tables.read_text(path)
+        text = read_text(path)
         parse_scheme(text)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -29,7 +32,7 @@ def read_scheme(source: str | Path) -> str:
 
 
 def parse_scheme(text: str) -> Spec:
-    spec = tables.build(Spec, tables.parse(text, FORMAT), "The scheme")
+    spec = build(Spec, tables.parse(text, FORMAT), "The scheme")
     names = [each.name for each in spec.classes]
     Settings(**spec.settings(dict(zip(names, names, strict=True)))).checked(names)
     return spec
@@ -44,3 +47,28 @@ def with_policy(text: str, values: Mapping[str, Any]) -> str:
         elif policy.get(key) != value:
             policy[key] = value
     return tomlkit.dumps(document)
+
+
+def remarks_on(spec: Spec) -> list[str]:
+    """What a valid feature table still cannot do."""
+    if not spec.features:
+        return []
+    usable = [each for each in spec.classes if not (each.unusable or each.retired or spec.is_group(each))]
+    pairs = filter(None, (_alike(*pair) for pair in combinations([each for each in usable if each.looks], 2)))
+    remarks = list(islice(pairs, MOST_PAIRS))
+    if next(pairs, None):
+        remarks.append("There are more pairs that the features cannot tell apart.")
+    if bare := [each.name for each in usable if not each.looks]:
+        remarks.append(f"No features are given for {some(bare)}, so the key never rules them out.")
+    return remarks
+
+
+def _alike(first: SchemeClass, second: SchemeClass) -> str:
+    same = [(one, other) for one, other in product(first.looks, second.looks) if not one.differences(other)]
+    if not same:
+        return ""
+    names = []
+    for each, looks in zip((first, second), zip(*same, strict=True), strict=True):
+        forms = ", ".join(dict.fromkeys(look.name for look in looks))
+        names.append(f"{each.name} ({forms})" if forms else each.name)
+    return f"The features cannot always tell {names[0]} from {names[1]}."

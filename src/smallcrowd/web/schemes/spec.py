@@ -12,8 +12,7 @@ from smallcrowd.data.ids import fold
 from smallcrowd.web.base.tables import within
 from smallcrowd.web.schemes.drawing import Drawing
 from smallcrowd.web.schemes.features import Feature, Form, Look, check_class, check_features, check_line, looks_of
-from smallcrowd.web.schemes.outreach import Feedback, Publishing
-from smallcrowd.web.schemes.recording import Boxes, Recording, check_boxes
+from smallcrowd.web.schemes.sections import Boxes, Feedback, Publishing, Recording, check_boxes
 
 FORMAT = 1
 MOST_CLASSES = 10_000

@@ -3,7 +3,7 @@ from importlib import import_module
 from django.apps import AppConfig
 
 _REGISTERING = {
-    "consensus": ["figures"],
+    "consensus": ["figures", "refitting"],
     "records": ["actions", "words"],
     "learning": ["feedback", "outcomes", "practice"],
     "verification": ["accuracy", "flags", "notices"],

@@ -19,7 +19,7 @@ from smallcrowd.web.consensus.snapshots import snapshot, summary
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.public import KM_PER_DEGREE
 from smallcrowd.web.records.scheme import LiveScheme
-from smallcrowd.web.schemes.recording import in_boxes
+from smallcrowd.web.schemes.sections import in_boxes
 
 FEWEST_RECORDS = 20
 """With fewer verified records of a class, a gap in them means little."""

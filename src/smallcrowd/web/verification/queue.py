@@ -21,7 +21,7 @@ from smallcrowd.web.consensus.gold import expert_queue
 from smallcrowd.web.consensus.models import Project, Task, VerdictStatus
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.places import Place
-from smallcrowd.web.records.searching import near
+from smallcrowd.web.records.public import near
 from smallcrowd.web.records.words import among, having_all, ids_if_few
 
 BLIND = Q(verdict_status="") & (Q(audit=True) | Q(reopened=True) | Q(n_labels=0) | Q(label__isnull=True))

@@ -9,13 +9,13 @@ from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
 from smallcrowd.web.accounts.models import User
-from smallcrowd.web.guide.drawings import compared
+from smallcrowd.web.guide.key import compared
 from smallcrowd.web.learning import feedback
 from smallcrowd.web.learning.models import Standing
 from smallcrowd.web.learning.wording import lesson
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
-from smallcrowd.web.schemes.remarks import remarks_on
+from smallcrowd.web.schemes.reader import remarks_on
 
 register = template.Library()
 

@@ -14,9 +14,9 @@ from smallcrowd.web.consensus import rules
 from smallcrowd.web.consensus.drift import doubted_tasks, finding, latest_drift
 from smallcrowd.web.consensus.figures import RECENT, Figures, figures
 from smallcrowd.web.consensus.gold import expert_queue, reopen_doubted
-from smallcrowd.web.consensus.jobs import is_refitting
 from smallcrowd.web.consensus.machine import unembedded
 from smallcrowd.web.consensus.models import Project
+from smallcrowd.web.consensus.refitting import is_refitting
 from smallcrowd.web.consensus.settings import Settings
 from smallcrowd.web.consensus.snapshots import snapshot
 from smallcrowd.web.jobs.models import Job

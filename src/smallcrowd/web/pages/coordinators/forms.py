@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 
 from smallcrowd.data.errors import InputError
-from smallcrowd.web.base.tables import MOST_BYTES
+from smallcrowd.io.settings import MOST_BYTES
 
 _TRIAGE = [("named", "As soon as anyone names one"), ("consensus", "When volunteers agree on one"), ("never", "Never")]
 
@@ -22,6 +22,9 @@ def reason_in(data: Mapping[str, Any]) -> str:
 class Percent(forms.FloatField):
     """Shown as a percentage and kept as a share."""
 
+    def __init__(self, label: str, help_text: str, least: float = 1, most: float = 99.9, required: bool = True) -> None:
+        super().__init__(label=f"{label} (%)", help_text=help_text, min_value=least, max_value=most, required=required)
+
     def prepare_value(self, value: Any) -> Any:
         return f"{100 * value:g}" if isinstance(value, float) else value
 
@@ -33,31 +36,15 @@ class Percent(forms.FloatField):
 class PolicyForm(forms.Form):
     """The fields are the keys of a scheme's [policy]."""
 
-    target_accuracy = Percent(
-        min_value=1,
-        max_value=99.9,
-        label="Target accuracy (%)",
-        help_text="At least this share of the records that volunteers settle alone must be right.",
-    )
+    target_accuracy = Percent("Target accuracy", "At least this share of records accepted without an expert is right.")
     overall_accuracy = Percent(
+        "Or overall accuracy",
+        "Promise this of all records instead, counting experts as right. It saves them more work.",
         required=False,
-        min_value=1,
-        max_value=99.9,
-        label="Or overall accuracy (%)",
-        help_text="Promise this of all records instead, counting experts as right. It saves them more work.",
     )
-    confidence = Percent(
-        min_value=51, max_value=99.9, label="Confidence (%)", help_text="How sure the audit must make us of that."
-    )
-    audit_share = Percent(
-        min_value=0, max_value=100, label="Audit (%)", help_text="New records sent to an expert at random."
-    )
-    warm_up_share = Percent(
-        min_value=0,
-        max_value=100,
-        label="Audit while warming up (%)",
-        help_text="Until the target is certified, experts see every record anyway.",
-    )
+    confidence = Percent("Confidence", "How sure the audit must make us of that.", least=51)
+    audit_share = Percent("Audit", "New records sent to an expert at random.", 0, 100)
+    warm_up_share = Percent("Audit while warming up", "Until certified, experts see every record anyway.", 0, 100)
     min_labels = forms.IntegerField(
         min_value=0, max_value=1000, label="Fewest identifications", help_text="With 0, the machine may decide alone."
     )

@@ -1,27 +1,121 @@
-"""Coordinators' pages for reports, hidden records and the log."""
+"""Coordinators' pages for people, reports, hidden records and the log."""
 
 import uuid
+from typing import Any
 
+from django.contrib import messages
+from django.db.models import Q
 from django.http import HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import get_object_or_404, redirect, render
 
-from smallcrowd.data.errors import count
+from smallcrowd.data.errors import InputError, count
+from smallcrowd.web.accounts import actions as accounts
 from smallcrowd.web.accounts.access import SignedIn, allow
-from smallcrowd.web.accounts.models import Role
-from smallcrowd.web.consensus.models import Event
+from smallcrowd.web.accounts.models import Role, User, named_like
+from smallcrowd.web.consensus.discounts import effect_of_discounting
+from smallcrowd.web.consensus.models import Event, Label, Task
+from smallcrowd.web.consensus.snapshots import snapshot
 from smallcrowd.web.jobs.models import Job
 from smallcrowd.web.jobs.queue import retry_failed
 from smallcrowd.web.pages.coordinators.forms import reason_in
 from smallcrowd.web.pages.shared.forms import done, telling
 from smallcrowd.web.pages.shared.log_wording import describe_events
 from smallcrowd.web.pages.shared.lookups import find_record, note_told, page_of
-from smallcrowd.web.pages.shared.stale_forms import unchanged
+from smallcrowd.web.pages.shared.stale_forms import about_person, unchanged
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.public import cover_photos
-from smallcrowd.web.records.scheme import current_scheme
+from smallcrowd.web.records.scheme import LiveScheme, current_scheme
+from smallcrowd.web.records.stages import stage_of
 from smallcrowd.web.verification import moderation
+from smallcrowd.web.verification.accuracy import NO_WORK, work_by_worker, work_of
 
+_ASKED_FIRST = ("discount", "count", "hide")
 _BEARING_ON_HIDING = (moderation.REPORTED, moderation.DISMISSED, "hidden", "shown again", "edited")
+
+
+@allow(Role.COORDINATOR)
+def people(request: SignedIn) -> HttpResponse:
+    words, project = request.GET.get("q", "").replace("\x00", "").strip()[:200], current_scheme().project
+    users = User.objects.filter(named_like(words) | Q(email__icontains=words)) if words else User.objects.all()
+    page, work = page_of(request, users.order_by("-role", "-joined_at", "pk")), snapshot(work_by_worker, project)
+    discounted = set(project.discounts.values_list("worker", flat=True))
+    rows = [(user, user.worker in discounted, *work.value.get(user.worker, NO_WORK)) for user in page]
+    shown = {"page": page, "rows": rows, "words": words, "taken_at": work.taken_at}
+    return render(request, "coordinators/people.html", shown)
+
+
+@allow(Role.COORDINATOR, "GET", "POST", versioned=True)
+def person(request: SignedIn, user_id: int) -> HttpResponse:
+    found, scheme = get_object_or_404(User, pk=user_id), current_scheme()
+    action = (request.POST if request.method == "POST" else request.GET).get("action", "")
+    if action in _ASKED_FIRST and "confirmed" not in request.POST:
+        return _ask_first(request, scheme, found, action)
+    if request.method != "POST":
+        return _page(request, scheme, found)
+    with telling(request):
+        with unchanged(request, about_person(found)):
+            said = _act_on(request, found, action, reason_in(request.POST))
+        messages.success(request, said)
+    now = User.objects.get(pk=request.user.pk)
+    return redirect("person", user_id) if now.is_coordinator and now.is_active else redirect("home")
+
+
+def _page(request: SignedIn, scheme: LiveScheme, found: User) -> HttpResponse:
+    given, checked, right = work_of(scheme.project, found)
+    shown: dict[str, Any] = {"person": found, "roles": Role.choices, "given": given, "checked": checked, "right": right}
+    shown |= {"discounted": scheme.project.discounts.filter(worker=found.worker).exists()}
+    shown |= {"records": found.records.count(), "showing": found.records.filter(task__paused=False).exists()}
+    shown |= {"hidden_with_all": found.records.filter(hidden_with_all__isnull=False).count()}
+    if "identifications" in request.GET:
+        labels = Label.objects.filter(worker=found.worker, task__record__isnull=False).select_related("task__record")
+        page = page_of(request, labels.order_by("-pk"), 20)
+        listed = [(label.task, label.label) for label in page]
+    else:
+        tasks = Task.objects.filter(record__recorder=found).select_related("record")
+        page = page_of(request, tasks.order_by("-pk"), 20)
+        listed = [(task, None) for task in page]
+    # An open record's identifications stay hidden, since a coordinator may yet have to give their own.
+    note_told(request.user, [task.pk for task, _ in listed if task.answered_at])
+    covers = cover_photos(task.record.id for task, _ in listed)
+    shown["rows"] = [
+        {
+            "record": task.record,
+            "photo": covers.get(task.record.id),
+            "stage": stage_of(task, scheme),
+            "said": scheme.of_code(code) if code is not None and task.answered_at else None,
+        }
+        for task, code in listed
+    ]
+    shown |= {"page": page, "identifications": "identifications" in request.GET}
+    return render(request, "coordinators/person.html", shown)
+
+
+def _ask_first(request: SignedIn, scheme: LiveScheme, found: User, action: str) -> HttpResponse:
+    shown: dict[str, Any] = {"person": found, "action": action}
+    if action != "hide":
+        shown["effect"] = effect_of_discounting(scheme.project, found.worker, action == "discount")
+    else:
+        showing = found.records.filter(task__paused=False)
+        shown |= {"records": showing.count(), "answered": showing.filter(task__answered_at__isnull=False).count()}
+    return render(request, "coordinators/ask_first.html", shown)
+
+
+def _act_on(request: SignedIn, found: User, action: str, note: str) -> str:
+    actor, role = request.user, request.POST.get("role", "")
+    if action == "role" and role in [str(value) for value in Role.values]:
+        accounts.set_role(actor, found, Role(int(role)), note)
+        return f"Their role is now {Role(int(role)).label.lower()}."
+    if action in ("discount", "count"):
+        number = count(moderation.discount(actor, found, action == "discount", note).labels, "record")
+        return f"Their identifications {'count again' if action == 'count' else 'are discounted'}, on {number}."
+    if action in ("suspend", "restore"):
+        accounts.set_active(actor, found, action == "restore", note)
+        return "The account is restored." if action == "restore" else "The account is suspended."
+    if action == "hide":
+        return f"{count(moderation.hide_all(actor, found, note), 'record')} hidden."
+    if action == "unhide":
+        return f"{count(moderation.undo_hide_all(actor, found, note), 'record')} shown again."
+    raise InputError("Choose one of the actions on this page.")
 
 
 @allow(Role.COORDINATOR, versioned=True)

@@ -13,7 +13,7 @@ from smallcrowd.data.errors import InputError, collecting_warnings
 from smallcrowd.io.read import describe_aside, read_labels
 from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role
-from smallcrowd.web.consensus.jobs import request_preview
+from smallcrowd.web.consensus.refitting import request_preview
 from smallcrowd.web.consensus.rules import forecast_of, rule_of
 from smallcrowd.web.consensus.settings import Settings
 from smallcrowd.web.pages.coordinators.forms import ImportForm, PolicyForm, SchemeForm, reason_in

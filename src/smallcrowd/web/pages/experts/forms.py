@@ -6,7 +6,7 @@ from django import forms
 
 from smallcrowd.web.base.spelling import search_words
 from smallcrowd.web.consensus.models import SURE, VerdictStatus
-from smallcrowd.web.pages.shared.forms import DatesAndPlace
+from smallcrowd.web.pages.shared.forms import DatesAndPlace, NumberChoice
 from smallcrowd.web.records.scheme import LiveScheme
 from smallcrowd.web.verification.queue import Search
 
@@ -17,9 +17,9 @@ DISTANCES = (10, 1, 25, 50, 100, 250)
 class SearchForm(DatesAndPlace):
     """`parts/queue_search.html` draws it by hand: Django's widgets would take longer than the rest of the page."""
 
-    what = forms.TypedChoiceField(required=False, coerce=int, empty_value=None, label="Identified as")
+    what = NumberChoice(label="Identified as")
     near = forms.CharField(required=False, max_length=80, label="Near")
-    km = forms.TypedChoiceField(required=False, label="Within", coerce=int, choices=[(km, km) for km in DISTANCES])
+    km = NumberChoice(label="Within", choices=[(km, km) for km in DISTANCES])
     since = forms.DateField(required=False, label="Seen from")
     until = forms.DateField(required=False, label="Seen until")
     recorder = forms.CharField(required=False, max_length=60, label="Recorder")

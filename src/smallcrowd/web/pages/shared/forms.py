@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 from django import forms
@@ -17,6 +18,7 @@ from smallcrowd.web.verification.discussion import MOST_CHARACTERS
 
 T = TypeVar("T")
 R = TypeVar("R")
+NumberChoice = partial(forms.TypedChoiceField, required=False, coerce=int, empty_value=None)
 
 
 def checked(check: Callable[[T], R], value: T) -> R:

@@ -12,7 +12,7 @@ from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.consensus.models import Label
 from smallcrowd.web.geography.gazetteer import describe, nearest_towns
-from smallcrowd.web.pages.shared.forms import Dates
+from smallcrowd.web.pages.shared.forms import Dates, NumberChoice
 from smallcrowd.web.pages.shared.lookups import page_of
 from smallcrowd.web.records.places import Place
 from smallcrowd.web.records.public import cover_photos
@@ -28,7 +28,7 @@ _STATUSES = {
 
 
 class Filters(Dates):
-    what = forms.TypedChoiceField(required=False, label="Identified as", coerce=int, empty_value=None)
+    what = NumberChoice(label="Identified as")
     near = forms.ChoiceField(required=False)
     status = forms.ChoiceField(required=False, choices={"": "Any"} | {key: each[0] for key, each in _STATUSES.items()})
     field_order = ("what", "near")
