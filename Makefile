@@ -60,7 +60,7 @@ test-encoders: .venv-encoders/installed
 	@command -v micromamba > /dev/null || { echo "PyTorch is installed with micromamba. Put that on the PATH first."; exit 2; }
 	test -x .venv-encoders/bin/python || micromamba create --yes --quiet --prefix "$(CURDIR)/.venv-encoders" --override-channels \
 	  --channel conda-forge python=3.11 pip pytorch-cpu=2.13 timm=1.0 open-clip-torch=3.3
-	.venv-encoders/bin/python -m pip install --quiet --editable '.[embed]' hypothesis pandas pytest
+	.venv-encoders/bin/python -m pip install --quiet --editable '.[embed,web]' hypothesis pandas pytest
 	@touch $@
 
 # The core tests, with each core dependency at the lowest version that pyproject.toml allows.

@@ -28,7 +28,7 @@ from smallcrowd.web.consensus.machine import stop_waiting
 from smallcrowd.web.consensus.models import Embedding, Project
 from smallcrowd.web.consensus.rules import install, reads_embeddings, rules_of
 from smallcrowd.web.consensus.settings import Settings
-from smallcrowd.web.jobs import queue, worker
+from smallcrowd.web.jobs import queue
 from smallcrowd.web.jobs.models import Job
 from smallcrowd.web.publishing.formats import export
 from smallcrowd.web.records import actions, jobs
@@ -240,7 +240,7 @@ def test_a_slow_encoder_and_a_refit_together_hold_up_no_job_or_page(rules, encod
     monkeypatch.setattr(refitting, "refit", lambda _: (busy.append("refit"), stop.wait(60)))
     record = send(cast, "cat", embedded=False)
     queue.enqueue("refit_project", key="refit", project=cast.project.pk)
-    threads = worker.start_workers(stop)
+    threads = queue.start_workers(stop)
     try:
         wait_for(lambda: len(busy) == 2, "both jobs")
         send(cast, "dog", embedded=False)
@@ -248,7 +248,7 @@ def test_a_slow_encoder_and_a_refit_together_hold_up_no_job_or_page(rules, encod
         wait_for(lambda: actions.next_record(cast.other) == record.id, "the crowd's turn", 20)
     finally:
         stop.set()
-        worker.end_workers(threads, lambda: True)
+        queue.end_workers(threads, lambda: True)
         connection.close()
 
 

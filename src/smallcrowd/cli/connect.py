@@ -29,10 +29,7 @@ def label_studio(
     project: Annotated[int, typer.Option(metavar="N", min=1, max=2**53, help="The project's number in Label Studio.")],
     question: Annotated[
         str | None,
-        typer.Option(
-            metavar="NAME",
-            help="The control to read, if there are several. Choices, Rating, Taxonomy, Pairwise and Number are read.",
-        ),
+        typer.Option(metavar="NAME", help="The Choices, Rating, Taxonomy, Pairwise or Number to read, if several."),
     ] = None,
     expert: Annotated[
         list[str] | None, typer.Option(metavar="EMAIL|ID", help="This user's annotations are verdicts. Repeatable.")

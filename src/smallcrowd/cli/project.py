@@ -152,9 +152,7 @@ def change(
 @app.command()
 def show(
     folder: SiteFolder,
-    slug: Annotated[
-        str | None, typer.Argument(metavar="[SLUG]", help="The project's name. Without one, list the projects.")
-    ] = None,
+    slug: Annotated[str | None, typer.Argument(metavar="[SLUG]", help="Without one, list the projects.")] = None,
 ) -> None:
     """Show a project's settings, progress and tokens.
 
@@ -175,12 +173,8 @@ def load(
     export: Annotated[
         Path, typer.Argument(metavar="EXPORT", readable=False, help="A Zooniverse classification export.")
     ],
-    workflow: Annotated[
-        str | None, typer.Option(metavar="ID", help="The workflow to read, if the export has several.")
-    ] = None,
-    question: Annotated[
-        str | None, typer.Option(metavar="KEY", help="The question to read, if the workflow has several.")
-    ] = None,
+    workflow: Annotated[str | None, typer.Option(metavar="ID", help="Which, if the export has several.")] = None,
+    question: Annotated[str | None, typer.Option(metavar="KEY", help="Which, if the workflow has several.")] = None,
 ) -> None:
     """Add the classifications from before Caesar was set up. Those that the project has already count once.
 

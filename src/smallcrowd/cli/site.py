@@ -71,9 +71,7 @@ def init(
     scheme: Annotated[str, typer.Option(metavar="NAME|FILE", help=SCHEME_HELP)] = "bumblebees",
     email: Annotated[
         str | None,
-        typer.Option(
-            metavar="ADDRESS", help="The first coordinator's address. Without it or a terminal: coordinator@localhost."
-        ),
+        typer.Option(metavar="ADDRESS", help="The coordinator's address. Without a terminal: coordinator@localhost."),
     ] = None,
     url: Annotated[str, typer.Option(metavar="ADDRESS", help="The site's public address, if it has one.")] = "",
     tiles: Annotated[str | None, typer.Option(metavar="osm|none|ADDRESS", help=TILES_HELP)] = None,
@@ -111,17 +109,10 @@ def serve(
     folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="The site's folder.")] = None,
     demo: Annotated[bool, typer.Option("--demo", help="Serve a throw-away site with simulated records.")] = False,
     host: Annotated[
-        str,
-        typer.Option(
-            metavar="H", help="The address to listen on. Any but this machine's own needs `url` in site.toml."
-        ),
+        str, typer.Option(metavar="H", help="The address to listen on. Any but loopback needs `url` in site.toml.")
     ] = "127.0.0.1",
-    port: Annotated[
-        int, typer.Option(metavar="N", min=0, max=65535, help="The port to listen on. 0 takes any free one.")
-    ] = 8000,
-    jobs: Annotated[
-        bool, typer.Option("--jobs/--no-jobs", help="Also send mail and refit, or leave that to `work`.")
-    ] = True,
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="The port. 0 takes any free one.")] = 8000,
+    jobs: Annotated[bool, typer.Option(help="Also send mail, refit and embed, or leave that to `work`.")] = True,
 ) -> None:
     """Bring a site's database up to date, then serve it with its job worker.
 

@@ -16,12 +16,7 @@ def backup(
     folder: SiteFolder,
     output: Annotated[
         Path | None,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="The file to write. Default: DIR-DATE-TIME.zip, in the current folder.",
-        ),
+        typer.Option("--output", "-o", metavar="FILE", help="Default: DIR-DATE-TIME.zip, in the current folder."),
     ] = None,
 ) -> None:
     """Save a site's database, photos, settings and secret in one file, and print its name. The site can be running.
@@ -123,10 +118,7 @@ def user(
         bool, typer.Option("--new-password", help="Replace its password, as `init` sets one.")
     ] = False,
     name: Annotated[
-        str,
-        typer.Option(
-            "--name", metavar="NAME", help="Shown on its records and in exports. Default: unchanged, or its role."
-        ),
+        str, typer.Option("--name", metavar="NAME", help="Shown on its records. Default: unchanged, or its role.")
     ] = "",
 ) -> None:
     """Make an account, change its role or replace its password, without any mail.
@@ -144,7 +136,7 @@ def user(
 
 
 def work(folder: SiteFolder) -> None:
-    """Send mail and refit rules, for a site that is served with --no-jobs. Any number can run.
+    """Send mail, refit rules and embed photos, for a site that is served with --no-jobs. Any number can run.
 
     Example: `smallcrowd work bees`
     """

@@ -10,7 +10,7 @@ from support.api import CLASSES, as_frame, assert_same_decisions
 
 from smallcrowd import InputError, decide, fit_rule, read_labels
 from smallcrowd.web.api import projects, summary
-from smallcrowd.web.api.caesar import Shadow, load_export, shadow_of
+from smallcrowd.web.api.caesar import load_export, shadow_of
 from smallcrowd.web.api.summary import recognised_workers
 from smallcrowd.web.consensus.models import Label
 from smallcrowd.web.consensus.rules import install
@@ -297,7 +297,8 @@ def test_shadow_mode_records_what_it_would_have_done(make, rule):
         ("retire", "cat", 2, "dog"),
     ]
     source = projects.find("pets")
-    assert shadow_of(source.project) == Shadow(2, 1, 3 + 6 + 5 - rows[2]["n_labels"], 1)
+    saved = 3 + 6 + 5 - rows[2]["n_labels"]
+    assert shadow_of(source.project) == {"retired": 2, "to_experts": 1, "labels_saved": saved, "changed": 1}
     projects.change(source, shadow=False)
     assert flags(reduce(api, bodies[0])) == (1, 0)
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from datetime import UTC
 from pathlib import Path
 from typing import Any
@@ -145,9 +144,7 @@ def _age(extract: Extract) -> tuple[float, tuple[Any, ...]]:
 
 def _notice(source: Source, text: str) -> None:
     source.notices.update_or_create(text=text[: Notice.LONGEST], defaults={"seen_at": timezone.now()})
-    source.notices.filter(
-        pk__in=list(source.notices.order_by("-seen_at").values_list("pk", flat=True)[MOST_NOTICES:])
-    ).delete()
+    source.notices.filter(pk__in=source.notices.order_by("-seen_at")[MOST_NOTICES:]).delete()
 
 
 def _action(state: State) -> str | None:
@@ -168,25 +165,13 @@ def _record(change: Change, state: State, action: str, shadow: bool) -> None:
         change.save([state])
 
 
-@dataclass(frozen=True)
-class Shadow:
-    """What shadow mode would have done."""
-
-    retired: int
-    to_experts: int
-    labels_saved: int
-    """Labels that came after the subject would have been stopped."""
-    changed: int
-    """Of the retired, those whose gold, or else whose leading class after all labels, is another."""
-
-
-def shadow_of(project: Project) -> Shadow:
+def shadow_of(project: Project) -> dict[str, int]:
+    """What shadow mode would have done. `changed` counts the retired whose gold, or else leading class, is another."""
     retired = Q(action="retire")
     rows = Reduction.objects.filter(task__project=project, shadow=True)
-    found = rows.annotate(final=Coalesce("task__gold", "task__label")).aggregate(
+    return rows.annotate(final=Coalesce("task__gold", "task__label")).aggregate(
         retired=Count("pk", filter=retired),
         to_experts=Count("pk", filter=~retired),
         labels_saved=Sum(F("task__n_labels") - F("n_labels"), default=0),
         changed=Count("pk", filter=retired & ~Q(label=F("final"))),
     )
-    return Shadow(**found)

@@ -14,7 +14,7 @@ from smallcrowd.web.consensus.rules import forecast_of, gold_still_needed, is_ce
 
 
 def summary_of(project: Project) -> Summary:
-    seen, certified = figures(project), is_certified(project)
+    seen, certified, drift = figures(project), is_certified(project), latest_drift(project)
     own, overall = forecast_of(rule_of(project)) if project.accepts else project.outlook, seen.overall
     derived = {
         "target_accuracy": None if project.overall else project.target_accuracy,
@@ -24,18 +24,12 @@ def summary_of(project: Project) -> Summary:
         "certified": certified,
         "gold_needed": 0 if certified else gold_still_needed(project),
         "answered": overall.answered,
-        "drift": _drift_of(project),
+        "drift": drift and Drift(**vars(drift), finding=finding(drift), doubted=doubted_tasks(project).count()),
     }
     audit = {f"audit_{name}": n for name, n in vars(overall.accuracy).items()}
     recent = {f"recent_{name}": n for name, n in vars(overall.recent).items()}
     # The other fields are the project's, the policy's or the figures', under the same names.
     return Summary(**project.policy | vars(project) | vars(seen) | audit | recent | derived)
-
-
-def _drift_of(project: Project) -> Drift | None:
-    if (drift := latest_drift(project)) is None:
-        return None
-    return Drift(**vars(drift), finding=finding(drift), doubted=doubted_tasks(project).count())
 
 
 def recognised_workers(project: Project) -> tuple[int, int]:
@@ -95,11 +89,11 @@ def _progress(source: Source) -> list[str]:
                 f"In doubt: {count(drift.doubted, 'answer')}. `smallcrowd project reopen` sends them to experts, "
                 "and with --dry-run lists them."
             )
-    if shadow.retired or shadow.to_experts:
+    if shadow["retired"] or shadow["to_experts"]:
         lines.append(
-            f"Shadow mode would have retired {count(shadow.retired, 'subject')} and sent {shadow.to_experts:,} to "
-            f"experts, saving {count(shadow.labels_saved, 'label')}. Of the retired, {shadow.changed:,} have another "
-            "class by now."
+            f"Shadow mode would have retired {count(shadow['retired'], 'subject')} and sent {shadow['to_experts']:,} "
+            f"to experts, saving {count(shadow['labels_saved'], 'label')}. Of the retired, {shadow['changed']:,} have "
+            "another class by now."
         )
     return lines
 

@@ -46,9 +46,8 @@ def _fault(request: HttpRequest, error: Any) -> HttpResponse:
         case ValidationError():
             return refusal(422, describe({**error.errors[0], "loc": error.errors[0]["loc"][1:2]}))
         case InputError():
-            return refusal(
-                404 if isinstance(error, NotFound) else 409 if isinstance(error, Conflict) else 422, str(error)
-            )
+            status = 404 if isinstance(error, NotFound) else 409 if isinstance(error, Conflict) else 422
+            return refusal(status, str(error))
         case SuspiciousOperation():
             return refusal(400, "The address has too many parameters, or names an unknown host.")
         case OperationalError() | InterfaceError():

@@ -94,17 +94,13 @@ def checked(shape: type[T], content: Any, item: str = "Item") -> T:
 
 def describe(fault: Mapping[str, Any], item: str = "Item") -> str:
     place = [f"{item} {part + 1:,}" if isinstance(part, int) else part[:60] for part in fault["loc"]]
-    cause = (
-        "Give an object" if fault["type"] in ("model_type", "dict_type") else fault["msg"].removeprefix("Value error, ")
-    )
-    return f"{', '.join(place) or 'The body'}: {cause}."
+    cause = "Give an object" if fault["type"] in ("model_type", "dict_type") else fault["msg"]
+    return f"{', '.join(place) or 'The body'}: {cause.removeprefix('Value error, ')}."
 
 
 def body_of(*shapes: Any) -> dict[str, Any]:
     """The OpenAPI description of a body with any of these shapes."""
-    schemas = [
-        _inlined(schema, schema.pop("$defs", {})) for schema in (_adapter(each).json_schema() for each in shapes)
-    ]
+    schemas = [_inlined(own := _adapter(each).json_schema(), own.pop("$defs", {})) for each in shapes]
     schema = schemas[0] if len(schemas) == 1 else {"anyOf": schemas}
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
 

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from django.db import Error, connection, models, transaction
 from django.utils import timezone
@@ -64,10 +64,9 @@ def alone(name: str) -> Iterator[None]:
 
 def shared_now() -> datetime:
     """The time by the database's clock, for deadlines that processes on different machines compare."""
-    now: datetime = (
-        select("SELECT clock_timestamp()", [])[0][0] if connection.vendor == "postgresql" else timezone.now()
-    )
-    return now
+    if connection.vendor != "postgresql":
+        return timezone.now()
+    return cast(datetime, select("SELECT clock_timestamp()", [])[0][0])
 
 
 def pieces(items: Sequence[T], size: int = 900) -> Iterator[Sequence[T]]:

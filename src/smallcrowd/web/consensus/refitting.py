@@ -25,34 +25,15 @@ from smallcrowd.stopping.fitting.fit import fit_rule
 from smallcrowd.stopping.rule import Rule
 from smallcrowd.web.base.database import alone, pieces, writing
 from smallcrowd.web.base.spelling import plain
+from smallcrowd.web.consensus import rules
 from smallcrowd.web.consensus.drift import audit_meets_target, latest_drift, since_drift, watch
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.leases import forget_old_leases
 from smallcrowd.web.consensus.models import Preview, Project, RuleVersion
-from smallcrowd.web.consensus.rules import (
-    Rules,
-    blank_rule,
-    forecast_of,
-    install,
-    is_certified,
-    reads_embeddings,
-    rule_of,
-    rule_outlasts,
-    rules_of,
-    without_machines,
-)
+from smallcrowd.web.consensus.rules import Rules, forecast_of, rule_of
 from smallcrowd.web.consensus.settings import Settings
-from smallcrowd.web.consensus.state import Phase, decide_all
-from smallcrowd.web.consensus.store import (
-    changing,
-    counted,
-    load_embeddings,
-    load_labels,
-    load_states,
-    request_refit,
-    revise,
-    voting_embeddings,
-)
+from smallcrowd.web.consensus.state import Phase
+from smallcrowd.web.consensus.store import changing, decide_states, load_embeddings, load_states, request_refit, revise
 from smallcrowd.web.jobs.models import Job
 from smallcrowd.web.jobs.queue import enqueue, every, job
 
@@ -118,7 +99,7 @@ def fit(gathered: Gathered, settings: Settings) -> Rules | None:
     sample = [task for task in gathered.sample if task in gathered.embeddings]
     with collecting_warnings():  # That some tasks have no embedding is no news here.
         main = _fit(replace(gathered, sample=sample), settings) if len(sample) >= FEWEST_GOLD else None
-    return Rules(main if main and main.certified and reads_embeddings(main) else fallback, fallback)
+    return Rules(main if main and main.certified and rules.reads_embeddings(main) else fallback, fallback)
 
 
 def _fit(gathered: Gathered, settings: Settings) -> Rule | None:
@@ -136,7 +117,7 @@ def _fit(gathered: Gathered, settings: Settings) -> Rule | None:
         per_class=settings.per_class,
         pooled=settings.pooled,
         confidence=settings.confidence,
-        policy=settings.policy if weighed or gathered.embeddings else without_machines(settings.policy),
+        policy=settings.policy if weighed or gathered.embeddings else rules.without_machines(settings.policy),
         task_prior=gathered.priors or None,
         predictions=gathered.predictions if weighed else None,
         embeddings=_as_table(gathered.embeddings) if gathered.embeddings else None,
@@ -145,9 +126,8 @@ def _fit(gathered: Gathered, settings: Settings) -> Rule | None:
 
 
 def _as_table(embeddings: dict[int, Floats]) -> pl.DataFrame:
-    return pl.DataFrame(np.stack(list(embeddings.values())), orient="row").with_columns(
-        task=pl.Series(list(embeddings))
-    )
+    numbers = pl.DataFrame(np.stack(list(embeddings.values())), orient="row")
+    return numbers.with_columns(task=pl.Series(list(embeddings)))
 
 
 def refit(project: Project) -> Project:
@@ -163,21 +143,21 @@ def refit(project: Project) -> Project:
 def _refit(project: Project) -> Project:
     before = Project.objects.get(pk=project.pk)
     gathered = gather(before) if before.target_accuracy is not None else None
-    rules = gathered and fit(gathered, Settings.of(before))
+    fitted = gathered and fit(gathered, Settings.of(before))
     with changing(project) as change:
         project = change.project
         if project.epoch != before.epoch:
             return project  # The change of settings has queued another refit.
         project.new_gold, project.fitted_at = max(0, project.new_gold - before.new_gold), change.now
-        if gathered and rules:
-            rule, drifting = rules.main, project.drifts.filter(ended_at=None)
+        if gathered and fitted:
+            rule, drifting = fitted.main, project.drifts.filter(ended_at=None)
             # After a drift it is the new gold that must grow, however much there was before.
             project.fitted_gold = len(gathered.sample if drifting and not rule.certified else gathered.gold)
             project.outlook = forecast_of(rule)
             if rule.certified:
                 drifting.update(ended_at=change.now)
             if _replaces(rule, project):
-                install(project, rule, RuleVersion.Origin.FITTED, rules.fallback)
+                rules.install(project, rule, RuleVersion.Origin.FITTED, fitted.fallback)
                 record_event(project, "", "rule refitted", version=project.rule_version, certified=rule.certified)
         project.save()
     # What has been answered stays so.
@@ -195,7 +175,7 @@ def _replaces(rule: Rule, project: Project) -> bool:
         return not (given or project.accepts)
     old, new = rule_of(project).forecast, rule.forecast
     far_less = old and new and old.dominant_class == new.dominant_class and new.accepted < LEAST_KEPT * old.accepted
-    return not (far_less and is_certified(project) and audit_meets_target(project))
+    return not (far_less and rules.is_certified(project) and audit_meets_target(project))
 
 
 def close_overdue(project: Project) -> None:
@@ -212,22 +192,21 @@ def forecast_for(project: Project, settings: Settings, classes: Sequence[str] = 
     """
     classes = list(dict.fromkeys([*project.classes, *classes]))
     proposed = project.but_with(classes=classes, **vars(settings := settings.checked(classes)))
-    rules = fit(gather(proposed), settings) or Rules(blank := blank_rule(classes, settings.policy), blank)
-    if stays := rule_outlasts(project, proposed) and not _replaces(rules.main, proposed):
-        rules = rules_of(project)
-    proposed.accepts = not rules.main.accepts_nothing
+    fitted = fit(gather(proposed), settings) or Rules(blank := rules.blank_rule(classes, settings.policy), blank)
+    if stays := rules.rule_outlasts(project, proposed) and not _replaces(fitted.main, proposed):
+        fitted = rules.rules_of(project)
+    proposed.accepts = not fitted.main.accepts_nothing
     before, after = Counter[str](), Counter[str]()
     waiting = project.tasks.filter(past=False, paused=False, suspended=False, answered_at__isnull=True)
     keys = waiting.values_list("key", flat=True)
     for part in pieces(list(keys)):
-        states = load_states(project, part).values()
-        labels = load_labels(project, [state.id for state in states])
+        states = list(load_states(project, part).values())
         before.update("expert" if state.wants_expert else "crowd" for state in states)
-        decide_all(rules, 0, [(state, counted(labels[state.id])) for state in states], voting_embeddings(rules, states))
+        decide_states(project.but_with(rule_version=0), fitted, states)
         for state in states:
             state.route(proposed)
             after["accepted" if state.answer else "expert" if state.wants_expert else "crowd"] += 1
-    return {"forecast": forecast_of(rules.main), "stays": stays, "before": dict(before), "after": dict(after)}
+    return {"forecast": forecast_of(fitted.main), "stays": stays, "before": dict(before), "after": dict(after)}
 
 
 @job

@@ -93,9 +93,8 @@ def is_certified(project: Project) -> bool:
         covers = own.per_class and own.overall == project.overall
     else:
         covers = project.overall or not own.overall
-    return (
-        covers and own.confidence >= project.confidence and (own.target_accuracy or 0) >= (project.target_accuracy or 0)
-    )
+    as_high = (own.target_accuracy or 0) >= (project.target_accuracy or 0)
+    return covers and as_high and own.confidence >= project.confidence
 
 
 def rule_outlasts(project: Project, proposed: Project) -> bool:

@@ -38,6 +38,8 @@ _UPDATE = (
     f"UPDATE consensus_task SET {', '.join(f'{name} = %s' for name in COLUMNS[_FIXED:])}, "
     "answered_at = CASE WHEN %s THEN COALESCE(answered_at, %s) END WHERE id = %s"
 )
+Given = dict[int, list[tuple[str, str, bool]]]
+"""Each task's (worker, class, whether it counts), in the order given."""
 GROWTH, FEWEST_NEW = 0.15, 20
 """A refit is due when gold has grown by this share, and by this many tasks."""
 
@@ -83,8 +85,7 @@ def load_states(project: Project, keys: Sequence[str]) -> dict[str, State]:
     return {key: found[each] for key, stored in asked.items() for each in reversed(stored) if each in found}
 
 
-def load_labels(project: Project, ids: Sequence[int]) -> dict[int, list[tuple[str, str, bool]]]:
-    """Each task's (worker, class, whether it counts), in the order given."""
+def load_labels(project: Project, ids: Sequence[int]) -> Given:
     labels = defaultdict(list)
     for part in pieces(ids):
         query = f"SELECT task_id, worker, label, counted FROM consensus_label WHERE task_id IN ({marks(part)})"
@@ -106,6 +107,12 @@ def voting_embeddings(rules: Rules, states: Iterable[State]) -> dict[int, Floats
 
 def counted(labels: Iterable[tuple[str, str, bool]]) -> list[tuple[str, str]]:
     return [(worker, label) for worker, label, counts in labels if counts]
+
+
+def decide_states(project: Project, rules: Rules, states: Sequence[State], labels: Given | None = None) -> None:
+    labels = load_labels(project, [state.id for state in states]) if labels is None else labels
+    given = [(state, counted(labels[state.id])) for state in states]
+    decide_all(rules, project.rule_version, given, voting_embeddings(rules, states))
 
 
 def request_refit(project: Project, delay: timedelta = timedelta()) -> None:
@@ -189,12 +196,8 @@ class Change:
         lot = hashlib.blake2b(key.encode(), key=project.salt.encode(), digest_size=6).digest()
         return int.from_bytes(lot) < share * 2**48
 
-    def decide(self, states: Iterable[State], labels: dict[int, list[tuple[str, str, bool]]] | None = None) -> None:
-        states, rules = list(states), rules_of(self.project)
-        if labels is None:
-            labels = load_labels(self.project, [state.id for state in states])
-        given = [(state, counted(labels[state.id])) for state in states]
-        decide_all(rules, self.project.rule_version, given, voting_embeddings(rules, states))
+    def decide(self, states: Iterable[State], labels: Given | None = None) -> None:
+        decide_states(self.project, rules_of(self.project), states := list(states), labels)
         self.save(states)
 
     def save(self, states: Iterable[State]) -> None:

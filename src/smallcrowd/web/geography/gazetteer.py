@@ -98,20 +98,15 @@ def _plain(names: pl.Series) -> pl.Series:
 
 
 def locate(text: str, centre: Place) -> tuple[Place, list[Town]]:
-    """For a filter: a place as it is written, or else the middle of the likeliest town, with all that it may be."""
+    """A place as it is written, or else the middle of the likeliest town, with all that it may be."""
     try:
         return read_place(text), []
-    except InputError as error:
-        if not (found := find_towns(text, centre)):
-            raise InputError(not_found(text, error)) from None
-    return replace(found[0].place, uncertainty=None), found
-
-
-def not_found(text: str, error: InputError) -> str:
-    """Why text that names no town is no place either."""
-    if any(map(str.isdigit, text)):
-        return str(error)
-    return f"No town called “{text}” was found. Try a larger one nearby, a grid reference or coordinates."
+    except InputError:
+        if found := find_towns(text, centre):
+            return replace(found[0].place, uncertainty=None), found
+        if any(map(str.isdigit, text)):
+            raise
+    raise InputError(f"No town called “{text}” was found. Try a larger one nearby, a grid reference or coordinates.")
 
 
 def find_towns(text: str, centre: Place) -> list[Town]:

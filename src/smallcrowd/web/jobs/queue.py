@@ -1,4 +1,4 @@
-"""Adding jobs, and running one."""
+"""Adding jobs, running one, and the threads that run them for as long as the process lives."""
 
 import json
 import logging
@@ -8,9 +8,8 @@ from contextlib import contextmanager, nullcontext, suppress
 from datetime import timedelta
 from typing import Any, TypeVar
 
-from django.db import DatabaseError, IntegrityError, connection, transaction
+from django.db import DatabaseError, Error, IntegrityError, close_old_connections, connection, transaction
 from django.db.models import QuerySet
-from django.utils.module_loading import autodiscover_modules
 
 from smallcrowd.web.base.database import alone, insert, pieces, shared_now, stamp, writing
 from smallcrowd.web.jobs.models import Job
@@ -84,7 +83,6 @@ def cancel(number: int) -> None:
 
 
 def schedule_periodic() -> None:
-    autodiscover_modules("jobs")
     with alone("periodic"):
         for name in _periods:
             if not Job.objects.filter(name=name).exclude(state=Job.State.FAILED).exists():
@@ -99,7 +97,6 @@ def retry_failed() -> int:
 
 def run_due(only: Callable[..., object] | None = None) -> int:
     """Runs jobs in this thread until none is due, and returns how many."""
-    autodiscover_modules("jobs")
     done = 0
     while run_one(only):
         done += 1
@@ -183,3 +180,38 @@ def _kept_alive(claimed: Job) -> Iterator[None]:
         _in_hand.remove(claimed)
         finished.set()
         thread.join()
+
+
+def start_workers(stop: threading.Event, how_many: int = 3) -> list[threading.Thread]:
+    """Refits and embeddings each take one at most, so with three no other job waits behind them."""
+    schedule_periodic()
+    threads = [threading.Thread(target=_work, args=(stop,), name="jobs", daemon=True) for _ in range(how_many)]
+    for thread in threads:
+        thread.start()
+    return threads
+
+
+def end_workers(threads: list[threading.Thread], may_wait: Callable[[], bool]) -> None:
+    """Once `stop` is set. A job that does not finish in time is handed back, and the process must then end."""
+    for thread in threads:
+        while thread.is_alive() and may_wait():
+            added.set()
+            thread.join(0.1)
+    try:
+        hand_back()
+    except Error as error:
+        log.warning("An unfinished job will be taken up when its lease ends: %s", error)
+
+
+def _work(stop: threading.Event) -> None:
+    while not stop.is_set():
+        try:
+            close_old_connections()
+            added.clear()
+            if not run_one():
+                added.wait(2)
+        except Exception as error:
+            log.error("The job worker will try again: %s", error, exc_info=not isinstance(error, Error))
+            connection.close()
+            stop.wait(5)
+    connection.close()

@@ -93,9 +93,8 @@ def _news(scheme: LiveScheme, record: Record, now: Standing) -> list[str]:
     task, added = record.task, [f"The expert adds: {now.comment}"] * bool(now.comment)
     if result := result_of(scheme, task):
         code = label_by(task.pk, task.owner)
-        considered = " They consider this correct, but are not certain." * (
-            now.status == VerdictStatus.CONSIDERED_CORRECT
-        )
+        unsure = now.status == VerdictStatus.CONSIDERED_CORRECT
+        considered = " They consider this correct, but are not certain." * unsure
         teaching = lesson(scheme.spec, None if code is None else scheme.of_code(code), result.answer)
         teaching += ["We cannot use it as a record, but please do keep sending them."] * result.answer.unusable
         return [verdict(scheme.spec, result) + considered, *added, *teaching]

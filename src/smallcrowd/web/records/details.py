@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, fields
 from datetime import date, timedelta
 
+from django.forms import model_to_dict
 from django.utils import timezone
 
 from smallcrowd.data.errors import InputError
@@ -37,9 +38,7 @@ class Details:
         if (label := record.revised_label) is None:
             own = Label.objects.filter(task=record.task_id, worker=record.recorder.worker).first()
             label = scheme.project.classes[own.label] if own else ""
-        return cls(
-            label=label, **{each.name: getattr(record, each.name) for each in fields(cls) if each.name != "label"}
-        )
+        return cls(label=label, **model_to_dict(record, [each.name for each in fields(cls)]))
 
     def check(self, scheme: LiveScheme, before: "Details | None" = None) -> None:
         """A choice that the scheme has dropped since `before` may stay."""

@@ -32,15 +32,9 @@ from smallcrowd.io.write import atomic_path
 from smallcrowd.web.base.config import SECRET_FILE, SETTINGS_FILE, read_secret
 from smallcrowd.web.base.database import pieces
 from smallcrowd.web.base.storage import read_file
+from smallcrowd.web.running import start
 from smallcrowd.web.running.create import new_folder, write_private
-from smallcrowd.web.running.start import (
-    configure,
-    migrate,
-    refuse_later_releases,
-    reporting_outages,
-    require_empty_database,
-    require_unused_store,
-)
+from smallcrowd.web.running.start import reporting_outages
 
 T = TypeVar("T")
 FORMAT = 1
@@ -119,7 +113,7 @@ def _snapshot() -> Iterator[None]:
 
 
 def _models(loader: MigrationLoader, applied: list[tuple[str, str]]) -> dict[str, Any]:
-    refuse_later_releases(loader, applied, "data")
+    start.refuse_later_releases(loader, applied, "data")
     models = loader.project_state(applied).apps.get_models(include_auto_created=True)
     return {model._meta.label_lower: model for model in models if model._meta.app_label not in _REMADE}
 
@@ -154,11 +148,11 @@ def restore(source: Path, folder: Path) -> str:
 def _read(archive: zipfile.ZipFile, manifest: dict[str, Any], folder: Path) -> None:
     for name in (SETTINGS_FILE, SECRET_FILE):
         write_private(folder / name, archive.read(name))
-    configure(folder)
+    start.configure(folder)
     from smallcrowd.web.records.mark import mark_anew
 
-    require_empty_database()
-    require_unused_store()
+    start.require_empty_database()
+    start.require_unused_store()
     executor, applied = MigrationExecutor(connection), [(app, name) for app, name in manifest["migrations"]]
     models = _models(executor.loader, applied)
     # The photos go first and the mark last, so that a restore which the bucket cuts short can simply be run again.
@@ -171,7 +165,7 @@ def _read(archive: zipfile.ZipFile, manifest: dict[str, Any], folder: Path) -> N
         if connection.vendor == "postgresql":
             # No table can be altered while checks on its rows are put off.
             connection.cursor().execute("SET CONSTRAINTS ALL IMMEDIATE")
-        migrate()
+        start.migrate()
         mark_anew()
 
 

@@ -11,13 +11,8 @@ from filelock import FileLock, Timeout
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.base import config
 from smallcrowd.web.base.config import DATABASE_FILE, NO_TILES, SECRET_FILE, SETTINGS_FILE, UNFINISHED_FILE, Map
-from smallcrowd.web.running.start import (
-    configure,
-    migrate,
-    reporting_outages,
-    require_empty_database,
-    require_unused_store,
-)
+from smallcrowd.web.running import start
+from smallcrowd.web.running.start import reporting_outages
 
 
 def new_password() -> str:
@@ -85,16 +80,16 @@ def create_site(
     with new_folder(folder), reporting_outages("No site was made."):
         write_private(folder / SETTINGS_FILE, settings.encode())
         write_private(folder / SECRET_FILE, f"{secrets.token_urlsafe(50)}\n".encode())
-        configure(folder)
+        start.configure(folder)
         from smallcrowd.web.accounts.actions import check_login, put_user
         from smallcrowd.web.accounts.models import Role
         from smallcrowd.web.records.mark import check_mark
         from smallcrowd.web.records.scheme import create_scheme
 
         check_login(email.strip(), password)
-        require_empty_database()
-        require_unused_store()
-        migrate()
+        start.require_empty_database()
+        start.require_unused_store()
+        start.migrate()
         create_scheme(scheme)
         put_user(email, Role.COORDINATOR, password)
         check_mark()

@@ -2,12 +2,11 @@ from importlib import import_module
 
 from django.apps import AppConfig
 
-_REGISTERING = {
-    "consensus": ["figures", "refitting"],
-    "records": ["actions", "words"],
-    "learning": ["feedback", "outcomes", "practice"],
-    "verification": ["accuracy", "flags", "notices"],
-}
+_REGISTERING = (
+    *("consensus.figures", "consensus.refitting", "accounts.jobs", "records.actions", "records.jobs", "records.words"),
+    *("learning.feedback", "learning.outcomes", "learning.practice"),
+    *("verification.accuracy", "verification.flags", "verification.notices"),
+)
 """The modules with jobs, summaries or receivers of signals, which every process must have."""
 
 
@@ -15,6 +14,5 @@ class VerificationConfig(AppConfig):
     name = "smallcrowd.web.verification"
 
     def ready(self) -> None:
-        for package, modules in _REGISTERING.items():
-            for module in modules:
-                import_module(f"smallcrowd.web.{package}.{module}")
+        for module in _REGISTERING:
+            import_module(f"smallcrowd.web.{module}")

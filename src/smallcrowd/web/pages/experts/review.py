@@ -165,6 +165,5 @@ def reopen(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
             verdicts.reopen(request.user, record.id, form.cleaned_data["note"])
     except InputError as error:
         return _page(request, record_id, error, reopen=form)
-    return done(
-        request, "The record is reopened, and is at the head of the queue.", reverse("queue") + search_query(request)
-    )
+    back = reverse("queue") + search_query(request)
+    return done(request, "The record is reopened, and is at the head of the queue.", back)

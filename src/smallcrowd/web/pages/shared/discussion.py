@@ -48,9 +48,8 @@ def _as_recorder(request: SignedIn, record: Record, form: PostForm) -> HttpRespo
         return None
     check_message_rate(request)
     discussion.write(request.user, record.id, **form.cleaned_data)
-    return done(
-        request, "Your message is sent, and the record is at the head of the experts' queue.", "discussion", record.id
-    )
+    said = "Your message is sent, and the record is at the head of the experts' queue."
+    return done(request, said, "discussion", record.id)
 
 
 def _as_expert(request: SignedIn, record: Record, form: PostForm) -> HttpResponse | None:

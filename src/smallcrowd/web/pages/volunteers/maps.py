@@ -14,7 +14,7 @@ from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import ANYONE, allow
 from smallcrowd.web.accounts.models import User
 from smallcrowd.web.geography.doubts import doubts_about, doubts_about_photos, probably_meant
-from smallcrowd.web.geography.gazetteer import Town, describe, find_towns, not_found
+from smallcrowd.web.geography.gazetteer import Town, describe, locate
 from smallcrowd.web.geography.tiles import MOST_ZOOM, draw_tile
 from smallcrowd.web.records.models import Photo, Record
 from smallcrowd.web.records.places import Place, is_grid_reference, may_be_postcode, read_place
@@ -62,10 +62,11 @@ class Reading:
 def read_typed(spec: Spec, text: str) -> Reading:
     """A name that can mean only one town needs no tap."""
     try:
-        return Reading(read_place(text))
+        place, towns = locate(text, Place(*spec.centre))
     except InputError as error:
-        if not (towns := find_towns(text, Place(*spec.centre))):
-            return Reading(error=not_found(text, error))
+        return Reading(error=str(error))
+    if not towns:
+        return Reading(place)
     if len(meant := [each for each in towns if each.whole] or towns) > 1:
         return Reading(offers=towns, error="Several towns fit this name. Choose one of them.")
     return Reading(meant[0].place, meant[0], offers=[each for each in towns if each is not meant[0]])

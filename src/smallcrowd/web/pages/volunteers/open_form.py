@@ -118,14 +118,11 @@ class OpenForm:
     def _card(self, number: int) -> Card:
         prefix, photos = field(number, ""), self.sightings[number]
         typed = {name.removeprefix(prefix): value for name, value in self.data.items() if name.startswith(prefix)}
-        values: dict[str, Any] = (
-            (vars(self.before) if self.before else {}) | typed | {"licence": self.data.get("licence")}
-        )
-        values["licence"] = values["licence"] or (self.before or self._latest).licence
+        values: dict[str, Any] = (vars(self.before) if self.before else {}) | typed
+        values["licence"] = self.data.get("licence") or (self.before or self._latest).licence
         form = DetailsForm(self.scheme, self.data if self.is_sending else None, self.before, prefix, initial=values)
-        reading = maps.read(
-            self.scheme.spec, values.get("place", ""), photos, self.draft.editing, values.get("seen_on")
-        )
+        place, day = values.get("place", ""), values.get("seen_on")
+        reading = maps.read(self.scheme.spec, place, photos, self.draft.editing, day)
         earlier = (self.data.get(field(each, "place")) for each in takewhile(number.__ne__, self.sightings))
         return Card(number, photos, form, values, reading, ["", *filter(None, earlier)][-1])
 
