@@ -109,11 +109,12 @@ def main(folder, options):
             o.accepted,
             o.accepted_right / (o.accepted or float("nan")),
             o.labels / o.records,
+            (o.labels - o.own_labels) / o.records,
             o.by_experts / o.records,
         ]
         for name, o in parts.items()
     ]
-    print_table(["", "Records", "Accepted", "Accuracy", "Labels per record", "Experts' share"], rows)
+    print_table(["", "Records", "Accepted", "Accuracy", "Labels per record", "Of others", "Experts' share"], rows)
 
 
 if __name__ == "__main__":

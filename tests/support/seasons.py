@@ -3,6 +3,9 @@
 import uuid
 from dataclasses import dataclass
 
+from django.db.models import F
+
+from smallcrowd.web.consensus.models import Label
 from smallcrowd.web.jobs.queue import run_due
 from smallcrowd.web.records.scheme import current_scheme
 from smallcrowd.web.running import demo
@@ -16,6 +19,8 @@ class Outcome:
     accepted_right: int
     by_experts: int
     labels: int
+    own_labels: int
+    """Those that recorders gave unasked, as they sent their records."""
 
 
 class Season(demo.Season):
@@ -34,4 +39,5 @@ class Season(demo.Season):
         accepted = [task for task in tasks if task.answer is not None and task.gold is None]
         right = sum(project.classes[task.answer] == self.truth(uuid.UUID(task.key)) for task in accepted)
         by_experts = sum(task.gold is not None for task in tasks)
-        return Outcome(len(tasks), len(accepted), right, by_experts, sum(task.n_labels for task in tasks))
+        own = Label.objects.filter(task__in=tasks, worker=F("task__owner")).count()
+        return Outcome(len(tasks), len(accepted), right, by_experts, sum(task.n_labels for task in tasks), own)

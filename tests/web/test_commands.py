@@ -72,7 +72,7 @@ def test_a_killed_restore_or_backup_leaves_nothing_in_the_way(new_site, tmp_path
         code += "runpy.run_module('smallcrowd', run_name='__main__')"
         site._call("-c", code, *arguments, code=-9)
 
-    killed_in("migrate", "restore", backup, site.folder)
+    killed_in("start.migrate", "restore", backup, site.folder)
     assert "has not finished" in site.run("serve", site.folder, "--port", 0, code=2).stderr
     assert "3 records, 3 photos" in site.run("restore", backup, site.folder).stderr
     (copies := tmp_path / "copies").mkdir()
