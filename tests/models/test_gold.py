@@ -22,7 +22,7 @@ from smallcrowd import (
 )
 from smallcrowd.models.estimator import fit_model
 from smallcrowd.models.inputs import pose
-from smallcrowd.quality.departures import Departures
+from smallcrowd.quality.findings import on_departures
 
 LABELS, TRUTH = as_pandas(simulate("custom", tasks=1500, classes=4, labels_per_task=5, accuracy=0.8))
 
@@ -108,10 +108,11 @@ def test_gold_for_the_hardest_tasks_is_not_doubted():
 def test_departures_count_overruled_votes_but_not_ties_or_gold():
     labels = frame("a:1:x a:2:x a:3:y b:1:x b:2:y c:1:x d:1:x d:2:x e:1:y f:1:z")
     problem = pose(Hierarchical(), labels, {"d": "y"})
-    forced = fit_model(Hierarchical(), pose(Hierarchical(), labels, dict.fromkeys("abcdef", "y"))).consensus
-    found = Departures.of(problem, forced)
-    assert found == Departures(5, 3, 2, (("x", 2, 3), ("z", 1, 1)))
-    assert found.describe().startswith("3 of 5 tasks (60.0%) differ from the majority vote, and 2 got a class")
+    forced = fit_model(Hierarchical(), pose(Hierarchical(), labels, dict.fromkeys("abcdef", "y")))
+    assert on_departures(forced, problem) == (
+        "3 of 5 tasks (60.0%) differ from the majority vote, and 2 got a class that no label named. "
+        "Most were taken from 'x' (2 of 3), 'z' (1 of 1)."
+    )
 
 
 def test_a_worker_is_not_called_spam_for_a_first_mistake_or_two():

@@ -66,6 +66,22 @@ def test_a_report_stands_alone_and_users_text_stays_text(results, tmp_path, kind
     )
     for name in ["<img src=x>$^$"] if kind == "plan" else NAMES[:3]:
         assert name in page.text
+    assert not re.search(r"&(lt|#39|#34);|\{[{%]", page.text), "nothing is escaped twice"
+
+
+def test_the_parts_that_few_reports_have_are_filled_in(study, tmp_path):
+    labels, truth = study
+    bees, scale = simulate("bumblebees", tasks=60, coarse=0.2), simulate("custom", tasks=60, ordinal=True)
+    sites = truth.reset_index().assign(site=["<b>", "east"] * 60)[["task", "site"]]
+    by_site = smallcrowd.prevalence(labels, truth[:60], random_sample=True, by=sites)
+    for result, focus, expected in (
+        (smallcrowd.review(bees.labels, taxonomy=bees.taxonomy), None, "How far each group is resolved"),
+        (smallcrowd.review(scale.labels, ordinal=True), None, "Membership of each class"),
+        (smallcrowd.review(labels), "workers", "checked labels or more, accuracy runs from"),
+        (by_site, None, "Each class by site Bars are 95% intervals."),
+    ):
+        write_report(result, path := tmp_path / "report.html", focus=focus)
+        assert expected in Parsed(path).text
 
 
 def test_a_report_is_repeatable_and_leaves_matplotlib_alone(results, tmp_path):

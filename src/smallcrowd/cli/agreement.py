@@ -16,7 +16,7 @@ def agreement(files: LabelFiles, seed: Seed = 0, *, run: Run) -> None:
 
     Example: `smallcrowd agreement experts.csv --report agreement.html`
     """
-    from smallcrowd.quality.agreement import agreement, agreement_tables
+    from smallcrowd.quality.agreement import agreement
 
     labels, keywords = run.read()
     result = agreement(labels, seed=seed, **keywords)
@@ -27,5 +27,5 @@ def agreement(files: LabelFiles, seed: Seed = 0, *, run: Run) -> None:
         for each in result.classes
         for name in ("agreement", "kappa")
     ]
-    run.show(result, rows, [*agreement_tables(result), " ".join(result.findings())])
+    run.show(result, rows, [*result.tables(), " ".join(result.findings())])
     next_aggregate(*files, **run.typed())

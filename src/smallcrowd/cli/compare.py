@@ -33,7 +33,7 @@ def compare(
 
     Example: `smallcrowd compare --reference experts.csv volunteers.csv paid.csv`
     """
-    from smallcrowd.quality.compare.comparison import compare, prevalence_table, rates_table
+    from smallcrowd.quality.compare.comparison import compare
 
     experts = run.reading.read(reference, taxonomy=run.modelling.taxonomy)
     keywords = {name: value for name, value in run.modelling.typed().items() if name != "taxonomy"}
@@ -54,8 +54,7 @@ def compare(
         for column, given in enumerate(result.classes)
         if seen
     ]
-    rates = [rates_table(name, crowd) for name, crowd in result.rated("The experts")]
-    run.show(result, rows, [prevalence_table(result), *rates, *result.findings()])
+    run.show(result, rows, [*result.tables(), *result.findings()])
     purpose = "to find the cheapest way to get 90% of tasks right"
     next_step(purpose, "plan", *files, reference=reference, target_accuracy=0.9, **run.typed())
 

@@ -8,8 +8,7 @@ import numpy as np
 from smallcrowd.data.display import TextTable
 from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.quality.evaluate.result import Curve, Evaluation, Result, results_table
-from smallcrowd.quality.tables import by_class
-from smallcrowd.quality.wording import percent
+from smallcrowd.quality.wording import by_class, percent
 
 _ACCURACIES = (0.8, 0.85, 0.9, 0.95, 0.99)
 
@@ -38,7 +37,7 @@ def sections(evaluation: Evaluation) -> Iterator[TextTable | str]:
         yield results_table("Results without the unusable classes", evaluation.usable_results)
     yield results_table("Results", evaluation.results)
     for result in evaluation.results:
-        if result.rule.startswith("target") and result.accepted < 0.005:
+        if result.promises and result.accepted < 0.005:
             yield f"{result.model} could not certify the target on this gold. smallcrowd fit says what it can promise."
 
 

@@ -51,7 +51,7 @@ def plan(
     from smallcrowd.data.classes import Classes
     from smallcrowd.models.estimator import traits_of
     from smallcrowd.models.registry import make_model
-    from smallcrowd.quality.plan.planning import forecast_tables, plan, ways_table
+    from smallcrowd.quality.plan.planning import plan
 
     settings: dict[str, Any] = {
         "labels_per_task": _whole_numbers("--labels-per-task", labels_per_task),
@@ -68,8 +68,8 @@ def plan(
     result = replace(
         result, inputs={name: (str(path), *words) for name, path in zip(result.crowds, files, strict=True)}
     )
-    tables = [table for name in result.crowds for table in forecast_tables(result, name)]
-    tables += [ways_table(result)] if result.ways else []
+    tables = [table for name in result.crowds for table in result.forecast_tables(name)]
+    tables += [result.ways_table()] if result.ways else []
     findings = result.findings(with_command=result.cheapest_rule is not result.cheapest)
     run.show(result, [*map(asdict, result.curves)], [*tables, *findings])
     pilots, way = dict(zip(result.crowds, files, strict=True)), result.fixed_way

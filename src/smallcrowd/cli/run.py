@@ -96,10 +96,9 @@ class Run:
         from smallcrowd.report.writing import write_report
 
         # Names alone, since a report is sent on and folders say where its author keeps things.
-        settings = {"files": [*dict.fromkeys(path.name for path in self.inputs)]}
-        settings |= {name.replace("_", " "): value for name, value in self.reading.typed().items()}
-        if (classes := self.reading.typed().get("classes", "")).lower().endswith((".txt", ".csv")):
-            settings["classes"] = [Path(classes).name]
+        settings = {"files": [*dict.fromkeys(path.name for path in self.inputs)], **self.reading.typed()}
+        if (classes := settings.get("classes", "")).lower().endswith((".txt", ".csv")):
+            settings["classes"] = Path(classes).name
         simulated = any(((path if path.is_dir() else path.parent) / "SIMULATED.txt").exists() for path in self.inputs)
         write_report(result, self.report, settings=settings, simulated=simulated, focus=focus)
         say(f"Wrote the report {self.report}.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -23,11 +23,9 @@ from smallcrowd.models.inputs import Inputs
 from smallcrowd.quality.assumptions import FEW_TASKS
 from smallcrowd.quality.bootstrap import middle
 from smallcrowd.quality.intervals import wilson
-from smallcrowd.quality.tables import by_class
-from smallcrowd.quality.wording import listed, quoted, span
+from smallcrowd.quality.wording import by_class, listed, quoted, span
 from smallcrowd.simulation.crowd import generator
 
-RESAMPLES = 1000
 LANDIS_KOCH = ((0.2, "slight"), (0.4, "fair"), (0.6, "moderate"), (0.8, "substantial"), (1.0, "almost perfect"))
 
 _NO_PAIRS = "no task has two labels, so there is nothing to compare"
@@ -45,9 +43,7 @@ class Estimate:
     why: str | None = None
 
     def text(self, form: str = ".2f") -> str:
-        if self.value is None or self.low is None or self.high is None:
-            return f"undefined: {self.why}"
-        return span(self.value, self.low, self.high, form)
+        return f"undefined: {self.why}" if self.value is None else span(self.value, self.low, self.high, form)
 
 
 @dataclass(frozen=True)
@@ -67,6 +63,8 @@ class ClassAgreement:
 @dataclass(frozen=True, repr=False)
 class Agreement(Displayed):
     """What `agreement` returns. `krippendorff_alpha` is ordinal if that was asked for."""
+
+    RESAMPLES: ClassVar = 1000
 
     full_agreement: Estimate
     """The share of tasks with two labels or more on which all labels agree."""
@@ -94,8 +92,24 @@ class Agreement(Displayed):
         return asdict(self) | {"findings": self.findings()}
 
     def _display(self) -> Iterator[Part]:
-        yield from agreement_tables(self)
+        yield from self.tables()
         yield " ".join(self.findings())
+
+    def tables(self) -> tuple[TextTable, TextTable]:
+        overall = [
+            ("All labels of a task agree", self.full_agreement.text(".1%")),
+            ("Two labels of a task agree", self.pair_agreement.text(".1%")),
+            (f"Fleiss's kappa{f' ({self.reading})' if self.reading else ''}", self.fleiss_kappa.text(".3f")),
+            ("Krippendorff's alpha, nominal", self.nominal_alpha.text(".3f")),
+            *[("Krippendorff's alpha, ordinal", self.krippendorff_alpha.text(".3f"))] * self.ordinal,
+        ]
+        rows = [
+            (each.label, f"{each.n_tasks:,}{' (few)' * each.few_tasks}", each.agreement.text(".0%"), each.kappa.text())
+            for each in self.classes
+        ]
+        classes = TextTable("Agreement by class", ("Class", "Tasks", "Another worker agrees", "Kappa"), rows)
+        sizes = [each.n_labels for each in self.classes]
+        return TextTable("Agreement", ("Measure", "Value (95% interval)"), overall), by_class(classes, sizes)
 
     def findings(self) -> list[str]:
         """The result in plain sentences."""
@@ -169,8 +183,8 @@ def agreement(
     sums = _Sums(patterns.votes, ordered)
     n_tasks = int(patterns.times @ sums.paired)
     found, draws = sums.figures(patterns.times.astype(float)), []
-    with steps("Resampling tasks", RESAMPLES) as advance:
-        for _ in range(RESAMPLES):
+    with steps("Resampling tasks", Agreement.RESAMPLES) as advance:
+        for _ in range(Agreement.RESAMPLES):
             weight = random.gamma(patterns.times)
             # Alpha depends on the number of labels, so a resampling must not shrink it.
             draws.append(sums.figures(weight * max(n_tasks, 1) / ((weight @ sums.paired) or 1)))
@@ -273,20 +287,3 @@ def _check_labels(table: Labels, ordinal: bool, *, counted: bool) -> None:
             f"Agreement is flattered by {count(repeats, 'repeated label')} of a worker for one task. "
             "Use --duplicates first."
         )
-
-
-def agreement_tables(result: Agreement) -> tuple[TextTable, TextTable]:
-    overall = [
-        ("All labels of a task agree", result.full_agreement.text(".1%")),
-        ("Two labels of a task agree", result.pair_agreement.text(".1%")),
-        (f"Fleiss's kappa{f' ({result.reading})' if result.reading else ''}", result.fleiss_kappa.text(".3f")),
-        ("Krippendorff's alpha, nominal", result.nominal_alpha.text(".3f")),
-        *[("Krippendorff's alpha, ordinal", result.krippendorff_alpha.text(".3f"))] * result.ordinal,
-    ]
-    rows = [
-        (each.label, f"{each.n_tasks:,}{' (few)' * each.few_tasks}", each.agreement.text(".0%"), each.kappa.text())
-        for each in result.classes
-    ]
-    classes = TextTable("Agreement by class", ("Class", "Tasks", "Another worker agrees", "Kappa"), rows)
-    sizes = [each.n_labels for each in result.classes]
-    return TextTable("Agreement", ("Measure", "Value (95% interval)"), overall), by_class(classes, sizes)

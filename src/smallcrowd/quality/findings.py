@@ -5,14 +5,15 @@ import numpy as np
 from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import count, some
 from smallcrowd.data.labels import Labels
+from smallcrowd.data.votes import count_votes
 from smallcrowd.models.consensus import Consensus
+from smallcrowd.models.engine.groups import fine_labels
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.fit import Fit
 from smallcrowd.quality.aggregation import Aggregation
-from smallcrowd.quality.departures import Departures
 from smallcrowd.quality.intervals import wilson
 
-MOST_TEAMS = 3
+MOST_TEAMS, MOST_LOSERS = 3, 3
 
 
 def copying_teams(fit: Fit) -> list[list[str]]:
@@ -45,11 +46,35 @@ def on_machines(fit: Fit, problem: Problem) -> list[str]:
     return [*fit.machines.panel.describe(), *[f"{added}."] * bool(helped.any())]
 
 
+def on_departures(fit: Fit, problem: Problem) -> str:
+    """From the plain vote, on the tasks that have labels and no gold. Settling a tied vote is no departure."""
+    if fit.traits.link == "votes":
+        return ""
+    votes, classes = count_votes(fine_labels(problem.labels)), problem.labels.classes
+    tasks = np.flatnonzero(np.diff(votes.indptr))
+    start, size, open_ = votes.indptr[tasks], np.diff(votes.indptr)[tasks], problem.gold.row[tasks] < 0
+    most = np.maximum.reduceat(votes.data, start)
+    chosen = np.add.reduceat(votes.data * (votes.indices == fit.consensus.label[tasks].repeat(size)), start)
+    leading, departed = votes.data == most.repeat(size), open_ & (chosen < most)
+    if not (n_departed := int(departed.sum())):
+        return "No task differs from the majority vote."
+    led, lost = (
+        np.bincount(votes.indices[leading & each.repeat(size)], minlength=len(classes)) for each in (open_, departed)
+    )
+    by_name, n_unnamed = classes.natural_order(), np.count_nonzero(open_ & (chosen == 0))
+    worst = by_name[np.argsort(-lost[by_name], kind="stable")[:MOST_LOSERS]]
+    losses = ", ".join(f"{classes.text_of(code)!r} ({lost[code]:,} of {led[code]:,})" for code in worst if lost[code])
+    unnamed = f", and {n_unnamed:,} got a class that no label named" * bool(n_unnamed)
+    return (
+        f"{n_departed:,} of {count(int(open_.sum()), 'task')} ({n_departed / open_.sum():.1%}) "
+        f"{'differs' if n_departed == 1 else 'differ'} from the majority vote{unnamed}. Most were taken from {losses}."
+    )
+
+
 def on_aggregation(done: Aggregation) -> list[str]:
     fit, problem = done.fit, done.problem
-    departures = "" if fit.traits.link == "votes" else Departures.of(problem, fit.consensus).describe()
-    said = on_groups(fit.consensus, problem.labels), *on_machines(fit, problem), departures, on_copies(fit)
-    return [*filter(None, [*said, on_hidden_gold(done)])]
+    said = on_groups(fit.consensus, problem.labels), *on_machines(fit, problem), on_departures(fit, problem)
+    return [*filter(None, [*said, on_copies(fit), on_hidden_gold(done)])]
 
 
 def on_hidden_gold(done: Aggregation) -> str:

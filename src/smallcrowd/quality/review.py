@@ -9,6 +9,7 @@ import numpy as np
 from smallcrowd.data.arrays import Array
 from smallcrowd.data.classes import Classes
 from smallcrowd.data.display import Displayed, Part, TextTable
+from smallcrowd.data.errors import count
 from smallcrowd.data.frames import to_frame
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.problem import Problem
@@ -20,9 +21,10 @@ from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.aggregation import Aggregation
 from smallcrowd.quality.evaluate.result import Curve
 from smallcrowd.quality.evaluate.scores import curve_of
+from smallcrowd.quality.wording import inline
 from smallcrowd.quality.workers import worker_columns
 
-N_DOUBTFUL = 12
+N_DOUBTFUL, SURE = 12, 0.9
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,10 @@ class Doubt:
     probability: float
     votes: Mapping[str, int]
     """The commonest first."""
+
+    def tally(self) -> str:
+        named = [f"{inline(name)}\u00a0\u00d7{times}" for name, times in self.votes.items()]
+        return ", ".join(named[:3]) + f" and {count(sum([*self.votes.values()][3:]), 'other')}" * (len(named) > 3)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,18 +57,14 @@ class Review(Displayed):
 
     def _display(self) -> Iterator[Part]:
         yield f"{self.model!r}, fitted to {self.problem.labels.describe()}."
-        rows = [
-            (
-                each.task,
-                each.label,
-                ", ".join(f"{n} {name}" for name, n in each.votes.items()),
-                f"{each.probability:.2f}",
-            )
-            for each in self.doubtful
-        ]
-        if rows:
-            yield TextTable("The most doubtful tasks", ("Task", "Consensus", "Labels", "Probability"), rows, 3)
+        if self.doubtful:
+            yield self.doubt_table("The most doubtful tasks")
         yield "consensus() and workers() give the whole tables."
+
+    def doubt_table(self, title: str) -> TextTable:
+        measure = "share of the vote" if self.fit.traits.link == "votes" else "probability"
+        rows = [(each.task, each.tally(), f"{inline(each.label)} ({each.probability:.0%})") for each in self.doubtful]
+        return TextTable(title, ("Task", "Labels given", f"Best guess ({measure})"), rows, 2)
 
     def consensus(self, proba: bool = False) -> Any:
         """The table that `aggregate` gives."""
@@ -114,7 +116,7 @@ def review_of(model: Estimator, done: Aggregation, seed: int, margin: float = 0.
 
 def _doubtful(consensus: Consensus, problem: Problem) -> tuple[Doubt, ...]:
     labels, names = problem.labels, problem.labels.classes.text
-    unsure = np.flatnonzero((problem.gold.row < 0) & (labels.per_task > 0) & (consensus.probability < 0.9))
+    unsure = np.flatnonzero((problem.gold.row < 0) & (labels.per_task > 0) & (consensus.probability < SURE))
     doubts = []
     for task in unsure[np.argsort(consensus.probability[unsure], kind="stable")[:N_DOUBTFUL]]:
         own = labels.take(labels.task == task)

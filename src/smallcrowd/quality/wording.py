@@ -1,12 +1,19 @@
-"""Figures in sentences, worded alike on the terminal and in reports."""
+"""Figures in sentences and tables, worded alike on the terminal and in reports."""
 
 import math
 import unicodedata
 from collections.abc import Sequence
 
+from smallcrowd.data.display import TextTable
+from smallcrowd.data.labels import MANY_CLASSES
 
-def span(value: float, low: float, high: float, form: str = ".0%") -> str:
-    """`82% (79% to 85%)`, or `82%` where there is no interval."""
+_SHOWN_CLASSES = 30
+
+
+def span(value: float | None, low: float | None, high: float | None, form: str = ".0%") -> str:
+    """`82% (79% to 85%)`, or `82%` where there is no interval, or a dash where there is no value."""
+    if value is None or low is None:
+        return "-"
     return f"{value:z{form}}" + f" ({low:z{form}} to {high:z{form}})" * (not math.isnan(low))
 
 
@@ -42,7 +49,20 @@ def the_crowd(name: str) -> str:
     return "the crowd" if name == "crowd" else f"the crowd {quoted(name)}"
 
 
+def method(model: str) -> str:
+    return {"majority": "majority vote", "stopping": "the stopping rule"}.get(model, f"the {model} model")
+
+
 def listed(parts: Sequence[str], most: int = 6) -> str:
     """`a, b and c`, or `a, b and 4 more`."""
     shown = [*parts[: most - 1], f"{len(parts) - most + 1:,} more"] if len(parts) > most else list(parts)
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def by_class(table: TextTable, sizes: Sequence[float]) -> TextTable:
+    """A table with a row for each class, cut down to the largest of `sizes` where the classes are many."""
+    if len(sizes) <= MANY_CLASSES:
+        return table
+    shown = sorted(range(len(sizes)), key=lambda place: -sizes[place])[:_SHOWN_CLASSES]
+    title = f"{table.title} (the {_SHOWN_CLASSES} commonest of {len(sizes):,})"
+    return table._replace(title=title, rows=[table.rows[place] for place in shown])

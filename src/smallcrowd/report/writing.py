@@ -6,10 +6,9 @@ import re
 import threading
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import matplotlib
@@ -17,23 +16,26 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 import smallcrowd
-from smallcrowd.data.errors import InputError, some, suggest
+from smallcrowd.data.errors import InputError, count, some, suggest
 from smallcrowd.io.write import atomic_path
 from smallcrowd.models.multiple.presence import Presence
+from smallcrowd.quality import assumptions, wording
 from smallcrowd.quality.agreement import Agreement
 from smallcrowd.quality.compare.comparison import Comparison
 from smallcrowd.quality.evaluate.result import Evaluation
+from smallcrowd.quality.intervals import wilson
 from smallcrowd.quality.plan.planning import Plan
 from smallcrowd.quality.prevalence import Prevalence
 from smallcrowd.quality.review import Review
 from smallcrowd.quality.verify.result import Verification
 from smallcrowd.report.canvas import WIDTH
-from smallcrowd.report.consensus_pages import review_page, workers_page
 from smallcrowd.report.evaluation_page import evaluation_page
-from smallcrowd.report.finished_pages import certificate_page, prevalence_page
-from smallcrowd.report.page import Chart, Page
+from smallcrowd.report.page import Page
+from smallcrowd.report.plots import MOST_CLASSES
 from smallcrowd.report.presence_page import presence_page
-from smallcrowd.report.quality_pages import agreement_page, comparison_page, plan_page
+from smallcrowd.report.quality_pages import agreement_page, comparison_page, plan_page, prevalence_page
+from smallcrowd.report.review_page import review_page
+from smallcrowd.stopping.dominance import coverage
 
 _PAGES: dict[type, Callable[[Any], Page]] = {
     Agreement: agreement_page,
@@ -43,7 +45,7 @@ _PAGES: dict[type, Callable[[Any], Page]] = {
     Prevalence: prevalence_page,
     Presence: presence_page,
     Review: review_page,
-    Verification: certificate_page,
+    Verification: lambda _: Page("certificate.html", {}),
 }
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _drawing = threading.Lock()
@@ -72,23 +74,19 @@ def write_report(
     """
     if focus is not None and (focus != "workers" or not isinstance(result, Review)):
         raise InputError(f"focus can only be 'workers', for the result of review, not {focus!r}.")
-    page = workers_page(result) if focus else _page_of(result)
-    html = _template().render(
-        page=page,
-        title=title or page.title,
-        settings={name: _in_words(value) for name, value in {**(settings or {}), **page.settings}.items()},
-        simulated=simulated,
-        version=smallcrowd.__version__,
-        draw=_draw,
-    )
+    page, templates = _page_of(result), _templates()
+    figures = {"plots": page.plots, "draw": lambda name, title: _draw(page.plots[name], name, title)}
+    parts = templates.get_template("parts.html").make_module(figures)
+    heading = {"title": title, "settings": settings or {}, "simulated": simulated, "version": smallcrowd.__version__}
+    template = templates.get_template("workers.html" if focus else page.template)
+    html = template.render(page.values, result=result, plots=page.plots, parts=parts, **heading)
     with atomic_path(Path(path)) as temporary:
         temporary.write_text(_CONTROL.sub("\ufffd", html), encoding="utf-8")
 
 
 def _in_words(setting: Any) -> str:
-    if isinstance(setting, list | tuple):
-        return ", ".join(map(str, setting))
-    return "" if setting is None else str(setting)
+    each = setting if isinstance(setting, list | tuple) else [setting]
+    return Markup(", ").join(value for value in each if value is not None)
 
 
 def plot(result: Any, name: str | None = None) -> Figure:
@@ -109,12 +107,12 @@ def plot(result: Any, name: str | None = None) -> Figure:
     maps leave out numbers under 2.5%. Above 30, they show the 30 commonest. Long names are shortened in the middle.
     Names in other scripts need a font to be installed, such as Noto Sans CJK.
     """
-    charts = {chart.name: chart for part in _page_of(result).parts for chart in part.charts}
+    charts = _page_of(result).plots
     if not charts:
         raise InputError("This result has nothing to plot. Its findings() say why.")
     if name is not None and name not in charts:
         raise InputError(f"There is no plot {name!r}.{suggest(str(name), charts)} The plots are {some([*charts], 30)}.")
-    return charts[name or next(iter(charts))].draw()
+    return charts[name or next(iter(charts))]()
 
 
 def _page_of(result: Any) -> Page:
@@ -126,39 +124,45 @@ def _page_of(result: Any) -> Page:
     return _PAGES[type(result)](result)
 
 
-@dataclass(frozen=True)
-class _Drawing:
+class _Drawing(NamedTuple):
     svg: Markup
     inches: float
-
-    @property
-    def wide(self) -> bool:
-        return self.inches > WIDTH + 0.8
+    wide: bool
 
 
-def _draw(chart: Chart) -> _Drawing:
+def _draw(plot: Callable[[], Figure], name: str, title: str) -> _Drawing:
     """SVG with real text, which the browser sets in a font that has the script, and can search and read aloud."""
     output = io.StringIO()
     # These settings exist only as globals, which are put back afterwards. The salt makes ids the same in every run.
     with _drawing, matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
-        matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": ascii(chart.name)})
+        matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": ascii(name)})
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = chart.draw()
+        figure = plot()
         figure.savefig(output, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     box, body = re.split(r'<svg [^>]*?(viewBox="[^"]*")[^>]*>', output.getvalue(), maxsplit=1)[1:]
     # Group ids would repeat from plot to plot, and fonts are the page's to choose.
     body = re.sub(r'<g id="\w+[.\w]*"', "<g", re.sub(r">\n +<", "><", body))
     body = re.sub(r"<text [^>]*>", lambda tag: re.sub(r"font-family: [^;\"]*;? ?", "", tag[0]), body)
-    label = Markup('<svg role="img" aria-label="{}" ').format(chart.title)
-    return _Drawing(label + Markup(f"{box}>{body}"), figure.get_figwidth())
+    label = Markup('<svg role="img" aria-label="{}" ').format(title)
+    return _Drawing(label + Markup(f"{box}>{body}"), figure.get_figwidth(), figure.get_figwidth() > WIDTH + 0.8)
 
 
 @cache
-def _template() -> jinja2.Template:
+def _templates() -> jinja2.Environment:
     loader = jinja2.PackageLoader("smallcrowd.report")
     pages = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     pages.filters["curled"] = lambda text: re.sub(r'(?<!\S)"([^"]*)"', "\u201c\\1\u201d", text)
-    return pages.get_template("report.html")
+    pages.filters |= {"percent": wording.percent, "quoted": wording.quoted, "in_words": _in_words}
+    pages.filters["number"] = "{:,.0f}".format
+    pages.tests["stating_an_interval"] = re.compile(r"\([\d.%-]+ to [\d.%-]+\)").search
+    helpers = count, coverage, wilson, wording.listed, wording.method, wording.money, wording.part, wording.span
+    pages.globals |= {each.__name__: each for each in helpers}
+    pages.globals |= {
+        "FEW_TASKS": assumptions.FEW_TASKS,
+        "GUESSING": assumptions.GUESSING,
+        "MOST_CLASSES": MOST_CLASSES,
+    }
+    return pages

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import compress, pairwise
-from typing import Any
+from itertools import pairwise
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -18,10 +18,8 @@ from smallcrowd.quality.bootstrap import middle
 from smallcrowd.quality.compare.crowds import beside_reference, named_crowds
 from smallcrowd.quality.compare.rates import ResampledRates, against_reference
 from smallcrowd.quality.intervals import wilson
-from smallcrowd.quality.tables import by_class
-from smallcrowd.quality.wording import inline, listed, quoted, span, the_crowd
+from smallcrowd.quality.wording import by_class, inline, listed, quoted, span, the_crowd
 
-RESAMPLES = 200
 WIDE = 0.25
 """A row is also marked when one of its intervals is wider than this, as when experts cannot tell its tasks apart."""
 MOST_WEIGHT = 5.0
@@ -95,8 +93,21 @@ class CrowdRates:
         ]
         return f"{said} One wrong label outnumbers the right one for {listed(lost, 4)}." if lost else said
 
+    def table(self, name: str) -> TextTable:
+        def rate(*cell: int) -> str:
+            return span(self.confusion[cell], self.confusion_low[cell], self.confusion_high[cell])
+
+        mistakes = {true: f"{inline(self.classes[given])}: {rate(true, given)}" for true, given in self.mistakes()}
+        own, rough, rows = np.flatnonzero(~self.is_group), self.few_tasks & self.seen, []
+        for true in own.tolist():
+            rates = (rate(true, true), mistakes.get(true, "none")) if self.seen[true] else ("no tasks", "")
+            rows.append((self.classes[true], f"{self.tasks[true]:,.0f}{' (rough)' * bool(rough[true])}", *rates))
+        title = f"{inline(name)}: {span(self.accuracy, self.low, self.high, '.1%')} of labels are right"
+        table = TextTable(title, ("True class", "Tasks", "Right", "Commonest wrong label"), rows)
+        return by_class(table, self.tasks[own].tolist())
+
     def to_dict(self) -> dict[str, Any]:
-        def by_class(table: Floats) -> dict[str, dict[str, float]]:
+        def by_name(table: Floats) -> dict[str, dict[str, float]]:
             rows = zip(self.classes, table.tolist(), self.seen, strict=True)
             return {true: dict(zip(self.classes, row, strict=True)) for true, row, seen in rows if seen}
 
@@ -104,7 +115,7 @@ class CrowdRates:
             "accuracy": self.accuracy,
             "low": self.low,
             "high": self.high,
-            **{name: by_class(getattr(self, name)) for name in ("confusion", "confusion_low", "confusion_high")},
+            **{name: by_name(getattr(self, name)) for name in ("confusion", "confusion_low", "confusion_high")},
             "coarse": self.coarse,
             "distance": self.distance,
             "tasks": dict(zip(self.classes, self.tasks.tolist(), strict=True)),
@@ -118,6 +129,8 @@ class CrowdRates:
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Displayed):
     """What `compare` returns."""
+
+    RESAMPLES: ClassVar = 200
 
     classes: tuple[str, ...]
     prevalence: Floats
@@ -159,7 +172,15 @@ class Comparison(Displayed):
 
     def _display(self) -> Iterator[Part]:
         yield from self.findings()
-        yield from (rates_table(name, crowd) for name, crowd in self.rated("The experts"))
+        yield from self.tables()[1:]
+
+    def tables(self) -> list[TextTable]:
+        """The prevalence, and then everyone's error rates."""
+        own, low, high = np.flatnonzero(~self.reference.is_group), self.prevalence_low, self.prevalence_high
+        rows = [(self.classes[at], span(self.prevalence[at], low[at], high[at], ".1%")) for at in own]
+        table = TextTable("Prevalence, by the experts' consensus", ("Class", "Share of tasks (95% interval)"), rows)
+        rates = [crowd.table(name) for name, crowd in self.rated("The experts")]
+        return [by_class(table, self.prevalence[own].tolist()), *rates]
 
     def findings(self) -> list[str]:
         """The result in plain sentences."""
@@ -239,7 +260,7 @@ def compare(
     """
     inputs, seed = Inputs.among(locals()), checks.whole("The seed", seed, least=0)
     experts, others = beside_reference(named_crowds(crowds, taxonomy), inputs)
-    prevalence, own, rates = against_reference(experts, others, RESAMPLES, seed, corrected)
+    prevalence, own, rates = against_reference(experts, others, Comparison.RESAMPLES, seed, corrected)
     # Crowds are ranked on the classes that all of them met, or one that was spared a hard class would win.
     common = np.all([_counted(prevalence[0], each) for each in rates.values()], axis=0)
     accuracy = {name: _accuracy(prevalence, each, common) for name, each in rates.items() if common.any()}
@@ -299,30 +320,3 @@ def _describe(labels: Labels, rates: ResampledRates, prevalence: Floats, is_refe
     return CrowdRates(
         tuple(tree.text), accuracy, low, high, value, lowest, highest, rates.tasks, counted, is_reference, *rest
     )
-
-
-def prevalence_table(result: Comparison) -> TextTable:
-    shares = zip(result.classes, result.prevalence, result.prevalence_low, result.prevalence_high, strict=True)
-    rows = [(name, span(share, low, high, ".1%")) for name, share, low, high in shares]
-    table = TextTable("Prevalence, by the experts' consensus", ("Class", "Share of tasks (95% interval)"), rows)
-    return _without_groups(table, result.prevalence, result.reference)
-
-
-def rates_table(name: str, crowd: CrowdRates) -> TextTable:
-    def rate(true: int, given: int) -> str:
-        return span(crowd.confusion[true, given], crowd.confusion_low[true, given], crowd.confusion_high[true, given])
-
-    mistakes, rows = dict(crowd.mistakes()), []
-    for true, (label, seen, few) in enumerate(zip(crowd.classes, crowd.seen, crowd.few_tasks, strict=True)):
-        mistake = (
-            f"{inline(crowd.classes[mistakes[true]])}: {rate(true, mistakes[true])}" if true in mistakes else "none"
-        )
-        rates = (rate(true, true), mistake) if seen else ("no tasks", "")
-        rows.append((label, f"{crowd.tasks[true]:,.0f}{' (rough)' * bool(few and seen)}", *rates))
-    title = f"{inline(name)}: {span(crowd.accuracy, crowd.low, crowd.high, '.1%')} of labels are right"
-    table = TextTable(title, ("True class", "Tasks", "Right", "Commonest wrong label"), rows)
-    return _without_groups(table, crowd.tasks, crowd)
-
-
-def _without_groups(table: TextTable, sizes: Floats, crowd: CrowdRates) -> TextTable:
-    return by_class(table._replace(rows=[*compress(table.rows, ~crowd.is_group)]), sizes[~crowd.is_group].tolist())

@@ -6,7 +6,7 @@ from typing import Any
 
 from smallcrowd.data.display import Displayed, Part, TextTable
 from smallcrowd.data.errors import count
-from smallcrowd.quality.wording import percent
+from smallcrowd.quality.wording import percent, span
 from smallcrowd.stopping.dominance import coverage
 
 Matrix = tuple[tuple[int, ...], ...]
@@ -64,6 +64,13 @@ class Result(Score):
     """Of the accepted tasks (Figure 5b)."""
     strict_confusion: Matrix | None
     """The same at odds of 9999, for the rules that use odds (Figure 5c)."""
+
+    @property
+    def promises(self) -> bool:
+        return self.rule.startswith("target")
+
+    def accuracy_text(self, form: str = ".0%") -> str:
+        return span(self.accuracy, self.low, self.high, form)
 
 
 @dataclass(frozen=True)
@@ -142,11 +149,7 @@ class Evaluation(Displayed):
 
 def results_table(title: str, results: Sequence[Result]) -> TextTable:
     rows = [
-        [
-            *(each.model, each.rule, percent(each.accuracy, 1)),
-            "-" if each.low is None else f"{percent(each.low)} to {percent(each.high)}",
-            *(percent(each.accepted), f"{each.labels_per_task:.1f}"),
-        ]
+        (each.model, each.rule, each.accuracy_text(".1%"), percent(each.accepted), f"{each.labels_per_task:.1f}")
         for each in results
     ]
-    return TextTable(title, ["model", "rule", "accuracy", "95% interval", "accepted", "labels"], rows, 2)
+    return TextTable(title, ["model", "rule", "accuracy (95% interval)", "accepted", "labels"], rows, 2)

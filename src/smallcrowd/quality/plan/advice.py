@@ -8,7 +8,7 @@ import numpy as np
 from smallcrowd.data.errors import count
 from smallcrowd.models.estimator import Estimator, traits_of
 from smallcrowd.quality.plan.forecast import Forecaster, ForecastPoint
-from smallcrowd.quality.wording import money, quoted, span, the_crowd
+from smallcrowd.quality.wording import method, money, quoted, span, the_crowd
 from smallcrowd.stopping.policy import Policy
 
 FAR = (30, 100)
@@ -47,10 +47,6 @@ class Way:
 
     def forecast(self) -> str:
         return span(self.accuracy, self.low, self.high, ".1%")
-
-
-def method(model: str) -> str:
-    return {"majority": "majority vote", STOPPING: "the stopping rule"}.get(model, f"the {model} model")
 
 
 def find_ways(

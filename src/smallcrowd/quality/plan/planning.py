@@ -19,11 +19,11 @@ from smallcrowd.models.registry import make_model
 from smallcrowd.quality.assumptions import FEW_TASKS
 from smallcrowd.quality.compare.comparison import MOST_WEIGHT
 from smallcrowd.quality.compare.crowds import named_crowds
-from smallcrowd.quality.plan.advice import Way, advise, cheapest, find_ways, method
+from smallcrowd.quality.plan.advice import Way, advise, cheapest, find_ways
 from smallcrowd.quality.plan.forecast import DRAWS, Forecaster, ForecastPoint, StoppingPoint
 from smallcrowd.quality.plan.pilot import Pilot, study
 from smallcrowd.quality.plan.rules import RulePlanner
-from smallcrowd.quality.wording import listed, money, percent, quoted, span, the_crowd
+from smallcrowd.quality.wording import listed, method, money, percent, quoted, span, the_crowd
 from smallcrowd.stopping.policy import MOST_LABELS, Policy
 
 LABELS_PER_TASK = (1, 3, 5, 7, 9, 15)
@@ -92,6 +92,15 @@ class Plan(Displayed):
     """By crowd, the words of a command that reads its pilot and the truth. From Python, they are placeholders."""
 
     @property
+    def sizes(self) -> list[int]:
+        """The numbers of tasks, the smallest first."""
+        return sorted({point.tasks for point in self.curves})
+
+    @property
+    def priced(self) -> bool:
+        return any(crowd.cost is not None for crowd in self.crowds.values())
+
+    @property
     def cheapest(self) -> Way | None:
         """The cheapest of `ways` that reaches the target, or None."""
         return cheapest(self.ways)
@@ -124,15 +133,14 @@ class Plan(Displayed):
     def _display(self) -> Iterator[Part]:
         yield from self.findings()
         if self.ways:
-            yield ways_table(self)
-        yield from (forecast_tables(self, name)[0] for name in self.crowds)
+            yield self.ways_table()
+        yield from (self.forecast_tables(name)[0] for name in self.crowds)
 
     def findings(self, with_command: bool = True) -> list[str]:
         """The result in plain sentences."""
-        n_tasks, said = min(point.tasks for point in self.curves), [*self.doubts]
+        n_tasks, said = self.sizes[0], [*self.doubts]
         if self.target_accuracy is not None and self.ways:
-            priced = any(crowd.cost is not None for crowd in self.crowds.values())
-            said += advise(self.ways, self.target_accuracy, n_tasks, priced)
+            said += advise(self.ways, self.target_accuracy, n_tasks, self.priced)
             said += self._against_compare() + self._carrying_out(with_command)
         elif self.target_accuracy is not None:
             said[0] += " Until then, no way to the target can be named."
@@ -185,7 +193,7 @@ class Plan(Displayed):
             return []
         dearest = max(crowd.cost or 0.0 for crowd in self.crowds.values())
         units = f"Costs are in labels, with an expert's verdict counted as {self.expert_cost:g} (--expert-cost)."
-        if self.crowds[way.crowd].cost is not None:
+        if self.priced:
             whose = " of the dearest crowd" * (len(self.crowds) > 1)
             units = (
                 f"Costs are in the units of --cost. An expert's verdict is counted as {self.expert_cost:g} labels"
@@ -218,6 +226,49 @@ class Plan(Displayed):
         if ceiling < max(votes) - 0.02:
             return f"Endless labels would lower the vote to about {ceiling:.0%}, by entrenching its mistakes."
         return f"With no end to the labels, the vote levels off near {ceiling:.0%}."
+
+    def forecast_tables(self, crowd: str) -> list[TextTable]:
+        tables = []
+        for size in self.sizes:
+            points = [point for point in self.curves if (point.crowd, point.tasks) == (crowd, size)]
+            rows: dict[int, list[str]] = {}
+            for point in points:
+                row = rows.setdefault(point.labels_per_task, [str(point.labels_per_task)])
+                row.append(span(point.accuracy, point.low, point.high, ".1%"))
+            header = ("Labels", *dict.fromkeys(point.model for point in points))
+            tables.append(TextTable(f"{crowd}: simulated accuracy on {size:,} tasks", header, list(rows.values()), 0))
+        return [*tables, self._stopping_table(crowd)] if self.stopping else tables
+
+    def _stopping_table(self, crowd: str) -> TextTable:
+        points = [point for point in self.stopping if point.crowd == crowd and point.threshold in _SHOWN_THRESHOLDS]
+        rows = [
+            (
+                f"{point.threshold:g}",
+                f"{point.labels_per_task:.1f}",
+                span(point.overall, point.overall_low, point.overall_high, ".1%"),
+                f"{1 - point.accepted:.0%}",
+                percent(point.accepted_accuracy, 1),
+            )
+            for point in points
+        ]
+        header = ("Threshold", "Labels", "Right, with experts", "To experts", "Right, of accepted")
+        return TextTable(f"{crowd}: the stopping rule, with at most {points[0].max_labels} labels", header, rows, 0)
+
+    def ways_table(self) -> TextTable:
+        ways = sorted(self.ways, key=lambda way: (0, way.cost_per_task) if way.reached else (1, -way.accuracy))
+        rows = [
+            (
+                way.crowd,
+                way.model if way.threshold is None else f"{way.model} at {way.threshold:g}",
+                f"{round(way.labels_per_task, 1):g}" if way.reached else "falls short",
+                f"{way.expert:.0%}" if way.options else "-",
+                *[money(way.cost_per_task) if way.reached else "-"] * self.priced,
+                way.forecast() if way.reached else f"{way.accuracy:.1%} at best",
+            )
+            for way in ways
+        ]
+        header = ("Crowd", "Method", "Labels per task", "To experts", *["Cost per task"] * self.priced, "Accuracy")
+        return TextTable("Ways to reach the target, the cheapest first", header, rows, 2)
 
 
 def plan(
@@ -352,50 +403,3 @@ def _costs(cost: Any, names: list[str]) -> dict[str, float]:
     if missing := [name for name in names if name not in cost]:
         raise InputError(f"The crowd {missing[0]!r} has no cost. Give one for every crowd; 0 if its labels are free.")
     return {name: checks.number(f"The cost of {name!r}", cost[name]) for name in names}
-
-
-def forecast_tables(result: Plan, crowd: str) -> list[TextTable]:
-    tables = []
-    for size in dict.fromkeys(point.tasks for point in result.curves):
-        points = [point for point in result.curves if (point.crowd, point.tasks) == (crowd, size)]
-        rows: dict[int, list[str]] = {}
-        for point in points:
-            row = rows.setdefault(point.labels_per_task, [str(point.labels_per_task)])
-            row.append(span(point.accuracy, point.low, point.high, ".1%"))
-        header = ("Labels", *dict.fromkeys(point.model for point in points))
-        tables.append(TextTable(f"{crowd}: simulated accuracy on {size:,} tasks", header, list(rows.values()), 0))
-    return [*tables, _stopping_table(result, crowd)] if result.stopping else tables
-
-
-def _stopping_table(result: Plan, crowd: str) -> TextTable:
-    points = [point for point in result.stopping if point.crowd == crowd and point.threshold in _SHOWN_THRESHOLDS]
-    rows = [
-        (
-            f"{point.threshold:g}",
-            f"{point.labels_per_task:.1f}",
-            span(point.overall, point.overall_low, point.overall_high, ".1%"),
-            f"{1 - point.accepted:.0%}",
-            percent(point.accepted_accuracy, 1),
-        )
-        for point in points
-    ]
-    header = ("Threshold", "Labels", "Right, with experts", "To experts", "Right, of accepted")
-    return TextTable(f"{crowd}: the stopping rule, with at most {points[0].max_labels} labels", header, rows, 0)
-
-
-def ways_table(result: Plan) -> TextTable:
-    priced = any(crowd.cost is not None for crowd in result.crowds.values())
-    ways = sorted(result.ways, key=lambda way: (0, way.cost_per_task) if way.reached else (1, -way.accuracy))
-    rows = [
-        (
-            way.crowd,
-            way.model if way.threshold is None else f"{way.model} at {way.threshold:g}",
-            f"{round(way.labels_per_task, 1):g}" if way.reached else "falls short",
-            f"{way.expert:.0%}" if way.options else "-",
-            *[money(way.cost_per_task) if way.reached else "-"] * priced,
-            way.forecast() if way.reached else f"{way.accuracy:.1%} at best",
-        )
-        for way in ways
-    ]
-    header = ("Crowd", "Method", "Labels per task", "To experts", *["Cost per task"] * priced, "Accuracy")
-    return TextTable("Ways to reach the target, the cheapest first", header, rows, 2)

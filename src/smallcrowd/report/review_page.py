@@ -1,0 +1,146 @@
+"""The plots, tables and figures in the reports of `aggregate` and `workers`, which show the same review."""
+
+from functools import partial
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from smallcrowd.data.arrays import Array
+from smallcrowd.data.display import TextTable
+from smallcrowd.data.votes import unlike_the_whole
+from smallcrowd.quality.assumptions import FEW_TASKS, agree_by_chance
+from smallcrowd.quality.findings import on_copies, on_departures, on_groups, on_machines
+from smallcrowd.quality.intervals import wilson
+from smallcrowd.quality.replacing import on_replacing
+from smallcrowd.quality.review import SURE, Review
+from smallcrowd.quality.wording import inline, part, span
+from smallcrowd.report import canvas, plots
+from smallcrowd.report.evaluation_page import tradeoff_plot
+from smallcrowd.report.page import Page, Plots
+
+_MOST_WORKERS, _MOST_MISTAKES = 12, 15
+
+
+def review_page(review: Review) -> Page:
+    view, fit, problem = _View(review), review.fit, review.problem
+    sentences = {
+        "on_machines": on_machines(fit, problem),
+        "on_departures": on_departures(fit, problem),
+        "on_groups": on_groups(fit.consensus, problem.labels),
+        "on_workers": [on_copies(fit), *on_replacing(review.worker_columns)],
+        "guessing": not review.held_out and agree_by_chance(problem.labels),
+        "gold_differs": review.held_out and unlike_the_whole(problem.labels, problem.gold.row >= 0),
+    }
+    return Page("consensus.html", view.task_plots() | view.worker_plots(), {"view": view, **sentences})
+
+
+class _View:
+    """What the plots and the templates need to know of a review.
+
+    Attributes:
+        open: (task,) those that the crowd had to decide.
+        sizes: (class,) its tasks by the consensus.
+        people: the workers' columns without the machines, which come first.
+        label_accuracy: None where no label has gold or another label to check it.
+        mistakes: the true class, the label and its rate for each, the one made most often first.
+        groups: the codes of the taxonomy's largest groups.
+        exactly, within: (class,) the tasks that are surely of it and of nothing narrower, and those surely in it.
+    """
+
+    def __init__(self, review: Review) -> None:
+        consensus, labels = review.fit.consensus, review.problem.labels
+        self.review, self.classes, self.tree = review, labels.classes.text, review.fit.classes
+        self.measure = "share of the vote" if review.fit.traits.link == "votes" else "probability"
+        self.open, self.sure = (review.problem.gold.row < 0) & (labels.per_task > 0), consensus.probability >= SURE
+        self.n_lone = np.count_nonzero(self.sure & self.open & (labels.per_task == 1))
+        self.sizes = np.bincount(consensus.label, minlength=len(self.classes))
+        self.rough = (self.sizes < FEW_TASKS) & (self.sizes > 0)
+
+        self.people = {name: values[-len(labels.workers) :] for name, values in review.worker_columns.items()}
+        accuracy, checked = self.people["accuracy"], self.people["n_checked"]
+        self.label_accuracy = float(np.nansum(accuracy * checked) / checked.sum()) if checked.any() else None
+        self.well_known = accuracy[checked >= FEW_TASKS]
+        self.spread = np.quantile(self.well_known, [0, 0.5, 1]) if len(self.well_known) > 1 else None
+
+        self.confusion = review.fit.sparse_confusion()
+        rates = self.confusion.tocoo()
+        weight = rates.data * (rates.row != rates.col) * self.sizes[rates.row]
+        worst = [at for at in np.argsort(-weight, kind="stable")[:_MOST_MISTAKES] if weight[at] > 0]
+        self.mistakes = [*zip(rates.row[worst], rates.col[worst], rates.data[worst], strict=True)]
+
+        if self.tree.parents:
+            name, groups = consensus.sure_names[0], np.flatnonzero(self.tree.is_group)
+            self.exactly = np.bincount(name[name >= 0], minlength=len(self.tree))
+            self.within = self.tree.holds @ self.exactly
+            self.groups = groups[np.argsort(-self.within[groups], kind="stable")[: plots.MOST_CLASSES]]
+
+    def task_plots(self) -> Plots:
+        consensus = self.review.fit.consensus
+        shown = [code for code in plots.commonest(self.sizes) if not self.tree.is_group[code]]
+        shown.sort(key=lambda code: -self.sizes[code])
+        sizes, sure = self.sizes[shown], np.bincount(consensus.label[self.sure], minlength=len(self.classes))[shown]
+        bars = {"90% or more" if self.open.all() else "90% or more, or gold": sure, "less sure": sizes - sure}
+        bars = {"one unchecked label": sizes} if self.label_accuracy is None else bars
+        drawn: Plots = {"classes": partial(plots.stacked_bars, [self.classes[code] for code in shown], bars, "Tasks")}
+        if self.open.any() and self.label_accuracy is not None:
+            drawn["certainty"] = partial(
+                plots.histogram, consensus.probability[self.open], self.measure.capitalize(), SURE
+            )
+        if self.tree.parents:
+            exactly, within = self.exactly[self.groups], self.within[self.groups]
+            resolved = {"sure of a member": within - exactly, "sure of the group alone": exactly}
+            drawn["groups"] = partial(plots.stacked_bars, self.tree.take(self.groups).text, resolved, "Tasks")
+        if curve := self.review.held_out:
+            stated, right, size = np.array([(each.probability, each.accuracy, each.n) for each in curve.reliability]).T
+            line = plots.Line(curve.model, stated, right, *wilson(right * size, size))
+            drawn |= {"reliability": partial(plots.reliability, [line]), "tradeoff": partial(tradeoff_plot, [curve])}
+        return drawn
+
+    def worker_plots(self) -> Plots:
+        drawn: Plots = {"membership": self._membership} if self.tree.scale else {}
+        if self.label_accuracy is None:
+            return drawn
+        own, workers = np.flatnonzero(~self.tree.is_group), self.review.worker_columns
+        names, top = [self.classes[code] for code in own], np.flatnonzero(workers["n_checked"])[:_MOST_WORKERS]
+        marks = self.people["n_checked"], self.people["accuracy"], self.people["spam"]
+        estimates = np.column_stack([workers[name][top] for name in ("accuracy", "low", "high")])
+        return drawn | {
+            "confusion": partial(plots.heat_map, names, self.confusion[own][:, own], self.sizes[own], self.rough[own]),
+            "workers": partial(plots.worker_skill, *marks, self.label_accuracy),
+            "active": partial(plots.intervals, workers["worker"][top].tolist(), estimates, "Accuracy"),
+        }
+
+    def _membership(self) -> Figure:
+        ranks = self.tree.ranks()
+        order = np.argsort(ranks)[np.count_nonzero(ranks < 0) :]
+        rates, places = self.review.fit.confusion[order], np.arange(len(order))
+        lines = [plots.Line(self.classes[code], places, rates[:, code]) for code in order]
+        figure = plots.curves(lines, "True class", "Share of labels", y_range=(0, 1))
+        figure.axes[0].set_xticks(places, [canvas.short(self.classes[code], 12) for code in order])
+        return figure
+
+    def group_table(self) -> TextTable:
+        labels = self.review.problem.labels
+        columns = np.bincount(labels.label, labels.weight, len(self.tree)).astype(int), self.within, self.exactly
+        rows = [(self.classes[code], *(f"{each[code]:,}" for each in columns)) for code in self.groups]
+        return TextTable(
+            "By group", ("Group", "Labels that name it", "Tasks surely in it", "With no sure member"), rows
+        )
+
+    def mistake_table(self) -> TextTable:
+        rows = [
+            (self.classes[true], self.classes[given], f"{self.sizes[true]:,}", part(rate))
+            for true, given, rate in self.mistakes
+        ]
+        return TextTable("The commonest mistakes", ("True class", "Label given", "Tasks", "Of their labels"), rows, 2)
+
+    def worker_table(self, title: str, only: Array | bool = True) -> TextTable:
+        workers, rows = self.review.worker_columns, []
+        places = np.flatnonzero(np.broadcast_to(only, len(workers["worker"])))
+        for place in places[:_MOST_WORKERS]:
+            own = {name: values[place] for name, values in workers.items()}
+            mistake = "" if own["mistakes"] is None else f"{inline(own['mistakes'])} \u2192 {own['mistaken_for']}"
+            accuracy = span(own["accuracy"], own["low"], own["high"]) if own["n_checked"] else "not checked"
+            rows.append((str(own["worker"]), mistake, f"{own['n_labels']:,}", accuracy))
+        title += f" ({len(rows)} of {len(places):,})" * (len(places) > len(rows))
+        return TextTable(title, ("Worker", "Commonest mistake (true \u2192 given)", "Labels", "Accuracy"), rows, 2)
