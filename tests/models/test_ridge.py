@@ -73,3 +73,10 @@ def test_embeddings_that_are_all_alike_change_nothing():
 def test_too_few_labelled_embeddings_get_no_weight(n_embedded):
     labels, truth = crowd(60)
     pd.testing.assert_frame_equal(aggregate(labels, embeddings=clustered(truth)[:n_embedded]), aggregate(labels))
+
+
+def test_second_labels_show_that_the_classifier_is_sure_and_wrong():
+    labels, truth = crowd(1000, 2, 0.96)
+    looks = truth.mask(np.arange(1000) % 5 == 0, truth.shift(1, fill_value="fox"))
+    labels = labels[(labels.index < 400) | (labels.index % 2 == 0)]
+    assert accuracy(aggregate(labels, embeddings=clustered(looks, 0.6)), truth) > 0.945

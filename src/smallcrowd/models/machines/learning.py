@@ -33,8 +33,8 @@ _CELLS, _FEWEST = 200_000, 1000
 _FEWEST_CHECKED = 30
 _BARE_VOICE = 1 / 3
 """Bare classes never show where a machine is sure. With a whole vote, chance would decide who wins a dispute."""
-_GUESSING = np.linspace(0.02, 0.74, 10)
-"""The shares of guessed labels that are tried. Each is as likely beforehand."""
+_GUESSING = np.linspace(0.1, 0.87, 12) ** 2
+"""The shares of guessed labels that are tried. Each stands for a range in proportion to its root."""
 
 Fit = TypeVar("Fit", bound=Fitted)
 
@@ -64,7 +64,7 @@ def fit_with_machines(fit_model: Callable[[Problem], Fit], problem: Problem) -> 
         if ridge is not None:
             classifier, own = ridge.learn(_rows(believed, labelled, problem))
             opinions[len(labels.machines) - 1 :] = [own]
-        trial = Trial(np.log(prevalence), *stacked(opinions, sample), learned)
+        trial = Trial(np.log(prevalence), *stacked(opinions, sample), learned, _shows_who_errs(problem))
         if heeded is None:
             heeded = trial.worth_heeding(likelihood)
             if (heeded & learned).any() and ((labels.per_task == 1) & (problem.gold.row < 0)).any():
@@ -76,7 +76,7 @@ def fit_with_machines(fit_model: Callable[[Problem], Fit], problem: Problem) -> 
         priors = Priors(trial.learn(likelihood, heeded)[0], opinions)
         fit = fit_model(priors.stated_in(problem))
         believed, alone = partial(_halfway, votes, fit.consensus), fit.predict(problem, plain=True)
-        if heeded.any() and _shows_who_errs(problem):
+        if heeded.any() and trial.checked:
             likelihood = _rows(partial(_shares, alone), sample, problem) / np.maximum(alone.spread, 1e-9)
         elif not (heeded & learned).any():
             break
@@ -100,7 +100,7 @@ def _share_blame(trial: Trial, heeded: Bools, votes: Floats, gold: Floats) -> tu
         return edge, np.exp(logs - top), top.sum() + votes.sum() * np.log(guessing)
 
     fits = np.array([trial.learn(likelihood, heeded)[1] + rest for _, likelihood, rest in map(supposing, _GUESSING)])
-    return supposing(float(softmax(fits) @ _GUESSING))[:2]
+    return supposing(float(softmax(fits + np.log(_GUESSING) / 2) @ _GUESSING))[:2]
 
 
 def _among_members(classes: Classes) -> Any:

@@ -95,13 +95,15 @@ class Trial:
     shares: Floats
     present: Bools
     learned: Bools
-    """(machine,) Whether it was learned from these labels. It then has their classes, and lacks only a scale."""
+    """(machine,) Whether it was learned from these labels. It then has their classes, so it needs no `confusion`."""
+    checked: bool
+    """Whether other labels can show where it is sure and wrong. If not, it gets the first floor alone."""
 
     def worth_heeding(self, likelihood: Floats) -> Bools:
         """(machine,) Whether each, alone, explains the labels better than a bias by class does."""
         gains = []
         for own, seen, learned in zip(self.shares, self.present, self.learned, strict=True):
-            alone = Trial(self.base, own[None, seen], seen[None, seen], learned[None])
+            alone = Trial(self.base, own[None, seen], seen[None, seen], learned[None], self.checked)
             free, held = (alone.maximise(likelihood[seen], np.array([each]), 0)[1] for each in (True, False))
             gains.append(free - held)
         return np.array(gains) > _LEAST_GAIN
@@ -115,7 +117,7 @@ class Trial:
     def maximise(self, likelihood: Floats, free: Bools, n_said: int) -> tuple[Trust, float]:
         (n_machines, n_tasks, n_classes), n_floors = self.shares.shape, len(FLOORS)
         shares, present, given = self.shares, self.present, ~self.learned
-        used = free[:, None] & (given[:, None] | (np.arange(n_floors) == 0))
+        used = free[:, None] & (given[:, None] | self.checked | (np.arange(n_floors) == 0))
         terms = (_logs(shares) * (present[:, :, None] & used[:, None])[:, :, None]).transpose(1, 2, 0, 3)
         said = (shares[given, :, :n_said] * present[given, :, None]).transpose(1, 0, 2)
         offset, rank = np.tile(self.base, (n_tasks, 1)), np.tile(np.arange(n_classes), (n_tasks, 1))
