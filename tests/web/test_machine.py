@@ -131,6 +131,7 @@ def test_a_record_waits_for_the_machine_which_settles_it_and_is_named_everywhere
     assert "A machine has identified it as “cat” (Felis catus). From the photos alone" in record.messages.get().body
     listed = {by: "by a machine" in cast.visitor.get("/explore/", {"by": by}).text for by in ("machine", "crowd")}
     assert listed == {"machine": True, "crowd": False}
+    assert f"{record.key} 0" in cast.expert.client.get("/review/?answered&photos&what=0").text
     update_scheme(LEARNING + '[publishing]\ncrowd_status = "Accepted"\n', by="")
     send(cast, "dog", label="dog")
     rows = csv.DictReader(io.StringIO(b"".join(export("nbn", full=False, by="")).decode("utf-8-sig")))
@@ -141,7 +142,7 @@ def test_a_record_waits_for_the_machine_which_settles_it_and_is_named_everywhere
     }
     dashboard = cast.coordinator.client.get("/manage/").text
     assert "It has settled 1 record alone" in dashboard
-    with_it, without = re.search(r"needs <b>([\d.]+) identifications.*needed ([\d.]+)", dashboard).groups()
+    with_it, without = re.search(r"needs <b>([\d.]+) identifications.*would be ([\d.]+)", dashboard).groups()
     assert float(with_it) < 0.5 < 1 < float(without)
 
 

@@ -20,7 +20,7 @@ _BY = {
     "": ("Anyone", Q()),
     "expert": ("An expert", Q(by_expert=True)),
     "crowd": ("Volunteers", Q(by_expert=False, n_labels__gt=0)),
-    "machine": ("A machine alone", Q(by_expert=False, n_labels=0)),
+    "machine": ("A machine", Q(by_expert=False, n_labels=0)),
 }
 
 

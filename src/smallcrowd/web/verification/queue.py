@@ -24,8 +24,8 @@ from smallcrowd.web.records.places import Place
 from smallcrowd.web.records.public import near
 from smallcrowd.web.records.words import among, having_all, ids_if_few
 
-BLIND = Q(verdict_status="") & (Q(audit=True) | Q(reopened=True) | Q(n_labels=0) | Q(label__isnull=True))
-"""A reopened record is to get a fresh look, and one that nobody has identified has no class to show."""
+BLIND = Q(verdict_status="") & (Q(audit=True) | Q(reopened=True) | Q(label__isnull=True))
+"""A reopened record is to get a fresh look, and one that nothing has identified has no class to show."""
 PROPOSED = Case(
     When(BLIND, then=None),
     When(verdict_status="", then=F("label")),
