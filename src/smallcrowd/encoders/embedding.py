@@ -48,7 +48,7 @@ def embed(tasks: Any, output: Path | str, *, encoder: str | None = None, **readi
 
 
 def _key(encoder: str, task: str, content: str, is_file: bool) -> bytes:
-    """A file goes by its id, size and time, and by its start, where an editor that keeps the time may have turned it."""
+    """A file goes by its id, size, time and start, where an editor that keeps the time may have turned it."""
     with suppress(OSError):
         if is_file and (path := Path(content)).is_file():
             with path.open("rb") as file:
