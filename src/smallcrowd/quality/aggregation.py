@@ -1,27 +1,27 @@
 """The library's form of `smallcrowd aggregate`."""
 
-import inspect
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.errors import InputError, count, suggest, warn
+from smallcrowd.data.errors import ConvergenceWarning, InputError, count, suggest, warn
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.side import refuse_consensus
 from smallcrowd.data.votes import unlike_the_whole
-from smallcrowd.io.read import read_labels
+from smallcrowd.io.keywords import OPTIONS
 from smallcrowd.io.side.tasks import fields_in, with_tasks
 from smallcrowd.io.side.taxonomy import read_with_taxonomy
 from smallcrowd.models.calibration.folds import FEWEST_GOLD, assign_folds
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimator import Estimator, fit_in_place, fit_of
+from smallcrowd.models.estimator import Estimator, fit_in_place, fit_model, fit_of, traits_of
 from smallcrowd.models.fit import Fit
 from smallcrowd.models.gold.correction import corrected, with_gold_hidden
-from smallcrowd.models.inputs import Inputs
+from smallcrowd.models.inputs import Inputs, seen_by
 from smallcrowd.models.machines.doubts import doubt_machines
 from smallcrowd.models.registry import DEFAULT, make_model
 
@@ -136,6 +136,12 @@ def aggregate(
     return Aggregation.of(fitted, labels, inputs, random_sample, seed=seed).table(proba)
 
 
+def fit_quietly(model: Estimator, problem: Problem) -> Fit:
+    """The user cannot act on a warning about a fit that they never see."""
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return fit_model(model, seen_by(traits_of(model), problem))
+
+
 def may_correct(labels: Labels, gold: Known) -> bool:
     """Whether gold that is said to be a random sample can be one. A model's own output is refused."""
     refuse_consensus(gold.source)
@@ -163,9 +169,5 @@ def doubt_guesses(fit: Fit, problem: Problem, random_sample: bool) -> None:
 def _check_reading(reading: Mapping[str, Any], labels: Any) -> None:
     if isinstance(labels, Labels):
         raise InputError("These labels have been read already. Give the options in `reading` to read_labels instead.")
-    options = [
-        name for name, each in inspect.signature(read_labels).parameters.items() if each.kind == each.KEYWORD_ONLY
-    ]
-    for name in reading:
-        if name not in options:
-            raise InputError(f"There is no reading option {name!r}.{suggest(name, options)} Use {', '.join(options)}.")
+    if name := min(reading.keys() - OPTIONS.keys(), default=None):
+        raise InputError(f"There is no reading option {name!r}.{suggest(name, OPTIONS)} Use {', '.join(OPTIONS)}.")

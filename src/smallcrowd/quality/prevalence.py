@@ -54,24 +54,19 @@ class Prevalence(Displayed):
     backend: Backend
 
     def _display(self) -> Iterator[Part]:
-        names = self.group_names() if self.groups else None
-        cells = [
-            (group, code)
-            for group in range(len(self.share))[:MOST_ROWS]
-            for code in np.argsort(-self.share[group])[:MOST_ROWS]
-        ]
-        rows = [
-            [
-                *([names[at[0]]] if names else []),
-                self.classes.text[at[1]],
-                span(self.share[at], self.low[at], self.high[at], ".1%"),
-            ]
-            for at in cells
-        ]
-        shares = "Share of tasks" if np.isnan(self.low).all() else "Share of tasks (95% interval)"
-        header = [*["Group"] * bool(names), "Class", shares]
-        yield TextTable("Prevalence", header, rows, len(header) - 1, self.share.size - len(rows))
+        yield self.share_table(MOST_ROWS)
         yield from self.findings()
+
+    def share_table(self, most: int) -> TextTable:
+        """Of the `most` first groups, the `most` commonest classes."""
+        rows = []
+        for group, names in enumerate([[name] for name in self.group_names()[:most]] or [[]]):
+            for code in np.argsort(-self.share[group], kind="stable")[:most]:
+                share = span(self.share[group, code], self.low[group, code], self.high[group, code], ".1%")
+                rows.append([*names, self.classes.text[code], share, f"{self.counted[group, code]:.1%}"])
+        shares = "Share of tasks (95% interval)" if self.n_gold.any() else "Share of tasks"
+        header = [*["Group"] * bool(self.groups), "Class", shares, "Consensus labels"]
+        return TextTable("Prevalence", header, rows, len(header) - 2, self.share.size - len(rows))
 
     def table(self) -> Any:
         """The columns of `by`, and `class, share, low, high`."""

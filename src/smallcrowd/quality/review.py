@@ -20,7 +20,7 @@ from smallcrowd.models.inputs import Inputs
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.aggregation import Aggregation
 from smallcrowd.quality.evaluate.result import Curve
-from smallcrowd.quality.evaluate.scores import curve_of
+from smallcrowd.quality.evaluate.scores import Judge
 from smallcrowd.quality.wording import inline
 from smallcrowd.quality.workers import worker_columns
 
@@ -133,4 +133,4 @@ def _curve(hidden: Consensus, name: str, problem: Problem) -> Curve:
     # Each task is a run of one step: its verdict on all its labels.
     runs = Sequences(tasks, np.arange(len(tasks) + 1), np.zeros_like(label), label)
     trace = Trace(runs, label, stated, np.log(stated / (1 - stated)))
-    return curve_of(name, trace, problem.gold.label, Classes.of(hidden.classes), "probability", False)
+    return Judge(problem.gold.label, Classes.of(hidden.classes)).curve(name, trace, "probability", False)

@@ -44,25 +44,19 @@ def styles(names: list[str]) -> list[tuple[str, str]]:
     return [_SERIES[_USUAL[name]] if name in _USUAL else next(free) for name in names]
 
 
-def in_percent(axes: Axes, which: str) -> None:
-    for axis in (getattr(axes, f"{name}axis") for name in which):
+def finished(figure: Figure, percent: str = "") -> Figure:
+    """With the axes named in `percent` shown so, and any legend below the plot, where it can hide nothing."""
+    (axes,) = figure.axes
+    for axis in (getattr(axes, f"{name}axis") for name in percent):
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(FuncFormatter(lambda share, _: f"{round(100 * share, 4):g}%"))
-
-
-def add_legend(figure: Figure, axes: Axes) -> None:
-    """Below the plot, where it can hide nothing."""
     handles, names = axes.get_legend_handles_labels()
-    if handles:
-        names = [short(name, 34) for name in names]
+    if names := [short(name, 34) for name in names]:
         columns = 3 if max(map(len, names)) <= 15 else 2 if max(map(len, names)) <= 26 else 1
         figure.legend(
             handles, names, loc="outside lower center", ncols=columns, frameon=False, fontsize=TEXT, labelcolor=INK
         )
-
-
-def finished(figure: Figure) -> Figure:
-    """A `$` in a name is no formula, and a script that the default font lacks is taken from one that has it."""
+    # A `$` in a name is no formula, and a script that the default font lacks is taken from one that has it.
     for text in figure.findobj(Text):
         text.set(parse_math=False, usetex=False, fontfamily=_fonts())
     return figure

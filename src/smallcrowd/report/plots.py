@@ -1,10 +1,10 @@
 """The plots, each from plain arrays to a matplotlib figure."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
@@ -12,15 +12,14 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 
 from smallcrowd.data.arrays import Bools, Floats
 from smallcrowd.report import canvas
-from smallcrowd.report.canvas import BLUE, FAINT, GREY, INK, ORANGE, TEXT, WIDTH, add_legend, finished, in_percent
+from smallcrowd.report.canvas import BLUE, FAINT, GREY, INK, ORANGE, TEXT, WIDTH, finished
 
 MOST_CLASSES = 30
 """A plot with more classes than this shows the commonest."""
 _FEW_CLASSES, _MOST_DOTS = 12, 1500
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     name: str
     x: Any
     y: Any
@@ -91,9 +90,7 @@ def intervals(names: Sequence[str], estimates: Any, x: str, *, percent: bool = T
     axes.scatter(values, rows, 34, faces, edgecolors=BLUE, zorder=3, clip_on=False)
     axes.set_yticks(rows, names)
     axes.set(ylim=(len(names) - 0.4, -0.6), xlim=(1.1 * np.nanmin([0.0, *low]), 1))
-    if percent:
-        in_percent(axes, "x")
-    return finished(figure)
+    return finished(figure, percent="x" * percent)
 
 
 def stacked_bars(names: Sequence[str], parts: dict[str, Any], x: str) -> Figure:
@@ -107,7 +104,6 @@ def stacked_bars(names: Sequence[str], parts: dict[str, Any], x: str) -> Figure:
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
     axes.grid(False, axis="y")
-    add_legend(figure, axes)
     return finished(figure)
 
 
@@ -119,8 +115,19 @@ def histogram(shares: Floats, x: str, mark: float) -> Figure:
     axes.set_xlim(0, 1)
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.grid(False, axis="x")
-    in_percent(axes, "x")
-    return finished(figure)
+    return finished(figure, percent="x")
+
+
+def _draw_lines(axes: Axes, lines: Sequence[Line], bands: bool) -> None:
+    for line, (colour, marker) in zip(lines, canvas.styles([line.name for line in lines]), strict=True):
+        if bands and line.low is not None and len(line.x) > 1:
+            axes.fill_between(line.x, line.low, line.high, color=colour, alpha=0.13, linewidth=0)
+        elif line.low is not None:
+            axes.vlines(line.x, line.low, line.high, colour, alpha=0.4, linewidth=3)
+        every = 1 if line.marked else max(len(line.x) // 6, 1)
+        # A leading underscore would hide the line from the legend.
+        name = line.name.lstrip("_")
+        axes.plot(line.x, line.y, color=colour, marker=marker, markevery=every, ms=4, lw=1.7, label=name)
 
 
 def curves(
@@ -135,15 +142,7 @@ def curves(
 ) -> Figure:
     """Lines with their bands, a level `target`, and a named `upright` mark."""
     figure, axes = canvas.new_axes(x, y, height=3.5 + 0.1 * len(lines))
-    for line, (colour, marker) in zip(lines, canvas.styles([line.name for line in lines]), strict=True):
-        if line.low is not None and len(line.x) > 1:
-            axes.fill_between(line.x, line.low, line.high, color=colour, alpha=0.13, linewidth=0)
-        elif line.low is not None:
-            axes.vlines(line.x, line.low, line.high, colour, alpha=0.4, linewidth=3)
-        every = 1 if line.marked else max(len(line.x) // 6, 1)
-        # A leading underscore would hide the line from the legend.
-        name = line.name.lstrip("_")
-        axes.plot(line.x, line.y, color=colour, marker=marker, markevery=every, ms=4, lw=1.7, label=name)
+    _draw_lines(axes, lines, bands=True)
     if target is not None:
         axes.axhline(target, color=INK, linestyle=(0, (4, 3)), linewidth=1, label="target")
     if upright is not None:
@@ -151,23 +150,16 @@ def curves(
     bottom, top = y_range or axes.get_ylim()
     axes.set_ylim(max(bottom, -0.01), min(top, 1.005))
     axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
-    in_percent(axes, percent)
-    add_legend(figure, axes)
-    return finished(figure)
+    return finished(figure, percent)
 
 
 def reliability(lines: Sequence[Line]) -> Figure:
     """Stated probability against the share that was right, with an interval for each bin."""
     figure, axes = canvas.new_axes("Stated probability", "Share that was right", height=4.0)
     axes.plot([0, 1], [0, 1], color=INK, linestyle=(0, (4, 3)), linewidth=1, label="as stated")
-    for line, (colour, marker) in zip(lines, canvas.styles([line.name for line in lines]), strict=True):
-        if line.low is not None:
-            axes.vlines(line.x, line.low, line.high, colour, alpha=0.4, linewidth=2)
-        axes.plot(line.x, line.y, color=colour, marker=marker, ms=4.5, lw=1.5, label=line.name.lstrip("_"))
+    _draw_lines(axes, lines, bands=False)
     axes.set(xlim=(0, 1.02), ylim=(0, 1.02))
-    in_percent(axes, "xy")
-    add_legend(figure, axes)
-    return finished(figure)
+    return finished(figure, percent="xy")
 
 
 def worker_skill(n_labels: Any, accuracy: Floats, spam: Bools, mean: float) -> Figure:
@@ -184,6 +176,4 @@ def worker_skill(n_labels: Any, accuracy: Floats, spam: Bools, mean: float) -> F
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.tick_params(which="minor", length=0)
-    in_percent(axes, "y")
-    add_legend(figure, axes)
-    return finished(figure)
+    return finished(figure, percent="y")

@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from smallcrowd.data.display import TextTable
 from smallcrowd.quality.agreement import Agreement
 from smallcrowd.quality.assumptions import FEW_TASKS
 from smallcrowd.quality.compare.comparison import Comparison
 from smallcrowd.quality.plan.planning import Plan
 from smallcrowd.quality.prevalence import Prevalence
-from smallcrowd.quality.wording import by_class, span
 from smallcrowd.report import canvas, plots
 from smallcrowd.report.page import Page, Plots
 
@@ -93,10 +91,4 @@ def prevalence_page(result: Prevalence) -> Page:
     if result.groups:
         rows = [result.group_names()[code] for code in groups]
         drawn = {names[code]: partial(draw, rows, (groups, code), few) for code in classes[:_MOST_CHARTS]}
-    return Page("prevalence.html", drawn, {"corrected": corrected, "few": few, "shares": _share_table(result)})
-
-
-def _share_table(result: Prevalence) -> TextTable:
-    cells = zip(result.classes.text, result.share[0], result.low[0], result.high[0], result.counted[0], strict=True)
-    rows = [(name, span(share, low, high, ".1%"), f"{counted:.1%}") for name, share, low, high, counted in cells]
-    return by_class(TextTable("Shares", ("Class", "Share", "Consensus labels"), rows), result.share[0].tolist())
+    return Page("prevalence.html", drawn, {"corrected": corrected, "few": few})

@@ -17,12 +17,13 @@ from smallcrowd.simulation.crowd import Crowd, Simulation, generator, numbered
 from smallcrowd.simulation.scenarios import bumblebees, camera_traps, custom, earthquake, many
 from smallcrowd.simulation.scenarios.parts import with_spam
 
-_FIXED = {
-    "bumblebees": ("classes", "misleading", "ordinal"),
-    "earthquake": ("classes", "misleading", "workers", "accuracy", "coarse"),
-    "camera-traps": ("misleading", "ring", "ordinal", "coarse"),
-    "custom": ("coarse",),
+_SCENARIOS = {
+    "bumblebees": (bumblebees, ("classes", "misleading", "ordinal")),
+    "earthquake": (earthquake, ("classes", "misleading", "workers", "accuracy", "coarse")),
+    "camera-traps": (camera_traps, ("misleading", "ring", "ordinal", "coarse")),
+    "custom": (custom, ("coarse",)),
 }
+"""Each one's module, which has its usual sizes, and the settings that it fixes."""
 
 
 def simulate(
@@ -47,58 +48,43 @@ def simulate(
     With `ordinal`, the classes of `custom` are a scale, and some workers rate high or low. Those of `earthquake` always
     are. In `bumblebees`, `coarse` is how often a worker names a species' group in its place.
     """
-    if scenario not in _FIXED:
-        raise InputError(f"There is no scenario {scenario!r}. Choose {', '.join(_FIXED)}.{suggest(scenario, _FIXED)}")
-    given = {
-        "classes": classes,
-        "misleading": misleading,
-        "workers": workers,
-        "accuracy": accuracy,
-        "ring": ring or None,
-        "ordinal": ordinal or None,
-        "coarse": coarse or None,
-    }
-    for setting in _FIXED[scenario]:
-        if given[setting] is not None:
-            other = "bumblebees" if setting == "coarse" else "custom"
-            raise InputError(
-                f"The scenario {scenario} fixes its {setting} setting. Use the scenario {other} to set it."
-            )
+    # Where 0 is the default, it asks for nothing.
+    given = locals() | {"ring": ring or None, "ordinal": ordinal or None, "coarse": coarse or None}
+    if scenario not in _SCENARIOS:
+        known = f"Choose {', '.join(_SCENARIOS)}.{suggest(scenario, _SCENARIOS)}"
+        raise InputError(f"There is no scenario {scenario!r}. {known}")
+    usual, settings = _SCENARIOS[scenario]
+    if fixed := next((name for name in settings if given[name] is not None), None):
+        other = "bumblebees" if fixed == "coarse" else "custom"
+        raise InputError(f"The scenario {scenario} fixes its {fixed} setting. Use the scenario {other} to set it.")
     if checks.share("spam", spam, ends=True) + checks.share("ring", ring, ends=True) >= 1:
         raise InputError("spam and ring together must be less than 1.")
     for name, value in (("tasks", tasks), ("labels per task", labels_per_task), ("workers", workers)):
         if value is not None:
             require_bytes(200.0 * checks.whole(f"The number of {name}", value), "The simulation", "Ask for fewer.")
-    usual = {"bumblebees": bumblebees, "camera-traps": camera_traps}.get(scenario, custom)
-    if workers and workers < (labels_per_task or usual.LABELS_PER_TASK):
+    tasks, random = tasks or usual.TASKS, generator(seed)
+    if usual is earthquake:
+        return earthquake.earthquake(tasks, labels_per_task, spam, ring, random)
+    depth = labels_per_task or usual.LABELS_PER_TASK
+    if workers and workers < depth:
         raise InputError(f"{workers} workers cannot give that many labels to a task. Lower --labels-per-task.")
-    if accuracy is not None:
-        checks.share("accuracy", accuracy)
-    random = generator(seed)
-    if scenario == "earthquake":
-        return earthquake.earthquake(tasks or earthquake.TASKS, labels_per_task, spam, ring, random)
-    if scenario == "camera-traps":
-        tasks, labels_per_task = tasks or usual.TASKS, labels_per_task or usual.LABELS_PER_TASK
-        require_bytes(600.0 * tasks * labels_per_task, "The simulation", "Ask for fewer tasks or labels.")
-        species, workers = (
-            _classes(camera_traps.SPECIES if classes is None else classes),
-            workers or max(usual.WORKERS, labels_per_task),
-        )
-        return camera_traps.camera_traps(
-            species, tasks, labels_per_task, workers, accuracy or usual.ACCURACY, spam, random
-        )
-    if scenario == "bumblebees":
-        tasks, labels_per_task = tasks or bumblebees.TASKS, labels_per_task or bumblebees.LABELS_PER_TASK
-        crowd = bumblebees.bumblebees(tasks * labels_per_task, workers, accuracy or bumblebees.ACCURACY, random)
-        crowd = with_spam(crowd, spam, ring)
-        if checks.share("coarse", coarse, ends=True):
-            crowd = bumblebees.naming_groups(crowd, coarse)
+    accuracy = usual.ACCURACY if accuracy is None else checks.share("accuracy", accuracy)
+    if usual is camera_traps:
+        require_bytes(600.0 * tasks * depth, "The simulation", "Ask for fewer tasks or labels.")
+        species, workers = _classes(usual.SPECIES if classes is None else classes), workers or max(usual.WORKERS, depth)
+        return camera_traps.camera_traps(species, tasks, depth, workers, accuracy, spam, random)
+    if usual is bumblebees:
+        crowd = bumblebees.bumblebees(tasks * depth, workers, accuracy, random)
     else:
-        tasks, labels_per_task = tasks or custom.TASKS, labels_per_task or custom.LABELS_PER_TASK
-        crowd = _custom(classes, workers, accuracy, misleading, (spam, ring), ordinal, random)
-    drawn = crowd.draw_tasks(tasks, random)
-    parents = bumblebees.taxonomy() if scenario == "bumblebees" else None
-    return Simulation(crowd.label_tasks(drawn, labels_per_task, random), drawn.truth, None, parents)
+        names = _classes(custom.CLASSES if classes is None else classes)
+        names = Ids(np.arange(1, len(names) + 1)) if ordinal and not isinstance(classes, Sequence) else names
+        misleading = checks.share("misleading", misleading or 0.0, ends=True)
+        crowd = _custom(names, workers or custom.WORKERS, accuracy, misleading, ordinal, random)
+    crowd = with_spam(crowd, spam, ring)
+    if checks.share("coarse", coarse, ends=True):
+        crowd = bumblebees.naming_groups(crowd, coarse)
+    drawn, parents = crowd.draw_tasks(tasks, random), bumblebees.taxonomy() if usual is bumblebees else None
+    return Simulation(crowd.label_tasks(drawn, depth, random), drawn.truth, None, parents)
 
 
 def _classes(classes: int | Sequence[Any]) -> Ids:
@@ -108,27 +94,15 @@ def _classes(classes: int | Sequence[Any]) -> Ids:
 
 
 def _custom(
-    classes: int | Sequence[Any] | None,
-    workers: int | None,
-    accuracy: float | None,
-    misleading: float | None,
-    careless: tuple[float, float],
-    ordinal: bool,
-    random: np.random.Generator,
+    classes: Ids, workers: int, accuracy: float, misleading: float, ordinal: bool, random: np.random.Generator
 ) -> Crowd:
-    names = _classes(custom.CLASSES if classes is None else classes)
-    if ordinal and not isinstance(classes, Sequence):
-        names = Ids(np.arange(1, len(names) + 1))
-    misleading = checks.share("misleading", misleading or 0.0, ends=True)
-    settings = names, workers or custom.WORKERS, accuracy or custom.ACCURACY, misleading, random
-    if ordinal:
-        if misleading or len(names) > MANY_CLASSES:
-            raise InputError(f"A simulated scale has no misleading tasks, and up to {MANY_CLASSES} classes.")
-        require_bytes(32.0 * settings[1] * len(names) ** 2, "The simulation", "Ask for fewer workers.")
-        return with_spam(custom.on_a_scale(*settings[:3], random), *careless)
-    if len(names) <= MANY_CLASSES:
-        return with_spam(custom.custom(*settings), *careless)
-    return many.with_spam(many.many(*settings), *careless)
+    if not ordinal:
+        describe = many.many if len(classes) > MANY_CLASSES else custom.custom
+        return describe(classes, workers, accuracy, misleading, random)
+    if misleading or len(classes) > MANY_CLASSES:
+        raise InputError(f"A simulated scale has no misleading tasks, and up to {MANY_CLASSES} classes.")
+    require_bytes(32.0 * workers * len(classes) ** 2, "The simulation", "Ask for fewer workers.")
+    return custom.on_a_scale(classes, workers, accuracy, random)
 
 
 def write_simulation(simulation: Simulation, folder: Path, about: str) -> list[str]:

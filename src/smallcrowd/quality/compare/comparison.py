@@ -13,10 +13,11 @@ from smallcrowd.data.classes import Classes
 from smallcrowd.data.display import Displayed, Part, TextTable
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.inputs import Inputs
+from smallcrowd.models.reference import Reference
 from smallcrowd.quality.assumptions import FEW_TASKS, GUESSING, UNCHECKED, agree_by_chance, depth_of_checking
 from smallcrowd.quality.bootstrap import middle
 from smallcrowd.quality.compare.crowds import beside_reference, named_crowds
-from smallcrowd.quality.compare.rates import ResampledRates, against_reference
+from smallcrowd.quality.compare.rates import ResampledRates, require_room, resample
 from smallcrowd.quality.intervals import wilson
 from smallcrowd.quality.wording import by_class, inline, listed, quoted, span, the_crowd
 
@@ -70,6 +71,9 @@ class CrowdRates:
         wide = (self.confusion_high - self.confusion_low).max(axis=1) > WIDE
         return np.asarray(((self.tasks < FEW_TASKS) | wide) & ~self.is_group)
 
+    def text(self, form: str = ".0%") -> str:
+        return span(self.accuracy, self.low, self.high, form)
+
     def mistakes(self) -> list[tuple[int, int]]:
         """Each class with its commonest wrong label, the mistake made most often first."""
         wrong = self.confusion * ~self._tree.holds.T
@@ -102,7 +106,7 @@ class CrowdRates:
         for true in own.tolist():
             rates = (rate(true, true), mistakes.get(true, "none")) if self.seen[true] else ("no tasks", "")
             rows.append((self.classes[true], f"{self.tasks[true]:,.0f}{' (rough)' * bool(rough[true])}", *rates))
-        title = f"{inline(name)}: {span(self.accuracy, self.low, self.high, '.1%')} of labels are right"
+        title = f"{inline(name)}: {self.text('.1%')} of labels are right"
         table = TextTable(title, ("True class", "Tasks", "Right", "Commonest wrong label"), rows)
         return by_class(table, self.tasks[own].tolist())
 
@@ -184,58 +188,48 @@ class Comparison(Displayed):
 
     def findings(self) -> list[str]:
         """The result in plain sentences."""
-        experts = self.reference
-        said = [f"An expert's label is right {span(experts.accuracy, experts.low, experts.high)} of the time."]
-        if self.checked == 1:
-            said = [UNCHECKED]
-        elif self.checked == 2:
-            said[0] += " Few tasks have the three experts needed to tell which of two is wrong, so treat this as rough."
-        for name, crowd in reversed([*self.crowds.items()]):
-            said.insert(
-                0,
-                f"A label from {the_crowd(name)} is right {span(crowd.accuracy, crowd.low, crowd.high)} "
-                f"of the time. {crowd.weakness()}",
-            )
-        for better, worse, lead, low, high in self.leads[:1]:
-            points = f"{100 * lead:.0f} points ({100 * low:.0f} to {100 * high:.0f})"
-            verdict = (
-                f"Label for label, {quoted(better)} is the best crowd, ahead of {quoted(worse)} by {points}."
-                if low > 0
-                else f"These tasks do not show whether {quoted(better)} or {quoted(worse)} is the better crowd."
-            )
-            if any((experts.seen & ~crowd.counted).any() for crowd in self.crowds.values()):
-                verdict += " That is on the classes which every crowd met."
-            verdict += " With several labels a task, or at other prices, plan may find another crowd cheaper."
-            said.insert(0, verdict)
-        if self.guessing:
-            said.insert(0, f"The experts {GUESSING}, so they cannot mark a crowd. Do not rely on these figures.")
+        said = [f"The experts {GUESSING}, so they cannot mark a crowd. Do not rely on these figures."] * self.guessing
+        said += [self._verdict(*best) for best in self.leads[:1]]
+        for name, crowd in self.crowds.items():
+            said.append(f"A label from {the_crowd(name)} is right {crowd.text()} of the time. {crowd.weakness()}")
+        experts = f"An expert's label is right {self.reference.text()} of the time."
+        if self.checked == 2:
+            experts += " Few tasks have the three experts needed to tell which of two is wrong, so treat this as rough."
+        said.append(UNCHECKED if self.checked == 1 else experts)
         if not self.corrected:
             said.append("The rates are uncorrected, so each crowd is also charged for the experts' doubt.")
         for name, crowd in self.crowds.items():
-            said += self._cautions(name, crowd)
-        few = np.any([crowd.few_tasks & crowd.seen for crowd in self.crowds.values()], axis=0)
-        if few.any():
-            names = listed([quoted(name) for name, marked in zip(self.classes, few, strict=True) if marked])
-            said.append(f"The error rates for {names} rest on few tasks of which the experts are sure, and are rough.")
+            said += self._cautions(the_crowd(name), crowd)
+        if few := self._names(np.any([crowd.few_tasks & crowd.seen for crowd in self.crowds.values()], axis=0)):
+            said.append(f"The error rates for {few} rest on few tasks of which the experts are sure, and are rough.")
         return said
 
-    def _cautions(self, name: str, crowd: CrowdRates) -> list[str]:
-        def names(marked: Bools) -> str:
-            return listed([quoted(self.classes[code]) for code in np.flatnonzero(marked)])
+    def _verdict(self, better: str, worse: str, lead: float, low: float, high: float) -> str:
+        points = f"{100 * lead:.0f} points ({100 * low:.0f} to {100 * high:.0f})"
+        verdict = (
+            f"Label for label, {quoted(better)} is the best crowd, ahead of {quoted(worse)} by {points}."
+            if low > 0
+            else f"These tasks do not show whether {quoted(better)} or {quoted(worse)} is the better crowd."
+        )
+        if any((self.reference.seen & ~crowd.counted).any() for crowd in self.crowds.values()):
+            verdict += " That is on the classes which every crowd met."
+        return f"{verdict} With several labels a task, or at other prices, plan may find another crowd cheaper."
 
-        said, who = [], the_crowd(name)
+    def _cautions(self, who: str, crowd: CrowdRates) -> Iterator[str]:
         if crowd.coarse:
-            said.append(f"Another {crowd.coarse:.0%} of the labels from {who} name only a group that holds the class.")
+            yield f"Another {crowd.coarse:.0%} of the labels from {who} name only a group that holds the class."
         if crowd.distance is not None:
-            said.append(f"On the scale, a label from {who} is {crowd.distance:.2f} steps off on average.")
+            yield f"On the scale, a label from {who} is {crowd.distance:.2f} steps off on average."
         if crowd.is_reference:
-            said.append(f"The labels of {who} are the reference itself, so errors that it shares are not seen.")
-        if unmet := names(self.reference.seen & ~crowd.counted):
-            said.append(f"The accuracy of {who} leaves out {unmet}, of which it saw too few tasks or none.")
+            yield f"The labels of {who} are the reference itself, so errors that it shares are not seen."
+        if unmet := self._names(self.reference.seen & ~crowd.counted):
+            yield f"The accuracy of {who} leaves out {unmet}, of which it saw too few tasks or none."
         unused = (self.prevalence < 1e-6) & ~crowd.is_group
-        if foreign := names(unused & (crowd.tasks @ crowd.confusion > 0.01 * crowd.tasks.sum())):
-            said.append(f"The experts never give {foreign}, so those labels from {who} count as wrong.")
-        return said
+        if foreign := self._names(unused & (crowd.tasks @ crowd.confusion > 0.01 * crowd.tasks.sum())):
+            yield f"The experts never give {foreign}, so those labels from {who} count as wrong."
+
+    def _names(self, marked: Bools) -> str:
+        return listed([quoted(self.classes[code]) for code in np.flatnonzero(marked)])
 
 
 def compare(
@@ -260,7 +254,10 @@ def compare(
     """
     inputs, seed = Inputs.among(locals()), checks.whole("The seed", seed, least=0)
     experts, others = beside_reference(named_crowds(crowds, taxonomy), inputs)
-    prevalence, own, rates = against_reference(experts, others, Comparison.RESAMPLES, seed, corrected)
+    require_room(experts)
+    parts = resample(experts, Reference(experts), [experts, *others.values()], Comparison.RESAMPLES, seed, corrected)
+    tasks, ((own, *found), *_) = zip(*((truth.tasks(weights), each) for weights, truth, each in parts), strict=True)
+    prevalence, rates = normalise(np.hstack(tasks, dtype=float).T), dict(zip(others, found, strict=True))
     # Crowds are ranked on the classes that all of them met, or one that was spared a hard class would win.
     common = np.all([_counted(prevalence[0], each) for each in rates.values()], axis=0)
     accuracy = {name: _accuracy(prevalence, each, common) for name, each in rates.items() if common.any()}

@@ -1,6 +1,6 @@
 """Error rates against a consensus that is itself uncertain, refitted for each resampling of the tasks."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -100,16 +100,6 @@ def resample(
             yield weights, drawn, found
             for _ in draws:
                 advance()
-
-
-def against_reference(
-    experts: Labels, crowds: Mapping[str, Labels], n_draws: int, seed: int, corrected: bool = True
-) -> tuple[Floats, ResampledRates, dict[str, ResampledRates]]:
-    """The prevalence (draw, class), the experts' own rates, and each crowd's. All share the experts' task codes."""
-    require_room(experts)
-    parts = resample(experts, Reference(experts), [experts, *crowds.values()], n_draws, seed, corrected)
-    tasks, ((own, *rates), *_) = zip(*((truth.tasks(weights), each) for weights, truth, each in parts), strict=True)
-    return normalise(np.hstack(tasks, dtype=float).T), own, dict(zip(crowds, rates, strict=True))
 
 
 def require_room(labels: Labels) -> None:

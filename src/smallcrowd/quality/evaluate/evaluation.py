@@ -1,7 +1,6 @@
 """The library's form of `smallcrowd evaluate`: the evaluation of Siddharthan et al. 2016, sections 3.6 to 5.2."""
 
 import math
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +11,7 @@ import numpy as np
 from smallcrowd.data import checks
 from smallcrowd.data.arrays import Bools, Ints
 from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import ConvergenceWarning, InputError, count, suggest
+from smallcrowd.data.errors import InputError, count, suggest
 from smallcrowd.data.ids import mix
 from smallcrowd.data.labels import MANY_CLASSES, Labels, one_per_row
 from smallcrowd.data.progress import steps
@@ -20,23 +19,15 @@ from smallcrowd.data.side import refuse_consensus
 from smallcrowd.models.calibration.folds import assign_folds, cross_fit
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimator import Estimator, fit_model, fit_scorer, traits_of
+from smallcrowd.models.estimator import Estimator, fit_scorer, traits_of
 from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.models.evidence.sequences import Sequences, Trace
 from smallcrowd.models.inputs import Inputs, seen_by
 from smallcrowd.models.registry import DEFAULT, make_model
+from smallcrowd.quality.aggregation import fit_quietly
 from smallcrowd.quality.evaluate.result import Curve, Evaluation, Result, SweepPoint
-from smallcrowd.quality.evaluate.scores import (
-    Verdicts,
-    at_bars,
-    count_pairs,
-    curve_of,
-    matrix_places,
-    names_class,
-    result_of,
-    tradeoff,
-)
-from smallcrowd.stopping.conditions import Conditions, Outcomes, probability_of
+from smallcrowd.quality.evaluate.scores import Judge, count_pairs, matrix_places
+from smallcrowd.stopping.conditions import Conditions, probability_of
 from smallcrowd.stopping.fitting.fit import PAPER_ODDS, Fitting, dominant_class, fixed_bar, read_aim, replayable
 from smallcrowd.stopping.fitting.heldout import Fold
 from smallcrowd.stopping.forecast import Aim
@@ -51,6 +42,7 @@ OTHER = "(other)"
 ORDERS, STRICT_ODDS = 10, 9999.0
 _TASKS_TIMES_FOLDS = 25_000
 """Many folds keep scarce gold for learning. Where it is plentiful, a few give the same answer."""
+_MEASURES = {"votes": "margin", "odds": "odds", "shares": "probability"}
 CHANGES, SWEEP_ACCURACIES = np.arange(-8, 9) / 20, (0.8, 0.9)
 
 
@@ -117,13 +109,10 @@ def evaluate(
         useless[code] = True
     full, tested, folds = _full_crowds(problem, full_crowd, own.max_labels, folds)
     if not pooled:
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            aim = replace(
-                aim, dominant=dominant_class(fit_model(make_model(DEFAULT), problem), problem, problem.gold.tasks)
-            )
-    study = _Study(
-        problem, tested, folds, own, aim, checks.number("The odds", odds, 1e-6), checks.whole("The seed", seed, 0)
-    )
+        commonest = dominant_class(fit_quietly(make_model(DEFAULT), problem), problem, problem.gold.tasks)
+        aim = replace(aim, dominant=commonest)
+    odds, seed = checks.number("The odds", odds, 1e-6), checks.whole("The seed", seed, 0)
+    study = _Study(problem, tested, folds, own, aim, odds, seed)
     usable = study.without(useless) if useless.any() else None
     results, curves = study.compare(estimators)
     usable_results = usable.compare(estimators)[0] if usable else []
@@ -138,7 +127,7 @@ def evaluate(
         "target_accuracy": aim.value,
         "confidence": aim.confidence,
         "dominant_class": aim.dominant,
-        "odds": study.odds,
+        "odds": odds,
         "unusable": classes.take(useless).tolist(),
         "seed": seed,
     }
@@ -185,15 +174,14 @@ class _Study:
         return Sequences.of(labels, self.seed + order if order else None, self.policy.max_labels)
 
     @cached_property
-    def classes(self) -> Classes:
-        return Classes.of(self.problem.labels.classes)
-
-    @property
-    def dominant(self) -> int:
-        return -1 if self.aim.dominant is None else self.classes.codes[self.aim.dominant]
+    def judge(self) -> Judge:
+        classes = Classes.of(self.problem.labels.classes)
+        return Judge(
+            self.problem.gold.label, classes, -1 if self.aim.dominant is None else classes.codes[self.aim.dominant]
+        )
 
     def places(self) -> Ints:
-        return matrix_places(self.problem.gold.label[self.tested], len(self.classes))
+        return matrix_places(self.problem.gold.label[self.tested], len(self.judge.classes))
 
     def replays(self, models: list[Estimator], n_orders: int, promising: bool) -> list[tuple[_Replayed, ...]]:
         """By model and fold. All models share each split, and each order of its labels."""
@@ -233,25 +221,22 @@ class _Study:
                 match = [each.accepted for part in results.values() for each in part if each.model == "beewatch-users"]
                 results[place] = [self._as_published(model, replays[place], match[0] if match else None)]
         curves = [
-            curve_of(traits_of(model).name, _joined(folds), *self._scoring(model))
+            self.judge.curve(traits_of(model).name, _joined(folds), _MEASURES[model.link], _incremental(model))
             for model, folds in zip(models, replays, strict=True)
         ]
         return [each for place in sorted(results) for each in results[place]], curves
 
-    def _scoring(self, model: Estimator) -> tuple[Any, Any, str, bool, int]:
-        measure = {"votes": "margin", "odds": "odds", "shares": "probability"}[model.link]
-        return self.problem.gold.label, self.classes, measure, _incremental(model), self.dominant
-
     def _with_promise(self, model: Estimator, folds: Sequence[_Replayed]) -> Iterator[Result]:
         for place, kind in enumerate(("target", "threshold")):
             settled = [[fold.rules[place].settle(fold.traces[order]) for fold in folds] for order in range(ORDERS + 1)]
-            yield self._result(model, f"{kind} {self.aim.value:g}", settled)
+            verdicts = [*map(self.judge.verdicts, settled)]
+            yield self.judge.result(traits_of(model).name, f"{kind} {self.aim.value:g}", verdicts, None, self.places())
 
     def _as_published(self, model: Estimator, folds: Sequence[_Replayed], share: float | None) -> Result:
         traces, strict = [_joined(folds, order) for order in range(ORDERS + 1)], None
         if model.link == "odds":
             bar, name = fixed_bar(Aim("odds", self.odds)), f"odds {self.odds:g}"
-            strict = self._verdicts([*at_bars(traces[0], self.classes, [math.log(STRICT_ODDS)], True)])
+            (strict,) = self.judge.at_bars(traces[0], [math.log(STRICT_ODDS)], True)
         elif model.link == "votes":
             bar, name = fixed_bar(Aim("margin", 1)), "margin 1"
         else:
@@ -260,17 +245,8 @@ class _Study:
                 last = traces[0].score[traces[0].sequences.start[1:] - 1]
                 bar = max(float(np.quantile(last, 1 - share, method="higher")) - 1e-9, -1e300)
             name = f"threshold {float(probability_of(bar)):.3g}"
-        settled = [[*at_bars(trace, self.classes, [bar], _incremental(model))] for trace in traces]
-        return self._result(model, name, settled, strict)
-
-    def _verdicts(self, parts: list[Outcomes]) -> Verdicts:
-        return Verdicts.of(parts, self.problem.gold.label, self.classes)
-
-    def _result(
-        self, model: Estimator, rule: str, orders: list[list[Outcomes]], strict: Verdicts | None = None
-    ) -> Result:
-        verdicts = [*map(self._verdicts, orders)]
-        return result_of(traits_of(model).name, rule, verdicts, strict, self.classes, self.places(), self.dominant)
+        verdicts = [next(self.judge.at_bars(trace, [bar], _incremental(model))) for trace in traces]
+        return self.judge.result(traits_of(model).name, name, verdicts, strict, self.places())
 
     def without(self, useless: Bools) -> "_Study":
         """The study without these classes: their tasks and their labels are left out."""
@@ -292,12 +268,12 @@ class _Study:
     def sweep(self, models: list[Estimator]) -> Iterator[SweepPoint]:
         """Only labels of gold tasks can be spoiled or corrected, so the others are left out."""
         known = self.problem.only(self.problem.gold.row >= 0)
-        labels, fine = replace(known.labels, machines=()), np.flatnonzero(~self.classes.is_group)
+        labels, fine = replace(known.labels, machines=()), np.flatnonzero(~self.judge.classes.is_group)
         truth = known.gold.label[labels.task]
         lots = mix(mix(labels.tasks.hashes, self.seed - 1)[labels.task], labels.workers.hashes[labels.worker])
         step = 1 + mix(lots, 1).astype(np.int64) % max(len(fine) - 1, 1)
         chance, wrong = lots / 2.0**64, fine[(np.searchsorted(fine, truth) + step) % len(fine)]
-        tested, mistaken = self.tested[labels.task], ~names_class(labels.label, truth, self.classes)
+        tested, mistaken = self.tested[labels.task], ~self.judge.is_right(labels.label, truth)
         with steps("Trying worse and better crowds", len(CHANGES)) as advance:
             for change in CHANGES.tolist():
                 picked = (chance < abs(change)) & (labels.label == truth if change < 0 else mistaken)
@@ -305,7 +281,7 @@ class _Study:
                 study = replace(self, problem=known.with_labels(replace(labels, label=label)))
                 accuracy = float(np.mean((label == truth)[tested]))
                 for model, folds in zip(models, study.replays(models, 1, False), strict=True):
-                    points = tradeoff(_joined(folds), *self._scoring(model))
+                    points = self.judge.tradeoff(_joined(folds), _MEASURES[model.link], _incremental(model))
                     for wanted in sorted({*SWEEP_ACCURACIES, self.aim.value}):
                         most = max((each.accepted for each in points if (each.accuracy or 0) >= wanted), default=0.0)
                         yield SweepPoint(traits_of(model).name, change, accuracy, wanted, most)

@@ -106,8 +106,8 @@ def cheapest(ways: Sequence[Way]) -> Way | None:
 
 def advise(ways: Sequence[Way], target: float, n_tasks: int, priced: bool) -> list[str]:
     goal, best = f"{100 * target:.4g}% accuracy", cheapest(ways)
-    fixed = cheapest([way for way in ways if way.model != STOPPING])
-    said = [] if fixed else [_out_of_reach([way for way in ways if way.model != STOPPING], target, goal)]
+    fixed = cheapest(without_experts := [way for way in ways if way.model != STOPPING])
+    said = [] if fixed else [_out_of_reach(without_experts, target, goal)]
     if best is None:
         return said
 

@@ -1,25 +1,25 @@
 """From a pilot study to the crowds that might have produced it, one for each resampling of its tasks."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints, normalise
-from smallcrowd.data.errors import ConvergenceWarning, InputError
+from smallcrowd.data.errors import InputError
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.votes import agreeing_pairs, count_votes, unlike_the_whole
 from smallcrowd.models.engine.counts import vague_confusion
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.prior import stated_among
 from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimator import Estimator, fit_model, traits_of
 from smallcrowd.models.fit import Fit
-from smallcrowd.models.inputs import Inputs, seen_by
+from smallcrowd.models.inputs import Inputs
 from smallcrowd.models.reference import Reference, Truth, adding
 from smallcrowd.models.registry import DEFAULT, make_model
+from smallcrowd.quality.aggregation import fit_quietly
 from smallcrowd.quality.assumptions import GUESSING, UNCHECKED, agree_by_chance, depth_of_checking
 from smallcrowd.quality.compare.crowds import beside_reference, stack
 from smallcrowd.quality.compare.rates import require_room, resample
@@ -34,8 +34,7 @@ _MOST_CELLS = 200_000
 """Workers times classes times slots. A larger crowd is represented by fewer, busier workers."""
 
 
-@dataclass(frozen=True, eq=False)
-class Draw:
+class Draw(NamedTuple):
     prevalence: Floats
     confusion: Floats
     """(true class, slot)"""
@@ -81,8 +80,7 @@ class Pilot:
         return replace(crowd, correlation=random.beta(alike, unlike) if draw else alike / (alike + unlike))
 
 
-@dataclass(frozen=True, eq=False)
-class Study:
+class Study(NamedTuple):
     basis: str
     """What the truth rests on: `gold`, `experts` or `labels`."""
     pilots: dict[str, Pilot]
@@ -184,12 +182,6 @@ def _without_experts(crowds: Mapping[str, Labels], inputs: Inputs) -> tuple[str,
     if basis == "labels" and (lone := [name for name, part in parts.items() if (known.row[part.task] < 0).all()]):
         raise InputError(f"Nobody else labelled the tasks of the crowd {lone[0]!r}. Give --gold or --reference.")
     return basis, whole, parts, known
-
-
-def fit_quietly(model: Estimator, problem: Problem) -> Fit:
-    """The user cannot act on a warning about a fit that they never see."""
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return fit_model(model, seen_by(traits_of(model), problem))
 
 
 def _with_stated_prior(problem: Problem, fitted: Fit) -> Problem:

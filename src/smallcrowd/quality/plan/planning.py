@@ -112,12 +112,9 @@ class Plan(Displayed):
     @property
     def command(self) -> str | None:
         """Makes the cheapest stopping rule that reaches the target."""
-        way = self.cheapest_rule
-        return (
-            None
-            if way is None
-            else shlex.join(["smallcrowd", "fit", *self.inputs[way.crowd], *way.options, "-o", "rule.npz"])
-        )
+        if (way := self.cheapest_rule) is None:
+            return None
+        return shlex.join(["smallcrowd", "fit", *self.inputs[way.crowd], *way.options, "-o", "rule.npz"])
 
     @property
     def fixed_way(self) -> Way | ForecastPoint:
@@ -152,27 +149,23 @@ class Plan(Displayed):
                 f"Calling every task {quoted(self.commonest[0])} would be right on {self.commonest[1]:.0%} of them, "
                 "so a high accuracy does not mean that the other classes are found."
             )
-        said.append(_BASIS[self.basis])
-        if self.stopping or any(point.model != "majority" for point in self.curves):
-            said[-1] += (
-                " Real crowds give models less to gain than simulated ones, so those forecasts tend to run high."
-            )
+        modelled = self.stopping or any(point.model != "majority" for point in self.curves)
+        high = " Real crowds give models less to gain than simulated ones, so those forecasts tend to run high."
+        said.append(_BASIS[self.basis] + high * bool(modelled))
         if self.independent:
             said.append("Labels were taken to be independent. Real crowds err together, so expect less than this.")
-        for name, crowd in self.crowds.items():
-            whose = f"The pilot of {the_crowd(name)}" if len(self.crowds) > 1 else "The pilot"
-            if crowd.correlation_assumed:
-                said.append(
-                    f"{whose} has too few tasks with two labels to measure difficulty, so a usual one is assumed."
-                )
-            if crowd.is_reference:
-                said.append(f"The crowd {quoted(name)} is the reference itself, so errors that it shares are not seen.")
-            if crowd.unmet:
-                unmet = listed([*map(quoted, crowd.unmet)])
-                said.append(f"{whose} has hardly any task of {unmet}, so that skill is a guess.")
-            if crowd.n_workers < FEW_WORKERS:
-                said.append(f"{whose} has only {count(crowd.n_workers, 'worker')}; others may do better or worse.")
-        return said
+        return said + [each for name, crowd in self.crowds.items() for each in self._cautions(name, crowd)]
+
+    def _cautions(self, name: str, crowd: PlannedCrowd) -> Iterator[str]:
+        whose = f"The pilot of {the_crowd(name)}" if len(self.crowds) > 1 else "The pilot"
+        if crowd.correlation_assumed:
+            yield f"{whose} has too few tasks with two labels to measure difficulty, so a usual one is assumed."
+        if crowd.is_reference:
+            yield f"The crowd {quoted(name)} is the reference itself, so errors that it shares are not seen."
+        if crowd.unmet:
+            yield f"{whose} has hardly any task of {listed([*map(quoted, crowd.unmet)])}, so that skill is a guess."
+        if crowd.n_workers < FEW_WORKERS:
+            yield f"{whose} has only {count(crowd.n_workers, 'worker')}; others may do better or worse."
 
     def _against_compare(self) -> list[str]:
         """Why the cheapest crowd is not the one that `compare` puts first."""
@@ -200,12 +193,8 @@ class Plan(Displayed):
                 f"{whose} (--expert-cost), or {money(self.expert_cost * dearest)}."
             )
         basis = "replays the real pilot" if way.threshold is None else "is simulated, and promises nothing"
-        rule = (
-            "The stopping rule's forecast"
-            if way is self.cheapest
-            else f"The best stopping rule is {way.text()}. Its forecast"
-        )
-        return [units, f"{rule} {basis}." + f" To make the rule, run: {self.command}" * with_command]
+        rule = "The stopping rule's" if way is self.cheapest else f"The best stopping rule is {way.text()}. Its"
+        return [units, f"{rule} forecast {basis}." + f" To make the rule, run: {self.command}" * with_command]
 
     def _outlook(self, name: str, n_tasks: int) -> str:
         points = [point for point in self.curves if point.crowd == name and point.tasks == n_tasks]
@@ -317,8 +306,7 @@ def plan(
     costs, expert_cost = _costs(cost, list(labels)), checks.number("expert_cost", expert_cost, 1)
     if costs and target is None:
         warn("The cost is used only to find the cheapest way to a target. Add --target-accuracy.")
-    found = study(labels, inputs, independent, DRAWS, seed)
-    basis, pilots, doubts = found.basis, found.pilots, [*found.doubts]
+    basis, pilots, guessing, doubts = study(labels, inputs, independent, DRAWS, seed)
     if models is MODELS and len(next(iter(pilots.values())).support) > MANY_CLASSES:
         estimators = [each for each in estimators if traits_of(each).many_classes]
     curves: list[ForecastPoint] = []
@@ -330,10 +318,10 @@ def plan(
         for name, pilot in pilots.items():
             forecaster = Forecaster(name, pilot, seed, basis != "labels")
             by_size = [forecaster.curves(estimators, size, counts, advance) for size in sizes]
-            planner = RulePlanner.of(name, costs, expert_cost, max(counts[-1], Policy.max_labels), seed)
+            planner = RulePlanner(name, costs, expert_cost, max(counts[-1], Policy.max_labels), seed)
             stops = forecaster.stopping(sizes[0], planner.policy) if stopping else []
             ceiling = forecaster.ceiling()
-            if target is not None and not found.guessing:
+            if target is not None and not guessing:
                 ways += find_ways(forecaster, estimators, by_size[0], ceiling, target, planner.label_cost)
                 checkable = stopping and basis != "labels" and not pilot.is_reference
                 rule = planner.with_promise(labels[name], inputs, target) if checkable else None
@@ -342,9 +330,8 @@ def plan(
             stopped += stops
             planned[name] = _describe(pilot, ceiling, costs.get(name))
             if (size := planned[name].n_tasks) < FEW_TASKS:
-                doubts.append(
-                    f"The pilot of {the_crowd(name)} has only {count(size, 'task')} to go by, so its forecast is rough."
-                )
+                few = count(size, "task")
+                doubts.append(f"The pilot of {the_crowd(name)} has only {few} to go by, so its forecast is rough.")
             advance()
     shares = pilot.draws[0].prevalence
     commonest = pilot.problem.labels.classes.text[shares.argmax()], float(shares.max())
@@ -362,11 +349,9 @@ def _describe(pilot: Pilot, ceiling: float, cost: float | None) -> PlannedCrowd:
     prevalence, support = pilot.draws[0].prevalence, pilot.support
     scarce = (support < 0.5) | ((support < FEW_TASKS) & (MOST_WEIGHT * support / support.sum() < prevalence))
     unmet = tuple(labels.classes.take(scarce & (prevalence > 0.01)).text)
-    n_tasks = len(pilot.problem.gold.tasks)
-    sizes, single = (n_tasks, len(labels.workers)), float(prevalence @ pilot.draws[0].confusion[:, 0])
-    return PlannedCrowd(
-        labels.describe(), *sizes, correlation, assumed, pilot.is_reference, unmet, ceiling, cost, single
-    )
+    head = labels.describe(), len(pilot.problem.gold.tasks), len(labels.workers)
+    single = float(prevalence @ pilot.draws[0].confusion[:, 0])
+    return PlannedCrowd(*head, correlation, assumed, pilot.is_reference, unmet, ceiling, cost, single)
 
 
 def _sizes(name: str, given: Any, least: int, most: int) -> list[int]:
@@ -395,11 +380,10 @@ def _costs(cost: Any, names: list[str]) -> dict[str, float]:
                 "Give one for all, or one for each."
             )
         cost = dict(zip(names, values * len(names), strict=False))
-    for name in cost:
-        if name not in names:
-            raise InputError(
-                f"A cost is given for {name!r}, but the crowds are {some(names)}.{suggest(str(name), names)}"
-            )
+    if unknown := [name for name in cost if name not in names]:
+        raise InputError(
+            f"A cost is given for {unknown[0]!r}, but the crowds are {some(names)}.{suggest(unknown[0], names)}"
+        )
     if missing := [name for name in names if name not in cost]:
         raise InputError(f"The crowd {missing[0]!r} has no cost. Give one for every crowd; 0 if its labels are free.")
     return {name: checks.number(f"The cost of {name!r}", cost[name]) for name in names}

@@ -43,10 +43,8 @@ class Verification(Displayed):
         self.certified = audit.certified and not len(self._disputed)
         self.accuracy = max(1 - audit.bound / max(audit.n_counted, 1), 0.0)
         self.n_checked, self.n_skipped = int((~audit.unseen).sum()), int(audit.skipped.sum())
-        self.n_mended, self.n_remaining = (
-            int((audit.outcome == Outcome.MENDED).sum()),
-            max(audit.remaining, len(wanted)),
-        )
+        self.n_mended = int((audit.outcome == Outcome.MENDED).sum())
+        self.n_remaining = max(audit.remaining, len(wanted))
         self._tasks, self._backend, self._order = labels.tasks, labels.backend, order
         self._labels, self._state, self._audit, self._wanted = labels, state, audit, wanted[:batch]
         self._classes = labels.classes.union(state.classes, loosely=True)
@@ -56,15 +54,13 @@ class Verification(Displayed):
 
     def _display(self) -> Iterator[Part]:
         yield from self.findings()
-        rows = [
-            ("Checked by an expert", self.n_checked),
-            ("To check now", len(self._wanted)),
-            (
-                "Left to the consensus",
-                self.n_tasks - len(np.union1d(self._wanted, np.flatnonzero(~self._audit.unseen))),
-            ),
-        ]
-        yield TextTable("Tasks", (), [(title, f"{number:,}") for title, number in rows])
+        n_left = self.n_tasks - len(np.union1d(self._wanted, np.flatnonzero(~self._audit.unseen)))
+        rows = {
+            "Checked by an expert": self.n_checked,
+            "To check now": len(self._wanted),
+            "Left to the consensus": n_left,
+        }
+        yield TextTable("Tasks", (), [(title, f"{number:,}") for title, number in rows.items()])
 
     def table(self) -> Any:
         """Every task: `task, label, probability`, and its `source`: `consensus`, `expert`, `check` or `unlabelled`."""
@@ -125,13 +121,12 @@ class Verification(Displayed):
             )
         if self.certified:
             return [f"Certified: {promise}", done]
-        so_far = (
-            [f"Not yet certified at {target}. So far, {promise}", done] if self.n_checked or len(self._disputed) else []
-        )
+        begun = bool(self.n_checked or len(self._disputed))
+        so_far = [f"Not yet certified at {target}. So far, {promise}", done] * begun
         if counted:
-            so_far.append(
+            so_far += [
                 f"Most tasks are {self.dominant_class!r}, so getting those right earns nothing, unless --pooled."
-            )
+            ]
         if audit.blocked:
             return [*so_far, f"That is too many for {target}. Give verdicts on the tasks marked check, or aim lower."]
         work = f"Round {audit.round}: check {count(len(self._wanted), 'task')}."
@@ -139,11 +134,8 @@ class Verification(Displayed):
         if self.has_random_sample:
             return [*so_far, work]
         costs = listed([f"{_rounded(checks)} for {_percent(each)}" for each, checks in self.costs().items()])
-        basis = (
-            "the verdicts so far"
-            if self.n_checked
-            else "the model's own doubt, which is more often too high than too low"
-        )
+        doubt = "the model's own doubt, which is more often too high than too low"
+        basis = "the verdicts so far" if self.n_checked else doubt
         return [*so_far, work, f"Going by {basis}, the whole takes about this many checks: {costs}."]
 
     def accuracy_text(self) -> str:

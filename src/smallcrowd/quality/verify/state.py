@@ -20,6 +20,7 @@ from smallcrowd.quality.verify.error_rates import ErrorRates
 FORMAT, VERSION = "smallcrowd verification", 2
 """An audit is played again from the state, so a change to how it chooses tasks needs a new version too."""
 UNSEEN, SKIPPED, DISPUTED = -1, -2, -3
+_DAMAGE = zipfile.BadZipFile, zlib.error, ValueError, EOFError, OSError, RuntimeError, KeyError, TypeError
 
 
 @dataclass(frozen=True)
@@ -81,12 +82,8 @@ class State:
 
     def save(self, path: Path) -> None:
         header = {"format": FORMAT, "version": VERSION, "settings": asdict(self.settings), "sheets": [*self.sheets]}
-        header |= {
-            "fingerprint": self.fingerprint,
-            "classes": self.classes.text,
-            "draw": self.draw,
-            "added": self.added,
-        }
+        header |= {"fingerprint": self.fingerprint, "classes": self.classes.text}
+        header |= {"draw": self.draw, "added": self.added}
         arrays: dict[str, Any] = {"label": self.label, "confidence": self.confidence, "verdict": self.verdict}
         with atomic_path(path) as temporary, temporary.open("wb") as file:
             np.savez(file, *self.sheets.values(), header=json.dumps(header).encode(), **arrays)
@@ -113,16 +110,7 @@ class State:
             raise
         except (PermissionError, IsADirectoryError) as error:
             raise InputError(f"{path}: the state cannot be read ({error.strerror}).") from error
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            ValueError,
-            EOFError,
-            OSError,
-            RuntimeError,
-            KeyError,
-            TypeError,
-        ) as error:
+        except _DAMAGE as error:
             raise InputError(
                 f"{path}: this is no state file of verify, or it is damaged ({error}). Restore it. Or name a new one, "
                 "with the same settings and all the sheets so far."

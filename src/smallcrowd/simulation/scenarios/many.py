@@ -1,14 +1,12 @@
 """A simulated crowd among very many classes, as on a plant or wildlife platform."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from smallcrowd.data.arrays import normalise
 from smallcrowd.data.ids import Ids
 from smallcrowd.simulation.crowd import numbered
-from smallcrowd.simulation.many_classes import AT_RANDOM, Mistakes, SparseCrowd
-from smallcrowd.simulation.scenarios.parts import careless_workers, centre
+from smallcrowd.simulation.many_classes import Mistakes, SparseCrowd
+from smallcrowd.simulation.scenarios.parts import centre
 
 NEIGHBOURS = np.array([-2, -1, 1, 2])
 LOOK_ALIKE = 0.7
@@ -29,11 +27,3 @@ def many(classes: Ids, n_workers: int, accuracy: float, misleading: float, rando
     mistakes = Mistakes(start, given.ravel(), share.ravel(), normalise(np.sqrt(prevalence)))
     ids = classes, numbered("w", n_workers)
     return SparseCrowd.of(ids, prevalence, activity, odds, edge, mistakes, misleading, pull=0.5)
-
-
-def with_spam(crowd: SparseCrowd, spam: float, ring: float) -> SparseCrowd:
-    workers, activity, n_spam, pushed = careless_workers(crowd, spam, ring)
-    n_ring = len(workers) - len(crowd.workers) - n_spam
-    fixed = np.concatenate([crowd.fixed, np.repeat([AT_RANDOM, pushed], [n_spam, n_ring])])
-    edge = np.pad(crowd.edge, (0, n_spam + n_ring))
-    return replace(crowd, workers=workers, activity=activity, edge=edge, fixed=fixed)

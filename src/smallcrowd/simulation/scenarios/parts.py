@@ -7,6 +7,7 @@ import numpy as np
 from smallcrowd.data.arrays import Floats, Ints, normalise
 from smallcrowd.data.ids import Ids
 from smallcrowd.simulation.crowd import Crowd, Lure, numbered
+from smallcrowd.simulation.many_classes import AT_RANDOM, SparseCrowd
 
 
 def varied_crowd(
@@ -55,23 +56,20 @@ def centre(odds: Floats, weight: Floats, wanted: Floats) -> Floats:
     return np.asarray(np.exp(low))
 
 
-def careless_workers(crowd: Crowd, spam: float, ring: float) -> tuple[Ids, Floats, int, int]:
-    """Adds random clickers, then a ring that always gives the second commonest class, with these shares of activity.
-
-    Returns all workers, their activity, the number of clickers, and the ring's class.
-    """
-    n_spam, n_ring = (int(np.ceil(share * len(crowd.workers) / (1 - spam - ring) / 4)) for share in (spam, ring))
-    names = [*crowd.workers.text, *numbered("clicker", n_spam).text, *numbered("ring", n_ring).text]
-    honest = normalise(np.asarray(crowd.activity, dtype=float)) * (1 - spam - ring)
-    activity = np.concatenate([honest, np.full(n_spam, spam / max(n_spam, 1)), np.full(n_ring, ring / max(n_ring, 1))])
-    return Ids(names), activity, n_spam, int(np.argsort(-crowd.prevalence, kind="stable")[1])
-
-
 def with_spam(crowd: Crowd, spam: float, ring: float) -> Crowd:
+    """Adds random clickers, then a ring that always gives the second commonest class, with these shares of activity."""
+    n_honest, n_classes = len(crowd.workers), len(crowd.classes)
     if not spam and not ring:
         return crowd
-    n_honest, n_classes = len(crowd.workers), len(crowd.classes)
-    workers, activity, n_spam, pushed = careless_workers(crowd, spam, ring)
+    n_spam, n_ring = (int(np.ceil(share * n_honest / (1 - spam - ring) / 4)) for share in (spam, ring))
+    workers = Ids([*crowd.workers.text, *numbered("clicker", n_spam).text, *numbered("ring", n_ring).text])
+    honest = normalise(np.asarray(crowd.activity, dtype=float)) * (1 - spam - ring)
+    activity = np.concatenate([honest, np.full(n_spam, spam / max(n_spam, 1)), np.full(n_ring, ring / max(n_ring, 1))])
+    pushed = int(np.argsort(-crowd.prevalence, kind="stable")[1])
+    if isinstance(crowd, SparseCrowd):
+        fixed = np.concatenate([crowd.fixed, np.repeat([AT_RANDOM, pushed], [n_spam, n_ring])])
+        edge = np.pad(crowd.edge, (0, n_spam + n_ring))
+        return replace(crowd, workers=workers, activity=activity, edge=edge, fixed=fixed)
 
     def matrices(worker: Ints) -> Floats:
         tables = crowd.matrices(np.minimum(worker, n_honest - 1))
