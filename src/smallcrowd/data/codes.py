@@ -9,8 +9,8 @@ from smallcrowd.data.arrays import Array, Floats, Ints
 BLOCK = 2**20
 
 
-def blocks(length: int) -> Iterator[slice]:
-    return (slice(start, min(start + BLOCK, length)) for start in range(0, length, BLOCK))
+def blocks(length: int, size: int = BLOCK) -> Iterator[slice]:
+    return (slice(start, min(start + size, length)) for start in range(0, length, size))
 
 
 def tally(codes: Ints, size: int, weight: Ints | None = None) -> Ints:

@@ -175,9 +175,8 @@ def _sieve(hashes: Array, wanted: Array) -> Array:
 
 def mix(one: Array, other: Array | int) -> Array:
     """Scrambles two hashes, or a hash and a seed, into one."""
-    lot = one * np.uint64(0xD6E8FEB86659FD93) + np.asarray(
-        other % 2**64 if isinstance(other, int) else other, np.uint64
-    )
+    other = np.asarray(other % 2**64 if isinstance(other, int) else other, np.uint64)
+    lot = one * np.uint64(0xD6E8FEB86659FD93) + other
     for _ in range(3):
         lot = (lot ^ (lot >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
     return np.asarray(lot)

@@ -97,10 +97,8 @@ class Labels(Displayed):
     def _display(self) -> Iterator[Part]:
         yield f"{self.describe()}."
         sizes = np.bincount(self.label, self.weight, len(self.classes))
-        rows = [
-            (self.classes.text_of(code), f"{sizes[code]:,.0f}")
-            for code in np.argsort(-sizes, kind="stable")[:MOST_ROWS]
-        ]
+        shown = np.argsort(-sizes, kind="stable")[:MOST_ROWS]
+        rows = [(self.classes.text_of(code), f"{sizes[code]:,.0f}") for code in shown]
         yield TextTable("Labels by class", ("Class", "Labels"), rows, n_more=len(sizes) - len(rows))
         yield from (f"Set aside: {number:,} {cause}." for cause, number in self.summary.set_aside.items())
         yield from self.summary.notes

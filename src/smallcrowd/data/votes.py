@@ -19,10 +19,8 @@ _LEAST_GAP, _SURE = 0.1, 4.0
 def count_votes(labels: Labels) -> Sparse:
     """(task, class), sparse."""
     shape = len(labels.tasks), len(labels.classes)
-    return csr_array(
-        (np.ones(len(labels)) * (1 if labels.weight is None else labels.weight), (labels.task, labels.label)),
-        shape=shape,
-    )
+    weight = np.ones(len(labels)) * (1 if labels.weight is None else labels.weight)
+    return csr_array((weight, (labels.task, labels.label)), shape=shape)
 
 
 def agreeing_pairs(votes: Sparse) -> Sparse:

@@ -9,6 +9,7 @@ import numpy as np
 
 from smallcrowd.data.arrays import Array, Bools, Floats, Ints
 from smallcrowd.data.classes import Classes, Likely
+from smallcrowd.data.codes import blocks
 from smallcrowd.data.errors import InputError, count
 from smallcrowd.data.frames import Backend, to_frame
 from smallcrowd.data.ids import Ids, mix
@@ -60,10 +61,6 @@ class Consensus:
         """`listed`, with a row for each task."""
         return np.broadcast_to(self.listed, self.shares.shape)
 
-    def _blocks(self) -> list[slice]:
-        size = max(_BLOCK // self.shares.shape[1], 1)
-        return [slice(first, first + size) for first in range(0, max(len(self.shares), 1), size)]
-
     def _candidates(self, rows: slice) -> tuple[Floats, Ints]:
         """The shares of single classes, and those classes."""
         listed = self.slots[rows]
@@ -75,7 +72,7 @@ class Consensus:
     def _best(self) -> tuple[Ints, Floats, Bools]:
         n_tasks = len(self.shares)
         label, probability, tied = np.empty(n_tasks, np.int32), np.empty(n_tasks), np.empty(n_tasks, bool)
-        for rows in self._blocks():
+        for rows in blocks(len(self.shares), _BLOCK // self.shares.shape[1] + 1):
             shares, classes = self._candidates(rows)
             each, slot = np.arange(len(shares)), shares.argmax(axis=1)
             close = shares >= (shares[each, slot] * (1 - TIE))[:, None]
@@ -142,8 +139,8 @@ class Consensus:
     def sure_names(self) -> tuple[Ints, Floats]:
         """(task,) The most specific class or group with a probability of `sure`, and its own; or else -1 and NaN."""
         classes, each = Classes.of(self.classes), np.arange(len(self.shares))
-        blocks = np.array_split(each, 1 + len(each) * len(classes) // _BLOCK)
-        likely = Likely.joined([classes.likely(self.take(rows).matrix()) for rows in blocks])
+        parts = np.array_split(each, 1 + len(each) * len(classes) // _BLOCK)
+        likely = Likely.joined([classes.likely(self.take(rows).matrix()) for rows in parts])
         return likely.first(likely.probability >= self.sure)
 
     def predictions(self) -> Any:
@@ -175,7 +172,7 @@ class Consensus:
     def _runners_up(self) -> dict[str, Array]:
         """`label_2, probability_2...`, empty where a task has fewer candidates, and `probability_other`."""
         label, share = np.empty((TOP - 1, len(self.shares)), np.int32), np.empty((TOP - 1, len(self.shares)))
-        for rows in self._blocks():
+        for rows in blocks(len(self.shares), _BLOCK // self.shares.shape[1] + 1):
             shares, classes = self._candidates(rows)
             shares = np.where(classes == self.label[rows, None], -1, shares)
             order = np.argsort(-shares, axis=1, kind="stable")[:, : TOP - 1]

@@ -245,9 +245,8 @@ class Estimator(Displayed):
     def _predict(self, labels: Any, task_prior: Any, worker_groups: Any) -> Consensus:
         fit = fit_of(self)
         with overlap_not_needed():
-            table = as_labels(labels, fit.classes.tolist()).with_classes(
-                fit.classes, "the classes that the model was fitted on"
-            )
+            table = as_labels(labels, fit.classes.tolist())
+        table = table.with_classes(fit.classes, "the classes that the model was fitted on")
         problem = Problem.of(replace(table, gold=None, declared=True), None, task_prior, worker_groups)
         check_model(fit.traits, problem)
         return fit.predict(problem)

@@ -152,27 +152,25 @@ class Fit:
         """The fitted workers, to simulate from. Among many classes they keep only their skill."""
         evidence, (_, kinds, misleading, pull) = self.evidence, self.evidence.hidden
         if self.traits.many_classes and len(self.classes) > MANY_CLASSES:
-            return replace(self._sparse_crowd(misleading, pull), coarsening=self.coarsening)
+            return replace(self._sparse_crowd(), coarsening=self.coarsening)
         lure = Lure(misleading, pull, evidence.matrices(np.array([-1]))[0, 0]) if misleading else None
         described = self.prevalence, self.activity, evidence.matrices, np.exp(kinds), lure, self.coarsening
         return Crowd(self.classes, self.workers, *described)
 
-    def _sparse_crowd(self, misleading: float, pull: float) -> SparseCrowd:
+    def _sparse_crowd(self) -> SparseCrowd:
         evidence, n_classes = self.evidence, len(self.classes)
         rates = evidence.usual or evidence.rates
         start, right = rates.start[2 * len(rates.group) :][: n_classes + 1], rates.of_class[0, RIGHT, :-1]
         label, true, rate = owners(start), rates.key[start[0] : start[-1]], rates.value[start[0] : start[-1]]
         order = np.argsort(true, kind="stable")
         first = np.searchsorted(true[order], np.arange(n_classes + 1))
-        mistakes = Mistakes(
-            first, label[order], (rate / (1 - right[true]))[order], rates.guess * ~self.classes.is_group
-        )
+        share, guess = rate / (1 - right[true]), rates.guess * ~self.classes.is_group
+        mistakes = Mistakes(first, label[order], share[order], guess)
         # A worker's edge is that on the commonest classes, against a newcomer's.
         common, codes = np.argsort(-self.prevalence, kind="stable")[:10], np.r_[: len(self.workers), -1]
         label = np.tile(common, len(codes))
         own = evidence.label_rates(np.repeat(codes, len(common)), label, np.column_stack([label, 0 * label - 1]))
         own = own[:, 0, 0].reshape(len(codes), -1).mean(axis=1).clip(1e-9, 1 - 1e-9)
-        edge, ids = own[:-1] / (1 - own[:-1]) * (1 - own[-1]) / own[-1], (self.classes, self.workers)
-        return SparseCrowd.of(
-            ids, self.prevalence, self.activity, right / (1 - right), edge, mistakes, misleading, pull
-        )
+        edge, odds = own[:-1] / (1 - own[:-1]) * (1 - own[-1]) / own[-1], right / (1 - right)
+        ids, luring = (self.classes, self.workers), (evidence.hidden.misleading, evidence.hidden.pull)
+        return SparseCrowd.of(ids, self.prevalence, self.activity, odds, edge, mistakes, *luring)

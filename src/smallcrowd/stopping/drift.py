@@ -60,7 +60,7 @@ class Promise:
             return None
         parts = rule.parts
         uncovered = rule.forecast.uncovered if rule.forecast else ()
-        policies = zip(map(as_text, rule.classes), parts.policy.by_code(parts.scorer.evidence.classes), strict=True)
+        policies = zip(map(as_text, rule.classes), parts.policy.by_code(parts.tree), strict=True)
         by_class = {
             name: policy.target_accuracy or target
             for name, policy in policies

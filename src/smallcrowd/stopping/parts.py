@@ -39,7 +39,7 @@ class RuleParts:
 
     @cached_property
     def classes(self) -> tuple[Any, ...]:
-        return tuple(self.scorer.evidence.classes.tolist())
+        return tuple(self.tree.tolist())
 
     @cached_property
     def tree(self) -> Classes:
@@ -48,15 +48,13 @@ class RuleParts:
 
     @cached_property
     def usable(self) -> list[bool]:
-        return [not each.unusable for each in self.policy.by_code(self.scorer.evidence.classes)]
+        return [not each.unusable for each in self.policy.by_code(self.tree)]
 
     def coded(self, labels: Any) -> Labels:
         """The labels, read and coded by the rule's classes."""
+        advice = " If they are real classes, fit the rule again with every class listed in --classes."
         with overlap_not_needed():
-            advice = " If they are real classes, fit the rule again with every class listed in --classes."
-            return one_per_row(as_labels(labels, self.classes)).with_classes(
-                self.scorer.evidence.classes, "the rule's classes", advice
-            )
+            return one_per_row(as_labels(labels, self.classes)).with_classes(self.tree, "the rule's classes", advice)
 
     def has_counted(self, labels: Labels) -> Bools:
         return np.isin(labels.fingerprints(), self.counted)

@@ -26,7 +26,7 @@ def facts_of(rule: RuleParts, outcomes: Outcomes) -> Iterator[tuple[Any, ...]]:
 def explain(
     rule: RuleParts, reason: int, label: int, probability: float, score: float, n_labels: int, named: int
 ) -> str:
-    conditions, names = rule.conditions, rule.scorer.evidence.classes.text
+    conditions, names = rule.conditions, rule.tree.text
     if reason == kernels.NAMED:
         return f"Someone named '{names[named]}', which an expert always checks."
     if reason == kernels.SEVERAL:
@@ -67,7 +67,5 @@ def _measures(rule: RuleParts, label: int, probability: float, score: float, bar
     has, needs = percent(probability), percent(needed)
     if has == needs and score <= bar:
         has, needs = f"{probability:.2%}", f"{needed:.2%}"
-    return (
-        f"has {has} of the votes" if rule.scorer.evidence.link == "votes" else f"is {has} likely",
-        f"{needs} is needed",
-    )
+    standing = f"has {has} of the votes" if rule.scorer.evidence.link == "votes" else f"is {has} likely"
+    return standing, f"{needs} is needed"

@@ -111,7 +111,7 @@ class Rule(Displayed):
     def dominant_class(self) -> Any:
         """The class whose right answers the promise does not count, as it has most tasks. None if all count."""
         name = self.parts.aim.dominant
-        return None if name is None else self.classes[self.parts.scorer.evidence.classes.codes[name]]
+        return None if name is None else self.classes[self.parts.tree.codes[name]]
 
     @property
     def certified(self) -> bool:

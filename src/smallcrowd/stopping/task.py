@@ -83,10 +83,8 @@ class Task(Displayed):
     def add(self, worker: Any, label: Any) -> Decision:
         """Takes one label in and decides. A worker's second label is ignored; a missing or blank one is anonymous."""
         rule = self.rule
-        evidence = rule.scorer.evidence
-        given = evidence.classes.code_of(label, loosely=True)
-        if given < 0:
-            raise no_class(label, evidence.classes)
+        if (given := rule.tree.code_of(label, loosely=True)) < 0:
+            raise no_class(label, rule.tree)
         code = STRANGER
         if (name := _name_of(worker)) is not None:
             if name in self.heard:
@@ -100,19 +98,14 @@ class Task(Displayed):
         return self._decide(self.decision.n_labels + 1)
 
     def _decide(self, n_labels: int) -> Decision:
-        rule = self.rule
-        informed = n_labels > 0 or self._predicted
+        rule, scorer, informed = self.rule, self.rule.scorer, n_labels > 0 or self._predicted
         # A label can change the list of candidates, so all are weighed afresh.
-        self.standing = (
-            rule.scorer.one(np.array(self._labels, np.int32), self._prior) if informed else rule.scorer.blank
-        )
+        self.standing = scorer.one(np.array(self._labels, np.int32), self._prior) if informed else scorer.blank
         _, _, label, probability, score = self.standing
         reason = kernels.judge(n_labels, label, score, self._named >= 0, *rule.conditions.limits)
         if rule.conditions.accepts_groups:
-            likely = rule.tree.likely(self._shares())
-            group, chance = rule.conditions.group_for(
-                np.array([reason]), np.array([n_labels]), np.array([label]), likely
-            )
+            alone = np.array([reason]), np.array([n_labels]), np.array([label])
+            group, chance = rule.conditions.group_for(*alone, rule.tree.likely(self._shares()))
             if group[0] >= 0:
                 reason, label, probability, score = kernels.COARSE, group.item(), chance.item(), log_odds(chance).item()
         self.decision = Decision(

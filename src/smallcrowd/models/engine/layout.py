@@ -45,9 +45,8 @@ class Layout:
     def __init__(self, labels: Labels) -> None:
         self.n_tasks, self.n_workers, self.n_classes = len(labels.tasks), len(labels.workers), len(labels.classes)
         self.task_start = np.zeros(self.n_tasks + 1, dtype=np.int64)
-        np.cumsum(
-            labels.per_task if labels.weight is None else tally(labels.task, self.n_tasks), out=self.task_start[1:]
-        )
+        n_rows = labels.per_task if labels.weight is None else tally(labels.task, self.n_tasks)
+        np.cumsum(n_rows, out=self.task_start[1:])
         self._size = 1 << BLOCK_BITS
         edges = np.append(self.task_start[: max(self.n_tasks, 1) : self._size], len(labels))
         # Each block is arranged in place, so `cell` holds workers until then.

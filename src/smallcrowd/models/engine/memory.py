@@ -36,9 +36,8 @@ def bytes_for_parameters(problem: Problem, footprint: Footprint, n_cells: int) -
     n_classes, n_workers = len(problem.labels.classes), len(problem.labels.workers)
     if footprint.slots:
         return ROW_BYTES * n_cells + TASK_BYTES * len(problem.labels.tasks)
-    rows = (
-        footprint.kinds * (footprint.cell * n_cells + 24 * problem.n_groups * n_classes) + footprint.worker * n_workers
-    )
+    of_kind = footprint.cell * n_cells + 24 * problem.n_groups * n_classes
+    rows = footprint.kinds * of_kind + footprint.worker * n_workers
     return 4.0 * n_classes * rows + 32 * n_cells + TASK_BYTES * len(problem.labels.tasks)
 
 

@@ -9,8 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints, normalise
-from smallcrowd.data.codes import sums
-from smallcrowd.data.compiled import even_chunks
+from smallcrowd.data.codes import blocks, sums
 from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import MANY_CLASSES
@@ -46,8 +45,8 @@ def stated_among(problem: Problem, tasks: Ints, listed: Ints) -> Floats:
     """(task, slot) The stated prior of these tasks, which may sum to less than 1. It is empty if none has any."""
     given, listed = problem.priors, np.broadcast_to(listed, (len(tasks), listed.shape[1]))
     stated = np.zeros((len(tasks) * bool(len(given.tasks)), listed.shape[1]), dtype=np.float32)
-    for first, last in even_chunks(len(stated), _TASKS_AT_ONCE):
-        rows = first + np.flatnonzero(given.row[tasks[first:last]] >= 0) if len(stated) else tasks[:0]
+    for block in blocks(len(stated), _TASKS_AT_ONCE):
+        rows = block.start + np.flatnonzero(given.row[tasks[block]] >= 0)
         stated[rows] = given.among(tasks[rows], listed[rows])
     return stated
 
@@ -85,7 +84,7 @@ class Prior:
         priors = np.empty((len(tasks), listed.shape[1]), dtype=np.float32)
         base, listed = np.broadcast_to(base, priors.shape), np.broadcast_to(listed, priors.shape)
         features = [*map(self._matched, problem.features, problem.feature_codes)]
-        for rows in (slice(*span) for span in even_chunks(len(tasks), _TASKS_AT_ONCE)):
+        for rows in blocks(len(tasks), _TASKS_AT_ONCE):
             prior = filled_in(stated[rows], base[rows], len(self.prevalence)) if len(stated) else base[rows].copy()
             for value, counts, total in features:
                 value = value[tasks[rows]]

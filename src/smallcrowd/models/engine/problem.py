@@ -10,7 +10,7 @@ from smallcrowd.data.arrays import Bools, Floats, Ints
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
-from smallcrowd.data.side import ClassShares, Feature
+from smallcrowd.data.side import ClassShares, Feature, TaskPrior
 from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.groups import read_worker_groups
 from smallcrowd.io.side.matching import near_misses
@@ -41,9 +41,9 @@ class Problem:
         labels, gold = attach_gold(labels, gold)
         task_prior = side_frame(task_prior, "task prior", labels.tasks, labels.classes)
         worker_groups = side_frame(worker_groups, "worker groups", labels.workers, whose="worker")
-        prior = (
-            () if task_prior is None else read_task_prior(task_prior, labels.classes, labels.renamed, labels.encoding)
-        )
+        prior: TaskPrior = ()
+        if task_prior is not None:
+            prior = read_task_prior(task_prior, labels.classes, labels.renamed, labels.encoding)
         shares, features = (prior, ()) if isinstance(prior, ClassShares) else (None, prior)
         if shares is not None:
             labels = _with_classes_of(shares, labels)

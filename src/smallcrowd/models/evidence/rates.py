@@ -128,9 +128,7 @@ class Formula:
         tables: dict[bytes, int] = {}
         found: list[int] = []
         for block in np.array_split(codes, min(len(codes), 1 + len(codes) * n_classes**2 // _BLOCK)):
-            rates = np.ascontiguousarray(self.chance(*every_label(block, n_classes)), dtype=float).reshape(
-                len(block), -1
-            )
+            rates = np.asarray(self.chance(*every_label(block, n_classes)), dtype=float).reshape(len(block), -1)
             found += [tables.setdefault(each.tobytes(), len(tables)) for each in rates]
             needed = 100.0 * rates.shape[1] * len(tables) / len(found) * len(codes)
             require_bytes(needed, f"A rule of this model for {count(len(codes), 'worker')}", "Use the default model.")

@@ -9,7 +9,8 @@ import numpy as np
 
 from smallcrowd.data.arrays import Array, Floats, Ints, normalise
 from smallcrowd.data.classes import Likely
-from smallcrowd.data.compiled import chunks, even_chunks, spread
+from smallcrowd.data.codes import blocks
+from smallcrowd.data.compiled import chunks, spread
 from smallcrowd.data.ids import Ids
 from smallcrowd.models.calibration import kernels as calibrating
 from smallcrowd.models.calibration.calibration import LINKS, Calibration
@@ -200,7 +201,7 @@ class Scorer:
 
     def gains(self, code: int, shares: Floats, listed: Ints) -> Floats:
         """(task,) The bits that one label by this worker is expected to tell about the class."""
-        parts = (self._gains(code, shares[a:b], listed[a:b]) for a, b in even_chunks(len(shares), _CHUNK_TASKS) if b)
+        parts = (self._gains(code, shares[rows], listed[rows]) for rows in blocks(len(shares), _CHUNK_TASKS))
         return np.concatenate([np.zeros(0), *parts])
 
     def _gains(self, code: int, shares: Floats, listed: Ints) -> Floats:

@@ -5,8 +5,7 @@ it stands. It is then trusted by the odds that it, and not the consensus, predic
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,27 +26,21 @@ LEAST = 1e-4
 """No probability is taken to be lower, so that gold can overrule a model that is too sure."""
 
 
-@dataclass(frozen=True, eq=False)
 class _Designer:
-    votes: Any
-    """(task, class) Shares, as a SciPy array."""
-    rank: Ints
-    """(class + 1,) The last is for the unlisted classes."""
-    used: Bools
-    """(class + 1,) Whether anything names it."""
+    """Its arrays by class have a last place for the unlisted classes."""
 
-    @classmethod
-    def of(cls, problem: Problem) -> "_Designer":
+    def __init__(self, problem: Problem) -> None:
         from scipy.sparse import csr_array
 
         labels = problem.labels
         share = (1 if labels.weight is None else labels.weight) / labels.per_task[labels.task]
-        votes = csr_array((share, (labels.task, labels.label)), shape=(len(labels.tasks), len(labels.classes) + 1))
-        size = np.round(votes.sum(axis=0)[:-1], 6) + problem.gold.named + problem.priors.named
+        shape = len(labels.tasks), len(labels.classes) + 1
+        self.votes = csr_array((share, (labels.task, labels.label)), shape=shape)
+        size = np.round(self.votes.sum(axis=0)[:-1], 6) + problem.gold.named + problem.priors.named
         common = np.lexsort((labels.classes.hashes, -size))[: min(np.count_nonzero(size), N_DISTINCT)]
-        rank = np.full(len(size) + 1, len(common))
-        rank[common] = np.arange(len(common))
-        return cls(votes, rank, np.append((size > 0) & ~Classes.of(labels.classes).is_group, True))
+        self.rank = np.full(len(size) + 1, len(common))
+        self.rank[common] = np.arange(len(common))
+        self.named = np.append((size > 0) & ~Classes.of(labels.classes).is_group, True)
 
     def design(self, consensus: Consensus, tasks: Ints) -> Design:
         """`consensus` has a row for each of `tasks`. The terms are a slot's log probability and vote share, and the
@@ -57,7 +50,7 @@ class _Designer:
         rank, by_rank = self.rank[classes], np.zeros((2, len(tasks), n_common + 1))
         by_rank[:, np.arange(len(tasks))[:, None], rank] = shares, votes
         context = np.hstack([np.ones((len(tasks), 1)), *by_rank[:, :, :-1]])
-        possible = self.used[classes] & ((classes >= 0) | (shares > 0))
+        possible = self.named[classes] & ((classes >= 0) | (shares > 0))
         logs = np.log(np.maximum(shares, LEAST))
         return Design(np.where(possible, logs, IMPOSSIBLE), np.dstack([logs, votes]), context, rank, n_common + 1)
 
@@ -80,7 +73,7 @@ def corrected(consensus: Consensus, hidden: Consensus, problem: Problem, fold_of
     """
     from scipy.special import expit
 
-    designer, tasks = _Designer.of(problem), problem.gold.tasks
+    designer, tasks = _Designer(problem), problem.gold.tasks
     design = designer.design(hidden, tasks)
     gold = problem.gold.among(tasks, hidden.slots) * (design.offset > IMPOSSIBLE)
     precision = np.repeat(PRECISIONS, [1, 1, design.context.shape[1] * design.n_ranks])

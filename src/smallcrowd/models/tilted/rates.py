@@ -56,7 +56,8 @@ class TiltedRates:
         self._opens = np.flatnonzero(np.diff(counts.worker, prepend=-1) | np.diff(counts.label, prepend=-1))
         given = sums(counts.label[self._opens], counts.times[self._opens], n_classes)
         self._frequency = (given + 1) / (given.sum() + max(np.count_nonzero(given), 1))
-        self._mistaken = (self._label != self._true) & (self._true < n_classes)
+        self._is_right = self._label == self._true
+        self._mistaken = ~self._is_right & (self._true < n_classes)
         ranks = np.append(ranks, -1)
         on_scale = (ranks[self._label] >= 0) & (ranks[self._true] >= 0)
         self._distance = np.abs(ranks[self._label] - ranks[self._true]) * on_scale if on_scale.any() else None
@@ -83,10 +84,7 @@ class TiltedRates:
     def _level(self, grouped: Floats) -> tuple[_Level, Floats]:
         """From the counts (group, pair): the groups' rates, and the labels and pseudo-labels that each rests on."""
         pooled, n_classes = grouped.sum(axis=0, keepdims=True), len(self._frequency)
-        (hits,), (wrong,) = (
-            self._by_class(pooled * (self._label == self._true)),
-            self._by_class(pooled * self._mistaken),
-        )
+        (hits,), (wrong,) = self._marks(pooled)
         # Below all records, the crowd knows the class or guesses. Guesses are spread as first-time mistakes are.
         firsts = sums(self._label, np.minimum(pooled[0], 1) * self._mistaken, n_classes)
         self._guess = np.append(firsts + RECORD_POOLING * self._frequency, 0) / (firsts.sum() + RECORD_POOLING)
@@ -100,7 +98,7 @@ class TiltedRates:
         if len(grouped) == 1:
             return level, size
         # A group's prior has the crowd's pattern at the group's own odds of being right.
-        hits, wrong = self._by_class(grouped * (self._label == self._true)), self._by_class(grouped * self._mistaken)
+        hits, wrong = self._marks(grouped)
         usual, n_labels = (hits + wrong) @ level.right[0], (hits + wrong).sum(axis=1)
         edge = (hits.sum(axis=1) + 1) / (wrong.sum(axis=1) + 1) * (n_labels - usual + 1) / (usual + 1)
         odds = level.right / (1 - level.right) * edge[:, None]
@@ -108,6 +106,10 @@ class TiltedRates:
 
     def _by_class(self, counts: Floats) -> Floats:
         return np.array([sums(self._true, each, len(self._frequency) + 1) for each in counts])
+
+    def _marks(self, counts: Floats) -> tuple[Floats, Floats]:
+        """(group, class + 1) The right labels and the wrong."""
+        return self._by_class(counts * self._is_right), self._by_class(counts * self._mistaken)
 
     def _by_distance(self, distance: Ints, counts: Floats, wrong: Floats) -> Floats:
         """(1, pair) Each class's mistakes, were they spread over the scale as those of all classes are.
@@ -120,9 +122,8 @@ class TiltedRates:
         return np.asarray(rate / np.maximum(self._by_class(rate[None])[0], 1e-300)[self._true])[None]
 
     def _leaning(self, counts: Floats, below: _Level) -> tuple[_Level, Floats]:
-        mistakes = counts * self._mistaken
-        repeated, hits = np.maximum(mistakes - 1, 0), self._by_class(counts * (self._label == self._true))
-        wrong = self._by_class(mistakes) + RECORD_POOLING * (1 - below.right)
+        repeated, (hits, wrong) = np.maximum(counts * self._mistaken - 1, 0), self._marks(counts)
+        wrong = wrong + RECORD_POOLING * (1 - below.right)
         lent, size = 1 - self._by_class(repeated) / wrong, hits + RECORD_POOLING * below.right + wrong
         alike = repeated / wrong[:, self._true] + lent[:, self._true] * below.alike
         return _Level(_bounded(1 - wrong / size), alike, lent * below.spare), size
@@ -130,8 +131,8 @@ class TiltedRates:
     def _crowd(self, level: _Level, log_odds: Floats) -> kernels.Crowd:
         right = _bounded(1 / (1 + np.exp(-log_odds)))
         spare, alike = (1 - right) * level.spare, (1 - right)[:, self._true] * level.alike
-        rate = np.where(self._label == self._true, right[:, self._true], 0)
-        rate += alike + spare[:, self._true] * (self._guess[self._label] * (self._label != self._true))
+        rate = np.where(self._is_right, right[:, self._true], 0)
+        rate += alike + spare[:, self._true] * (self._guess[self._label] * ~self._is_right)
         pairs = np.flatnonzero(alike.any(axis=0))
         start = np.searchsorted(self._label[pairs], np.arange(len(self._guess)))
         by_pair = np.ascontiguousarray(alike[:, pairs]), rate.reshape(len(rate), -1, self._counts.shape[1])

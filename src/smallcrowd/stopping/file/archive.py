@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable
 from io import BytesIO
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, TypeVar
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -37,14 +37,9 @@ RULE = Content("rule", VERSION, "smallcrowd fit")
 
 def write_archive(file: BinaryIO, header: Header, arrays: Arrays, content: Content = RULE) -> None:
     text = json.dumps({"format": content.format, "version": content.version, **header}, allow_nan=False)
-    members = {"header": np.frombuffer(text.encode(), dtype=np.uint8), **arrays}
-    with zipfile.ZipFile(file, "w") as archive:
-        for name, array in members.items():
-            # A ZipInfo of our own has a fixed date, so that the same rule is the same bytes.
-            entry = zipfile.ZipInfo(f"{name}.npy")
-            entry.compress_type, entry.external_attr = zipfile.ZIP_DEFLATED, 0o644 << 16
-            with archive.open(entry, "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, np.asarray(array, order="C"), allow_pickle=False)
+    # NumPy gives each member a fixed date, so the same rule is the same bytes.
+    members: dict[str, Any] = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    np.savez_compressed(file, header=np.frombuffer(text.encode(), dtype=np.uint8), **members)
 
 
 def load(

@@ -279,9 +279,8 @@ class Fitting:
             forecast = replace(forecast, notes=notes, uncovered=tuple(uncovered.text))
             return RuleParts(self.scorer, found.conditions, capped, aim, forecast)
         by_class = Forecast.of(search.tally(nothing.conditions), n_gold, aim).classes
-        refusal = replace(
-            refusal, more_gold=lacking or search.more_gold(), notes=self._obstacles(policy), classes=by_class
-        )
+        more_gold = lacking or search.more_gold()
+        refusal = replace(refusal, more_gold=more_gold, notes=self._obstacles(policy), classes=by_class)
         if advise and isinstance(search, TargetSearch):
             if best := search.best_target():
                 refusal = replace(refusal, best_target=best[0], best_accepted=best[1])

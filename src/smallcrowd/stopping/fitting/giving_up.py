@@ -39,16 +39,12 @@ class SimulatedContinuations:
         return cls(scorer.trace(Sequences.of(labels), labels.workers, priors), policy)
 
     @cached_property
-    def _ranked(self) -> dict[int, tuple[Ints, Floats]]:
-        """After each number of labels, the tasks from least to most sure, and their scores."""
+    def _ranked(self) -> dict[int, tuple[Ints, Floats, Floats]]:
+        """After each number of labels, the tasks from least to most sure, their scores and their probabilities."""
         runs = self.trace.sequences
         scores = self.trace.score.reshape(len(runs), -1).T
         ranked = zip(runs.n_labels[: len(scores)].tolist(), scores, np.argsort(scores, kind="stable"), strict=True)
-        return {n_labels: (order, row[order]) for n_labels, row, order in ranked}
-
-    @cached_property
-    def _probabilities(self) -> dict[int, Floats]:
-        return {n_labels: probability_of(score) for n_labels, (_, score) in self._ranked.items()}
+        return {n_labels: (order, row[order], probability_of(row[order])) for n_labels, row, order in ranked}
 
     def bars(self, last: float, scale: float, rising: bool = True) -> Floats:
         """The bar after each number of labels that earns most, when accepting at probability p earns
@@ -60,8 +56,8 @@ class SimulatedContinuations:
         most = self.policy.max_labels
         bars, worth = np.full(most + 1, bar_for(max(last, 1e-3))), np.empty(len(self.trace.sequences))
         for n_labels in reversed(self._ranked):
-            order, score = self._ranked[n_labels]
-            now = (self._probabilities[n_labels] - last) / scale
+            order, score, probability = self._ranked[n_labels]
+            now = (probability - last) / scale
             start = 0.0 if rising else now
             later = np.zeros(len(order)) if n_labels == most else worth[order] + start - 1 / self.policy.expert_cost
             kept = int(np.searchsorted(score, bars[most]))
@@ -86,7 +82,7 @@ class SimulatedContinuations:
         if error is not None:
             worth *= 1 - (1 - self.trace.probability[patient.place]) / error
         for n_labels in range(len(floor) - 1, max(conditions.least, 1) - 1, -1):
-            order, score = self._ranked[n_labels]
+            order, score, _ = self._ranked[n_labels]
             waiting = patient.n_labels[order] > n_labels
             order, score = order[waiting], score[waiting]
             worth[order] -= 1 / self.policy.expert_cost

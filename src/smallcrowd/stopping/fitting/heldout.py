@@ -97,9 +97,8 @@ def hold_out(
         return replace(plain, calibration=calibration)
 
     each = cross_fit(fold_of, lambda kept: calibrated(folds[fold_of[~kept][0]].scorer, kept), "Calibrating")
-    return calibrated(scorer, fold_of >= 0), [
-        replace(fold, scorer=own) for fold, (_, own) in zip(folds, each, strict=True)
-    ]
+    checked = [replace(fold, scorer=own) for fold, (_, own) in zip(folds, each, strict=True)]
+    return calibrated(scorer, fold_of >= 0), checked
 
 
 def _examples(fold: Fold, depth: int, seed: int) -> Examples:

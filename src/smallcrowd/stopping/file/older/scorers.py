@@ -90,9 +90,7 @@ class _GroupsOnTop(_Older):
         return self.evidence.workers.find(workers)
 
     def score(self, runs: Runs, n_labels: Ints | None = None) -> Scores:
-        care, crowd, naming, prevalence, fine_prevalence = (
-            self.evidence.older[name] for name in named(_COARSE, "older")
-        )
+        care, crowd, naming, prevalence, fine_prevalence = map(self.evidence.older.__getitem__, named(_COARSE, "older"))
         (worker, label), n_runs, heard = runs.labels, len(runs.start) - 1, runs.n_labels()
         run = np.repeat(np.arange(n_runs), 1 if runs.rows == AFTER else np.diff(runs.start) + (runs.rows == BEFORE))
         coarse, n_labels = self.evidence.classes.is_group[label], heard if n_labels is None else n_labels
@@ -111,9 +109,8 @@ class _GroupsOnTop(_Older):
         if runs.rows == EACH and not self.evidence.older["calibrated_start"]:
             fine[n_fine == 0] = self.prevalence
 
-        evidence = so_far(
-            times[:, None] * np.log(care * crowd[label] + (1 - care) * (crowd[label] @ prevalence)[:, None])
-        )
+        rate = care * crowd[label] + (1 - care) * (crowd[label] @ prevalence)[:, None]
+        evidence = so_far(times[:, None] * np.log(rate))
         is_named, likelihood = (fine_prevalence > 1e-9) & (prevalence > 0), (fine + 1e-300) / fine_prevalence.clip(1e-9)
         likelihood[:, ~is_named] = likelihood[:, is_named].min(axis=1, keepdims=True)
         before, calibration = normalise(likelihood * prevalence), self.calibration

@@ -172,11 +172,8 @@ def _mixed_rates(tables: Arrays, n_groups: int) -> Rates:
         here, right, factor = (owner - len(mix)) // size == number, right.copy(), np.ones(size)
         right[row[here & is_right]], factor[row[here & opens]] = share[here & is_right], share[here & opens]
         own = here & is_mistake
-        return (
-            right,
-            spare * factor,
-            csr_array((share[own], (row[own], label[own])), alike.shape) + diags_array(factor) @ alike,
-        )
+        mistakes = csr_array((share[own], (row[own], label[own])), alike.shape)
+        return right, spare * factor, mistakes + diags_array(factor) @ alike
 
     crowd = level(0, knows + (1 - knows) * np.append(guess, 0), np.full(size, 1 - knows), csr_array((size, size)))
     right, spare, alike = zip(*(level(1 + code, *crowd) for code in range(n_groups)), strict=True)
