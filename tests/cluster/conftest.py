@@ -25,9 +25,11 @@ class Cluster:
     def __init__(self, folder):
         self.folder, self.workers, self.started, self.client = folder, {}, [], None
 
-    def start(self):
+    def start(self, **environment):
         contact = self.folder / "scheduler.json"
-        self.scheduler = self._launch("scheduler", "scheduler", "--port", "0", "--scheduler-file", contact)
+        self.scheduler = self._launch(
+            "scheduler", "scheduler", "--port", "0", "--scheduler-file", contact, **environment
+        )
         self.wait_until(lambda: contact.exists() and contact.read_text().rstrip().endswith("}"))
         self.address = json.loads(contact.read_text())["address"]
         self.client = Client(self.address, set_as_default=False, timeout=DEADLINE)
@@ -74,10 +76,10 @@ class Cluster:
         return self.started[-1]
 
 
-def _running(folder):
+def _running(folder, **environment):
     cluster = Cluster(folder)
     try:
-        cluster.start()
+        cluster.start(**environment)
         yield cluster
     finally:
         cluster.stop()
@@ -102,5 +104,5 @@ def client(cluster):
 
 @pytest.fixture
 def empty_cluster(tmp_path_factory):
-    """A scheduler for one test alone, without workers."""
-    yield from _running(tmp_path_factory.mktemp("cluster"))
+    """A scheduler for one test alone, without workers, and as the guide starts one but with less patience."""
+    yield from _running(tmp_path_factory.mktemp("cluster"), DASK_DISTRIBUTED__SCHEDULER__NO_WORKERS_TIMEOUT="2s")

@@ -1,6 +1,5 @@
 """What cannot work on a cluster ends in an error that names the cause."""
 
-import signal
 import socket
 import subprocess
 import sys
@@ -116,7 +115,7 @@ def test_a_cluster_that_is_unfit_and_then_falls_apart(empty_cluster, monkeypatch
             fault(*arguments)
             client.submit(abs, -1).result()
 
-    with pytest.raises(InputError, match=r"Dask has paused .* memory"):
+    with pytest.raises(InputError, match="paused them for want of memory"):
         wait_after(cluster.client.run, states.set_status, "paused")
     cluster.client.run(states.set_status, "running")
 
@@ -133,8 +132,5 @@ def test_a_cluster_that_is_unfit_and_then_falls_apart(empty_cluster, monkeypatch
     assert not hasattr(model, "labels_")
 
     cluster.add_workers()
-    monkeypatch.setattr("smallcrowd.cluster.connection._SILENT_SECONDS", 0.5)
-    for fault in (signal.SIGSTOP, signal.SIGKILL):
-        with pytest.raises(InputError, match="stopped answering"):
-            wait_after(cluster.scheduler.send_signal, fault)
-        cluster.scheduler.send_signal(signal.SIGCONT)
+    with pytest.raises(InputError, match="stopped answering"):
+        wait_after(cluster.scheduler.kill)

@@ -8,7 +8,7 @@ from support import cluster_states as states
 from smallcrowd import simulate
 from smallcrowd.cluster.connection import ClusterError, connect
 from smallcrowd.cluster.partitions import DaskPartitions
-from smallcrowd.cluster.reading.labels import read_partitions
+from smallcrowd.cluster.reading import read_partitions
 from smallcrowd.models.engine.problem import Problem
 
 LABELS = simulate("custom", tasks=2000, labels_per_task=3, workers=20, classes=3, seed=0).labels

@@ -6,17 +6,58 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from support.messy_tables import AS_A_WHOLE, IN_PIECES, ISO, cut_small, outcome, save_all, table, timed
+from support.messy_tables import AS_A_WHOLE, IN_PIECES, ISO, moments, outcome, save_all, table, timed
 
 from smallcrowd import InputError, read_labels
-from smallcrowd.cluster.reading.labels import read_partitions
+from smallcrowd.cluster.reading import read_partitions
 
+SPELT = ["cat", "Cat", "CAT", "cAt", "caT", "CAt"]
+CASES = (
+    IN_PIECES
+    | AS_A_WHOLE
+    | {
+        "files alike": (
+            [timed(ISO), timed(ISO, seed=1, start="Survey\n\n", label=["cat", "owl"])],
+            {"duplicates": "last"},
+        ),
+        "dates by file": ([timed(moments("%d/%m/%Y")), timed(moments("%d/%m/%Y", days=11), seed=1)], {}),
+        "commonest spelling": (
+            [table(rows=400, label=["Cat", *["cat"] * 9, "dog", "#REF!"], worker=["", *"abcdB"])],
+            {},
+        ),
+        "spelling by task": (
+            [table(task=lambda row: row // 2, label=lambda row: [*SPELT, "dog"][min(row // 2, 6)])],
+            {},
+        ),
+        "gap by task": (
+            [table(task=lambda row: row // 2, label=lambda row: "na" if row < 2 else ["NA", "x", "x"][row % 3])],
+            {},
+        ),
+        "one guest twice": (
+            [
+                table(
+                    task=lambda row: row // 3, worker=lambda row: "guest" if row == 1 else ["guest", "a", "b"][row % 3]
+                )
+            ],
+            {},
+        ),
+        "workflow by task": (
+            [table("task,worker,label,workflow", task=lambda row: row % 2, workflow=lambda row: row % 2)],
+            {},
+        ),
+    }
+)
+READ_HERE = {
+    *("spelling by task", "gap by task"),
+    *("dashes", "ambiguous dates", "bad date", "no worker", "wide", "no header", "several files", "no overlap"),
+    *("free text", "thousands", "late decimal", "addresses", "compound", "dates by file", "one guest twice"),
+}
 SENT = "read here and sent to the cluster"
 
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    cut_small(monkeypatch, 400)
+    monkeypatch.setattr("smallcrowd.cluster.frames.BLOCK_BYTES", 400)
 
 
 def by_task(labels):
@@ -29,7 +70,16 @@ def by_task(labels):
 
 
 def shared(labels, summary):
-    return labels.workers.tolist(), labels.classes.tolist(), labels.describe(), summary, list(summary.set_aside)
+    """Each partition lists the spellings that it merged, and the notes come in another order."""
+    notes = {note.split("were merged")[0] for note in summary.notes}
+    return (
+        labels.workers.tolist(),
+        labels.classes.tolist(),
+        labels.describe(),
+        summary.sources,
+        summary.set_aside,
+        notes,
+    )
 
 
 def on_one_machine(source, **options):
@@ -43,8 +93,7 @@ def gathered(client, partitions):
         assert len(part)
         assert (part.workers.text, part.classes.text) == (partitions.workers.text, partitions.classes.text)
     tasks = [task for part in parts for task in by_task(part)]
-    order = np.argsort(np.concatenate(client.gather(partitions.order)))
-    return [tasks[place] for place in order], shared(partitions, partitions.summary)
+    return [tasks[place] for place in partitions.order], shared(partitions, partitions.summary)
 
 
 def without_last_note(partitions):
@@ -53,21 +102,17 @@ def without_last_note(partitions):
     return replace(partitions, summary=replace(partitions.summary, notes=tuple(notes)))
 
 
-@pytest.mark.parametrize("case", IN_PIECES)
-def test_workers_read_the_pieces(client, tmp_path, monkeypatch, case):
-    texts, options = IN_PIECES[case]
+@pytest.mark.parametrize("case", CASES)
+def test_the_result_is_that_of_one_machine_wherever_it_is_read(client, tmp_path, case):
+    texts, options = CASES[case]
     paths = save_all(texts, tmp_path)
-    expected = outcome(lambda: on_one_machine(paths, **options))
-    monkeypatch.setattr("smallcrowd.io.sources.delimited.DelimitedTable._load_streaming", None)
-    assert outcome(lambda: gathered(client, read_partitions(client, paths, n_partitions=3, **options))) == expected
 
+    def on_cluster():
+        partitions = read_partitions(client, paths, n_partitions=3, **options)
+        assert case in READ_HERE or not [note for note in partitions.summary.notes if SENT in note]
+        return gathered(client, without_last_note(partitions) if case in READ_HERE else partitions)
 
-@pytest.mark.parametrize("case", AS_A_WHOLE)
-def test_what_cannot_be_cut_is_sent_with_a_note(client, tmp_path, case):
-    texts, options = AS_A_WHOLE[case]
-    paths = save_all(texts, tmp_path)
-    found = outcome(lambda: gathered(client, without_last_note(read_partitions(client, paths, **options))))
-    assert found == outcome(lambda: on_one_machine(paths, **options))
+    assert outcome(on_cluster) == outcome(lambda: on_one_machine(paths, **options))
 
 
 def test_workers_read_packed_files_and_partitioned_folders(client, tmp_path):
@@ -75,14 +120,13 @@ def test_workers_read_packed_files_and_partitioned_folders(client, tmp_path):
     frame = pl.read_csv(timed(ISO, seed=1).encode(), try_parse_dates=True)
     frame.with_columns(pl.col("task").str.slice(1).cast(int)).write_parquet(tmp_path / "b", partition_by="label")
     for source in (tmp_path / "a.csv.gz", tmp_path / "b"):
-        assert gathered(client, read_partitions(client, source, n_partitions=20)) == on_one_machine(source)
+        assert gathered(client, read_partitions(client, source, n_partitions=4)) == on_one_machine(source)
 
 
 def test_a_task_is_one_whether_a_file_has_it_as_a_number_or_as_text(client, tmp_path):
     pl.DataFrame({"task": [1, 2], "worker": "u", "label": "x"}).write_parquet(tmp_path / "a.parquet")
     (tmp_path / "b.csv").write_text("task,worker,label\n2,v,x\n1,v,y\n")
-    tasks, _ = gathered(client, read_partitions(client, tmp_path))
-    assert tasks == [("1", [[0, 0, None], [1, 1, None]]), ("2", [[0, 0, None], [1, 0, None]])]
+    assert gathered(client, without_last_note(read_partitions(client, tmp_path))) == on_one_machine(tmp_path)
 
 
 def test_labels_keep_their_tasks_without_a_label(client):
@@ -110,14 +154,14 @@ def test_lost_parts_are_made_again(cluster, tmp_path):
 )
 def test_a_file_that_the_workers_do_not_have_is_named(client, tmp_path, monkeypatch, spoil, cause):
     [path] = save_all([table()], tmp_path)
-    submit = client.map
+    submit = client.run
 
     def spoil_first(*arguments, **options):
         spoil(path)
         return submit(*arguments, **options)
 
-    monkeypatch.setattr(client, "map", spoil_first)
-    with pytest.raises(InputError, match=f"a Dask worker cannot read {path} .*{cause}"):
+    monkeypatch.setattr(client, "run", spoil_first)
+    with pytest.raises(InputError, match=f"Dask worker at .* cannot read {path} .*{cause}"):
         read_partitions(client, path)
 
 
@@ -125,5 +169,5 @@ def test_a_doubtful_guess_is_checked_as_on_one_machine(client, tmp_path):
     rows = "".join(f"{subject},{worker},T0,{'xy'[subject % 2]}\n" for subject in range(30) for worker in "ab")
     paths = save_all([f"subject_ids,user_name,task,choice\n{rows}"], tmp_path)
     partitions = without_last_note(read_partitions(client, paths))
-    assert partitions.n_tasks == 30
+    assert len(partitions.order) == 30
     assert gathered(client, partitions) == on_one_machine(paths)

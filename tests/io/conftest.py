@@ -25,8 +25,9 @@ def save(tmp_path):
     return save
 
 
-@pytest.fixture(params=["python", "polars"])
+@pytest.fixture(params=["forked", "polars"])
 def either_parser(request, monkeypatch):
-    """Small files and large ones go through different parsers, which must agree."""
-    if request.param == "polars":
-        monkeypatch.setattr("smallcrowd.io.sources.delimited.SMALL_BYTES", 0)
+    """A forked process, in which polars cannot work, must read CSV alike."""
+    if request.param == "forked":
+        for module in ("sources.delimited", "times"):
+            monkeypatch.setattr(f"smallcrowd.io.{module}.polars_works", lambda: False)

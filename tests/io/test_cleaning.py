@@ -168,11 +168,10 @@ def test_a_class_per_row_gets_a_hint(save):
     assert len(read_labels(path, classes=[f"remark {row}" for row in range(300)]).classes) == 300
 
 
-@pytest.mark.usefixtures("either_parser")
 def test_the_limit_on_a_cell(save, monkeypatch):
     assert len(read_labels(save(one_task("x" * 200_000, "y")))) == 2
     monkeypatch.setattr(limits, "CELL_CHARACTERS", 1000)
-    with pytest.raises(InputError, match="line 302: a cell is longer than 1,000"):
+    with pytest.raises(InputError, match="row 302: a cell is longer than 1,000"):
         read_labels(save(one_task(*"x" * 300, "y" * 1001)))
 
 
@@ -198,5 +197,5 @@ def test_the_limit_on_a_sheet(tmp_path):
         sheet = book.add_worksheet()
         sheet.write_row(0, 0, HEADER)
         sheet.write(1_000_000, 16_000, "stray")
-    with pytest.raises(InputError, match="1,000,001 rows and 16,001 columns"):
+    with pytest.raises(InputError, match="row 1,000,001 and column WQK"):
         read_labels(tmp_path / "a.xlsx")

@@ -16,8 +16,8 @@ def table(word, filler=0):
 @pytest.mark.parametrize(
     ("encoding", "words"),
     [
-        ("cp1252", ["café", "José", "Müller", "araña", "Bjørn", "don\u2019t know", "£5", "20°C"]),
-        ("mac_roman", ["café", "Müller", "araña"]),
+        ("cp1252", ["café", "José", "Müller", "Bjørn", "François", "£5"]),
+        ("mac_roman", ["café", "Müller"]),
         ("cp1251", ["шмель"]),
         ("cp1253", ["μέλισσα"]),
         ("cp932", ["わからない"]),

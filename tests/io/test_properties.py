@@ -48,11 +48,11 @@ def test_what_is_written_is_read_back(tmp_path, rows, suffix):
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     encoding=st.sampled_from(["utf-8", "utf-16"]),
     title=st.sampled_from([[], [["Survey"], []]]),
-    small=st.sampled_from([0, 2**18]),
+    small=st.sampled_from([1, 2**18]),
 )
 def test_any_dialect_gives_the_same_rows(save, rows, separator, line_end, quoting, encoding, title, small):
     text = as_csv([*title, HEADER, *rows], delimiter=separator, lineterminator=line_end, quoting=quoting)
-    with patch("smallcrowd.io.sources.delimited.SMALL_BYTES", small):
+    with patch("smallcrowd.io.sources.quoting.PIECE_BYTES", small):
         assert read(save(text, encoding=encoding), duplicates="all") == rows
 
 
@@ -81,7 +81,7 @@ edits = st.lists(st.tuples(st.integers(0, 300), st.integers(0, 12), st.sampled_f
 
 
 @settings(reusing_files, max_examples=300)
-@given(st.sampled_from(SAMPLES), st.booleans(), edits, st.sampled_from([0, 2**18]))
+@given(st.sampled_from(SAMPLES), st.booleans(), edits, st.sampled_from([1, 2**18]))
 def test_mangled_input_is_read_or_refused_by_name(save, sample, packed, changes, small):
     data = gzip.compress(sample.encode(), mtime=0) if packed else sample.encode()
     for start, length, scrap in changes:
@@ -89,7 +89,7 @@ def test_mangled_input_is_read_or_refused_by_name(save, sample, packed, changes,
         data = data[:start] + scrap + data[start + length :]
     path = save(data)
     for reader in (read_labels, read_gold, read_worker_groups, lambda path: read_task_prior(path, Ids(["x", "y"]))):
-        with patch("smallcrowd.io.sources.delimited.SMALL_BYTES", small):
+        with patch("smallcrowd.io.sources.quoting.PIECE_BYTES", small):
             try:
                 outcome = reader(path)
             except InputError as error:

@@ -59,13 +59,13 @@ def test_a_piece_may_be_one_row_of_a_packed_file(save, shrink):
 
 def test_a_fault_in_a_late_piece_is_named_by_its_line(save, shrink):
     shrink()
-    with pytest.raises(InputError, match="line 122: this row has 5 cells"):
+    with pytest.raises(InputError, match="row 62: this row has more cells"):
         read_labels(save(AS_A_WHOLE["long row"][0][0]))
 
 
 def test_neither_tasks_nor_times_become_python_strings(save, shrink, monkeypatch):
     shrink()
-    monkeypatch.setattr("smallcrowd.io.formats.long.read_times", None)
+    monkeypatch.setattr("smallcrowd.io.times._spelled", None)
     labels = read_labels(save(timed(ISO) + timed(ISO, seed=1)))
     with pytest.warns(match="'T3' for 't3'"):
         labels, gold = attach_gold(labels, {"t1": "cat", "t2": "dog", "T3": "cat"})
@@ -150,8 +150,9 @@ def by_spark(folder):
     ],
 )
 def test_a_partitioned_folder_is_one_table(tmp_path, write):
-    write(tmp_path / "labels")
-    labels = read_labels(tmp_path / "labels")
+    (folder := tmp_path / "year=2024").mkdir()  # This names no column.
+    write(folder / "labels")
+    labels = read_labels(folder / "labels")
     assert sorted(triples(labels)) == AS_TEXT
     assert labels.classes.tolist() == [1, 2, 10]
     assert len(labels.summary.sources) == 1
@@ -169,6 +170,12 @@ def test_parts_come_in_the_order_of_their_numbers_and_may_differ_in_type(tmp_pat
 def test_a_partition_without_a_value_is_a_gap(tmp_path):
     FRAME.with_columns(pl.col("label").replace(10, None)).write_parquet(tmp_path, partition_by="label")
     assert read_labels(tmp_path).summary.set_aside == {"empty": 1}
+
+
+def test_a_folder_above_the_table_cannot_overwrite_a_column(tmp_path):
+    by_spark(tmp_path / "task=1" / "labels")
+    with pytest.raises(InputError, match="named for its column 'task'"):
+        read_labels(tmp_path / "task=1" / "labels")
 
 
 def test_another_table_among_partitions_is_refused(tmp_path):

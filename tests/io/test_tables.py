@@ -57,7 +57,6 @@ SAVED = {
     "UTF-16 without a mark": CLEAN.encode("utf-16-be"),
     "Windows-1252": CLEAN.encode("cp1252"),
     "Mac Roman": CLEAN.encode("mac_roman"),
-    "mixed encodings": CLEAN.encode().replace("ë".encode(), b"\xeb", 1),
     "gzip": gzip.compress(CLEAN.encode("utf-16")),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
@@ -130,6 +129,39 @@ def test_one_workbook_serves_as_labels_and_as_gold(tmp_path):
     sheets = {name: [["task", "label"], ["a", label]] for name, label in (("w1", "x"), ("Truth", "z"), ("w2", "y"))}
     path = workbook(tmp_path / "a.xlsx", **sheets)
     assert (read(path), read_gold(path).classes.text) == (WIDE[:2], ["z"])
+
+
+def test_the_columns_that_are_named_are_looked_for_on_every_sheet(tmp_path):
+    def coded(*themes):
+        return [["Key", "Said", "Topic"], *([f"k{at}", f"reply {at}", theme] for at, theme in enumerate(themes))]
+
+    replies = [["Key", "First", "Second"], ["k0", "too dear", "fine"], ["k1", "slow", "late"]]
+    path = workbook(tmp_path / "a.xlsx", Replies=replies, Ida=coded("price", "speed"), Jon=coded("price", "staff"))
+    ida, jon = [("k0", "Ida", "price"), ("k1", "Ida", "speed")], [("k0", "Jon", "price"), ("k1", "Jon", "staff")]
+    labels = read_labels(path, task="Key", label="Topic")
+    assert triples(labels) == read(path, task="Key", label="Topic", sheet="jon,ida") == ida + jon
+    assert "were not read: 'Replies'" in notes(labels)
+    assert [row[2] for row in read(path, task="Key", label="Topic", sheet="Jon")] == ["price", "staff"]
+    with pytest.raises(
+        InputError, match=r"(?s)sheet Replies: .*--sheet Ida  \('Key', 'Said', 'Topic'\)\n  --sheet Jon"
+    ):
+        read_labels(path, label="Theme")
+    with pytest.raises(InputError, match=r"no sheet 'Kim'\. The sheets are 'Replies', 'Ida', 'Jon'"):
+        read_labels(path, sheet="Ida,Kim")
+
+
+@pytest.mark.parametrize(("row", "column", "message"), [(49_999, 999, "row 50,000 and column ALL"), (4000, 30, None)])
+def test_a_stray_cell_far_from_the_table_is_refused_before_it_costs_memory(tmp_path, row, column, message):
+    with xlsxwriter.Workbook(path := tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        for number, cells in enumerate([HEADER, *ROWS]):
+            sheet.write_row(number, 0, cells)
+        sheet.write(row, column, "oops")
+    if message is None:
+        assert read(path) == ROWS
+    else:
+        with pytest.raises(InputError, match=message):
+            read_labels(path)
 
 
 def test_a_file_per_worker(save, tmp_path):
@@ -238,8 +270,11 @@ def test_quotation_marks_inside_cells(save):
         ('task,worker,label,notes\n1,a,x,"open\n1,b,y,\n', "line 2: a quotation mark"),
         ('task,worker,label,notes\n1,a,x,"open\n1,b,y,"open\n2,a,x,\n', "line 2: a quotation mark"),
         ('task,worker,label,notes\n1,a,x,\n1,b,y,"cut sho', "line 3: a quotation mark"),
-        ("task,worker,label,notes\n1,a,x,\n1,b,bee,tree,ok\n", "line 3: this row has 5 cells"),
+        ("task,worker,label,notes\n1,a,x,\n1,b,bee,tree,ok\n", "row 3: this row has more cells than the header.s 4"),
         ("task,worker,label,label\n1,a,x,y\n", "several columns are named 'label'"),
+        (CLEAN.encode().replace("ë".encode(), b"\xeb", 1), "only some of its lines are UTF-8"),
+        (CLEAN.encode() + "8,zoë,wasp".encode("cp1252"), "only some of its lines are UTF-8"),
+        ("task,worker,label\n1,a,x,,,y\n", "row 2: this row has more cells"),
         ("task,worker,label\n", "no labels"),
         ("\n \n", "empty"),
         ("task,label,count\n1,x,3\n1,y,2\n2,x,1\n2,y,4\n", "--worker"),

@@ -15,7 +15,7 @@ from smallcrowd.data.errors import count
 if TYPE_CHECKING:
     import polars as pl
 
-    from smallcrowd.cluster.reading.labels import PartitionedLabels
+    from smallcrowd.cluster.reading import PartitionedLabels
     from smallcrowd.models.fit import Fit
 
 

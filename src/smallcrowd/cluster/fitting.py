@@ -6,7 +6,7 @@ from typing import Any
 
 from smallcrowd.cluster.connection import connect
 from smallcrowd.cluster.partitions import DaskPartitions
-from smallcrowd.cluster.reading.labels import PartitionedLabels, read_partitions
+from smallcrowd.cluster.reading import PartitionedLabels, read_partitions
 from smallcrowd.data.errors import warn
 from smallcrowd.data.labels import Labels
 from smallcrowd.io.read import describe_aside

@@ -13,7 +13,7 @@ import numpy as np
 
 from smallcrowd.cluster.futures import in_turn, upload
 from smallcrowd.cluster.leading import LeadingClasses
-from smallcrowd.cluster.reading.labels import PartitionedLabels
+from smallcrowd.cluster.reading import PartitionedLabels
 from smallcrowd.data.arrays import Array, Ints
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
@@ -37,7 +37,7 @@ class DaskPartitions(Partitions):
     def __init__(self, client: Any, read: PartitionedLabels, pose: Callable[[Labels], Problem], shares: bool) -> None:
         self._client, self._shares = client, shares
         blanks, per_task, per_worker, given = zip(*client.gather(client.map(_totals, read.parts)), strict=True)
-        order = np.argsort(np.concatenate(client.gather(read.order)))
+        order = read.order
         self._places = np.split(np.argsort(order), np.cumsum([len(each) for each in per_task])[:-1])
         self.per_task, self.per_worker = np.concatenate(per_task)[order], np.sum(per_worker, axis=0)
         tasks = Ids(np.concatenate([each.tasks.values for each in blanks])).take(order)

@@ -9,7 +9,6 @@ from smallcrowd.data.arrays import Ints
 from smallcrowd.data.ids import Ids
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.dictionary import DictionaryEncoder
-from smallcrowd.io.pieces import Gatherer
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.values import tidy_ids
 
@@ -67,18 +66,15 @@ class CompoundKeyTable(Table):
         header[parts[0]] = name
         super().__init__(table.name, header, table.first_row)
         self.typed, self.in_memory, self.backend = table.typed, table.in_memory, table.backend
-        self.owner, self.notes = table.owner, table.notes
+        self.owner, self.notes, self.moments = table.owner, table.notes, table.moments
         self.beneath, self.parts = table, parts
 
     def columns(
-        self,
-        places: Iterable[int | None],
-        trims: Mapping[int, str] | None = None,
-        special: Mapping[int, Gatherer] | None = None,
+        self, places: Iterable[int | None], trims: Mapping[int, str] | None = None, clock: int | None = None
     ) -> dict[int, Column]:
         """The table beneath does the cleaning."""
         wanted = [place for place in dict.fromkeys(places) if place is not None]
-        loaded = self.beneath.columns([*wanted, *self.parts], None, special)
+        loaded = self.beneath.columns([*wanted, *self.parts], None, clock)
         key = joined([tidy_ids(self.beneath, loaded[place], "task") for place in self.parts], pack=not self.in_memory)
         blank = Column(np.full(len(key), Aside.EMPTY, dtype=np.int32), Ids([]))
         loaded |= dict.fromkeys(self.parts, blank) | {self.parts[0]: key}

@@ -57,6 +57,9 @@ class Keywords(TypedDict, total=False):
             "`5@12-`.",
         ),
     ]
+    sheet: Annotated[
+        str | None, Option("NAME", "The sheet of a workbook to read, or several with commas. Detected unless given.")
+    ]
     classes: Annotated[
         Iterable[Any] | None,
         Option(

@@ -6,6 +6,9 @@ ROWS = 2_000_000_000
 """In one process, where a row's number must fit 32 bits."""
 JSON_DEPTH = 100
 SHEET_CELLS = 50_000_000
+FREE_SHEET_CELLS = 4_000_000
+SHEET_RATIO = 20
+"""Past the free cells, a sheet may span this many times the rows and columns that hold anything."""
 ARCHIVE_FILES = 20_000
 
 FREE_UNPACKED_BYTES = 256 * 2**20

@@ -16,6 +16,7 @@ from smallcrowd.io.keywords import Keywords, with_defaults
 from smallcrowd.io.names import key
 from smallcrowd.io.rows import Request, Rows
 from smallcrowd.io.sources.encoding import check_encoding
+from smallcrowd.io.sources.sheets import SheetChoice
 from smallcrowd.io.table import Table
 from smallcrowd.io.values import NOTHING_HERE
 
@@ -62,6 +63,7 @@ class Options:
     renamed: Mapping[str, Any]
     duplicates: str
     encoding: str | None
+    sheets: SheetChoice
 
     @classmethod
     def of(cls, **keywords: Unpack[Keywords]) -> "Options":
@@ -87,7 +89,9 @@ class Options:
         )
         forced = None if given.format is None else Format.named(given.format)
         encoding = None if given.encoding is None else check_encoding(given.encoding)
-        return cls(forced, asked, declared, renamed, given.duplicates, encoding)
+        columns = [name for name in (asked.task, asked.worker, asked.answer) if name is not None]
+        sheets = SheetChoice(None if given.sheet is None else as_text(given.sheet), columns)
+        return cls(forced, asked, declared, renamed, given.duplicates, encoding, sheets)
 
     def request(self, tables: Sequence[Table]) -> Request:
         return replace(self.asked, tables=tables)

@@ -1,69 +1,53 @@
-"""Columns from a table that comes in pieces, so that no more than one piece's text is ever in memory."""
+"""Columns from a table that comes in pieces, so that no more than a piece's text is ever in memory."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Protocol
+from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from smallcrowd.data.errors import InputError
-from smallcrowd.data.forks import check_polars
 from smallcrowd.io import limits
 from smallcrowd.io.columns import Column
 from smallcrowd.io.dictionary import DictionaryEncoder, extend
+from smallcrowd.io.sources.frames import column_of, nested_as_text
+from smallcrowd.io.table import Table
+from smallcrowd.io.times import TIME, split_off_times
 
 if TYPE_CHECKING:
     import polars as pl
 
 
-class Piece(Protocol):
-    """Some rows of a file, which any process that sees the file can read."""
+class PiecewiseTable(Table):
+    def _pieces(self, places: Sequence[int]) -> Iterator[list["pl.Series"]]:
+        """These columns, some rows at a time. There is at least one piece."""
+        raise NotImplementedError
 
-    @property
-    def files(self) -> Mapping[str, int]:
-        """The paths that it reads, with their sizes."""
+    def _load_streaming(self, places: Sequence[int], trims: Mapping[int, str], clock: int | None) -> list[Column]:
+        times = np.empty(0, dtype=TIME)
 
-    def load(self, places: Sequence[int]) -> "pl.DataFrame": ...
+        def shortened(place: int, cells: "pl.Series") -> "pl.Series":
+            if place == clock:
+                cells, found = split_off_times(cells)
+                extend(times, found)
+            return (
+                cells.str.replace_all(trims[place], "") if place in trims and cells.dtype.to_python() is str else cells
+            )
 
-
-class Gatherer(Protocol):
-    """Makes a column of its pieces."""
-
-    def begin(self) -> None: ...
-
-    def add(self, series: "pl.Series") -> None: ...
-
-    def finish(self) -> Column: ...
-
-
-class CodeGatherer:
-    """The usual gatherer: a code per row, and each distinct value once."""
-
-    def begin(self) -> None:
-        self._encoder, self._codes = DictionaryEncoder(), np.empty(0, dtype=np.int32)
-
-    def add(self, series: "pl.Series") -> None:
-        extend(self._codes, self._encoder.add(series))
-
-    def finish(self) -> Column:
-        return Column(self._codes, self._encoder.finish())
-
-
-def gather(
-    name: str, frames: Iterable["pl.DataFrame"], places: Sequence[int], special: Mapping[int, Gatherer]
-) -> list[Column]:
-    """Each frame holds the columns of `places`, in that order."""
-    check_polars()
-    gatherers = [special.get(place) or CodeGatherer() for place in places]
-    for gatherer in gatherers:
-        gatherer.begin()
-    rows = 0
-    with ThreadPoolExecutor(3) as threads:
-        for frame in frames:
-            check_length(name, rows := rows + len(frame))
-            list(threads.map(lambda gatherer, series: gatherer.add(series), gatherers, frame))
-            del frame
-    return [gatherer.finish() for gatherer in gatherers]
+        if clock is not None:
+            self.moments[clock] = times
+        pieces = (list(map(shortened, places, piece)) for piece in self._pieces(places))
+        ahead = [next(pieces), next(pieces, [])]
+        if not ahead[1]:
+            return list(map(column_of, ahead[0]))
+        encoders, codes = [DictionaryEncoder() for _ in places], [np.empty(0, dtype=np.int32) for _ in places]
+        with ThreadPoolExecutor(3) as threads:
+            for piece in chain((ahead.pop(0) for _ in range(2)), pieces):
+                check_length(self.name, len(codes[0]) + len(piece[0]))
+                list(map(extend, codes, threads.map(DictionaryEncoder.add, encoders, map(nested_as_text, piece))))
+                del piece
+        return [Column(own, encoder.finish()) for own, encoder in zip(codes, encoders, strict=True)]
 
 
 def check_length(name: str, rows: int) -> None:

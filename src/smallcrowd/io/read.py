@@ -56,7 +56,7 @@ def read_labels(source: Any, *more: Any, **options: Unpack[Keywords]) -> Labels:
         source, by_row = label_frame(source, options.get("format"))
         options["format"] = "long"
     checked = Options.of(**options)
-    with open_labels(source, *more, encoding=checked.encoding) as tables:
+    with open_labels(source, *more, options=checked) as tables:
         labels = read_tables(tables, checked)
     few_rows = by_row and guessed and len(labels.tasks) < len(labels.workers)
     if few_rows and alpha(labels.worker, labels.label).exceeds(alpha(labels.task, labels.label), 1.5):
@@ -68,8 +68,9 @@ def read_labels(source: Any, *more: Any, **options: Unpack[Keywords]) -> Labels:
 
 
 @contextmanager
-def open_labels(*sources: Any, encoding: str | None = None) -> Iterator[list[Table]]:
-    with open_tables(_flat(*sources), encoding=encoding) as tables:
+def open_labels(*sources: Any, options: Options | None = None) -> Iterator[list[Table]]:
+    options = options or Options.of()
+    with open_tables(_flat(*sources), "frame", options.encoding, options.sheets) as tables:
         if not tables:
             raise InputError("No file was given to read labels from.")
         _name_owners(tables)
@@ -113,8 +114,8 @@ def usable_rows(tables: Sequence[Table], read: Gathered, aside: Counter[str]) ->
     return rows
 
 
-def read_tables(tables: Sequence[Table], options: Options) -> Labels:
-    read, name = gather(tables, options.request(tables), options.forced), name_of(tables)
+def read_tables(tables: Sequence[Table], options: Options, read: Gathered | None = None) -> Labels:
+    read, name = read or gather(tables, options.request(tables), options.forced), name_of(tables)
     rows, notes = read.rows, read.notes
     options.note_unused_names(rows.label.ids, notes)
     rows.label = options.rename(rows.label, in_memory=all(table.in_memory for table in tables))

@@ -94,6 +94,8 @@ class Rows:
     weight: Ints | None = None
     """The number of votes that each row stands for."""
     origin: Origin | None = None
+    number: Ints | None = None
+    """Each row's place in the files, where these are only some of them."""
     task_column: int | None = None
     """In a plain table, the column that names the tasks."""
 

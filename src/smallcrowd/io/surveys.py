@@ -69,7 +69,7 @@ def read_surveys(source: Any, options: Options) -> Surveys:
     if isinstance(source, Labels):
         raise InputError("These labels were read with one class for each answer. Give the files or the frame instead.")
     aside = Counter[str]()
-    with open_labels(source, encoding=options.encoding) as tables:
+    with open_labels(source, options=options) as tables:
         read = gather(tables, replace(options.request(tables), multiple=True), options.forced)
     name, notes, in_memory = name_of(tables), read.notes, all(table.in_memory for table in tables)
     if read.rows.weight is not None:

@@ -4,18 +4,18 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 
+from smallcrowd.data.arrays import Array
 from smallcrowd.data.errors import InputError, some, suggest, warn
 from smallcrowd.data.frames import Backend
 from smallcrowd.data.ids import Ids
 from smallcrowd.io import limits
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.names import key, plain_letters, roles
-from smallcrowd.io.pieces import Gatherer, Piece
 
 
 class Table:
@@ -23,6 +23,8 @@ class Table:
     """Whether the source has missing values and numbers of its own, so that the text `NA` or `3.0` is meant."""
     in_memory = False
     backend: Backend = "polars"
+    files: Sequence[Path] = ()
+    """The user's own files, where other processes could read this table from them."""
 
     def __init__(self, name: str, header: Sequence[str], first_row: int = 1) -> None:
         self.name = name
@@ -32,6 +34,8 @@ class Table:
         self.first_row = first_row
         self.notes: list[str] = []
         self.dates_are_ambiguous = False
+        self.moments: dict[int, Array] = {}
+        """The times that were taken out of a `clock` column."""
         self.missing_words: set[str] = set()
         self._warned: set[str] = set()
         check_width(name, len(header))
@@ -39,29 +43,21 @@ class Table:
     def _load(self, places: Sequence[int]) -> list[Column]:
         raise NotImplementedError
 
-    def _load_streaming(
-        self, places: Sequence[int], trims: Mapping[int, str], special: Mapping[int, Gatherer]
-    ) -> list[Column]:
+    def _load_streaming(self, places: Sequence[int], trims: Mapping[int, str], clock: int | None) -> list[Column]:
         """For a table that can make use of what `columns` offers. Others define `_load`."""
         return self._load(places)
 
-    def shared_pieces(self) -> Sequence[Piece] | None:
-        """The rows in pieces that other processes can read for themselves, if this table can be cut so."""
-        return None
-
     def columns(
-        self,
-        places: Iterable[int | None],
-        trims: Mapping[int, str] | None = None,
-        special: Mapping[int, Gatherer] | None = None,
+        self, places: Iterable[int | None], trims: Mapping[int, str] | None = None, clock: int | None = None
     ) -> dict[int, Column]:
         """These columns, read in one pass and without stray spaces.
 
         `trims` holds, for some columns, a pattern for text that does not matter. A table may cut it out early, so that
-        fewer distinct values remain. One that is read in pieces leaves the columns in `special` to those gatherers.
+        fewer distinct values remain. So it may with the times in the column `clock`, which is then fit only for
+        `read_times`.
         """
         wanted = [place for place in dict.fromkeys(places) if place is not None]
-        loaded = self._load_streaming(wanted, trims or {}, special or {}) if wanted else []
+        loaded = self._load_streaming(wanted, trims or {}, clock) if wanted else []
         columns = [column.stripped() for column in loaded]
         columns = columns if self.in_memory else [self._in_plain_letters(column) for column in columns]
         return dict(zip(wanted, self._without_repeated_header(wanted, self._without_rule(columns)), strict=True))

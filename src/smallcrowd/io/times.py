@@ -1,21 +1,24 @@
-"""Dates and times as people and platforms spell them, as UTC."""
+"""Dates and times as people and platforms spell them, as UTC. polars reads ISO 8601, and dateutil the rest."""
 
 import re
-import warnings
-from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from itertools import repeat
-from operator import itemgetter
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from smallcrowd.data.arrays import Array
 from smallcrowd.data.errors import warn
+from smallcrowd.data.forks import polars_works
+from smallcrowd.data.frames import to_series
 from smallcrowd.data.ids import Ids
 from smallcrowd.io.columns import Column
 from smallcrowd.io.table import Table
 from smallcrowd.io.values import MISSING
+
+if TYPE_CHECKING:
+    import polars as pl
 
 TIME = "datetime64[us]"
 NO_TIME = np.datetime64("NaT", "us")
@@ -31,16 +34,32 @@ _CLOCK = re.compile(
 _TIME_OF_DAY = re.compile(rf"(?:1899-12-31 )?{_CLOCK.pattern}", re.IGNORECASE)  # A sheet counts times from that day.
 _EPOCH = datetime(1970, 1, 1)
 # The ranges that tell a number's unit, with that unit in microseconds and the origin. The last is a spreadsheet's days.
-_COUNTS = {
-    "seconds": (1e8, 1e10, 1e6, 0),
-    "milliseconds": (1e11, 1e13, 1e3, 0),
-    "microseconds": (1e14, 1e16, 1, 0),
-    "days": (3e4, 6e4, 86400e6, 25569),
-}
-_SPELLED = ("day first", "month first")
-WAYS = ("plain", *_COUNTS, *_SPELLED)
-"""Of reading a time, in order of preference."""
-SAMPLE = 50
+_COUNTS = ((1e8, 1e10, 1e6, 0), (1e11, 1e13, 1e3, 0), (1e14, 1e16, 1, 0), (3e4, 6e4, 86400e6, 25569))
+_ISO = ("%FT%T%.fZ", "%F %T%.f", "%FT%T%.f", "%F %T%.f UTC", "%FT%T%.f%#z", "%F %T%.f%#z", "%F", "%F %R", "%FT%R")
+_TAKEN = "1970-01-01"
+"""Stands for a time that `split_off_times` took."""
+
+
+def split_off_times(cells: "pl.Series") -> tuple["pl.Series", Array]:
+    """The cells with one text in place of all that polars can read as times, and those times.
+
+    Nearly every row has a time of its own, so their text would cost more memory than the labels do.
+    """
+    import polars as pl
+
+    times = np.full(len(cells), NO_TIME)
+    if cells.dtype in (pl.Datetime, pl.Date):
+        times, cells = cells.to_numpy().astype(TIME), pl.Series(dtype=pl.String).extend_constant(None, len(cells))
+    elif cells.dtype == pl.String:
+        left = cells.str.contains(r"^\d{4}-").arg_true().to_numpy()
+        for layout in _ISO:
+            if len(left):
+                found = cells.gather(left).str.to_datetime(layout, time_unit="us", strict=False, cache=False)
+                times[left] = found.to_numpy()
+                left = left[np.isnat(times[left])]
+    else:
+        return cells, times
+    return pl.select(pl.when(pl.Series(np.isnat(times))).then(cells).otherwise(pl.lit(_TAKEN))).to_series(), times
 
 
 def read_times(table: Table, place: int | None, columns: dict[int, Column], date: int | None = None) -> Array | None:
@@ -50,26 +69,24 @@ def read_times(table: Table, place: int | None, columns: dict[int, Column], date
     """
     if place is None:
         return None
-    column, name = columns[place], table.header[place]
-    values = column.ids.values
-    if values.dtype.kind == "M":
-        return column.spread(values.astype(TIME), NO_TIME)
-    if date is not None and (since := since_midnight(column)) is not None:
+    column, taken = columns[place], table.moments.pop(place, None)
+    if column.ids.values.dtype.kind == "M":
+        return column.spread(column.ids.values.astype(TIME), NO_TIME)
+    if date is not None and (since := _since_midnight(column)) is not None:
         days = read_times(table, date, columns)
         return None if days is None else days.astype("datetime64[D]") + since
-    if not len(values):
+    if not len(column.ids):
         return None
-    times = _in_batches(column.ids, _plain)
-    if times is None:
-        times = next(iter(_counted(column.ids).values()), None)
-    if times is None:
-        times = _spelled(table, name, column)
+    if taken is not None and column.ids.head(2) == [_TAKEN]:
+        return taken
+    counted = _counted(column.ids)
+    times = _spelled(table, table.header[place], column, taken) if counted is None else column.spread(counted, NO_TIME)
     if times is None and date is not None:
         return read_times(table, date, columns)
-    return None if times is None or np.isnat(times).all() else column.spread(times, NO_TIME)
+    return None if times is None or np.isnat(times).all() else times
 
 
-def since_midnight(column: Column) -> Array | None:
+def _since_midnight(column: Column) -> Array | None:
     """For each row, if the column holds times of day alone."""
     if not all(map(_TIME_OF_DAY.fullmatch, column.ids.each())):
         return None
@@ -79,106 +96,53 @@ def since_midnight(column: Column) -> Array | None:
     return column.spread(np.array(moments, dtype=TIME) - np.datetime64(_EPOCH), 0)
 
 
-def readings(ids: Ids) -> dict[str, Array]:
-    """These values as times, by the name of each way that reads them all. For a part of a column."""
-    if ids.values.dtype.kind == "M":
-        return dict.fromkeys(WAYS, ids.values.astype(TIME))
-    if MISSING.issuperset(ids.each()):
-        return dict.fromkeys(WAYS, np.full(len(ids), NO_TIME))
-    if (times := _in_batches(ids, _plain)) is not None:
-        return plain_readings(times)
-    if (counted := _counted(ids)) or holds_no_dates(ids.head(SAMPLE)):
-        return counted
-    spelled = zip(_SPELLED, *_both_ways(ids), strict=True)
-    return {way: times for way, times, unread in spelled if not unread.any()}
-
-
-def plain_readings(times: Array) -> dict[str, Array]:
-    """ISO 8601 may stand among dates that are spelled otherwise, within the years that those can have."""
-    far = (times < np.datetime64("1900")) | (times >= np.datetime64("2200"))
-    return dict.fromkeys(["plain"] if far.any() else ["plain", *_SPELLED], times)
-
-
-def holds_no_dates(first: Sequence[str]) -> bool:
-    """By a column's first `SAMPLE` distinct values."""
-    return all(_moment(text, True) is _moment(text, False) is None for text in first)
-
-
-def note_no_dates(table: Table, name: str, first: str) -> None:
-    table.note(f"The column {name!r} holds no dates (it starts with {first[:40]!r}), so rows keep their order.")
-
-
-def _in_batches(ids: Ids, read: Callable[[list[str]], Array | None]) -> Array | None:
-    parts = []
-    for texts in ids.batches():
-        if (part := read(texts)) is None:
-            return None
-        parts.append(part)
-    return np.concatenate(parts)
-
-
-def _plain(texts: list[str]) -> Array | None:
-    """The quick way, for ISO 8601."""
+def _counted(ids: Ids) -> Array | None:
     try:
-        if min(map(len, texts)) < 10 or set(map(itemgetter(4), texts)) != {"-"}:
-            return None
-        for ending in (" UTC", "Z"):
-            if texts[0].endswith(ending):
-                texts = list(map(str.removesuffix, texts, repeat(ending)))
-        with warnings.catch_warnings(action="ignore"):  # numpy converts offsets to UTC, and warns that it has.
-            return np.array(texts, dtype=TIME)
-    except (TypeError, ValueError):
-        return None
-
-
-def _numbers(texts: list[str]) -> Array | None:
-    try:
-        return np.array([np.nan if text in MISSING else float(text.replace(",", ".")) for text in texts])
+        texts = ("nan" if text in MISSING else text.replace(",", ".") for text in ids.each())
+        numbers = ids.values.astype(float) if ids.values.dtype.kind in "iu" else np.fromiter(map(float, texts), float)
     except ValueError:
         return None
-
-
-def _counted(ids: Ids) -> dict[str, Array]:
-    numbers = ids.values.astype(float) if ids.values.dtype.kind in "iu" else _in_batches(ids, _numbers)
-    if numbers is None:
-        return {}
     known = numbers[~np.isnan(numbers)]
-    for way, (low, high, unit, origin) in _COUNTS.items():
+    for low, high, unit, origin in _COUNTS:
         if ((low < known) & (known < high)).all():
             micro = (numbers - origin) * unit
-            return {way: np.asarray(np.round(micro, -3) if origin else np.round(micro)).astype(TIME)}
-    return {}
+            return np.asarray(np.round(micro, -3) if origin else np.round(micro)).astype(TIME)
+    return None
 
 
-def _both_ways(ids: Ids) -> tuple[list[Array], list[Array]]:
-    """The times with the day first and with the month first, and for each the values that it fails to read."""
-    expected = np.fromiter((text not in MISSING for text in ids.each()), dtype=bool)
-    both = [np.fromiter((_moment(text, order) for text in ids.each()), dtype=TIME) for order in (True, False)]
-    return both, [expected & np.isnat(times) for times in both]
-
-
-def _spelled(table: Table, name: str, column: Column) -> Array | None:
-    if holds_no_dates(first := column.ids.head(SAMPLE)):
-        note_no_dates(table, name, first[0])
+def _spelled(table: Table, name: str, column: Column, taken: Array | None) -> Array | None:
+    ids = column.ids
+    quick = polars_works() and table.backend != "pandas"
+    iso = split_off_times(to_series(ids.values))[1] if quick else np.full(len(ids), NO_TIME)
+    if np.isnat(iso).all() and all(_moment(text, True) is _moment(text, False) is None for text in ids.head(50)):
+        table.note(f"The column {name!r} holds no dates, so rows keep their order.")
         return None
-    (day_first, month_first), unread = _both_ways(column.ids)
+    if not np.isnat(iso).any() and taken is None:
+        return column.spread(iso, NO_TIME)
+    rest = ids.take(places := np.flatnonzero(np.isnat(iso)))
+    both, unread = [], []
+    for order in (True, False):
+        iso[places] = np.fromiter((_moment(text, order) for text in rest.each()), dtype=TIME)
+        times = column.spread(iso, NO_TIME)
+        both.append(times if taken is None else np.where(np.isnat(taken), times, taken))
+        unread.append(np.isnat(times) & ~column.where(MISSING.__contains__) & column.filled)
+    day_first, month_first = both
     differ = (day_first != month_first) & ~np.isnat(day_first)
     if not unread[0].any() and not unread[1].any() and differ.any():
-        example = column.ids.text_of(int(np.argmax(differ)))
         agree = np.array_equal(np.argsort(day_first, kind="stable"), np.argsort(month_first, kind="stable"))
         outcome = (
             "They set the order, which is the same either way, but" if agree else "Rows keep their order, and they"
         )
         warn(
-            f"{table.name}: the dates in {name!r} are ambiguous, since {example!r} may give the day or the month "
-            f"first. {outcome} are left out of the result. Write them as year-month-day to use them."
+            f"{table.name}: the dates in {name!r} are ambiguous, since {column.value(int(np.argmax(differ)))!r} may "
+            f"give the day or the month first. {outcome} are left out of the result. Write them as year-month-day to "
+            "use them."
         )
         table.dates_are_ambiguous = True
         return day_first if agree else None
     if not unread[0].any() or not unread[1].any():
         return month_first if unread[0].any() else day_first
-    bad = min(unread, key=np.count_nonzero)
-    row = int(np.argmax(column.spread(bad, False)))
+    row = int(np.argmax(min(unread, key=np.count_nonzero)))
     cause = (
         f"{column.value(row)[:40]!r} in {name!r} is not a date like the others. Times are left out, and rows keep "
         "the file's order. Write them as year-month-day to use them."
@@ -189,6 +153,9 @@ def _spelled(table: Table, name: str, column: Column) -> Array | None:
 
 def _moment(text: str, day_first: bool) -> datetime | None:
     """dateutil takes 50 microseconds a call, so it gets the day and the minute apart, each of which recurs."""
+    if text[4:5] == "-":
+        with suppress(ValueError, OverflowError):
+            return _in_utc(datetime.fromisoformat(text.removesuffix(" UTC")))
     clock = _CLOCK.search(text := text[:100])
     if clock is None:
         return _parse(text, day_first)
@@ -197,6 +164,10 @@ def _moment(text: str, day_first: bool) -> datetime | None:
     if day is None or minute is None:
         return None
     return day + (minute - _EPOCH) + timedelta(seconds=float((clock[2] or "0").replace(",", ".")))
+
+
+def _in_utc(moment: datetime) -> datetime:
+    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
 
 @lru_cache(maxsize=2**14)
@@ -212,7 +183,7 @@ def _parse(text: str, day_first: bool) -> datetime | None:
     try:
         # dateutil takes `GMT+1` to lie west of Greenwich, as POSIX does and people do not.
         moment = parse(re.sub(r"(GMT|UTC)(?=[+-])", "", text), default=datetime.min, dayfirst=day_first, tzinfos=_ZONES)
-        moment = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+        moment = _in_utc(moment)
     except (ValueError, OverflowError):
         return None
     in_order = year_first or named or int(numbers[0]) == (moment.day if day_first else moment.month)

@@ -114,6 +114,7 @@ def take(rows: Rows, chosen: Ints | Bools) -> Rows:
     rows.time = None if rows.time is None else rows.time[chosen]
     rows.gold = None if rows.gold is None else rows.gold.take(chosen)
     rows.weight = None if rows.weight is None else rows.weight[chosen]
+    rows.number = None if rows.number is None else rows.number[chosen]
     return rows
 
 

@@ -2,12 +2,10 @@
 
 import shlex
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array
 from smallcrowd.data.errors import count, some, suggest
 from smallcrowd.io import names
 from smallcrowd.io.cleaning.workers import ANONYMOUS
@@ -18,7 +16,6 @@ from smallcrowd.io.guessing.columns import numbered_workers, select, vocabulary
 from smallcrowd.io.guessing.headings import names_a_task
 from smallcrowd.io.rows import Request, Rows, choose_question
 from smallcrowd.io.table import Table, match
-from smallcrowd.io.time_pieces import TimeGatherer, UnclearTimesError
 from smallcrowd.io.times import read_times
 
 AS_GOLD = "If it holds each task's true class, pass this file as --gold."
@@ -134,7 +131,7 @@ def read(table: Table, request: Request, answers: Sequence[int] = (), label: Col
     """Where several columns hold the answer, `answers` has their places and `label` what they say."""
     layout = lay_out(table, request, answers)
     places, spare = layout.places, layout.spare
-    columns, clocked = _load(table, layout)
+    columns = table.columns(layout.wanted, clock=layout.time if layout.date is None and not layout.headless else None)
     headless = layout.headless and not names_itself(table, layout, recurs(table, columns))
     if headless:
         columns = table.with_first_row(columns)
@@ -145,7 +142,7 @@ def read(table: Table, request: Request, answers: Sequence[int] = (), label: Col
         label = keep_workflow(table, request, columns[layout.workflow], label)
     if layout.question is not None:
         label = _keep_question(table, request, columns[layout.question], task, label)
-    times = clocked[0] if clocked else read_times(table, layout.time, columns, layout.date)
+    times = read_times(table, layout.time, columns, layout.date)
     detail = layout.detail(table, headless=headless, timed=times is not None and not table.dates_are_ambiguous)
     if "worker" in places:
         worker = columns[places["worker"]]
@@ -156,16 +153,6 @@ def read(table: Table, request: Request, answers: Sequence[int] = (), label: Col
         detail += ", workers anonymous" if crowd else f", all by the worker {name!r}"
     note_rivals(table, request, spare, table.header[places["label"]])
     return Rows(task, worker, label, detail, times, chosen=layout.chosen(table, request), task_column=places["task"])
-
-
-def _load(table: Table, layout: ColumnRoles) -> tuple[dict[int, Column], list[Array | None]]:
-    """The columns and, if they were read on the way, the times."""
-    if layout.time is not None and layout.date is None and not layout.headless:
-        clock = TimeGatherer(table.header[layout.time])
-        with suppress(UnclearTimesError):
-            columns = table.columns(layout.wanted, special={layout.time: clock})
-            return columns, [clock.times(columns[layout.time])] if clock.used else []
-    return table.columns(layout.wanted), []
 
 
 def _fill_in(table: Table, request: Request, places: dict[str, int], taken: Collection[int]) -> None:

@@ -92,7 +92,8 @@ class PolarsTable(Table):
 
 
 def column_of(series: "pl.Series") -> Column:
-    """For a table that is in memory whole. `pieces.gather` takes the others."""
+    if len(series) < 2000 and series.dtype.to_python() is str:  # A query would cost more, in each of many columns.
+        return Column.of(series.to_list())
     return Column(*encode_polars(nested_as_text(series)))
 
 

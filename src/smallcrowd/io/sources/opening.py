@@ -23,7 +23,7 @@ from smallcrowd.io.sources.encoding import as_utf8
 from smallcrowd.io.sources.frames import frame_table
 from smallcrowd.io.sources.parquet import ParquetTable, parts_of
 from smallcrowd.io.sources.records import is_json, json_table
-from smallcrowd.io.sources.sheets import check_extent, sheet_tables
+from smallcrowd.io.sources.sheets import SheetChoice, check_extent, sheet_tables
 from smallcrowd.io.table import ListTable, Table
 
 _PACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
@@ -38,20 +38,23 @@ _MOST_LAYERS = 3
 
 
 @contextmanager
-def open_tables(source: Any, what: str = "frame", encoding: str | None = None) -> Iterator[list[Table]]:
+def open_tables(
+    source: Any, what: str = "frame", encoding: str | None = None, sheets: SheetChoice | None = None
+) -> Iterator[list[Table]]:
     """The tables in a source, or in a list of sources. They can be read until the block ends."""
     with ExitStack() as stack:
-        yield list(_Opener(stack, what, encoding).open(source))
+        yield list(_Opener(stack, what, encoding, sheets or SheetChoice()).open(source))
 
 
 class _Opener:
-    def __init__(self, stack: ExitStack, what: str, encoding: str | None) -> None:
+    def __init__(self, stack: ExitStack, what: str, encoding: str | None, sheets: SheetChoice) -> None:
         self._stack = stack
         self._what = what
         self._encoding = encoding
+        self._sheets = sheets
         self._folder: Path | None = None
         self._numbers = count()
-        self._unpacked: dict[Path, tuple[Path, Callable[[IO[bytes]], Any]]] = {}
+        self._unpacked: dict[Path, Path] = {}
 
     def _is_copy(self, path: Path) -> bool:
         return path.parent == self._folder
@@ -129,10 +132,10 @@ class _Opener:
             elif start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
                 yield from self._open_zip(path, name, layers)
             elif start.startswith(b"\xd0\xcf\x11\xe0"):
-                yield from sheet_tables(path, name, self._what)
+                yield from sheet_tables(path, name, self._what, self._sheets)
             elif start.startswith(b"PAR1"):
                 table = ParquetTable(name, path)
-                table.is_copy = self._is_copy(path)
+                table.files = [] if self._is_copy(path) else [path]
                 yield table
             else:
                 yield self._open_text(path, name)
@@ -145,8 +148,7 @@ class _Opener:
             while chunk := stream.read(2**20):
                 file.write(chunk)
                 self._check_ratio(file.tell(), packed.tell(), name)
-        if not self._is_copy(path):
-            self._unpacked[copy] = path, packer
+        self._unpacked[copy] = path
         return copy
 
     def _check_ratio(self, unpacked: int, packed: int, name: str) -> None:
@@ -167,7 +169,7 @@ class _Opener:
             names = archive.namelist()
             if {"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & set(names):
                 check_extent(archive, name)
-                yield from sheet_tables(path, name, self._what)
+                yield from sheet_tables(path, name, self._what, self._sheets)
                 return
             # PyBossa's zips hold every answer a second time, without task or worker.
             wanted = sorted(
@@ -191,8 +193,8 @@ class _Opener:
             raise InputError(f"{name}: this is only a Git LFS pointer. Fetch the file with `git lfs pull`.")
         suffix = PurePosixPath(name.lower().removesuffix(".gz")).suffix
         table = json_table(path, name) if is_json(start, suffix) else DelimitedTable(name, path)
-        if isinstance(table, DelimitedTable):
-            table.origin = self._unpacked.get(path) if self._is_copy(path) else (path, None)
+        if not self._is_copy(own := self._unpacked.get(path, path)):
+            table.files = [own]
         if note:
             table.note(note)
         return table

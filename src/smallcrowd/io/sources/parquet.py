@@ -3,116 +3,67 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-from urllib.parse import unquote
+from typing import TYPE_CHECKING
 
 from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.forks import check_polars
 from smallcrowd.data.ids import natural_key
-from smallcrowd.io.columns import Column
-from smallcrowd.io.pieces import Gatherer, gather
-from smallcrowd.io.sources.frames import column_of, nested_as_text
-from smallcrowd.io.table import Table
+from smallcrowd.io.pieces import PiecewiseTable
 
 if TYPE_CHECKING:
     import polars as pl
 
 PIECE_ROWS = 2**20
-_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _MARKERS = ("_SUCCESS", "_metadata", "_common_metadata")
 _PART = re.compile(r"part[-.]\d.*|[0-9a-f]{32}-\d+\.parquet|[0-9a-f]{8}\.parquet")
-_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
+_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}|__HIVE_DEFAULT_PARTITION__")
 
 
-@dataclass(frozen=True)
-class _RowRange:
-    """Rows of one file."""
-
-    name: str
-    path: Path
-    size: int
-    start: int
-    stop: int
-    keys: Mapping[str, str | None]
-    """The columns that the names of its folders give."""
-
-
-@dataclass(frozen=True)
-class ParquetPiece:
-    ranges: Sequence[_RowRange]
-    types: Mapping[str, Any]
-
-    @property
-    def files(self) -> Mapping[str, int]:
-        return {str(part.path): part.size for part in self.ranges}
-
-    def load(self, places: Sequence[int]) -> "pl.DataFrame":
-        import polars as pl
-
-        names = list(self.types)
-        frames = []
-        for part in self.ranges:
-            with _naming(part.name, "it cannot be read"):
-                rows = _scan(part.path).slice(part.start, part.stop - part.start)
-                rows = rows.with_columns(pl.lit(value, pl.String).alias(key) for key, value in part.keys.items())
-                present = rows.collect_schema().names()
-                wanted = [names[place] for place in places]
-                cells = (pl.nth(present.index(name)).cast(self.types[name]) for name in wanted)
-                frames.append(rows.select(cells).collect())
-        return pl.concat(frames)
-
-
-class ParquetTable(Table):
+class ParquetTable(PiecewiseTable):
     typed = True
-    is_copy = False
-    """Whether the file was unpacked or came from a pipe, so that no other process can find it."""
 
     def __init__(self, name: str, path: Path, parts: Sequence[Path] = ()) -> None:
         """`path` is the file, or else the folder that `parts` start from."""
         import polars as pl
 
-        files, schemas = [], []
+        check_polars()
+        self.key_types: dict[str, type] = {}
+        """Of the columns that only the names of folders give."""
+        scans, types = [], _key_types(parts)
         for part in parts or [Path()]:
-            title, file = str(Path(name, part)) if parts else name, path / part
-            with _naming(title, "this Parquet file is damaged"):
-                schemas.append(_scan(file).collect_schema())
-                rows = _scan(file).select(pl.len()).collect().item()
-            keys = {key: value for key, value in _keys(part).items() if key not in schemas[-1]}
-            files.append(_RowRange(title, file, file.stat().st_size, 0, rows, keys))
+            with _naming(title := str(Path(name, part)), "this Parquet file is damaged"):
+                rows = pl.scan_parquet(path / part, glob=False, hive_partitioning=False)
+                if keys := {key: types[key] for key in _keys(part) if key not in rows.collect_schema()}:
+                    rows, self.key_types = _with_keys(path, part, rows.collect_schema(), keys), keys
+                scans.append((title, rows, rows.collect_schema(), rows.select(pl.len()).collect().item()))
         # A writer may leave a part without rows at the top, outside the folders of the others.
-        filled = [place for place, file in enumerate(files) if file.stop] or [0]
-        self._files = [files[place] for place in filled]
-        self._types = _common_types(self._files, [schemas[place] for place in filled])
-        super().__init__(name, list(self._types))
+        self._scans = [scan for scan in scans if scan[-1]] or scans[:1]
+        first, _, names, _ = self._scans[0]
+        for title, _, schema, _ in self._scans:
+            if odd := sorted(set(schema) ^ set(names)):
+                raise InputError(
+                    f"{title}: its columns differ from those of {first} in {some(odd)}. The parts of a table "
+                    "must have the same columns. If these are different tables, name each file."
+                )
+        with _naming(name, "a column has another type in some parts"):
+            empty = [
+                schema.to_frame().cast({pl.Categorical: pl.String, pl.Enum: pl.String}) for *_, schema, _ in self._scans
+            ]
+            self._types = list(pl.concat(empty, how="diagonal_relaxed").schema.items())
+        if len({tuple(schema.items()) for *_, schema, _ in scans}) == 1:
+            self.files = [path / part for part in parts] or [path]
+        super().__init__(name, [column for column, _ in self._types])
 
-    def shared_pieces(self) -> list[ParquetPiece] | None:
-        return None if self.is_copy else self._pieces()
-
-    def _pieces(self) -> list[ParquetPiece]:
-        groups: list[list[_RowRange]] = []
-        room = -1
-        for file in self._files:
-            for start in range(0, max(file.stop, 1), PIECE_ROWS):
-                stop = min(start + PIECE_ROWS, file.stop)
-                if stop - start > room:
-                    groups.append([])
-                    room = PIECE_ROWS
-                groups[-1].append(replace(file, start=start, stop=stop))
-                room -= stop - start
-        return [ParquetPiece(group, self._types) for group in groups]
-
-    def _load_streaming(
-        self, places: Sequence[int], trims: Mapping[int, str], special: Mapping[int, Gatherer]
-    ) -> list[Column]:
+    def _pieces(self, places: Sequence[int]) -> Iterator[list["pl.Series"]]:
         import polars as pl
 
-        pieces = self._pieces()
-        if len(pieces) == 1:
-            return list(map(column_of, pieces[0].load(places)))
-        frames = (pl.DataFrame(list(map(nested_as_text, piece.load(places)))) for piece in pieces)
-        return gather(self.name, frames, places, special)
+        wanted = [self._types[place] for place in places]
+        for title, rows, schema, length in self._scans:
+            cells = rows.select(pl.nth(schema.names().index(column)).cast(kind) for column, kind in wanted)
+            for start in range(0, max(length, 1), PIECE_ROWS):
+                with _naming(title, "it cannot be read"):
+                    yield cells.slice(start, PIECE_ROWS).collect().get_columns()
 
 
 def parts_of(folder: Path) -> list[Path]:
@@ -147,40 +98,27 @@ def _is_parquet(path: Path) -> bool:
         return file.read(4) == b"PAR1"
 
 
-def _keys(part: Path) -> dict[str, str | None]:
-    pairs = (name.split("=", 1) for name in part.parent.parts if "=" in name[1:])
-    return {unquote(key): None if value == _NO_VALUE else unquote(value) for key, value in pairs}
+def _keys(part: Path) -> dict[str, str]:
+    return dict(name.split("=", 1) for name in part.parent.parts if "=" in name[1:])
 
 
-def _common_types(files: Sequence[_RowRange], schemas: Sequence["pl.Schema"]) -> dict[str, Any]:
-    """Parts may differ in the order of their columns, and in their types so long as one type holds them all."""
+def _key_types(parts: Sequence[Path]) -> dict[str, type]:
+    """polars would take the folders `task=007` and `task=7` for the same number."""
+    pairs = {pair for part in parts for pair in _keys(part).items()}
+    texts = {key for key, value in pairs if not _INTEGER.fullmatch(value)}
+    return {key: str if key in texts else int for key, _ in sorted(pairs)}
+
+
+def _with_keys(folder: Path, part: Path, own: "pl.Schema", keys: Mapping[str, type]) -> "pl.LazyFrame":
+    """polars wants a type for every folder in the path, also for those above the table's own."""
     import polars as pl
 
-    names = [*schemas[0], *files[0].keys]
-    for file, schema in zip(files, schemas, strict=True):
-        if odd := sorted({*schema, *file.keys}.symmetric_difference(names)):
-            raise InputError(
-                f"{file.name}: its columns differ from those of {files[0].name} in {some(odd)}. The parts of a table "
-                "must have the same columns. If these are different tables, name each file."
-            )
-    types = {}
-    for name in names:
-        kinds = list(dict.fromkeys(schema[name] for schema in schemas if name in schema))
-        values = {file.keys.get(name) for file in files}
-        if values := values - {None}:
-            kinds.append(pl.Int64() if all(_INTEGER.fullmatch(str(value)) for value in values) else pl.String())
-        kinds = [pl.String() if kind in (pl.Categorical, pl.Enum) else kind for kind in kinds] or [pl.String()]
-        with _naming(files[0].name, f"the column {name!r} has another type in other parts"):
-            empty = [pl.DataFrame(schema={"cell": kind}) for kind in kinds]
-            types[name] = kinds[0] if len(kinds) == 1 else pl.concat(empty, how="vertical_relaxed").dtypes[0]
-    return types
-
-
-def _scan(path: Path) -> "pl.LazyFrame":
-    import polars as pl
-
-    check_polars()
-    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    if above := sorted(_keys(folder / part.name).keys() & {*own, *keys}):
+        raise InputError(f"{folder}: a folder above it is named for its column {some(above)}. Rename that folder.")
+    file = folder / part
+    types = pl.Schema({key: own.get(key) or keys.get(key, str) for key in _keys(file)})
+    rows = pl.scan_parquet(file, glob=False, hive_partitioning=True, hive_schema=types)
+    return rows.select(pl.selectors.by_name(*own, *keys))
 
 
 @contextmanager

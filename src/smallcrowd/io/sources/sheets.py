@@ -1,8 +1,11 @@
 """Workbooks as tables."""
 
 import re
+import shlex
 import zipfile
 from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +16,7 @@ from smallcrowd.io.columns import Column
 from smallcrowd.io.names import GOLD, LABEL, REMARKS, TASK, TIME, WORKER, key, roles
 from smallcrowd.io.sources.frames import column_of
 from smallcrowd.io.sources.header import SAMPLE_ROWS, find_header, note_title
-from smallcrowd.io.table import Table
+from smallcrowd.io.table import Table, match
 
 if TYPE_CHECKING:
     import polars as pl
@@ -27,6 +30,9 @@ _SHEET_NAMES = {
 
 
 class SheetTable(Table):
+    others: Sequence["SheetTable"] = ()
+    """The sheets of the workbook that are not read."""
+
     def __init__(self, name: str, sheet: str, cells: "pl.DataFrame") -> None:
         rows = [[cell or "" for cell in row] for row in cells.head(SAMPLE_ROWS).iter_rows()]
         start = find_header(rows)
@@ -38,9 +44,22 @@ class SheetTable(Table):
     def _load(self, places: Sequence[int]) -> list[Column]:
         return [column_of(self._cells.to_series(place)) for place in places]
 
+    def error(self, cause: str, row: int | None = None) -> InputError:
+        lines = [f"\n  --sheet {shlex.quote(other.sheet)}  ({other.listing()})" for other in self.others[:12]]
+        more = f"\nThe labels may be on another sheet:{''.join(lines)}" if lines and row is None else ""
+        return super().error(cause + more, row)
 
-def sheet_tables(path: Path, name: str, what: str) -> list[Table]:
-    """The sheet named for `what` is wanted, if there is one.
+
+@dataclass(frozen=True)
+class SheetChoice:
+    sheets: str | None = None
+    """Their names, with commas between them."""
+    columns: Sequence[str] = ()
+    """Those that the user named."""
+
+
+def sheet_tables(path: Path, name: str, what: str, choice: SheetChoice) -> list[Table]:
+    """The sheets that the user chose, or that named for `what` is wanted.
 
     Otherwise the sheet that looks most like labels, and those laid out like it, such as a sheet per worker.
     """
@@ -49,17 +68,39 @@ def sheet_tables(path: Path, name: str, what: str) -> list[Table]:
         raise InputError(f"{name}: the workbook is empty.")
     if named := [sheet for sheet in sheets if key(sheet.sheet) in _SHEET_NAMES.get(what, ())]:
         return [named[0]]
-    best = max(sheets, key=lambda sheet: (min(roles(sheet.header), 3), len(sheet.header) > 1))
-    alike = [sheet for sheet in sheets if _is_like(sheet, best)]
-    chosen = [sheet for sheet in alike if key(sheet.sheet) not in GOLD] or [best]
-    best = chosen[0]
-    others = [sheet.sheet for sheet in sheets if sheet not in chosen]
-    if others:
-        best.note(f"These sheets were not read, since they hold other things than {best.sheet!r}: {some(others)}.")
-    if len(chosen) > 1:
-        for sheet in chosen:
-            sheet.name, sheet.owner = f"{name}, sheet {sheet.sheet}", sheet.sheet
+    if choice.sheets is not None:
+        chosen = _named(name, sheets, choice.sheets)
+    else:
+        found = {sheet: sum(_has(sheet, wanted) for wanted in choice.columns) for sheet in sheets}
+        best = max(sheets, key=lambda sheet: (found[sheet], min(roles(sheet.header), 3), len(sheet.header) > 1))
+        alike = [sheet for sheet in sheets if found[sheet] == found[best] and _is_like(sheet, best)]
+        chosen = [sheet for sheet in alike if key(sheet.sheet) not in GOLD] or [best]
+    others = [sheet for sheet in sheets if sheet not in chosen]
+    for sheet in chosen:
+        sheet.name = f"{name}, sheet {sheet.sheet}" if len(sheets) > 1 else name
+        sheet.owner = sheet.sheet if len(chosen) > 1 else sheet.owner
+        sheet.others = others if choice.sheets is None and what == "frame" else ()
+    if others and choice.sheets is None:
+        chosen[0].note(f"These sheets hold other things, and were not read: {some([each.sheet for each in others])}.")
     return list(chosen)
+
+
+def _named(name: str, sheets: list[SheetTable], wanted: str) -> list[SheetTable]:
+    known = {sheet.sheet: sheet for sheet in sheets}
+    parts = [wanted] if wanted in known else wanted.split(",")
+    found = [match(part.strip(), known) for part in parts]
+    if None in found:
+        raise InputError(
+            f"{name}: there is no sheet {parts[found.index(None)]!r}. The sheets are {some([*known], 40)}."
+        )
+    return [sheet for sheet in sheets if sheet.sheet in found]
+
+
+def _has(sheet: Table, wanted: str) -> bool:
+    """Whether it has the column, one that fits the pattern, or all that plus signs join."""
+    if "*" in wanted:
+        return any(fnmatchcase(heading.casefold(), wanted.casefold()) for heading in sheet.header)
+    return bool(match(wanted, sheet.header)) or all(match(part, sheet.header) for part in wanted.split("+"))
 
 
 def _is_like(sheet: Table, best: Table) -> bool:
@@ -99,19 +140,20 @@ def check_extent(archive: zipfile.ZipFile, name: str) -> None:
     Reading every member to its end also proves the sizes that the archive states.
     """
     for member in archive.namelist():
-        rows, columns, tail = 1, 26, b""
+        last, rows, letters, tail = 1, 1, {b"A"}, b""
         with archive.open(member) as file:
             while chunk := file.read(2**22):
-                if not member.startswith("xl/worksheets/"):
-                    continue
-                text, tail = tail + chunk, chunk[-40:]
-                for letters in set(re.findall(rb' r="([A-Z]{2,4})\d+"[^>/]*>', text)):
-                    columns = max(columns, sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1])))
-                last = text.rfind(b"</c>")
-                found = re.findall(rb' r="[A-Z]+(\d{1,10})"', text[max(last - 4096, 0) : max(last, 0)])
-                rows = max([rows, *map(int, found)])
-        if rows * columns > limits.SHEET_CELLS:
+                if member.startswith("xl/worksheets/"):
+                    text, tail, rows = tail + chunk, chunk[-40:], rows + chunk.count(b"</row>")
+                    letters.update(re.findall(rb' r="([A-Z]{1,4})\d+"[^>/]*>', text))
+                    end = max(text.rfind(b"</c>"), 0)
+                    found = re.findall(rb' r="[A-Z]+(\d{1,10})"[^>/]*>', text[max(end - 4096, 0) : end])
+                    last = max([last, *map(int, found)])
+        furthest = max(letters, key=lambda column: (len(column), column))
+        cells = last * sum((letter - 64) * 26**place for place, letter in enumerate(furthest[::-1]))
+        if cells > min(limits.SHEET_CELLS, max(limits.FREE_SHEET_CELLS, limits.SHEET_RATIO * rows * len(letters))):
             raise InputError(
-                f"{name}: a sheet spans {rows:,} rows and {columns:,} columns, and the limit is "
-                f"{limits.SHEET_CELLS:,} cells. Delete stray cells far from the table, or save it as CSV."
+                f"{name}: a sheet reaches to row {last:,} and column {furthest.decode()}, which makes {cells:,} cells. "
+                f"The limit is {limits.SHEET_CELLS:,}, or {limits.FREE_SHEET_CELLS:,} if nearly all rows or columns "
+                "are empty. Delete stray cells far from the table, or save it as CSV."
             )
