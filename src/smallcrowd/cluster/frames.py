@@ -43,7 +43,7 @@ class PartTable(Table):
 
         if any(str(place) not in self._frame for place in places):
             raise UnsplittableError("the header leaves its columns in doubt (--task, --worker and --label would not)")
-        columns = [column_of(pl.from_pandas(self._frame[str(place)])) for place in places]
+        columns = [column_of(pl.Series(self._frame[str(place)])) for place in places]
         return [column.map(unguard) for column in columns] if self._guarded else columns
 
     def _without_rule(self, columns: list[Column]) -> list[Column]:

@@ -33,7 +33,7 @@ def strict_pieces(file: IO[bytes], name: str, separator: str, *, odd: bool) -> I
         return b"".join([text, *more]).rstrip(b"\x1a\0")  # DOS ends a file with Ctrl-Z.
 
     while len(text := extended(b"\n", PIECE_BYTES)) > 1:
-        parts, done = [], 0
+        parts, done = list[bytes](), 0
         while text.find(b'"', done) >= 0 and (run := strict.match(text, done)) and run.end() < len(text):
             start = run.end()
             while text[start - 1] not in edges:
