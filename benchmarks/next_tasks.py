@@ -50,25 +50,24 @@ def by_activelab(labels, embeddings, seed):
     label = multiannotator.get_majority_vote_label(votes, verbose=False)
     tried = LogisticRegressionCV(Cs=np.geomspace(1e-4, 0.1, 7), cv=folds, scoring="neg_log_loss").fit(seen, label)
     classifier = LogisticRegression(C=np.ravel(tried.C_)[0], max_iter=1000)
-    shares, quality = cross_val_predict(classifier, seen, label, cv=folds, method="predict_proba"), np.nan
+    shares = cross_val_predict(classifier, seen, label, cv=folds, method="predict_proba")
     if len(labels) > len(votes):  # CROWDLAB needs a task with two labels.
         less = {"return_detailed_quality": False, "return_annotator_stats": False, "verbose": False}
         found = multiannotator.get_label_quality_multiannotator(votes, shares, **less)["label_quality"]
-        label, quality = found["consensus_label"].to_numpy(), found["consensus_quality_score"].to_numpy()
+        label = found["consensus_label"].to_numpy()
         shares = cross_val_predict(classifier, seen, label, cv=folds, method="predict_proba")
     others = classifier.fit(seen, label).predict_proba(values)[~values.index.isin(votes.index)]
     scores = multiannotator.get_active_learning_scores(votes, shares, others if len(others) else None)
     tasks = votes.index.append(unseen.index)
-    answers = {
-        "label": classes[np.append(label, others.argmax(axis=1))],
-        "probability": np.append(np.broadcast_to(quality, len(votes)), others.max(axis=1)),
-    }
+    answers = {"label": classes[np.append(label, others.argmax(axis=1))]}
     return list(tasks[np.argsort(np.concatenate(scores), kind="stable")]), pd.DataFrame(answers, tasks)
 
 
 def graded(table, truth):
     right = table["label"][truth.index] == truth
-    return right.mean(), calibration_error(table["probability"][truth.index].fillna(1), right)
+    return right.mean(), calibration_error(
+        table["probability"][truth.index], right
+    ) if "probability" in table else np.nan
 
 
 def play(choose, pool, truth, embeddings, seed):

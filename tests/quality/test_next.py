@@ -36,6 +36,15 @@ def test_without_a_machine_unseen_tasks_come_first_then_disputes():
     assert (LABELS.groupby("task")["label"].nunique()[names(next_tasks(LABELS, budget=50))] > 1).all()
 
 
+@pytest.mark.parametrize("given", [{}, {"embeddings": clustered(TRUTH, 0)}], ids=["no machine", "a useless one"])
+def test_the_crowd_alone_gains_more_than_from_an_even_spread(given):
+    asked, labels = pd.Series(1, TRUTH.index), LABELS[TURN < 1]
+    for _ in range(6):
+        asked[names(next_tasks(labels, budget=100, **given))] += 1
+        labels = LABELS[LABELS["task"].map(asked) > TURN]
+    assert accuracy(aggregate(labels), TRUTH) > accuracy(aggregate(LABELS[TURN < 2]), TRUTH) + 0.03
+
+
 def test_the_gain_is_that_of_decide():
     labels = LABELS[TURN < 2]
     rule = fit_rule(labels, model="dawid-skene", threshold=0.999999, policy={"give_up": False})

@@ -39,6 +39,5 @@ def next(
     check_output(output, [*(files or ()), gold, *modelling.files])
     with overlap_not_needed():
         labels, keywords = modelling.read(reading, files, keep)
-        table = next_tasks(labels, gold, budget=budget, seed=seed, **keywords)
-    emit(table, output)
-    say(f"Get one more label for each of these {count(len(table), 'task')}, and run this again with all the labels.")
+    emit(table := next_tasks(labels, gold, budget=budget, seed=seed, **keywords), output)
+    say(f"Chose {count(len(table), 'task')}. Get one more label for each, and run this again with all the labels.")

@@ -8,7 +8,7 @@ import numpy as np
 
 from smallcrowd.data import checks
 from smallcrowd.data.arrays import Floats
-from smallcrowd.data.errors import InputError
+from smallcrowd.data.errors import InputError, overlap_not_needed
 from smallcrowd.data.frames import to_frame
 from smallcrowd.data.ids import mix
 from smallcrowd.data.labels import Labels
@@ -53,7 +53,8 @@ def next_tasks(
     """
     inputs, estimator = Inputs.among(locals()), make_model(model, classes=classes)
     budget, seed = checks.whole("The budget", budget), checks.whole("The seed", seed, least=0)
-    table = no_labels(None if classes is None else list(classes)) if labels is None else as_labels(labels)
+    with overlap_not_needed():
+        table = no_labels(None if classes is None else list(classes)) if labels is None else as_labels(labels)
     if not len(table) and all(each is None for each in (table.listed, tasks, predictions, embeddings)):
         raise InputError("There are no tasks to choose from. Give labels, or --tasks, --embeddings or --predictions.")
     table = inputs.read(table)
@@ -72,7 +73,12 @@ def _after_labels(model: Estimator, problem: Problem) -> tuple[Floats, Features 
     fit = fit_model(model, problem)
     consensus, ridge = fit.consensus, fit.machines.ridge if fit.machines else None
     features = ridge.features if ridge else by_class(consensus, problem.labels) if fit.machines else None
-    return fit.scorer.gains(STRANGER, consensus.shares, consensus.slots), features
+    bits = fit.scorer.gains(STRANGER, consensus.shares, consensus.slots)
+    # The default model learns nothing from a lone label without a prior. If what such a label says decided whether it
+    # is checked, the checked tasks would be no fair sample, and some classes would seem to get all the mistakes.
+    lone = (problem.labels.per_task == 1) & (problem.priors.row < 0) & (problem.gold.row < 0)
+    lone &= ~fit.machines.priors.present if fit.machines else True
+    return np.where(lone, bits[lone].sum() / max(lone.sum(), 1), bits), features
 
 
 def _before_labels(inputs: Inputs, table: Labels) -> tuple[Floats, Features | None]:
