@@ -19,6 +19,7 @@ from smallcrowd.cli.main import app
 from smallcrowd.data.combinations import KINDS, LIMITS, flag
 from smallcrowd.io.keywords import OPTIONS
 from smallcrowd.models.estimator import traits_of
+from smallcrowd.models.inputs import Sides
 from smallcrowd.models.registry import MODELS
 
 ROOT = Path(__file__).parents[2]
@@ -98,6 +99,8 @@ def library(section):
         members = section != "functions" and (LIBRARY[section][name] or False)
         options = {"members": members, "inherited_members": members, "merge_init_into_class": section == "models"}
         yield f"::: {path}\n    options: {json.dumps(options)}"
+        if section == "functions" and "sides" in getattr(smallcrowd, name).__annotations__:
+            yield f"`**sides` are {', '.join(f'`{key}`' for key in Sides.__annotations__)}, as for `aggregate`."
         if name == "read_labels":
             yield table(["Keyword", "Meaning"], [(f"`{key}`", option.help) for key, option in OPTIONS.items()])
 

@@ -1,9 +1,12 @@
 """What scales, taxonomies and priors mean in the studies of a crowd. All labels are simulated."""
 
+import inspect
+
 import numpy as np
 import pandas as pd
 import pytest
 
+import smallcrowd
 from smallcrowd import DataWarning, agreement, compare, evaluate, plan
 
 RANDOM = np.random.default_rng(0)
@@ -66,3 +69,11 @@ def test_evaluate_counts_an_accepted_group_as_right_if_it_holds_the_gold():
     assert found.results[1].accepted > 0.9 > alone.accepted + 0.3
     assert found.results[1].accuracy > 0.95
     assert found.sweep[-1].label_accuracy == pytest.approx(0.4 + 0.4 * 0.1, abs=0.02)
+
+
+@pytest.mark.parametrize("name", ["aggregate", "evaluate", "fit_rule", "plan", "prevalence", "rate_workers", "review"])
+def test_the_shared_keywords_show_in_help_and_a_mistyped_one_is_refused(name):
+    function = getattr(smallcrowd, name)
+    assert inspect.signature(function).parameters["ordinal"].default is False
+    with pytest.raises(TypeError, match="'ordinl'"):
+        function("labels.csv", ordinl=True)

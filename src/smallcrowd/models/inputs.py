@@ -1,13 +1,14 @@
 """All that can be given beside the labels, and the one way in which it is read into a `Problem`.
 
-A library function lists these as keywords, and calls `inputs = Inputs.among(locals())`. Then `inputs.read(labels)`
-gives the table, `inputs.pose(model, table)` the problem, and `inputs.finish(fit, problem)` finishes a fit of it.
+A library function takes these as keywords or as `**sides`, and calls `Inputs.among(locals())`. Then `read(labels)`
+gives the table, `pose(model, table)` the problem, and `finish(fit, problem)` finishes a fit of it.
 """
 
+import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Protocol, TypedDict
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from smallcrowd.data.combinations import check_limits, is_given
 from smallcrowd.data.errors import InputError, overlap_not_needed, warn
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.predictions import Groups, Predictions
+from smallcrowd.io.keywords import Function
 from smallcrowd.io.read import as_labels
 from smallcrowd.io.side.predictions import no_labels, with_machines
 from smallcrowd.io.side.scale import on_scale
@@ -37,6 +39,31 @@ class Asked(Protocol):
     classes: Sequence[Any] | None
 
     def _traits(self) -> Traits: ...
+
+
+class Sides(TypedDict, total=False):
+    """The `Inputs` that every function which learns takes."""
+
+    reference: Any
+    task_prior: Any
+    worker_groups: Any
+    predictions: Any
+    prediction_task: str | None
+    prediction_label: str | None
+    embeddings: Any
+    taxonomy: Any
+    ordinal: bool
+    off_scale: Any
+
+
+def lists_sides(function: Function) -> Function:
+    """Shows each keyword in place of `**sides`, to `help` and to a notebook's completion."""
+    signature = inspect.signature(function)
+    *own, rest = signature.parameters.values()
+    for name, hint in Sides.__annotations__.items():
+        own.append(inspect.Parameter(name, rest.KEYWORD_ONLY, default=getattr(Inputs, name), annotation=hint))
+    function.__signature__ = signature.replace(parameters=own)  # type: ignore[attr-defined]
+    return function
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +87,10 @@ class Inputs:
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> "Inputs":
         """From the arguments of a library function, whose others may rule some out."""
-        check_limits(arguments)
+        sides = arguments.get("sides", {})
+        if unknown := sorted(sides.keys() - Sides.__annotations__.keys()):
+            raise TypeError(f"There is no keyword argument {unknown[0]!r}.")
+        check_limits(arguments := {**arguments, **sides})
         inputs = cls(**{each.name: arguments[each.name] for each in fields(cls) if each.name in arguments})
         if is_given(inputs.off_scale) and not inputs.ordinal:
             raise InputError("--off-scale goes with --ordinal.")

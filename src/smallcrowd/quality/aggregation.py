@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_in_place, fit_model, fit_of, traits_of
 from smallcrowd.models.fit import Fit
 from smallcrowd.models.gold.correction import corrected, with_gold_hidden
-from smallcrowd.models.inputs import Inputs, seen_by
+from smallcrowd.models.inputs import Inputs, Sides, lists_sides, seen_by
 from smallcrowd.models.machines.doubts import doubt_machines
 from smallcrowd.models.registry import DEFAULT, make_model
 
@@ -73,28 +73,20 @@ class Aggregation:
         return self.problem.labels.for_all_tasks(self.fit.consensus.table(proba))
 
 
+@lists_sides
 def aggregate(
     labels: Any,
     gold: Any = None,
     *,
     tasks: Any = None,
-    reference: Any = None,
     model: str | Estimator = DEFAULT,
-    task_prior: Any = None,
-    worker_groups: Any = None,
-    predictions: Any = None,
-    prediction_task: str | None = None,
-    prediction_label: str | None = None,
-    embeddings: Any = None,
-    taxonomy: Any = None,
-    ordinal: bool = False,
-    off_scale: Any = (),
     sure: float | None = None,
     proba: bool = False,
     scheduler: Any = None,
     reading: Mapping[str, Any] | None = None,
     random_sample: bool = False,
     seed: int = 0,
+    **sides: Unpack[Sides],
 ) -> Any:
     """Each task's most likely class: `task, label, probability, n_labels, tied`, and `p_<class>` with `proba`.
 
@@ -131,7 +123,7 @@ def aggregate(
         return done.table(proba)
     if reading:
         own, others = fields_in(tasks, reading.get("keep", ()), reading.get("encoding"))
-        labels = with_tasks(read_with_taxonomy(labels, taxonomy, {**reading, "keep": others}), tasks, own)
+        labels = with_tasks(read_with_taxonomy(labels, inputs.taxonomy, {**reading, "keep": others}), tasks, own)
         inputs = replace(inputs, taxonomy=None, tasks=None)
     return Aggregation.of(fitted, labels, inputs, random_sample, seed=seed).table(proba)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -22,7 +22,7 @@ from smallcrowd.models.engine.groups import check_known
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.estimator import Estimator, fit_model
 from smallcrowd.models.gold.contradiction import count_pairs, doubt_gold
-from smallcrowd.models.inputs import Inputs
+from smallcrowd.models.inputs import Inputs, Sides, lists_sides
 from smallcrowd.models.machines import alone
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.aggregation import doubt_guesses, may_correct
@@ -100,23 +100,15 @@ class Prevalence(Displayed):
         return said
 
 
+@lists_sides
 def prevalence(
     labels: Any = None,
     gold: Any = None,
     *,
     random_sample: bool = False,
     by: Any = None,
-    reference: Any = None,
     model: str | Estimator = DEFAULT,
-    task_prior: Any = None,
-    worker_groups: Any = None,
-    predictions: Any = None,
-    prediction_task: str | None = None,
-    prediction_label: str | None = None,
-    embeddings: Any = None,
-    taxonomy: Any = None,
-    ordinal: bool = False,
-    off_scale: Any = (),
+    **sides: Unpack[Sides],
 ) -> Prevalence:
     """Each class's share of these tasks, with a 95% interval if there is a `random_sample` of gold.
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator
 from smallcrowd.models.evidence.sequences import Sequences, Trace
 from smallcrowd.models.fit import Fit
-from smallcrowd.models.inputs import Inputs
+from smallcrowd.models.inputs import Inputs, Sides, lists_sides
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.aggregation import Aggregation
 from smallcrowd.quality.evaluate.result import Curve
@@ -75,26 +75,18 @@ class Review(Displayed):
         return to_frame(self.worker_columns, self.fit.consensus.backend)
 
 
+@lists_sides
 def review(
     labels: Any,
     gold: Any = None,
     *,
     tasks: Any = None,
-    reference: Any = None,
     model: str | Estimator = DEFAULT,
-    task_prior: Any = None,
-    worker_groups: Any = None,
     seed: int = 0,
     random_sample: bool = False,
-    predictions: Any = None,
-    prediction_task: str | None = None,
-    prediction_label: str | None = None,
-    embeddings: Any = None,
-    taxonomy: Any = None,
-    ordinal: bool = False,
-    off_scale: Any = (),
     sure: float | None = None,
     margin: float = 0.1,
+    **sides: Unpack[Sides],
 ) -> Review:
     """Fits a model once for its consensus, its workers and its most doubtful tasks, ready for `write_report`.
 

@@ -1,7 +1,7 @@
 """The library's form of `smallcrowd workers`: how well each worker labels."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from smallcrowd.data.frames import to_frame
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_in_place
 from smallcrowd.models.fit import Fit
-from smallcrowd.models.inputs import Inputs
+from smallcrowd.models.inputs import Inputs, Sides, lists_sides
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.findings import copying_teams
 from smallcrowd.quality.intervals import wilson
@@ -26,22 +26,9 @@ FEWEST_CHECKED = 5
 """Anyone can begin with a few mistakes."""
 
 
+@lists_sides
 def rate_workers(
-    labels: Any,
-    gold: Any = None,
-    *,
-    reference: Any = None,
-    model: str | Estimator = DEFAULT,
-    task_prior: Any = None,
-    worker_groups: Any = None,
-    predictions: Any = None,
-    prediction_task: str | None = None,
-    prediction_label: str | None = None,
-    embeddings: Any = None,
-    taxonomy: Any = None,
-    ordinal: bool = False,
-    off_scale: Any = (),
-    margin: float = 0.1,
+    labels: Any, gold: Any = None, *, model: str | Estimator = DEFAULT, margin: float = 0.1, **sides: Unpack[Sides]
 ) -> Any:
     """A row per worker, the most active first.
 

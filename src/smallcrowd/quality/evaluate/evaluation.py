@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_scorer, traits_of
 from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.models.evidence.sequences import Sequences, Trace
-from smallcrowd.models.inputs import Inputs, seen_by
+from smallcrowd.models.inputs import Inputs, Sides, lists_sides, seen_by
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.aggregation import fit_quietly
 from smallcrowd.quality.evaluate.result import Curve, Evaluation, Result, SweepPoint
@@ -46,11 +46,11 @@ _MEASURES = {"votes": "margin", "odds": "odds", "shares": "probability"}
 CHANGES, SWEEP_ACCURACIES = np.arange(-8, 9) / 20, (0.8, 0.9)
 
 
+@lists_sides
 def evaluate(
     labels: Any,
     gold: Any = None,
     *,
-    reference: Any = None,
     models: Sequence[str | Estimator] = MODELS,
     target_accuracy: float = 0.9,
     confidence: float = 0.9,
@@ -62,17 +62,9 @@ def evaluate(
     max_labels: int | None = None,
     policy: Any = None,
     unusable: Iterable[Any] = (),
-    task_prior: Any = None,
-    worker_groups: Any = None,
-    predictions: Any = None,
-    prediction_task: str | None = None,
-    prediction_label: str | None = None,
-    embeddings: Any = None,
-    taxonomy: Any = None,
-    ordinal: bool = False,
-    off_scale: Any = (),
     sweep: bool = True,
     seed: int = 0,
+    **sides: Unpack[Sides],
 ) -> Evaluation:
     """Compares models and rules by cross-validation on the tasks with gold.
 

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from smallcrowd.data.errors import InputError, count, some, suggest, warn
 from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.data.progress import steps
 from smallcrowd.models.estimator import Estimator, traits_of
-from smallcrowd.models.inputs import Inputs
+from smallcrowd.models.inputs import Inputs, Sides, lists_sides
 from smallcrowd.models.registry import make_model
 from smallcrowd.quality.assumptions import FEW_TASKS
 from smallcrowd.quality.compare.comparison import MOST_WEIGHT
@@ -260,11 +260,11 @@ class Plan(Displayed):
         return TextTable("Ways to reach the target, the cheapest first", header, rows, 2)
 
 
+@lists_sides
 def plan(
     crowds: Any,
     gold: Any = None,
     *,
-    reference: Any = None,
     labels_per_task: int | Iterable[int] = LABELS_PER_TASK,
     tasks: int | Iterable[int] = TASKS,
     models: str | Estimator | Iterable[str | Estimator] = MODELS,
@@ -273,16 +273,8 @@ def plan(
     expert_cost: float = Policy.expert_cost,
     independent: bool = False,
     stopping: bool = True,
-    task_prior: Any = None,
-    worker_groups: Any = None,
-    predictions: Any = None,
-    prediction_task: str | None = None,
-    prediction_label: str | None = None,
-    embeddings: Any = None,
-    taxonomy: Any = None,
-    ordinal: bool = False,
-    off_scale: Any = (),
     seed: int = 0,
+    **sides: Unpack[Sides],
 ) -> Plan:
     """Forecasts, from a pilot, how accurate each crowd will be at each number of labels per task.
 
@@ -302,7 +294,8 @@ def plan(
     inputs = Inputs.among(locals() | {"tasks": None})
     counts, sizes = _sizes("labels_per_task", labels_per_task, 1, MOST_LABELS), _sizes("tasks", tasks, 10, 10**8)
     target = None if target_accuracy is None else checks.share("target_accuracy", target_accuracy)
-    seed, estimators, labels = checks.whole("The seed", seed, least=0), _models(models), named_crowds(crowds, taxonomy)
+    seed, estimators = checks.whole("The seed", seed, least=0), _models(models)
+    labels = named_crowds(crowds, inputs.taxonomy)
     costs, expert_cost = _costs(cost, list(labels)), checks.number("expert_cost", expert_cost, 1)
     if costs and target is None:
         warn("The cost is used only to find the cheapest way to a target. Add --target-accuracy.")

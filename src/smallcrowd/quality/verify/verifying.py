@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from filelock import FileLock
@@ -23,7 +23,7 @@ from smallcrowd.io.side.verdicts import read_verdicts
 from smallcrowd.models.calibration.folds import FEWEST_GOLD
 from smallcrowd.models.estimator import Estimator, fit_model, traits_of
 from smallcrowd.models.gold.contradiction import count_pairs, doubt_gold
-from smallcrowd.models.inputs import Inputs
+from smallcrowd.models.inputs import Inputs, Sides, lists_sides
 from smallcrowd.models.machines import alone
 from smallcrowd.models.ordinal import Ordinal
 from smallcrowd.models.registry import DEFAULT, make_model
@@ -31,6 +31,7 @@ from smallcrowd.quality.verify.result import Verification
 from smallcrowd.quality.verify.state import DISPUTED, SKIPPED, UNSEEN, Settings, State
 
 
+@lists_sides
 def verify(
     labels: Any = None,
     gold: Any = None,
@@ -43,18 +44,9 @@ def verify(
     new_classes: Sequence[Any] | None = None,
     batch: int | None = None,
     tasks: Any = None,
-    reference: Any = None,
     model: str | Estimator | None = None,
-    task_prior: Any = None,
-    worker_groups: Any = None,
-    predictions: Any = None,
-    prediction_task: str | None = None,
-    prediction_label: str | None = None,
-    embeddings: Any = None,
-    taxonomy: Any = None,
-    ordinal: bool = False,
-    off_scale: Any = (),
     seed: int | None = None,
+    **sides: Unpack[Sides],
 ) -> Verification:
     """Takes an expert's verdicts, and names the tasks to check next, until `target_accuracy` is certified.
 
@@ -82,7 +74,7 @@ def verify(
         "target_accuracy": None if target_accuracy is None else checks.share("target_accuracy", target_accuracy),
         "confidence": None if confidence is None else checks.share("confidence", confidence),
         "seed": None if seed is None else checks.whole("seed", seed, least=0),
-        "model": Ordinal.name if ordinal and name in (None, DEFAULT) else name,
+        "model": Ordinal.name if inputs.ordinal and name in (None, DEFAULT) else name,
         "pooled": bool(pooled) or None,
     }
     given = {name: value for name, value in given.items() if value is not None}

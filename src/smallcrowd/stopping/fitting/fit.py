@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_model, traits_of
 from smallcrowd.models.evidence.priors import TaskPriors
 from smallcrowd.models.fit import Fit, Traits
-from smallcrowd.models.inputs import Inputs
+from smallcrowd.models.inputs import Inputs, Sides, lists_sides
 from smallcrowd.models.machines.doubts import doubt_machines
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.stopping.conditions import ROUNDING, Conditions, bar_for
@@ -38,11 +38,11 @@ from smallcrowd.stopping.tally import Proportion, Tally, fewest_accepted, roughl
 PAPER_ODDS = 9.0
 
 
+@lists_sides
 def fit_rule(
     labels: Any,
     gold: Any = None,
     *,
-    reference: Any = None,
     model: str | Estimator = DEFAULT,
     target_accuracy: float | None = None,
     overall_accuracy: float | None = None,
@@ -56,17 +56,9 @@ def fit_rule(
     min_labels: int | None = None,
     max_labels: int | None = None,
     policy: Any = None,
-    task_prior: Any = None,
-    worker_groups: Any = None,
-    predictions: Any = None,
-    prediction_task: str | None = None,
-    prediction_label: str | None = None,
-    embeddings: Any = None,
-    taxonomy: Any = None,
-    ordinal: bool = False,
-    off_scale: Any = (),
     certify_on: Iterable[Any] | None = None,
     seed: int = 0,
+    **sides: Unpack[Sides],
 ) -> Rule:
     """Learns when to stop asking. Give one of `target_accuracy`, `overall_accuracy`, `threshold`, `odds` and `margin`.
 
@@ -105,7 +97,7 @@ def fit_rule(
     by_class = per_class or any(each.target_accuracy for each in own.classes.values())
     check_limits({"accept_groups": own.accept_groups, "per_class": by_class})
     table = one_per_row(inputs.read(labels))
-    if reference is not None and np.isin(table.fingerprints(), inputs.experts.fingerprints()).all():
+    if inputs.reference is not None and np.isin(table.fingerprints(), inputs.experts.fingerprints()).all():
         raise InputError("The labels are the reference's own, so it cannot check them. Give the crowd's labels.")
     own.check_voices(bool(table.machines))
     problem = replayable(inputs.pose(estimator, table)).with_listed_workers()
