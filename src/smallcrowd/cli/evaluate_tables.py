@@ -41,8 +41,8 @@ def sections(evaluation: Evaluation) -> Iterator[TextTable | str]:
             yield f"{result.model} could not certify the target on this gold. smallcrowd fit says what it can promise."
 
 
-def _heading(model: str) -> str:
-    return model.replace("-", "-\n")
+def _headings(models: Sequence[Result | Curve]) -> list[str]:
+    return [each.model.replace("-", "-\n") for each in models]
 
 
 def _first_rules(results: Sequence[Result]) -> list[Result]:
@@ -63,28 +63,24 @@ def _by_class(title: str, results: Sequence[Result]) -> TextTable:
         + [f"{percent(each.recall).rstrip('%'):>3} {percent(each.precision).rstrip('%'):>3}" for each in scores]
         for scores in ranked
     ]
-    table = TextTable(title, ["class", "tasks", *(_heading(each.model) for each in shown)], rows)
+    table = TextTable(title, ["class", "tasks", *_headings(shown)], rows)
     return by_class(table, [scores[0].n_tasks for scores in ranked])
 
 
 def _mistakes(evaluation: Evaluation) -> TextTable:
     shown, before = _first_rules(evaluation.results), np.array(evaluation.label_confusion)
-    tables = [
-        counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-        for counts in (before, *(np.array(each.confusion) for each in shown))
-    ]
+    matrices = [before, *(np.array(each.confusion) for each in shown)]
+    rates = [counts / np.maximum(counts.sum(axis=1, keepdims=True), 1) for counts in matrices]
     wrong = before * (1 - np.eye(len(before)))
     wrong[:, MANY_CLASSES:] = 0  # The other classes together are no one mistake.
     worst = [divmod(int(place), len(before)) for place in np.argsort(-wrong, axis=None, kind="stable")[:8]]
+    names = evaluation.matrix_classes
     rows = [
-        [
-            f"{evaluation.matrix_classes[true]} as {evaluation.matrix_classes[given]}",
-            *(percent(table[true, given]) for table in tables),
-        ]
+        [f"{names[true]} as {names[given]}", *(percent(table[true, given]) for table in rates)]
         for true, given in worst
         if wrong[true, given]
     ]
-    header = ["mistake", "single\nlabels", *(_heading(each.model) for each in shown)]
+    header = ["mistake", "single\nlabels", *_headings(shown)]
     return TextTable("The commonest mistakes before and after consensus, as a share of the class", header, rows)
 
 
@@ -106,7 +102,7 @@ def _tradeoff(curves: Sequence[Curve]) -> TextTable:
 
     rows = [[percent(accuracy), *(best(curve, accuracy) for curve in curves)] for accuracy in _ACCURACIES]
     title = "Share accepted (and labels a task) at each accuracy, with the threshold chosen in hindsight"
-    return TextTable(title, ["accuracy", *(_heading(curve.model) for curve in curves)], rows)
+    return TextTable(title, ["accuracy", *_headings(curves)], rows)
 
 
 def _sweep(evaluation: Evaluation) -> TextTable:
@@ -116,22 +112,19 @@ def _sweep(evaluation: Evaluation) -> TextTable:
             start = [f"{point.change:+.0%}" if point.change else "none", percent(point.label_accuracy)]
             rows.setdefault(point.change, start).append(percent(point.accepted))
     title = f"Share accepted at {target:.0%} accuracy with a simulated worse or better crowd"
-    header = ["change", "labels\nright", *(_heading(curve.model) for curve in evaluation.curves)]
+    header = ["change", "labels\nright", *_headings(evaluation.curves)]
     return TextTable(title, header, list(rows.values()))
 
 
 def _reliability(curves: Sequence[Curve]) -> TextTable:
-    def within(curve: Curve, tenth: int) -> str:
-        found = [
-            each.accuracy for each in curve.reliability if min(int(each.probability * 10), 9) == tenth and each.n >= 10
-        ]
-        return percent(found[0] if found else None)
-
-    rows = [
-        [f"{tenth / 10:.1f} to {(tenth + 1) / 10:.1f}", *(within(curve, tenth) for curve in curves)]
-        for tenth in range(10)
+    shown = [
+        {min(int(each.probability * 10), 9): each.accuracy for each in curve.reliability if each.n >= 10}
+        for curve in curves
     ]
-    rows = [row for row in rows if set(row[1:]) != {"-"}]
+    rows = [
+        [f"{tenth / 10:.1f} to {(tenth + 1) / 10:.1f}", *(percent(bins.get(tenth)) for bins in shown)]
+        for tenth in sorted({tenth for bins in shown for tenth in bins})
+    ]
     rows.append(["mean error", *(f"{curve.calibration_error:.3f}" for curve in curves)])
-    header = ["probability", *(_heading(curve.model) for curve in curves)]
+    header = ["probability", *_headings(curves)]
     return TextTable("Reliability: how often the best guess is right, by its stated probability", header, rows)

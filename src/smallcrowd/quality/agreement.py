@@ -21,8 +21,7 @@ from smallcrowd.io.side.scale import on_scale
 from smallcrowd.models.engine.groups import fine_labels
 from smallcrowd.models.inputs import Inputs
 from smallcrowd.quality.assumptions import FEW_TASKS
-from smallcrowd.quality.bootstrap import middle
-from smallcrowd.quality.intervals import wilson
+from smallcrowd.quality.intervals import middle, wilson
 from smallcrowd.quality.wording import by_class, listed, quoted, span
 from smallcrowd.simulation.crowd import generator
 

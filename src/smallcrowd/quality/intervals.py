@@ -1,4 +1,4 @@
-"""Intervals for shares."""
+"""Intervals for shares, and the resampling of tasks on which all others rest."""
 
 from statistics import NormalDist
 from typing import Any
@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.data.arrays import Floats
+from smallcrowd.data.ids import mix
+from smallcrowd.data.labels import Labels
 
 
 def wilson(hits: Any, trials: Any, confidence: float = 0.95) -> tuple[Floats, Floats]:
@@ -30,10 +32,28 @@ def score_interval(values: Floats, least: Floats, most: Floats, population: int)
         top = np.maximum(top, values.max(axis=0)) + 1e-12
         low, high = top, top + 1e4
         for _ in range(50):
-            middle = (low + high) / 2
-            roots = np.sqrt(middle - values)
+            centre = (low + high) / 2
+            roots = np.sqrt(centre - values)
             falling = roots.mean(axis=0) * (1 / roots).mean(axis=0) > slack
-            low, high = np.where(falling, middle, low), np.where(falling, high, middle)
+            low, high = np.where(falling, centre, low), np.where(falling, high, centre)
         return np.asarray(high - np.sqrt(high - values).mean(axis=0) ** 2 / slack)
 
     return -highest(-values, -least), highest(values, most)
+
+
+def task_weights(labels: Labels, seed: int, draw: int) -> Floats:
+    """(task,) One draw of Rubin's Bayesian bootstrap; draw 0 is the data as it is.
+
+    A task's weight depends on its name alone, so crowds that share tasks are resampled together, and no rare class
+    ever drops out.
+    """
+    if not draw:
+        return np.ones(len(labels.tasks))
+    lots = mix(mix(labels.tasks.hashes, seed), draw) >> np.uint64(11)
+    return np.asarray(-np.log((lots + 0.5) / 2.0**53))
+
+
+def middle(draws: Floats) -> tuple[Floats, Floats]:
+    """The central 95% along the first axis."""
+    low, high = np.quantile(draws, [0.025, 0.975], axis=0, method="weibull")
+    return low, high

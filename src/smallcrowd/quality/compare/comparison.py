@@ -15,10 +15,9 @@ from smallcrowd.data.labels import Labels
 from smallcrowd.models.inputs import Inputs
 from smallcrowd.models.reference import Reference
 from smallcrowd.quality.assumptions import FEW_TASKS, GUESSING, UNCHECKED, agree_by_chance, depth_of_checking
-from smallcrowd.quality.bootstrap import middle
 from smallcrowd.quality.compare.crowds import beside_reference, named_crowds
 from smallcrowd.quality.compare.rates import ResampledRates, require_room, resample
-from smallcrowd.quality.intervals import wilson
+from smallcrowd.quality.intervals import middle, wilson
 from smallcrowd.quality.wording import by_class, inline, listed, quoted, span, the_crowd
 
 WIDE = 0.25

@@ -12,7 +12,7 @@ from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.progress import steps
 from smallcrowd.models.engine.counts import vague_confusion
 from smallcrowd.models.reference import Confusions, Reference, Truth, adding
-from smallcrowd.quality.bootstrap import task_weights
+from smallcrowd.quality.intervals import task_weights
 
 CROWD_PSEUDO_LABELS = 1.0
 """Pseudo-labels per row that hold a crowd's fit to the plain count, which decides where the data cannot."""

@@ -21,7 +21,7 @@ from smallcrowd.models.estimator import Estimator, traits_of
 from smallcrowd.models.evidence.sequences import Sequences
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.aggregation import fit_quietly
-from smallcrowd.quality.bootstrap import middle
+from smallcrowd.quality.intervals import middle
 from smallcrowd.quality.plan.pilot import Pilot
 from smallcrowd.simulation.crowd import draw as pick
 from smallcrowd.stopping.fitting.fit import Fitting
