@@ -33,6 +33,10 @@ CASES = (
             [table(task=lambda row: row // 2, label=lambda row: "na" if row < 2 else ["NA", "x", "x"][row % 3])],
             {},
         ),
+        "further columns": (
+            [table("task,worker,label,site,seconds", task=lambda row: row // 3, site=["n", "s"], seconds=str)],
+            {},
+        ),
         "one guest twice": (
             [
                 table(

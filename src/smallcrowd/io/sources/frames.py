@@ -94,7 +94,7 @@ class PolarsTable(Table):
 def column_of(series: "pl.Series") -> Column:
     if len(series) < 2000 and series.dtype.to_python() is str:  # A query would cost more, in each of many columns.
         return Column.of(series.to_list())
-    return Column(*encode_polars(nested_as_text(series)))
+    return Column(*encode_polars(nested_as_text(series).rechunk()))
 
 
 def nested_as_text(series: "pl.Series") -> "pl.Series":
