@@ -164,6 +164,13 @@ def test_a_stray_cell_far_from_the_table_is_refused_before_it_costs_memory(tmp_p
             read_labels(path)
 
 
+def test_very_many_empty_columns_are_passed_over_or_refused(save, monkeypatch):
+    monkeypatch.setattr("smallcrowd.io.limits.FREE_COLUMNS", 300)
+    assert read(save(CLEAN.replace("\n", "," * 400 + "\n"))) == ROWS
+    with pytest.raises(InputError, match="only 3 of its 401 columns hold anything"):
+        read_labels(save([["task", *(f"w{at}" for at in range(400))], ["a", "x", "y"]]))
+
+
 def test_a_file_per_worker(save, tmp_path):
     paths = [save("image,class\na,x\n", "crowd/w1.csv"), save("image;guess\na;y\n", "crowd/w2.tsv")]
     assert read(paths) == read(*paths) == read(tmp_path / "crowd") == WIDE[:2]

@@ -2,6 +2,8 @@
 
 CELL_CHARACTERS = 16 * 2**20
 COLUMNS = 100_000
+FREE_COLUMNS = 16_384
+"""Past these, a short table must use one in a hundred, unless its header says which to read."""
 ROWS = 2_000_000_000
 """In one process, where a row's number must fit 32 bits."""
 JSON_DEPTH = 100

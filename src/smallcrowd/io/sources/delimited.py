@@ -56,6 +56,10 @@ class DelimitedTable(PiecewiseTable):
         if len(rows) > start + 1 and all(_has_row_name(row, self.header) for row in rows[start + 1 :]):
             self.header.insert(0, "")
         note_title(self, rows[:start])
+        if len(header) > limits.FREE_COLUMNS and len(lines) < SAMPLE_ROWS and roles(header) < 3:
+            used = {place for row in rows[start + 1 :] for place, cell in enumerate(row) if cell}
+            if 100 * len(used) < len(header):
+                raise self.error(f"only {len(used):,} of its {len(header):,} columns hold anything. Delete the others.")
 
     def texts(self) -> Iterator[bytes]:
         """The rows below the header, as strict CSV."""
