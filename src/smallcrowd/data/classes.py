@@ -1,6 +1,6 @@
 """The classes that labels can name, with their order and parents."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
@@ -54,6 +54,10 @@ class Classes(Ids):
     def of(cls, ids: Ids) -> "Classes":
         """Plain ids have neither order nor parents."""
         return ids if isinstance(ids, Classes) else cls(ids.values)
+
+    def __iter__(self) -> Iterator[Any]:
+        """They can stand wherever a list of classes is given."""
+        return iter(self.tolist())
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"scale": self.scale, "parents": self.parents}
