@@ -6,7 +6,9 @@ import pytest
 from support.tables import as_pandas, table
 
 from smallcrowd import InputError, decide, evaluate, fit_rule, read_labels, simulate
+from smallcrowd.cli.evaluate_tables import _reliability
 from smallcrowd.models.calibration.folds import assign_folds
+from smallcrowd.quality.evaluate.result import Bin, Curve
 
 FULL, TRUTH = as_pandas(
     simulate("custom", tasks=300, labels_per_task=6, classes=["a", "b", "c", "blur"], accuracy=0.65)
@@ -103,3 +105,8 @@ def test_the_command(run, tmp_path):
     assert list(table(done.out).accuracy[:2]) == [each["accuracy"] for each in whole["results"]]
     for title in ("Recall and precision", "shuffled orders", "in hindsight", "worse or better crowd", "Reliability"):
         assert title in done.err
+
+
+def test_a_bin_whose_mean_lies_on_its_edge_is_shown_in_its_own_row():
+    curve = Curve("majority", "margin", (), (Bin(0.75, 0.92, 50), Bin(0.8 - 1e-15, 0.99, 50)), 0.1)
+    assert _reliability([curve]).rows[:2] == [["0.7 to 0.8", "92%"], ["0.8 to 0.9", "99%"]]

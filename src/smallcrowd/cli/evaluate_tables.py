@@ -117,10 +117,11 @@ def _sweep(evaluation: Evaluation) -> TextTable:
 
 
 def _reliability(curves: Sequence[Curve]) -> TextTable:
-    shown = [
-        {min(int(each.probability * 10), 9): each.accuracy for each in curve.reliability if each.n >= 10}
-        for curve in curves
-    ]
+    def by_tenth(curve: Curve) -> dict[int, float]:
+        # The mean of many votes of 0.8 can come out a hair below it.
+        return {min(int(each.probability * 10 + 1e-9), 9): each.accuracy for each in curve.reliability if each.n >= 10}
+
+    shown = [*map(by_tenth, curves)]
     rows = [
         [f"{tenth / 10:.1f} to {(tenth + 1) / 10:.1f}", *(percent(bins.get(tenth)) for bins in shown)]
         for tenth in sorted({tenth for bins in shown for tenth in bins})
