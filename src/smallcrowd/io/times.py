@@ -4,7 +4,6 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,14 +13,9 @@ from smallcrowd.data.forks import polars_works
 from smallcrowd.data.frames import to_series
 from smallcrowd.data.ids import Ids
 from smallcrowd.io.columns import Column
+from smallcrowd.io.sources.iso_times import NO_TIME, TAKEN, TIME, split_off_times
 from smallcrowd.io.table import Table
 from smallcrowd.io.values import MISSING
-
-if TYPE_CHECKING:
-    import polars as pl
-
-TIME = "datetime64[us]"
-NO_TIME = np.datetime64("NaT", "us")
 
 _HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "JST": 9}
 _HOURS |= {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
@@ -35,31 +29,6 @@ _TIME_OF_DAY = re.compile(rf"(?:1899-12-31 )?{_CLOCK.pattern}", re.IGNORECASE)  
 _EPOCH = datetime(1970, 1, 1)
 # The ranges that tell a number's unit, with that unit in microseconds and the origin. The last is a spreadsheet's days.
 _COUNTS = ((1e8, 1e10, 1e6, 0), (1e11, 1e13, 1e3, 0), (1e14, 1e16, 1, 0), (3e4, 6e4, 86400e6, 25569))
-_ISO = ("%FT%T%.fZ", "%F %T%.f", "%FT%T%.f", "%F %T%.f UTC", "%FT%T%.f%#z", "%F %T%.f%#z", "%F", "%F %R", "%FT%R")
-_TAKEN = "1970-01-01"
-"""Stands for a time that `split_off_times` took."""
-
-
-def split_off_times(cells: "pl.Series") -> tuple["pl.Series", Array]:
-    """The cells with one text in place of all that polars can read as times, and those times.
-
-    Nearly every row has a time of its own, so their text would cost more memory than the labels do.
-    """
-    import polars as pl
-
-    times = np.full(len(cells), NO_TIME)
-    if cells.dtype in (pl.Datetime, pl.Date):
-        times, cells = cells.to_numpy().astype(TIME), pl.Series(dtype=pl.String).extend_constant(None, len(cells))
-    elif cells.dtype == pl.String:
-        left = cells.str.contains(r"^\d{4}-").arg_true().to_numpy()
-        for layout in _ISO:
-            if len(left):
-                found = cells.gather(left).str.to_datetime(layout, time_unit="us", strict=False, cache=False)
-                times[left] = found.to_numpy()
-                left = left[np.isnat(times[left])]
-    else:
-        return cells, times
-    return pl.select(pl.when(pl.Series(np.isnat(times))).then(cells).otherwise(pl.lit(_TAKEN))).to_series(), times
 
 
 def read_times(table: Table, place: int | None, columns: dict[int, Column], date: int | None = None) -> Array | None:
@@ -77,7 +46,7 @@ def read_times(table: Table, place: int | None, columns: dict[int, Column], date
         return None if days is None else days.astype("datetime64[D]") + since
     if not len(column.ids):
         return None
-    if taken is not None and column.ids.head(2) == [_TAKEN]:
+    if taken is not None and column.ids.head(2) == [TAKEN]:
         return taken
     counted = _counted(column.ids)
     times = _spelled(table, table.header[place], column, taken) if counted is None else column.spread(counted, NO_TIME)

@@ -17,9 +17,9 @@ from smallcrowd.data.side import ClassShares, Feature
 from smallcrowd.io.cleaning.workers import ANONYMOUS
 from smallcrowd.io.columns import Aside, Column, is_text
 from smallcrowd.io.dictionary import DictionaryEncoder, extend
-from smallcrowd.io.pieces import check_length
 from smallcrowd.io.rows import Rows
-from smallcrowd.io.times import NO_TIME, TIME
+from smallcrowd.io.sources.iso_times import NO_TIME, TIME
+from smallcrowd.io.sources.pieces import check_length
 
 _ADDRESS = re.compile(r"(?:not-logged-in-)?(\d{1,3}(?:\.\d{1,3}){3}|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*)")
 

@@ -15,8 +15,8 @@ from smallcrowd.data.forks import polars_works
 from smallcrowd.io import limits
 from smallcrowd.io.columns import Column
 from smallcrowd.io.names import roles
-from smallcrowd.io.pieces import PiecewiseTable
 from smallcrowd.io.sources.header import SAMPLE_ROWS, find_header, note_title
+from smallcrowd.io.sources.pieces import PiecewiseTable
 from smallcrowd.io.sources.quoting import strict_pieces, too_long
 from smallcrowd.io.table import check_width
 

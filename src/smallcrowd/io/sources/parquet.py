@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.forks import check_polars
 from smallcrowd.data.ids import natural_key
-from smallcrowd.io.pieces import PiecewiseTable
+from smallcrowd.io.sources.pieces import PiecewiseTable
 
 if TYPE_CHECKING:
     import polars as pl

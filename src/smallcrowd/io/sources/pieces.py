@@ -12,8 +12,8 @@ from smallcrowd.io import limits
 from smallcrowd.io.columns import Column
 from smallcrowd.io.dictionary import DictionaryEncoder, extend
 from smallcrowd.io.sources.frames import column_of, nested_as_text
+from smallcrowd.io.sources.iso_times import TIME, split_off_times
 from smallcrowd.io.table import Table
-from smallcrowd.io.times import TIME, split_off_times
 
 if TYPE_CHECKING:
     import polars as pl
