@@ -85,5 +85,5 @@ def _class_table(result: Result) -> TextTable:
         (str(each.label), f"{each.n_tasks:,}", f"{each.n_accepted:,}", percent(each.recall), percent(each.precision))
         for each in met
     ]
-    table = TextTable(f"{result.model}, {result.rule}", ("Class", "Tasks", "Accepted", "Recall", "Precision"), rows)
+    table = TextTable(result.name, ("Class", "Tasks", "Accepted", "Recall", "Precision"), rows)
     return by_class(table, [each.n_tasks for each in met])

@@ -66,6 +66,10 @@ class Result(Score):
     """The same at odds of 9999, for the rules that use odds (Figure 5c)."""
 
     @property
+    def name(self) -> str:
+        return f"{self.model}, {self.rule}"
+
+    @property
     def promises(self) -> bool:
         return self.rule.startswith("target")
 
@@ -149,7 +153,7 @@ class Evaluation(Displayed):
 
 def results_table(title: str, results: Sequence[Result]) -> TextTable:
     rows = [
-        (each.model, each.rule, each.accuracy_text(".1%"), percent(each.accepted), f"{each.labels_per_task:.1f}")
+        (each.name, each.accuracy_text(".1%"), percent(each.accepted), f"{each.labels_per_task:.1f}")
         for each in results
     ]
-    return TextTable(title, ["model", "rule", "accuracy (95% interval)", "accepted", "labels"], rows, 2)
+    return TextTable(title, ["model and rule", "accuracy (95% interval)", "accepted", "labels"], rows)
