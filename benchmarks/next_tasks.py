@@ -8,6 +8,7 @@ label. Each repeat shuffles the labels. The others start from a random round, an
 
 import argparse
 import warnings
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -96,7 +97,8 @@ def main():
     truth = read(folder / "truth.csv").set_index("task")["label"]
     embeddings = (read(path) if path.suffix == ".csv" else pd.read_parquet(path)).set_index("task").loc[truth.index]
     for name, choose in (("`next`", by_next), ("Random", at_random), ("ActiveLab", by_activelab)):
-        runs = np.array([[*play(choose, pool, truth, embeddings, seed)] for seed in range(arguments.repeats)])
+        with redirect_stdout(None):  # cleanlab prints a note for each round.
+            runs = np.array([[*play(choose, pool, truth, embeddings, seed)] for seed in range(arguments.repeats)])
         for answers, scores in zip(("`aggregate`", "Its own"), runs.transpose(2, 3, 0, 1), strict=False):
             accuracy, spread = scores[0].mean(axis=0), scores[0].std(axis=0).max()
             rows.append([name, answers, *accuracy, spread, scores[1].mean()])
