@@ -10,7 +10,7 @@ import numpy as np
 
 from smallcrowd.data.arrays import Array, Bools, Ints
 from smallcrowd.data.codes import blocks, look_up, tally
-from smallcrowd.data.ids import Ids, as_text, encode_values
+from smallcrowd.data.ids import Ids, as_text, encode_values, fold
 from smallcrowd.io.dictionary import DictionaryEncoder
 
 
@@ -61,6 +61,10 @@ class Column:
     @classmethod
     def constant(cls, value: Any, length: int) -> "Column":
         return cls(np.zeros(length, dtype=np.int32), Ids([value]))
+
+    @classmethod
+    def blank(cls, length: int) -> "Column":
+        return cls(np.full(length, Aside.EMPTY, dtype=np.int32), Ids([]))
 
     @classmethod
     def stack(cls, columns: Sequence["Column"], *, across: bool = False) -> "Column":
@@ -133,6 +137,10 @@ class Column:
     def where(self, test: Callable[[str], object]) -> Bools:
         """The rows whose text passes the test."""
         return self.spread(np.fromiter(map(bool, map(test, self.ids.each())), bool, len(self.ids)), False)
+
+    def among(self, *words: str) -> Bools:
+        """The rows that hold one of these folded words."""
+        return self.where(lambda text: fold(text) in words)
 
     def spread(self, values: Array, missing: Any) -> Array:
         """One entry per row, from one per distinct value."""

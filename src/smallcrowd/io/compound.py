@@ -76,6 +76,5 @@ class CompoundKeyTable(Table):
         wanted = [place for place in dict.fromkeys(places) if place is not None]
         loaded = self.beneath.columns([*wanted, *self.parts], None, clock)
         key = joined([tidy_ids(self.beneath, loaded[place], "task") for place in self.parts], pack=not self.in_memory)
-        blank = Column(np.full(len(key), Aside.EMPTY, dtype=np.int32), Ids([]))
-        loaded |= dict.fromkeys(self.parts, blank) | {self.parts[0]: key}
+        loaded |= dict.fromkeys(self.parts, Column.blank(len(key))) | {self.parts[0]: key}
         return {place: loaded[place] for place in wanted}

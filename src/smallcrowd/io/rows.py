@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.names import key
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.values import answers, drop_missing_words, one_answer, whole_answer
+
+Place = TypeVar("Place", bound=int | None)
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,11 @@ class Request:
     fields: tuple[str, ...] = ()
     """The tasks' own fields that are to be kept."""
 
+    def place(self, table: Table, role: str, usual: Place, fields: dict[str, int] | None = None) -> int | Place:
+        """The column that `--task` or `--worker` names, or else the platform's `usual` one."""
+        wanted = getattr(self, role)
+        return usual if wanted is None else table.named(wanted, f"--{role}", fields)
+
     def answer_in(self, value: Any) -> Any:
         """The label for a JSON value."""
         return whole_answer(value) if self.multiple else one_answer(value)
@@ -50,6 +57,15 @@ class Request:
             return self.answer_in(text.split(separator)) if listed else text
 
         return answers(table, column if separator is None else column.map(split), self.answer_in)
+
+    def exported(self, table: Table, column: Column, separator: str | None = None) -> Column:
+        """As `answers`, for a platform's table that may have been saved again."""
+        return self.answers(table, self.without_resaved_gaps(table, column), separator)
+
+    def by_question(self, given: Sequence[Mapping[str, Any]], absent: Any = None) -> dict[str, Column]:
+        """The labels for each question, given each row's JSON values by question."""
+        asked = dict.fromkeys(name for values in given for name in values)
+        return {name: Column.of(self.answer_in(values.get(name, absent)) for values in given) for name in asked}
 
     @property
     def answer(self) -> str | None:
@@ -113,6 +129,13 @@ def require(table: Table, what: str, *names: str) -> list[int]:
     if absent:
         raise table.error(f"this is not {what}, since it lacks {some(absent)}. The columns are {table.listing()}.")
     return [table.keys.index(key(name)) for name in names]
+
+
+def tasks_at(table: Table, place: int | None, length: int) -> tuple[Column, str]:
+    """The ids in a column or, without one, the rows' numbers; and what the summary calls them."""
+    if place is None:
+        return table.row_ids(length), "tasks numbered by row from 0"
+    return table.column(place), f"task {table.header[place]!r}"
 
 
 def matching(pattern: str, names: Sequence[str]) -> list[str]:

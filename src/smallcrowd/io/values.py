@@ -2,10 +2,8 @@
 
 import ast
 import re
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping
 from decimal import Decimal
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -21,9 +19,12 @@ MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "
 """How R, pandas, Python, databases and spreadsheets write a missing value. `none` is too often a class."""
 NOTHING_HERE = "nothing here"
 """The class of an answer that chooses nothing."""
+TRUE = ("true", "t", "1", "yes")
 _DRAWN = frozenset({"x", "x1", "tool", "points", "start"})
 _CHOSEN = ("choice", "choices", "label", "rating", "number", "value", "selection")
 ERRORS = frozenset({"#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"})
+_GAPS = MISSING | ERRORS
+_NUMBER_MARKS = ("E+", *".,+ '\xa0\u202f\u2019")
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))[.,](?:00?|0{4,})")
 _EXPONENT = re.compile(r"-?\d(?:[.,](\d{1,20}))?[eE]\+(\d\d)")
 _FRACTION = re.compile(r"-?\d+(?:[.,]\d+|(?:[.,]\d+)?[eE]\+\d\d)")
@@ -36,8 +37,9 @@ def without_missing(table: Table, column: Column) -> Column:
     return column if table.typed else column.map(lambda value: None if value in MISSING else value)
 
 
-def is_true(column: Column) -> Bools:
-    return column.where(lambda text: fold(text) in ("true", "t", "1", "yes"))
+def says(columns: Mapping[int, Column], place: int | None, *words: str) -> Bools:
+    """The rows in which a status, if the table has that column, is one of these folded words."""
+    return np.zeros(len(next(iter(columns.values()))), dtype=bool) if place is None else columns[place].among(*words)
 
 
 def whole(text: str) -> str:
@@ -53,121 +55,55 @@ def whole(text: str) -> str:
 
 def tidy_ids(table: Table, column: Column, what: str) -> Column:
     """Ids of tasks or workers, without the number formats that spreadsheets and data frames give them."""
+    ids, values = column.ids, column.ids.values
     if table.in_memory:
         return column
-    style = IdStyle.of(table, column.ids)
-    style.tell(table, what)
-    return style.tidy(column)
-
-
-@dataclass(frozen=True)
-class IdStyle:
-    """How a column's ids are written. The styles of its parts, joined in order, give that of the whole."""
-
-    floats: bool = False
-    fractional: bool = False
-    """Whether any id is a number that is not whole."""
-    words: frozenset[str] = frozenset()
-    """Those that elsewhere mean a missing value."""
-    rounded: tuple[str, ...] = ()
-    marked: bool = False
-    """Whether any id has a character that number formats use."""
-    point: bool = False
-    grouped: bool = True
-    """Whether all could be numbers with a thousands separator."""
-    example: str = ""
-    decimals: bool = False
-
-    @classmethod
-    def of(cls, table: Table, ids: Ids) -> "IdStyle":
-        values = ids.values
-        if values.dtype.kind == "f":
-            return cls(True, not ((np.abs(values) < 2**53).all() and (values == np.round(values)).all()))
-        if table.typed or not ids.may_be_text or not len(values) or not isinstance(values[0], str):
-            return cls()
-        return reduce(cls.join, map(cls._of_text, ids.batches()))
-
-    @classmethod
-    def _of_text(cls, texts: list[str]) -> "IdStyle":
-        joined = "".join(texts)
-        marked = any(mark in joined for mark in ".,+ '\xa0\u202f\u2019")
-        grouped = all(map(_GROUPED.fullmatch, texts))
-        decimals = list(filter(_FRACTION.fullmatch, texts)) if marked else []
-        return cls(
-            fractional=any(whole(text) == text for text in decimals),
-            words=(MISSING | ERRORS).intersection(texts),
-            rounded=tuple(text for text in texts if _ROUNDED.fullmatch(whole(text))) if "E+" in joined else (),
-            marked=marked,
-            point="." in joined,
-            grouped=grouped,
-            example=next((text for text in texts if not text.isdecimal()), "") if grouped else "",
-            decimals=bool(decimals),
+    if values.dtype.kind == "f":
+        are_whole = (np.abs(values) < 2**53).all() and (values == np.round(values)).all()
+        return Column(column.codes, Ids(values.astype(np.int64))) if are_whole else column
+    if table.typed or not ids.may_be_text or not len(values) or not isinstance(values[0], str):
+        return column
+    words, marks = set[str](), set[str]()
+    for texts in ids.batches():
+        words |= _GAPS.intersection(texts)
+        marks.update(filter("".join(texts).__contains__, _NUMBER_MARKS))
+    for word in sorted(words):
+        table.note(f"{word!r} is read as the id of one {what}. If it means that the id is missing, empty the cell.")
+    if not marks:
+        return column
+    if "E+" in marks and (rounded := [text for text in ids.each() if _ROUNDED.fullmatch(whole(text))]):
+        raise table.error(
+            f"a spreadsheet has rounded long {what} ids, such as {some(rounded, 1)}, so different ones may "
+            "have merged. Use the original file, or format the column as text before saving."
         )
-
-    def join(self, later: "IdStyle") -> "IdStyle":
-        return IdStyle(
-            self.floats or later.floats,
-            self.fractional or later.fractional,
-            self.words | later.words,
-            tuple(dict.fromkeys(self.rounded + later.rounded)) if later.rounded else self.rounded,
-            self.marked or later.marked,
-            self.point or later.point,
-            self.grouped and later.grouped,
-            self.example or later.example,
-            self.decimals or later.decimals,
-        )
-
-    def tell(self, table: Table, what: str) -> None:
-        for word in sorted(self.words):
-            table.note(f"{word!r} is read as the id of one {what}. If it means that the id is missing, empty the cell.")
-        if self.rounded:
-            raise table.error(
-                f"a spreadsheet has rounded long {what} ids, such as {some(self.rounded, 1)}, so different ones may "
-                "have merged. Use the original file, or format the column as text before saving."
-            )
-        if self.marked and self.grouped:
-            kept = "are kept as written. If the point marks thousands, save without it."
-            table.note(
-                f"Ids such as {self.example!r} {kept if self.point else 'are read without the thousands separator.'}"
-            )
-
-    def tidy(self, column: Column) -> Column:
-        if self.floats:
-            return column if self.fractional else Column(column.codes, Ids(column.ids.values.astype(np.int64)))
-        if self.marked and self.grouped:
-            return column if self.point else column.map(lambda text: re.sub(r"\D", "", text))
-        # Beside real decimals, as in section numbers, `1.0` is an id of its own.
-        return column.map(whole) if self.decimals and not self.fractional else column
+    if all(map(_GROUPED.fullmatch, ids.each())):
+        example = next(text for text in ids.each() if not text.isdecimal())
+        if "." in marks:
+            table.note(f"Ids such as {example!r} are kept as written. If the point marks thousands, save without it.")
+            return column
+        table.note(f"Ids such as {example!r} are read without the thousands separator.")
+        return column.map(lambda text: re.sub(r"\D", "", text))
+    # Beside real decimals, as in section numbers, `1.0` is an id of its own.
+    are_whole = {whole(text) != text for text in filter(_FRACTION.fullmatch, ids.each())}
+    return column.map(whole) if are_whole == {True} else column
 
 
 def drop_missing_words(table: Table, column: Column, keep: Collection[str]) -> Column:
     """Without the words for a missing value, unless kept by name (folded) or also written as a plain word."""
-    if table.typed:
+    if table.typed or _GAPS.isdisjoint(column.ids.text):
         return column
-    texts = column.ids.text
-    gone = [code for code, text in enumerate(texts) if text in MISSING or text in ERRORS]
-    if not gone:
-        return column
-    words = {fold(text) for text in texts if text not in MISSING and text not in ERRORS} | set(keep)
-    lookup = np.arange(len(texts), dtype=np.int32)
-    for code in gone:
-        if fold(texts[code]) not in words:
-            lookup[code] = Aside.MISSING_WORD
-            table.missing_words.add(texts[code])
-    return column.recode(lookup, column.ids)
+    words = {fold(text) for text in column.ids.text if text not in _GAPS} | set(keep)
+    gone = {text for text in _GAPS.intersection(column.ids.text) if fold(text) not in words}
+    table.missing_words.update(gone)
+    return column.mark(column.where(gone.__contains__), Aside.MISSING_WORD)
 
 
 def note_missing_words(table: Table, label: Column, advice: str) -> Column:
     """Tells of the words that were taken as missing in the column that was chosen, and makes those rows empty."""
-    rows = label.codes == Aside.MISSING_WORD
-    tell_missing_words(table, int(rows.sum()), advice)
-    return label.mark(rows, Aside.EMPTY)
-
-
-def tell_missing_words(table: Table, cells: int, advice: str) -> None:
-    if cells:
+    if (rows := label.codes == Aside.MISSING_WORD).any():
         words = sorted(table.missing_words)
-        table.note(f"{count(cells, 'cell')} with {some(words)} counted as empty. {advice.format(words[0])}")
+        table.note(f"{count(int(rows.sum()), 'cell')} with {some(words)} counted as empty. {advice.format(words[0])}")
+    return label.mark(rows, Aside.EMPTY)
 
 
 def one_answer(value: Any) -> Any:

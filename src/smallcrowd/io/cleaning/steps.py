@@ -5,6 +5,7 @@ import ipaddress
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,8 +19,10 @@ from smallcrowd.io.cleaning.workers import ANONYMOUS
 from smallcrowd.io.columns import Aside, Column, is_text
 from smallcrowd.io.dictionary import DictionaryEncoder, extend
 from smallcrowd.io.rows import Rows
+from smallcrowd.io.side.probabilities import sum_shares
 from smallcrowd.io.sources.iso_times import NO_TIME, TIME
 from smallcrowd.io.sources.pieces import check_length
+from smallcrowd.io.times import NO_TIME, TIME
 
 _ADDRESS = re.compile(r"(?:not-logged-in-)?(\d{1,3}(?:\.\d{1,3}){3}|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*)")
 
@@ -69,16 +72,11 @@ def join(parts: Sequence[Rows], name: str) -> Rows:
         for part, size in zip(parts, sizes, strict=True):
             extend(rows.time, np.full(size, NO_TIME) if part.time is None else part.time)
             part.time = None
+    sized = list(zip(parts, sizes, strict=True))
     if any(part.weight is not None for part in parts):
-        sized = zip(parts, sizes, strict=True)
-        rows.weight = np.concatenate(
-            [np.ones(size, int) if part.weight is None else part.weight for part, size in sized]
-        )
+        rows.weight = np.concatenate([np.ones(n, int) if part.weight is None else part.weight for part, n in sized])
     if any(part.gold is not None for part in parts):
-        none = Column.of([None])
-        rows.gold = Column.stack(
-            [part.gold or none.take(np.zeros(size, np.int32)) for part, size in zip(parts, sizes, strict=True)]
-        )
+        rows.gold = Column.stack([part.gold or Column.blank(size) for part, size in sized])
     return rows
 
 
@@ -108,13 +106,9 @@ def number_apart(parts: Sequence[Rows], notes: list[str]) -> None:
 
 def take(rows: Rows, chosen: Ints | Bools) -> Rows:
     """Changes `rows`, a column at a time, so that no more than one is held twice."""
-    rows.task = rows.task.take(chosen)
-    rows.worker = rows.worker.take(chosen)
-    rows.label = rows.label.take(chosen)
-    rows.time = None if rows.time is None else rows.time[chosen]
-    rows.gold = None if rows.gold is None else rows.gold.take(chosen)
-    rows.weight = None if rows.weight is None else rows.weight[chosen]
-    rows.number = None if rows.number is None else rows.number[chosen]
+    for role in ("task", "worker", "label", "gold", "time", "weight", "number"):
+        if (column := getattr(rows, role)) is not None:
+            setattr(rows, role, column.take(chosen) if isinstance(column, Column) else column[chosen])
     return rows
 
 
@@ -148,15 +142,11 @@ def in_time_order(rows: Rows, notes: list[str]) -> Rows:
     if rows.time is None:
         return rows
     untimed = int(np.isnat(rows.time).sum())
-    note_untimed(untimed, notes)
-    if not untimed and (rows.time[1:] >= rows.time[:-1]).all():
-        return rows
-    return take(rows, np.argsort(rows.time, kind="stable"))
-
-
-def note_untimed(untimed: int, notes: list[str]) -> None:
     if untimed:
         notes.append(f"{count(untimed, 'label')} without a time went after the others.")
+    elif (rows.time[1:] >= rows.time[:-1]).all():
+        return rows
+    return take(rows, np.argsort(rows.time, kind="stable"))
 
 
 def without_repeats(rows: Rows, keep: str, aside: Counter[str]) -> Rows:
@@ -215,22 +205,17 @@ def hide_addresses(rows: Rows, notes: list[str]) -> Column:
     also keeps it the same in a later, longer export.
     """
     worker = rows.worker
-    if not worker.ids.may_be_text:
+    if not worker.ids.may_be_text or not any(map(is_address, worker.ids.each())):
         return worker
-    hidden = [code for code, text in enumerate(worker.ids.each()) if is_address(text)]
-    if not hidden:
-        return worker
-    first = worker.first_rows()
-    hidden = [code for code in hidden if first[code] < len(worker)]
-    if not hidden:
-        return worker
-    new, taken = worker.ids.tolist(), Counter[str]()
-    for code in sorted(hidden, key=first.__getitem__):
-        row = int(first[code])
+    worker = worker.compact()
+    new, first, taken = worker.ids.tolist(), worker.first_rows().tolist(), Counter[str]()
+    for code in (code for code, text in enumerate(worker.ids.each()) if is_address(text)):
+        row = first[code]
         seed = f"{rows.task.value(row)}|{'' if rows.time is None else rows.time[row]}"
         taken[seed] += 1
         new[code] = "anonymous-" + hashlib.sha256(f"{seed}|{taken[seed]}".encode()).hexdigest()[:12]
-    notes.append(f"{count(len(hidden), 'network address', 'network addresses')} replaced by opaque worker ids.")
+    if taken:
+        notes.append(f"{count(taken.total(), 'network address', 'network addresses')} replaced by opaque worker ids.")
     return worker.with_values(worker.ids.tolist(), new)
 
 
@@ -239,10 +224,8 @@ def verdicts_as_gold(task: Column, gold: Column, notes: list[str]) -> ClassShare
     known = task.filled & gold.filled
     if not known.any():
         return None
-    task, gold = task.take(known).compact(), gold.take(known).compact()
-    pairs, votes = np.unique(task.codes.astype(np.int64) * len(gold.ids) + gold.codes, return_counts=True)
-    owner, label = (codes.astype(np.int32) for codes in np.divmod(pairs, len(gold.ids)))
-    split = int((np.bincount(owner) > 1).sum())
+    shares = sum_shares(task.take(known), gold.take(known).compact(), np.ones(known.sum()))
+    split = int((np.bincount(shares.task) > 1).sum())
     differ = f" Its verdicts differ on {count(split, 'task')}, where each class gets its share." if split else ""
-    notes.append(f"The export holds gold for {count(len(task.ids), 'task')}.{differ}")
-    return ClassShares(owner, label, votes / task.counts()[owner], task.ids, gold.ids, from_export=True)
+    notes.append(f"The export holds gold for {count(len(shares), 'task')}.{differ}")
+    return replace(shares, from_export=True)

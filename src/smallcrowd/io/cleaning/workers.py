@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Ints
+from smallcrowd.data.arrays import Bools
 from smallcrowd.data.codes import blocks
 from smallcrowd.data.errors import count, some
 from smallcrowd.data.ids import PACKED, Ids
@@ -24,9 +24,13 @@ def part_anonymous(task: Column, worker: Column, notes: list[str]) -> Column:
     The new ids hold the task, so that a rule fitted on one file does not take the people of another for the same.
     """
     shared = shared_rows(worker)
-    if shared is None or not any_twice(task.codes[shared]):
+    if shared is None or task.take(shared).counts().max(initial=0) < 2:
         return worker
-    note_anonymous(int(shared.sum()), worker.take(shared).compact().ids, notes)
+    labels, names = count(int(shared.sum()), "label"), some(worker.take(shared).compact().ids.text)
+    notes.append(
+        f"{labels} by {names} count as from a different person each, since some are on the same task. "
+        "If they are one person's, give that person another name."
+    )
     return one_each(task, worker, shared)
 
 
@@ -38,17 +42,6 @@ def shared_rows(worker: Column) -> Bools | None:
     if not any(sign in names for names in everyone for sign in _SIGNS):
         return None
     return worker.where(lambda text: key(text) in _SHARED)
-
-
-def any_twice(tasks: Ints) -> bool:
-    return len(np.unique(tasks)) < len(tasks)
-
-
-def note_anonymous(labels: int, names: Ids, notes: list[str]) -> None:
-    notes.append(
-        f"{count(labels, 'label')} by {some(names.text)} count as from a different "
-        "person each, since some are on the same task. If they are one person's, give that person another name."
-    )
 
 
 def one_each(task: Column, worker: Column, shared: Bools) -> Column:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.io.columns import Aside, Column
-from smallcrowd.io.rows import Request, Rows, choose_question
+from smallcrowd.io.rows import Request, Rows, choose_question, tasks_at
 from smallcrowd.io.table import Table
 from smallcrowd.io.values import structure
 
@@ -41,14 +41,9 @@ def read(table: Table, request: Request) -> Rows:
     labels = {name: Column.of(answer for _, _, answer in given) for name, given in found.items()}
     question = choose_question(table, request.answer, labels)
     rows, users, _ = zip(*found[question], strict=True)
-    place = table.find("id", "externalid")
-    if request.task is not None:
-        place = table.named(request.task, "--task", table.prefixed("fields.", "metadata."))
-    task = None if place is None else table.column(place)
-    if place is None or task is None or not task.filled.any():
-        task, named = table.row_ids(max(rows) + 1), "tasks numbered by row from 0"
-    else:
-        named = f"task {table.header[place]!r}"
+    place = request.place(table, "task", table.find("id", "externalid"), table.prefixed("fields.", "metadata."))
+    has_ids = place is not None and table.all_columns[place].filled.any()
+    task, named = tasks_at(table, place if has_ids else None, max(rows) + 1)
     return Rows(task.take(np.array(rows)), Column.of(users), labels[question], f"question {question!r}, {named}")
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from smallcrowd.io import names
 from smallcrowd.io.columns import Aside, Column
-from smallcrowd.io.rows import Request, Rows
-from smallcrowd.io.sources.records import Record, RecordTable, as_cell
+from smallcrowd.io.rows import Request, Rows, tasks_at
+from smallcrowd.io.sources.records import Record, RecordTable, as_cell, objects_in
 from smallcrowd.io.table import Table, match
 
 
@@ -34,18 +34,15 @@ def read(table: Table, request: Request) -> Rows:
     if not isinstance(table, RecordTable) or (fields := _fields(table, request)) is None:
         raise table.error("no field holds a list of annotations, each with a user and a label.")
     listed, worker, label = fields
-    ids = table.find(*names.TASK) if request.task is None else table.named(request.task, "--task")
+    task, named = tasks_at(table, request.place(table, "task", table.find(*names.TASK)), len(table.records))
     given: dict[tuple[int, Any], list[Record]] = {}
     for row, record in enumerate(table.records):
-        for each in record[listed] if isinstance(record.get(listed), list) else ():
-            if isinstance(each, dict):
-                given.setdefault((row, as_cell(each.get(worker))), []).append(each)
-    task = table.row_ids(len(table.records)) if ids is None else table.column(ids)
+        for each in objects_in(record, listed):
+            given.setdefault((row, as_cell(each.get(worker))), []).append(each)
     answers = (
         Aside.NOT_A_CLASS if "start_offset" in own[0] else request.answer_in([each.get(label) for each in own])
         for own in given.values()
     )
-    named = "tasks numbered by row from 0" if ids is None else f"task {table.header[ids]!r}"
     rows = np.array([row for row, _ in given], dtype=int)
     detail = f"{named}, worker {worker!r} and label {label!r} in {listed!r}"
     return Rows(task.take(rows), Column.of(who for _, who in given), Column.of(answers), detail, chosen=())

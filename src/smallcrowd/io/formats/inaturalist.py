@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 
-from smallcrowd.data.ids import fold
 from smallcrowd.io.columns import Aside
 from smallcrowd.io.formats import long
 from smallcrowd.io.rows import Request, Rows, require
-from smallcrowd.io.sources.records import RecordTable
+from smallcrowd.io.sources.records import RecordTable, objects_in
 from smallcrowd.io.table import Table
-from smallcrowd.io.values import is_true
+from smallcrowd.io.values import TRUE
 
 
 def matches(table: Table, request: Request) -> bool:
@@ -27,10 +26,10 @@ def read(table: Table, request: Request) -> Rows:
         label=request.label or (None if label is None else table.header[label]),
     )
     rows = long.read(table, named)
-    withdrawn = table.column(current).where(lambda text: fold(text) in ("false", "f", "0", "no"))
+    withdrawn = table.column(current).among("false", "f", "0", "no")
     rows.label = request.without_missing(table, rows.label).mark(withdrawn, Aside.WITHDRAWN)
     if (hidden := table.find("hidden")) is not None:
-        rows.label = rows.label.mark(is_true(table.column(hidden)), Aside.REJECTED)
+        rows.label = rows.label.mark(table.column(hidden).among(*TRUE), Aside.REJECTED)
     table.note("People on iNaturalist see earlier identifications, so their agreement overstates how sure a task is.")
     return rows
 
@@ -39,8 +38,8 @@ def _identifications(table: Table) -> Table:
     """The API's observations hold theirs in a list."""
     if not table.has("identifications") or not isinstance(table, RecordTable):
         return table
-    lists = [(each.get("id"), own) for each in table.records if isinstance(own := each.get("identifications"), list)]
-    records = [{"observation_id": task, **each} for task, own in lists for each in own if isinstance(each, dict)]
+    listed = ((task, each) for task in table.records for each in objects_in(task, "identifications"))
+    records = [{"observation_id": task.get("id"), **each} for task, each in listed]
     inner = RecordTable(table.name, records)
     inner.notes = table.notes
     return inner

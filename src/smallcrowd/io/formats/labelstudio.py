@@ -6,33 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools
 from smallcrowd.data.errors import count
 from smallcrowd.data.ids import as_text
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.names import CONTENT, LABEL, THINGS, key
 from smallcrowd.io.rows import Origin, Request, Rows, choose_question, likely_questions, list_questions, require
-from smallcrowd.io.sources.records import Record, RecordTable, flatten
+from smallcrowd.io.sources.records import Record, RecordTable, flatten, object_in, objects_in
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.times import read_times
-from smallcrowd.io.values import is_true, one_answer
+from smallcrowd.io.values import TRUE, one_answer, says
 
-_BOOKKEEPING = frozenset(
-    (
-        "id",
-        "annotator",
-        "annotationid",
-        "createdat",
-        "updatedat",
-        "leadtime",
-        "agreement",
-        "wascancelled",
-        "groundtruth",
-    )
-)
+_OWN = re.compile(r"(annotation)?id|annotator|(created|updated)at|leadtime|agreement|wascancelled|groundtruth")
 _UPLOAD = re.compile(r"^(?:.*/)?upload/\d+/[0-9a-f]{8}-")
 """What a server puts before the name of an uploaded file."""
-_DRAFT = "is a draft"
+_DRAFT: Record = {}
+"""Stands for each draft, whose content is not read."""
 _SKIP, _TRUTH = ("was_cancelled", "skipped"), ("ground_truth", "honeypot")
 _LISTS = ("annotations", "completions")  # The second is the name before version 1.
 
@@ -60,18 +48,13 @@ def read(table: Table, request: Request) -> Rows:
         return _read_full(table, request)
     task, worker = require(table, "a Label Studio export", "id", "annotator")
     columns = dict(table.all_columns)
-    fields = {name: place for place, name in enumerate(table.header) if name and table.keys[place] not in _BOOKKEEPING}
-    named = task if request.task is None else table.named(request.task, "--task")
-    worker = table.named(request.worker, "--worker") if request.worker else worker
+    fields = {name: at for at, name in enumerate(table.header) if name and not _OWN.fullmatch(table.keys[at])}
+    named, worker = request.place(table, "task", task), request.place(table, "worker", worker)
     for name in [name for name in fields if name.endswith(".choices")]:  # In JSON-MIN, several choices are an object.
         several = fields.pop(name)
         place = fields.setdefault(name.removesuffix(".choices"), several)
         columns[place] = columns[place].otherwise(columns[several])
-
-    def given(name: str) -> Column:
-        return request.answers(table, request.without_resaved_gaps(table, columns[fields[name]]))
-
-    candidates = {name: given(name) for name, place in fields.items() if place != named}
+    candidates = {name: request.exported(table, columns[at]) for name, at in fields.items() if at != named}
     likely = likely_questions(candidates, columns[task])
     wanted = request.answer
     # A class comes again, or differs between workers. What does neither is the task's own data.
@@ -85,43 +68,28 @@ def read(table: Table, request: Request) -> Rows:
     known = wanted is not None and match(wanted, candidates) is not None
     question = choose_question(table, wanted, candidates if known else likely)
     detail = f"question {question!r}, task {table.header[named]!r}"
-    times = read_times(table, table.find("createdat"), columns)
-    rows = Rows(columns[named], columns[worker], given(question), detail, times)
+    label = candidates[question].mark(says(columns, table.find("wascancelled"), *TRUE), Aside.SKIPPED)
+    rows = Rows(columns[named], columns[worker], label, detail, read_times(table, table.find("createdat"), columns))
     data = {name: field for name, field in candidates.items() if name != question}
     rows.origin = _origin(table, request, rows.task, columns, data)
-    if (cancelled := table.find("wascancelled")) is not None:
-        rows.label = rows.label.mark(is_true(columns[cancelled]), Aside.SKIPPED)
-    if (truth := table.find("groundtruth")) is not None:
-        rows.move_to_gold(is_true(columns[truth]))
+    rows.move_to_gold(says(columns, table.find("groundtruth"), *TRUE))
     return rows
 
 
 def _read_full(table: RecordTable, request: Request) -> Rows:
     pairs = list(_annotations(table.records))
-    given = [_results(annotation) for _, annotation in pairs]
-    names = dict.fromkeys(name for results in given for name in results)
     # A control in which nothing was ticked leaves no result.
-    questions = {name: Column.of(request.answer_in(results.get(name, [])) for results in given) for name in names}
+    questions = request.by_question([_results(annotation) for _, annotation in pairs], absent=[])
     question = choose_question(table, request.answer, questions)
     flat = RecordTable(table.name, [_row(task, annotation) for task, annotation in pairs])
     task = flat.named(request.task or "id", "--task", {"id": 0} if request.task is None else flat.prefixed("data."))
     worker, time = flat.named(request.worker or "annotator", "--worker"), flat.find("createdat")
     columns = flat.all_columns if len(request.tables) > 1 else flat.columns([task, worker, time])
-
-    def flagged(*flags: str) -> Bools:
-        return np.array([_flagged(annotation, flags) for _, annotation in pairs], dtype=bool)
-
-    rejected = np.array([_is_rejected(annotation) for _, annotation in pairs], dtype=bool)
-    label = questions[question].mark(flagged(*_SKIP), Aside.SKIPPED).mark(rejected, Aside.REJECTED)
+    label, causes = questions[question], Column.of(_set_aside(annotation) for _, annotation in pairs).codes
+    label = Column(np.where(causes < Aside.EMPTY, causes, label.codes), label.ids)
     detail = f"question {question!r}, task {flat.header[task]!r}"
-    rows = Rows(
-        columns[task],
-        columns[worker],
-        label.mark(flagged(_DRAFT), Aside.DRAFT),
-        detail,
-        read_times(flat, time, columns),
-    )
-    rows.move_to_gold(flagged(*_TRUTH))
+    rows = Rows(columns[task], columns[worker], label, detail, read_times(flat, time, columns))
+    rows.move_to_gold(np.array([_flagged(annotation, _TRUTH) for _, annotation in pairs], dtype=bool))
     if not any(map(_is_lone_annotation, table.records)):
         data = {name: columns[place] for name, place in flat.prefixed("data.").items() if place in columns}
         flat.owner = table.owner
@@ -151,8 +119,7 @@ def _origin(
 
 def read_annotation(annotation: Record, question: str) -> tuple[Any, Any, bool]:
     """For the live connector: the worker, their answer or the `Aside` for none, and whether it is ground truth."""
-    answer = one_answer(_results(annotation).get(question))
-    answer = Aside.REJECTED if _is_rejected(annotation) else Aside.SKIPPED if _flagged(annotation, _SKIP) else answer
+    answer = _set_aside(annotation) or one_answer(_results(annotation).get(question))
     return _row({}, annotation)["annotator"], answer, _flagged(annotation, _TRUTH)
 
 
@@ -160,27 +127,25 @@ def _flagged(annotation: Record, flags: tuple[str, ...]) -> bool:
     return any(annotation.get(flag) is True for flag in flags)
 
 
-def _is_rejected(annotation: Record) -> bool:
-    return annotation.get("last_action") == "rejected"
+def _set_aside(annotation: Record) -> Aside | None:
+    if annotation.get("last_action") == "rejected":
+        return Aside.REJECTED
+    return Aside.DRAFT if annotation is _DRAFT else Aside.SKIPPED if _flagged(annotation, _SKIP) else None
 
 
 def _annotations(records: list[Record]) -> Iterator[tuple[Record, Record]]:
     for record in records:
         if _is_lone_annotation(record):
             yield record["task"], record
-            continue
-        for name in (*_LISTS, "drafts"):
-            for annotation in record[name] if isinstance(record.get(name), list) else ():
-                if name == "drafts":
-                    yield record, {_DRAFT: True}
-                elif isinstance(annotation, dict):
-                    yield record, annotation
+        else:
+            yield from ((record, annotation) for name in _LISTS for annotation in objects_in(record, name))
+            yield from ((record, _DRAFT) for _ in (record["drafts"] if isinstance(record.get("drafts"), list) else ()))
 
 
 def _results(annotation: Record) -> dict[str, list[Any]]:
     results: dict[str, list[Any]] = {}
-    for result in annotation["result"] if isinstance(annotation.get("result"), list) else ():
-        if isinstance(result, dict) and "from_name" in result:
+    for result in objects_in(annotation, "result"):
+        if "from_name" in result:
             value = result.get("value")
             if isinstance(value, dict) and len(value) == 1 and "taxonomy" not in value:
                 [value] = value.values()  # Named after the kind of control: choices, rating, text, selected.
@@ -190,7 +155,7 @@ def _results(annotation: Record) -> dict[str, list[Any]]:
 
 def _row(task: Record, annotation: Record) -> Record:
     """`completed_by` is a number, or an object in some exports."""
-    who, data = annotation.get("completed_by"), task.get("data")
+    who = annotation.get("completed_by")
     person = who if isinstance(who, dict) else {"id": who}
     return {
         "id": task.get("id"),
@@ -198,5 +163,5 @@ def _row(task: Record, annotation: Record) -> Record:
         "email": person.get("email"),
         "created_at": annotation.get("created_at"),
         "annotation_id": annotation.get("id"),
-        **flatten(data if isinstance(data, dict) else {}, "data."),
+        **flatten(object_in(task, "data"), "data."),
     }

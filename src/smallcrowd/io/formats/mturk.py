@@ -8,10 +8,10 @@ import numpy as np
 from smallcrowd.data.errors import count, some
 from smallcrowd.data.ids import fold
 from smallcrowd.io.columns import Aside, Column
-from smallcrowd.io.rows import Request, Rows, choose_question, matching, require
+from smallcrowd.io.rows import Request, Rows, choose_question, matching, require, tasks_at
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.times import read_times
-from smallcrowd.io.values import fields_of, structure, without_missing
+from smallcrowd.io.values import fields_of, says, structure, without_missing
 
 
 def matches(table: Table, request: Request) -> bool:
@@ -21,7 +21,7 @@ def matches(table: Table, request: Request) -> bool:
 def read(table: Table, request: Request) -> Rows:
     hit, worker = require(table, "a Mechanical Turk batch file", "HITId", "WorkerId")
     inputs, outputs = table.prefixed("input."), table.prefixed("answer.")
-    worker = table.named(request.worker, "--worker") if request.worker else worker
+    worker = request.place(table, "worker", worker)
     status, reject, time = table.find("assignmentstatus"), table.find("reject"), table.find("submittime", "accepttime")
     columns = table.columns([hit, worker, status, reject, time, *outputs.values()])
 
@@ -32,12 +32,10 @@ def read(table: Table, request: Request) -> Rows:
         task, detail = _paired_tasks(table, request, inputs, chosen, columns[hit])
     else:
         chosen = chosen or [choose_question(table, wanted, questions, advice=_advice(list(questions)))]
-        place = hit if request.task is None else table.named(request.task, "--task", inputs)
-        task, detail = table.column(place), f"question {chosen[0]!r}, task {table.header[place]!r}"
+        task, named = tasks_at(table, request.place(table, "task", hit, inputs), 0)
+        detail = f"question {chosen[0]!r}, {named}"
 
-    rejected = np.zeros(len(columns[hit]), dtype=bool)
-    if status is not None:
-        rejected |= columns[status].where(lambda text: fold(text) == "rejected")
+    rejected = says(columns, status, "rejected")
     if reject is not None:  # Filled in by a requester who is about to upload the file as a review.
         rejected |= without_missing(table, columns[reject]).filled
     label = Column.stack([questions[name].mark(rejected, Aside.REJECTED) for name in chosen], across=True)
@@ -63,7 +61,7 @@ def _questions(table: Table, request: Request, columns: dict[str, Column]) -> di
     grouped = {group: _ticked(request, options) for group, options in buttons.items() if len(options) > 1}
     members = {id(column) for group in grouped for column in buttons[group].values()}
     plain = {
-        name: request.answers(table, request.without_resaved_gaps(table, column), "|")  # Ticked boxes.
+        name: request.exported(table, column, "|")  # Ticked boxes.
         for name, column in columns.items()
         if id(column) not in members or (request.answer or "").endswith(name)
     }
@@ -77,7 +75,7 @@ def _form(table: Table, text: Any) -> dict[str, Any]:
 
 
 def _ticked(request: Request, options: dict[str, Column]) -> Column:
-    ticks = np.stack([column.where(lambda text: fold(text) == "true") for column in options.values()], axis=1)
+    ticks = np.stack([column.among("true") for column in options.values()], axis=1)
     patterns, pattern = np.unique(ticks, axis=0, return_inverse=True)
     label = Column.of(request.answer_in(dict(zip(options, row, strict=True))) for row in patterns.tolist())
     return label.take(pattern).mark(~np.any([column.filled for column in options.values()], axis=0), Aside.EMPTY)

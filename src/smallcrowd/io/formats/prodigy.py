@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from smallcrowd.io import compound
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.rows import Request, Rows, require
 from smallcrowd.io.table import Table
@@ -17,9 +16,7 @@ def read(table: Table, request: Request) -> Rows:
     [button] = require(table, "a Prodigy export", "answer")
     ticks, view, time = table.find("accept"), table.find("viewid"), table.find("timestamp")
     place = table.named(request.answer, "--label") if request.answer else button if ticks is None else ticks
-    people = (
-        [table.named(request.worker, "--worker")] if request.worker else map(table.find, ("annotatorid", "sessionid"))
-    )
+    people = [request.place(table, "worker", table.find(name)) for name in ("annotatorid", "sessionid")]
     known = [at for at in people if at is not None]
     columns = table.columns([button, place, view, time, *known])
     if not request.answer and place == button and view is not None and columns[view].where(_is_manual).any():
@@ -58,7 +55,7 @@ def _tasks(table: Table, request: Request, worker: Column, *, binary: bool) -> t
     tasks = np.count_nonzero(columns[hashed].counts())
     for place in readable:
         name = columns[place]
-        alike = len(name.ids) == tasks == len(compound.joined([name, columns[hashed]]).ids)
+        alike = len(name.ids) == tasks == name.n_pairs(columns[hashed])
         if alike and name.filled.all() and not name.value(0).startswith("data:"):
             return name, repr(table.header[place])
     return columns[hashed], repr(table.header[hashed])

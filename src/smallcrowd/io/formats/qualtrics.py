@@ -77,7 +77,7 @@ def propose(table: Table, request: Request) -> Iterator[Candidate]:
 
 
 def _worker(table: Table, request: Request) -> int | None:
-    return table.named(request.worker, "--worker") if request.worker else table.find("responseid")
+    return request.place(table, "worker", table.find("responseid"))
 
 
 def _responses(table: Table) -> "_Responses":

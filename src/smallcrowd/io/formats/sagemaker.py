@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from smallcrowd.io.columns import Column
-from smallcrowd.io.rows import Request, Rows, choose_question, require
-from smallcrowd.io.sources.records import RecordTable
+from smallcrowd.io.rows import Request, Rows, choose_question, require, tasks_at
+from smallcrowd.io.sources.records import RecordTable, object_in
 from smallcrowd.io.table import Table
 from smallcrowd.io.times import read_times
 
@@ -19,20 +19,16 @@ def read(table: Table, request: Request) -> Rows:
     if not isinstance(table, RecordTable):
         raise table.error("this is not JSON. Give the folder annotations/worker-response of the job's output.")
     [worker] = require(table, "a Ground Truth worker response", "workerId")
-    worker, time = table.named(request.worker, "--worker") if request.worker else worker, table.find("submissiontime")
+    worker, time = request.place(table, "worker", worker), table.find("submissiontime")
     columns = table.columns([worker, time])
-    contents = [content if isinstance(content := record.get("answerContent"), dict) else {} for record in table.records]
-    asked = dict.fromkeys(name for content in contents for name in content)
-    questions = {
-        name: Column.of(request.answer_in(_labels(content.get(name))) for content in contents) for name in asked
-    }
+    contents = [object_in(record, "answerContent") for record in table.records]
+    questions = request.by_question([{name: _labels(value) for name, value in each.items()} for each in contents])
     wanted = request.answer and request.answer.removeprefix("answerContent.").removesuffix(".label")
     question = choose_question(table, wanted, questions)
     if request.task is None:
         task, named = Column.constant(_folder(table, request), len(contents)), "the folder as the task"
     else:
-        place = table.named(request.task, "--task", table.prefixed("answercontent."))
-        task, named = table.column(place), f"task {table.header[place]!r}"
+        task, named = tasks_at(table, table.named(request.task, "--task", table.prefixed("answercontent.")), 0)
     detail = f"question {question!r}, {named}"
     return Rows(task, columns[worker], questions[question], detail, read_times(table, time, columns))
 

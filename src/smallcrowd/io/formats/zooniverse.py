@@ -13,7 +13,7 @@ from smallcrowd.io.rows import Request, Rows, choose_question, list_questions, r
 from smallcrowd.io.sources.records import as_cell, parse_cell
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.times import read_times
-from smallcrowd.io.values import NOTHING_HERE, is_true, whole, without_missing
+from smallcrowd.io.values import NOTHING_HERE, TRUE, says, whole, without_missing
 
 # Coordinates and survey details make nearly every cell unique, and a unique cell has to be parsed on its own.
 _OBJECT = r'\{(?:[^{}"]|"(?:[^"\\]|\\.)*")*\}'
@@ -30,7 +30,7 @@ def matches(table: Table, request: Request) -> bool:
 
 def read(table: Table, request: Request) -> Rows:
     annotations, workflow = require(table, "a Zooniverse classification export", "annotations", "workflow_id")
-    worker = table.named(request.worker, "--worker") if request.worker else table.find("username", "userid")
+    worker = request.place(table, "worker", table.find("username", "userid"))
     if worker is None:
         raise table.error("the column user_name is missing. Name the workers' column with --worker.")
     task, inside = _task_source(table, request)
@@ -56,9 +56,8 @@ def read(table: Table, request: Request) -> Rows:
     offered, wordings = _offered(cells.take(chosen), questions, titles)
     offered = offered if follow_up else _without_follow_ups(offered)
     question = choose_question(table, request.answer, offered, {name: texts[-1] for name, texts in wordings.items()})
-    label = cells.recode(questions[question].codes, questions[question].ids).mark(
-        flows.filled & ~chosen, Aside.OTHER_WORKFLOW
-    )
+    label = cells.recode(questions[question].codes, questions[question].ids)
+    label = label.mark(flows.filled & ~chosen, Aside.OTHER_WORKFLOW)
 
     detail = f"workflow {flow}, question {question}"
     if versions is not None:
@@ -79,9 +78,7 @@ def read(table: Table, request: Request) -> Rows:
         workers = workers.otherwise(columns[address].map(lambda value: f"not-logged-in-{value}"))
     tasks = _from_subject_data(table, columns[task], request.task) if inside else columns[task]
     rows = Rows(tasks, workers, label, detail, read_times(table, time, columns), chosen=("question", "workflow"))
-    marks = [without_missing(table, columns[place]) for place in experts if place is not None]
-    verdicts = [is_true(mark) | mark.where(lambda text: text.lower() in ("expert", "owner")) for mark in marks]
-    rows.move_to_gold(np.logical_or.reduce(verdicts) if verdicts else np.zeros(len(label), dtype=bool))
+    rows.move_to_gold(np.any([says(columns, place, *TRUE, "expert", "owner") for place in experts], axis=0))
     return rows
 
 

@@ -61,6 +61,16 @@ def flatten(record: Record, prefix: str = "") -> Record:
     return flat
 
 
+def object_in(record: Record, name: str) -> Record:
+    """Empty if the field holds anything else."""
+    return value if isinstance(value := record.get(name), dict) else {}
+
+
+def objects_in(record: Record, name: str) -> list[Record]:
+    """Those in the field's list, such as a task's annotations."""
+    return [each for each in value if isinstance(each, dict)] if isinstance(value := record.get(name), list) else []
+
+
 class RecordTable(Table):
     """A row per JSON object."""
 
