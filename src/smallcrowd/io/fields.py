@@ -1,7 +1,7 @@
 """`--keep`: the tasks' own fields, from the files that hold the labels."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,29 +16,23 @@ from smallcrowd.io.table import Table, match
 from smallcrowd.io.values import tidy_ids
 
 
-class TaskFields:
-    """Collects each field from table after table."""
+def fields_of_rows(entry: Format, table: Table, request: Request, rows: Rows) -> list[tuple[Column, Column]]:
+    """For each field that is to be kept, the tasks and its values in this table."""
+    if not request.fields:
+        return []
+    notes = len(table.notes)
+    with warnings.catch_warnings(action="ignore", category=DataWarning):  # The first reading gave them.
+        found = [
+            _in_table(table, rows, name) if entry.name in PLAIN else _in_export(entry, table, request, rows, name)
+            for name in request.fields
+        ]
+    del table.notes[notes:]
+    return found
 
-    def __init__(self) -> None:
-        self._found: dict[str, list[tuple[Column, Column]]] = {}
 
-    def add(self, entry: Format, table: Table, request: Request, rows: Rows) -> None:
-        notes = len(table.notes)
-        for name in request.fields:
-            with warnings.catch_warnings(action="ignore", category=DataWarning):  # The first reading gave them.
-                found = (
-                    _in_table(table, rows, name)
-                    if entry.name in PLAIN
-                    else _in_export(entry, table, request, rows, name)
-                )
-            self._found.setdefault(name, []).append(found)
-        del table.notes[notes:]
-
-    def features(self) -> tuple[Feature, ...]:
-        return tuple(
-            one_per_task(name, *(Column.stack(columns) for columns in zip(*found, strict=True)))
-            for name, found in self._found.items()
-        )
+def as_features(names: Sequence[str], by_table: Sequence[list[tuple[Column, Column]]]) -> tuple[Feature, ...]:
+    by_name = zip(names, zip(*by_table, strict=True), strict=True)
+    return tuple(one_per_task(name, *map(Column.stack, zip(*found, strict=True))) for name, found in by_name)
 
 
 def _in_table(table: Table, rows: Rows, name: str) -> tuple[Column, Column]:
@@ -59,10 +53,6 @@ def _in_export(entry: Format, table: Table, request: Request, rows: Rows, name: 
     if again is None or len(again.task) != len(rows.task):
         raise table.error(f"the field {name!r} cannot be kept, since it does not go with the answers row by row.")
     return rows.task.mark(rows.label.codes == Aside.OTHER_WORKFLOW, Aside.EMPTY), again.task
-
-
-def field_names(keep: str | Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(filter(None, map(str.strip, keep.split(",") if isinstance(keep, str) else keep))))
 
 
 def one_per_task(name: str, task: Column, value: Column, *, flag: str = "--keep") -> Feature:

@@ -25,7 +25,7 @@ from smallcrowd.io.values import NOTHING_HERE
 class Format:
     name: str
     title: str
-    matches: Callable[[Table, Request], bool]
+    matches: Callable[[Table, Request], object]
     read: Callable[[Table, Request], Rows | None]
     """Gives `None` for a file that only accompanies another."""
     propose: Callable[[Table, Request], Iterable[Candidate]]
@@ -36,17 +36,12 @@ class Format:
         if found is None:
             raise InputError(f"There is no format {name!r}.{suggest(name, FORMATS)} Choose from {', '.join(FORMATS)}.")
         module = import_module(f"smallcrowd.io.formats.{found}")
-        return cls(
-            found,
-            FORMATS[found],
-            getattr(module, "matches", _nothing),
-            module.read,
-            getattr(module, "propose", _nothing),
-        )
+        matches, propose = (getattr(module, name, lambda *_: ()) for name in ("matches", "propose"))
+        return cls(found, FORMATS[found], matches, module.read, propose)
 
 
-def _nothing(table: Table, request: Request) -> Any:
-    return ()
+def field_names(keep: str | Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(str.strip, keep.split(",") if isinstance(keep, str) else keep))))
 
 
 def _listed(value: Any) -> Iterable[Any]:
@@ -72,7 +67,6 @@ class Options:
             raise InputError(f"--duplicates must be first, last or all, not {given.duplicates!r}.")
         declared = None if given.classes is None else declare(given.classes)
         renamed = {as_text(old).strip(): new for old, new in (given.rename or {}).items()}
-        fields = given.keep.split(",") if isinstance(given.keep, str) else given.keep or ()
         # An option that `Request` has a field for is the name of something in the file.
         named: dict[str, Any] = {
             name: as_text(value)
@@ -85,7 +79,7 @@ class Options:
             ignored=frozenset(fold(as_text(value)) for value in _listed(given.ignore_label)),
             forced=given.format is not None,
             repeats_expected=given.duplicates != "first",
-            fields=tuple(dict.fromkeys(filter(None, map(str.strip, fields)))),
+            fields=tuple(field_names(given.keep or ())),
         )
         forced = None if given.format is None else Format.named(given.format)
         encoding = None if given.encoding is None else check_encoding(given.encoding)

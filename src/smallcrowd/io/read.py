@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any, Unpack
 
@@ -23,7 +23,7 @@ from smallcrowd.io.cleaning.classes import (
     split_joined,
 )
 from smallcrowd.io.detection import read_each
-from smallcrowd.io.fields import TaskFields
+from smallcrowd.io.fields import as_features, fields_of_rows
 from smallcrowd.io.formats import PLAIN
 from smallcrowd.io.guessing import gaps
 from smallcrowd.io.guessing.agreement import alpha
@@ -79,55 +79,86 @@ def open_labels(*sources: Any, options: Options | None = None) -> Iterator[list[
 
 @dataclass(frozen=True, eq=False)
 class Gathered:
-    """The rows of all tables, before any cleaning."""
+    """The rows of all tables, and the steps of cleaning that answers with one class and with several share."""
 
+    tables: Sequence[Table]
     rows: Rows
     sources: tuple[str, ...]
     notes: list[str]
     exports: frozenset[str]
     """The formats of the tables that are a platform's."""
     fields: tuple[Feature, ...]
+    aside: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def in_memory(self) -> bool:
+        return all(table.in_memory for table in self.tables)
+
+    def usable_rows(self) -> Rows:
+        """Those with a task, a worker and a label, in time order, and with each worker standing for one person."""
+        rows = steps.in_time_order(steps.usable(self.rows, self.aside), self.notes)
+        if self.aside["no worker"]:
+            self.notes.append(
+                f"To keep the {count(self.aside['no worker'], 'label')} without a worker, write 'anonymous' in those "
+                "cells, or choose a fuller column with --worker."
+            )
+        self.check_usable(len(rows.task))
+        if self.exports or not self.in_memory:
+            rows.worker = steps.hide_addresses(rows, self.notes)
+        if rows.weight is None:
+            rows.worker = workers.part_anonymous(rows.task, rows.worker, self.notes)
+        return rows
+
+    def check_usable(self, labels: int) -> None:
+        if not labels:
+            told = [describe_aside(self.aside), *self.notes, *[_USE_MULTIPLE] * bool(self.aside["multiple answers"])]
+            raise InputError(" ".join([f"{name_of(self.tables)}: there are no labels to read.", *told]).strip())
+
+    def labels(self, rows: Rows, options: Options, n_answers: int, **known: Any) -> Labels:
+        """From the rows once they are clean. `known` takes fields of `Labels`."""
+        task, worker, label, name = rows.task, rows.worker, rows.label, name_of(self.tables)
+        known |= {"fields": self.fields, "weight": rows.weight, "backend": self.tables[0].backend}
+        known |= options.remembered | {"summary": Summary(self.sources, dict(self.aside), tuple(self.notes))}
+        labels = Labels(task.codes, worker.codes, label.codes, task.ids, worker.ids, label.ids, rows.time, **known)
+        if len(labels) > _LONG_READ:
+            release_freed_memory()
+        if n_answers == len(labels.tasks) > 1:
+            warn(
+                f"{name}: no task has two labels, so workers cannot be compared and each consensus rests on one label. "
+                "If tasks should overlap, check which column --task names.",
+                NoOverlapWarning,
+            )
+        return labels if options.declared is None else _with_declared(labels, options.declared, name)
 
 
 def gather(tables: Sequence[Table], request: Request, forced: Format | None) -> Gathered:
-    parts, sources, kept = _read_each(tables, request, forced)
-    notes = [note for table in tables for note in table.notes]
+    parts, sources, fields = _read_each(tables, request, forced)
+    name, notes = name_of(tables), [note for table in tables for note in table.notes]
     exports = [(entry.name, rows) for entry, rows in parts if entry.name not in PLAIN]
     crowds.keep_servers_apart([rows for _, rows in exports], request, notes)
     crowds.keep_platforms_apart(exports, request, notes)
     steps.number_apart([rows for _, rows in parts], notes)
-    rows = steps.join([rows for _, rows in parts], name_of(tables))
+    rows = steps.join([rows for _, rows in parts], name)
     if len(exports) < len(parts):  # A platform has its own way to leave a gap, and to list classes.
-        found = gaps.find_gaps(rows, request, name_of(tables), words=not all(table.typed for table in tables))
-        rows.label = split_joined(gaps.without_gaps(rows.label, found, name_of(tables), notes), request, notes)
-    return Gathered(rows, tuple(sources), notes, frozenset(name for name, _ in exports), kept.features())
-
-
-def usable_rows(tables: Sequence[Table], read: Gathered, aside: Counter[str]) -> Rows:
-    """Those with a task, a worker and a label, in time order, and with each worker standing for one person."""
-    rows = steps.in_time_order(steps.usable(read.rows, aside), read.notes)
-    check_usable(name_of(tables), len(rows.task), aside, read.notes)
-    if read.exports or not all(table.in_memory for table in tables):
-        rows.worker = steps.hide_addresses(rows, read.notes)
-    if rows.weight is None:
-        rows.worker = workers.part_anonymous(rows.task, rows.worker, read.notes)
-    return rows
+        found = gaps.find_gaps(rows, request, name, words=not all(table.typed for table in tables))
+        rows.label = split_joined(gaps.without_gaps(rows.label, found, name, notes), request, notes)
+    return Gathered(tables, rows, tuple(sources), notes, frozenset(platform for platform, _ in exports), fields)
 
 
 def read_tables(tables: Sequence[Table], options: Options, read: Gathered | None = None) -> Labels:
-    read, name = read or gather(tables, options.request(tables), options.forced), name_of(tables)
+    read = read or gather(tables, options.request(tables), options.forced)
     rows, notes = read.rows, read.notes
     options.note_unused_names(rows.label.ids, notes)
-    rows.label = options.rename(rows.label, in_memory=all(table.in_memory for table in tables))
+    rows.label = options.rename(rows.label, in_memory=read.in_memory)
     gold = None
     if rows.gold is not None:
         gold = steps.verdicts_as_gold(rows.task, merge_spellings(options.rename(rows.gold))[0], notes)
-    aside, several = Counter[str](), steps.count_several(rows)
-    rows = usable_rows(tables, read, aside)
+    several = steps.count_several(rows)
+    rows = read.usable_rows()
     if options.declared is None and rows.weight is None:
-        check_class_count(rows.label, name)
+        check_class_count(rows.label, name_of(tables))
     rows.label, merges = options.merge_spellings(rows.label)
-    rows = steps.without_repeats(rows, options.duplicates, aside)
+    rows = steps.without_repeats(rows, options.duplicates, read.aside)
 
     rows.task = rows.task.compact()
     rows.worker = rows.worker.compact()
@@ -135,43 +166,13 @@ def read_tables(tables: Sequence[Table], options: Options, read: Gathered | None
     workers.note_alike(rows.worker.ids, notes)
     if "zooniverse" in read.exports:
         note_shortened(rows.label.ids.text, notes, options.nothing)
-    summary = Summary(read.sources, dict(aside), (*notes, *merges))
-    known = {"gold": gold, "fields": read.fields, "several": several} | options.remembered
-    labels = labels_of(rows, summary=summary, backend=tables[0].backend, **known)
-    if len(labels) > _LONG_READ:
-        release_freed_memory()
-    check_overlap(name, len(labels) if rows.weight is None else int(rows.weight.sum()), len(labels.tasks))
-    return labels if options.declared is None else with_declared(labels, options.declared, name)
-
-
-def labels_of(rows: Rows, **fields: Any) -> Labels:
-    task, worker, label = rows.task, rows.worker, rows.label
-    fields["weight"] = rows.weight
-    return Labels(task.codes, worker.codes, label.codes, task.ids, worker.ids, label.ids, rows.time, **fields)
+    notes += merges
+    n_answers = len(rows.task) if rows.weight is None else int(rows.weight.sum())
+    return read.labels(rows, options, n_answers, gold=gold, several=several)
 
 
 def name_of(tables: Sequence[Table]) -> str:
     return tables[0].name if len(tables) == 1 else f"{tables[0].name} and {count(len(tables) - 1, 'other table')}"
-
-
-def check_usable(name: str, labels: int, aside: Counter[str], notes: list[str]) -> None:
-    if aside["no worker"]:
-        notes.append(
-            f"To keep the {count(aside['no worker'], 'label')} without a worker, write 'anonymous' in those cells, "
-            "or choose a fuller column with --worker."
-        )
-    if not labels:
-        notes = notes + [_USE_MULTIPLE] * bool(aside["multiple answers"])
-        raise InputError(" ".join([f"{name}: there are no labels to read.", describe_aside(aside), *notes]).strip())
-
-
-def check_overlap(name: str, labels: int, tasks: int) -> None:
-    if labels == tasks > 1:
-        warn(
-            f"{name}: no task has two labels, so workers cannot be compared and each consensus rests on one label. "
-            "If tasks should overlap, check which column --task names.",
-            NoOverlapWarning,
-        )
 
 
 def as_labels(source: Any, classes: Iterable[Any] | None = None) -> Labels:
@@ -227,13 +228,13 @@ def _name_owners(tables: Sequence[Table]) -> None:
 
 def _read_each(
     tables: Sequence[Table], request: Request, forced: Format | None
-) -> tuple[list[tuple[Format, Rows]], list[str], TaskFields]:
-    parts, sources, shared, kept = [], [], steps.SharedIds(), TaskFields()
+) -> tuple[list[tuple[Format, Rows]], list[str], tuple[Feature, ...]]:
+    parts, sources, shared, kept = [], [], steps.SharedIds(), []
     for entry, table, asked, rows in read_each(tables, request, forced):
         sources.append(f"{table.name}: {entry.title} ({'its tasks' if rows is None else rows.detail})")
         if rows is not None:
             rows.task, rows.worker = tidy_ids(table, rows.task, "task"), tidy_ids(table, rows.worker, "worker")
-            kept.add(entry, table, asked, rows)
+            kept.append(fields_of_rows(entry, table, asked, rows))
             rows.label = note_missing_words(table, rows.label, gaps.KEEP_WORD)
             if table.dates_are_ambiguous:
                 steps.in_time_order(rows, []).time = None
@@ -243,18 +244,14 @@ def _read_each(
     shared.finish()
     if not parts:
         raise tables[0].error("it lists tasks, and no answers. Give the task runs as well.")
-    check_choices(request, {option for _, rows in parts for option in rows.chosen})
-    return parts, sources, kept
-
-
-def check_choices(request: Request, offered: set[str]) -> None:
     for option in ("question", "workflow"):
-        if getattr(request, option) is not None and option not in offered:
-            names = [table.name for table in request.tables]
+        if getattr(request, option) is not None and not any(option in rows.chosen for _, rows in parts):
+            names = [table.name for table in tables]
             warn(f"--{option} has no effect, since there is no {option} to choose in {some(names)}.")
+    return parts, sources, as_features(request.fields, kept)
 
 
-def with_declared(labels: Labels, declared: Ids, name: str) -> Labels:
+def _with_declared(labels: Labels, declared: Ids, name: str) -> Labels:
     try:
         return replace(labels.with_classes(declared), declared=True)
     except InputError as error:

@@ -1,6 +1,5 @@
 """Reading answers that can name several classes: `a;b`, a JSON list, a row for each class, or a platform's survey."""
 
-from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +10,7 @@ from smallcrowd.data.arrays import Bools, Ints
 from smallcrowd.data.codes import owners
 from smallcrowd.data.errors import InputError, count
 from smallcrowd.data.ids import Ids, as_text, fold
-from smallcrowd.data.labels import Labels, Summary
+from smallcrowd.data.labels import Labels
 from smallcrowd.data.side import ClassShares
 from smallcrowd.data.surveys import FollowUp, Surveys
 from smallcrowd.io import names
@@ -19,19 +18,10 @@ from smallcrowd.io.cleaning import steps
 from smallcrowd.io.cleaning.classes import check_class_count, in_natural_order, note_shortened
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.options import Options
-from smallcrowd.io.read import (
-    check_overlap,
-    check_usable,
-    gather,
-    labels_of,
-    name_of,
-    open_labels,
-    usable_rows,
-    with_declared,
-)
+from smallcrowd.io.read import gather, name_of, open_labels
 from smallcrowd.io.rows import Rows
 from smallcrowd.io.side import probabilities
-from smallcrowd.io.side.tables import find_column, open_side_table, split_ids
+from smallcrowd.io.side.tables import find_column, open_side_table, split_ids, value_column
 from smallcrowd.io.sources.records import parse_cell
 from smallcrowd.io.values import NOTHING_HERE, answers, choices, drop_missing_words, split_list, whole_answer
 
@@ -68,14 +58,13 @@ def _items(value: Any, source: str, whole_names: Collection[str]) -> list[tuple[
 def read_surveys(source: Any, options: Options) -> Surveys:
     if isinstance(source, Labels):
         raise InputError("These labels were read with one class for each answer. Give the files or the frame instead.")
-    aside = Counter[str]()
     with open_labels(source, options=options) as tables:
         read = gather(tables, replace(options.request(tables), multiple=True), options.forced)
-    name, notes, in_memory = name_of(tables), read.notes, all(table.in_memory for table in tables)
+    name, notes, aside = name_of(tables), read.notes, read.aside
     if read.rows.weight is not None:
         raise InputError(f"{name}: --multiple needs each worker's answer. Counts do not say which votes came together.")
     gold = _verdicts(read.rows, name, options)
-    rows = usable_rows(tables, read, aside)
+    rows = read.usable_rows()
     if aside["empty"]:
         notes.append(f"If an empty answer means that nothing is there, write {NOTHING_HERE!r} in its place.")
 
@@ -89,10 +78,10 @@ def read_surveys(source: Any, options: Options) -> Surveys:
     named = _Named.of(rows.label, name, options.asked.keep)
     follow_ups = _follow_ups(named.follow_ups, options.renamed)
     options.note_unused_names(named.label.ids.union(_words(named.follow_ups) if options.renamed else Ids([])), notes)
-    label, merges = options.merge_spellings(options.rename(named.label, in_memory=in_memory))
+    label, merges = options.merge_spellings(options.rename(named.label, in_memory=read.in_memory))
     if ignored := int((label.codes == Aside.IGNORED).sum()):
         aside["ignored"] = ignored
-    check_usable(name, int(label.filled.sum()), aside, notes)
+    read.check_usable(int(label.filled.sum()))
     if options.declared is None:
         check_class_count(label, name)
 
@@ -107,12 +96,9 @@ def read_surveys(source: Any, options: Options) -> Surveys:
     task, worker = rows.task.take(row).compact(), rows.worker.take(row).compact()
     replies = sorted({option for question in follow_ups for ticked in question.replies for option in ticked})
     note_shortened([*label.ids.text, *(question.name for question in follow_ups), *replies], notes, nothing)
-    summary = Summary(read.sources, dict(aside), (*notes, *merges))
-    known = {"gold": gold, "fields": read.fields} | options.remembered
-    labels = labels_of(Rows(task, worker, label, ""), summary=summary, backend=tables[0].backend, **known)
-    labels = labels if options.declared is None else with_declared(labels, options.declared, name)
+    notes += merges
     number = np.cumsum(np.diff(answer[row], prepend=-1) > 0, dtype=np.int32) - 1
-    check_overlap(name, int(number[-1]) + 1, len(task.ids))
+    labels = read.labels(Rows(task, worker, label, ""), options, int(number[-1]) + 1, gold=gold)
     follow_ups = [replace(question, reply=question.reply[named.item[kept]]) for question in follow_ups]
     return Surveys(labels, number, nothing, tuple(each for each in follow_ups if (each.reply >= 0).any()))
 
@@ -172,15 +158,13 @@ def read_gold_lists(source: Any, labels: Labels) -> ClassShares:
     """All the classes of some tasks, as `task,label` with a row for each class or with a list in the cell."""
     classes = frozenset(map(fold, labels.classes.text))
     with open_side_table(source, "gold", labels.encoding) as table:
-        task, columns = split_ids(
-            table, (names.key(labels.headings.get("task", "task")), *names.TASK), "task", headless=True
-        )
-        place = next(iter(columns)) if len(columns) == 1 else find_column(table, columns, names.GOLD + names.LABEL)
-        if place is None:
-            raise table.error(f"with --multiple, gold needs the columns task and label. It has {table.listing()}.")
+        usual = (names.key(labels.headings.get("task", "task")), *names.TASK)
+        task, columns = split_ids(table, usual, "task", headless=True)
+        needs = "with --multiple, gold needs the columns task and label"
+        place = value_column(table, columns, names.GOLD + names.LABEL, needs)
         cells = answers(table, drop_missing_words(table, columns[place], classes), whole_answer)
         if (share := find_column(table, set(columns) - {place}, ("probability",))) is not None:
-            cells = cells.mark(probabilities.numbers(table, columns[share], table.header[share]) < 0.5, Aside.EMPTY)
+            cells = cells.mark(probabilities.numbers(table, columns, share) < 0.5, Aside.EMPTY)
         probabilities.check_ids(table, task, np.flatnonzero(cells.filled), "task")
         named = _Named.of(cells, table.name, classes)
         if not len(named.row):

@@ -200,12 +200,12 @@ def match(wanted: str, names: Iterable[str]) -> str | None:
 
 
 class ListTable(Table):
-    """Columns of plain Python values."""
+    """Columns that are at hand, or lists of plain Python values."""
 
-    def __init__(self, name: str, header: Sequence[str], cells: Sequence[Iterable[Any]], *, typed: bool = True) -> None:
-        super().__init__(name, header)
-        self.typed = typed
-        self._cells = cells
+    def __init__(self, name: str, header: Sequence[str], cells: Sequence[Any], first_row: int = 1, typed: bool = True):
+        super().__init__(name, header, first_row)
+        self.typed, self._cells = typed, cells
 
     def _load(self, places: Sequence[int]) -> list[Column]:
-        return [Column.of(self._cells[place]) for place in places]
+        chosen = (self._cells[place] for place in places)
+        return [cells if isinstance(cells, Column) else Column.of(cells) for cells in chosen]

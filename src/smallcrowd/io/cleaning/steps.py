@@ -5,7 +5,6 @@ import ipaddress
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -19,10 +18,8 @@ from smallcrowd.io.cleaning.workers import ANONYMOUS
 from smallcrowd.io.columns import Aside, Column, is_text
 from smallcrowd.io.dictionary import DictionaryEncoder, extend
 from smallcrowd.io.rows import Rows
-from smallcrowd.io.side.probabilities import sum_shares
 from smallcrowd.io.sources.iso_times import NO_TIME, TIME
 from smallcrowd.io.sources.pieces import check_length
-from smallcrowd.io.times import NO_TIME, TIME
 
 _ADDRESS = re.compile(r"(?:not-logged-in-)?(\d{1,3}(?:\.\d{1,3}){3}|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*)")
 
@@ -224,8 +221,10 @@ def verdicts_as_gold(task: Column, gold: Column, notes: list[str]) -> ClassShare
     known = task.filled & gold.filled
     if not known.any():
         return None
-    shares = sum_shares(task.take(known), gold.take(known).compact(), np.ones(known.sum()))
-    split = int((np.bincount(shares.task) > 1).sum())
+    task, gold = task.take(known).compact(), gold.take(known).compact()
+    pairs, votes = np.unique(task.codes.astype(np.int64) * len(gold.ids) + gold.codes, return_counts=True)
+    owner, label = (codes.astype(np.int32) for codes in np.divmod(pairs, len(gold.ids)))
+    split = int((np.bincount(owner) > 1).sum())
     differ = f" Its verdicts differ on {count(split, 'task')}, where each class gets its share." if split else ""
-    notes.append(f"The export holds gold for {count(len(shares), 'task')}.{differ}")
-    return replace(shares, from_export=True)
+    notes.append(f"The export holds gold for {count(len(task.ids), 'task')}.{differ}")
+    return ClassShares(owner, label, votes / task.counts()[owner], task.ids, gold.ids, from_export=True)

@@ -14,7 +14,7 @@ from smallcrowd.data.frames import encode_polars
 from smallcrowd.data.predictions import Embeddings
 from smallcrowd.io import names
 from smallcrowd.io.columns import Column
-from smallcrowd.io.side.probabilities import as_number, check_ids
+from smallcrowd.io.side.probabilities import as_number, first_rows
 from smallcrowd.io.side.tables import open_side_table
 from smallcrowd.io.table import Table
 from smallcrowd.io.values import tidy_ids
@@ -49,15 +49,9 @@ def read_embeddings(source: Any, encoding: str | None = None) -> Embeddings:
             raise table.error("a number is missing. Fill it in, or delete the row.", int(partly.argmax()))
         if not len(rows := np.flatnonzero(finite)):
             raise table.error("it holds no numbers.")
-        check_ids(table, task, rows, "task")
-        task = task.take(rows).compact()
-        first = rows[task.first_rows()][task.codes]
-        for row, earlier in zip(rows[rows != first].tolist(), first[rows != first].tolist(), strict=True):
-            if (values[row] != values[earlier]).any():
-                raise table.error(f"this task is also in row {earlier + table.first_row:,}, with other numbers.", row)
-        kept = rows == first
-        values = values if kept.sum() == len(values) else values[rows[kept]]
-        return Embeddings(table.name, task.ids.take(task.codes[kept]), tuple(table.header[at] for at in places), values)
+        rows = first_rows(table, task, rows, values, "other numbers")
+        values = values if len(rows) == len(values) else values[rows]
+        return Embeddings(table.name, task.ids.take(task.codes[rows]), tuple(table.header[at] for at in places), values)
 
 
 def _is_large_csv(source: Any) -> bool:

@@ -59,7 +59,7 @@ def _read_gold(source: Any, classes: Collection[str], headings: Mapping[str, str
                 )
             soft = {table.header[place]: place for place in columns}
         if soft or label is None:
-            gold = probabilities.from_matrix(table, task, {name: columns[place] for name, place in soft.items()})
+            gold = probabilities.from_matrix(table, task, columns, soft)
         else:
             _refuse_flag(table, columns, label)
             gold = _from_label_column(table, task, columns, label, known)
@@ -71,10 +71,13 @@ def _read_gold(source: Any, classes: Collection[str], headings: Mapping[str, str
 def _test_questions(table: Table, headings: Mapping[str, str]) -> ClassShares:
     """An Appen report's gold, which may be none. Its column `_golden` is no class."""
     rows = appen.read(table, Request(task=headings.get("task"), label=headings.get("label")))
-    label = rows.label.mark(rows.label.filled, Aside.EMPTY) if rows.gold is None else rows.gold
+    label = Column.blank(len(rows.task)) if rows.gold is None else rows.gold
     if not label.filled.any():
         table.note("It gives no test question's answer, so it holds no gold.")
-    task, label = tidy_ids(table, rows.task, "task"), probabilities.tidy_classes(table, label)
+    return _certain(table, tidy_ids(table, rows.task, "task"), probabilities.tidy_classes(table, label))
+
+
+def _certain(table: Table, task: Column, label: Column) -> ClassShares:
     tasks, label = probabilities.one_each(table, task, label, "task", "class")
     label = in_natural_order(label)
     return ClassShares.certain(tasks, label.codes, label.ids)
@@ -106,7 +109,7 @@ def _only_accepted(table: Table, columns: dict[int, Column]) -> dict[int, Column
     status = find_column(table, columns, ("status",))
     if status is None or not _is_consensus(table):
         return columns
-    unsettled = columns[status].where(lambda text: fold(text) in ("ask", "expert"))
+    unsettled = columns[status].among("ask", "expert")
     if not unsettled.any():
         return columns
     if unsettled.all():
@@ -146,14 +149,10 @@ def _from_label_column(
     share = find_column(table, columns, names.SHARE)
     # With one row per task, the probability is that of a consensus, and the rest of it belongs to no named class.
     if share is not None and task.counts().max(initial=0) > 1:
-        return probabilities.from_entries(
-            table, task, label, probabilities.numbers(table, columns[share], table.header[share])
-        )
+        return probabilities.from_entries(table, task, label, probabilities.numbers(table, columns, share))
     if share is not None and table.keys[place] not in names.GOLD:
         _note_doubt(table, columns[share].take(label.filled), table.header[share])
-    tasks, label = probabilities.one_each(table, task, label, "task", "class")
-    label = in_natural_order(label)
-    return ClassShares.certain(tasks, label.codes, label.ids)
+    return _certain(table, task, label)
 
 
 def _note_doubt(table: Table, share: Column, name: str) -> None:

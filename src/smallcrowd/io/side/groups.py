@@ -5,7 +5,7 @@ from typing import Any
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.side import Feature
 from smallcrowd.io import compound, names
-from smallcrowd.io.side.tables import feature_of, find_column, open_side_table, split_ids
+from smallcrowd.io.side.tables import feature_of, open_side_table, split_ids, value_column
 from smallcrowd.io.sources.arrays import side_frame
 
 
@@ -15,9 +15,7 @@ def read_worker_groups(source: Any, encoding: str | None = None) -> Feature:
         return source
     with open_side_table(source, "worker groups", encoding) as table:
         worker, columns = split_ids(table, names.WORKER + names.ROW_ID, "worker", headless=True)
-        group = next(iter(columns)) if len(columns) == 1 else find_column(table, columns, names.GROUP)
-        if group is None:
-            raise table.error(f"worker groups need the columns worker and group. It has {table.listing()}.")
+        group = value_column(table, columns, names.GROUP, "worker groups need the columns worker and group")
         return feature_of(table, worker, columns[group], "group", "worker")
 
 

@@ -1,13 +1,9 @@
 """How gold is matched to the labels' tasks and classes, and what is said where it does not fit."""
 
-import re
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids, fold
 from smallcrowd.data.labels import Labels
@@ -15,10 +11,9 @@ from smallcrowd.data.side import ClassShares
 from smallcrowd.io.cleaning.classes import rename_classes
 from smallcrowd.io.columns import Column
 from smallcrowd.io.side import probabilities
-from smallcrowd.io.side.file_names import match_files
+from smallcrowd.io.side.task_ids import match_files, near_misses, no_match
 
 CANNOT_TELL = "?"
-_LEADING_ZEROS = re.compile(r"0(?<!\d0)0*(?=\d)")
 _TRUTH_VALUES = ({"0": "false", "1": "true"}, {"false": "0", "true": "1"})
 
 
@@ -43,11 +38,7 @@ def check_tasks(gold: ClassShares, labels: Labels) -> ClassShares:
     matched = on_tasks(gold, labels)
     near = near_misses(gold.tasks, labels.tasks, "task")
     if matched is None:
-        raise InputError(
-            f"Gold matches no task. Its ids look like {some(gold.tasks.head(3))}, and the labels' like "
-            f"{some(labels.tasks.head(3))}. Ids must match exactly; --task chooses the labels' id column."
-            + (near and f" {near}")
-        )
+        raise no_match("Gold", gold.tasks, labels.tasks, "Ids must match exactly; --task chooses the labels' id column")
     if near:
         warn(f"Some gold is not used. {near}")
     elif len(matched) < len(gold) / 2:
@@ -71,48 +62,6 @@ def overlay(top: ClassShares, below: ClassShares) -> ClassShares:
     label = Column.stack([Column(top.label, top.classes), Column(below.label[kept], below.classes)])
     both = probabilities.sum_shares(task, label, np.concatenate([top.share, below.share[kept]]))
     return replace(both, from_consensus=top.from_consensus, from_export=top.from_export or bool(kept.any()))
-
-
-def near_misses(given: Ids, ids: Ids, whose: str) -> str:
-    """A sentence on the `given` ids that would be among `ids` but for leading zeros, case or spacing; or nothing."""
-    codes = ids.find(given)
-    if (codes >= 0).all():
-        return ""
-    free = np.ones(len(ids), dtype=bool)
-    free[codes[codes >= 0]] = False
-    # Only the smaller of the two sets is held as text.
-    lost = given.take(codes < 0)
-    sought = {plain for texts in lost.batches() for plain in _plain(texts)} if len(lost) < free.sum() else None
-    twins: dict[str, str] = {}
-    for texts in _chosen(ids, free):
-        plains = _plain(texts)
-        if sought is None or not sought.isdisjoint(plains):
-            twins.update(pair for pair in zip(plains, texts, strict=False) if sought is None or pair[0] in sought)
-    pairs = [
-        (text, twins[plain])
-        for texts in (lost.batches() if twins else ())
-        for text, plain in zip(texts, _plain(texts), strict=False)
-        if plain in twins
-    ]
-    if not pairs:
-        return ""
-    examples = ", ".join(f"{some([text])} for {some([twin])}" for text, twin in pairs[:3])
-    return (
-        f"{count(len(pairs), f'{whose} id')} would match but for leading zeros, case or spacing: {examples}. "
-        "Write them as the labels do. A spreadsheet keeps zeros in a column that is formatted as text."
-    )
-
-
-def _chosen(ids: Ids, chosen: Bools) -> Iterator[list[str]]:
-    start = 0
-    for texts in ids.batches():
-        yield list(compress(texts, chosen[start : start + len(texts)].tolist()))
-        start += len(texts)
-
-
-def _plain(texts: list[str]) -> list[str]:
-    """As one string, which is many times faster than id by id."""
-    return _LEADING_ZEROS.sub("", "".join("\0".join(texts).casefold().split())).split("\0")
 
 
 def in_the_labels_words(gold: ClassShares, labels: Labels) -> ClassShares:

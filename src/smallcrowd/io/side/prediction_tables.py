@@ -16,7 +16,7 @@ from smallcrowd.io import compound, names
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.side import probabilities
 from smallcrowd.io.side.detectors import NO_ANIMAL
-from smallcrowd.io.side.probabilities import as_number, holds_shares, is_numeric, values_of
+from smallcrowd.io.side.probabilities import as_number, holds_shares, is_numeric, numbers, values_of
 from smallcrowd.io.side.tables import find_column, matching_ids, named_ids, split_ids
 from smallcrowd.io.table import Table
 
@@ -79,7 +79,7 @@ def read_shares(table: Table, task: Column, columns: Columns, known: Collection[
         task, columns, named = _observations(table, task, columns)
     by_class = {} if named else _matrix(table, columns, known)
     if by_class:
-        choices = [(Column.constant(name, len(task)), _numbers(table, columns, at)) for name, at in by_class.items()]
+        choices = [(Column.constant(name, len(task)), numbers(table, columns, at)) for name, at in by_class.items()]
         _check_gaps(table, [share for _, share in choices])
     else:
         at = table.named(named, "--prediction-label") if named else _label_column(table, columns, known)
@@ -113,10 +113,6 @@ def _observations(table: Table, task: Column, columns: Columns) -> tuple[Column,
     return task, columns | {name: label}, table.header[name]
 
 
-def _numbers(table: Table, columns: Columns, place: int) -> Floats:
-    return probabilities.numbers(table, columns[place], table.header[place])
-
-
 def _has_numbers(column: Column) -> bool:
     """One bad cell is to be named, and must not hide its column."""
     return 2 * sum(as_number(text) is not None for text in column.ids.head(9)) > min(len(column.ids), 9)
@@ -145,7 +141,7 @@ def _matrix(table: Table, columns: Columns, known: Collection[str]) -> Mapping[s
     if sum(is_known.values()) < 2:
         if named or (share is not None and len(columns) > len(numeric) + 1):
             return {}
-        totals = np.nansum([_numbers(table, columns, at) for at in numeric], axis=0)
+        totals = np.nansum([numbers(table, columns, at) for at in numeric], axis=0)
         totals, stems = np.extract(totals, totals), {table.keys[at].strip("0123456789") for at in numeric}
         is_series = len(stems) == 1 and any(stems)
         if (is_series or small != numeric) and len(totals) and np.ptp(totals) > 0.04 * totals.max():
@@ -238,7 +234,7 @@ def _ranked(table: Table, columns: Columns, label: int) -> Choices:
             unused = some([table.header[at] for at in numeric])
             table.note(f"These columns are not used: {unused}. Name a confidence 'probability'.")
         return [(first, np.ones(len(first)))]
-    choices = [(first, _numbers(table, columns, share))]
+    choices = [(first, numbers(table, columns, share))]
     if (lacking := first.filled & np.isnan(choices[0][1])).any():
         raise table.error("the probability is missing. Fill it in, or delete the row.", int(lacking.argmax()))
     while True:
@@ -247,7 +243,7 @@ def _ranked(table: Table, columns: Columns, label: int) -> Choices:
         )
         if named not in columns or scored not in columns:
             return choices
-        choices.append((probabilities.tidy_classes(table, columns[named]), _numbers(table, columns, scored)))
+        choices.append((probabilities.tidy_classes(table, columns[named]), numbers(table, columns, scored)))
 
 
 def _gathered(table: Table, task: Column, row: Ints, label: Column, share: Floats, in_parts: bool) -> ClassShares:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.data.classes import class_list
-from smallcrowd.data.errors import InputError, count, some, warn
+from smallcrowd.data.errors import InputError, count, warn
 from smallcrowd.data.ids import Ids, fold
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.predictions import Embeddings, Groups, Predictions
@@ -19,10 +19,9 @@ from smallcrowd.io.read import as_labels
 from smallcrowd.io.side.class_names import Below, groups_of
 from smallcrowd.io.side.detectors import as_rows
 from smallcrowd.io.side.embeddings import read_embeddings
-from smallcrowd.io.side.file_names import match_files
-from smallcrowd.io.side.matching import near_misses
 from smallcrowd.io.side.prediction_tables import has_parts, read_shares, task_ids
 from smallcrowd.io.side.tables import open_side_table
+from smallcrowd.io.side.task_ids import match_files, near_misses, no_match
 from smallcrowd.io.sources.arrays import side_frame
 
 
@@ -102,13 +101,9 @@ def _as_tasks(name: str, given: Ids, tasks: Ids, labels: Labels) -> tuple[Ids, I
     new, n_labelled = given.take(codes < 0), len(labels.tasks)
     matched = int(np.count_nonzero((codes >= 0) & (codes < n_labelled)))
     unmatched = labels.tasks.take(np.setdiff1d(np.arange(n_labelled), codes))
-    near = near_misses(new, unmatched, "task") if len(unmatched) else ""
     if len(labels) and not matched:
-        raise InputError(
-            f"{name} matches no task. Its ids look like {some(given.head(3))}, and the labels' like "
-            f"{some(labels.tasks.head(3))}. --task and --prediction-task choose the id columns. {near}".strip()
-        )
-    if near:
+        raise no_match(name, given, labels.tasks, "--task and --prediction-task choose the id columns")
+    if near := near_misses(new, unmatched, "task"):
         warn(f"{name}: {near}")
     elif matched < n_labelled / 2:
         warn(f"{name} matches only {matched:,} of the {count(n_labelled, 'task')} with labels.")

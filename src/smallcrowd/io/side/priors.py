@@ -36,17 +36,13 @@ def read_task_prior(
             )
         known = {fold(text) for text in [*classes.text, *(renamed or {})]}
         soft = probabilities.class_columns(table, columns, classes.text)
-        if not soft and any(fold(table.header[place]) in known for place in columns):
-            soft = {table.header[place]: place for place in columns}
-            soft = {
-                name: place
-                for name, place in soft.items()
-                if fold(name) in known or probabilities.is_numeric(columns[place])
-            }
+        named = {place for place in columns if fold(table.header[place]) in known}
+        if named and not soft:
+            soft = {table.header[at]: at for at in columns if at in named or probabilities.is_numeric(columns[at])}
         n_classes = int(np.count_nonzero(~Classes.of(classes).is_group))
         label, share = find_column(table, columns, names.LABEL), find_column(table, columns, names.SHARE)
         if soft:
-            prior = probabilities.from_matrix(table, task, {name: columns[place] for name, place in soft.items()})
+            prior = probabilities.from_matrix(table, task, columns, soft)
             beside = {label, share, table.find("nlabels"), table.find("tied")}  # As `aggregate` writes them.
             if unused := [table.header[place] for place in columns if place not in {*soft.values(), *beside}]:
                 table.note(f"A prior is either probabilities or features, so these are not used: {some(unused)}.")
@@ -55,7 +51,7 @@ def read_task_prior(
             and share is not None
             and (task.counts().max(initial=0) > 1 or probabilities.holds_shares(columns[share]))
         ):
-            weights = probabilities.numbers(table, columns[share], table.header[share])
+            weights = probabilities.numbers(table, columns, share)
             entries = task, probabilities.tidy_classes(table, columns[label]), weights
             prior = probabilities.from_entries(table, *entries, partial=bool(task.counts().min() < n_classes))
         else:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data.arrays import Array, Floats, Ints
 from smallcrowd.data.errors import count, some
-from smallcrowd.data.ids import Ids, as_text, fold
+from smallcrowd.data.ids import Ids, as_text, fold, mix
 from smallcrowd.data.side import ClassShares
 from smallcrowd.io.cleaning.classes import merge_spellings, rename_classes, whole_numbers
 from smallcrowd.io.columns import Column
@@ -44,8 +44,9 @@ def holds_shares(column: Column) -> bool:
     return bool((values % 1 > 0).any() and np.nanmin(values) >= 0 and np.nanmax(values) <= 1)
 
 
-def numbers(table: Table, column: Column, name: str) -> Floats:
+def numbers(table: Table, columns: Mapping[int, Column], place: int) -> Floats:
     """A probability per row; NaN where there is none."""
+    column, name = columns[place], table.header[place]
     values = values_of(column)
     bad = (values < 0) | np.isinf(values)
     bad[np.isnan(values)] = [as_number(text) is None for text in column.ids.take(np.isnan(values)).text]
@@ -60,33 +61,21 @@ def numbers(table: Table, column: Column, name: str) -> Floats:
     return column.spread(values, np.nan)
 
 
-def from_matrix(table: Table, task: Column, columns: Mapping[str, Column]) -> ClassShares:
+def from_matrix(table: Table, task: Column, columns: Mapping[int, Column], by_class: Mapping[str, int]) -> ClassShares:
     """From a column per class. A row without any number says nothing about its task."""
-    said, entries = np.zeros(len(task), dtype=bool), []
-    for name, column in columns.items():
-        values = numbers(table, column, name)
+    said, digest, entries = np.zeros(len(task), dtype=bool), np.zeros(len(task), dtype=np.uint64), []
+    for place in by_class.values():
+        values = numbers(table, columns, place)
         said |= ~np.isnan(values)
         entries.append((places := np.flatnonzero(values > 0), values[places]))
-    rows = np.flatnonzero(said)
-    check_ids(table, task, rows, "task")
-    first = rows[task.take(rows).first_rows()[task.codes[rows]]]
-    again, earlier = rows[rows != first], first[rows != first]
-    differs = np.zeros(len(again), dtype=bool)
-    for places, values in entries if len(again) else ():
-        cells = np.bincount(places, values, minlength=len(task))
-        differs |= cells[again] != cells[earlier]
-    if differs.any():
-        raise conflict(table, task, int(earlier[differs][0]), int(again[differs][0]), "other probabilities")
-    rows, said[again] = rows[rows == first], False
+        # Rows are compared by a hash, since a matrix of thousands of classes is never held whole.
+        digest[places] = mix(mix(digest[places], len(entries)), values[places].view(np.uint64))
+    firsts = first_rows(table, task, np.flatnonzero(said), digest, "other probabilities")
     label = np.repeat(np.arange(len(entries), dtype=np.int32), [len(places) for places, _ in entries])
     row, share = map(np.concatenate, zip(*entries, strict=True))
-    totals = np.bincount(row, share, minlength=len(task))[rows]
-    if (nothing := totals == 0).any():
-        raise table.error("every probability is 0. Give at least one class some.", int(rows[nothing][0]))
-    note_scaling(table, totals, rows)
     kept = np.argsort(row, kind="stable")
-    kept = kept[said[row[kept]]]
-    return sum_shares(task.take(row[kept]), Column(label[kept], Ids(list(columns))), share[kept])
+    kept = kept[np.isin(row[kept], firsts)]
+    return _scaled(table, task, firsts, row[kept], Column(label[kept], Ids(list(by_class))), share[kept])
 
 
 def first_entries(table: Table, task: Column, row: Ints, label: Column, share: Floats | None) -> Ints:
@@ -95,7 +84,7 @@ def first_entries(table: Table, task: Column, row: Ints, label: Column, share: F
     _, first, inverse = np.unique(pairs, return_index=True, return_inverse=True)
     if share is not None and (differs := share != share[first[inverse]]).any():
         rows = int(row[first[inverse]][differs][0]), int(row[differs][0])
-        raise conflict(table, task, *rows, "another probability for that class")
+        raise _conflict(table, task, *rows, "another probability for that class")
     return first
 
 
@@ -104,13 +93,25 @@ def from_entries(table: Table, task: Column, label: Column, share: Floats, parti
     rows = np.flatnonzero(label.filled & ~np.isnan(share))
     check_ids(table, task, rows, "task")
     rows = np.sort(rows[first_entries(table, task, rows, label.take(rows), share[rows])])
-    totals = np.bincount(task.codes[rows], share[rows], minlength=len(task.ids))
-    if (nothing := totals[task.codes[rows]] == 0).any():
-        raise table.error("every probability of this task is 0. Give at least one class some.", int(rows[nothing][0]))
     firsts = rows[task.take(rows).compact().first_rows()]
-    note_scaling(table, np.maximum(totals[task.codes[firsts]], float(partial)), firsts)
     rows = rows[share[rows] > 0]
-    return sum_shares(task.take(rows), label.take(rows), share[rows])
+    return _scaled(table, task, firsts, rows, label.take(rows), share[rows], partial)
+
+
+def _scaled(
+    table: Table, task: Column, firsts: Ints, row: Ints, label: Column, share: Floats, partial: bool = False
+) -> ClassShares:
+    """From each task's first row, and the entries above 0 with the `row` of each."""
+    totals = np.bincount(task.codes[row], share, len(task.ids))[task.codes[firsts]]
+    if (nothing := totals == 0).any():
+        raise table.error("every probability is 0. Give at least one class some.", int(firsts[nothing][0]))
+    # Counts and percentages are fine, but a total that is short of 1 often means a lost cell or column.
+    if (off := np.abs(np.maximum(totals, partial) - 1) > 0.02).any() and not table.in_memory:
+        table.note(
+            f"The probabilities of {count(int(off.sum()), 'task')} do not sum to 1 ({totals[off][0]:.3g} in row "
+            f"{firsts[off][0] + table.first_row:,}), and were scaled so that they do. An empty cell counts as 0."
+        )
+    return sum_shares(task.take(row), label, share)
 
 
 def as_stated(scaled: ClassShares, task: Column, label: Column, share: Floats, n_classes: int) -> ClassShares:
@@ -122,29 +123,24 @@ def as_stated(scaled: ClassShares, task: Column, label: Column, share: Floats, n
     return replace(scaled, share=scaled.share * np.where(short, total, 1)[scaled.task])
 
 
-def note_scaling(table: Table, totals: Floats, rows: Ints) -> None:
-    """Counts and percentages are fine, but a total that is short of 1 often means a lost cell or column."""
-    off = np.abs(totals - 1) > 0.02
-    if off.any() and not table.in_memory:
-        table.note(
-            f"The probabilities of {count(int(off.sum()), 'task')} do not sum to 1 ({totals[off][0]:.3g} in row "
-            f"{rows[off][0] + table.first_row:,}), and were scaled so that they do. An empty cell counts as 0."
-        )
-
-
 def one_each(table: Table, owner: Column, value: Column, whose: str, what: str) -> tuple[Ids, Column]:
-    """The tasks or workers that have a value, and that value, which may be repeated but not contradicted."""
-    rows = np.flatnonzero(value.filled)
+    """The tasks or workers that have a value, and that value."""
+    firsts = first_rows(table, owner, np.flatnonzero(value.filled), value, f"the {what}", whose)
+    return owner.take(firsts).compact().ids, value.take(firsts)
+
+
+def first_rows(table: Table, owner: Column, rows: Ints, given: Column | Array, what: str, whose: str = "task") -> Ints:
+    """Of these rows, the first of each task or worker. What it has `given` may be repeated, but not contradicted."""
     check_ids(table, owner, rows, whose)
-    owners = owner.take(rows).compact()
-    firsts = rows[owners.first_rows()]
-    first = firsts[owners.codes]
-    if (differs := value.codes[rows] != value.codes[first]).any():
-        earlier, row = int(first[differs][0]), int(rows[differs][0])
-        raise conflict(
-            table, owner, earlier, row, f"the {what} {some([value.value(earlier)])}, not {some([value.value(row)])}"
-        )
-    return owners.ids, value.take(firsts)
+    first = rows[owner.take(rows).first_rows()[owner.codes[rows]]]
+    again, earlier = rows[rows != first], first[rows != first]
+    values = given.codes if isinstance(given, Column) else given
+    if len(differs := np.nonzero(values[again] != values[earlier])[0]):
+        row, before = int(again[differs[0]]), int(earlier[differs[0]])
+        if isinstance(given, Column):
+            what += f" {some([given.value(before)])}, not {some([given.value(row)])}"
+        raise _conflict(table, owner, before, row, what)
+    return np.extract(rows == first, rows)
 
 
 def check_ids(table: Table, owner: Column, rows: Ints, whose: str) -> None:
@@ -152,7 +148,7 @@ def check_ids(table: Table, owner: Column, rows: Ints, whose: str) -> None:
         raise table.error(f"the {whose} is missing. Fill it in, or delete the row.", int(rows[absent][0]))
 
 
-def conflict(table: Table, owner: Column, earlier: int, row: int, what: str) -> Exception:
+def _conflict(table: Table, owner: Column, earlier: int, row: int, what: str) -> Exception:
     cause = f"{owner.value(row)!r} is also in row {earlier + table.first_row:,}, with {what}. Keep one of the two."
     return table.error(cause, row)
 

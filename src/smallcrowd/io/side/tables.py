@@ -14,7 +14,7 @@ from smallcrowd.io import compound, names
 from smallcrowd.io.cleaning.classes import in_natural_order
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.side import probabilities
-from smallcrowd.io.side.file_names import match_files
+from smallcrowd.io.side.task_ids import match_files
 from smallcrowd.io.sources.opening import open_tables
 from smallcrowd.io.table import ListTable, Table, match
 from smallcrowd.io.values import tidy_ids
@@ -36,15 +36,10 @@ def feature_of(table: Table, owner: Column, column: Column, name: str, whose: st
     return Feature(name, owners, value.codes, value.ids)
 
 
-class _Stacked(Table):
-    def __init__(self, tables: Sequence[Table]) -> None:
-        name = f"{tables[0].name} with the {count(len(tables) - 1, 'table')} after it"
-        super().__init__(name, tables[0].header, tables[0].first_row)
-        self.typed, self._tables = tables[0].typed, tables
-
-    def _load(self, places: Sequence[int]) -> list[Column]:
-        parts = [table.columns(places) for table in self._tables]
-        return [Column.stack([part[place] for part in parts]) for place in places]
+def _stacked(tables: Sequence[Table]) -> Table:
+    first, name = tables[0], f"{tables[0].name} with the {count(len(tables) - 1, 'table')} after it"
+    columns = [Column.stack([table.all_columns[place] for table in tables]) for place in first.all_columns]
+    return ListTable(name, first.header, columns, first.first_row, typed=first.typed)
 
 
 @contextmanager
@@ -59,7 +54,7 @@ def open_side_table(source: Any, what: str, encoding: str | None) -> Iterator[Ta
     with open_tables(source, what, encoding) as tables:
         alike = all(each.header == tables[0].header for each in tables)
         if len(tables) > 1 and alike and tables[0].find(*names.THINGS, "beginpath") is not None:
-            tables = [_Stacked(tables)]  # As BirdNET writes one for each recording.
+            tables = [_stacked(tables)]  # As BirdNET writes one for each recording.
         if len(tables) != 1:
             raise InputError(f"The {what} must be one table, not {len(tables)}: {some([t.name for t in tables])}.")
         if not tables[0].header:
@@ -72,6 +67,14 @@ def open_side_table(source: Any, what: str, encoding: str | None) -> Iterator[Ta
 def find_column(table: Table, places: Collection[int], usual: Collection[str]) -> int | None:
     found = {table.keys[place]: place for place in reversed(list(places))}
     return next((found[name] for name in usual if name in found), None)
+
+
+def value_column(table: Table, places: Collection[int], usual: Collection[str], needs: str) -> int:
+    """The only column beside the ids, or else the first with a `usual` name."""
+    place = next(iter(places)) if len(places) == 1 else find_column(table, places, usual)
+    if place is None:
+        raise table.error(f"{needs}. It has {table.listing()}.")
+    return place
 
 
 def named_ids(table: Table, name: str, flag: str) -> Split:
@@ -141,10 +144,8 @@ def _without_footer(table: Table, columns: dict[int, Column], place: int) -> dic
 
 def _split_at(table: Table, columns: dict[int, Column], place: int, whose: str) -> Split:
     ids = tidy_ids(table, columns.pop(place), whose)
-    named = {
-        at: column for at, column in columns.items() if table.keys[at] not in ("", "unnamed0") or _is_sign(table, at)
-    }
-    return ids, named
+    # A class such as `+` has no letters, but is a name all the same.
+    return ids, {at: column for at, column in columns.items() if table.header[at] and table.keys[at] != "unnamed0"}
 
 
 def _ids_are_index(table: Table, columns: dict[int, Column]) -> bool:
@@ -152,11 +153,6 @@ def _ids_are_index(table: Table, columns: dict[int, Column]) -> bool:
     index, first = table.row_ids(0).ids.values, columns[0]
     numbered = index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(first)))
     return len(columns) == 1 or not numbered or first.ids.values.dtype.kind == "f" or len(first.ids) < len(first)
-
-
-def _is_sign(table: Table, place: int) -> bool:
-    """A class such as `+` has no letters, but is a name all the same."""
-    return bool(table.header[place]) and not table.keys[place]
 
 
 def _is_data(heading: str, column: Column) -> bool:

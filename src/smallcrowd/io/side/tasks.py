@@ -14,11 +14,11 @@ from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.tasks import Kind, Tasks
 from smallcrowd.io import names
-from smallcrowd.io.fields import field_names, one_per_task
-from smallcrowd.io.side.file_names import match_files
-from smallcrowd.io.side.matching import near_misses
+from smallcrowd.io.fields import one_per_task
+from smallcrowd.io.options import field_names
 from smallcrowd.io.side.probabilities import check_ids
 from smallcrowd.io.side.tables import Split, matching_ids, named_ids, open_side_table, split_ids
+from smallcrowd.io.side.task_ids import match_files, near_misses, no_match
 from smallcrowd.io.table import Table, match
 
 _SUFFIXES: dict[Kind, tuple[str, ...]] = {
@@ -76,18 +76,14 @@ def with_tasks(labels: Labels, source: Any, keep: Sequence[str] = ()) -> Labels:
         tasks = read_tasks(source, encoding=labels.encoding)
     else:
         with open_side_table(source, "tasks", labels.encoding) as table:
-            tasks = _in_table(
-                table, source, matching_ids(table, labels, split_ids(table, names.TASK, "task")), None, keep
-            )
+            split = matching_ids(table, labels, split_ids(table, names.TASK, "task"))
+            tasks = _in_table(table, source, split, None, keep)
     codes = match_files(tasks.ids, labels.tasks, tasks.name)
     lost = labels.tasks.take(np.setdiff1d(np.arange(len(labels.tasks)), codes))
     if len(lost):
         near = near_misses(tasks.ids.take(codes < 0), lost, "task")
         if len(lost) == len(labels.tasks):
-            raise InputError(
-                f"{tasks.name} matches no task. Its ids look like {some(tasks.ids.head(3))}, and the labels' like "
-                f"{some(lost.head(3))}. --task chooses the id column of both. {near}".strip()
-            )
+            raise no_match(tasks.name, tasks.ids, lost, "--task chooses the id column of both")
         warn(
             f"{tasks.name} lacks {len(lost):,} of the {count(len(labels.tasks), 'task')} with labels, such as "
             f"{some(lost.head(3))}. They stay in the result. {near}".strip()

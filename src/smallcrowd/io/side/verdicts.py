@@ -15,7 +15,8 @@ from smallcrowd.io import compound, names
 from smallcrowd.io.columns import Column
 from smallcrowd.io.side import matching, probabilities
 from smallcrowd.io.side.matching import CANNOT_TELL
-from smallcrowd.io.side.tables import find_column, open_side_table, split_ids
+from smallcrowd.io.side.tables import find_column, open_side_table, split_ids, value_column
+from smallcrowd.io.side.task_ids import near_misses
 from smallcrowd.io.values import drop_missing_words, note_missing_words
 
 
@@ -31,7 +32,7 @@ def read_verdicts(source: Any, labels: Labels, known: Ids) -> tuple[Ints, Ints]:
     task = labels.tasks.find(tasks)
     if (absent := task < 0).any():
         lost = f"{count(int(absent.sum()), 'verdict')} cannot be used, for tasks without labels"
-        lost += f": {some(tasks.take(absent).head(6))}. {matching.near_misses(tasks, labels.tasks, 'task')}"
+        lost += f": {some(tasks.take(absent).head(6))}. {near_misses(tasks, labels.tasks, 'task')}"
         if absent.all():
             raise InputError(lost.strip())
         warn(lost.strip())
@@ -66,9 +67,7 @@ def filled_rows(
         if place is None and (find_column(table, columns, names.SHARE) is not None or table.prefixed("p_")):
             raise table.error("these are a model's labels, not an expert's. Put verdicts in a column named verdict.")
         if place is None:
-            place = next(iter(columns)) if len(columns) == 1 else find_column(table, columns, names.LABEL)
-        if place is None:
-            raise table.error(f"verdicts need the columns task and verdict. It has {table.listing()}.")
+            place = value_column(table, columns, names.LABEL, "verdicts need the columns task and verdict")
         verdict = drop_missing_words(table, columns[place], set(map(fold, classes)))
         verdict = note_missing_words(table, verdict, f"Write {CANNOT_TELL} where the expert cannot tell.")
         if not verdict.filled.any():

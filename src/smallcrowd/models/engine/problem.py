@@ -13,8 +13,8 @@ from smallcrowd.data.labels import Labels
 from smallcrowd.data.side import ClassShares, Feature, TaskPrior
 from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.groups import read_worker_groups
-from smallcrowd.io.side.matching import near_misses
 from smallcrowd.io.side.priors import read_task_prior
+from smallcrowd.io.side.task_ids import near_misses
 from smallcrowd.io.sources.arrays import side_frame
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.layout import Layout

@@ -1,14 +1,15 @@
-"""Matching a machine's paths of files to the labels' tasks."""
+"""Matching the ids of another table, which may be paths of files, to the labels' tasks."""
 
 import re
 from collections import Counter
 
 import numpy as np
 
-from smallcrowd.data.arrays import Ints
-from smallcrowd.data.errors import count, some, warn
+from smallcrowd.data.arrays import Array, Ints
+from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids
 
+_LEADING_ZEROS = re.compile(r"0(?<!\d0)0*(?=\d)")
 _EXTENSION = re.compile(r"\.[a-z][a-z0-9]{1,3}(?=$| \| )", re.IGNORECASE)
 """Also of a file that is only the first part of an id, as in `dawn.wav | 12`."""
 
@@ -57,3 +58,33 @@ def _endings(path: str) -> list[str]:
     """The longest first."""
     parts = path.split("/")
     return ["/".join(parts[first:]) for first in range(len(parts))]
+
+
+def no_match(name: str, given: Ids, tasks: Ids, advice: str) -> InputError:
+    return InputError(
+        f"{name} matches no task. Its ids look like {some(given.head(3))}, and the labels' like "
+        f"{some(tasks.head(3))}. {advice}. {near_misses(given, tasks, 'task')}".strip()
+    )
+
+
+def near_misses(given: Ids, ids: Ids, whose: str) -> str:
+    """A sentence on the `given` ids that would be among `ids` but for leading zeros, case or spacing; or nothing."""
+    codes = ids.find(given)
+    if (codes >= 0).all() or not len(ids):
+        return ""
+    lost, free = given.take(codes < 0), np.delete(np.arange(len(ids), dtype=np.int32), codes[codes >= 0])
+    own, theirs = _plain_hashes(lost), _plain_hashes(ids)[free]
+    if not len(near := np.flatnonzero(np.isin(own, theirs))):
+        return ""
+    pairs = ((lost.text_of(at), ids.text_of(free[np.argmax(theirs == own[at])])) for at in near[:3])
+    examples = ", ".join(f"{some([text])} for {some([twin])}" for text, twin in pairs)
+    return (
+        f"{count(len(near), f'{whose} id')} would match but for leading zeros, case or spacing: {examples}. "
+        "Write them as the labels do. A spreadsheet keeps zeros in a column that is formatted as text."
+    )
+
+
+def _plain_hashes(ids: Ids) -> Array:
+    """Each batch is changed as one string, which is many times faster than id by id."""
+    batches = (_LEADING_ZEROS.sub("", "".join("\0".join(texts).casefold().split())) for texts in ids.batches())
+    return np.fromiter((hash(text) for batch in batches for text in batch.split("\0")), np.int64, len(ids))
