@@ -27,23 +27,11 @@ def label_studio(
     slug: Slug,
     url: Annotated[str, typer.Option(metavar="ADDRESS", envvar="LABEL_STUDIO_URL", help="Label Studio's address.")],
     project: Annotated[int, typer.Option(metavar="N", min=1, max=2**53, help="The project's number in Label Studio.")],
-    question: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="The Choices, Rating, Taxonomy, Pairwise or Number to read, if several."),
-    ] = None,
-    expert: Annotated[
-        list[str] | None, typer.Option(metavar="EMAIL|ID", help="This user's annotations are verdicts. Repeatable.")
-    ] = None,
+    question: str | None = None,
+    expert: list[str] | None = None,
     interval: Annotated[int, typer.Option(metavar="SECONDS", min=1, max=86_400, help="The wait between passes.")] = 10,
-    once: Annotated[bool, typer.Option("--once", help="Make one pass over every task, and stop.")] = False,
-    dry_run: Annotated[
-        bool,
-        typer.Option(
-            "--dry-run",
-            help="List what one pass would do, and change nothing on either side. Refused while "
-            "`evaluate_predictions_automatically` is on, since listing tasks then makes predictions.",
-        ),
-    ] = False,
+    once: bool = False,
+    dry_run: bool = False,
 ) -> None:
     """Retire settled tasks in Label Studio, keep the others open, and mark those that need an expert.
 
@@ -54,6 +42,13 @@ def label_studio(
 
     After a network fault, a 429 or a 5xx, a request is tried six times with growing waits, obeying `Retry-After`. The
     connector then keeps trying, at most five minutes apart. Only on its first pass does it exit instead, with 2.
+
+    Options:
+        --question NAME: The Choices, Rating, Taxonomy, Pairwise or Number to read, if several.
+        --expert EMAIL|ID: This user's annotations are verdicts. Repeatable.
+        --once: Make one pass over every task, and stop.
+        --dry-run: List what one pass would do, and change nothing on either side. Refused while
+            `evaluate_predictions_automatically` is on, since listing tasks then makes predictions.
 
     Example: `smallcrowd connect label-studio site pets --url http://localhost:8080 --project 1`
     """

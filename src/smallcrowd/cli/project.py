@@ -85,18 +85,18 @@ def open_project(folder: Path, slug: str) -> "Source":
 def create(
     folder: SiteFolder,
     slug: Slug,
-    rule: Annotated[
-        Path | None, typer.Option(metavar="RULE.npz", readable=False, help="A rule from `smallcrowd fit`.")
-    ] = None,
-    classes: Annotated[
-        str | None, typer.Option(metavar="A,B,...", help="To start without a rule: every class, or a file of them.")
-    ] = None,
+    rule: Path | None = None,
+    classes: str | None = None,
     taxonomy: Annotated[Path | None, TAXONOMY] = None,
     policy: PolicyFile = None,
     *,
     settings: dict[str, Any],
 ) -> None:
     """Make a project, and print its token.
+
+    Options:
+        --rule RULE.npz: A rule from `smallcrowd fit`.
+        --classes A,B,...: To start without a rule: every class, or a file of them.
 
     Example: `smallcrowd project create site camera-traps --rule rule.npz`
     """
@@ -126,19 +126,13 @@ def create(
 
 @app.command("set")
 @_takes_settings
-def change(
-    folder: SiteFolder,
-    slug: Slug,
-    add_class: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="A new class, which goes to experts until a refit knows it. Repeatable."),
-    ] = None,
-    *,
-    settings: dict[str, Any],
-) -> None:
+def change(folder: SiteFolder, slug: Slug, add_class: list[str] | None = None, *, settings: dict[str, Any]) -> None:
     """Change a project, also while it is served.
 
     After a stricter promise, nothing is accepted until a refit on the project's own audit certifies it.
+
+    Options:
+        --add-class NAME: A new class, which goes to experts until a refit knows it. Repeatable.
 
     Example: `smallcrowd project set site camera-traps --no-shadow`
     """
@@ -168,15 +162,14 @@ def show(
 
 @app.command()
 def load(
-    folder: SiteFolder,
-    slug: Slug,
-    export: Annotated[
-        Path, typer.Argument(metavar="EXPORT", readable=False, help="A Zooniverse classification export.")
-    ],
-    workflow: Annotated[str | None, typer.Option(metavar="ID", help="Which, if the export has several.")] = None,
-    question: Annotated[str | None, typer.Option(metavar="KEY", help="Which, if the workflow has several.")] = None,
+    folder: SiteFolder, slug: Slug, export: Path, workflow: str | None = None, question: str | None = None
 ) -> None:
     """Add the classifications from before Caesar was set up. Those that the project has already count once.
+
+    Options:
+        EXPORT: A Zooniverse classification export.
+        --workflow ID: The workflow to read, if the export has several.
+        --question KEY: The question to read, if the workflow has several.
 
     Example: `smallcrowd project load site camera-traps classifications.csv --workflow 12 --question T0`
     """
@@ -188,12 +181,11 @@ def load(
 
 
 @app.command()
-def reopen(
-    folder: SiteFolder,
-    slug: Slug,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the tasks, and change nothing.")] = False,
-) -> None:
+def reopen(folder: SiteFolder, slug: Slug, dry_run: bool = False) -> None:
     """Take back the answers accepted since accuracy fell, and send them to experts.
+
+    Options:
+        --dry-run: List the tasks, and change nothing.
 
     Example: `smallcrowd project reopen site camera-traps`
     """
@@ -209,12 +201,11 @@ def reopen(
 
 
 @app.command()
-def token(
-    folder: SiteFolder,
-    slug: Slug,
-    note: Annotated[str, typer.Option(metavar="TEXT", help="Who or what the token is for.")] = "",
-) -> None:
+def token(folder: SiteFolder, slug: Slug, note: str = "") -> None:
     """Make another token, and print it.
+
+    Options:
+        --note TEXT: Who or what the token is for.
 
     Example: `smallcrowd project token site camera-traps --note Caesar`
     """

@@ -68,16 +68,17 @@ def choose_password() -> tuple[str, bool]:
 def init(
     folder: SiteFolder,
     scheme: Annotated[str, typer.Option(metavar="NAME|FILE", help=SCHEME_HELP)] = "bumblebees",
-    email: Annotated[
-        str | None,
-        typer.Option(metavar="ADDRESS", help="The coordinator's address. Without a terminal: coordinator@localhost."),
-    ] = None,
-    url: Annotated[str, typer.Option(metavar="ADDRESS", help="The site's public address, if it has one.")] = "",
+    email: str | None = None,
+    url: str = "",
     tiles: Annotated[str | None, typer.Option(metavar="osm|none|ADDRESS", help=TILES_HELP)] = None,
 ) -> None:
     """Make a recording site: its folder, secret, database and first coordinator.
 
     The password comes from SMALLCROWD_PASSWORD or the terminal. Otherwise one is made and printed.
+
+    Options:
+        --email ADDRESS: The first coordinator's address. Without it or a terminal: coordinator@localhost.
+        --url ADDRESS: The site's public address, if it has one.
 
     Example: `smallcrowd init bees --scheme bumblebees --email you@example.org`
     """
@@ -106,17 +107,20 @@ def init(
 
 def serve(
     folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="The site's folder.")] = None,
-    demo: Annotated[bool, typer.Option("--demo", help="Serve a throw-away site with simulated records.")] = False,
-    host: Annotated[
-        str, typer.Option(metavar="H", help="The address to listen on. Any but loopback needs `url` in site.toml.")
-    ] = "127.0.0.1",
+    demo: bool = False,
+    host: str = "127.0.0.1",
     port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="The port. 0 takes any free one.")] = 8000,
-    jobs: Annotated[bool, typer.Option(help="Also send mail, refit and embed, or leave that to `work`.")] = True,
+    jobs: bool = True,
 ) -> None:
     """Bring a site's database up to date, then serve it with its job worker.
 
     On SIGTERM or Ctrl-C it takes no more connections or jobs, and has 25 seconds to finish those that it has. A job
     that is still running then goes back to the queue. A second signal ends the wait.
+
+    Options:
+        --demo: Serve a throw-away site with simulated records.
+        --host H: The address to listen on. Any but loopback needs `url` in site.toml.
+        --jobs/--no-jobs: Also send mail, refit and embed, or leave that to `work`.
 
     Example: `smallcrowd serve --demo`
     """

@@ -12,18 +12,15 @@ from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
 from smallcrowd.cli.site import SCHEME_HELP, SiteFolder, next_serve, open_site
 
 
-def backup(
-    folder: SiteFolder,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Default: DIR-DATE-TIME.zip, in the current folder."),
-    ] = None,
-) -> None:
+def backup(folder: SiteFolder, output: Path | None = None) -> None:
     """Save a site's database, photos, settings and secret in one file, and print its name. The site can be running.
 
     All tables are taken as of one moment. Any of the site's machines can do it. Photos in a bucket are included, but
     not its address or keys. No file is ever overwritten. A killed backup leaves nothing on a Linux disk, and elsewhere
     a `.part` file to delete.
+
+    Options:
+        --output -o FILE: The file to write. Default: DIR-DATE-TIME.zip, in the current folder.
 
     Example: `smallcrowd backup bees -o bees.zip`
     """
@@ -35,15 +32,15 @@ def backup(
     print(output)
 
 
-def restore(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A file from `smallcrowd backup`.")],
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")],
-) -> None:
+def restore(file: Path, folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")]) -> None:
     """Make a site from a backup: in its folder, or in the empty database and the bucket that the environment names.
 
     Every later release can restore a backup, into an empty database of either kind. Sessions are left out, so people
     sign in again. A restore that is cut short leaves no site, so run it again. A bucket that a site uses is refused; if
     that site is gone for good, delete the file `site-mark` there.
+
+    Options:
+        FILE: A file from `smallcrowd backup`.
 
     Example: `smallcrowd restore bees.zip bees-again`
     """
@@ -76,14 +73,7 @@ def scheme(
 
 @reads_labels
 def import_past(
-    folder: SiteFolder,
-    files: LabelFiles,
-    gold: GoldFile = None,
-    random_sample: Annotated[
-        bool, typer.Option("--random-sample", help="The gold covers all tasks or a random sample, so it can certify.")
-    ] = False,
-    *,
-    reading: Reading,
+    folder: SiteFolder, files: LabelFiles, gold: GoldFile = None, random_sample: bool = False, *, reading: Reading
 ) -> None:
     """Give a site past labels and gold, so that it starts warm.
 
@@ -93,6 +83,9 @@ def import_past(
 
     Other writes wait while it is stored, on SQLite for 30 seconds at most, so stop the site for an import of over
     200,000 labels.
+
+    Options:
+        --random-sample: The gold covers all tasks or a random sample, so it can certify.
 
     Example: `smallcrowd import bees labels.csv --gold truth.csv --random-sample`
     """
@@ -110,18 +103,16 @@ def import_past(
 def user(
     folder: SiteFolder,
     email: Annotated[str, typer.Argument(metavar="ADDRESS", help="The account's email address.")],
-    role: Annotated[
-        Literal["volunteer", "expert", "coordinator"] | None,
-        typer.Option(metavar="ROLE", help="volunteer, expert or coordinator. Default: unchanged, or volunteer."),
-    ] = None,
-    new_password: Annotated[
-        bool, typer.Option("--new-password", help="Replace its password, as `init` sets one.")
-    ] = False,
-    name: Annotated[
-        str, typer.Option("--name", metavar="NAME", help="Shown on its records. Default: unchanged, or its role.")
-    ] = "",
+    role: Literal["volunteer", "expert", "coordinator"] | None = None,
+    new_password: bool = False,
+    name: str = "",
 ) -> None:
     """Make an account, change its role or replace its password, without any mail.
+
+    Options:
+        --role ROLE: volunteer, expert or coordinator. Default: unchanged, or volunteer.
+        --new-password: Replace its password, as `init` sets one.
+        --name NAME: Shown on its records and in exports. Default: unchanged, or its role.
 
     Example: `smallcrowd user bees you@example.org --role coordinator --new-password`
     """
