@@ -159,6 +159,8 @@ def test_a_rare_class_goes_to_an_expert_and_the_recorder_cannot_echo_the_hint(ca
     record = send(cast, "otter")
     assert (record.task.answer, record.task.priority, record.task.wants_labels) == (None, 1, False)
     assert edit_record(cast.recorder, record.id, Details(SEEN_ON, PLACE, "otter")).first_vote_stands
+    judged = cast.expert.client.post(reverse("review", args=[record.id]), {"label": "otter"}, follow=True)
+    assert "Your verdict is saved: otter" in judged.text
 
 
 def test_no_page_of_an_audited_record_depends_on_what_the_machine_thinks(cast):

@@ -44,16 +44,8 @@ def review(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
         confirmed = _save(request, scheme, record, form, label)
     except InputError as error:
         return _page(request, record_id, error, form=form, chosen=label if label in scheme.offered else "")
-    return (
-        done(
-            request,
-            _saved(request.user, scheme, record, label, form.cleaned_data["status"], confirmed),
-            "record",
-            record_id,
-        )
-        if record.task.priority is None
-        else _next_after(request, record.task)
-    )
+    messages.success(request, _saved(request.user, scheme, record, label, form.cleaned_data["status"], confirmed))
+    return redirect("record", record_id) if record.task.priority is None else _next_after(request, record.task)
 
 
 def _save(request: SignedIn, scheme: LiveScheme, record: Record, form: VerdictForm, label: str) -> bool:
