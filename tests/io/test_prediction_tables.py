@@ -31,6 +31,9 @@ def verify(run, save, tmp_path):
 
 RIGHT = {"a": ("cat", 0.8), "b": ("dog", 0.7)}
 SHAPES = {
+    "a column beside the probabilities": "id,fold,cat,dog,entropy\na,1,0.8,0.2,0.5\nb,0,0.3,0.7,0.6\n",
+    "a number and a name": "id,xmin,confidence,class,name\na,1,0.8,0,cat\nb,1,0.7,1,dog\n",
+    "top choices": "id,top1,top1_score,top2,top2_score\na,cat,0.8,dog,0.1\nb,dog,0.7,cat,0.1\n",
     "a person's label beside the model's": "id,label,model_label,confidence\na,dog,cat,0.8\nb,cat,dog,0.7\n",
     "beside a prediction": "id,label,y_pred,pred_prob,prediction_time\na,dog,cat,0.8,3\nb,cat,dog,0.7,4\n",
     "beside the truth": "id,true_label,label,score\na,dog,cat,0.8\nb,cat,dog,0.7\n",
@@ -238,3 +241,16 @@ def test_pytorch_wildlife_lists(verify):
     }
     names = {"det_categories": {"0": "animal", "1": "person"}, "clf_categories": {"0": "paca", "1": "tapir"}}
     assert verify({"annotations": [both], **names}) == {"a": ("tapir", 0.9)}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("id,label,resnet50\na,cat,dog\nb,dog,dog\n", "--prediction-label resnet50"),
+        ("id,a.jpg,b.jpg,c.jpg\ncat,0.8,0.3,0.9\ndog,0.2,0.7,0.1\n", "its columns sum to 1"),
+        ('id,labels\na,"[""cat"", ""dog""]"\n', "a list of classes"),
+        ("a,cat,0.8\nb,dog,0.7\n", "no header"),
+    ],
+)
+def test_tables_that_would_be_misread_are_refused(verify, text, cause):
+    assert cause in verify(text, code=2)

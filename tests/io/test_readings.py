@@ -306,3 +306,89 @@ def test_camtrap_observations(save):
 def test_two_columns_of_times_are_not_workers(save):
     rows = [[f"o{n}", *[f"2024-05-10T02:00:0{n // 3}Z"] * 2, "elk"] for n in range(24)]
     assert read_labels(save([["observationID", "eventStart", "eventEnd", "species"], *rows])).classes.text == ["elk"]
+
+
+def grouped(table, by):
+    rows = pd.DataFrame(known(table), columns=["image", "worker", "label"]).sample(frac=1, random_state=0)
+    return {name: own.drop(columns=by).to_dict("records") for name, own in rows.groupby(by)}
+
+
+def lines(table, cells):
+    return "\n".join(json.dumps({"id": task, **cells(row)}) for task, row in table.iterrows())
+
+
+JSON = {
+    "a list for each task": lambda table: json.dumps(grouped(table, "image")),
+    "a list for each worker": lambda table: json.dumps(grouped(table, "worker")),
+    "beside a version": lambda table: json.dumps({"version": 2, "annotations": table.to_dict()}),
+    "cells with a time": lambda table: json.dumps(table.map(lambda label: {"label": label, "time": 3}).to_dict()),
+    "commas": lambda table: lines(table, lambda row: {"annotators": ",".join(row.index), "votes": ",".join(row)}),
+    "parallel lists": lambda table: lines(table, lambda row: {"annotators": list(row.index), "labels": list(row)}),
+}
+
+
+@pytest.mark.parametrize("name", JSON)
+def test_json_layouts(save, name):
+    assert sorted(read(save(JSON[name](table := crowd()), "labels.json"))) == known(table)
+
+
+def test_a_list_that_repeats_classes_holds_votes(save):
+    labels = read_labels(save(lines(crowd(), lambda row: {"annotator_labels": list(row)}), "labels.jsonl"))
+    assert labels.per_task.tolist() == [4] * 40
+
+
+@pytest.mark.parametrize(("shown", "given"), [("response", "rating"), ("species", "behaviour")])
+def test_a_column_that_describes_the_task_is_no_label(save, shown, given):
+    table = crowd()
+    rows = [[task, f"about {task}", worker, label] for task, worker, label in known(table)]
+    assert not outcome(save([["item", shown, "rater", given], *rows]), known(table))
+
+
+def test_each_persons_file_repeats_the_class_that_was_shown(save):
+    table = crowd().rename_axis("image")
+    paths = [save(pd.DataFrame({"label": table["ida"], "mine": table[who]}).to_csv(), f"{who}.csv") for who in table]
+    assert not outcome(paths, known(table))
+
+
+def test_a_field_before_the_workers_that_has_their_values(save):
+    table = crowd(classes=CLASSES[2])
+    padded = table.assign(stage=crowd(1, classes=CLASSES[2])["ida"])[["stage", *table]]
+    assert not outcome(save(padded.rename_axis("patient").to_csv()), known(table))
+
+
+@pytest.mark.parametrize("mark", ["-", ".", "999"])
+def test_other_marks_for_a_gap_are_asked_about(save, mark):
+    table = crowd(tasks=60, classes=CLASSES[1]).mask(np.random.default_rng(0).random((60, 4)) < 0.15)
+    assert not outcome(save(table.fillna(mark).rename_axis("image").to_csv()), known(table))
+
+
+def test_a_rare_grade_is_not_deleted(save):
+    (table := crowd()).iloc[:3, 0] = "None"
+    assert not outcome(save(as_long(table)), known(table))
+
+
+def test_workers_names_in_a_row_above_the_header(save):
+    text = f",ida,jon,kai,lea\nimage,{'species,' * 3}species\n{crowd().to_csv(header=False)}"
+    assert read_labels(save(text)).describe() == "160 labels on 40 tasks by 4 workers, in 4 classes"
+
+
+def test_an_anonymous_form(save):
+    table = crowd(tasks=8, workers=6).set_axis([f"Photo {n}" for n in range(8)]).set_axis(list("123456"), axis=1)
+    assert sorted(read(save(table.T.rename_axis("ID").assign(Email="anonymous", Name="").to_csv()))) == known(table)
+
+
+def test_a_pattern_for_the_codes_leaves_the_coder_alone(save):
+    rows = [[task, who, *[*seen, ""][:2]] for who in PEOPLE[:3] for task, seen in SEEN.items()]
+    path = save([["Excerpt", "Coder", "Code 1", "Code 2"], *rows])
+    assert read_labels(path, label="Code*").classes.text == read_labels(path).classes.text == ["boar", "elk", "lynx"]
+
+
+def test_a_workbooks_codebook_and_consensus_are_no_workers(tmp_path):
+    table = crowd().rename_axis("image")
+    sheets = {"Codebook": pd.DataFrame({"id": [1, 2], "label": ["a", "b"], "use": "x"})}
+    sheets |= {who: table[who].rename("species").reset_index() for who in table}
+    sheets |= {"lea": sheets["lea"].rename(columns={"species": "Species seen"}), "Consensus": sheets["ida"]}
+    with pd.ExcelWriter(tmp_path / "book.xlsx", engine="xlsxwriter") as book:
+        for name, sheet in sheets.items():
+            sheet.to_excel(book, sheet_name=name, index=False)
+    assert sorted(read(tmp_path / "book.xlsx")) == known(table)

@@ -15,7 +15,7 @@ from smallcrowd.data.errors import DataWarning, InputError, collecting_warnings,
 from smallcrowd.io import compound, names
 from smallcrowd.io.cleaning import steps
 from smallcrowd.io.columns import Aside
-from smallcrowd.io.formats import FORMATS, PLAIN, long
+from smallcrowd.io.formats import FORMATS, PLAIN, long, wide
 from smallcrowd.io.guessing.choice import Candidate, Standing, Trial, as_flags, choose
 from smallcrowd.io.options import Format
 from smallcrowd.io.rows import Request, Rows
@@ -72,9 +72,12 @@ def _candidates(table: Table, request: Request, entry: Format | None) -> list[Ca
         with suppress(InputError):  # A flag may be meant for another layout.
             found += Format.named(name).propose(keyed, request)
     found.sort(key=lambda each: each.standing.value)
-    if entry is None:
-        return found
     usual = [replace(each, standing=Standing.NAMED) for each in found if each.standing.is_usual]
+    if entry is None:
+        formats = [each.options["format"] for each in usual]
+        if found and "form" not in formats and request.worker is None:
+            wide.refuse_second_header(table)
+        return usual[:1] if formats[:1] == ["choices"] and found[0].standing is Standing.NAMED else found
     return [each for each in found if each.doubt] or usual[:1]
 
 

@@ -76,7 +76,8 @@ CONTEXT = _spellings("batch split fold difficulty condition year", ",id,no,numbe
 SUMMARIES = frozenset(
     _spellings(
         "gold truth majority maj plurality consensus final adjudicated adjudication resolved reconciled aggregate "
-        "aggregated agreement disagreement unanimous mean avg average median mode std stdev sd variance entropy kappa",
+        "aggregated agreement disagreement unanimous mean avg average median mode std stdev sd variance entropy kappa "
+        "merged konsens mehrheit mittelwert consenso moyenne",
         ",s",
     )
 )

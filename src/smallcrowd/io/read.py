@@ -140,7 +140,9 @@ def gather(tables: Sequence[Table], request: Request, forced: Format | None) -> 
     steps.number_apart([rows for _, rows in parts], notes)
     rows = steps.join([rows for _, rows in parts], name)
     if len(exports) < len(parts):  # A platform has its own way to leave a gap, and to list classes.
-        found = gaps.find_gaps(rows, request, name, words=not all(table.typed for table in tables))
+        full = tables[0].in_memory and len(rows.task) == len(rows.task.ids) * len(rows.worker.ids)
+        grid = full or any(entry.name in ("wide", "form") for entry, _ in parts)
+        found = gaps.find_gaps(rows, request, name, words=not all(table.typed for table in tables), grid=grid)
         rows.label = split_joined(gaps.without_gaps(rows.label, found, name, notes), request, notes)
     return Gathered(tables, rows, tuple(sources), notes, frozenset(platform for platform, _ in exports), fields)
 

@@ -22,6 +22,7 @@ from smallcrowd.io.guessing.columns import (
     vocabulary,
 )
 from smallcrowd.io.guessing.gaps import SUSPECTS
+from smallcrowd.io.guessing.headings import mostly_distinct
 from smallcrowd.io.rows import Request, Rows
 from smallcrowd.io.table import Table
 from smallcrowd.io.values import NOTHING_HERE, whole
@@ -41,13 +42,17 @@ def propose(table: Table, request: Request) -> Iterator[Candidate]:
     places, rest = _class_columns(table, request)
     if len(places) < 2:
         return
-    task, worker = (long.locate(table, request, places).get(role) for role in ("task", "worker"))
-    if task is None:
-        return
+    known = long.lay_out(table, request, places).places
+    task, worker = known["task"], known.get("worker")
+    if worker is not None and table.keys[task] not in names.TASK and mostly_distinct(table.all_columns[worker]):
+        return  # A form, with a row for each worker.
+    rest = [place for place in rest if place != task]
     # Without a worker, these may be the workers' own columns, unless other files repeat the tasks.
     named = worker is not None and (not rest or _stem(table, places) != "" or not _are_ticks(table, places))
     standing = Standing.OFFERED if worker is None else Standing.POSSIBLE
     standing = Standing.USUAL if named or (worker is None and len(request.tables) > 1) else standing
+    if worker is not None and (request.multiple or _stem(table, places)):
+        standing = Standing.NAMED
     options = {"format": "choices", "task": name_or_number(table, task), "label": option_for(table, places)}
     yield Candidate(options, "each row is one answer, which may have several classes", standing, oriented=True)
 
@@ -84,6 +89,8 @@ def _stem(table: Table, places: list[int]) -> str:
 
 def read(table: Table, request: Request) -> Rows:
     places = _class_columns(table, request)[0] if request.label is None else select(table, request.label)
+    named = long.locate(table, replace(request, label=None))  # `Code*` fits `Coder` too.
+    places = [place for place in places if place not in (named.get("task"), named.get("worker"))]
     if not places:
         raise table.error(f"name the columns of the classes with --label. The columns are {table.listing()}.")
     columns, heads = [table.all_columns[place] for place in places], [table.header[place] for place in places]

@@ -46,6 +46,8 @@ def propose(table: Table, request: Request) -> Iterator[Candidate]:
     """Votes are taken unasked only where they cannot be a table of workers."""
     if request.worker is not None or request.label is not None:
         return
+    if (worker := table.find(*names.WORKER)) is not None and whole_numbers(table.all_columns[worker]) is None:
+        return  # A class may be called `person`.
     options, tally = {"format": "counts"}, table.find(*names.TALLY)
     if tally is not None and table.keys[tally] != "weight" and _is_patterns(table, request, tally):
         yield Candidate(options, f"as many tasks as {table.header[tally]!r} says", Standing.NAMED)

@@ -127,11 +127,11 @@ def _worker_column(table: Table, request: Request) -> int | None:
         return table.named(request.worker, "--worker")
     columns = table.all_columns
     people = [table.keys.index(name) for name in PERSON if name in table.keys]
-    if people:
-        return next((place for place in people if len(columns[place].ids)), None)
+    if people := [place for place in people if set(map(fold, columns[place].ids.head(2))) - {ANONYMOUS}]:
+        return people[0]
     ids = id_column(table, Request(), columns)
     numbered = ids is not None and len(request.tables) > 1 and all(map(str.isdecimal, columns[ids].ids.text))
-    return None if ids is None or numbered or table.keys[ids] in _TIME else ids
+    return None if ids is None or numbered or table.keys[ids] in (*_TIME, *PERSON) else ids
 
 
 def _free(table: Table, worker: int | None) -> dict[int, Column]:
@@ -167,8 +167,9 @@ def read_responses(
     given = np.flatnonzero(cells.filled)
     row = given // width
 
-    worker = Column.of([]) if who is None else columns[who]
-    if who is None or not worker.filled[row].all():
+    worker = table.row_ids(len(columns[0])) if who is None else columns[who]
+    who_is_index = who is None and worker.ids.may_be_text  # Of a pandas frame.
+    if not who_is_index and (who is None or not worker.filled[row].all()):
         table.note("Each response without a name counts as a worker of its own.")
         own = Column.of(f"{ANONYMOUS}-{table.owner}-{number + table.first_row}" for number in range(len(columns[0])))
         worker = own if who is None else worker.otherwise(own)

@@ -113,7 +113,7 @@ class ColumnRoles:
 
 def lay_out(table: Table, request: Request, answers: Sequence[int] = ()) -> ColumnRoles:
     places = locate(table, request, answers) | ({"label": answers[0]} if answers else {})
-    headless = _is_headless(table, request, places)
+    headless = not answers and _is_headless(table, request, places)
     if headless and not places:
         places = {"task": 0, "worker": 1, "label": 2}
     _fill_in(table, request, places, answers)

@@ -93,13 +93,15 @@ def read(table: Table, request: Request) -> Rows:
         columns = table.with_first_row(table.all_columns)
         ids = id_column(table, request, columns)
     elif request.worker is None:
-        _refuse_second_header(table, table.all_columns)
+        refuse_second_header(table)
     workers = choose_workers(table, request, columns, ids)
     length = len(table.all_columns[0]) + headless
 
     row = table.row_ids(length) if ids is None else columns[ids]
     heads = range(len(workers)) if headless else [table.header[place] or f"column {place + 1}" for place in workers]
     head = Column.of(heads)
+    if len(head.ids) == 1 < len(head):  # The workers' names stood in a row above.
+        head = Column.of(f"{table.header[place]} ({place + 1})" for place in workers)
     if len(head.ids) < len(head):
         table.note("Columns with the same heading count as one worker's repeated labels.")
     cells = Column.stack([columns[place] for place in workers], across=True)
@@ -131,9 +133,9 @@ def read(table: Table, request: Request) -> Rows:
     return Rows(row, head, label, detail, chosen=(), numbered=numbered, task_column=ids)
 
 
-def _refuse_second_header(table: Table, columns: dict[int, Column]) -> None:
+def refuse_second_header(table: Table) -> None:
     """Under merged cells, or beside a name for the task, a row of words that never come again is more headings."""
-    if len(columns[0]) < 5:
+    if len((columns := table.all_columns)[0]) < 5:
         return
     corner, *cells = (column.value(0) for column in columns.values())
     merged = any(

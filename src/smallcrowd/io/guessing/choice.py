@@ -13,7 +13,7 @@ from smallcrowd.data.errors import InputError, count
 from smallcrowd.io.cleaning.workers import shared_rows
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.guessing.agreement import Alpha, alpha
-from smallcrowd.io.guessing.gaps import SUSPECTS
+from smallcrowd.io.guessing.gaps import MARKS, SUSPECTS
 from smallcrowd.io.rows import Rows
 from smallcrowd.io.table import Table
 
@@ -70,7 +70,7 @@ class Trial:
     def agreement(self) -> Alpha:
         """Without the words that may be gaps, unless there would be nothing left to compare."""
         task, _, label, weight = self._sample
-        sure = label.mark(label.where(SUSPECTS.__contains__), Aside.EMPTY)
+        sure = label.mark(label.where((SUSPECTS | MARKS).__contains__), Aside.EMPTY)
         return alpha(task.codes, (sure if np.count_nonzero(sure.counts()) > 1 else label).codes, weight)
 
     @cached_property
@@ -111,6 +111,8 @@ class Trial:
         """Less evidence is enough against a habit than against a heading."""
         if self.flaw or usual.flaw:
             return not self.flaw
+        if "label" in self.candidate.options and self.candidate.standing is Standing.OFFERED:
+            return usual.agreement.value == 1 and usual.candidate.options["format"] == "long" and self.is_like_a_crowd
         if usual.candidate.standing is Standing.NAMED:
             return self.agreement.exceeds(usual.agreement, 1.5)
         turned = self.candidate.options["format"] == "form" and self.is_mostly_tasks and not usual.is_mostly_tasks
@@ -158,12 +160,10 @@ def choose(table: Table, trials: Sequence[Trial], failure: InputError | None = N
         if sum(one.candidate.meaning == each.candidate.meaning for one in shown[:at]) < 4
     ]
     if usual:
-        flaw = (
-            usual.flaw or f"its workers would agree {'no better than in another' if challengers else 'only by chance'}"
-        )
-        raise _question(
-            table, f"in the usual reading, {flaw}.", [*shown[:_MOST_SHOWN], *challengers[:1], usual, likely[0]]
-        )
+        how = "suspiciously well" if usual.agreement.value == 1 else "no better than in another"
+        flaw = usual.flaw or f"its workers would agree {how if challengers else 'only by chance'}"
+        listed = [*shown[:_MOST_SHOWN], *challengers[:1], likely[0], usual]
+        raise _question(table, f"in the usual reading, which is listed last, {flaw}.", listed)
     if failure is not None:
         listing = _listing([each for each in shown[:_MOST_SHOWN] if each.is_like_a_crowd])
         raise InputError(f"{failure}\nOr choose another reading:{listing}") if listing else failure
@@ -175,7 +175,7 @@ def choose(table: Table, trials: Sequence[Trial], failure: InputError | None = N
 
 
 def _question(table: Table, cause: str, trials: Sequence[Trial | None]) -> InputError:
-    return table.error(f"{cause} Say which is meant:{_listing(trials)}")
+    return table.error(f"{cause} Say which is meant, by adding its options:{_listing(trials)}")
 
 
 def _listing(trials: Sequence[Trial | None]) -> str:

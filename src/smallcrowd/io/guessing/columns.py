@@ -30,9 +30,9 @@ is_total = re.compile(r"(totals?|sum|grand total|subtotal):?", re.IGNORECASE).fu
 
 
 def select(table: Table, option: str) -> list[int]:
-    """The columns that an option means: by names and patterns, or by spans of their numbers such as `2-5,7-7`."""
-    if option not in table.header and re.fullmatch(r"\d+-\d+(,\d+-\d+)*", option):
-        spans = [span.split("-") for span in option.split(",")]
+    """The columns that an option means: by names and patterns, or by spans of their numbers such as `2-5,7`."""
+    if re.fullmatch(r"\d+([-,]\d+)+", option) and set(table.header).isdisjoint((option, *option.split(","))):
+        spans = [(span.split("-") * 2)[:2] for span in option.split(",")]
         return sorted({at for low, high in spans for at in range(len(table.header))[max(int(low) - 1, 0) : int(high)]})
     wanted = set(matching(option, table.header))
     return [place for place, name in enumerate(table.header) if name in wanted]
@@ -126,11 +126,12 @@ def mark_totals(table: Table, row: Column, label: Column) -> Column:
     total = row.where(is_total)
     if total.any():
         table.note("The row of totals is left out.")
+    summed = False
     for code in list(dict.fromkeys(row.codes[:-10_000:-1].tolist()))[:_LAST_ROWS]:
         name = row.ids.text_of(code) if code >= 0 else ""
         if not is_total(name) and (is_derived_name(name) or names.key(name) == "n"):
             own = row.codes == code
-            if not np.isin(label.codes[own], label.codes[~own & ~total]).all():
+            if summed := summed or not np.isin(label.codes[own], label.codes[~own & ~total]).all():
                 table.note(f"The row {name!r} is left out, as summing up the others.")
                 total = total | own
     return label.mark(total, Aside.NOT_A_CLASS)

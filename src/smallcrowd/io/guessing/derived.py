@@ -52,6 +52,8 @@ def _cause(grid: Ints, column: int, odd_name: bool) -> str | None:
             return "has values that no other column has"
         if odd_name and len(own) >= 8:
             return "seldom agrees with the other columns"
+    if column == 0 and len(own) >= 20 and 4 * (each := kappa(grid))[0] < each[-3:].min() > 0.25:
+        return "stands before the others and seldom agrees with them, as a field of the task would"
     return None
 
 

@@ -16,6 +16,8 @@ from smallcrowd.io.values import ERRORS, MISSING, whole
 EITHER = frozenset({"None", "N/A", "n/a", *(f"-{n}{end}" for n in (1, 9, 99, 999, 9999) for end in ("", ".0"))})
 """These are as often a class as a gap. The other words for a missing value are only programs'."""
 SUSPECTS = MISSING | ERRORS | EITHER
+MARKS = frozenset({"-", ".", "?", "99", "999", "9999"})
+"""These are classes, unless the user says otherwise when asked."""
 KEEP_WORD = "If it is a class, name it in --classes, or pass --rename {0}={0}."
 _TASKS_SCORED = 100_000
 
@@ -25,8 +27,11 @@ def kept_as_classes(known: Iterable[Any]) -> dict[Any, Any]:
     return {name: name for name in known if as_text(name) in SUSPECTS}
 
 
-def find_gaps(rows: Rows, request: Request, name: str, *, words: bool) -> list[str]:
-    """The labels that mean no label. `words` says whether a source lacked another way to write a gap than as text."""
+def find_gaps(rows: Rows, request: Request, name: str, *, words: bool, grid: bool) -> list[str]:
+    """The labels that mean no label. `words` says whether a source lacked another way to write a gap than as text.
+
+    `grid` says whether the labels were cells of a grid, in which a gap must be written somehow.
+    """
     label, counts = rows.label, rows.label.counts()
     present = {text: code for code, text in enumerate(label.ids.each()) if counts[code]}
     plain = {fold(text) for text in present if text not in SUSPECTS}
@@ -37,24 +42,33 @@ def find_gaps(rows: Rows, request: Request, name: str, *, words: bool) -> list[s
         for text in present
         if text in SUSPECTS and fold(whole(text)) not in settled and (not on_a_scale if text[0] == "-" else words)
     ]
-    gaps = [text for text in suspects if _is_gap(rows, text, suspects, name)]
+    gaps = [text for text in suspects if _is_gap(rows, text, suspects, name, grid=grid)]
     # With no cell left empty, any value may stand for one, as 0 does beside classes that count from 1.
     if not gaps and rows.weight is None and counts.sum() == len(rows.task.ids) * len(rows.worker.ids) > 0:
-        text = label.ids.text_of(int(counts.argmax()))
-        if fold(whole(text)) not in request.keep | request.ignored and _evidence(rows, text, [text], 0.1) == "gap":
-            raise _question(name, text, rows.label, "Workers agree on the other labels, and not on this one")
+        commonest = counts.argmax()
+        for text, code in present.items():
+            marked = text in MARKS and counts[code] > 0.02 * counts.sum()
+            open_to_doubt = (marked or code == commonest) and fold(whole(text)) not in request.keep | request.ignored
+            if open_to_doubt and _evidence(rows, text, [text], 1 / 3 if marked else 0.1) == "gap":
+                raise _question(name, text, label, "Workers agree on the other labels, and not on this one")
     return gaps
 
 
-def _is_gap(rows: Rows, text: str, suspects: Collection[str], name: str) -> bool:
+def _is_gap(rows: Rows, text: str, suspects: Collection[str], name: str, *, grid: bool) -> bool:
     found = _evidence(rows, text, suspects)
     if text not in EITHER:
         if found == "class" and text in MISSING:
             raise _question(name, text, rows.label, "It usually means no label, but workers agree on it as on a class")
         return True
-    commonest = rows.label.ids.text_of(int(rows.label.counts().argmax()))
-    if found == "gap" and text != commonest and set(map(whole, rows.label.ids.text)) <= {"-1", "0", "1"}:
-        raise _question(name, text, rows.label, "It may be the end of a scale, but workers do not agree on it")
+    share = rows.label.where(text.__eq__).sum() / rows.label.filled.sum()
+    scale = set(map(whole, rows.label.ids.text)) <= {"-1", "0", "1"} and share < 0.5
+    if scale and not grid:
+        return False
+    # A rare class gets no agreement either. And where a gap needs a number, workers may all abstain on hard tasks.
+    if (found == "gap" and (scale or (not grid and share < 0.25))) or (
+        found == "class" and grid and text[0] == "-" and share > 0.4
+    ):
+        found = ""
     if not found:
         raise _question(name, text, rows.label, "How the workers agree does not tell")
     return found == "gap"

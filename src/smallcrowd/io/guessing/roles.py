@@ -8,8 +8,9 @@ import numpy as np
 
 from smallcrowd.io import compound, names
 from smallcrowd.io.columns import Column
+from smallcrowd.io.guessing.agreement import alpha
 from smallcrowd.io.guessing.choice import MOST_REPEATS, Candidate, Standing, Trial
-from smallcrowd.io.guessing.columns import name_or_number, vocabulary
+from smallcrowd.io.guessing.columns import name_or_number
 from smallcrowd.io.guessing.headings import is_key
 from smallcrowd.io.rows import Request, Rows
 from smallcrowd.io.table import Table
@@ -27,6 +28,9 @@ def arrangements(table: Table, request: Request, known: Mapping[str, int]) -> It
         return
     columns, nobody = table.all_columns, [None] * (len(request.tables) > 1)
     tasks, workers, labels = ([known[role]] if role in known else free for role in ("task", "worker", "label"))
+    if nobody and request.label is None and "label" in known:  # Each file may repeat the class that was shown.
+        labels = free
+    standing = Standing.OFFERED if "label" in known and labels is free else Standing.POSSIBLE
     headless = not table.typed and not known and any(table.header[at] in columns[at].ids.each() for at in free)
     for task, worker in product(tasks, [*workers, *nobody] if "worker" not in known else workers):
         own = columns[task]
@@ -44,7 +48,10 @@ def arrangements(table: Table, request: Request, known: Mapping[str, int]) -> It
                     if at is not None
                 }
                 yield Candidate(
-                    {"format": "long", **options}, "a row for each label", oriented=bool(known.keys() - {"label"})
+                    {"format": "long", **options},
+                    "a row for each label",
+                    standing,
+                    oriented=bool(known.keys() - {"label"}),
                 )
 
 
@@ -95,16 +102,16 @@ def rivals(table: Table, request: Request, rows: Rows, places: Mapping[str, int]
         return offer("task", keys, "") if keys else []
     if "label" not in guessed:
         return []
-    one_class, named_too = _distinct(rows.label) == 1, [at for at in spare if table.keys[at] in names.LABEL]
-    if not one_class and not (named_too and len(rows.task) - _distinct(rows.task) >= 8 and usual.agreement.value == 1):
+    one_class = _distinct(rows.label) == 1
+    if not one_class and not (len(rows.task) - _distinct(rows.task) >= 8 and usual.agreement.value == 1):
         return []
     answers = [
         ("label", name)
-        for name, column in load(spare if one_class else named_too).items()
+        for name, column in load(spare).items()
         if _could_be_answers(column, [rows.task, rows.worker], min(_FEW_CLASSES, len(column) // 2))
-        and (one_class or vocabulary(column).keys() & vocabulary(rows.label).keys())
+        if one_class or names.key(name) in names.LABEL or alpha(rows.task.codes, column.codes).above_chance()
     ]
-    doubt = f"workers never differ in {guessed['label']!r}, which may be the true class and not their answer."
+    doubt = f"workers never differ in {guessed['label']!r}, which may describe the task and not be their answer."
     return offer("label", answers, doubt) if answers else []
 
 

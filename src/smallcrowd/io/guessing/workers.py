@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+import numpy as np
+
 from smallcrowd.data.errors import some, warn
 from smallcrowd.io import names
 from smallcrowd.io.columns import Column
@@ -86,7 +88,12 @@ def doubt_workers(table: Table, columns: Mapping[int, Column], workers: list[int
     series = [one and len(re.findall(r"\d+", head)) < 2 for one, head in zip(series, heads, strict=True)]
     titled = [not set(names.words(head)).isdisjoint(names.WORKER) for head in heads]
     others_named = sum(map(max, series, titled)) >= 2
-    suspects = {at: others_named and not titled[at] for at in range(len(workers)) if not series[at]}
+    after_summary = np.cumsum([is_derived_name(table.header[place - 1]) for place in workers]) > 0
+    suspects = {
+        at: (others_named and not titled[at]) or (at > 1 and after_summary[at])
+        for at in range(len(workers))
+        if not series[at]
+    }
     if found := derived_columns(grid, suspects):
         causes = "; ".join(f"{heads[at]!r} {cause}" for at, cause in sorted(found.items()))
         return f"{causes}.", [[place for at, place in enumerate(workers) if at not in found]]

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Collection, Mapping
 from functools import reduce
+from itertools import product
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from smallcrowd.io.table import Table
 _TASK = ("task", "filepath", "beginpath", "infile", *names.TASK)
 _SHARE = (*names.SHARE, "confidence", "conf", "score", "predictionscore")
 _SHARE_WORDS = {"probability", "prob", "proba", "confidence", "conf", "score", "certainty"}
-_CLASS_WORDS = {"label", "class", "answer", "species", "category", "output", "response", "guess"}
+_CLASS_WORDS = {"label", "class", "answer", "species", "category", "output", "response", "guess", "top"}
 _PREDICTED = {"prediction", "predictions", "predicted", "predict", "pred", "preds", "yhat"}
 _MACHINES = {"model", "machine", "classifier", "llm", "gpt", "ai", "auto"}
 _PEOPLE = {"human", "manual", "expert", "gold", "true", "truth", "actual", "sure"}
@@ -75,6 +76,8 @@ def read_shares(table: Table, task: Column, columns: Columns, known: Collection[
     """`known` are the folded names of the classes. A task without a prediction is kept, without shares."""
     if not task.filled.any():
         raise table.error("it holds no predictions.")
+    if len(columns) > 1 and re.fullmatch(r"0[.,]\d+", table.header[-1]) and not names.roles(table.header):
+        raise table.error("it seems to have no header. Add one, such as task,label,probability.")
     if table.has("observationtype", "scientificname") and named is None:
         task, columns, named = _observations(table, task, columns)
     by_class = {} if named else _matrix(table, columns, known)
@@ -85,6 +88,10 @@ def read_shares(table: Table, task: Column, columns: Columns, known: Collection[
         at = table.named(named, "--prediction-label") if named else _label_column(table, columns, known)
         if at not in columns:
             raise table.error(f"{table.header[at]!r} cannot hold both the ids and the classes. Give --prediction-task.")
+        if (lists := columns[at].where(lambda text: text.startswith('["'))).any():
+            raise table.error(
+                "this is a list of classes. Give a row for each, with its probability.", int(lists.argmax())
+            )
         choices = _ranked(table, columns, at)
     row = np.tile(np.arange(len(task)), len(choices))
     label, share = Column.stack([label for label, _ in choices]), np.concatenate([share for _, share in choices])
@@ -135,7 +142,8 @@ def _matrix(table: Table, columns: Columns, known: Collection[str]) -> Mapping[s
     if len(numeric) < 2 or (has_parts(table) and named):
         return {}
     small = [at for at in numeric if is_known[at] or np.nanmax(values_of(columns[at])) <= 1]
-    for places in (numeric, small, [at for at in numeric if is_known[at]]):
+    runs = [small[start : len(small) - end] for start, end in sorted(product(range(3), repeat=2), key=sum)]
+    for places in (numeric, small, [at for at in numeric if is_known[at]], *runs[1:]):
         if _sum_to_one([columns[at] for at in places]) and (not named or any(map(is_known.get, places))):
             return {table.header[at]: at for at in places}
     if sum(is_known.values()) < 2:
@@ -143,6 +151,8 @@ def _matrix(table: Table, columns: Columns, known: Collection[str]) -> Mapping[s
             return {}
         totals = np.nansum([numbers(table, columns, at) for at in numeric], axis=0)
         totals, stems = np.extract(totals, totals), {table.keys[at].strip("0123456789") for at in numeric}
+        if all(abs(np.nansum(_numbers(table, columns, at)) - 1) < 0.02 for at in numeric):
+            raise table.error("its columns sum to 1, and not its rows. Give a row for each task, not for each class.")
         is_series = len(stems) == 1 and any(stems)
         if (is_series or small != numeric) and len(totals) and np.ptp(totals) > 0.04 * totals.max():
             raise table.error(
@@ -184,10 +194,12 @@ def _label_column(table: Table, columns: Columns, known: Collection[str]) -> int
     others = [at for at in columns if at != share and at not in named]
     if not (found := [at for at in named if _is_machines(table.header[at])]):
         classes = {*known, *(values[named[0]] if named else ())}
-        words = [at for at in others if not is_numeric(columns[at]) and _first_choice(table, at) == at]
+        words = [at for at in others if not is_numeric(columns[at]) and _first_choice(table, at) in (at, None)]
         found = named + [at for at in words if 2 * len(values[at] & classes) > len(values[at])]
         found = [at for at in found if _PEOPLE.isdisjoint(names.words(table.header[at]))]
     found = [at for at in found if not values[at].isdisjoint(known)] or found
+    if found and is_numeric(columns[found[0]]) and values[found[0]].isdisjoint(known) and table.find("name") in others:
+        found[0] = table.keys.index("name")  # As YOLO gives a class by its number too.
     if not named and not found and len(others) == 1 and not holds_shares(columns[others[0]]):
         return others[0]
     rivals = [at for at in found[1:] if _disputes(columns[at], columns[found[0]], table.header[at])]

@@ -96,7 +96,12 @@ def matching_ids(table: Table, labels: Labels, *usual: Split) -> Split:
         if not len(known) or (match_files(way[0].ids, known) >= 0).any():
             return way
     for place, column in usual[0][1].items():
-        if place == 0 or table.keys[place] in names.TASK or table.keys[place].endswith("id"):
+        if (
+            place == 0
+            or table.keys[place] in names.TASK
+            or table.keys[place].endswith("id")
+            or len(column.ids) > len(column) / 2
+        ):
             found = Column(np.zeros(0, np.int32), column.ids.take(match_files(column.ids, known) >= 0))
             if len(found.ids) and not probabilities.is_numeric(found):
                 table.note(f"The ids are taken from {table.header[place]!r}, since those match the tasks'.")

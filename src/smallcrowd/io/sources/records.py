@@ -12,7 +12,7 @@ import numpy as np
 from smallcrowd.data.errors import InputError
 from smallcrowd.io import limits
 from smallcrowd.io.columns import Column
-from smallcrowd.io.names import roles
+from smallcrowd.io.names import WORKER, key, roles
 from smallcrowd.io.table import Table
 
 Record = dict[str, Any]
@@ -162,6 +162,9 @@ def _unwrap(document: Record) -> list[Any]:
     if isinstance(document.get("data"), dict) or "completed_by" in document:
         return [document]
     nested = [value for value in lists if value and isinstance(value[0], dict)]
+    if len(nested) == len(values) > 1 and nested[0][0].keys() == nested[1][0].keys():  # Each worker's, or each task's.
+        role = "task" if set(map(key, nested[0][0])) & set(WORKER) else "worker"
+        return [{role: name, **row} for name, rows in document.items() for row in rows if isinstance(row, dict)]
     if len(nested) == 1 or (nested and "data" in document and _is_rows(document["data"])):
         return list(nested[0] if len(nested) == 1 else document["data"])
     if lists and len(lists) == len(values) and len(set(map(len, lists))) == 1:
@@ -170,5 +173,20 @@ def _unwrap(document: Record) -> list[Any]:
     if values and all(isinstance(value, dict) for value in values):
         if by_column:
             return [{name: cells.get(row) for name, cells in document.items()} for row in values[0]]
-        return [{"id": name, **cells} for name, cells in document.items()]
+        return [
+            {"id": name, **{head: _label_in(cell) for head, cell in cells.items()}} for name, cells in document.items()
+        ]
+    inner = [value for value in values if isinstance(value, dict | list)]
+    if (
+        len(inner) == 1
+        and isinstance(inner[0], dict)
+        and not by_column
+        and all(isinstance(each, dict | list) for each in inner[0].values())
+    ):
+        return _unwrap(inner[0]) if inner[0] else [document]  # Beside a version or a date.
     return [document] if by_column else [{"id": name, "value": value} for name, value in document.items()]
+
+
+def _label_in(cell: Any) -> Any:
+    """Where a cell of a table that is keyed both ways also holds a time or a remark."""
+    return cell["label"] if isinstance(cell, dict) and "label" in cell else cell

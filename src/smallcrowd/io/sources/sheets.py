@@ -13,7 +13,7 @@ from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.forks import check_polars
 from smallcrowd.io import limits
 from smallcrowd.io.columns import Column
-from smallcrowd.io.names import GOLD, LABEL, REMARKS, TASK, TIME, WORKER, key, roles
+from smallcrowd.io.names import GOLD, LABEL, REMARKS, SUMMARIES, TASK, TIME, WORKER, key, roles
 from smallcrowd.io.sources.frames import column_of
 from smallcrowd.io.sources.header import SAMPLE_ROWS, find_header, note_title
 from smallcrowd.io.table import Table, match
@@ -38,7 +38,7 @@ class SheetTable(Table):
         start = find_header(rows)
         super().__init__(name, rows[start], first_row=start + 2)
         note_title(self, rows[:start])
-        self.sheet = sheet
+        self.sheet, self.length = sheet, len(cells)
         self._cells = cells.slice(start + 1)
 
     def _load(self, places: Sequence[int]) -> list[Column]:
@@ -66,15 +66,18 @@ def sheet_tables(path: Path, name: str, what: str, choice: SheetChoice) -> list[
     sheets = _read_sheets(path, name)
     if not sheets:
         raise InputError(f"{name}: the workbook is empty.")
-    if named := [sheet for sheet in sheets if key(sheet.sheet) in _SHEET_NAMES.get(what, ())]:
-        return [named[0]]
+    if meant := [sheet for sheet in sheets if key(sheet.sheet) in _SHEET_NAMES.get(what, ())]:
+        return [meant[0]]
     if choice.sheets is not None:
         chosen = _named(name, sheets, choice.sheets)
     else:
         found = {sheet: sum(_has(sheet, wanted) for wanted in choice.columns) for sheet in sheets}
-        best = max(sheets, key=lambda sheet: (found[sheet], min(roles(sheet.header), 3), len(sheet.header) > 1))
+        small = max(sheet.length for sheet in sheets) / 4  # As a list of codes is, beside the labels.
+        named = {sheet: min(roles(sheet.header), 3) for sheet in sheets}
+        rank = {sheet: (found[sheet], named[sheet] == 3, sheet.length > small, named[sheet]) for sheet in sheets}
+        best = max(sheets, key=lambda sheet: (*rank[sheet], len(sheet.header) > 1))
         alike = [sheet for sheet in sheets if found[sheet] == found[best] and _is_like(sheet, best)]
-        chosen = [sheet for sheet in alike if key(sheet.sheet) not in GOLD] or [best]
+        chosen = [sheet for sheet in alike if key(sheet.sheet) not in (*GOLD, *SUMMARIES, "master")] or [best]
     others = [sheet for sheet in sheets if sheet not in chosen]
     for sheet in chosen:
         sheet.name = f"{name}, sheet {sheet.sheet}" if len(sheets) > 1 else name
@@ -108,8 +111,9 @@ def _is_like(sheet: Table, best: Table) -> bool:
     ours, theirs = (
         [next(filter(table.has, usual), None) for usual in (TASK, WORKER, LABEL)] for table in (sheet, best)
     )
-    if ours != theirs:
-        return False
+    if ours != theirs:  # A worker may have reworded the heading of their label.
+        two_columns = len(sheet.header) == len(best.header) == 2
+        return two_columns and ours[0] == theirs[0] is not None and (theirs[2] or " ") in sheet.keys[1]
     fewer, more = sorted((set(table.keys) - {"", *REMARKS, *TIME} for table in (sheet, best)), key=len)
     return all(ours) or fewer == more or (len(fewer) >= 3 and fewer < more and roles([*fewer]) == roles([*more]))
 
