@@ -151,7 +151,7 @@ def _matrix(table: Table, columns: Columns, known: Collection[str]) -> Mapping[s
             return {}
         totals = np.nansum([numbers(table, columns, at) for at in numeric], axis=0)
         totals, stems = np.extract(totals, totals), {table.keys[at].strip("0123456789") for at in numeric}
-        if all(abs(np.nansum(_numbers(table, columns, at)) - 1) < 0.02 for at in numeric):
+        if all(abs(np.nansum(numbers(table, columns, at)) - 1) < 0.02 for at in numeric):
             raise table.error("its columns sum to 1, and not its rows. Give a row for each task, not for each class.")
         is_series = len(stems) == 1 and any(stems)
         if (is_series or small != numeric) and len(totals) and np.ptp(totals) > 0.04 * totals.max():
