@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -21,12 +21,13 @@ from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_model
 from smallcrowd.models.evidence.scorer import STRANGER, entropy
-from smallcrowd.models.inputs import Inputs
+from smallcrowd.models.inputs import Inputs, Sides, lists_sides
 from smallcrowd.models.machines.regression import Ridge
 from smallcrowd.models.machines.teaching import Features, by_class, by_gain
 from smallcrowd.models.registry import DEFAULT, make_model
 
 
+@lists_sides
 def next_tasks(
     labels: Any = None,
     gold: Any = None,
@@ -34,16 +35,9 @@ def next_tasks(
     budget: int,
     classes: Sequence[Any] | None = None,
     tasks: Any = None,
-    reference: Any = None,
     model: str | Estimator = DEFAULT,
-    task_prior: Any = None,
-    worker_groups: Any = None,
-    predictions: Any = None,
-    embeddings: Any = None,
-    taxonomy: Any = None,
-    ordinal: bool = False,
-    off_scale: Any = (),
     seed: int = 0,
+    **sides: Unpack[Sides],
 ) -> Any:
     """`task, gain` for the `budget` tasks that one more label would help most, best first. It needs no labels.
 
@@ -55,7 +49,7 @@ def next_tasks(
     budget, seed = checks.whole("The budget", budget), checks.whole("The seed", seed, least=0)
     with overlap_not_needed():
         table = no_labels(None if classes is None else list(classes)) if labels is None else as_labels(labels)
-    if not len(table) and all(each is None for each in (table.listed, tasks, predictions, embeddings)):
+    if not len(table) and all(each is None for each in (table.listed, tasks, inputs.predictions, inputs.embeddings)):
         raise InputError("There are no tasks to choose from. Give labels, or --tasks, --embeddings or --predictions.")
     table = inputs.read(table)
     table = replace(table, tasks=table.tasks.union(table.unlabelled))
