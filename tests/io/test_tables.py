@@ -351,6 +351,36 @@ def test_doubtful_dates_are_not_guessed(save, times, message, order):
     assert (labels.time, labels.workers.text) == (None, order)
 
 
+DAYS = (("a", "01/02/2024 10:00"), ("b", "01/02/2024 09:00"))
+RESULT = [{"from_name": "kind", "value": {"choices": ["x"]}}]
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        ([("StartDate", "EndDate", "ResponseId", "Q1"), *((day, day, f"R_{who}", "x") for who, day in DAYS)], "q.csv"),
+        (
+            [
+                {"id": 1, "data": {}, "annotations": [{"completed_by": who, "created_at": day, "result": RESULT}]}
+                for who, day in DAYS
+            ],
+            "studio.json",
+        ),
+        (
+            [
+                {"id": 1, "identifications": [{"user_id": who, "created_at": day, "taxon_id": 5, "current": True}]}
+                for who, day in DAYS
+            ],
+            "inaturalist.json",
+        ),
+    ],
+)
+def test_doubtful_dates_are_left_out_of_a_platforms_labels_too(save, content, name):
+    with pytest.warns(DataWarning, match="ambiguous.*same either way"):
+        labels = read_labels(save(content, name))
+    assert (labels.time, [worker[-1] for worker in labels.workers.text]) == (None, ["b", "a"])
+
+
 def test_durations_are_not_times_and_untimed_labels_come_last(save):
     timed = read_labels(save("task,worker,label,time\n1,a,x,12.5\n1,b,x,3\n"))
     assert (timed.time, timed.workers.text) == (None, ["a", "b"])

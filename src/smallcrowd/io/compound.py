@@ -54,7 +54,9 @@ def keyed(table: Table, task: str | None) -> Table:
         found = [match(part, table.header) for part in parts_of(choice)]
         places = [table.header.index(name) for name in found if name is not None]
         if len(places) == len(found):
-            return CompoundKeyTable(table, choice.strip(), places) if len(set(places)) > 1 else table
+            return (
+                CompoundKeyTable(table, choice.strip(), places).standing_for(table) if len(set(places)) > 1 else table
+            )
     return table
 
 
@@ -66,7 +68,6 @@ class CompoundKeyTable(Table):
         header[parts[0]] = name
         super().__init__(table.name, header, table.first_row)
         self.typed, self.in_memory, self.backend = table.typed, table.in_memory, table.backend
-        self.owner, self.notes, self.moments = table.owner, table.notes, table.moments
         self.beneath, self.parts = table, parts
 
     def columns(

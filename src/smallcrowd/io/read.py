@@ -238,7 +238,7 @@ def _read_each(
             rows.task, rows.worker = tidy_ids(table, rows.task, "task"), tidy_ids(table, rows.worker, "worker")
             kept.append(fields_of_rows(entry, table, asked, rows))
             rows.label = note_missing_words(table, rows.label, gaps.KEEP_WORD)
-            if table.dates_are_ambiguous:
+            if table.ambiguous_dates:
                 steps.in_time_order(rows, []).time = None
             if entry.name == "long" and len(tables) > 1 and not table.in_memory:
                 shared.add(rows)

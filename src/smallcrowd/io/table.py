@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -33,12 +33,19 @@ class Table:
         self.header = [plain_letters(cell) for cell in header]
         self.first_row = first_row
         self.notes: list[str] = []
-        self.dates_are_ambiguous = False
+        self.ambiguous_dates: list[str] = []
+        """The columns whose dates may set the order of the rows, and cannot be kept."""
         self.moments: dict[int, Array] = {}
         """The times that were taken out of a `clock` column."""
         self.missing_words: set[str] = set()
         self._warned: set[str] = set()
         check_width(name, len(header))
+
+    def standing_for(self, source: "Table") -> Self:
+        """For a table that is made from another, to which all that is found in reading it then belongs."""
+        self.owner, self.notes, self.moments = source.owner, source.notes, source.moments
+        self.missing_words, self.ambiguous_dates = source.missing_words, source.ambiguous_dates
+        return self
 
     def _load(self, places: Sequence[int]) -> list[Column]:
         raise NotImplementedError

@@ -107,7 +107,7 @@ def _spelled(table: Table, name: str, column: Column, taken: Array | None) -> Ar
             f"give the day or the month first. {outcome} are left out of the result. Write them as year-month-day to "
             "use them."
         )
-        table.dates_are_ambiguous = True
+        table.ambiguous_dates.append(name)
         return day_first if agree else None
     if not unread[0].any() or not unread[1].any():
         return month_first if unread[0].any() else day_first

@@ -40,6 +40,4 @@ def _identifications(table: Table) -> Table:
         return table
     listed = ((task, each) for task in table.records for each in objects_in(task, "identifications"))
     records = [{"observation_id": task.get("id"), **each} for task, each in listed]
-    inner = RecordTable(table.name, records)
-    inner.notes = table.notes
-    return inner
+    return RecordTable(table.name, records).standing_for(table)

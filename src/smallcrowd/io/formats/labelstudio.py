@@ -81,7 +81,7 @@ def _read_full(table: RecordTable, request: Request) -> Rows:
     # A control in which nothing was ticked leaves no result.
     questions = request.by_question([_results(annotation) for _, annotation in pairs], absent=[])
     question = choose_question(table, request.answer, questions)
-    flat = RecordTable(table.name, [_row(task, annotation) for task, annotation in pairs])
+    flat = RecordTable(table.name, [_row(task, annotation) for task, annotation in pairs]).standing_for(table)
     task = flat.named(request.task or "id", "--task", {"id": 0} if request.task is None else flat.prefixed("data."))
     worker, time = flat.named(request.worker or "annotator", "--worker"), flat.find("createdat")
     columns = flat.all_columns if len(request.tables) > 1 else flat.columns([task, worker, time])
@@ -92,9 +92,7 @@ def _read_full(table: RecordTable, request: Request) -> Rows:
     rows.move_to_gold(np.array([_flagged(annotation, _TRUTH) for _, annotation in pairs], dtype=bool))
     if not any(map(_is_lone_annotation, table.records)):
         data = {name: columns[place] for name, place in flat.prefixed("data.").items() if place in columns}
-        flat.owner = table.owner
         rows.origin = _origin(flat, request, rows.task, columns, data)
-    table.notes += flat.notes
     unanswered = sum(not _is_lone_annotation(task) and not any(map(task.get, _LISTS)) for task in table.records)
     if unanswered:
         table.note(f"{count(unanswered, 'task')} without any annotation left out.")

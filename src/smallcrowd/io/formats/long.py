@@ -143,7 +143,7 @@ def read(table: Table, request: Request, answers: Sequence[int] = (), label: Col
     if layout.question is not None:
         label = _keep_question(table, request, columns[layout.question], task, label)
     times = read_times(table, layout.time, columns, layout.date)
-    detail = layout.detail(table, headless=headless, timed=times is not None and not table.dates_are_ambiguous)
+    detail = layout.detail(table, headless=headless, timed=times is not None and not table.ambiguous_dates)
     if "worker" in places:
         worker = columns[places["worker"]]
     else:

@@ -88,7 +88,7 @@ def _responses(table: Table) -> "_Responses":
             imports, above = cells, row + 1
         elif row == 0 and (_are_wordings(table, cells) or any(map(_IMPORT.match, top[-1]))):
             wordings, above = cells, row + 1
-    return _Responses(table, wordings, imports, above)
+    return _Responses(table, wordings, imports, above).standing_for(table)
 
 
 def _are_wordings(table: Table, cells: list[str]) -> bool:
@@ -112,8 +112,7 @@ class _Responses(Table):
         pairs = zip(table.header, wordings, strict=True)
         header = [wording if re.fullmatch(r"V\d+", name) else name for name, wording in pairs]
         super().__init__(table.name, header, table.first_row + above)
-        self.typed, self.notes, self.missing_words = table.typed, table.notes, table.missing_words
-        self._table, self._above, self._imports = table, above, imports
+        self.typed, self._table, self._above, self._imports = table.typed, table, above, imports
         first: dict[str, str] = {}
         bases = (re.sub(r"^\d+_|_\d+$", "", name) for name in header)
         self.wordings = [first.setdefault(base, wording) for base, wording in zip(bases, wordings, strict=True)]

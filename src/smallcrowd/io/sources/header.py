@@ -20,9 +20,8 @@ def find_header(rows: list[list[str]]) -> int:
     start = next(place for place, cells in enumerate(filled) if cells)
     candidates = range(start, min(len(rows), start + _MOST_TITLE_ROWS))
     for place in candidates:
-        if roles([cell for cell in filled[place] if cell.lower() not in ("no", "true")]) >= 2 and len(
-            filled[place]
-        ) >= min(usual, 3):
+        named = roles([cell for cell in filled[place] if cell.lower() not in ("no", "true")]) >= 2
+        if named and len(filled[place]) >= min(usual, 3):
             return place
         if len(filled[place]) > 3 and len(set(filled[place])) == len(filled[place]) >= usual:
             break
