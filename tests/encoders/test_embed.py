@@ -168,3 +168,8 @@ def test_a_picture_opens_upright(kind):
 def test_forty_megapixels_open_small(tmp_path):
     Image.new("L", (7728, 5152), 90).save(tmp_path / "large.jpg")
     assert open_picture(tmp_path / "large.jpg", 224).size == (966, 644)
+
+
+def test_measurements_in_floats_are_not_black(tmp_path):
+    Image.fromarray(np.linspace(0, 1, 64, dtype=np.float32).reshape(8, 8)).save(tmp_path / "a.tif")
+    assert np.ptp(np.asarray(open_picture(tmp_path / "a.tif"))) == 255

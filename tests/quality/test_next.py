@@ -128,3 +128,10 @@ def test_the_command(run, tmp_path):
         table = pd.read_csv(tmp_path / "o.csv")
         assert list(table) == ["task", "gain"]
         assert names(table) == names(next_tasks(*files, embeddings=given, classes=CLASSES, budget=7))
+
+
+def test_labels_typed_into_the_last_list_are_read_and_never_replaced(run, tmp_path):
+    (typed := tmp_path / "round.csv").write_text("task,gain,flower\na,0.9,rose\nb,0.8,iris\nc,0.7,\n")
+    (labels := tmp_path / "labels.csv").write_text("task,worker,label\na,u,x\na,v,y\n")
+    assert "would be lost" in run("next", labels, "--budget", 1, "-o", typed, code=2).err
+    assert run("convert", typed).out == "task,worker,label\na,round,rose\nb,round,iris\n"

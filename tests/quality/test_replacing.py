@@ -124,3 +124,10 @@ def test_the_command_and_its_report_answer_in_words(run, tmp_path):
     assert "0 of 20 workers flagged" in said
     for text in (said, (tmp_path / "r.html").read_text()):
         assert "model.csv can replace a worker" in text
+
+
+def test_a_machine_that_gives_one_workers_answers_proves_nothing():
+    truth = pd.Series(np.random.default_rng(0).choice(CLASSES, 200), name="label").rename_axis("task")
+    given = [bare(truth, 0.7, seed).assign(worker=f"w{seed}") for seed in range(4)]
+    assert rated(pd.concat(given), given[0].drop(columns="worker"))["replaces"] == "copy"
+    assert rated(pd.concat(given), truth.reset_index())["replaces"] == "yes"

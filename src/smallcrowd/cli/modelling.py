@@ -1,6 +1,7 @@
 """The options that say how labels are modelled. They are declared here once, and commands hand them on."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -88,7 +89,9 @@ class Modelling:
 
         own, others = fields_in(self.tasks, keep, reading.encoding)
         alone = self.predictions[0] if self.predictions and not files else None
-        labels = self.with_tasks(reading.read_any(files, "" if alone else ",".join(others), self.taxonomy, tree), own)
+        with overlap_not_needed() if self.embeddings else nullcontext():  # The machine checks single labels.
+            labels = reading.read_any(files, "" if alone else ",".join(others), self.taxonomy, tree)
+        labels = self.with_tasks(labels, own)
         if alone and others:
             labels = replace(labels, fields=labels.fields + read_fields(alone, others, labels, self.prediction_task))
         return labels, self.beside(labels, reading)

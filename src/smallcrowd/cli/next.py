@@ -1,5 +1,7 @@
 """`smallcrowd next`"""
 
+from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,7 +11,7 @@ from smallcrowd.cli.modelling import Modelling, models_labels
 from smallcrowd.cli.options import KeepFields
 from smallcrowd.cli.output import Output, check_output, emit
 from smallcrowd.cli.reading import GoldFile, OptionalLabelFiles, Reading, reads_labels
-from smallcrowd.data.errors import count, overlap_not_needed
+from smallcrowd.data.errors import InputError, count, overlap_not_needed
 
 
 @reads_labels
@@ -37,7 +39,22 @@ def next(
     from smallcrowd.quality.choosing import next_tasks
 
     check_output(output, [*(files or ()), gold, *modelling.files])
+    if output is not None and output.is_file():
+        _keep_typed_labels(output, keep)
     with overlap_not_needed():
         labels, keywords = modelling.read(reading, files, keep)
     emit(table := next_tasks(labels, gold, budget=budget, seed=seed, **keywords), output)
-    say(f"Chose {count(len(table), 'task')}. Get one more label for each, and run this again with all the labels.")
+    again = " Get one more label for each, and run this again with all the labels." * bool(len(table))
+    say(f"Chose {count(len(table), 'task')}.{again}")
+
+
+def _keep_typed_labels(path: Path, keep: str) -> None:
+    """People type their labels into the last list."""
+    from smallcrowd.io.names import key
+    from smallcrowd.io.sources.opening import open_tables
+
+    ours, added = {"task", "gain", *map(key, keep.split(","))}, []
+    with suppress(InputError), open_tables(path) as tables:
+        added = [name for table in tables if table.has("gain") for name in table.header if key(name) not in ours]
+    if added:
+        raise InputError(f"{path} has gained the column {added[0]!r}, which would be lost. Choose another name for -o.")

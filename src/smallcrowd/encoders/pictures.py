@@ -4,6 +4,7 @@ import io
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
@@ -32,6 +33,9 @@ def plain_pixels(opened: Image.Image, side: int) -> Image.Image:
     image = opened
     with suppress(Exception):  # Broken metadata is no reason to refuse the picture.
         image = ImageOps.exif_transpose(opened)
+    if image.mode == "F":  # Measurements have no fixed range.
+        values = np.nan_to_num(np.asarray(image))
+        image = Image.fromarray((255 * (values - values.min()) / (np.ptp(values) or 1)).astype(np.uint8))
     if image.mode.startswith("I"):
         image = image.convert("I").point(lambda value: value * (1 / 256)).convert("L")
     if image.has_transparency_data:

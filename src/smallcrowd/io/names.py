@@ -68,7 +68,7 @@ GOLD = _spellings(
 GROUP = _spellings("group crowd workergroup team role type kind category level", ",name,id")
 SHARE = ("probability", "prob", "proba", "p", "share", "weight")
 TALLY = ("n", "count", "counts", "freq", "frequency", "votes", "nvotes", "numvotes", "weight")
-REMARKS = _spellings("note comment remark description confidence consensus majority total", ",s")
+REMARKS = _spellings("note comment remark description confidence consensus majority total gain", ",s")
 ROUND = _spellings(
     "round trial session repeat repetition replicate pass attempt occasion version wave", ",id,no,number"
 )

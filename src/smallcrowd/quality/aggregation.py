@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from smallcrowd.data.errors import ConvergenceWarning, InputError, count, suggest, warn
+from smallcrowd.data.errors import ConvergenceWarning, InputError, count, some, suggest, warn
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.side import refuse_consensus
 from smallcrowd.data.votes import unlike_the_whole
@@ -150,12 +150,20 @@ def doubt_guesses(fit: Fit, problem: Problem, random_sample: bool) -> None:
     overruled = lone & fit.machines.priors.present & (fit.consensus.label != fit.machines.crowd_label)
     if overruled.any() and not random_sample and 2 * lone.sum() > np.count_nonzero(problem.labels.per_task):
         warn(
-            f"A machine overruled the only label of {count(int(overruled.sum()), 'task')}, but little shows which of "
-            "the two erred. Get second labels, or give gold for a few hundred random tasks with --random-sample."
+            f"A machine overruled the only label of {count(int(overruled.sum()), 'task')}, such as "
+            f"{some(problem.labels.tasks.take(overruled).head(3))}, but little shows which of the two erred. "
+            "Get second labels, or give gold for a few hundred random tasks with --random-sample."
         )
     blind = (problem.labels.per_task == 0) & (problem.gold.row < 0) & ~fit.machines.priors.present
     if n_blind := int(np.count_nonzero(blind)):
-        warn(f"{count(n_blind, 'task')} with no label and no trusted prediction got the commonest class, as a guess.")
+        warn(
+            f"{count(n_blind, 'task')} with no label and no trusted prediction got the commonest class, as a guess. "
+            "Their probabilities mean little. Label more, as `smallcrowd next` suggests."
+        )
+    elif fit.machines.ridge is not None and not problem.labels.per_task.all():
+        named = np.concatenate([problem.labels.label, problem.gold.label[problem.gold.tasks]])
+        if unnamed := fit.classes.take(np.setdiff1d(np.flatnonzero(~fit.classes.is_group), named)).text:
+            warn(f"No label names {some(unnamed)}, so the machine gives such tasks other classes, and may seem sure.")
 
 
 def _check_reading(reading: Mapping[str, Any], labels: Any) -> None:

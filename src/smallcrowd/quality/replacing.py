@@ -22,6 +22,7 @@ _VERDICTS = {
     "yes": "{0} can replace a worker, given the margin for its lower cost." + _FIGURES,
     "no": "{0} is not shown to be good enough to replace a worker." + _FIGURES,
     "undecided": "These tasks cannot show whether {0} can replace a worker: always giving one class passes too.",
+    "copy": "{0} gives one worker's answers, mistakes included, so one may have copied the other. That proves nothing.",
     "too few labels": "There are too few labels to tell whether {0} can replace a worker. Two, or better three, "
     f"must each label {FEWEST_TASKS} tasks that also have its prediction and someone else's label.",
 }
@@ -59,6 +60,13 @@ def alt_test(labels: Labels, choice: Ints, margin: float) -> tuple[str, int, flo
     if len(n := labels.per_worker[tested := labels.per_worker >= FEWEST_TASKS]) < 2:
         return "too few labels", len(n), np.nan, np.nan
     support = count_votes(labels) @ (likeness := _likeness(Classes.of(labels.classes)))
+
+    given, outvoted = labels.label, 2 * support[labels.task, labels.label] < labels.per_task[labels.task]
+    alike, mistakes = (
+        np.bincount(labels.worker, each, len(tested))[tested] for each in (given == choice[labels.task], outvoted)
+    )
+    if not Classes.of(labels.classes).scale and ((alike == n) & (mistakes >= 0.1 * n)).any():
+        return "copy", len(n), np.nan, np.nan
 
     def contest(answer: Ints) -> tuple[float, float]:
         own, rival = (support[labels.task, each] - likeness[labels.label, each] for each in (labels.label, answer))

@@ -37,7 +37,9 @@ class Doubt:
 
     def tally(self) -> str:
         named = [f"{inline(name)}\u00a0\u00d7{times}" for name, times in self.votes.items()]
-        return ", ".join(named[:3]) + f" and {count(sum([*self.votes.values()][3:]), 'other')}" * (len(named) > 3)
+        return (", ".join(named[:3]) or "none") + f" and {count(sum([*self.votes.values()][3:]), 'other')}" * (
+            len(named) > 3
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,7 +110,8 @@ def review_of(model: Estimator, done: Aggregation, seed: int, margin: float = 0.
 
 def _doubtful(consensus: Consensus, problem: Problem) -> tuple[Doubt, ...]:
     labels, names = problem.labels, problem.labels.classes.text
-    unsure = np.flatnonzero((problem.gold.row < 0) & (labels.per_task > 0) & (consensus.probability < SURE))
+    seen = (labels.per_task > 0) | bool(labels.machines)
+    unsure = np.flatnonzero((problem.gold.row < 0) & seen & (consensus.probability < SURE))
     doubts = []
     for task in unsure[np.argsort(consensus.probability[unsure], kind="stable")[:N_DOUBTFUL]]:
         own = labels.take(labels.task == task)

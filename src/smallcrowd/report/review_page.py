@@ -38,7 +38,7 @@ class _View:
     """What the plots and the templates need to know of a review.
 
     Attributes:
-        open: (task,) those that the crowd had to decide.
+        open, helped: (task,) those that the crowd and machines had to decide, and those that a trusted machine saw.
         sizes: (class,) its tasks by the consensus.
         people: the workers' columns without the machines, which come first.
         label_accuracy: None where no label has gold or another label to check it.
@@ -51,7 +51,9 @@ class _View:
         consensus, labels = review.fit.consensus, review.problem.labels
         self.review, self.classes, self.tree = review, labels.classes.text, review.fit.classes
         self.measure = "share of the vote" if review.fit.traits.link == "votes" else "probability"
-        self.open, self.sure = (review.problem.gold.row < 0) & (labels.per_task > 0), consensus.probability >= SURE
+        self.helped = review.fit.machines.priors.present if review.fit.machines else np.zeros(len(labels.tasks), bool)
+        self.open = (review.problem.gold.row < 0) & ((labels.per_task > 0) | self.helped)
+        self.sure = consensus.probability >= SURE
         self.n_lone = np.count_nonzero(self.sure & self.open & (labels.per_task == 1))
         self.sizes = np.bincount(consensus.label, minlength=len(self.classes))
         self.rough = (self.sizes < FEW_TASKS) & (self.sizes > 0)
@@ -80,9 +82,10 @@ class _View:
         shown.sort(key=lambda code: -self.sizes[code])
         sizes, sure = self.sizes[shown], np.bincount(consensus.label[self.sure], minlength=len(self.classes))[shown]
         bars = {"90% or more" if self.open.all() else "90% or more, or gold": sure, "less sure": sizes - sure}
-        bars = {"one unchecked label": sizes} if self.label_accuracy is None else bars
+        checked = self.label_accuracy is not None or self.helped.any()
+        bars = bars if checked else {"one unchecked label": sizes}
         drawn: Plots = {"classes": partial(plots.stacked_bars, [self.classes[code] for code in shown], bars, "Tasks")}
-        if self.open.any() and self.label_accuracy is not None:
+        if self.open.any() and checked:
             drawn["certainty"] = partial(
                 plots.histogram, consensus.probability[self.open], self.measure.capitalize(), SURE
             )

@@ -103,6 +103,8 @@ def _as_tasks(name: str, given: Ids, tasks: Ids, labels: Labels) -> tuple[Ids, I
     unmatched = labels.tasks.take(np.setdiff1d(np.arange(n_labelled), codes))
     if len(labels) and not matched:
         raise no_match(name, given, labels.tasks, "--task and --prediction-task choose the id columns")
+    if not len(labels) and labels.listed is not None and (codes < 0).all():
+        raise no_match(name, given, tasks, "Make it from the same folder or table as --tasks")
     if near := near_misses(new, unmatched, "task"):
         warn(f"{name}: {near}")
     elif matched < n_labelled / 2:

@@ -22,7 +22,7 @@ from smallcrowd.io.side.task_ids import match_files, near_misses, no_match
 from smallcrowd.io.table import Table, match
 
 _SUFFIXES: dict[Kind, tuple[str, ...]] = {
-    "picture": (".jpg", ".jpeg", ".png", ".heic", ".heif", ".webp", ".avif", ".tif", ".tiff", ".bmp", ".gif"),
+    "picture": (".jpg", ".jpeg", ".jfif", ".png", ".heic", ".heif", ".webp", ".avif", ".tif", ".tiff", ".bmp", ".gif"),
     "sound": (".wav", ".mp3", ".flac", ".ogg", ".opus", ".m4a", ".aac"),
     "text": (".txt",),
 }

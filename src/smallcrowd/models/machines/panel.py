@@ -108,8 +108,11 @@ class Panel:
                 continue
             assert self.classifier is not None
             own, learned = set(given.columns), set(self.classifier.columns)
-            if odd := [min(each) for each in (own - learned, learned - own) if each]:
-                raise InputError(f"{given.name}: the encoder or columns are not those fitted. See {' and '.join(odd)}.")
+            if own != learned:
+                raise InputError(
+                    f"{given.name}: the encoder or columns are not those fitted. It has {min(own - learned or own)}, "
+                    f"and the rule has {min(learned - own or learned)}. Embed with the rule's encoder, or fit again."
+                )
             opinions.append(self.classifier.opinions(given, labels.tasks))
         return Priors(self.trust, opinions)
 
