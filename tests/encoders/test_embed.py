@@ -150,7 +150,7 @@ def test_a_stored_rule_refuses_another_encoder(tmp_path):
     smallcrowd.fit_rule(labels, truth, target_accuracy=0.8, embeddings=own).save(tmp_path / "rule.npz")
     rule = smallcrowd.load_rule(tmp_path / "rule.npz")
     assert len(smallcrowd.decide(labels, rule, embeddings=own)) == 300
-    with pytest.raises(InputError, match=r"encoder.*a@2#0 and a@1#0"):
+    with pytest.raises(InputError, match=r"has a@2#0, and the rule has a@1#0"):
         smallcrowd.decide(labels, rule, embeddings=other)
 
 
