@@ -15,6 +15,17 @@ from smallcrowd.models.machines.regression import SHARPNESS, Ridge
 pytestmark = pytest.mark.filterwarnings("ignore::smallcrowd.DataWarning")
 
 
+def misleading(truth):
+    """Sure and wrong on 15% of the tasks."""
+    return clustered(truth.mask(np.arange(len(truth)) % 5 == 0, truth.shift(1, fill_value="fox")), 0.6)
+
+
+def varied(seed=0):
+    """One label a task, from a careful worker or a poor one."""
+    (careful, truth), (poor, _) = crowd(1000, 1, 0.96, seed), crowd(1000, 1, 0.5, seed)
+    return pd.concat([careful[::2].assign(worker=0), poor[1::2].assign(worker=1)]).sort_index(), truth
+
+
 @pytest.mark.parametrize("n_columns", [1, 8, 150])
 def test_the_classifier_is_scikit_learns_and_no_task_teaches_its_own(n_columns):
     random, tasks, taught = np.random.default_rng(0), Ids(np.arange(100)), np.arange(60)
@@ -38,7 +49,7 @@ def test_the_classifier_is_scikit_learns_and_no_task_teaches_its_own(n_columns):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_hundred_single_labels_teach_more_beside_unlabelled_tasks(seed):
-    labels, truth = crowd(1000, 1, seed=seed)
+    labels, truth = varied(seed)
     given, labels = clustered(truth, 0.6, seed), labels[:100]
     table = aggregate(labels, embeddings=given)
     assert accuracy(table, truth) > 0.93
@@ -77,6 +88,25 @@ def test_too_few_labelled_embeddings_get_no_weight(n_embedded):
 
 def test_second_labels_show_that_the_classifier_is_sure_and_wrong():
     labels, truth = crowd(1000, 2, 0.96)
-    looks = truth.mask(np.arange(1000) % 5 == 0, truth.shift(1, fill_value="fox"))
     labels = labels[(labels.index < 400) | (labels.index % 2 == 0)]
-    assert accuracy(aggregate(labels, embeddings=clustered(looks, 0.6)), truth) > 0.945
+    assert accuracy(aggregate(labels, embeddings=misleading(truth)), truth) > 0.945
+
+
+@pytest.mark.parametrize("n_workers", [1, 20, 300])
+def test_a_careful_crowds_lone_labels_stand_against_a_classifier_that_is_sure_and_wrong(n_workers):
+    labels, truth = crowd(1000, 1, 0.96)
+    labels["worker"] = np.random.default_rng(0).permutation(1000) % n_workers
+    table = aggregate(labels, embeddings=misleading(truth))
+    assert accuracy(table, truth) > accuracy(labels, truth) - 0.015
+    assert table["probability"].mean() == pytest.approx(accuracy(table, truth), abs=0.05)
+
+
+def test_a_classifier_that_is_sure_and_wrong_still_overrules_poor_workers():
+    labels, truth = varied()
+    assert accuracy(aggregate(labels, embeddings=misleading(truth)), truth) > accuracy(labels, truth) + 0.08
+
+
+@pytest.mark.parametrize(("right", "given", "least"), [(0.75, clustered, 0.97), (0.96, misleading, 0.92)])
+def test_gold_shows_who_errs(right, given, least):
+    labels, truth = crowd(1000, 1, right, seed=2)
+    assert accuracy(aggregate(labels, truth[:60], embeddings=given(truth)), truth[60:]) > least

@@ -38,8 +38,8 @@ class Anchor(NamedTuple):
         if not len(problem.priors.tasks):
             return belief
         lone = (tasks.n_votes < 1.5) & (problem.priors.row >= 0) & (problem.gold.row < 0)
-        voted, stated, edge, rows = belief.shares[lone], tasks.stated[lone], problem.edge, np.flatnonzero(lone)
-        both = voted + problem.voice * stated if edge is None else (stated + 1e-9) * edge[tasks.of(rows)] ** voted
+        voted, stated, edge = belief.shares[lone], tasks.stated[lone], problem.edge
+        both = voted + problem.voice * stated if edge is None else (stated + 1e-9) * edge[lone, None] ** voted
         belief.shares[lone] = normalise(both)
         return Belief.of(tasks, belief.shares)
 

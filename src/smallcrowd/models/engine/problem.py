@@ -28,7 +28,7 @@ class Problem:
     features: tuple[Feature, ...] = ()
     groups: Feature | None = None
     edge: Floats | None = None
-    """(class + 1,) The factor by which one label raises the odds of its class, where machines have shown it."""
+    """(task,) The factor by which its lone label raises the odds of that class, where machines have shown it."""
     voice: float = 1.0
     """Otherwise, the votes that a stated prior has against a lone label."""
     _shared: dict[str, Layout] = field(default_factory=dict, repr=False)

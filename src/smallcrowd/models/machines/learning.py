@@ -3,7 +3,7 @@
 At first the votes stand for the truth, which blames the machines for every disagreement. The model is then fitted with
 their prior, which shows how good the workers are, and the trust is learned again from the workers' likelihood. That
 needs gold, or tasks with several labels. Without either, nothing shows who erred, and the machines keep the blame.
-Only a classifier that is learned from embeddings can share it out.
+Only a classifier that is learned from embeddings can pass some on, to workers who differ from it more than others do.
 """
 
 from collections.abc import Callable
@@ -13,10 +13,13 @@ from pathlib import PurePath
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from smallcrowd.data.arrays import Bools, Floats, Ints, normalise, softmax
 from smallcrowd.data.classes import Classes
+from smallcrowd.data.codes import sums
 from smallcrowd.data.ids import mix
+from smallcrowd.data.labels import Labels
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.predictions import Embeddings, Predictions
 from smallcrowd.data.votes import count_votes
@@ -35,6 +38,8 @@ _BARE_VOICE = 1 / 3
 """Bare classes never show where a machine is sure. With a whole vote, chance would decide who wins a dispute."""
 _GUESSING = np.linspace(0.1, 0.87, 12) ** 2
 """The shares of guessed labels that are tried. Each stands for a range in proportion to its root."""
+_SEEMING, _BLAME = np.linspace(0.01, 0.97, 49), 0.9
+"""What a worker may seem to guess, and the classifier's part of the least. With all, no label is in doubt."""
 
 Fit = TypeVar("Fit", bound=Fitted)
 
@@ -59,21 +64,21 @@ def fit_with_machines(fit_model: Callable[[Problem], Fit], problem: Problem) -> 
         require_bytes(12.0 * len(labels.tasks) * n_classes, "A classifier for these embeddings", "Merge some classes.")
         ridge = Ridge(last, labels.tasks, labelled, _rows(believed, labelled, problem))
     learned = np.array([isinstance(each, Embeddings) for each in labels.machines])
-    likelihood, heeded = _rows(believed, sample, problem), None
+    likelihood, heeded, checked = _rows(believed, sample, problem), None, _checked(problem).sum() >= _FEWEST_CHECKED
     for _ in range(ROUNDS):
         if ridge is not None:
             classifier, own = ridge.learn(_rows(believed, labelled, problem))
             opinions[len(labels.machines) - 1 :] = [own]
-        trial = Trial(np.log(prevalence), *stacked(opinions, sample), learned, _shows_who_errs(problem))
+        trial = Trial(np.log(prevalence), *stacked(opinions, sample), learned, checked)
         if heeded is None:
             heeded = trial.worth_heeding(likelihood)
             if (heeded & learned).any() and ((labels.per_task == 1) & (problem.gold.row < 0)).any():
-                gold = np.where(problem.gold.row[sample, None] >= 0, likelihood, 1)
-                edge, likelihood = _share_blame(trial, heeded & learned, votes[sample].toarray(), gold)
-                problem = replace(problem, edge=np.append(edge, 0))
+                edge, likelihood = _share_blame(trial, heeded & learned, problem, sample)
+                problem = replace(problem, edge=edge)
             elif heeded.any() and np.isin(trial.shares[heeded], (0, 1)).all():
                 problem = replace(problem, voice=_BARE_VOICE)
-        priors = Priors(trial.learn(likelihood, heeded)[0], opinions)
+        # Once the blame is settled, the higher floors can keep the classifier from being too sure.
+        priors = Priors(replace(trial, checked=True).learn(likelihood, heeded)[0], opinions)
         fit = fit_model(priors.stated_in(problem))
         believed, alone = partial(_halfway, votes, fit.consensus), fit.predict(problem, plain=True)
         if heeded.any() and trial.checked:
@@ -86,35 +91,59 @@ def fit_with_machines(fit_model: Callable[[Problem], Fit], problem: Problem) -> 
     return fit, Machines(Panel(tuple(records), priors.trust, classifier), priors, alone.label, ridge)
 
 
-def _share_blame(trial: Trial, heeded: Bools, votes: Floats, gold: Floats) -> tuple[Floats, Floats]:
-    """`Problem.edge` and the likelihood of the `votes` (task, class), if a worker knows the class or else guesses.
+def _share_blame(trial: Trial, heeded: Bools, problem: Problem, sample: Ints) -> tuple[Floats, Floats]:
+    """`Problem.edge` and the likelihood of the `sample`'s labels, if a worker knows the class or else guesses.
 
-    Workers guess even where the classifier is far from any doubt, and that tells their mistakes from its own. Other
-    machines cannot show this, since they may be sure and wrong.
+    The classifier's sure mistakes make lone labels look like guesses. So where others are checked, those alone count.
     """
+    labels, base, members = problem.labels, np.exp(trial.base), _among_members(Classes.of(problem.labels.classes))
+    own, kept = labels.take(np.isin(labels.task, sample)), _checked(problem)[sample]
+    task, kept = labels.tasks.take(sample).find(labels.tasks)[own.task], kept | (kept.sum() < _FEWEST_CHECKED)
+    weight = np.ones(len(own)) if own.weight is None else own.weight.astype(float)
+    votes = csr_array((weight, (task, np.arange(len(own)))), shape=(len(sample), len(own)))
+    gold = np.log(_rows(lambda tasks: np.ones((len(tasks), len(base))), sample, problem) + 1e-30)
+    shown = replace(trial, shares=trial.shares[:, kept], present=trial.present[:, kept])
 
-    def supposing(guessing: float) -> tuple[Floats, Floats, float]:
-        edge = 1 + (1 - guessing) / guessing / np.exp(trial.base)
-        logs = votes * np.log(edge) + np.log(gold + 1e-30)
-        top = logs.max(axis=1, keepdims=True)
-        return edge, np.exp(logs - top), top.sum() + votes.sum() * np.log(guessing)
+    def supposing(guessing: Floats) -> tuple[Floats, float]:
+        edges = np.log1p((1 / guessing[own.worker] - 1) / (members @ base)[own.label])
+        top = (logs := (votes.multiply(edges) @ members[own.label]).toarray() + gold).max(axis=1)
+        return np.exp(logs - top[:, None]), (top + votes @ np.log(guessing[own.worker]))[kept].sum()
 
-    fits = np.array([trial.learn(likelihood, heeded)[1] + rest for _, likelihood, rest in map(supposing, _GUESSING)])
-    return supposing(float(softmax(fits + np.log(_GUESSING) / 2) @ _GUESSING))[:2]
+    tried = (supposing(np.full(len(labels.workers), each)) for each in _GUESSING)
+    fits = np.array([shown.learn(likelihood[kept], heeded)[1] + rest for likelihood, rest in tried])
+    guessing = np.full(len(labels.workers), softmax(fits + np.log(_GUESSING) / 2) @ _GUESSING)
+    if not trial.checked:
+        prior = trial.learn(supposing(guessing)[0], heeded)[0].prior(trial.shares, trial.present)
+        guessing = _own_guessing(own, weight, (members @ (prior / base).T)[own.label, task])
+    edge = np.ones(len(labels.tasks))
+    edge[labels.task] = 1 + (1 / guessing - 1)[labels.worker] / (members @ base)[labels.label]
+    return edge, supposing(guessing)[0]
+
+
+def _own_guessing(labels: Labels, weight: Floats, support: Floats) -> Floats:
+    """(worker,) The classifier errs alike whoever labels, so it takes the blame for what all workers seem to guess.
+
+    Each one's excess is exponential, with no scale favoured. `support` is a label's prior over its prevalence.
+    """
+    logs = np.log(_SEEMING + np.outer(support, 1 - _SEEMING)).T * weight
+    records = softmax(np.array([sums(labels.worker, each, len(labels.workers)) for each in logs]).T)
+    shared, scale = (each.reshape(-1, 1) for each in np.meshgrid(_SEEMING[:-1], _GUESSING))
+    crowds = normalise(np.exp(-abs(_SEEMING - shared) / scale) * (shared <= _SEEMING))
+    belief = softmax(np.array([np.log(records @ each + 1e-300).sum() for each in crowds]) - np.log(scale[:, 0]) / 2)
+    others = records ** (1 - 1 / np.maximum(labels.per_worker, 1))[:, None]  # No label is evidence against itself.
+    seeming, blame = normalise(others * (belief @ crowds) + 1e-300) @ _SEEMING, _BLAME * belief @ shared
+    return np.asarray(np.maximum((seeming - blame) / (1 - blame), _GUESSING[0]))
 
 
 def _among_members(classes: Classes) -> Any:
     """(label, class) A vote for a group is shared by its members."""
-    from scipy.sparse import csr_array
-
     start, member = classes.members
     return csr_array((np.repeat(1 / np.diff(start), np.diff(start)), member, start), shape=(len(classes),) * 2)
 
 
-def _shows_who_errs(problem: Problem) -> bool:
-    """Whether enough labels can be checked without the machines: against gold, or against each other."""
-    per_task = problem.labels.per_task
-    return int(np.count_nonzero(per_task + (problem.gold.row >= 0) > 1)) >= _FEWEST_CHECKED
+def _checked(problem: Problem) -> Bools:
+    """(task,) Whether its labels can be checked without the machines: against gold, or against each other."""
+    return np.asarray(problem.labels.per_task + (problem.gold.row >= 0) > 1)
 
 
 def _vote_shares(votes: Any, tasks: Ints) -> Floats:
