@@ -110,3 +110,11 @@ def test_a_classifier_that_is_sure_and_wrong_still_overrules_poor_workers():
 def test_gold_shows_who_errs(right, given, least):
     labels, truth = crowd(1000, 1, right, seed=2)
     assert accuracy(aggregate(labels, truth[:60], embeddings=given(truth)), truth[60:]) > least
+
+
+def test_the_first_label_of_a_rare_class_stands():
+    labels, truth = crowd(400, 1, 1.0)
+    labels = labels[:100].assign(worker=0)
+    labels.loc[labels.index[0], "label"] = "lynx"
+    table = aggregate(labels, embeddings=clustered(truth, 0.6)).set_index("task")
+    assert table.loc[labels["task"].iloc[0], "label"] == "lynx"

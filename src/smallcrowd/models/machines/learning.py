@@ -65,6 +65,7 @@ def fit_with_machines(fit_model: Callable[[Problem], Fit], problem: Problem) -> 
         ridge = Ridge(last, labels.tasks, labelled, _rows(believed, labelled, problem))
     learned = np.array([isinstance(each, Embeddings) for each in labels.machines])
     likelihood, heeded, checked = _rows(believed, sample, problem), None, _checked(problem).sum() >= _FEWEST_CHECKED
+    floors = None if ridge is None else csr_array((votes > 0) * (prevalence * 0.5 ** np.maximum(given - 1, 0)))
     for _ in range(ROUNDS):
         if ridge is not None:
             classifier, own = ridge.learn(_rows(believed, labelled, problem))
@@ -78,7 +79,7 @@ def fit_with_machines(fit_model: Callable[[Problem], Fit], problem: Problem) -> 
             elif heeded.any() and np.isin(trial.shares[heeded], (0, 1)).all():
                 problem = replace(problem, voice=_BARE_VOICE)
         # Once the blame is settled, the higher floors can keep the classifier from being too sure.
-        priors = Priors(replace(trial, checked=True).learn(likelihood, heeded)[0], opinions)
+        priors = Priors(replace(trial, checked=True).learn(likelihood, heeded)[0], opinions, floors)
         fit = fit_model(priors.stated_in(problem))
         believed, alone = partial(_halfway, votes, fit.consensus), fit.predict(problem, plain=True)
         if heeded.any() and trial.checked:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePath
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -52,6 +52,8 @@ class Priors:
 
     trust: Trust
     opinions: Sequence[Opinions]
+    floors: Any = None
+    """(task, class) Sparse. A learned classifier cannot rule out a label whose class it has hardly seen elsewhere."""
 
     @cached_property
     def present(self) -> Bools:
@@ -69,6 +71,7 @@ class Priors:
         tasks, keys, shares = np.flatnonzero(present), [np.zeros(0, dtype=np.int64)], [np.zeros(0)]
         for rows in blocks(len(tasks), n_classes):
             prior, own = self.of(tasks[rows]) * is_class, given.row[tasks[rows]] >= 0
+            prior = prior if self.floors is None else normalise(np.maximum(prior, self.floors[tasks[rows]].toarray()))
             stated = given.share_of(tasks[rows][own, None], np.arange(n_classes)[None])
             prior[own] = normalise(prior[own] * filled_in(stated, base, n_classes) / base)
             top, prior = likeliest(prior)
