@@ -139,15 +139,13 @@ def test_the_columns_that_are_named_are_looked_for_on_every_sheet(tmp_path):
     path = workbook(tmp_path / "a.xlsx", Replies=replies, Ida=coded("price", "speed"), Jon=coded("price", "staff"))
     ida, jon = [("k0", "Ida", "price"), ("k1", "Ida", "speed")], [("k0", "Jon", "price"), ("k1", "Jon", "staff")]
     labels = read_labels(path, task="Key", label="Topic")
-    assert triples(labels) == read(path, task="Key", label="Topic", sheet="jon,ida") == ida + jon
+    assert triples(labels) == read(path, task="Key", label="Topic", worksheet="jon,ida") == ida + jon
     assert "were not read: 'Replies'" in notes(labels)
-    assert [row[2] for row in read(path, task="Key", label="Topic", sheet="Jon")] == ["price", "staff"]
-    with pytest.raises(
-        InputError, match=r"(?s)sheet Replies: .*--sheet Ida  \('Key', 'Said', 'Topic'\)\n  --sheet Jon"
-    ):
+    assert [row[2] for row in read(path, task="Key", label="Topic", worksheet="Jon")] == ["price", "staff"]
+    with pytest.raises(InputError, match=r"(?s)sheet Replies: .*--worksheet Ida,Jon  \('Key', 'Said', 'Topic'\)"):
         read_labels(path, label="Theme")
     with pytest.raises(InputError, match=r"no sheet 'Kim'\. The sheets are 'Replies', 'Ida', 'Jon'"):
-        read_labels(path, sheet="Ida,Kim")
+        read_labels(path, worksheet="Ida,Kim")
 
 
 @pytest.mark.parametrize(("row", "column", "message"), [(49_999, 999, "row 50,000 and column ALL"), (4000, 30, None)])

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_READING = "format|(?:prediction-)?(?:task|label)|worker|question|workflow|content|rename|ignore-label"
+_READING = "format|(?:prediction-)?(?:task|label)|worker|worksheet|question|workflow|content|rename|ignore-label"
 _CHOICE = re.compile(rf"""^  ((?:--(?:{_READING}) (?:'[^'\n]*'|"'"|[^\s'"])+ )+)(?= )""", re.MULTILINE)
 """A line of a refusal that gives the options for one reading. Text from a file can thus set no other kind of option."""
 

@@ -57,7 +57,7 @@ class Keywords(TypedDict, total=False):
             "`5@12-`.",
         ),
     ]
-    sheet: Annotated[
+    worksheet: Annotated[
         str | None, Option("NAME", "The sheet of a workbook to read, or several with commas. Detected unless given.")
     ]
     classes: Annotated[

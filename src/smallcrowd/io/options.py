@@ -84,7 +84,7 @@ class Options:
         forced = None if given.format is None else Format.named(given.format)
         encoding = None if given.encoding is None else check_encoding(given.encoding)
         columns = [name for name in (asked.task, asked.worker, asked.answer) if name is not None]
-        sheets = SheetChoice(None if given.sheet is None else as_text(given.sheet), columns)
+        sheets = SheetChoice(None if given.worksheet is None else as_text(given.worksheet), columns)
         return cls(forced, asked, declared, renamed, given.duplicates, encoding, sheets)
 
     def request(self, tables: Sequence[Table]) -> Request:

@@ -45,7 +45,10 @@ class SheetTable(Table):
         return [column_of(self._cells.to_series(place)) for place in places]
 
     def error(self, cause: str, row: int | None = None) -> InputError:
-        lines = [f"\n  --sheet {shlex.quote(other.sheet)}  ({other.listing()})" for other in self.others[:12]]
+        alike: dict[str, list[str]] = {}
+        for other in self.others:
+            alike.setdefault(other.listing(), []).append(other.sheet)
+        lines = [f"\n  --worksheet {shlex.quote(','.join(own))}  ({heads})" for heads, own in [*alike.items()][:12]]
         more = f"\nThe labels may be on another sheet:{''.join(lines)}" if lines and row is None else ""
         return super().error(cause + more, row)
 
