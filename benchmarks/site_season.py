@@ -1,7 +1,7 @@
 """Simulated seasons on the site from a cold start, through the actions that its pages call.
 
 python benchmarks/site_season.py [--scheme bumblebees] [--records 2400] [--seed 0]
-python benchmarks/site_season.py --photos FOLDER [--target 0.95] [--machine [--embeddings FILE]] [--seed 0]
+python benchmarks/site_season.py --photos FOLDER [--target 0.95] [--max-labels 10] [--machine [--embeddings FILE]] [--seed 0]
 
 FOLDER has `photos/` and `truth.csv`. Each photo is sent once. The crowd is simulated either way. FILE is from
 `smallcrowd embed`, and saves running the encoder.
@@ -34,7 +34,7 @@ RECORDS_A_DAY, LABELS_A_RECORD = 80, 7
 def scheme_for(classes, options):
     """Either site may accept a record as early as it can."""
     policy = f"target_accuracy = {options.target}\nmachine = {str(options.machine).lower()}\n"
-    policy += f"min_labels = {0 if options.machine else 1}\n"
+    policy += f"min_labels = {0 if options.machine else 1}\nmax_labels = {options.max_labels}\n"
     return f'name = "Photos"\n[policy]\n{policy}' + "".join(f'[[classes]]\nname = "{each}"\n' for each in classes)
 
 
@@ -124,6 +124,7 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--photos", type=Path)
     parser.add_argument("--target", type=float, default=0.95)
+    parser.add_argument("--max-labels", type=int, default=10)
     parser.add_argument("--machine", action="store_true")
     parser.add_argument("--embeddings", type=Path)
     os.environ.pop("DATABASE_URL", None)
