@@ -1,7 +1,7 @@
 """Simulated seasons on the site from a cold start, through the actions that its pages call.
 
 python benchmarks/site_season.py [--scheme bumblebees] [--records 2400] [--seed 0]
-python benchmarks/site_season.py --photos FOLDER [--target 0.95] [--max-labels 10] [--machine [--embeddings FILE]] [--seed 0]
+python benchmarks/site_season.py --photos FOLDER [--target 0.95] [--max-labels 10] [--machine [--embeddings FILE]]
 
 FOLDER has `photos/` and `truth.csv`. Each photo is sent once. The crowd is simulated either way. FILE is from
 `smallcrowd embed`, and saves running the encoder.
