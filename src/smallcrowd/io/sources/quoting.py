@@ -7,7 +7,8 @@ from typing import IO
 from smallcrowd.data.errors import InputError
 from smallcrowd.io import limits
 
-PIECE_BYTES = 2**24
+PIECE_BYTES = 2**22
+"""Larger pieces are no quicker, and polars keeps the memory that it needed for one."""
 _INNER = rb'[^"]*+(?:""[^"]*+)*+'
 _NOT_CLOSED = (
     "a quotation mark opens a cell and is not closed where the cell ends. Close it, and write a quotation mark inside "
