@@ -64,9 +64,11 @@ def _listed(table: Table, request: Request) -> tuple[list[Entry], str] | None:
         fits = 4 * sum(len(set(map(str, own))) < len(own) for own in votes) > len(votes)
     else:
         fits = list(map(len, people := lists(who))) == list(map(len, votes)) and sum(map(len, votes)) > len(votes)
+    if not fits:
+        return None
     pairs = enumerate(zip(people, votes, strict=True))
     entries = [(row, str(one).strip(), label) for row, both in pairs for one, label in zip(*both, strict=False)]
-    return (entries, f"labels listed in {table.header[places[0]]!r}") if fits else None
+    return entries, f"labels listed in {table.header[places[0]]!r}"
 
 
 def matches(table: Table, request: Request) -> bool:

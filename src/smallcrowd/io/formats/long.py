@@ -132,7 +132,7 @@ def read(table: Table, request: Request, answers: Sequence[int] = (), label: Col
     layout = lay_out(table, request, answers)
     places, spare = layout.places, layout.spare
     columns = table.columns(layout.wanted, clock=layout.time if layout.date is None and not layout.headless else None)
-    headless = layout.headless and not names_itself(table, layout, recurs(table, columns))
+    headless = layout.headless and not _names_itself(table, layout, columns)
     if headless:
         columns = table.with_first_row(columns)
 
@@ -180,13 +180,9 @@ def _is_headless(table: Table, request: Request, places: dict[str, int]) -> bool
     return _by_number(table, request) or (request.forced and not table.typed and len(table.header) == 3 and not places)
 
 
-def recurs(table: Table, columns: dict[int, Column]) -> bool:
-    """Whether a cell of the first row comes again in its column."""
-    return any(table.header[place] in column.ids.each() for place, column in columns.items())
-
-
-def names_itself(table: Table, layout: ColumnRoles, again: bool) -> bool:
-    """Whether the first row is a header after all: none of its cells comes `again`, and its label is a word."""
+def _names_itself(table: Table, layout: ColumnRoles, columns: dict[int, Column]) -> bool:
+    """Whether the first row is a header after all: no cell comes again in its column, and its label is a word."""
+    again = any(table.header[place] in column.ids.each() for place, column in columns.items())
     return not again and table.header[layout.places["label"]][:1].isalpha()
 
 

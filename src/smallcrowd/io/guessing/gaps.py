@@ -107,8 +107,8 @@ def _question(name: str, text: str, label: Column, cause: str) -> InputError:
 
 
 def without_gaps(label: Column, gaps: list[str], name: str, notes: list[str]) -> Column:
-    rows = label.where(gaps.__contains__) if gaps else np.zeros(0, dtype=bool)
-    if gaps:
-        advice = KEEP_WORD.format(whole(min(gaps)))
-        notes.append(f"{name}: {count(int(rows.sum()), 'cell')} with {some(sorted(gaps))} counted as empty. {advice}")
+    if not gaps:
+        return label
+    rows, advice = label.where(gaps.__contains__), KEEP_WORD.format(whole(min(gaps)))
+    notes.append(f"{name}: {count(int(rows.sum()), 'cell')} with {some(sorted(gaps))} counted as empty. {advice}")
     return label.mark(rows, Aside.EMPTY)
