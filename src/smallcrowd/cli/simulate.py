@@ -35,7 +35,8 @@ def simulate(
       from 50 volunteers and 10 from 171 paid workers. Error rates that the paper does not state are assumed. It also
       writes a file for each crowd, and `groups.csv`.
     - `camera-traps`: 1,000 tasks with 7 answers each, from an assumed survey with empty pictures, several species,
-      look-alikes and counts. It also writes a Zooniverse export, and takes no `--ring`.
+      look-alikes and counts. It takes no `--ring`. It also writes a Zooniverse export, a fallible detector's file, gold
+      for a random half, the inputs of `camtrap`, and a next season with the same volunteers.
     - `custom`: by default 1,000 tasks with 5 labels each, 3 classes, 50 workers and 75% of labels right. Above 100
       classes, classes and workers follow Zipf's law, and 70% of mistakes name one of four look-alikes.
 

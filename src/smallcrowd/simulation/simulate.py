@@ -71,8 +71,9 @@ def simulate(
     accuracy = usual.ACCURACY if accuracy is None else checks.share("accuracy", accuracy)
     if usual is camera_traps:
         require_bytes(600.0 * tasks * depth, "The simulation", "Ask for fewer tasks or labels.")
-        species, workers = _classes(usual.SPECIES if classes is None else classes), workers or max(usual.WORKERS, depth)
-        return camera_traps.camera_traps(species, tasks, depth, workers, accuracy, spam, random)
+        sizes = tasks, depth, workers or max(usual.WORKERS, depth)
+        species = _classes([*usual.SPECIES] if classes is None else classes)
+        return camera_traps.camera_traps(species, sizes, accuracy, spam, random)
     if usual is bumblebees:
         crowd = bumblebees.bumblebees(tasks * depth, workers, accuracy, random)
     else:
@@ -109,7 +110,7 @@ def write_simulation(simulation: Simulation, folder: Path, about: str) -> list[s
     """Writes the tables, a file per crowd where there are several, and a note that all is simulated."""
     tables = {"labels.csv": simulation.labels, "truth.csv": simulation.truth}
     if isinstance(simulation, camera_traps.SurveySimulation):
-        tables["classifications.csv"] = simulation.export
+        tables |= simulation.files()
     if simulation.taxonomy is not None:
         tables["taxonomy.csv"] = simulation.taxonomy
     if (groups := simulation.groups) is not None:
@@ -122,8 +123,8 @@ def write_simulation(simulation: Simulation, folder: Path, about: str) -> list[s
         if not note.exists() and (taken := [name for name in tables if (folder / name).exists()]):
             raise InputError(f"{folder / taken[0]} exists and is not from a simulation. Choose another folder.")
         note.write_text(f"These labels are simulated. No person gave them.\n{about}\n", encoding="utf-8")
+        for name, table in tables.items():
+            (folder / name).write_text(table, "utf-8") if isinstance(table, str) else write_frame(table, folder / name)
     except OSError as error:
         raise InputError(f"{folder}: the folder cannot be written ({error.strerror}).") from error
-    for name, table in tables.items():
-        write_frame(table, folder / name)
     return list(tables)
