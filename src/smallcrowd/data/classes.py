@@ -1,6 +1,6 @@
 """The classes that labels can name, with their order and parents."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 from smallcrowd.data.arrays import Array, Bools, Floats, Ints
 from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.ids import Ids, as_text, fold, natural_key
+from smallcrowd.data.sets import NOTHING_HERE, SEVERAL, members_of_set, set_name
 
 
 class Likely(NamedTuple):
@@ -37,12 +38,20 @@ class Classes(Ids):
         scale: the classes that have an order, from the lowest to the highest. Any others are off the scale.
         parents: the parent of each class that has one. A parent may have a parent too. One that is listed among the
             classes is a group: a label can name it, but a task is always of one of its members.
+        multiple: whether a task has a set of classes. Each name is then a set's, as `set_name` spells it.
+        nothing: the name of the empty set.
     """
 
     def __init__(
-        self, values: Array | Sequence[Any], scale: Sequence[Any] = (), parents: Mapping[Any, Any] | None = None
+        self,
+        values: Array | Sequence[Any],
+        scale: Sequence[Any] = (),
+        parents: Mapping[Any, Any] | None = None,
+        multiple: bool = False,
+        nothing: str = NOTHING_HERE,
     ) -> None:
         super().__init__(values)
+        self.multiple, self.nothing = multiple, nothing
         self.scale = tuple(_distinct(scale, "The scale").text)
         self.parents = {fold(as_text(child)): as_text(parent) for child, parent in (parents or {}).items()}
         try:
@@ -60,14 +69,46 @@ class Classes(Ids):
         return iter(self.tolist())
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"scale": self.scale, "parents": self.parents}
+        return super().__getstate__() | self._traits()
+
+    def _traits(self) -> dict[str, Any]:
+        return {"scale": self.scale, "parents": self.parents, "multiple": self.multiple, "nothing": self.nothing}
+
+    def but(self, values: Array | Sequence[Any] | None = None, **traits: Any) -> "Classes":
+        """With other names, or with other values for some of the constructor's keywords."""
+        return Classes(self.values if values is None else values, **self._traits() | traits)
 
     def take(self, codes: Array) -> "Classes":
-        return Classes(self.values[codes], self.scale, self.parents)
+        return self.but(self.values[codes])
 
     def union(self, others: Ids, *, loosely: bool = False) -> "Classes":
         joined = super().union(others, loosely=loosely)
-        return self if joined is self else Classes(joined.values, self.scale, self.parents)
+        return self if joined is self else self.but(joined.values)
+
+    def with_sets(self, names: Iterable[str]) -> "Classes":
+        """Followed by those of these sets that are new, and by any class that only they hold. Codes stay."""
+        names = list(names)
+        members = (set_name([member], self.nothing) for name in names for member in members_of_set(name))
+        return self.union(Ids(list({fold(name): name for name in (*members, *names)}.values())), loosely=True)
+
+    @cached_property
+    def is_set(self) -> Bools:
+        """(class,) Whether it is a set of two or more."""
+        return np.array([self.multiple and len(members_of_set(text)) > 1 for text in self.text], dtype=bool)
+
+    @cached_property
+    def single(self) -> "Classes":
+        """The plain classes, and last `SEVERAL`. Machines and priors speak of these, whichever sets are met."""
+        if not self.multiple:
+            return self
+        return self.but([*Ids(self.values[~self.is_set]).tolist(), SEVERAL], multiple=False)
+
+    @cached_property
+    def sets(self) -> tuple[Ints, Ints]:
+        """The codes in `single` of what each name holds, from where each name's begin. `nothing` holds itself."""
+        members = [members_of_set(text) for text in self.text]
+        codes = [self.single.code_of(each.replace(";", r"\;"), loosely=True) for held in members for each in held]
+        return np.cumsum([0, *map(len, members)]), np.array(codes, dtype=np.int32)
 
     def ranks(self) -> Ints:
         """(class,) The place of each class on the scale, or -1."""
@@ -98,7 +139,7 @@ class Classes(Ids):
         above = dict.fromkeys(group for text in self.text for group in tree.ancestors(text))
         names = self.union(Ids(list(above)), loosely=True)
         parents = {text: tree.parents[fold(text)] for text in names.text if fold(text) in tree.parents}
-        return Classes(names.values, self.scale, parents)
+        return self.but(names.values, parents=parents)
 
     @cached_property
     def is_group(self) -> Bools:

@@ -12,8 +12,8 @@ from smallcrowd.data.errors import InputError, count
 from smallcrowd.data.ids import Ids, as_text, fold
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.side import ClassShares
-from smallcrowd.data.surveys import FollowUp, Surveys
 from smallcrowd.io import names
+from smallcrowd.io.answers import FollowUp, Surveys
 from smallcrowd.io.cleaning import steps
 from smallcrowd.io.cleaning.classes import check_class_count, in_natural_order, note_shortened
 from smallcrowd.io.columns import Aside, Column

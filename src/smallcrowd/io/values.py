@@ -11,14 +11,13 @@ import numpy as np
 from smallcrowd.data.arrays import Bools
 from smallcrowd.data.errors import count, some
 from smallcrowd.data.ids import Ids, fold
+from smallcrowd.data.sets import NOTHING_HERE as NOTHING_HERE
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.sources.records import as_cell, parse_cell
 from smallcrowd.io.table import Table
 
 MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "None", "\\N"})
 """How R, pandas, Python, databases and spreadsheets write a missing value. `none` is too often a class."""
-NOTHING_HERE = "nothing here"
-"""The class of an answer that chooses nothing."""
 TRUE = ("true", "t", "1", "yes")
 _DRAWN = frozenset({"x", "x1", "tool", "points", "start"})
 _CHOSEN = ("choice", "choices", "label", "rating", "number", "value", "selection")

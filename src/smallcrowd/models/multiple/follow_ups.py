@@ -9,7 +9,7 @@ from smallcrowd.data.arrays import Array, Floats, Ints
 from smallcrowd.data.codes import sums
 from smallcrowd.data.errors import some, warn
 from smallcrowd.data.ids import natural_key
-from smallcrowd.data.surveys import FollowUp
+from smallcrowd.io.answers import FollowUp
 
 _COUNT = re.compile(r"([<>]?)=?\s*(\d{1,9})(?:\s*(?:\+|(?:-|\u2013|to)\s*\d+))?")
 _BIN = re.compile(r"([1-9]\d*?1|[1-9]\d*?6|6)([1-9]\d*[05])")

@@ -8,7 +8,7 @@ from smallcrowd.data.arrays import Bools, Floats, Ints, normalise
 from smallcrowd.data.codes import distinct, owners, sums
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.side import ClassShares
-from smallcrowd.data.surveys import Surveys
+from smallcrowd.io.answers import Surveys
 from smallcrowd.models.calibration.calibration import Calibration
 from smallcrowd.models.calibration.kernels import LIKELIHOOD
 from smallcrowd.models.engine.iterations import Convergence, Iterations

@@ -11,7 +11,7 @@ from smallcrowd.data.arrays import Array, Bools, Floats, Ints
 from smallcrowd.data.display import Displayed, Part, TextTable
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.frames import Coded, to_frame
-from smallcrowd.data.surveys import Surveys
+from smallcrowd.io.answers import Surveys
 from smallcrowd.io.options import Options
 from smallcrowd.io.read import describe_aside
 from smallcrowd.io.side.gold import attach_gold
