@@ -5,10 +5,8 @@ import signal
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from smallcrowd.cli.console import say
-from smallcrowd.cli.help import App
+from smallcrowd.cli.help import App, option
 from smallcrowd.cli.output import emit
 from smallcrowd.cli.project import Slug, open_project
 from smallcrowd.cli.site import SiteFolder
@@ -25,11 +23,11 @@ _MOST_NOTES = 10
 def label_studio(
     folder: SiteFolder,
     slug: Slug,
-    url: Annotated[str, typer.Option(metavar="ADDRESS", envvar="LABEL_STUDIO_URL", help="Label Studio's address.")],
-    project: Annotated[int, typer.Option(metavar="N", min=1, max=2**53, help="The project's number in Label Studio.")],
+    url: Annotated[str, option("--url ADDRESS", "Label Studio's address.", envvar="LABEL_STUDIO_URL")],
+    project: Annotated[int, option("--project N", "The project's number in Label Studio.", min=1, max=2**53)],
     question: str | None = None,
     expert: list[str] | None = None,
-    interval: Annotated[int, typer.Option(metavar="SECONDS", min=1, max=86_400, help="The wait between passes.")] = 10,
+    interval: Annotated[int, option("--interval SECONDS", "The wait between passes.", min=1, max=86_400)] = 10,
     once: bool = False,
     dry_run: bool = False,
 ) -> None:

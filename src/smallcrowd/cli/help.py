@@ -6,8 +6,8 @@ A command's own options are plain parameters, which its docstring describes unde
 import functools
 import inspect
 import re
-from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, TypeVar, cast
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -15,35 +15,35 @@ from typer.core import TyperCommand, TyperGroup
 _EXAMPLE = "Example: "
 _JOIN = "\N{NON-BREAKING HYPHEN}"
 """Stands for a hyphen while text is wrapped, so that no flag is split between two lines."""
-_OPTIONS = re.compile(r"^Options:\n(.*?)\n\n", re.MULTILINE | re.DOTALL)
+_OPTIONS = re.compile(r"^Options:\n(.*?)(?:\n\n|\Z)", re.MULTILINE | re.DOTALL)
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def option(term: str, text: str) -> Any:
+def option(term: str, text: str, **settings: Any) -> Any:
     """From its `term` as it is typed, such as `--output -o FILE` or `--json`. One without a flag is an argument."""
     flags = [word for word in term.split() if word.startswith("-")]
-    metavar = " ".join(term.split()[len(flags) :]) or None
     # A file that cannot be read is left to the library, whose error says more.
-    settings: dict[str, Any] = {"metavar": metavar, "help": text, "readable": False}
+    settings |= {"metavar": " ".join(term.split()[len(flags) :]) or None, "help": text, "readable": False}
     return typer.Option(*flags, **settings) if flags else typer.Argument(**settings)
 
 
-def _described(command: Callable[..., Any]) -> Callable[..., Any]:
-    """With the `Options:` of its docstring moved to its parameters, where typer looks for them."""
-    docstring, signature = inspect.getdoc(command) or "", inspect.signature(command, eval_str=True)
-    if not (section := _OPTIONS.search(docstring)):
-        return command
-    parameters = dict(signature.parameters)
-    for entry in re.split(r"\n    (?! )", section[1]):
+def parameters_of(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    """With the `Options:` of its docstring in their annotations, where typer looks for them."""
+    parameters = dict(inspect.signature(function, eval_str=True).parameters)
+    section = _OPTIONS.search(inspect.getdoc(function) or "")
+    for entry in re.split(r"\n    (?! )", section[1]) if section else ():
         term, _, text = " ".join(entry.split()).partition(": ")
-        name = re.split("[ /]", term)[0].lstrip("-").replace("-", "_").lower()
-        own = parameters[name]
-        parameters[name] = own.replace(annotation=Annotated[own.annotation, option(term, text)])
-    described = functools.wraps(command)(functools.partial(command))
-    described.__doc__ = docstring.replace(section[0], "")
-    described.__signature__ = signature.replace(parameters=[*parameters.values()])  # type: ignore[attr-defined]
-    described.__annotations__ = {name: each.annotation for name, each in parameters.items()}
-    return described
+        own = parameters[re.split("[ /]", term)[0].strip("-[]").replace("-", "_").lower()]
+        parameters[own.name] = own.replace(annotation=Annotated[own.annotation, option(term, text)])
+    return parameters
+
+
+def declare(wrapper: Any, parameters: Iterable[inspect.Parameter]) -> Callable[..., None]:
+    """Has typer take these for the parameters of a command's `wrapper`, whose help then lists them."""
+    wrapper.__signature__ = signature = inspect.Signature(list(parameters))
+    wrapper.__annotations__ = {name: each.annotation for name, each in signature.parameters.items()}
+    wrapper.__doc__ = _OPTIONS.sub("", inspect.getdoc(wrapper) or "")
+    return cast(Callable[..., None], wrapper)
 
 
 def _term(parameter: Any) -> str:
@@ -110,7 +110,7 @@ class App(typer.Typer):
         register = super().command(name, cls=_Command, **settings)
 
         def decorate(command: _Function) -> _Function:
-            register(_described(command))
+            register(declare(functools.wraps(command)(functools.partial(command)), parameters_of(command).values()))
             return command
 
         return decorate

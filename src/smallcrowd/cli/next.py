@@ -2,30 +2,25 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
+import smallcrowd
 from smallcrowd.cli.console import say
-from smallcrowd.cli.modelling import Modelling, models_labels
 from smallcrowd.cli.options import KeepFields
-from smallcrowd.cli.output import Output, check_output, emit
-from smallcrowd.cli.reading import GoldFile, OptionalLabelFiles, Reading, reads_labels
+from smallcrowd.cli.output import emit
+from smallcrowd.cli.reading import GoldFile, OptionalLabelFiles
+from smallcrowd.cli.run import Run, analyses
 from smallcrowd.data.errors import InputError, count, overlap_not_needed
 
 
-@reads_labels
-@models_labels
+@analyses("output")
 def next(
     files: OptionalLabelFiles = None,
     *,
-    budget: Annotated[int, typer.Option(metavar="N", help="How many tasks to name.")],
-    output: Output = None,
+    budget: int,
     gold: GoldFile = None,
     keep: KeepFields = "",
-    seed: Annotated[int, typer.Option(metavar="N", help="Settles ties between tasks.")] = 0,
-    modelling: Modelling,
-    reading: Reading,
+    seed: int = 0,
+    run: Run,
 ) -> None:
     """Name the tasks that one more label would help most, best first.
 
@@ -34,16 +29,17 @@ def next(
 
     It needs no labels to start, if `--tasks`, `--embeddings` or `--predictions` names the tasks.
 
+    Options:
+        --budget N: How many tasks to name.
+        --seed N: Settles ties between tasks.
+
     Example: `smallcrowd next labels.csv --embeddings photos.parquet --budget 100 -o next.csv`
     """
-    from smallcrowd.quality.choosing import next_tasks
-
-    check_output(output, [*(files or ()), gold, *modelling.files])
-    if output is not None and output.is_file():
-        _keep_typed_labels(output, keep)
+    if run.output is not None and run.output.is_file():
+        _keep_typed_labels(run.output, keep)
     with overlap_not_needed():
-        labels, keywords = modelling.read(reading, files, keep)
-    emit(table := next_tasks(labels, gold, budget=budget, seed=seed, **keywords), output)
+        labels, keywords = run.read(keep)
+    emit(table := smallcrowd.next_tasks(labels, gold, budget=budget, seed=seed, **keywords), run.output)
     again = " Get one more label for each, and run this again with all the labels." * bool(len(table))
     say(f"Chose {count(len(table), 'task')}.{again}")
 

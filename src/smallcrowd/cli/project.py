@@ -1,14 +1,11 @@
 """`smallcrowd project`: projects that take their labels from the HTTP API, Zooniverse or Label Studio."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from smallcrowd.cli.console import printable, say
-from smallcrowd.cli.help import App
+from smallcrowd.cli.help import App, option
 from smallcrowd.cli.modelling import TAXONOMY
 from smallcrowd.cli.options import PolicyFile
 from smallcrowd.cli.reading import parse_classes, parse_renames, with_options
@@ -20,57 +17,45 @@ if TYPE_CHECKING:
 
 app = App(help="Make and manage projects for the HTTP API, Zooniverse and Label Studio.")
 
-Slug = Annotated[str, typer.Argument(metavar="SLUG", help="The project's name in addresses, such as `camera-traps`.")]
+Slug = Annotated[str, option("SLUG", "The project's name in addresses, such as `camera-traps`.")]
 
 
-@dataclass(frozen=True)
-class _Flags:
-    """What both `create` and `set` take."""
+def _settings(
+    target_accuracy: float | None = None,
+    overall_accuracy: float | None = None,
+    per_class: bool | None = None,
+    pooled: bool | None = None,
+    audit_share: float | None = None,
+    rename: list[str] | None = None,
+    ignore_label: list[str] | None = None,
+    shadow: bool | None = None,
+) -> dict[str, Any]:
+    """What both `create` and `set` take. Returns those that were given, as `api.projects` takes them.
 
-    target_accuracy: Annotated[
-        float | None,
-        typer.Option(metavar="A", help="The share of accepted labels that must be right. Default: the rule's, or 0.9."),
-    ] = None
-    overall_accuracy: Annotated[
-        float | None,
-        typer.Option(metavar="A", help="Promise instead this share of all tasks, counting experts' verdicts as right."),
-    ] = None
-    per_class: Annotated[bool | None, typer.Option(help="Keep the promise for each class.")] = None
-    pooled: Annotated[bool | None, typer.Option(help="Count every task, even where one class dominates.")] = None
-    audit_share: Annotated[
-        float | None,
-        typer.Option(metavar="P", help="The share of new tasks to audit. Default: 0.1. With 0, no refit is certified."),
-    ] = None
-    rename: Annotated[
-        list[str] | None,
-        typer.Option(metavar="OLD=NEW", help="The class for a platform's answer or its index. Repeatable."),
-    ] = None
-    ignore_label: Annotated[
-        list[str] | None, typer.Option(metavar="LABEL", help="Leave this answer of a platform out. Repeatable.")
-    ] = None
-    shadow: Annotated[
-        bool | None,
-        typer.Option(help="Tell Caesar to do nothing, and record what it would have done. Default: while uncertified."),
-    ] = None
+    Options:
+        --target-accuracy A: The share of accepted labels that must be right. Default: the rule's, or 0.9.
+        --overall-accuracy A: Promise instead this share of all tasks, counting experts' verdicts as right.
+        --per-class/--no-per-class: Keep the promise for each class.
+        --pooled/--no-pooled: Count every task, even where one class dominates.
+        --audit-share P: The share of new tasks to audit. Default: 0.1. With 0, no refit is certified.
+        --rename OLD=NEW: The class for a platform's answer or its index. Repeatable.
+        --ignore-label LABEL: Leave this answer of a platform out. Repeatable.
+        --shadow/--no-shadow: Tell Caesar to do nothing, and record what it would have done. Default: while uncertified.
+    """
+    renames, ignored = parse_renames(rename or []), ignore_label or []
+    if both := [each for each in ignored if each in renames]:
+        raise InputError(f"{both[0]!r} is given to both --rename and --ignore-label. Keep one.")
+    if target_accuracy is not None and overall_accuracy is not None:
+        raise InputError("Give either --target-accuracy or --overall-accuracy, not both.")
+    settings: dict[str, Any] = {"per_class": per_class, "pooled": pooled, "audit_share": audit_share, "shadow": shadow}
+    if (accuracy := target_accuracy if overall_accuracy is None else overall_accuracy) is not None:
+        settings |= {"target_accuracy": accuracy, "overall": overall_accuracy is not None}
+    settings["renames"] = renames | dict.fromkeys(ignored)
+    return {name: value for name, value in settings.items() if value is not None}
 
 
 def _takes_settings(command: Callable[..., None]) -> Callable[..., None]:
-    return with_options(command, "settings", _Flags, _settings)
-
-
-def _settings(flags: dict[str, Any], _: object) -> dict[str, Any]:
-    """Those that were given, as `api.projects` takes them."""
-    given = {name: value for name, value in flags.items() if value is not None}
-    renames, ignored = parse_renames(given.pop("rename", [])), given.pop("ignore_label", [])
-    if both := [each for each in ignored if each in renames]:
-        raise InputError(f"{both[0]!r} is given to both --rename and --ignore-label. Keep one.")
-    if "target_accuracy" in given and "overall_accuracy" in given:
-        raise InputError("Give either --target-accuracy or --overall-accuracy, not both.")
-    if "overall_accuracy" in given:
-        given |= {"target_accuracy": given.pop("overall_accuracy"), "overall": True}
-    elif "target_accuracy" in given:
-        given["overall"] = False
-    return given | {"renames": renames | dict.fromkeys(ignored)}
+    return with_options(command, "settings", _settings, lambda flags, _: _settings(**flags))
 
 
 def open_project(folder: Path, slug: str) -> "Source":
@@ -144,11 +129,11 @@ def change(folder: SiteFolder, slug: Slug, add_class: list[str] | None = None, *
 
 
 @app.command()
-def show(
-    folder: SiteFolder,
-    slug: Annotated[str | None, typer.Argument(metavar="[SLUG]", help="Without one, list the projects.")] = None,
-) -> None:
+def show(folder: SiteFolder, slug: str | None = None) -> None:
     """Show a project's settings, progress and tokens.
+
+    Options:
+        [SLUG]: Without one, list the projects.
 
     Example: `smallcrowd project show site camera-traps`
     """
@@ -218,16 +203,15 @@ def token(folder: SiteFolder, slug: Slug, note: str = "") -> None:
 
 
 @app.command()
-def revoke(
-    folder: SiteFolder,
-    slug: Slug,
-    which: Annotated[str, typer.Argument(metavar="TOKEN", help="Its number in `project show`, or the token itself.")],
-) -> None:
+def revoke(folder: SiteFolder, slug: Slug, token: str) -> None:
     """Stop a token from working, at once.
+
+    Options:
+        TOKEN: Its number in `project show`, or the token itself.
 
     Example: `smallcrowd project revoke site camera-traps 1`
     """
     source = open_project(folder, slug)
     from smallcrowd.web.api.projects import revoke_token
 
-    say(f"Token {revoke_token(source, which).pk} is revoked.")
+    say(f"Token {revoke_token(source, token).pk} is revoked.")

@@ -1,16 +1,16 @@
 """The options that every command which reads labels shares, and the summary of what was read."""
 
+import csv
 import functools
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, fields, make_dataclass
+from dataclasses import dataclass, make_dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, get_args, get_type_hints
-
-import typer
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 from smallcrowd.cli.console import say
+from smallcrowd.cli.help import declare, option, parameters_of
+from smallcrowd.data.combinations import flag
 from smallcrowd.data.errors import InputError
 from smallcrowd.io.keywords import OPTIONS, Option
 
@@ -18,48 +18,22 @@ if TYPE_CHECKING:
     from smallcrowd.data.classes import Classes
     from smallcrowd.data.labels import Labels, Summary
 
-LabelFiles = Annotated[
-    list[Path],
-    typer.Argument(
-        metavar="LABELS",
-        readable=False,
-        show_default=False,
-        help="Tables or platform exports, or folders of them. `-` is standard input.",
-    ),
-]
-OptionalLabelFiles = Annotated[
-    list[Path] | None,
-    typer.Argument(
-        metavar="LABELS",
-        readable=False,
-        show_default=False,
-        help="Tables or platform exports, or folders of them. With --predictions, there may be none.",
-    ),
-]
-GoldFile = Annotated[
-    Path | None,
-    typer.Option(
-        "--gold",
-        metavar="FILE",
-        readable=False,
-        help="The true class of some tasks, as a table of `task,label`, or with a probability for each class.",
-    ),
-]
+_LABELS = "Tables or platform exports, or folders of them."
+_GOLD = "The true class of some tasks, as a table of `task,label`, or with a probability for each class."
+LabelFiles = Annotated[list[Path], option("LABELS", f"{_LABELS} `-` is standard input.")]
+OptionalLabelFiles = Annotated[list[Path] | None, option("LABELS", f"{_LABELS} With --predictions, there may be none.")]
+GoldFile = Annotated[Path | None, option("--gold FILE", _GOLD)]
 
 _MOST_LINES = 12
 _FOR_PREDICTIONS = ("classes", "rename", "ignore_label", "encoding")
 
 
-def _flag(name: str, option: Option) -> Any:
-    flag, text = "--" + name.replace("_", "-"), f"{option.help} {option.typing}".strip()
-    return Annotated[
-        option.flag, typer.Option(flag, metavar=option.metavar, help=text, rich_help_panel="Reading labels")
-    ]
+def _flag(name: str, keyword: Option) -> tuple[str, Any, Any]:
+    term, text = f"{flag(name)} {keyword.metavar}", f"{keyword.help} {keyword.typing}".strip()
+    return name, Annotated[keyword.flag, option(term, text, rich_help_panel="Reading labels")], keyword.default
 
 
-_Flags = make_dataclass(
-    "_Flags", [(name, _flag(name, option), option.default) for name, option in OPTIONS.items() if option.flag]
-)
+_Flags = make_dataclass("_Flags", [_flag(name, keyword) for name, keyword in OPTIONS.items() if keyword.flag])
 
 
 @dataclass(frozen=True)
@@ -142,8 +116,6 @@ def _say_some(lines: Sequence[str], prefix: str) -> None:
 
 
 def parse_classes(text: str, encoding: str | None = None) -> list[str]:
-    import csv
-
     if "," in text or not text.lower().endswith((".txt", ".csv")):
         return next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True), [])
     from smallcrowd.io.cleaning.classes import read_class_list
@@ -173,29 +145,23 @@ def reads_labels(command: Callable[..., None]) -> Callable[..., None]:
 def with_options(
     command: Callable[..., None],
     argument: str,
-    shared: Any,
+    shared: Callable[..., Any],
     make: Callable[[dict[str, Any], dict[str, Any]], Any],
     hidden: Sequence[str] = (),
 ) -> Callable[..., None]:
-    """Adds an option for each field of the dataclass `shared` that the command lacks. `make` turns their values, and
-    the command's other arguments, into its `argument`."""
-    hints, signature = get_type_hints(shared, include_extras=True), inspect.signature(command, eval_str=True)
-    for name in hidden:
-        kind, option = get_args(hints[name])
-        hints[name] = Annotated[kind, option := copy(option)]
-        option.hidden = True
-    added = {each.name: each.default for each in fields(shared) if each.name not in signature.parameters}
-    parameters = [parameter for parameter in signature.parameters.values() if parameter.name != argument]
-    parameters += [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=hints[name])
-        for name, default in added.items()
-    ]
+    """Adds an option for each parameter of `shared` that the command lacks. `make` turns their values, and the
+    command's other arguments, into its `argument`."""
+    own = {name: each for name, each in parameters_of(command).items() if name != argument}
+    added = {name: each for name, each in parameters_of(shared).items() if name not in own}
+    for name in added.keys() & hidden:
+        kind, shown = get_args(added[name].annotation)
+        unlisted = copy(shown)
+        unlisted.hidden = True
+        added[name] = added[name].replace(annotation=Annotated[kind, unlisted])
 
     @functools.wraps(command)
     def wrapped(**arguments: Any) -> None:
         options = {name: arguments.pop(name) for name in added}
         command(**arguments, **{argument: make(options, arguments)})
 
-    wrapped.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    wrapped.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return wrapped
+    return declare(wrapped, [*own.values(), *(each.replace(kind=each.KEYWORD_ONLY) for each in added.values())])

@@ -8,8 +8,11 @@ import typer
 
 from smallcrowd.cli import site
 from smallcrowd.cli.console import say
+from smallcrowd.cli.help import option
 from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
-from smallcrowd.cli.site import SCHEME_HELP, SiteFolder, next_serve, open_site
+from smallcrowd.cli.site import SiteFolder, next_serve, open_site
+
+_Role = Literal["volunteer", "expert", "coordinator"]
 
 
 def backup(folder: SiteFolder, output: Path | None = None) -> None:
@@ -32,7 +35,7 @@ def backup(folder: SiteFolder, output: Path | None = None) -> None:
     print(output)
 
 
-def restore(file: Path, folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")]) -> None:
+def restore(file: Path, folder: Annotated[Path, option("DIR", "A new folder.")]) -> None:
     """Make a site from a backup: in its folder, or in the empty database and the bucket that the environment names.
 
     Every later release can restore a backup, into an empty database of either kind. Sessions are left out, so people
@@ -51,11 +54,11 @@ def restore(file: Path, folder: Annotated[Path, typer.Argument(metavar="DIR", he
     next_serve(folder)
 
 
-def scheme(
-    folder: SiteFolder,
-    load: Annotated[str | None, typer.Option(metavar="NAME|FILE", help=f"Put this in force: {SCHEME_HELP}")] = None,
-) -> None:
+def scheme(folder: SiteFolder, load: str | None = None) -> None:
     """Print a site's scheme, or load a changed one.
+
+    Options:
+        --load NAME|FILE: Put this in force: bumblebees, earthquake, or a TOML file.
 
     Example: `smallcrowd scheme bees > mine.toml`, and after editing it `smallcrowd scheme bees --load mine.toml`
     """
@@ -101,15 +104,12 @@ def import_past(
 
 
 def user(
-    folder: SiteFolder,
-    email: Annotated[str, typer.Argument(metavar="ADDRESS", help="The account's email address.")],
-    role: Literal["volunteer", "expert", "coordinator"] | None = None,
-    new_password: bool = False,
-    name: str = "",
+    folder: SiteFolder, address: str, role: _Role | None = None, new_password: bool = False, name: str = ""
 ) -> None:
     """Make an account, change its role or replace its password, without any mail.
 
     Options:
+        ADDRESS: The account's email address.
         --role ROLE: volunteer, expert or coordinator. Default: unchanged, or volunteer.
         --new-password: Replace its password, as `init` sets one.
         --name NAME: Shown on its records and in exports. Default: unchanged, or its role.
@@ -120,10 +120,10 @@ def user(
     from smallcrowd.web.accounts.actions import put_user
     from smallcrowd.web.accounts.models import Role, User
 
-    known = User.objects.filter(email=email.strip().lower()).first()
+    known = User.objects.filter(email=address.strip().lower()).first()
     password, made = site.choose_password() if new_password or known is None else (None, False)
     chosen = Role[role.upper()] if role else Role(known.role) if known else Role.VOLUNTEER
-    print(f"{chosen.label}: {put_user(email, chosen, password, name).email}" + f"\nPassword: {password}" * made)
+    print(f"{chosen.label}: {put_user(address, chosen, password, name).email}" + f"\nPassword: {password}" * made)
 
 
 def work(folder: SiteFolder) -> None:
