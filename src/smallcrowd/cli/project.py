@@ -25,6 +25,7 @@ def _settings(
     overall_accuracy: float | None = None,
     per_class: bool | None = None,
     pooled: bool | None = None,
+    multiple: bool | None = None,
     audit_share: float | None = None,
     rename: list[str] | None = None,
     ignore_label: list[str] | None = None,
@@ -37,6 +38,7 @@ def _settings(
         --overall-accuracy A: Promise instead this share of all tasks, counting experts' verdicts as right.
         --per-class/--no-per-class: Keep the promise for each class.
         --pooled/--no-pooled: Count every task, even where one class dominates.
+        --multiple/--no-multiple: Let an answer name several classes. Default: on.
         --audit-share P: The share of new tasks to audit. Default: 0.1. With 0, no refit is certified.
         --rename OLD=NEW: The class for a platform's answer or its index. Repeatable.
         --ignore-label LABEL: Leave this answer of a platform out. Repeatable.
@@ -50,7 +52,7 @@ def _settings(
     settings: dict[str, Any] = {"per_class": per_class, "pooled": pooled, "audit_share": audit_share, "shadow": shadow}
     if (accuracy := target_accuracy if overall_accuracy is None else overall_accuracy) is not None:
         settings |= {"target_accuracy": accuracy, "overall": overall_accuracy is not None}
-    settings["renames"] = renames | dict.fromkeys(ignored)
+    settings |= {"renames": renames | dict.fromkeys(ignored), "multiple": multiple}
     return {name: value for name, value in settings.items() if value is not None}
 
 

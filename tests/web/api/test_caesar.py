@@ -57,7 +57,7 @@ def shown(slug="pets"):
 
 @pytest.fixture
 def zoo(make, rule):
-    return make(rule=rule, audit_share=0, renames=INDEXES, shadow=False)
+    return make(rule=rule, audit_share=0, renames=INDEXES, shadow=False, multiple=False)
 
 
 @pytest.mark.parametrize("running", [False, True])
@@ -195,7 +195,7 @@ def test_unusable_answers_weigh_against_retiring_and_fill_the_crowd(zoo, make, r
     body = [extract({"CAT": 1, "DOG": 1}), *votes("111")]
     assert [flags(reduce(zoo, body[:n])) for n in (3, 4)] == [(0, 0), (1, 0)]
     several = [extract({"CAT": 1, "DOG": 1}, subject=6) for _ in range(5)]
-    for api in (zoo, make("audited", rule=rule, audit_share=1, shadow=False)):
+    for api in (zoo, make("audited", rule=rule, audit_share=1, shadow=False, multiple=False)):
         assert [flags(reduce(api, several[:n])) for n in (4, 4, 5)] == [(0, 0), (0, 0), (0, 1)]
         assert api("GET", "tasks/6")["wants_expert"]
 

@@ -57,7 +57,7 @@ def test_posting_again_changes_nothing(api, crowd):
     ("bad", "cause"),
     [
         (ONE | {"label": "caat"}, "Label 3: 'caat' is not a class of this project. Did you mean 'cat'?"),
-        (ONE | {"label": ["cat"]}, "Label 3, label: Give text or a whole number."),
+        (ONE | {"label": [["cat"]]}, "Label 3, label: Give text or a whole number."),
         (ONE | {"worker": None}, "Label 3, worker: Give text or a whole number."),
         (ONE | {"worker": " "}, "Label 3: A worker is named by 1 to 200 characters"),
         (ONE | {"task": 1.5}, "Label 3, task: Give text"),

@@ -105,9 +105,9 @@ def test_verdicts_come_from_experts_ground_truth_and_the_api(studio, connect):
     assert [studio.shown(task) for task in tasks[::2]] == [("expert", None, True), ("verified", "dog", True)]
 
 
-def test_several_choices_and_experts_who_disagree_keep_a_task_from_being_accepted(studio, connect):
+def test_several_choices_and_experts_who_disagree_keep_a_task_from_being_accepted(studio, connect, rule):
     remote, (mixed, disputed) = studio.project(2)
-    connector = connect(remote)
+    connector = connect(remote, rule=rule, audit_share=0, multiple=False)
     connector.experts = [studio.owner.email, studio.crowd[4].email]
     annotate(studio, disputed, "Cat Cat")
     studio.owner.label(disputed, "Fox")

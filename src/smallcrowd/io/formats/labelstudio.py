@@ -14,7 +14,7 @@ from smallcrowd.io.rows import Origin, Request, Rows, choose_question, likely_qu
 from smallcrowd.io.sources.records import Record, RecordTable, flatten, object_in, objects_in
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.times import read_times
-from smallcrowd.io.values import TRUE, one_answer, says
+from smallcrowd.io.values import TRUE, choices, one_answer, says
 
 _OWN = re.compile(r"(annotation)?id|annotator|(created|updated)at|leadtime|agreement|wascancelled|groundtruth")
 _UPLOAD = re.compile(r"^(?:.*/)?upload/\d+/[0-9a-f]{8}-")
@@ -115,9 +115,11 @@ def _origin(
     return Origin(table.owner, columns[annotation], moment, next(unique, None))
 
 
-def read_annotation(annotation: Record, question: str) -> tuple[Any, Any, bool]:
+def read_annotation(annotation: Record, question: str, multiple: bool = False) -> tuple[Any, Any, bool]:
     """For the live connector: the worker, their answer or the `Aside` for none, and whether it is ground truth."""
-    answer = _set_aside(annotation) or one_answer(_results(annotation).get(question))
+    answer = _set_aside(annotation) or one_answer(given := _results(annotation).get(question))
+    if multiple and answer is Aside.MULTIPLE_ANSWERS:
+        answer = ";".join(as_text(name) for name, _ in choices(given) if name is not None)
     return _row({}, annotation)["annotator"], answer, _flagged(annotation, _TRUTH)
 
 

@@ -19,7 +19,7 @@ from smallcrowd.web.api.naming import Naming
 from smallcrowd.web.api.schemas import Extract
 from smallcrowd.web.base.database import pieces
 from smallcrowd.web.consensus.labels import check_rows, store_rows
-from smallcrowd.web.consensus.models import Project
+from smallcrowd.web.consensus.models import KEY_LENGTH, Project
 from smallcrowd.web.consensus.state import State
 from smallcrowd.web.consensus.store import Change, changing, check_key, load_labels
 
@@ -48,7 +48,7 @@ def store(
                 continue
             rows.append((subject, worker, label))
         except InputError:
-            unusable.append(UnusableAnswer(task_id=pair[0], worker=worker, text=text))
+            unusable.append(UnusableAnswer(task_id=pair[0], worker=worker, text=text * (len(text) <= KEY_LENGTH)))
             states[subject].n_unusable += 1
             touched[subject] = states[subject]
         heard.add(pair)
@@ -156,7 +156,7 @@ def _action(state: State) -> str | None:
 
 def _record(change: Change, state: State, action: str, shadow: bool) -> None:
     outcome = state.outcome
-    code = None if outcome.label is None else change.project.classes.index(outcome.label)
+    code = None if outcome.label is None else change.project.code_for(outcome.label)
     facts = {"action": action, "label": code, "probability": outcome.probability, "n_labels": outcome.n_labels}
     Reduction.objects.get_or_create(task_id=state.id, shadow=shadow, defaults=facts)
     if not shadow and not state.overdue:

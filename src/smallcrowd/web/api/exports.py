@@ -36,7 +36,7 @@ def export(project: Project, table: Table, form: Format) -> bytes:
 def _decisions(project: Project) -> pl.DataFrame:
     rows = project.tasks.order_by("pk").values_list(*COLUMNS).iterator()
     kinds = {name: _KINDS.get(name, str) for name in Decision.model_fields}
-    return pl.DataFrame((decision_of(state_from(row, project.classes)) for row in rows), kinds)
+    return pl.DataFrame((decision_of(state_from(row, project)) for row in rows), kinds)
 
 
 def _frame(project: Project, rows: QuerySet[Any], *own: str, **others: str) -> pl.DataFrame:

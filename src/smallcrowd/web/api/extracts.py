@@ -1,7 +1,7 @@
 """What Caesar's extracts, or a Zooniverse export, say that each volunteer answered."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ class Answer(NamedTuple):
     subject: str
     worker: str
     text: str
-    """Empty where the volunteer gave no answer, or several."""
+    """Several are `a;b`. It is empty where the volunteer gave none, or several where the project takes one."""
 
 
 class Unreadable(Exception):
@@ -43,7 +43,7 @@ def answers_in(extracts: Sequence[Extract], wanted: str | None, shown: str | Non
     keys = list(dict.fromkeys(each.extractor_key for each in chosen or extracts))
     if not chosen:
         raise Unreadable(f"The reducer's address names the extractor {some([wanted])}, but Caesar sent {some(keys)}.")
-    read = [(each, text) for each in chosen if (text := _text_of(each.data)) is not None]
+    read = [(each, text) for each in chosen if (text := _text_of(each.data, naming.multiple)) is not None]
     if not read:
         raise Unreadable(
             f"No answer could be read from the extractor {some(keys)}. Use a question or survey extractor."
@@ -71,13 +71,13 @@ def _worker(user: str | None, classification: str) -> str:
     return user or f"anonymous-{classification}"
 
 
-def _text_of(data: object) -> str | None:
+def _text_of(data: object, multiple: bool) -> str | None:
     """None for data that holds no answers, such as a drawing's."""
     if data is None:
         return ""
     if isinstance(data, list):
-        texts = [_text_of(each) for each in data] or [EMPTY_OR_UNSEEN]
-        return None if None in texts else texts[0] if len(texts) == 1 else ""
+        texts = [_text_of(each, multiple) for each in data] or [EMPTY_OR_UNSEEN]
+        return None if None in texts else _joined(texts, multiple)
     if not isinstance(data, dict):
         return None
     if "aggregation_version" in data:
@@ -92,8 +92,12 @@ def _text_of(data: object) -> str | None:
         data = Counter(map(str, named))
     if not all(type(number) is int for number in data.values()):
         return None
-    given = {text.strip(): number for text, number in data.items() if text.strip() and number > 0}
-    return next(iter(given)).replace("\0", "")[:KEY_LENGTH] if len(given) == 1 else ""
+    return _joined((text.strip().replace("\0", "")[:KEY_LENGTH] for text in data if data[text] > 0), multiple)
+
+
+def _joined(names: Iterable[str | None], multiple: bool) -> str:
+    given = sorted(set(filter(None, names)))
+    return ";".join(given) if multiple or len(given) == 1 else ""
 
 
 def answers_in_export(path: Path, workflow: str | None, question: str | None) -> Iterator[Answer]:

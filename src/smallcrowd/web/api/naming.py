@@ -4,27 +4,30 @@ from collections.abc import Mapping
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.data.ids import as_text, fold
+from smallcrowd.data.sets import members_of_set
 from smallcrowd.web.consensus.models import Project
-from smallcrowd.web.consensus.store import class_finder
+from smallcrowd.web.consensus.store import class_namer
 
 
 class Naming:
     """As when an export is read, case and spacing do not matter, and all renames apply at once."""
 
     def __init__(self, project: Project, renames: Mapping[str, str | None]) -> None:
-        self._project, self._find = project, class_finder(project)
+        self._project, self._find, self.multiple = project, class_namer(project), project.multiple
         self._renames = {fold(answer): name for answer, name in renames.items()}
 
     def class_from_caesar(self, answer: str) -> str | None:
         # Where the classes are 1 to 5, the index 1 means the class 2, and would pass for the class 1 in silence.
-        classes, index = self._project.classes, answer.isdecimal() and fold(answer) not in self._renames
+        classes = self._project.plain_classes
+        index = any(each.isdecimal() and fold(each) not in self._renames for each in self._named(answer))
         if index and set(classes) != {str(place) for place in range(len(classes))}:
             raise InputError(f"{answer} is an answer's index, and has no class yet.")
         return self.class_of(answer)
 
     def class_in_export(self, answer: str) -> str | None:
         """An export has each answer's text, so a number there is no index, and the indexes' renames do not apply."""
-        return Naming(self._project, {}).class_of(answer) if answer.isdecimal() else self.class_of(answer)
+        renames = {old: new for old, new in self._renames.items() if not old.isdecimal()}
+        return Naming(self._project, renames).class_of(answer)
 
     def knows_from_caesar(self, answer: str) -> bool:
         try:
@@ -35,13 +38,14 @@ class Naming:
 
     def class_of(self, answer: object) -> str | None:
         """None for an answer that the project leaves out."""
-        text = as_text(answer)
-        if fold(text) in self._renames:
-            return self._renames[fold(text)]
+        names = [self._renames.get(fold(each), each) for each in self._named(as_text(answer))]
+        kept = [name for name in names if name is not None]
         try:
-            name: str = self._project.classes[self._find(text)]
+            return self._find(";".join(kept)) if kept else None
         except InputError as error:
             raise InputError(
                 f"{error} Run `smallcrowd project set` with --rename, --ignore-label or --add-class."
             ) from None
-        return name
+
+    def _named(self, answer: str) -> list[str]:
+        return (self.multiple and members_of_set(answer)) or [answer]

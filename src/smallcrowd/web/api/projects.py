@@ -19,7 +19,7 @@ from smallcrowd.web.base.errors import NotFound
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.projects import add_classes, change_settings, create_project
 from smallcrowd.web.consensus.settings import Settings
-from smallcrowd.web.consensus.store import changing, check_key, class_finder
+from smallcrowd.web.consensus.store import changing, check_key, class_namer
 
 BY = "command line"
 
@@ -40,6 +40,8 @@ def create(
         if not tree.parents:
             raise InputError("The taxonomy has a parent for none of --classes. A rule brings its own taxonomy.")
         classes, settings["parents"] = tree.text, tree.parent_names()
+    ordered, names = (rule.parts.tree.scale, rule.parts.tree.text) if rule else (settings.get("scale"), classes)
+    settings.setdefault("multiple", not ordered and not any(";" in name for name in names))
     with writing():
         project = create_project(slug, classes=classes, rule=rule, by=BY, **settings)
         source = Source.objects.create(project=project, shadow=shadow)
@@ -75,11 +77,8 @@ def change(
 
 
 def _rename(source: Source, renames: Mapping[str, str | None]) -> None:
-    project, find_class = source.project, class_finder(source.project)
-    new = {
-        fold(check_key("label", answer)): None if name is None else project.classes[find_class(name)]
-        for answer, name in renames.items()
-    }
+    project, key_of = source.project, class_namer(source.project)
+    new = {fold(check_key("label", answer)): None if name is None else key_of(name) for answer, name in renames.items()}
     source.renames |= new
     source.save()
     if new:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, PlainValidator, WithJsonSchema
 from typing_extensions import TypedDict
 
 from smallcrowd.data.ids import as_text
+from smallcrowd.data.sets import set_name
 from smallcrowd.web.api.wire import BATCH
 from smallcrowd.web.consensus.models import KEY_LENGTH
 from smallcrowd.web.consensus.state import State
@@ -24,6 +25,8 @@ def _key(value: object) -> str:
 
 
 def _class(value: object) -> str:
+    if isinstance(value, list) and not any(isinstance(each, list) for each in value):
+        return set_name(map(_class, value))
     if isinstance(value, bool | float):
         return as_text(value).lower()
     return _key(value)
@@ -31,8 +34,9 @@ def _class(value: object) -> str:
 
 _TEXT = {"type": "string", "minLength": 1, "maxLength": KEY_LENGTH}
 Key = Annotated[str, PlainValidator(_key), WithJsonSchema({"anyOf": [_TEXT, {"type": "integer"}]})]
+_ONE = [_TEXT, {"type": "number"}, {"type": "boolean"}]
 Class = Annotated[
-    str, PlainValidator(_class), WithJsonSchema({"anyOf": [_TEXT, {"type": "number"}, {"type": "boolean"}]})
+    str, PlainValidator(_class), WithJsonSchema({"anyOf": [*_ONE, {"type": "array", "items": {"anyOf": _ONE}}]})
 ]
 
 
@@ -138,6 +142,7 @@ class Reopened(BaseModel):
 class Summary(BaseModel):
     slug: str
     classes: list[str]
+    multiple: bool = Field(description="Whether a label, gold or a decision may name several classes, as `a;b`.")
     parents: dict[str, str] = Field(description="The group of each class. A label may name a group, but gold may not.")
     min_labels: int
     max_labels: int

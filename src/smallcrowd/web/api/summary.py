@@ -17,6 +17,7 @@ def summary_of(project: Project) -> Summary:
     seen, certified, drift = figures(project), is_certified(project), latest_drift(project)
     own, overall = forecast_of(rule_of(project)) if project.accepts else project.outlook, seen.overall
     derived = {
+        "classes": project.plain_classes,
         "target_accuracy": None if project.overall else project.target_accuracy,
         "overall_accuracy": project.target_accuracy if project.overall else None,
         "dominant_class": own.get("dominant_class"),
@@ -46,7 +47,7 @@ def describe_settings(source: Source) -> list[str]:
     project = source.project
     target = f"{100 * project.target_accuracy:g}%" if project.target_accuracy else "none, so the rule is never refitted"
     return [
-        f"Classes: {', '.join(project.classes)}",
+        f"Classes: {', '.join(project.plain_classes)}",
         f"{'Overall' if project.overall else 'Target'} accuracy: {target}{', for each class' * project.per_class}"
         f"{', pooled' * project.pooled}. "
         f"Audit: {100 * project.audit_share:g}% of tasks.",
@@ -100,8 +101,9 @@ def _progress(source: Source) -> list[str]:
 
 def _unread(source: Source) -> list[str]:
     lines, unknown = [], tally_unusable(source.project)
-    if several := unknown.pop("", 0):
-        lines.append(f"Unusable: {count(several, 'classification')} with no answer, or several.")
+    several_too = "" if source.project.multiple else ", or several, which `smallcrowd project set --multiple` allows"
+    if unanswered := unknown.pop("", 0):
+        lines.append(f"Unusable: {count(unanswered, 'classification')} with no answer{several_too}.")
     if empty := unknown.pop(NOTHING_HERE, 0):
         lines.append(f"Unusable: {count(empty, 'empty survey')}, since {NOTHING_HERE!r} is no class of the project.")
     if unclear := unknown.pop(EMPTY_OR_UNSEEN, 0):

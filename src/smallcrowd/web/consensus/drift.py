@@ -70,8 +70,8 @@ def _checks(project: Project) -> tuple[list[Check], list[int]]:
         .order_by("-first")[:MOST_CHECKS]
     )
     rows = list(latest.values_list("stop_status", "stop_label", "gold", "first", "pk"))[::-1]
-    names = project.classes
-    checks = [Check(names[label] if stop == "accepted" else None, names[gold]) for stop, label, gold, *_ in rows]
+    name = project.class_at
+    checks = [Check(name(label) if stop == "accepted" else None, name(gold)) for stop, label, gold, *_ in rows]
     return checks, [row[3] for row in rows]
 
 

@@ -109,7 +109,7 @@ def figures(project: Project) -> Figures:
         hours = (answered - created).total_seconds() / 3600
         answers.append(_Answer(answered.astimezone(zone).date(), hours, n, not judged, *checks.get(pk, (None, False))))
         if checked and label is not None and (drift is None or answered >= drift.began_at):
-            confusion[project.classes[gold], project.classes[label]] += 1
+            confusion[project.class_at(gold), project.class_at(label)] += 1
     today = timezone.localdate()
     first = min(arrivals, default=today)
     span = (today - first).days + 1
@@ -140,7 +140,7 @@ def _checks(project: Project) -> dict[int, tuple[bool, bool]]:
     for pk, stop, label, gold, version in rows.values_list("pk", "stop_status", "stop_label", "gold", "version"):
         answer = label if stop == "accepted" else gold
         covered = stop == "accepted" or (overall and version >= since)
-        if covered and counts(project.classes[answer], project.classes[gold], last.forecast.get("dominant_class")):
+        if covered and counts(project.class_at(answer), project.class_at(gold), last.forecast.get("dominant_class")):
             checks[pk] = answer == gold, version >= since
     return checks
 

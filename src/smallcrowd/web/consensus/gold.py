@@ -8,7 +8,7 @@ from smallcrowd.web.consensus.drift import doubted_tasks, watch
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import SURE, Confirmation, Project, Task, VerdictStatus
 from smallcrowd.web.consensus.state import Move, State
-from smallcrowd.web.consensus.store import Change, changing, check_key, class_finder, revise
+from smallcrowd.web.consensus.store import Change, changing, check_key, class_namer, revise
 
 
 def give_verdict(
@@ -29,7 +29,7 @@ def give_verdict(
     with changing(project) as change:
         state = change.one(task)
         unable = status == VerdictStatus.UNABLE_TO_VERIFY
-        named = None if unable else change.project.classes[class_finder(change.project, verdicts=True)(label)]
+        named = None if unable else class_namer(change.project, verdicts=True)(label)
         gold = named if status in SURE else None
         if (state.verdict, state.verdict_status, state.verdict_comment) == (named, status, comment):
             return state

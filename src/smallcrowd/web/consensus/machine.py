@@ -17,7 +17,7 @@ from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import Embedding, Machine, Project, RuleVersion, Task
 from smallcrowd.web.consensus.rules import install, reads_embeddings, rule_of, rules_of, start_with
 from smallcrowd.web.consensus.state import State
-from smallcrowd.web.consensus.store import Change, changing, class_finder, request_refit, revise
+from smallcrowd.web.consensus.store import Change, changing, class_namer, request_refit, revise
 from smallcrowd.web.jobs.queue import enqueue, job
 
 WAIT = timedelta(minutes=2)
@@ -109,7 +109,7 @@ def add_predictions(project: Project, rows: Sequence[tuple[str, Mapping[str, flo
     A rule that was fitted with a machine weighs them, and every refit learns from them.
     """
     with changing(project) as change:
-        rule, find = rule_of(change.project), class_finder(change.project)
+        rule, find = rule_of(change.project), class_namer(change.project)
         for number, (_, shares) in enumerate(rows, 1):
             try:
                 if rule.machines:

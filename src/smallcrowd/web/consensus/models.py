@@ -39,6 +39,8 @@ class Machine(models.TextChoices):
 class Project(models.Model):
     slug = models.SlugField(unique=True)
     classes = models.JSONField()
+    multiple = models.BooleanField(default=False)
+    """Whether an answer may be a set of classes. Each set that is met joins `classes`, under a name such as `a;b`."""
     scale = models.JSONField(default=list)
     """The classes that are in order, from the lowest. With any, rules are fitted with the ordinal model."""
     parents = models.JSONField(default=dict)
@@ -80,6 +82,26 @@ class Project(models.Model):
 
     def __str__(self) -> str:
         return self.slug
+
+    @property
+    def plain_classes(self) -> list[str]:
+        return [key for key in self.classes if not (self.multiple and ";" in key)]
+
+    def class_at(self, code: int) -> str:
+        """Any label can add a set, so a row that was read after the project may name a class that it lacks."""
+        if code >= len(self.classes):
+            self.refresh_from_db(fields=["classes"])
+        key: str = self.classes[code]
+        return key
+
+    def code_for(self, key: str) -> int:
+        """Adds a set that is new, for which the project must be locked."""
+        if key not in self.classes:
+            self.refresh_from_db(fields=["classes"])
+            self.classes = list(dict.fromkeys([*self.classes, key]))
+            self.save(update_fields=["classes"])
+        code: int = self.classes.index(key)
+        return code
 
     @property
     def groups(self) -> list[int]:

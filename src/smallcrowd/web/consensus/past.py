@@ -9,7 +9,7 @@ from smallcrowd.web.consensus.labels import Row, check_rows, store_rows
 from smallcrowd.web.consensus.models import Project, VerdictStatus
 from smallcrowd.web.consensus.snapshots import forget_snapshots
 from smallcrowd.web.consensus.state import Move, State
-from smallcrowd.web.consensus.store import changing, class_finder, load_labels, request_refit
+from smallcrowd.web.consensus.store import changing, class_namer, load_labels, request_refit
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ def import_past(
     """All or nothing, and safe to repeat. With `random_sample` the gold can certify a rule; else it only trains."""
     with changing(project) as change:
         project = change.project
-        codes, find = check_rows(project, rows), class_finder(project, verdicts=True)
-        gold = {key: project.classes[find(label)] for key, label in gold.items()}
+        codes, find = check_rows(project, rows), class_namer(project, verdicts=True)
+        gold = {key: find(label) for key, label in gold.items()}
         states = change.load_or_create((row[0] for row in rows), past=True)
         if live := [key for key, state in states.items() if not state.past]:
             raise InputError(f"These past tasks have the keys of live ones: {some(live)}. Rename them.")

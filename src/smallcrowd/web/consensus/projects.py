@@ -62,10 +62,12 @@ def change_settings(project: Project, settings: Settings, *, by: str | None) -> 
     `by` is None for a caller that logs the change in its own terms.
     """
     with changing(project) as change:
-        old, new = asdict(Settings.of(before := change.project)), asdict(settings.checked(before.classes))
+        old, new = asdict(Settings.of(before := change.project)), asdict(settings.checked(before.plain_classes))
         project = before.but_with(**new)
         if old == new:
             return project
+        if project.plain_classes != before.plain_classes:
+            raise InputError("Some answers already name several classes, so the project must go on taking them.")
         groups = [code for code in project.groups if code not in before.groups]
         if groups and project.tasks.filter(Q(answer__in=groups) | Q(plausible_label__in=groups)).exists():
             names = some([project.classes[code] for code in groups])
@@ -89,9 +91,9 @@ def add_classes(project: Project, keys: Sequence[str], *, by: str) -> Project:
     with changing(project) as change:
         project = change.project
         if new := [key for key in keys if key not in project.classes]:
+            _check_classes(plain := [*project.plain_classes, *new])
+            Settings.of(project).checked(plain)
             project.classes = [*project.classes, *new]
-            _check_classes(project.classes)
-            Settings.of(project).checked(project.classes)
             project.epoch += 1
             project.save()
             request_refit(project)

@@ -190,8 +190,8 @@ def forecast_for(project: Project, settings: Settings, classes: Sequence[str] = 
     in force `stays`, and how many unanswered tasks are `before` and would be `after` with the crowd, with an expert,
     or accepted.
     """
-    classes = list(dict.fromkeys([*project.classes, *classes]))
-    proposed = project.but_with(classes=classes, **vars(settings := settings.checked(classes)))
+    proposed = project.but_with(classes=list(dict.fromkeys([*project.classes, *classes])))
+    proposed = proposed.but_with(**vars(settings := settings.checked(classes := proposed.plain_classes)))
     fitted = fit(gather(proposed), settings) or Rules(blank := rules.blank_rule(classes, settings.policy), blank)
     if stays := rules.rule_outlasts(project, proposed) and not _replaces(fitted.main, proposed):
         fitted = rules.rules_of(project)

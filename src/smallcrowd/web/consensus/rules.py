@@ -102,7 +102,7 @@ def rule_outlasts(project: Project, proposed: Project) -> bool:
 
     It vouches only for the policy that it was fitted with. But it sends any class that it lacks to an expert.
     """
-    newer = set(proposed.classes) - class_keys(rule_of(project))
+    newer = set(proposed.plain_classes) - class_keys(rule_of(project))
     old, new = (
         each.policy | {"classes": {key: table for key, table in each.policy["classes"].items() if key not in newer}}
         for each in (project, proposed)

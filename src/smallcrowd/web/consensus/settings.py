@@ -31,6 +31,7 @@ class Settings:
     patience_days: int | None = None
     scale: list[str] = field(default_factory=list)
     parents: dict[str, str] = field(default_factory=dict)
+    multiple: bool = False
 
     @classmethod
     def of(cls, project: object) -> "Settings":
@@ -45,7 +46,7 @@ class Settings:
         return {"target_accuracy": aim.value, "confidence": aim.confidence, **kind}
 
     def checked(self, classes: Sequence[str]) -> "Settings":
-        """With the policy spelt out in full."""
+        """With the policy spelt out in full. `classes` are the plain ones."""
         if self.target_accuracy is not None:
             checks.share("overall_accuracy" if self.overall else "target_accuracy", self.target_accuracy)
         elif self.per_class:
@@ -56,6 +57,8 @@ class Settings:
         checks.share("warm_up_share", self.warm_up_share, ends=True)
         if self.patience_days is not None:
             checks.whole("patience_days", self.patience_days, most=3650)
+        if self.multiple and (self.scale or any(";" in key for key in classes)):
+            raise InputError("Where an answer may name several classes, they have no order, and no name holds ';'.")
         tree = Classes(classes, self.scale, self.parents)
         if self.scale:
             check_scale(tree)

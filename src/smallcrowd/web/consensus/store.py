@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import fields
 from datetime import timedelta
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain, product
 from operator import attrgetter
 from typing import Any
@@ -20,6 +20,7 @@ from django.utils import timezone
 from smallcrowd.data.arrays import Floats
 from smallcrowd.data.errors import InputError, some, suggest
 from smallcrowd.data.ids import Ids
+from smallcrowd.data.sets import members_of_set, set_name
 from smallcrowd.web.base.database import execute, insert, marks, pieces, select, stamp, writing
 from smallcrowd.web.base.errors import NotFound
 from smallcrowd.web.base.spelling import plain, spellings, to_store
@@ -52,26 +53,37 @@ def check_key(what: str, key: str) -> str:
     return key
 
 
-def class_finder(project: Project, verdicts: bool = False) -> Callable[[str], int]:
-    """From a class to its code. As elsewhere, case and spacing do not matter."""
-    ids, refused = Ids(project.classes), project.groups if verdicts else ()
+def class_namer(project: Project, verdicts: bool = False) -> Callable[[str], str]:
+    """From a class, or a set as `a;b`, to its key. As elsewhere, case and spacing do not matter."""
+    ids, refused = Ids(project.plain_classes), set(project.parents.values()) if verdicts else ()
 
-    def find(label: str) -> int:
+    def plain_key(label: str) -> str:
         if (code := ids.code_of(label, loosely=True)) < 0:
             hint = suggest(str(label)[:KEY_LENGTH], ids.text)
             raise InputError(f"{some([label])} is not a class of this project.{hint} It has {some(ids.text, 30)}.")
-        if code in refused:
+        if ids.text[code] in refused:
             raise InputError(f"{some([label])} is a group, and a verdict must name a class.")
-        return code
+        return ids.text[code]
 
-    return find
+    def key(label: str) -> str:
+        if project.multiple and ";" in label:
+            return set_name(map(plain_key, members_of_set(label) or [label]))
+        return plain_key(label)
+
+    return key
 
 
-def state_from(row: Sequence[Any], classes: Sequence[str]) -> State:
+def class_finder(project: Project, verdicts: bool = False) -> Callable[[str], int]:
+    """The same to its code, for which the project must be locked."""
+    key = class_namer(project, verdicts)
+    return lambda label: project.code_for(key(label))
+
+
+def state_from(row: Sequence[Any], project: Project) -> State:
     values = list(row)
     for place in _CLASS_PLACES:
         if values[place] is not None:
-            values[place] = classes[values[place]]
+            values[place] = project.class_at(values[place])
     return State(*values)
 
 
@@ -81,7 +93,7 @@ def load_states(project: Project, keys: Sequence[str]) -> dict[str, State]:
     asked = {key: (key,) if key.isascii() else spellings(key) for key in keys}
     wanted = list(dict.fromkeys(chain.from_iterable(asked.values())))
     rows = [row for some_ in pieces(wanted) for row in select(f"{query}({marks(some_)})", [project.pk, *some_])]
-    found = {row[1]: state_from(row, project.classes) for row in rows}
+    found = {row[1]: state_from(row, project) for row in rows}
     return {key: found[each] for key, stored in asked.items() for each in reversed(stored) if each in found}
 
 
@@ -90,7 +102,7 @@ def load_labels(project: Project, ids: Sequence[int]) -> Given:
     for part in pieces(ids):
         query = f"SELECT task_id, worker, label, counted FROM consensus_label WHERE task_id IN ({marks(part)})"
         for task, worker, code, counts in select(f"{query} ORDER BY id", part):
-            labels[task].append((worker, project.classes[code], counts))
+            labels[task].append((worker, project.class_at(code), counts))
     return labels
 
 
@@ -123,7 +135,7 @@ def request_refit(project: Project, delay: timedelta = timedelta()) -> None:
 def stop_accepting(project: Project) -> None:
     """Until a refit, which this queues, is certified. One that is under way is dropped. The project must be locked."""
     project.epoch, project.outlook = project.epoch + 1, {}
-    install(project, blank_rule(project.classes, project.policy), RuleVersion.Origin.BLANK)
+    install(project, blank_rule(project.plain_classes, project.policy), RuleVersion.Origin.BLANK)
     request_refit(project)
 
 
@@ -202,7 +214,7 @@ class Change:
 
     def save(self, states: Iterable[State]) -> None:
         project, now = self.project, stamp(self.now)
-        code = {None: None, **{key: place for place, key in enumerate(project.classes)}}
+        code = cache(lambda key: None if key is None else project.code_for(key))
         updates, decisions, news, changed, new_gold = [], [], [], [], 0
         for state in states:
             state.route(project)
@@ -212,12 +224,12 @@ class Change:
             row = list(_values(state))
             self._before[state.id] = State(*row)
             for place in _CLASS_PLACES:
-                row[place] = code[row[place]]
+                row[place] = code(row[place])
             updates.append((*row[_FIXED:], state.closed, now, state.id))
             if state.past:
                 continue
             if state.status != before.status or (state.status == "accepted" and state.label != before.label):
-                decision = state.status, code[state.label], state.probability, state.n_labels, state.rule_version
+                decision = state.status, code(state.label), state.probability, state.n_labels, state.rule_version
                 decisions.append((state.id, *decision, now))
             if (state.answer, state.gold) != (before.answer, before.gold):
                 news.append(state)

@@ -26,7 +26,7 @@ def read_states(project: Project, keys: Iterable[str]) -> dict[str, State]:
 
 def states_of(project: Project, tasks: QuerySet[Task]) -> list[State]:
     """For any filtered, ordered or sliced `project.tasks`."""
-    return [state_from(row, project.classes) for row in tasks.values_list(*COLUMNS)]
+    return [state_from(row, project) for row in tasks.values_list(*COLUMNS)]
 
 
 def pause_task(project: Project, key: str, paused: bool = True, *, by: str, note: str = "") -> State:

@@ -59,7 +59,7 @@ def read_task(task: Json, reading: Reading, notes: list[str]) -> Said:
     """An annotator's first answer is their label, and an expert's last their verdict. Ground truth comes first."""
     said, unusable, verdicts = Said({}, None, ""), set[str](), list[tuple[str, bool, str, str]]()
     for annotation in sorted(task["annotations"], key=lambda each: each["id"]):
-        worker, answer, is_truth = read_annotation(annotation, reading.question)
+        worker, answer, is_truth = read_annotation(annotation, reading.question, reading.naming.multiple)
         if worker is None or (isinstance(answer, Aside) and answer in _UNANSWERED):
             continue
         worker = as_text(worker)

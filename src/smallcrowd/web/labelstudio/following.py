@@ -91,7 +91,8 @@ class Connector:
             "question": reading.question,
             "experts": sorted(reading.experts),
             "renames": source.renames,
-            "classes": len(self.project.classes),
+            "classes": len(self.project.plain_classes),
+            "multiple": self.project.multiple,
         }
         if link.reading.get("question", reading.question) != reading.question:
             raise InputError(
