@@ -48,15 +48,8 @@ def check_output(path: Path | None, inputs: Iterable[Path | None] = (), suffixes
         raise InputError(f"{path}: it cannot be written ({error.strerror}).") from error
 
 
-def emit(
-    frame: "pl.DataFrame",
-    path: Path | None,
-    *,
-    spare: Sequence[str] = (),
-    wrap: Collection[str] = (),
-    sheet: bool = False,
-) -> None:
-    """Writes or shows a result, or a `sheet` for a person to fill in.
+def emit(frame: "pl.DataFrame", path: Path | None, *, spare: Sequence[str] = (), wrap: Collection[str] = ()) -> None:
+    """Writes or shows a result.
 
     On a narrow terminal, the columns in `wrap` take several lines, and those in `spare` go, in that order; `a+b` go
     together. All others stay. Without `spare`, columns go from the right.
@@ -64,12 +57,12 @@ def emit(
     from smallcrowd.io.write import write_frame
 
     if path is not None and str(path) != "-":
-        write_frame(frame, path, sheet=sheet)
+        write_frame(frame, path)
         say(f"Wrote {count(len(frame), 'row')} to {path}.")
     elif path is None and sys.stdout.isatty():
         _show(frame, spare, wrap)
     else:
-        write_frame(frame, None, sheet=sheet)
+        write_frame(frame, None)
 
 
 def _cell(value: object, most: int = _MOST_CHARACTERS) -> str:

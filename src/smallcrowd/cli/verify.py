@@ -9,7 +9,7 @@ from smallcrowd.cli.options import KeepFields, Pooled
 from smallcrowd.cli.output import check_output, emit
 from smallcrowd.cli.reading import OptionalLabelFiles
 from smallcrowd.cli.run import Run, analyses
-from smallcrowd.data.errors import InputError
+from smallcrowd.data.errors import InputError, count
 
 
 @analyses("output", "report")
@@ -43,7 +43,8 @@ def verify(
         --gold FILE: A sheet of verdicts, even half filled. `?` means cannot tell. Repeatable.
         --correct FILE: Verdicts that replace whatever was said before. Repeatable.
         --new-class NAME: Let verdicts name this class, which the crowd never did. Repeatable.
-        --sheet FILE: Write the tasks to check, for the expert to fill in.
+        --sheet FILE: Write the tasks to check, for the expert to fill in. An .xlsx sheet has a drop-down of the
+            classes, and shows the pictures or texts of `--tasks`.
         --sample FILE: Write the verdicts that are a random sample, as gold for other commands. It is complete after the
             second round.
         --confidence C: The chance that the promise holds. Default: 0.9.
@@ -52,8 +53,6 @@ def verify(
 
     Example: `smallcrowd verify labels.csv --target-accuracy 0.95 --state work.state --sheet round-1.xlsx`
     """
-    from smallcrowd.data.tasks import with_fields
-    from smallcrowd.io.side.verdicts import filled_rows
     from smallcrowd.quality.verify.verifying import verify
 
     written = [path.resolve() for path in (state, sheet, sample, run.output, run.report) if path is not None]
@@ -61,13 +60,12 @@ def verify(
         raise InputError("--state, --sheet, --sample, --report and -o each need a file of their own.")
     for path in (sheet, sample):
         check_output(path, run.inputs)
-    if sheet is not None and sheet.is_file() and len(filled_rows(sheet, encoding=run.reading.encoding)[0]):
-        raise InputError(f"{sheet}: this sheet holds verdicts, which would be lost. Give the next one another name.")
     labels, keywords = run.read(keep)
     result = verify(labels, corrections=correct, new_classes=new_class, **run.given_for(verify), **keywords)
     run.write_report(result)
     if sheet is not None and not result.certified:
-        emit(with_fields(result.sheet(), labels.fields), sheet, sheet=True)
+        result.write_sheet(sheet)
+        say(f"Wrote {count(len(result.sheet()), 'row')} to {sheet}.")
     if sample is not None and result.has_random_sample:
         emit(result.random_sample(), sample)
     elif sample is not None:

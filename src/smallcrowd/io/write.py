@@ -9,7 +9,7 @@ import secrets
 import shutil
 import sys
 import tempfile
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -29,6 +29,7 @@ _CELLS_AT_ONCE = 2**21
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS = 1_048_576, 16_384, 32_767
 _FORMULA = r"^'*[=+\-@\t\r]"
 _NUMBER = r"^-\d+(\.\d+)?$"
+LayOut = Callable[[Any, Any], None] | None
 
 
 @contextmanager
@@ -74,18 +75,19 @@ def _replacing(target: Path) -> Generator[Path, None, None]:
             os.close(folder)
 
 
-def write_frame(frame: "pl.DataFrame", path: Path | str | None, *, sheet: bool = False) -> None:
+def write_frame(frame: "pl.DataFrame", path: Path | str | None, *, sheet: bool = False, lay_out: LayOut = None) -> None:
     """Writes by the path's suffix; without a path, as CSV on standard output.
 
     A `sheet` is for a person to open, so whatever its name, it holds no text that a spreadsheet would run.
+    `lay_out` gets an .xlsx file's workbook and worksheet, before any row is written.
     """
     import polars as pl
 
     check_polars()
     frame = frame.with_columns(pl.selectors.float().fill_nan(None), pl.selectors.by_dtype(pl.Null).cast(pl.String))
     suffix = ".csv" if path is None else table_suffix(Path(path))
-    if suffix in _WRITERS:
-        pieces = _WRITERS[suffix](frame)
+    if suffix in (*_WRITERS, ".xlsx"):
+        pieces = _xlsx(frame, lay_out) if suffix == ".xlsx" else _WRITERS[suffix](frame)
     else:
         guarded = suffix == ".excel.csv" or (sheet and _has_formula(frame))
         pieces = _delimited(_guarded(frame) if guarded else frame, "\t" if suffix == ".tsv" else ",", bom=guarded)
@@ -200,7 +202,7 @@ def _has_formula(frame: "pl.DataFrame") -> bool:
     return any(spreadsheet_text(cell) != cell for cell in cells)
 
 
-def _xlsx(frame: "pl.DataFrame") -> Iterator[bytes]:
+def _xlsx(frame: "pl.DataFrame", lay_out: LayOut) -> Iterator[bytes]:
     import xlsxwriter
 
     if len(frame) >= _SHEET_ROWS or frame.width > _SHEET_COLUMNS:
@@ -211,7 +213,7 @@ def _xlsx(frame: "pl.DataFrame") -> Iterator[bytes]:
     options = {"constant_memory": True, "default_date_format": "yyyy-mm-dd hh:mm:ss", "remove_timezone": True}
     with tempfile.TemporaryDirectory(prefix="smallcrowd-") as rows:
         workbook = xlsxwriter.Workbook(whole := io.BytesIO(), options | {"nan_inf_to_errors": True, "tmpdir": rows})
-        _fill(workbook, frame)
+        _fill(workbook, frame, lay_out)
         try:
             workbook.close()
         except xlsxwriter.exceptions.FileCreateError as error:
@@ -219,24 +221,26 @@ def _xlsx(frame: "pl.DataFrame") -> Iterator[bytes]:
     yield whole.getvalue()
 
 
-def _fill(workbook: Any, frame: "pl.DataFrame") -> None:
+def _fill(workbook: Any, frame: "pl.DataFrame", lay_out: LayOut) -> None:
     workbook.set_properties({"created": np.datetime64("2000-01-01T00:00").item()})  # Same input, same bytes.
     sheet = workbook.add_worksheet()
     sheet.freeze_panes(1, 0)
     sheet.set_column(0, frame.width - 1, 19)
     sheet.set_row(0, None, workbook.add_format({"bold": True}))
+    if lay_out:
+        lay_out(workbook, sheet)
     for place, name in enumerate(frame.columns):
-        _write_text(sheet, 0, place, name)
+        write_text(sheet, 0, place, name)
     for number, row in enumerate(frame.iter_rows(), 1):
         for place, value in enumerate(row):
             # A sheet's numbers have 15 digits, which would change a longer id.
             if isinstance(value, str) or (isinstance(value, int) and abs(value) >= 10**15):
-                _write_text(sheet, number, place, str(value))
+                write_text(sheet, number, place, str(value))
             elif value is not None:
                 sheet.write(number, place, value)
 
 
-def _write_text(sheet: Any, row: int, place: int, text: str) -> None:
+def write_text(sheet: Any, row: int, place: int, text: str) -> None:
     if len(text) > _SHEET_CHARACTERS:
         raise InputError(
             f"Row {row:,} of the result has a cell longer than the {_SHEET_CHARACTERS:,} characters that a sheet "
@@ -248,4 +252,4 @@ def _write_text(sheet: Any, row: int, place: int, text: str) -> None:
         sheet.write_string(row, place, text)
 
 
-_WRITERS = {".parquet": _parquet, ".json": _json_list, ".jsonl": _json_lines, ".xlsx": _xlsx}
+_WRITERS = {".parquet": _parquet, ".json": _json_list, ".jsonl": _json_lines}

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.machines import alone
 from smallcrowd.quality.verify.audit import Outcome
+from smallcrowd.quality.verify.sheet import write_sheet
 from smallcrowd.quality.verify.state import DISPUTED, State
 from smallcrowd.quality.wording import listed
 from smallcrowd.stopping.dominance import coverage
@@ -79,6 +81,10 @@ class Verification(Displayed):
         """The tasks to check, shuffled and without the crowd's answer: `task`, and an empty `verdict`."""
         tasks = self._tasks.values[self._order[self._wanted]]
         return to_frame({"task": tasks, "verdict": np.full(len(tasks), None)}, self._backend)
+
+    def write_sheet(self, path: str | Path) -> None:
+        """Saves `sheet()` with the content of `tasks`. An .xlsx file shows pictures, and has a drop-down of classes."""
+        write_sheet(Path(path), self._tasks.take(self._order[self._wanted]), self._labels, Ids(self._state.added))
 
     @property
     def has_random_sample(self) -> bool:
