@@ -12,7 +12,8 @@ import smallcrowd
 from smallcrowd.simulation.scenarios import earthquake
 
 FOUR = np.array([[80, 12, 5, 3], [20, 55, 20, 5], [5, 30, 45, 20], [2, 3, 15, 80]]) / 100
-QUAKE = {name: np.array(crowd[-1]) / 100 for name, crowd in earthquake.CROWDS.items()}
+QUAKE = {name: np.array(crowd["confusion"]) / 100 for name, crowd in earthquake.FIGURES["crowds"].items()}
+PREVALENCE = earthquake.FIGURES["prevalence"]
 
 
 def experts_at(accuracy):
@@ -25,8 +26,8 @@ SETTINGS = {
     "experts 75% right": (3000, [0.4, 0.2, 0.15, 0.25], experts_at(0.75), FOUR, 5, 0),
     "the same, crowd errs together": (3000, [0.4, 0.2, 0.15, 0.25], experts_at(0.75), FOUR, 5, 0.2),
     "the same, 300 tasks": (300, [0.4, 0.2, 0.15, 0.25], experts_at(0.75), FOUR, 5, 0.2),
-    "earthquake, paid": (907, earthquake.PREVALENCE, QUAKE["experts"], QUAKE["paid"], 10, 0),
-    "earthquake, paid, 10,000 tasks": (10000, earthquake.PREVALENCE, QUAKE["experts"], QUAKE["paid"], 10, 0),
+    "earthquake, paid": (907, PREVALENCE, QUAKE["experts"], QUAKE["paid"], 10, 0),
+    "earthquake, paid, 10,000 tasks": (10000, PREVALENCE, QUAKE["experts"], QUAKE["paid"], 10, 0),
 }
 
 

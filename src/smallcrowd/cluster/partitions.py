@@ -4,7 +4,7 @@ import pickle
 import sys
 from collections.abc import Callable, Iterator
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import cycle
 from typing import Any
@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.cluster.futures import in_turn, upload
-from smallcrowd.cluster.leading import LeadingClasses
 from smallcrowd.cluster.reading import PartitionedLabels
-from smallcrowd.data.arrays import Array, Ints
+from smallcrowd.data.arrays import Array, Bools, Floats, Ints
+from smallcrowd.data.errors import InputError
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.side import ClassShares, Feature
@@ -73,7 +73,7 @@ class DaskPartitions(Partitions):
             return replace(Consensus.of(labels, **joined, **shared), n_labels=self.per_task)
         leading, none = (joined["label"], joined["probability"], joined["tied"]), np.empty((len(labels.tasks), 0))
         empty = labels.tasks, labels.classes, none, self.per_task, labels.backend, none.astype(int), shared["spread"]
-        return LeadingClasses(*empty, leading=leading)
+        return _LeadingClasses(*empty, _best=leading)
 
     def _submit(self, action: Callable[..., Any], function: Callable[..., Any], *arguments: Any) -> list[Any]:
         calls = [self._call(function, *arguments)] * len(self._futures)
@@ -82,6 +82,16 @@ class DaskPartitions(Partitions):
     def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """One future, which each worker fetches once. Pickled, so that the scheduler does not import its code."""
         return upload(self._client, partial(_apply, pickle.dumps((function, arguments), protocol=5)))
+
+
+@dataclass(frozen=True, eq=False)
+class _LeadingClasses(Consensus):
+    """Only each task's leading class has left the cluster. All classes would often take more memory than the labels."""
+
+    _best: tuple[Ints, Floats, Bools] = field(kw_only=True)
+
+    def matrix(self) -> Floats:
+        raise InputError("The probabilities of all classes stayed on the cluster. Use proba=True, or the model's fit.")
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,7 +26,7 @@ from smallcrowd.models.evidence.rates import RIGHT
 from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.models.machines.panel import Machines
 from smallcrowd.simulation.crowd import Crowd, Lure
-from smallcrowd.simulation.many_classes import Mistakes, SparseCrowd
+from smallcrowd.simulation.many_classes import HONEST, Mistakes, SparseCrowd
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,8 +154,8 @@ class Fit:
         if self.traits.many_classes and len(self.classes) > MANY_CLASSES:
             return replace(self._sparse_crowd(), coarsening=self.coarsening)
         lure = Lure(misleading, pull, evidence.matrices(np.array([-1]))[0, 0]) if misleading else None
-        described = self.prevalence, self.activity, evidence.matrices, np.exp(kinds), lure, self.coarsening
-        return Crowd(self.classes, self.workers, *described)
+        crowd = Crowd(self.classes, self.workers, self.prevalence, self.activity, matrices=evidence.matrices)
+        return replace(crowd, kinds=np.exp(kinds), lure=lure, coarsening=self.coarsening)
 
     def _sparse_crowd(self) -> SparseCrowd:
         evidence, n_classes = self.evidence, len(self.classes)
@@ -172,5 +172,6 @@ class Fit:
         own = evidence.label_rates(np.repeat(codes, len(common)), label, np.column_stack([label, 0 * label - 1]))
         own = own[:, 0, 0].reshape(len(codes), -1).mean(axis=1).clip(1e-9, 1 - 1e-9)
         edge, odds = own[:-1] / (1 - own[:-1]) * (1 - own[-1]) / own[-1], right / (1 - right)
-        ids, luring = (self.classes, self.workers), (evidence.hidden.misleading, evidence.hidden.pull)
-        return SparseCrowd.of(ids, self.prevalence, self.activity, odds, edge, mistakes, *luring)
+        lure, honest = Lure(evidence.hidden.misleading, evidence.hidden.pull), np.full(len(edge), HONEST)
+        described = self.classes, self.workers, self.prevalence, self.activity
+        return SparseCrowd(*described, odds, edge, mistakes, honest, lure=lure)

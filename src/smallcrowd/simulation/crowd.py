@@ -1,7 +1,7 @@
 """Drawing simulated tasks and labels from a description of a crowd."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,6 @@ from smallcrowd.data.frames import Backend, to_frame
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels, Summary
 from smallcrowd.data.memory import require_bytes
-from smallcrowd.data.side import Feature
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +22,7 @@ class Lure:
 
     share: float
     pull: float
-    table: Floats
+    table: Floats = field(default_factory=lambda: np.zeros((0, 0)))
     immune: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int32))
     """Workers who do not look at the task."""
 
@@ -43,7 +42,7 @@ class Simulation:
 
     coded: Labels
     _truth: Ints
-    _groups: Feature | None = None
+    _groups: Mapping[str, str] | None = None
     _parents: Mapping[str, str | None] | None = None
 
     def __repr__(self) -> str:
@@ -63,18 +62,18 @@ class Simulation:
     @cached_property
     def groups(self) -> Any:
         """`worker, group` where there are several crowds, else None."""
-        if self._groups is None:
-            return None
-        columns = {"worker": self._groups.owners.values, "group": self._groups.values.values[self._groups.value]}
-        return to_frame(columns, self.coded.backend)
+        return self._pairs("worker", "group", self._groups)
 
     @cached_property
     def taxonomy(self) -> Any:
         """`class, parent` where the classes have groups, else None."""
-        if self._parents is None:
+        return self._pairs("class", "parent", self._parents)
+
+    def _pairs(self, key: str, value: str, pairs: Mapping[str, str | None] | None) -> Any:
+        if pairs is None:
             return None
-        names, parents = (np.array(each, dtype=object) for each in zip(*self._parents.items(), strict=True))
-        return to_frame({"class": names, "parent": parents}, self.coded.backend)
+        columns = {key: np.array([*pairs], object), value: np.array([*pairs.values()], object)}
+        return to_frame(columns, self.coded.backend)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +83,7 @@ class Crowd:
     prevalence: Floats
     activity: Floats | Ints
     """(worker,) Relative rates of labelling."""
+    _: KW_ONLY
     matrices: Callable[[Ints], Floats]
     """From worker codes to their confusion (worker, kind of task, true class, given label)."""
     kinds: Floats = field(default_factory=lambda: np.ones(1))
@@ -112,11 +112,10 @@ class Crowd:
         return self.tasks_of(draw(self.prevalence[None], np.zeros(n_tasks, dtype=np.int32), random), random)
 
     def tasks_of(self, truth: Ints, random: np.random.Generator) -> Tasks:
-        n_tasks, everyone = len(truth), np.zeros(len(truth), dtype=np.int32)
-        lure = np.full(n_tasks, -1, dtype=np.int32)
+        lure = np.full(len(truth), -1, dtype=np.int32)
         if self.lure is not None:
-            lure = np.where(random.random(n_tasks) < self.lure.share, self._draw_lures(truth, random), lure)
-        return Tasks(truth, draw(self.kinds[None], everyone, random), lure)
+            lure = np.where(random.random(len(truth)) < self.lure.share, self._draw_lures(truth, random), lure)
+        return Tasks(truth, draw(self.kinds[None], np.zeros_like(truth), random), lure)
 
     def _draw_lures(self, truth: Ints, random: np.random.Generator) -> Ints:
         assert self.lure is not None
@@ -180,11 +179,7 @@ def draw(shares: Floats, row: Ints, random: np.random.Generator) -> Ints:
 @step
 def _bisect(cumulative: Floats, target: float) -> int:
     """The first place whose sum exceeds `target`, or else the last."""
-    low, high = 0, len(cumulative) - 1
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if cumulative[middle] <= target else (low, middle)
-    return low
+    return min(int(np.searchsorted(cumulative, target, side="right")), len(cumulative) - 1)
 
 
 @kernel

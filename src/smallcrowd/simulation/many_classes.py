@@ -1,13 +1,13 @@
 """Drawing simulated labels among many classes, without a matrix for the crowd or for any worker."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints
 from smallcrowd.data.errors import InputError
-from smallcrowd.data.ids import Ids
-from smallcrowd.simulation.crowd import Crowd, Lure, Tasks
+from smallcrowd.simulation.crowd import Crowd, Tasks
 
 AT_RANDOM, HONEST = -2, -1
 
@@ -41,29 +41,12 @@ def _no_matrices(_worker: Ints) -> Floats:
 class SparseCrowd(Crowd):
     """A worker is right at the class's `odds` times their own `edge`. The table of a `lure` is not used."""
 
-    odds: Floats = field(kw_only=True)
-    edge: Floats = field(kw_only=True)
-    mistakes: Mistakes = field(kw_only=True)
-    fixed: Ints = field(kw_only=True)
+    odds: Floats
+    edge: Floats
+    mistakes: Mistakes
+    fixed: Ints
     """(worker,) The class that a worker always gives, or `HONEST` or `AT_RANDOM`."""
-
-    @classmethod
-    def of(
-        cls,
-        ids: tuple[Ids, Ids],
-        prevalence: Floats,
-        activity: Floats | Ints,
-        odds: Floats,
-        edge: Floats,
-        mistakes: Mistakes,
-        misleading: float = 0.0,
-        pull: float = 0.0,
-    ) -> "SparseCrowd":
-        """`ids` are the classes and the workers."""
-        lure, honest = Lure(misleading, pull, np.zeros((0, 0))), np.full(len(edge), HONEST, dtype=np.int32)
-        return cls(
-            *ids, prevalence, activity, _no_matrices, lure=lure, odds=odds, edge=edge, mistakes=mistakes, fixed=honest
-        )
+    matrices: Callable[[Ints], Floats] = field(default=_no_matrices, kw_only=True)
 
     def _in_order(self, order: Ints) -> "SparseCrowd":
         workers, activity = self.workers.take(order), self.activity[order]

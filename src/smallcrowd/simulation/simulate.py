@@ -10,11 +10,10 @@ from smallcrowd.data import checks
 from smallcrowd.data.classes import class_list
 from smallcrowd.data.errors import InputError, suggest
 from smallcrowd.data.ids import Ids
-from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.io.write import write_frame
-from smallcrowd.simulation.crowd import Crowd, Simulation, generator, numbered
-from smallcrowd.simulation.scenarios import bumblebees, camera_traps, custom, earthquake, many
+from smallcrowd.simulation.crowd import Simulation, generator, numbered
+from smallcrowd.simulation.scenarios import bumblebees, camera_traps, custom, earthquake
 from smallcrowd.simulation.scenarios.parts import with_spam
 
 _SCENARIOS = {
@@ -80,7 +79,8 @@ def simulate(
         names = _classes(custom.CLASSES if classes is None else classes)
         names = Ids(np.arange(1, len(names) + 1)) if ordinal and not isinstance(classes, Sequence) else names
         misleading = checks.share("misleading", misleading or 0.0, ends=True)
-        crowd = _custom(names, workers or custom.WORKERS, accuracy, misleading, ordinal, random)
+        describe = custom.on_a_scale if ordinal else custom.custom
+        crowd = describe(names, workers or custom.WORKERS, accuracy, misleading, random)
     crowd = with_spam(crowd, spam, ring)
     if checks.share("coarse", coarse, ends=True):
         crowd = bumblebees.naming_groups(crowd, coarse)
@@ -92,18 +92,6 @@ def _classes(classes: int | Sequence[Any]) -> Ids:
     n_classes = checks.whole("The number of classes", len(classes) if isinstance(classes, Sequence) else classes, 2)
     require_bytes(400.0 * n_classes, "The simulation", "Ask for fewer classes.")
     return class_list(classes) if isinstance(classes, Sequence) else numbered("c", n_classes)
-
-
-def _custom(
-    classes: Ids, workers: int, accuracy: float, misleading: float, ordinal: bool, random: np.random.Generator
-) -> Crowd:
-    if not ordinal:
-        describe = many.many if len(classes) > MANY_CLASSES else custom.custom
-        return describe(classes, workers, accuracy, misleading, random)
-    if misleading or len(classes) > MANY_CLASSES:
-        raise InputError(f"A simulated scale has no misleading tasks, and up to {MANY_CLASSES} classes.")
-    require_bytes(32.0 * workers * len(classes) ** 2, "The simulation", "Ask for fewer workers.")
-    return custom.on_a_scale(classes, workers, accuracy, random)
 
 
 def write_simulation(simulation: Simulation, folder: Path, about: str) -> list[str]:

@@ -7,15 +7,22 @@ import numpy as np
 from smallcrowd.data.arrays import Floats, Ints, normalise
 from smallcrowd.data.errors import InputError
 from smallcrowd.data.ids import Ids
-from smallcrowd.simulation.crowd import Crowd, numbered
-from smallcrowd.simulation.scenarios.parts import varied_crowd
+from smallcrowd.data.labels import MANY_CLASSES
+from smallcrowd.data.memory import require_bytes
+from smallcrowd.simulation.crowd import Crowd, Lure, numbered
+from smallcrowd.simulation.many_classes import HONEST, Mistakes, SparseCrowd
+from smallcrowd.simulation.scenarios.parts import centre, varied_crowd
 
 TASKS, LABELS_PER_TASK, WORKERS, CLASSES, ACCURACY = 1000, 5, 50, 3, 0.75
+NEIGHBOURS = np.array([-2, -1, 1, 2])
+LOOK_ALIKE = 0.7
+"""Among many classes, the share of mistakes that go to a neighbour. The others go anywhere, most to common classes."""
 
 
 def custom(classes: Ids, n_workers: int, accuracy: float, misleading: float, random: np.random.Generator) -> Crowd:
     """Classes of uneven frequency, each with look-alikes of its own, and workers of uneven skill and activity."""
-    n_classes = len(classes)
+    if (n_classes := len(classes)) > MANY_CLASSES:
+        return _many(classes, n_workers, accuracy, misleading, random)
     errors = normalise((random.gamma(0.5, size=(n_classes, n_classes)) + 0.1) * (1 - np.eye(n_classes)))
     confusion = accuracy * np.eye(n_classes) + (1 - accuracy) * errors
     prevalence = random.dirichlet(np.full(n_classes, 5.0))
@@ -24,11 +31,30 @@ def custom(classes: Ids, n_workers: int, accuracy: float, misleading: float, ran
     return varied_crowd(classes, workers, prevalence, confusion, activity, skill, misleading=misleading)
 
 
-def on_a_scale(classes: Ids, n_workers: int, accuracy: float, random: np.random.Generator) -> Crowd:
+def _many(classes: Ids, n_workers: int, accuracy: float, misleading: float, random: np.random.Generator) -> Crowd:
+    """As on a wildlife platform, classes and workers follow Zipf's law: most are rare, or give a label or two."""
+    n_classes = len(classes)
+    prevalence = random.permutation(normalise(1 / np.arange(1.0, n_classes + 1)))
+    activity, edge = random.permutation(1 / np.arange(1.0, n_workers + 1)), random.lognormal(0.0, 0.8, n_workers)
+    odds = random.lognormal(0.0, 0.5, n_classes)
+    sample = odds[random.choice(n_classes, 20_000, p=prevalence)] * random.choice(edge, 20_000, p=normalise(activity))
+    odds *= centre(sample[:, None], np.full(len(sample), 1 / len(sample)), np.array([accuracy]))
+    given = (np.arange(n_classes)[:, None] + NEIGHBOURS) % n_classes
+    share = LOOK_ALIKE * random.dirichlet(np.ones(len(NEIGHBOURS)), n_classes)
+    start = np.arange(n_classes + 1) * len(NEIGHBOURS)
+    mistakes = Mistakes(start, given.ravel(), share.ravel(), normalise(np.sqrt(prevalence)))
+    workers, honest = numbered("w", n_workers), np.full(n_workers, HONEST)
+    return SparseCrowd(classes, workers, prevalence, activity, odds, edge, mistakes, honest, lure=Lure(misleading, 0.5))
+
+
+def on_a_scale(classes: Ids, n_workers: int, accuracy: float, misleading: float, random: np.random.Generator) -> Crowd:
     """Classes in order. Each worker sees a task's place with noise of their own, and rates high or low by habit."""
     from scipy.optimize import brentq
     from scipy.special import ndtr
 
+    if misleading or len(classes) > MANY_CLASSES:
+        raise InputError(f"A simulated scale has no misleading tasks, and up to {MANY_CLASSES} classes.")
+    require_bytes(32.0 * n_workers * len(classes) ** 2, "The simulation", "Ask for fewer workers.")
     places, prevalence = np.arange(len(classes)), random.dirichlet(np.full(len(classes), 5.0))
     activity, noise, lean = random.lognormal(0.0, 0.7, n_workers), *random.normal(0.0, [[0.3], [0.7]], (2, n_workers))
     edges = np.r_[-np.inf, places[1:] - 0.5, np.inf] - places[:, None]
@@ -44,4 +70,4 @@ def on_a_scale(classes: Ids, n_workers: int, accuracy: float, random: np.random.
     if surplus(5.0) >= 0:
         raise InputError(f"On this scale, even guessing is right more often than {accuracy:g}. Raise --accuracy.")
     width = np.exp(brentq(surplus, -10.0, 5.0))
-    return Crowd(classes, numbered("w", n_workers), prevalence, activity, partial(matrices, width))
+    return Crowd(classes, numbered("w", n_workers), prevalence, activity, matrices=partial(matrices, width))

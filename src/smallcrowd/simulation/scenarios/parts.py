@@ -43,7 +43,7 @@ def varied_crowd(
         return table(own / (1 + own))[:, None]
 
     lure = Lure(misleading, pull, table(wanted)) if misleading else None
-    return Crowd(classes, workers, prevalence, activity, matrices, lure=lure)
+    return Crowd(classes, workers, prevalence, activity, matrices=matrices, lure=lure)
 
 
 def centre(odds: Floats, weight: Floats, wanted: Floats) -> Floats:
