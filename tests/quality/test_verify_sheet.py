@@ -98,7 +98,8 @@ def test_text_stays_text(start, tmp_path, text):
     labels = LABELS.with_columns(pl.col("task").str.replace(".jpg", " post"))
     start(labels.select("task", text=pl.lit(text)).unique(), labels).write_sheet(path := tmp_path / "sheet.xlsx")
     assert set(cells(path)["text to judge"]) == {text if len(text) < 99 else text[:30_000] + " [cut short]"}
-    assert b"<f>" not in part(path, "worksheets/sheet1.xml")
+    assert b"<f>" not in (xml := part(path, "worksheets/sheet1.xml"))
+    assert (b'ht="408.75"' in xml) == (len(text) > 99), "a long text gets the tallest row"
 
 
 def test_a_sound_gets_its_path(start, tmp_path):

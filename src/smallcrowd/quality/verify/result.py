@@ -16,6 +16,7 @@ from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.machines import alone
 from smallcrowd.quality.verify.audit import Outcome
+from smallcrowd.quality.verify.figures import class_figures, workers_agreement
 from smallcrowd.quality.verify.sheet import write_sheet
 from smallcrowd.quality.verify.state import DISPUTED, State
 from smallcrowd.quality.wording import listed
@@ -143,6 +144,11 @@ class Verification(Displayed):
         doubt = "the model's own doubt, which is more often too high than too low"
         basis = "the verdicts so far" if self.n_checked else doubt
         return [*so_far, work, f"Going by {basis}, the whole takes about this many checks: {costs}."]
+
+    def figures(self) -> tuple[Any, ...]:
+        """For the certificate: the table by class, the number of tasks with two labels, and the agreement on them."""
+        first = self._classes.find(self._state.classes, loosely=True)[self._state.label]
+        return class_figures(self._classes, first, self._label, self._audit), *workers_agreement(self._labels)
 
     def accuracy_text(self) -> str:
         """Rounded down, but not to below a target that was met."""

@@ -31,29 +31,28 @@ def write_sheet(path: Path, tasks: Ids, labels: Labels, added: Ids) -> None:
     if kind == "picture" and path.suffix.lower() == ".xlsx":
         pictures = _pictures(tasks, shown)
         shown = ["" if row in pictures else "This picture cannot be shown." for row in range(len(tasks))]
+    columns = {"task": tasks.values} | ({f"{kind} to judge": np.array(shown, object)} if kind else {})
+    frame = with_fields(to_frame(columns | {"verdict": np.full(len(tasks), None)}), labels.fields)
 
     def lay_out(workbook: Any, sheet: Any) -> None:
         classes, hidden = Classes.of(labels.classes).union(added, loosely=True), workbook.add_worksheet("classes")
         hidden.hide()  # A list within the drop-down could hold no commas, and only 255 characters.
         for row, name in enumerate(choices := dict.fromkeys(["?", *classes.take(~classes.is_group).text])):
             write_text(hidden, row, 0, name)
-        verdict, source = 1 + bool(kind), f"=classes!$A$1:$A${len(choices)}"
         # Only a warning, since an expert may name a class that the crowd never did.
-        rule = {"validate": "list", "source": source, "error_type": "warning"}
-        sheet.data_validation(1, verdict, len(tasks) or 1, verdict, rule)
+        rule = {"validate": "list", "source": f"=classes!$A$1:$A${len(choices)}", "error_type": "warning"}
+        sheet.data_validation(1, len(columns), len(tasks) or 1, len(columns), rule)
         # As text, or a spreadsheet would turn a class such as 007 or 1-2 into a number or a date.
         style = workbook.add_format({"num_format": "@", "valign": "top", "text_wrap": True})
-        sheet.set_column_pixels(0, verdict, 200, style)
+        sheet.set_column_pixels(0, frame.width - 1, 200, style)
         sheet.set_column_pixels(1, 1, _WIDTH + 8 if kind else 200, style)
         for row, (jpeg, scale) in pictures.items():
             place = {"x_scale": scale, "y_scale": scale, "x_offset": 4, "y_offset": 4, "object_position": 1}
             sheet.insert_image(row + 1, 1, "picture.jpg", {"image_data": jpeg, **place})
-        if pictures:  # Rows are all alike, because sorting moves the pictures and not the heights.
-            sheet.set_default_row(0.75 * (_HEIGHT + 8))
+        for row, text in enumerate(shown, 1):  # Sorting moves pictures and not heights, so their rows are all alike.
+            lines = sum(1 + len(line) // 80 for line in text.split("\n"))
+            sheet.set_row_pixels(row, _HEIGHT + 8 if pictures else min(20 * lines + 8, 545))
 
-    columns = {f"{kind} to judge": np.array(shown, object)} if kind else {}
-    frame = to_frame({"task": tasks.values, **columns, "verdict": np.full(len(tasks), None)})
-    frame = with_fields(frame, labels.fields)
     write_frame(frame, None if str(path) == "-" else path, sheet=True, lay_out=lay_out)
 
 

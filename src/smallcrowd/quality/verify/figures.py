@@ -1,0 +1,41 @@
+"""What a certificate shows beside its promise: figures by class, and how far the workers agree."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from smallcrowd.data.arrays import Ints
+from smallcrowd.data.display import TextTable
+from smallcrowd.data.ids import Ids, mix
+from smallcrowd.data.labels import Labels
+from smallcrowd.models.engine.groups import fine_labels
+from smallcrowd.quality.agreement import Agreement, agreement
+from smallcrowd.quality.assumptions import FEW_TASKS
+from smallcrowd.quality.intervals import wilson
+from smallcrowd.quality.verify.audit import Audit, Outcome
+from smallcrowd.quality.wording import by_class, span
+
+MOST_COMPARED = 5000
+_COUNTS = "Final labels", "Of those, checked", "Labels at the start", "Of those, mended", "In the sample"
+
+
+def class_figures(classes: Ids, first: Ints, final: Ints, audit: Audit) -> TextTable:
+    """Accuracy is of the `first` labels, since the final labels of the sample are the expert's own."""
+    sample = audit.sample & (not audit.unseen[audit.sample].any())  # An expert may do the easy ones first.
+    mended, right = audit.outcome == Outcome.MENDED, audit.outcome == Outcome.RIGHT
+    kinds = final, final[~audit.unseen], first, first[mended], first[sample & right], first[sample]
+    counts, rows = np.column_stack([np.bincount(each, minlength=len(classes)) for each in kinds]), []
+    for code in (used := np.flatnonzero(counts.any(axis=1))):
+        *numbers, hits, drawn = counts[code]
+        accuracy = span(hits / drawn, *map(float, wilson(hits, drawn))) if drawn else "-"
+        rows.append((classes.text_of(code), *map("{:,}".format, [*numbers, drawn]), accuracy))
+    return by_class(TextTable("Labels", ("Class", *_COUNTS, "Right at the start"), rows), counts[used, 0].tolist())
+
+
+def workers_agreement(labels: Labels) -> tuple[int, Agreement | None]:
+    """The number of tasks with two labels or more, and the agreement on those or, for speed, on a sample of them."""
+    labels = fine_labels(labels)
+    paired = np.flatnonzero(labels.per_task > 1)
+    drawn = paired[np.argsort(mix(labels.tasks.hashes[paired], 0))[:MOST_COMPARED]]
+    sample = replace(labels, machines=(), listed=None).take(np.isin(labels.task, drawn)).compact()
+    return len(paired), agreement(sample) if len(paired) >= FEW_TASKS else None
