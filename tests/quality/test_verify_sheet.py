@@ -12,7 +12,8 @@ import polars as pl
 import pytest
 from PIL import Image
 
-from smallcrowd import DataWarning, InputError, verify
+from smallcrowd import DataWarning, InputError, read_labels, verify
+from smallcrowd.data.classes import Classes
 from smallcrowd.quality.verify import sheet as sheets
 
 CLASSES = ["007", "1-2", "=1+1", "owl, barn"]
@@ -116,7 +117,15 @@ def test_the_drop_down_has_every_class_that_a_verdict_may_name(start, tmp_path):
     assert sorted(cells(path, "classes", header_row=None).to_series()) == sorted(["?", *CLASSES, *added])
     rule = ElementTree.fromstring(part(path, "worksheets/sheet1.xml")).find(".//{*}dataValidation")
     assert (rule.get("sqref"), rule[0].text) == (f"B2:B{len(cells(path)) + 1}", "classes!$A$1:$A$405")
-    assert rule.get("errorStyle") == "warning"
+    assert (rule.get("errorStyle"), rule.get("showErrorMessage")) == ("warning", "1")
+
+
+def test_a_set_of_classes_can_be_typed_and_none_is_offered(tmp_path):
+    classes = Classes(["fox", "owl", "fox;owl"], multiple=True)
+    labels = read_labels(LABELS)
+    sheets.write_sheet(path := tmp_path / "sheet.xlsx", labels.tasks, labels, classes)
+    assert cells(path, "classes", header_row=None).to_series().to_list() == ["?", "fox", "owl"]
+    assert b"showErrorMessage" not in part(path, "worksheets/sheet1.xml")
 
 
 def fill_in(path, verdicts):

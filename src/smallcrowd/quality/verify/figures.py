@@ -25,9 +25,10 @@ def class_figures(classes: Ids, first: Ints, final: Ints, audit: Audit) -> TextT
     mended, right = audit.outcome == Outcome.MENDED, audit.outcome == Outcome.RIGHT
     kinds = final, final[~audit.unseen], first, first[mended], first[sample & right], first[sample]
     counts, rows = np.column_stack([np.bincount(each, minlength=len(classes)) for each in kinds]), []
-    for code in (used := np.flatnonzero(counts.any(axis=1))):
+    for code in (used := np.flatnonzero(counts.any(axis=1)).tolist()):
         *numbers, hits, drawn = counts[code]
-        accuracy = span(hits / drawn, *map(float, wilson(hits, drawn))) if drawn else "-"
+        low, high = map(float, wilson(hits, drawn))
+        accuracy = span(hits / drawn, low, high) if drawn else "-"
         rows.append((classes.text_of(code), *map("{:,}".format, [*numbers, drawn]), accuracy))
     return by_class(TextTable("Labels", ("Class", *_COUNTS, "Right at the start"), rows), counts[used, 0].tolist())
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.data.arrays import Ints
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.display import Displayed, Part, TextTable
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.frames import Coded, Columns, to_frame
@@ -85,7 +86,8 @@ class Verification(Displayed):
 
     def write_sheet(self, path: str | Path) -> None:
         """Saves `sheet()` with the content of `tasks`. An .xlsx file shows pictures, and has a drop-down of classes."""
-        write_sheet(Path(path), self._tasks.take(self._order[self._wanted]), self._labels, Ids(self._state.added))
+        classes = Classes.of(self._labels.classes).union(Ids(self._state.added), loosely=True)
+        write_sheet(Path(path), self._tasks.take(self._order[self._wanted]), self._labels, classes)
 
     @property
     def has_random_sample(self) -> bool:

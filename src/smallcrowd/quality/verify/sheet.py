@@ -20,7 +20,7 @@ from smallcrowd.quality.wording import listed
 MOST_PICTURES, _MOST_CHARACTERS, _WIDTH, _HEIGHT = 5000, 30_000, 640, 480
 
 
-def write_sheet(path: Path, tasks: Ids, labels: Labels, added: Ids) -> None:
+def write_sheet(path: Path, tasks: Ids, labels: Labels, classes: Classes) -> None:
     if path.is_file() and len(filled_rows(path, encoding=labels.encoding)[0]):
         raise InputError(f"{path}: this sheet holds verdicts, which would be lost. Give the next one another name.")
     kind, shown = labels.listed and labels.listed.kind, [""] * len(tasks)
@@ -35,13 +35,16 @@ def write_sheet(path: Path, tasks: Ids, labels: Labels, added: Ids) -> None:
     frame = with_fields(to_frame(columns | {"verdict": np.full(len(tasks), None)}), labels.fields)
 
     def lay_out(workbook: Any, sheet: Any) -> None:
-        classes, hidden = Classes.of(labels.classes).union(added, loosely=True), workbook.add_worksheet("classes")
-        hidden.hide()  # A list within the drop-down could hold no commas, and only 255 characters.
-        for row, name in enumerate(choices := dict.fromkeys(["?", *classes.take(~classes.is_group).text])):
+        # A list within the drop-down could hold no commas, and only 255 characters.
+        (hidden := workbook.add_worksheet("classes")).hide()
+        for row, name in enumerate(
+            choices := dict.fromkeys(["?", *classes.take(~classes.is_group & ~classes.is_set).text])
+        ):
             write_text(hidden, row, 0, name)
-        # Only a warning, since an expert may name a class that the crowd never did.
-        rule = {"validate": "list", "source": f"=classes!$A$1:$A${len(choices)}", "error_type": "warning"}
-        sheet.data_validation(1, len(columns), len(tasks) or 1, len(columns), rule)
+        # Only a warning, since an expert may name a class that the crowd never did. A set such as a;b gets none.
+        rule = {"validate": "list", "error_type": "warning", "show_error": not classes.multiple}
+        cells = 1, len(columns), len(tasks) or 1, len(columns)
+        sheet.data_validation(*cells, rule | {"source": f"=classes!$A$1:$A${len(choices)}"})
         # As text, or a spreadsheet would turn a class such as 007 or 1-2 into a number or a date.
         style = workbook.add_format({"num_format": "@", "valign": "top", "text_wrap": True})
         sheet.set_column_pixels(0, frame.width - 1, 200, style)
