@@ -4,9 +4,9 @@ import dataclasses
 import sys
 import tomllib
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
 
@@ -18,7 +18,14 @@ MOST_BYTES = 2_000_000
 _WORDS = {str: "text in quotes", int: "a whole number", float: "a number", bool: "true or false", tuple: "a list"}
 _FINITE = Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 _WITHOUT_NUL = Annotated[str, msgspec.Meta(pattern=r"\A[^\x00]*\Z")]
-_hints: Callable[[Any], dict[str, Any]] = cache(get_type_hints)
+_hints: Callable[[Any], dict[str, Any]] = cache(partial(get_type_hints, include_extras=True))
+
+
+class Must(NamedTuple):
+    """A condition on a key, as in `Annotated[int, Must("even", lambda number: number % 2 == 0)]`."""
+
+    be: str
+    test: Callable[[Any], object]
 
 
 def read_text(path: Path) -> str:
@@ -55,11 +62,19 @@ def build(shape: type[T], table: Any, where: str) -> T:
 def _value(hint: Any, value: Any, key: str, where: str) -> Any:
     """Tables are entered here and not by msgspec, which passes over unknown keys and does not tell a table's name."""
     kind = get_args(hint)[0] if type(None) in get_args(hint) and value is not None else hint
+    if get_origin(kind) is Annotated:
+        plain, must = get_args(kind)
+        if not must.test(converted := _value(plain, value, key, where)):
+            raise InputError(f"{where}: {key} must be {must.be}, not {value!r:.200}.")
+        return converted
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
         named = f" {value['name']!r}" if isinstance(value, dict) and "name" in value else ""
         return build(kind, value, f"[{key}]{named}")
     if get_origin(kind) is tuple and isinstance(value, list):
-        return tuple(_value(get_args(kind)[0], item, key, where) for item in value)
+        what = f"each item of {key}" if get_origin(each := get_args(kind)[0]) is Annotated else key
+        return tuple(_value(each, item, what, where) for item in value)
+    if get_origin(kind) is dict and isinstance(value, dict) and get_origin(each := get_args(kind)[1]) is Annotated:
+        return {name: _value(each, item, f"{name!r} in {key}", where) for name, item in value.items()}
     exact = {float: _FINITE, str: _WITHOUT_NUL}.get(kind, kind)
     try:
         return msgspec.convert(value.item() if hasattr(value, "item") else value, exact)

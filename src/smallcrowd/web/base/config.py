@@ -5,39 +5,36 @@ import os
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Annotated
 from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
 
 from smallcrowd.data.errors import InputError
-from smallcrowd.io.settings import build, read_text
+from smallcrowd.io.settings import Must, build, read_text
 from smallcrowd.web.base import tables
+from smallcrowd.web.base.tables import between, one_of
 
 FORMAT = 1
 SETTINGS_FILE, SECRET_FILE, DATABASE_FILE = "site.toml", "secret.key", "site.sqlite3"
 ADDRESS_FILE, UNFINISHED_FILE = "served-at", ".smallcrowd-unfinished"
 FOLDER_VARIABLE = "SMALLCROWD_SITE"
+_Limit = Annotated[int, between(1, 100_000)]
 
 
 @dataclass(frozen=True)
 class Mail:
-    sender: str = "smallcrowd@localhost"
+    sender: Annotated[str, Must("an address", lambda text: "@" in text and "\n" not in text)] = "smallcrowd@localhost"
     """The address that mail comes from."""
     host: str = ""
     """The SMTP server. Without one, mail is written to the folder `mail`."""
-    port: int = 587
+    port: Annotated[int, between(1, 65535)] = 587
     """The server's port."""
     user: str = ""
     """The name to sign in with."""
     password: str = ""
     """It can be in `SMALLCROWD_MAIL_PASSWORD` instead."""
-    security: str = "starttls"
+    security: Annotated[str, one_of("starttls", "tls", "none")] = "starttls"
     """`starttls`, `tls` or `none`."""
-
-    def __post_init__(self) -> None:
-        tables.within("The mail port", self.port, 1, 65535)
-        if self.security not in ("starttls", "tls", "none"):
-            raise InputError(f'The mail security must be "starttls", "tls" or "none", not {self.security!r}.')
-        if "@" not in self.sender or "\n" in self.sender:
-            raise InputError(f"The mail sender must be an address, not {self.sender!r}.")
 
 
 @dataclass(frozen=True)
@@ -64,27 +61,23 @@ def choose_map(name: str) -> Map:
 
 @dataclass(frozen=True)
 class Limits:
-    photos_per_record: int = 6
+    photos_per_record: _Limit = 6
     """The most photos of one record."""
-    photo_megabytes: int = 25
+    photo_megabytes: _Limit = 25
     """The largest photo file."""
-    photo_megapixels: int = 64
+    photo_megapixels: Annotated[int, between(1, 170)] = 64
     """The largest picture."""
-    uploads_per_hour: int = 200
+    uploads_per_hour: _Limit = 200
     """For each person."""
-    sign_ups_per_hour: int = 40
+    sign_ups_per_hour: _Limit = 40
     """For each network address."""
-    logins_per_minute: int = 30
+    logins_per_minute: _Limit = 30
     """For each network address. Failed logins are also limited for each account."""
-    api_requests_per_second: int = 1000
+    api_requests_per_second: _Limit = 1000
     """For each API project, after a burst of ten seconds' worth. A list counts as one request.
 
     All web processes share it. Each draws a tenth of a second's worth at a time, and so can add that much to a burst.
     """
-
-    def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            tables.within(name, value, 1, 170 if name == "photo_megapixels" else 100_000)
 
     @property
     def request_bytes(self) -> int:
@@ -107,8 +100,6 @@ class Config:
     limits: Limits = field(default_factory=Limits)
 
     def __post_init__(self) -> None:
-        from zoneinfo import ZoneInfo
-
         if self.url and not re.fullmatch(r"https?://([A-Za-z0-9.-]+|\[[0-9a-f:]+\])(:\d{1,5})?/?", self.url):
             raise InputError(f"The url must be like https://records.example.org, with no path, not {self.url!r}.")
         try:
@@ -157,30 +148,6 @@ def settings_text(url: str = "", demo: bool = False, tiles: Map = NO_TILES) -> s
     limits = "\n".join(f"# {name} = {value}" for name, value in vars(Limits()).items())
     chosen, start = (tiles, "") if tiles.tiles else (OPENSTREETMAP, "# ")
     server = "\n".join(f"{start}{key} = {json.dumps(text, ensure_ascii=False)}" for key, text in vars(chosen).items())
+    template = Path(__file__).with_name("new-site.toml.txt").read_text(encoding="utf-8")
     marked = "demo = true\n" if demo else ""
-    return f"""\
-# Restart the site after a change. The classes and the policy are in the scheme, which coordinators edit on the site.
-format = {FORMAT}
-{marked}
-# The public address, such as "https://records.example.org". Without one the site answers on this machine only.
-url = {json.dumps(url)}
-# proxy = "127.0.0.1"
-# contact = "records@example.org"
-# time_zone = "Europe/London"
-
-# Without a host, mail is written to the folder "mail". The password can be in SMALLCROWD_MAIL_PASSWORD instead.
-[mail]
-# sender = "records@example.org"
-# host = "smtp.example.org"
-# port = 587
-# user = ""
-# password = ""
-# security = "starttls"
-
-# Without tiles the map shows only coasts and towns, and the site needs nothing from any other host.
-[map]
-{server}
-
-[limits]
-{limits}
-"""
+    return template.format(format=FORMAT, marked=marked, url=json.dumps(url), server=server, limits=limits)

@@ -1,9 +1,16 @@
-"""What the settings file and the scheme file share: a format number, and checked dataclasses."""
+"""What the settings file and the scheme file share: a format number, and conditions on keys."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.io import settings
+from smallcrowd.io.settings import Must
+
+_LINE = Must(
+    "one line of 1 to 120 printable characters", lambda text: text.strip() and len(text) <= 120 and text.isprintable()
+)
+Line = Annotated[str, _LINE]
+LineOrEmpty = Annotated[str, Must(_LINE.be, lambda text: not text or _LINE.test(text))]
 
 
 def parse(text: str, newest_format: int) -> dict[str, Any]:
@@ -14,6 +21,16 @@ def parse(text: str, newest_format: int) -> dict[str, Any]:
     return table
 
 
+def between(least: float, most: float) -> Must:
+    return Must(f"between {least:g} and {most:g}", lambda value: least <= value <= most)
+
+
+def one_of(*choices: str) -> Must:
+    *first, last = (f'"{each}"' for each in choices)
+    return Must(f"{', '.join(first)} or {last}", lambda value: value in choices)
+
+
 def within(name: str, value: float, least: float, most: float) -> None:
+    """For what is not one key's own value, such as the length of a list."""
     if not least <= value <= most:
         raise InputError(f"{name} must be between {least:g} and {most:g}, not {value!r}.")

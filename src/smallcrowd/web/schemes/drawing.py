@@ -1,11 +1,12 @@
 """A scheme's diagram: named parts made of plain shapes. It holds no markup, so it cannot bring any into a page."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Annotated
 
 from smallcrowd.data.errors import InputError, suggest
-from smallcrowd.web.base.tables import within
+from smallcrowd.io.settings import Must
+from smallcrowd.web.base.tables import between, within
 
 SIDE = 200
 """Drawings are square, with x to the right and y downwards."""
@@ -16,25 +17,22 @@ _SHAPES = {
     "line": "x and y of two or more points",
     "band": "top and bottom, and perhaps left and right",
 }
-
-
-def check_colours(where: str, colours: Mapping[str, object]) -> None:
-    for name, colour in colours.items():
-        if not isinstance(colour, str) or not re.fullmatch(r"#([0-9a-fA-F]{2}){3,4}", colour):
-            raise InputError(f'{where}: the colour {name!r} must be like "#f2c230" or "#f2c23080", not {colour!r}.')
+_COLOUR = Must('like "#f2c230" or "#f2c23080"', re.compile(r"#([0-9a-fA-F]{2}){3,4}").fullmatch)
+Colours = dict[str, Annotated[str, _COLOUR]]
+_Numbers = tuple[Annotated[float, between(-2 * SIDE, 2 * SIDE)], ...]
 
 
 @dataclass(frozen=True)
 class Part:
     name: str
     """Parts that share a name are painted together."""
-    ellipse: tuple[float, ...] = ()
+    ellipse: _Numbers = ()
     """x, y, two radii and perhaps an angle. A part has one of `ellipse`, `polygon`, `line` and `band`."""
-    polygon: tuple[float, ...] = ()
+    polygon: _Numbers = ()
     """x and y of each corner."""
-    line: tuple[float, ...] = ()
+    line: _Numbers = ()
     """x and y of each point."""
-    band: tuple[float, ...] = ()
+    band: _Numbers = ()
     """Top and bottom, and perhaps left and right."""
     on: str = ""
     """The upright ellipse that a band lies on."""
@@ -42,13 +40,13 @@ class Part:
     """A name from `colours`. Without one, the part is drawn only where a feature paints it."""
     outline: str = ""
     """The colour of its edge."""
-    width: float = 1.0
+    width: Annotated[float, between(0, 30)] = 1.0
     """The width of its lines."""
     mirror: bool = False
     """Draw it on both sides."""
-    hair: float = 0.0
+    hair: Annotated[float, between(0, 30)] = 0.0
     """The length of an upright ellipse's hairs."""
-    bow: float = 0.0
+    bow: Annotated[float, between(-30, 30)] = 0.0
     """How far the bands on an ellipse sag in the middle."""
 
     def __post_init__(self) -> None:
@@ -59,13 +57,8 @@ class Part:
         sizes = {"ellipse": (4, 5), "band": (2, 4), "polygon": range(6, 401, 2), "line": range(4, 401, 2)}
         if len(numbers) not in sizes[shape]:
             raise InputError(f"{where}: {shape} takes {_SHAPES[shape]}.")
-        for number in numbers:
-            within(f"{where}: each number of its {shape}", number, -2 * SIDE, 2 * SIDE)
         for radius in self.ellipse[2:4]:
             within(f"{where}: a radius", radius, 0.5, SIDE / 2)
-        for name in ("width", "hair"):
-            within(f"{where}: {name}", getattr(self, name), 0, 30)
-        within(f"{where}: bow", self.bow, -30, 30)
         if bool(self.band) != bool(self.on):
             raise InputError(f"{where}: band and on go together.")
         if self.hair and len(self.ellipse) != 4:
@@ -76,11 +69,10 @@ class Part:
 class Drawing:
     parts: tuple[Part, ...] = ()
     """From the back to the front, on a square of 200 units with y downwards."""
-    colours: dict[str, str] = field(default_factory=dict)
+    colours: Colours = field(default_factory=dict)
     """From names to `#rrggbb` or `#rrggbbaa`."""
 
     def __post_init__(self) -> None:
-        check_colours("[drawing]", self.colours)
         within("The number of parts", len(self.parts), 0, MOST_PARTS)
         upright = [part.name for part in self.parts if len(part.ellipse) == 4]
         for part in self.parts:
@@ -90,9 +82,9 @@ class Drawing:
             for colour in filter(None, (part.colour, part.outline)):
                 self.require_colour(f"The part {part.name!r}", colour)
 
-    def require_colour(self, where: str, colour: object) -> None:
-        if not isinstance(colour, str) or colour not in self.colours:
-            hint = suggest(str(colour), self.colours)
+    def require_colour(self, where: str, colour: str) -> None:
+        if colour not in self.colours:
+            hint = suggest(colour, self.colours)
             raise InputError(f"{where} uses the colour {colour!r}, which [drawing.colours] lacks.{hint}")
 
     def require_part(self, where: str, name: str) -> None:

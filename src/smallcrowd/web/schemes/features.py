@@ -3,20 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 
 from smallcrowd.data.errors import InputError, some, suggest
-from smallcrowd.web.base.tables import within
-from smallcrowd.web.schemes.drawing import SIDE, Drawing, check_colours
+from smallcrowd.web.base.tables import Line, between, within
+from smallcrowd.web.schemes.drawing import SIDE, Colours, Drawing
 
 MOST_FEATURES, MOST_VALUES, MOST_FORMS = 60, 40, 20
 Shown = dict[str, tuple[str, ...]]
 """From a feature to its possible values, the most typical first. A feature that is left out may have any value."""
-
-
-def check_line(what: str, text: str) -> None:
-    if not text.strip() or len(text) > 120 or not text.isprintable():
-        raise InputError(f"{what} must be one line of 1 to 120 printable characters, not {text[:130]!r}.")
 
 
 def _check_distinct(what: str, names: Iterable[str]) -> None:
@@ -26,27 +21,21 @@ def _check_distinct(what: str, names: Iterable[str]) -> None:
 
 @dataclass(frozen=True)
 class Value:
-    name: str
+    name: Line
     """Its key in a class's `features`."""
-    phrase: str
+    phrase: Line
     """Follows "has" in feedback: "a white tail"."""
     paint: dict[str, str] = field(default_factory=dict)
     """From parts of the drawing to names of colours."""
-    colours: dict[str, str] = field(default_factory=dict)
+    colours: Colours = field(default_factory=dict)
     """Replaces colours of the drawing."""
-    hair: float = 1.0
+    hair: Annotated[float, between(0.1, 3)] = 1.0
     """Multiplies the length of all hair."""
-
-    def __post_init__(self) -> None:
-        check_line("A value's name", self.name)
-        check_line(f"The phrase for {self.name!r}", self.phrase)
-        check_colours(f"The value {self.name!r}", self.colours)
-        within(f"hair for {self.name!r}", self.hair, 0.1, 3)
 
 
 @dataclass(frozen=True)
 class Feature:
-    name: str
+    name: Line
     """Its key in a class's `features`."""
     values: tuple[Value, ...]
     """From 2 to 40, each with the keys below."""
@@ -54,7 +43,7 @@ class Feature:
     """Its heading in the key, if that is not its name."""
     help: str = ""
     """A line on where to look."""
-    ease: float = 1.0
+    ease: Annotated[float, between(0.01, 1)] = 1.0
     """Roughly the share of photos that show it. The key suggests easy features first."""
     view: tuple[float, ...] = (0.0, 0.0, SIDE)
     """The square of the drawing that illustrates it: left, top and side."""
@@ -62,9 +51,7 @@ class Feature:
     """Parts that keep their colour in those illustrations, besides the ones that it paints."""
 
     def __post_init__(self) -> None:
-        check_line("A feature's name", self.name)
         within(f"The number of values of {self.name!r}", len(self.values), 2, MOST_VALUES)
-        within(f"ease for {self.name!r}", self.ease, 0.01, 1)
         _check_distinct(f"The feature {self.name!r} has two values", (value.name for value in self.values))
         if len(self.view) != 3 or self.view[2] < 1:
             raise InputError(f"The view of {self.name!r} must be left, top and side, such as [50, 100, 100].")
@@ -79,15 +66,12 @@ class Feature:
 
 @dataclass(frozen=True)
 class Form:
-    name: str
+    name: Line
     """Such as `queen` or `dark`."""
     features: dict[str, Any] = field(default_factory=dict)
     """Where it differs from its class."""
     unusual: bool = False
     """The key knows it, but lessons describe the class without it."""
-
-    def __post_init__(self) -> None:
-        check_line("A form's name", self.name)
 
 
 @dataclass(frozen=True)
@@ -103,14 +87,9 @@ class Look:
         theirs = other.shown
         return [name for name, own in self.shown.items() if name in theirs and set(own).isdisjoint(theirs[name])]
 
-
-def looks_of(shared: Mapping[str, Any], forms: Sequence[Form]) -> tuple[Look, ...]:
-    def listed(table: Mapping[str, Any]) -> Shown:
-        return {key: _listed(value) for key, value in table.items()}
-
-    if not forms:
-        return (Look("", listed(shared)),) if shared else ()
-    return tuple(Look(form.name, listed({**shared, **form.features}), form.unusual) for form in forms)
+    @classmethod
+    def of(cls, name: str, features: Mapping[str, Any], unusual: bool = False) -> "Look":
+        return cls(name, {key: _listed(value) for key, value in features.items()}, unusual)
 
 
 def _listed(value: Any) -> tuple[str, ...]:

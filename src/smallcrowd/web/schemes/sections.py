@@ -2,21 +2,27 @@
 
 import re
 from dataclasses import dataclass
+from typing import Annotated
 
-from smallcrowd.data.errors import InputError
-from smallcrowd.web.base.tables import within
-from smallcrowd.web.schemes.features import check_line
+from smallcrowd.io.settings import Must
+from smallcrowd.web.base.tables import Line, between, one_of
 
-CROWD_STATUSES = ("Accepted", "Unconfirmed - plausible")
-Boxes = tuple[tuple[float, ...], ...]
-"""Each is south, west, north and east, in degrees."""
 MOST_LETTERS = 40
 
 
-def check_boxes(what: str, boxes: Boxes) -> None:
-    for box in boxes:
-        if len(box) != 4 or not (-90 <= box[0] < box[2] <= 90 and -180 <= box[1] < box[3] <= 180):
-            raise InputError(f"{what} must be boxes of south, west, north and east, such as [[49.8, -8.7, 61, 1.8]].")
+def _is_box(box: tuple[float, ...]) -> bool:
+    return len(box) == 4 and -90 <= box[0] < box[2] <= 90 and -180 <= box[1] < box[3] <= 180
+
+
+def _are_choices(choices: tuple[str, ...]) -> bool:
+    return len(set(choices)) == len(choices) and all(len(each) <= MOST_LETTERS for each in choices)
+
+
+_BOX = Must("a box of south, west, north and east, such as [49.8, -8.7, 61, 1.8]", _is_box)
+_COUNTRY = Must('two capital letters, such as "GB"', re.compile(r"([A-Z]{2})?").fullmatch)
+Boxes = tuple[Annotated[tuple[float, ...], _BOX], ...]
+"""In degrees."""
+_Choices = Annotated[tuple[Line, ...], Must(f"all different, with up to {MOST_LETTERS} characters each", _are_choices)]
 
 
 def in_boxes(boxes: Boxes, latitude: float, longitude: float) -> bool:
@@ -29,31 +35,20 @@ class Recording:
 
     count: bool = False
     """Ask how many there were."""
-    sexes: tuple[str, ...] = ()
+    sexes: _Choices = ()
     """The choices, such as `["female", "male"]`."""
-    life_stages: tuple[str, ...] = ()
+    life_stages: _Choices = ()
     """The choices, such as `["larva", "adult"]`."""
-
-    def __post_init__(self) -> None:
-        for key, choices in (("sexes", self.sexes), ("life_stages", self.life_stages)):
-            for choice in choices:
-                check_line(f"Each of the {key}", choice)
-                if len(choice) > MOST_LETTERS or choices.count(choice) > 1:
-                    raise InputError(f"The {key} must differ, and have up to {MOST_LETTERS} characters: {choice!r}.")
 
 
 @dataclass(frozen=True)
 class Feedback:
     countable: bool = False
     """Whether the classes' names are nouns that take "a" or "an". Otherwise they are put in quotation marks."""
-    hold_minutes: float = 5.0
+    hold_minutes: Annotated[float, between(0, 7 * 24 * 60)] = 5.0
     """How long an expert has to edit the message about their verdict."""
-    nearby_km: float = 25.0
+    nearby_km: Annotated[float, between(1, 1000)] = 25.0
     """The radius within which other records count as nearby. It is never less than twice `sensitive_blur_km`."""
-
-    def __post_init__(self) -> None:
-        within("hold_minutes", self.hold_minutes, 0, 7 * 24 * 60)
-        within("nearby_km", self.nearby_km, 1, 1000)
 
 
 @dataclass(frozen=True)
@@ -66,17 +61,10 @@ class Publishing:
     """The archive's description. Default: general wording."""
     kingdom: str = ""
     """Given to every record."""
-    country_code: str = ""
+    country_code: Annotated[str, _COUNTRY] = ""
     """Given to every record, so leave it out if they come from several countries.
 
     `GB` is given only in Great Britain and its islands, and not in Northern Ireland.
     """
-    crowd_status: str = "Unconfirmed - plausible"
+    crowd_status: Annotated[str, one_of("Accepted", "Unconfirmed - plausible")] = "Unconfirmed - plausible"
     """The verification status of a record that volunteers settled. It can also be `"Accepted"`."""
-
-    def __post_init__(self) -> None:
-        if self.crowd_status not in CROWD_STATUSES:
-            choices = " or ".join(f'"{each}"' for each in CROWD_STATUSES)
-            raise InputError(f"crowd_status must be {choices}, not {self.crowd_status!r}.")
-        if not re.fullmatch(r"([A-Z]{2})?", self.country_code):
-            raise InputError(f'country_code must be two capital letters, such as "GB", not {self.country_code!r}.')

@@ -4,38 +4,34 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import Annotated, Any
 
 from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.ids import fold
-from smallcrowd.web.base.tables import within
+from smallcrowd.web.base.tables import Line, LineOrEmpty, between, one_of, within
 from smallcrowd.web.schemes.drawing import Drawing
-from smallcrowd.web.schemes.features import Feature, Form, Look, check_class, check_features, check_line, looks_of
-from smallcrowd.web.schemes.sections import Boxes, Feedback, Publishing, Recording, check_boxes
+from smallcrowd.web.schemes.features import Feature, Form, Look, check_class, check_features
+from smallcrowd.web.schemes.sections import Boxes, Feedback, Publishing, Recording
 
 FORMAT = 1
 MOST_CLASSES = 10_000
 TRIAGE = ("named", "consensus", "never")
 """When a class goes to an expert, the strictest first."""
+_Triage = Annotated[str, one_of(*TRIAGE)]
 _INHERITED = ("rare", "difficult", "sensitive", "unusable", "expert", "months", "range")
 _ONLY_FOR_ANSWERS = ("rank", "threshold", "stop_at_once", "target_accuracy")
 
 
-def _check_triage(what: str, value: str | None) -> None:
-    if value is not None and value not in TRIAGE:
-        raise InputError(f'{what} must be "named", "consensus" or "never", not {value!r}.')
-
-
 @dataclass(frozen=True)
 class SchemeClass:
-    name: str
+    name: Line
     """The only key that is required."""
     scientific_name: str = ""
     """Published as `scientificName`. Without one, exports use `name` and warn."""
     description: str = ""
     """Shown to identifiers, and searched."""
-    formerly: tuple[str, ...] = ()
+    formerly: tuple[Line, ...] = ()
     """Earlier names. Labels follow the new name, and imports accept the old ones too."""
     rank: int | None = None
     """Its place where the classes are a scale, such as grades of damage. A class without one is off the scale."""
@@ -54,7 +50,7 @@ class SchemeClass:
     """An answer that makes no record. A recorder cannot choose it, and visitors never see such records."""
     retired: bool = False
     """No longer offered. Its labels and records stay."""
-    expert: str | None = None
+    expert: _Triage | None = None
     """`"named"`, `"consensus"` or `"never"`, overruling `rare` and `difficult`."""
     threshold: float | None = None
     """Accept it at this probability, in place of the rule's own threshold."""
@@ -62,7 +58,7 @@ class SchemeClass:
     """Accept it as soon as it leads, even before `min_labels`."""
     target_accuracy: float | None = None
     """A promise for this class alone."""
-    phrase: str = ""
+    phrase: LineOrEmpty = ""
     """How feedback names it within a sentence, where "a" or "an" before its name would be wrong."""
     features: dict[str, Any] = field(default_factory=dict, hash=False)
     """A value for each feature, or a list with the one to draw first. A feature left out may have any value."""
@@ -78,24 +74,16 @@ class SchemeClass:
     """Published as `taxonRank`."""
     qualifier: str = ""
     """Published as `identificationQualifier`, such as "agg." for species that photos cannot separate."""
-    months: tuple[int, ...] = ()
+    months: tuple[Annotated[int, between(1, 12)], ...] = ()
     """When it is found, such as `[4, 5, 6]`. Experts see a flag on a record from another month."""
     range: Boxes = ()
     """Where it is found, in boxes like those of `region`. Experts see a flag on a record outside them."""
 
-    def __post_init__(self) -> None:
-        for name in (self.name, *self.formerly):
-            check_line("A class's name", name)
-        _check_triage(f"expert for {self.name!r}", self.expert)
-        for month in self.months:
-            within(f"Each of the months of {self.name!r}", month, 1, 12)
-        check_boxes(f"The range of {self.name!r}", self.range)
-        if self.phrase:
-            check_line(f"The phrase for {self.name!r}", self.phrase)
-
     @cached_property
     def looks(self) -> tuple[Look, ...]:
-        return looks_of(self.features, self.forms)
+        if not self.forms:
+            return (Look.of("", self.features),) if self.features else ()
+        return tuple(Look.of(form.name, self.features | form.features, form.unusual) for form in self.forms)
 
     @property
     def title(self) -> str:
@@ -128,9 +116,9 @@ class SchemePolicy:
     """Ask an expert early when more identifications are likely to cost more than a verdict is worth."""
     expert_cost: float = 20.0
     """How many identifications one verdict is worth."""
-    rare: str = "consensus"
+    rare: _Triage = "consensus"
     """When a rare class goes to an expert: at `"consensus"`, as soon as it is `"named"`, or `"never"`."""
-    difficult: str = "consensus"
+    difficult: _Triage = "consensus"
     """The same for a difficult class."""
     machine: bool = False
     """Learn to identify the photos, and let that vote first. It needs the `embed` extra.
@@ -140,26 +128,21 @@ class SchemePolicy:
     encoder: str = ""
     """The model or folder that the machine sees photos through, as `embed --encoder` takes it. Default: `embed`'s."""
 
-    def __post_init__(self) -> None:
-        _check_triage("rare", self.rare)
-        _check_triage("difficult", self.difficult)
-
 
 @dataclass(frozen=True)
 class Privacy:
-    blur_km: float = 1.0
+    blur_km: Annotated[float, between(0.05, 500)] = 1.0
     """The side of the cell that the public sees."""
     sensitive_blur_km: float = 10.0
     """The same for sensitive records, and for all that are still being identified."""
 
     def __post_init__(self) -> None:
-        within("blur_km", self.blur_km, 0.05, 500)
         within("sensitive_blur_km", self.sensitive_blur_km, self.blur_km, 500)
 
 
 @dataclass(frozen=True)
 class Spec:
-    name: str
+    name: Line
     """The site's name. Required."""
     classes: tuple[SchemeClass, ...]
     """From 2 to 10,000 `[[classes]]` tables. The site lists them in this order, so put common ones first."""
@@ -169,7 +152,7 @@ class Spec:
     """What identifiers are asked."""
     centre: tuple[float, ...] = (20.0, 0.0)
     """Where the map opens: latitude and longitude."""
-    zoom: int = 2
+    zoom: Annotated[int, between(0, 18)] = 2
     """How far the map is zoomed in when it opens, from 0 to 18."""
     region: Boxes = ()
     """Boxes of south, west, north and east, such as `[[49.8, -8.7, 61, 1.8]]`.
@@ -187,12 +170,9 @@ class Spec:
     publishing: Publishing = field(default_factory=Publishing)
 
     def __post_init__(self) -> None:
-        check_line("The scheme's name", self.name)
         within("The number of classes", len(self.classes), 2, MOST_CLASSES)
-        within("zoom", self.zoom, 0, 18)
         if len(self.centre) != 2 or abs(self.centre[0]) > 90 or abs(self.centre[1]) > 180:
             raise InputError("centre must be a latitude and a longitude, such as [54.5, -3.5].")
-        check_boxes("The region", self.region)
         owner: dict[str, int] = {}
         for place, each in enumerate(self.classes):
             for name in (each.name, *each.formerly):
