@@ -81,7 +81,7 @@ def test_pictures_that_cannot_be_read_are_named_and_the_rest_are_shown(start, ph
     (photos / absent).unlink()
     with pytest.warns(DataWarning, match="lacks 1 of the 12"):
         result = start(photos)
-    with pytest.warns(DataWarning, match=rf"{damaged} \(it is not a picture\) and {absent} \(--tasks gives no file"):
+    with pytest.warns(DataWarning, match=rf"{damaged} \(it is not a picture\).*{absent} \(--tasks gives no file"):
         result.write_sheet(path := tmp_path / "sheet.xlsx")
     assert cells(path)["picture to judge"][:2].to_list() == ["This picture cannot be shown."] * 2
     assert sorted(pictures(path)) == [*range(2, len(cells(path)))]

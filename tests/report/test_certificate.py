@@ -58,7 +58,8 @@ def test_agreement_is_that_of_the_command_on_the_tasks_with_two_labels(tmp_path)
 
 def test_many_tasks_are_sampled(tmp_path, monkeypatch):
     monkeypatch.setattr(figures, "MOST_COMPARED", 100)
-    html = page(verify(LABELS, state=tmp_path / "state", target_accuracy=0.9), tmp_path)
+    sides = {"predictions": TRUTH, "tasks": TRUTH.select("task")}
+    html = page(verify(LABELS, state=tmp_path / "state", target_accuracy=0.9, **sides), tmp_path)
     assert "rests on 100 drawn at random from the 800 tasks that have two labels or more. " in html
 
 

@@ -1,7 +1,5 @@
 """What a certificate shows beside its promise: figures by class, and how far the workers agree."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from smallcrowd.data.arrays import Ints
@@ -35,8 +33,6 @@ def class_figures(classes: Ids, first: Ints, final: Ints, audit: Audit) -> TextT
 
 def workers_agreement(labels: Labels) -> tuple[int, Agreement | None]:
     """The number of tasks with two labels or more, and the agreement on those or, for speed, on a sample of them."""
-    labels = fine_labels(labels)
-    paired = np.flatnonzero(labels.per_task > 1)
+    paired = np.flatnonzero((labels := fine_labels(labels)).per_task > 1)
     drawn = paired[np.argsort(mix(labels.tasks.hashes[paired], 0))[:MOST_COMPARED]]
-    sample = replace(labels, machines=(), listed=None).take(np.isin(labels.task, drawn)).compact()
-    return len(paired), agreement(sample) if len(paired) >= FEW_TASKS else None
+    return len(paired), agreement(labels.take(np.isin(labels.task, drawn))) if len(paired) >= FEW_TASKS else None

@@ -35,16 +35,14 @@ def write_sheet(path: Path, tasks: Ids, labels: Labels, classes: Classes) -> Non
     frame = with_fields(to_frame(columns | {"verdict": np.full(len(tasks), None)}), labels.fields)
 
     def lay_out(workbook: Any, sheet: Any) -> None:
-        # A list within the drop-down could hold no commas, and only 255 characters.
-        (hidden := workbook.add_worksheet("classes")).hide()
+        (hidden := workbook.add_worksheet("classes")).hide()  # A list written out could hold no commas, and few names.
         for row, name in enumerate(
             choices := dict.fromkeys(["?", *classes.take(~classes.is_group & ~classes.is_set).text])
         ):
             write_text(hidden, row, 0, name)
+        rule = {"validate": "list", "source": f"=classes!$A$1:$A${len(choices)}", "show_error": not classes.multiple}
         # Only a warning, since an expert may name a class that the crowd never did. A set such as a;b gets none.
-        rule = {"validate": "list", "error_type": "warning", "show_error": not classes.multiple}
-        cells = 1, len(columns), len(tasks) or 1, len(columns)
-        sheet.data_validation(*cells, rule | {"source": f"=classes!$A$1:$A${len(choices)}"})
+        sheet.data_validation(1, len(columns), len(tasks) or 1, len(columns), rule | {"error_type": "warning"})
         # As text, or a spreadsheet would turn a class such as 007 or 1-2 into a number or a date.
         style = workbook.add_format({"num_format": "@", "valign": "top", "text_wrap": True})
         sheet.set_column_pixels(0, frame.width - 1, 200, style)
