@@ -22,7 +22,7 @@ from smallcrowd.models.engine.groups import fine_labels
 from smallcrowd.models.inputs import Inputs
 from smallcrowd.quality.assumptions import FEW_TASKS
 from smallcrowd.quality.intervals import middle, wilson
-from smallcrowd.quality.wording import by_class, listed, quoted, span
+from smallcrowd.quality.wording import by_class, paragraphs, span
 from smallcrowd.simulation.crowd import generator
 
 LANDIS_KOCH = ((0.2, "slight"), (0.4, "fair"), (0.6, "moderate"), (0.8, "substantial"), (1.0, "almost perfect"))
@@ -112,53 +112,7 @@ class Agreement(Displayed):
 
     def findings(self) -> list[str]:
         """The result in plain sentences."""
-        if not self.n_tasks:
-            return [f"Agreement is undefined: {_NO_PAIRS}. Have some tasks labelled by a second worker."]
-        said = [
-            f"Two labels of the same task agree {self.pair_agreement.text('.0%')} of the time. "
-            f"All labels agree on {self.full_agreement.text('.0%')} of {count(self.n_tasks, 'task')}."
-        ]
-        if self.nominal_alpha.value is None:
-            return [*said, f"Kappa and alpha are undefined: {self.nominal_alpha.why}."]
-        said += self._beyond_chance(self.nominal_alpha.value)
-        if self.ordinal:
-            said.append(
-                f"With credit for near misses, Krippendorff's alpha is {self.krippendorff_alpha.text()}, "
-                f"taking the classes in the order {listed([*map(quoted, self.scale)], 12)}."
-            )
-        firm = [each for each in self.classes if not each.few_tasks and each.kappa.value is not None]
-        firm.sort(key=lambda each: each.kappa.value or 0.0)
-        if len(firm) > 2 and (firm[0].kappa.high or 0.0) < (firm[-1].kappa.low or 0.0):
-            said.append(
-                f"Workers agree best on {quoted(firm[-1].label)} (kappa {firm[-1].kappa.value:.2f}) "
-                f"and least on {quoted(firm[0].label)} ({firm[0].kappa.value:.2f})."
-            )
-        if self.n_tasks < FEW_TASKS:
-            said.append(f"These figures rest on only {count(self.n_tasks, 'task')}, so even the intervals are rough.")
-        elif few := [quoted(each.label) for each in self.classes if each.few_tasks and each.n_tasks]:
-            said.append(f"The figures for {listed(few)} rest on fewer than {FEW_TASKS} tasks each.")
-        return said
-
-    def _beyond_chance(self, alpha: float) -> list[str]:
-        kappa, other = self.fleiss_kappa, f"Krippendorff's nominal alpha is {self.nominal_alpha.text()}"
-        if kappa.value is None:
-            return [f"Fleiss's kappa is {kappa.text()}. {other}, where 0 is guessing and 1 is perfect."]
-        said = [
-            f"Allowing for chance, agreement is {self.reading}: Fleiss's kappa is {kappa.text()}, "
-            "where 0 is guessing and 1 is perfect."
-        ]
-        commonest = max(self.classes, key=lambda each: each.n_labels)
-        share = commonest.n_labels / sum(each.n_labels for each in self.classes)
-        if abs(kappa.value - alpha) > 0.1 and self.n_tasks >= FEW_TASKS:
-            said.append(
-                f"{other}. They differ because tasks with few labels are unlike those with many: kappa counts each "
-                "task once, and takes chance from lone labels too, while alpha counts each label that can be compared."
-            )
-        elif share >= 0.8 and kappa.value <= 0.6:
-            said.append(
-                f"{share:.0%} of the labels are {quoted(commonest.label)}, so most pairs would agree by chance."
-            )
-        return said
+        return paragraphs("agreement.txt", result=self)
 
 
 def agreement(

@@ -14,18 +14,10 @@ from smallcrowd.data.labels import Labels
 from smallcrowd.data.predictions import Predictions
 from smallcrowd.data.votes import Sparse, count_votes
 from smallcrowd.models.machines.opinions import Opinions, blocks
+from smallcrowd.quality.wording import paragraphs
 
 FEWEST_TASKS, FALSE_DISCOVERIES = 30, 0.05
 COLUMNS = ("replaces", "n_compared", "winning_rate", "advantage")
-_FIGURES = " It wins against {2:.0%} of the {1:.0f} workers with enough labels, and needs half."
-_VERDICTS = {
-    "yes": "{0} can replace a worker, given the margin for its lower cost." + _FIGURES,
-    "no": "{0} is not shown to be good enough to replace a worker." + _FIGURES,
-    "undecided": "These tasks cannot show whether {0} can replace a worker: always giving one class passes too.",
-    "copy": "{0} gives one worker's answers, mistakes included, so one may have copied the other. That proves nothing.",
-    "too few labels": "There are too few labels to tell whether {0} can replace a worker. Two, or better three, "
-    f"must each label {FEWEST_TASKS} tasks that also have its prediction and someone else's label.",
-}
 
 
 def with_machines_as_workers(labels: Labels) -> tuple[Labels, list[Ints]]:
@@ -93,4 +85,4 @@ def _likeness(classes: Classes) -> Sparse:
 def on_replacing(table: Any) -> list[str]:
     """A sentence for each machine among the columns of `rate_workers`."""
     rows = zip(*(table[name] for name in ("worker", *COLUMNS)), strict=True) if "replaces" in table else ()
-    return [_VERDICTS[verdict].format(name, *figures) for name, verdict, *figures in rows if verdict]
+    return paragraphs("replacing.txt", machines=rows, fewest_tasks=FEWEST_TASKS)

@@ -1,11 +1,15 @@
-"""Figures in sentences and tables, worded alike on the terminal and in reports."""
+"""Figures in sentences and tables, worded alike on the terminal and in reports. Long prose is in `templates/`."""
 
 import math
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any
 
 from smallcrowd.data.display import TextTable
+from smallcrowd.data.errors import count
 from smallcrowd.data.labels import MANY_CLASSES
+from smallcrowd.quality.assumptions import FEW_TASKS, GUESSING, UNCHECKED
 
 _SHOWN_CLASSES = 30
 
@@ -59,6 +63,10 @@ def listed(parts: Sequence[str], most: int = 6) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
+def named(names: Iterable[object], most: int = 6) -> str:
+    return listed([*map(quoted, names)], most)
+
+
 def by_class(table: TextTable, sizes: Sequence[float]) -> TextTable:
     """A table with a row for each class, cut down to the largest of `sizes` where the classes are many."""
     if len(sizes) <= MANY_CLASSES:
@@ -66,3 +74,23 @@ def by_class(table: TextTable, sizes: Sequence[float]) -> TextTable:
     shown = sorted(range(len(sizes)), key=lambda place: -sizes[place])[:_SHOWN_CLASSES]
     title = f"{table.title} (the {_SHOWN_CLASSES} commonest of {len(sizes):,})"
     return table._replace(title=title, rows=[table.rows[place] for place in shown])
+
+
+@cache
+def templates(package: str, **options: Any) -> Any:
+    """A package's Jinja environment, with the wordings above."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    layout: dict[str, Any] = {"trim_blocks": True, "lstrip_blocks": True, **options}
+    found = Environment(loader=PackageLoader(package), undefined=StrictUndefined, **layout)
+    found.filters |= {"percent": percent, "quoted": quoted, "named": named, "number": "{:,.0f}".format}
+    found.globals |= {each.__name__: each for each in (count, inline, method, money, part, span, the_crowd)}
+    found.globals |= {"FEW_TASKS": FEW_TASKS, "GUESSING": GUESSING, "UNCHECKED": UNCHECKED}
+    return found
+
+
+def paragraphs(template: str, **values: Any) -> list[str]:
+    """Those that blank lines part in the template, each on one line."""
+    # The template's own lines end in CR, so that a line break in a value, as in a quoted column name, stays.
+    text = templates("smallcrowd.quality", newline_sequence="\r").get_template(template).render(values)
+    return [" ".join(map(str.strip, each.strip().split("\r"))) for each in text.split("\r\r") if each.strip()]

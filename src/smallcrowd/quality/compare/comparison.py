@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,11 +14,11 @@ from smallcrowd.data.display import Displayed, Part, TextTable
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.inputs import Inputs
 from smallcrowd.models.reference import Reference
-from smallcrowd.quality.assumptions import FEW_TASKS, GUESSING, UNCHECKED, agree_by_chance, depth_of_checking
+from smallcrowd.quality.assumptions import FEW_TASKS, agree_by_chance, depth_of_checking
 from smallcrowd.quality.compare.crowds import beside_reference, named_crowds
 from smallcrowd.quality.compare.rates import ResampledRates, require_room, resample
 from smallcrowd.quality.intervals import middle, wilson
-from smallcrowd.quality.wording import by_class, inline, listed, quoted, span, the_crowd
+from smallcrowd.quality.wording import by_class, inline, listed, named, paragraphs, quoted, span
 
 WIDE = 0.25
 """A row is also marked when one of its intervals is wider than this, as when experts cannot tell its tasks apart."""
@@ -122,8 +122,8 @@ class CrowdRates:
             "coarse": self.coarse,
             "distance": self.distance,
             "tasks": dict(zip(self.classes, self.tasks.tolist(), strict=True)),
-            "few_tasks": [name for name, few in zip(self.classes, self.few_tasks, strict=True) if few],
-            "left_out": [name for name, counted in zip(self.classes, self.counted, strict=True) if not counted],
+            "few_tasks": list(compress(self.classes, self.few_tasks)),
+            "left_out": list(compress(self.classes, ~self.counted)),
             "weakness": self.weakness(),
             "data": self.data,
         }
@@ -187,48 +187,15 @@ class Comparison(Displayed):
 
     def findings(self) -> list[str]:
         """The result in plain sentences."""
-        said = [f"The experts {GUESSING}, so they cannot mark a crowd. Do not rely on these figures."] * self.guessing
-        said += [self._verdict(*best) for best in self.leads[:1]]
-        for name, crowd in self.crowds.items():
-            said.append(f"A label from {the_crowd(name)} is right {crowd.text()} of the time. {crowd.weakness()}")
-        experts = f"An expert's label is right {self.reference.text()} of the time."
-        if self.checked == 2:
-            experts += " Few tasks have the three experts needed to tell which of two is wrong, so treat this as rough."
-        said.append(UNCHECKED if self.checked == 1 else experts)
-        if not self.corrected:
-            said.append("The rates are uncorrected, so each crowd is also charged for the experts' doubt.")
-        for name, crowd in self.crowds.items():
-            said += self._cautions(the_crowd(name), crowd)
-        if few := self._names(np.any([crowd.few_tasks & crowd.seen for crowd in self.crowds.values()], axis=0)):
-            said.append(f"The error rates for {few} rest on few tasks of which the experts are sure, and are rough.")
-        return said
-
-    def _verdict(self, better: str, worse: str, lead: float, low: float, high: float) -> str:
-        points = f"{100 * lead:.0f} points ({100 * low:.0f} to {100 * high:.0f})"
-        verdict = (
-            f"Label for label, {quoted(better)} is the best crowd, ahead of {quoted(worse)} by {points}."
-            if low > 0
-            else f"These tasks do not show whether {quoted(better)} or {quoted(worse)} is the better crowd."
-        )
-        if any((self.reference.seen & ~crowd.counted).any() for crowd in self.crowds.values()):
-            verdict += " That is on the classes which every crowd met."
-        return f"{verdict} With several labels a task, or at other prices, plan may find another crowd cheaper."
-
-    def _cautions(self, who: str, crowd: CrowdRates) -> Iterator[str]:
-        if crowd.coarse:
-            yield f"Another {crowd.coarse:.0%} of the labels from {who} name only a group that holds the class."
-        if crowd.distance is not None:
-            yield f"On the scale, a label from {who} is {crowd.distance:.2f} steps off on average."
-        if crowd.is_reference:
-            yield f"The labels of {who} are the reference itself, so errors that it shares are not seen."
-        if unmet := self._names(self.reference.seen & ~crowd.counted):
-            yield f"The accuracy of {who} leaves out {unmet}, of which it saw too few tasks or none."
-        unused = (self.prevalence < 1e-6) & ~crowd.is_group
-        if foreign := self._names(unused & (crowd.tasks @ crowd.confusion > 0.01 * crowd.tasks.sum())):
-            yield f"The experts never give {foreign}, so those labels from {who} count as wrong."
+        crowds, unused = self.crowds.items(), (self.prevalence < 1e-6) & ~self.reference.is_group
+        unmet = {name: self._names(self.reference.seen & ~crowd.counted) for name, crowd in crowds}
+        given = {name: normalise(crowd.tasks) @ crowd.confusion for name, crowd in crowds}
+        foreign = {name: self._names(unused & (shares > 0.01)) for name, shares in given.items()}
+        rough = self._names(np.any([crowd.few_tasks & crowd.seen for _, crowd in crowds], axis=0))
+        return paragraphs("comparison.txt", result=self, unmet=unmet, foreign=foreign, rough=rough)
 
     def _names(self, marked: Bools) -> str:
-        return listed([quoted(self.classes[code]) for code in np.flatnonzero(marked)])
+        return named(compress(self.classes, marked))
 
 
 def compare(

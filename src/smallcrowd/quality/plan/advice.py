@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from smallcrowd.data.errors import count
 from smallcrowd.models.estimator import Estimator, traits_of
 from smallcrowd.quality.plan.forecast import Forecaster, ForecastPoint
-from smallcrowd.quality.wording import method, money, quoted, span, the_crowd
+from smallcrowd.quality.wording import span
 from smallcrowd.stopping.policy import Policy
 
 FAR = (30, 100)
@@ -35,18 +34,8 @@ class Way:
     options: tuple[str, ...] = ()
     """Those with which `fit` makes that rule."""
 
-    def text(self) -> str:
-        crowd = the_crowd(self.crowd)
-        if self.model == STOPPING:
-            rule = "with a promise" if self.threshold is None else f"at threshold {self.threshold:g}"
-            return (
-                f"{crowd} under the stopping rule {rule}, which takes {self.labels_per_task:.1f} labels per task on "
-                f"average and sends {self.expert:.0%} of tasks to an expert"
-            )
-        return f"{count(int(self.labels_per_task), 'label')} per task from {crowd}, combined by {method(self.model)}"
-
-    def forecast(self) -> str:
-        return span(self.accuracy, self.low, self.high, ".1%")
+    def forecast(self, form: str = ".1%") -> str:
+        return span(self.accuracy, self.low, self.high, form)
 
 
 def find_ways(
@@ -101,44 +90,4 @@ def cheapest(ways: Sequence[Way]) -> Way | None:
         reached,
         key=lambda way: (way.cost_per_task, way.labels_per_task + Policy.expert_cost * way.expert, -way.accuracy),
         default=None,
-    )
-
-
-def advise(ways: Sequence[Way], target: float, n_tasks: int, priced: bool) -> list[str]:
-    goal, best = f"{100 * target:.4g}% accuracy", cheapest(ways)
-    fixed = cheapest(without_experts := [way for way in ways if way.model != STOPPING])
-    said = [] if fixed else [_out_of_reach(without_experts, target, goal)]
-    if best is None:
-        return said
-
-    def price(way: Way) -> str:
-        total = way.cost_per_task * n_tasks
-        amount = (
-            f"a cost of {money(total)}" if priced else "the cost of " * bool(way.expert) + count(round(total), "label")
-        )
-        return f"{amount} for {count(n_tasks, 'task')}"
-
-    said.append(f"The cheapest way to {goal} is {best.text()}: {price(best)}. The forecast is {best.forecast()}.")
-    if best.low < target and (best.model != STOPPING or best.threshold):
-        said[-1] += " Its band reaches below the target, so allow a margin."
-    if fixed is not None and fixed is not best:
-        said.append(f"If every task must get the same number of labels, take {fixed.text()}: {price(fixed)}.")
-    for crowd in dict.fromkeys(way.crowd for way in ways if way.crowd != best.crowd):
-        own = [way for way in ways if way.crowd == crowd]
-        other = cheapest(own)
-        said.append(
-            f"The crowd {quoted(crowd)} gets there too, with {method(other.model)}, at {price(other)}."
-            if other
-            else f"No number of labels from {the_crowd(crowd)} gets there, up to {FAR[-1]} per task: "
-            f"its best is {max(way.accuracy for way in own):.1%}."
-        )
-    return said
-
-
-def _out_of_reach(ways: Sequence[Way], target: float, goal: str) -> str:
-    best = max(ways, key=lambda way: way.accuracy)
-    figure = span(best.accuracy, best.low, best.high, ".1%" if target - best.accuracy > 0.001 else ".3%")
-    return (
-        f"No number of labels will reach {goal} on all tasks without experts, up to the {FAR[-1]} per task that were "
-        f"tried. The best forecast is {figure}, with {best.text()}."
     )

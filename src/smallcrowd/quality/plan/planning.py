@@ -19,28 +19,18 @@ from smallcrowd.models.registry import make_model
 from smallcrowd.quality.assumptions import FEW_TASKS
 from smallcrowd.quality.compare.comparison import MOST_WEIGHT
 from smallcrowd.quality.compare.crowds import named_crowds
-from smallcrowd.quality.plan.advice import Way, advise, cheapest, find_ways
+from smallcrowd.quality.plan.advice import FAR, Way, cheapest, find_ways
 from smallcrowd.quality.plan.forecast import DRAWS, Forecaster, ForecastPoint, StoppingPoint
 from smallcrowd.quality.plan.pilot import Pilot, study
 from smallcrowd.quality.plan.rules import RulePlanner
-from smallcrowd.quality.wording import listed, method, money, percent, quoted, span, the_crowd
+from smallcrowd.quality.wording import money, paragraphs, percent, span, the_crowd
 from smallcrowd.stopping.policy import MOST_LABELS, Policy
 
 LABELS_PER_TASK = (1, 3, 5, 7, 9, 15)
 MODELS = ("multinomial", "hierarchical")
 TASKS = 1000
-FEW_WORKERS = 5
-LOPSIDED = 0.8
-"""Where one class has this share of the tasks, accuracy says little about the others."""
 _PLACEHOLDERS = {"reference": "EXPERTS", "ordinal": ""}
 _SHOWN_THRESHOLDS = (0.6, 0.8, 0.9, 0.95, 0.99)
-
-_BASIS = {
-    "gold": "The forecast rests on a pilot with gold, and assumes the same mix of tasks and workers.",
-    "experts": "The forecast rests on the experts' consensus, and assumes the same mix of tasks and workers.",
-    "labels": "This forecast rests on the labels alone, which is the least sure way: errors that workers share look "
-    "like right answers, so it can miss by far more than its bands, most often too high. Gold or experts would help.",
-}
 
 
 @dataclass(frozen=True)
@@ -135,78 +125,10 @@ class Plan(Displayed):
 
     def findings(self, with_command: bool = True) -> list[str]:
         """The result in plain sentences."""
-        n_tasks, said = self.sizes[0], [*self.doubts]
-        if self.target_accuracy is not None and self.ways:
-            said += advise(self.ways, self.target_accuracy, n_tasks, self.priced)
-            said += self._against_compare() + self._carrying_out(with_command)
-        elif self.target_accuracy is not None:
-            said[0] += " Until then, no way to the target can be named."
-        if not self.ways or len(self.crowds) == 1:
-            said += [self._outlook(name, n_tasks) for name in self.crowds]
-        said.append("A model earns its forecast only if `aggregate` gets the pilot too, with any gold or reference.")
-        if self.commonest[1] >= min(self.target_accuracy or 1, LOPSIDED):
-            said.append(
-                f"Calling every task {quoted(self.commonest[0])} would be right on {self.commonest[1]:.0%} of them, "
-                "so a high accuracy does not mean that the other classes are found."
-            )
-        modelled = self.stopping or any(point.model != "majority" for point in self.curves)
-        high = " Real crowds give models less to gain than simulated ones, so those forecasts tend to run high."
-        said.append(_BASIS[self.basis] + high * bool(modelled))
-        if self.independent:
-            said.append("Labels were taken to be independent. Real crowds err together, so expect less than this.")
-        return said + [each for name, crowd in self.crowds.items() for each in self._cautions(name, crowd)]
+        return paragraphs("plan.txt", result=self, with_command=with_command, cheapest=cheapest, most_tried=FAR[-1])
 
-    def _cautions(self, name: str, crowd: PlannedCrowd) -> Iterator[str]:
-        whose = f"The pilot of {the_crowd(name)}" if len(self.crowds) > 1 else "The pilot"
-        if crowd.correlation_assumed:
-            yield f"{whose} has too few tasks with two labels to measure difficulty, so a usual one is assumed."
-        if crowd.is_reference:
-            yield f"The crowd {quoted(name)} is the reference itself, so errors that it shares are not seen."
-        if crowd.unmet:
-            yield f"{whose} has hardly any task of {listed([*map(quoted, crowd.unmet)])}, so that skill is a guess."
-        if crowd.n_workers < FEW_WORKERS:
-            yield f"{whose} has only {count(crowd.n_workers, 'worker')}; others may do better or worse."
-
-    def _against_compare(self) -> list[str]:
-        """Why the cheapest crowd is not the one that `compare` puts first."""
-        name = max(self.crowds, key=lambda each: self.crowds[each].label_accuracy)
-        if self.cheapest is None or self.cheapest.crowd == name:
-            return []
-        best, chosen = self.crowds[name], self.crowds[self.cheapest.crowd]
-        why = "its labels cost less" if (chosen.cost or 0) < (best.cost or 0) else "it gains more from further labels"
-        return [
-            f"Label for label, {quoted(name)} is the more accurate crowd ({best.label_accuracy:.0%} against "
-            f"{chosen.label_accuracy:.0%}), and that is what compare ranks. The crowd {quoted(self.cheapest.crowd)} "
-            f"is the cheaper way here because {why}."
-        ]
-
-    def _carrying_out(self, with_command: bool) -> list[str]:
-        way = self.cheapest_rule
-        if way is None:
-            return []
-        dearest = max(crowd.cost or 0.0 for crowd in self.crowds.values())
-        units = f"Costs are in labels, with an expert's verdict counted as {self.expert_cost:g} (--expert-cost)."
-        if self.priced:
-            whose = " of the dearest crowd" * (len(self.crowds) > 1)
-            units = (
-                f"Costs are in the units of --cost. An expert's verdict is counted as {self.expert_cost:g} labels"
-                f"{whose} (--expert-cost), or {money(self.expert_cost * dearest)}."
-            )
-        basis = "replays the real pilot" if way.threshold is None else "is simulated, and promises nothing"
-        rule = "The stopping rule's" if way is self.cheapest else f"The best stopping rule is {way.text()}. Its"
-        return [units, f"{rule} forecast {basis}." + f" To make the rule, run: {self.command}" * with_command]
-
-    def _outlook(self, name: str, n_tasks: int) -> str:
-        points = [point for point in self.curves if point.crowd == name and point.tasks == n_tasks]
-        most = max(point.labels_per_task for point in points)
-        vote, *models = (point for point in points if point.labels_per_task == most)
-        best = max(models, key=lambda point: point.accuracy, default=None)
-        other = f", and {method(best.model)} on {span(best.accuracy, best.low, best.high)}" if best else ""
-        return (
-            f"With {count(most, 'label')} per task from {the_crowd(name)}, majority vote should be right on "
-            f"{span(vote.accuracy, vote.low, vote.high)} of tasks{other}. "
-            f"{self.limit(name)}"
-        )
+    def points(self, crowd: str, n_tasks: int) -> list[ForecastPoint]:
+        return [point for point in self.curves if (point.crowd, point.tasks) == (crowd, n_tasks)]
 
     def limit(self, crowd: str) -> str:
         """Where majority vote is heading, in words."""
@@ -219,7 +141,7 @@ class Plan(Displayed):
     def forecast_tables(self, crowd: str) -> list[TextTable]:
         tables = []
         for size in self.sizes:
-            points = [point for point in self.curves if (point.crowd, point.tasks) == (crowd, size)]
+            points = self.points(crowd, size)
             rows: dict[int, list[str]] = {}
             for point in points:
                 row = rows.setdefault(point.labels_per_task, [str(point.labels_per_task)])
