@@ -6,7 +6,7 @@ import pytest
 from support.tables import as_pandas, table
 
 from smallcrowd import InputError, decide, evaluate, fit_rule, read_labels, simulate
-from smallcrowd.cli.evaluate_tables import _reliability
+from smallcrowd.cli.evaluate_tables import _reliability, sections
 from smallcrowd.models.calibration.folds import assign_folds
 from smallcrowd.quality.evaluate.result import Bin, Curve
 
@@ -110,3 +110,12 @@ def test_the_command(run, tmp_path):
 def test_a_bin_whose_mean_lies_on_its_edge_is_shown_in_its_own_row():
     curve = Curve("majority", "margin", (), (Bin(0.75, 0.92, 50), Bin(0.8 - 1e-15, 0.99, 50)), 0.1)
     assert _reliability([curve]).rows[:2] == [["0.7 to 0.8", "92%"], ["0.8 to 0.9", "99%"]]
+
+
+def test_a_group_that_only_one_rule_accepts_has_a_row_of_its_own():
+    bees, group = simulate("bumblebees", tasks=200, coarse=0.3), "white tail group"
+    how = {"taxonomy": bees.taxonomy, "policy": {"accept_groups": [group]}, "target_accuracy": 0.8}
+    found = evaluate(bees.labels, bees.truth, folds=2, sweep=False, **how)
+    precision = next(each.precision for each in found.results[1].classes if each.label == group)
+    _, by_class, *_ = sections(found)
+    assert [group, "0", "  -   -", f"  - {100 * precision:3.0f}"] in by_class.rows

@@ -7,7 +7,7 @@ import numpy as np
 
 from smallcrowd.data.display import TextTable
 from smallcrowd.data.labels import MANY_CLASSES
-from smallcrowd.quality.evaluate.result import Curve, Evaluation, Result, results_table
+from smallcrowd.quality.evaluate.result import Curve, Evaluation, Result, classes_met, results_table
 from smallcrowd.quality.wording import by_class, percent
 
 _ACCURACIES = (0.8, 0.85, 0.9, 0.95, 0.99)
@@ -56,15 +56,14 @@ def _first_rules(results: Sequence[Result]) -> list[Result]:
 
 def _by_class(title: str, results: Sequence[Result]) -> TextTable:
     shown = _first_rules(results)
-    ranked = sorted(zip(*(each.classes for each in shown), strict=True), key=lambda row: -row[0].n_tasks)
-    ranked = [scores for scores in ranked if scores[0].n_tasks or any(each.precision is not None for each in scores)]
-    rows = [
-        [str(scores[0].label), f"{scores[0].n_tasks:,}"]
-        + [f"{percent(each.recall).rstrip('%'):>3} {percent(each.precision).rstrip('%'):>3}" for each in scores]
-        for scores in ranked
-    ]
-    table = TextTable(title, ["class", "tasks", *_headings(shown)], rows)
-    return by_class(table, [scores[0].n_tasks for scores in ranked])
+    met = classes_met(shown)
+    rows = [[str(each.label), f"{each.n_tasks:,}"] for each in met]
+    for result in shown:
+        # A result lists only those groups of a taxonomy that it accepted.
+        own = {each.label: (each.recall, each.precision) for each in result.classes}
+        for row, each in zip(rows, met, strict=True):
+            row.append(" ".join(f"{percent(share).rstrip('%'):>3}" for share in own.get(each.label, (None, None))))
+    return by_class(TextTable(title, ["class", "tasks", *_headings(shown)], rows), [each.n_tasks for each in met])
 
 
 def _mistakes(evaluation: Evaluation) -> TextTable:

@@ -36,10 +36,9 @@ class Doubt:
     """The commonest first."""
 
     def tally(self) -> str:
-        named = [f"{inline(name)}\u00a0\u00d7{times}" for name, times in self.votes.items()]
-        return (", ".join(named[:3]) or "none") + f" and {count(sum([*self.votes.values()][3:]), 'other')}" * (
-            len(named) > 3
-        )
+        named = [f"{inline(name)}\u00a0\u00d7{times}" for name, times in self.votes.items()][:3]
+        n_others = sum([*self.votes.values()][3:])
+        return (", ".join(named) or "none") + (f" and {count(n_others, 'other')}" if n_others else "")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -117,9 +116,8 @@ def _doubtful(consensus: Consensus, problem: Problem) -> tuple[Doubt, ...]:
         own = labels.take(labels.task == task)
         votes = np.bincount(own.label, own.weight)
         tally = {names[code]: int(votes[code]) for code in np.argsort(-votes, kind="stable") if votes[code]}
-        doubts.append(
-            Doubt(labels.tasks.text_of(task), names[consensus.label[task]], consensus.probability[task], tally)
-        )
+        guess = names[consensus.label[task]]
+        doubts.append(Doubt(labels.tasks.text_of(task), guess, consensus.probability[task], tally))
     return tuple(doubts)
 
 

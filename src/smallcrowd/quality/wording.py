@@ -81,11 +81,16 @@ def templates(package: str, **options: Any) -> Any:
     """A package's Jinja environment, with the wordings above."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    layout: dict[str, Any] = {"trim_blocks": True, "lstrip_blocks": True, **options}
-    found = Environment(loader=PackageLoader(package), undefined=StrictUndefined, **layout)
+    found = Environment(loader=PackageLoader(package), undefined=StrictUndefined, **options)
+    found.trim_blocks = found.lstrip_blocks = True
     found.filters |= {"percent": percent, "quoted": quoted, "named": named, "number": "{:,.0f}".format}
-    found.globals |= {each.__name__: each for each in (count, inline, method, money, part, span, the_crowd)}
-    found.globals |= {"FEW_TASKS": FEW_TASKS, "GUESSING": GUESSING, "UNCHECKED": UNCHECKED}
+    found.globals |= {each.__name__: each for each in (count, inline, listed, method, money, part, span, the_crowd)}
+    found.globals |= {
+        "FEW_TASKS": FEW_TASKS,
+        "MANY_CLASSES": MANY_CLASSES,
+        "GUESSING": GUESSING,
+        "UNCHECKED": UNCHECKED,
+    }
     return found
 
 

@@ -6,9 +6,7 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from smallcrowd.data.display import TextTable
-from smallcrowd.quality.evaluate.result import Curve, Evaluation, Matrix, Point, Result, results_table
-from smallcrowd.quality.wording import by_class, listed, percent, quoted
+from smallcrowd.quality.evaluate.result import Curve, Evaluation, Matrix, Point, classes_met, results_table
 from smallcrowd.report import plots
 from smallcrowd.report.page import Page, Plots
 
@@ -44,10 +42,8 @@ def evaluation_page(result: Evaluation) -> Page:
         drawn["accepted"] = partial(_heat_map, result, main.confusion, "Class accepted")
     if strict:
         drawn["strict"] = partial(_heat_map, result, strict.strict_confusion or (), "Class accepted")
-    without = f"Without {listed([*map(quoted, result.settings['unusable'])])}"
-    overall = results_table("With all classes", result.results), results_table(without, result.usable_results)
-    values = {"main": main, "strict": strict, "swept": swept, "overall": overall, "classes": _class_table(main)}
-    return Page("evaluation.html", drawn, values | {"FEW": _FEW})
+    values = {"main": main, "strict": strict, "swept": swept, "classes": classes_met([main]), "FEW": _FEW}
+    return Page("evaluation.html", drawn, values | {"results_table": results_table})
 
 
 def _worth_drawing(curve: Curve) -> list[Point]:
@@ -76,14 +72,3 @@ def _heat_map(result: Evaluation, matrix: Matrix, given: str) -> Figure:
     sizes, order = np.sum(matrix, axis=1), np.sum(result.label_confusion, axis=1)
     rates = np.array(matrix) / np.maximum(sizes, 1)[:, None]
     return plots.heat_map([*map(str, result.matrix_classes)], rates, order, (sizes < _FEW) & (sizes > 0), given)
-
-
-def _class_table(result: Result) -> TextTable:
-    met = [each for each in result.classes if each.n_tasks or each.precision is not None]
-    met.sort(key=lambda each: -each.n_tasks)
-    rows = [
-        (str(each.label), f"{each.n_tasks:,}", f"{each.n_accepted:,}", percent(each.recall), percent(each.precision))
-        for each in met
-    ]
-    table = TextTable(result.name, ("Class", "Tasks", "Accepted", "Recall", "Precision"), rows)
-    return by_class(table, [each.n_tasks for each in met])

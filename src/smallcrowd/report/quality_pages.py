@@ -57,10 +57,9 @@ def plan_page(result: Plan) -> Page:
 
 def _plan_curves(result: Plan, crowd: str, size: int) -> Figure:
     rows: dict[str, list[tuple[float, ...]]] = {}
-    for point in result.curves:
-        if (point.crowd, point.tasks) == (crowd, size):
-            name = "majority vote" if point.model == "majority" else point.model
-            rows.setdefault(name, []).append((point.labels_per_task, point.accuracy, point.low, point.high))
+    for point in result.points(crowd, size):
+        name = "majority vote" if point.model == "majority" else point.model
+        rows.setdefault(name, []).append((point.labels_per_task, point.accuracy, point.low, point.high))
     lines = [plots.Line.through(name, points) for name, points in rows.items()]
     stops = [each for each in result.stopping if each.crowd == crowd and each.labels_per_task <= lines[0].x.max()]
     if size == result.sizes[0] and stops:

@@ -1,19 +1,16 @@
-"""The plots, tables and figures in the reports of `aggregate` and `workers`, which show the same review."""
+"""The plots and figures in the reports of `aggregate` and `workers`, which show the same review."""
 
 from functools import partial
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from smallcrowd.data.arrays import Array
-from smallcrowd.data.display import TextTable
 from smallcrowd.data.votes import unlike_the_whole
 from smallcrowd.quality.assumptions import FEW_TASKS, agree_by_chance
 from smallcrowd.quality.findings import on_copies, on_departures, on_groups, on_machines
 from smallcrowd.quality.intervals import wilson
 from smallcrowd.quality.replacing import on_replacing
 from smallcrowd.quality.review import SURE, Review
-from smallcrowd.quality.wording import inline, part, span
 from smallcrowd.report import canvas, plots
 from smallcrowd.report.evaluation_page import tradeoff_plot
 from smallcrowd.report.page import Page, Plots
@@ -23,7 +20,9 @@ _MOST_WORKERS, _MOST_MISTAKES = 12, 15
 
 def review_page(review: Review) -> Page:
     view, fit, problem = _View(review), review.fit, review.problem
-    sentences = {
+    values = {
+        "view": view,
+        "MOST_WORKERS": _MOST_WORKERS,
         "on_machines": on_machines(fit, problem),
         "on_departures": on_departures(fit, problem),
         "on_groups": on_groups(fit.consensus, problem.labels),
@@ -31,7 +30,7 @@ def review_page(review: Review) -> Page:
         "guessing": not review.held_out and agree_by_chance(problem.labels),
         "gold_differs": review.held_out and unlike_the_whole(problem.labels, problem.gold.row >= 0),
     }
-    return Page("consensus.html", view.task_plots() | view.worker_plots(), {"view": view, **sentences})
+    return Page("consensus.html", view.task_plots() | view.worker_plots(), values)
 
 
 class _View:
@@ -44,6 +43,7 @@ class _View:
         label_accuracy: None where no label has gold or another label to check it.
         mistakes: the true class, the label and its rate for each, the one made most often first.
         groups: the codes of the taxonomy's largest groups.
+        named: (class,) the labels that name it.
         exactly, within: (class,) the tasks that are surely of it and of nothing narrower, and those surely in it.
     """
 
@@ -72,6 +72,7 @@ class _View:
 
         if self.tree.parents:
             name, groups = consensus.sure_names[0], np.flatnonzero(self.tree.is_group)
+            self.named = np.bincount(labels.label, labels.weight, len(self.tree))
             self.exactly = np.bincount(name[name >= 0], minlength=len(self.tree))
             self.within = self.tree.holds @ self.exactly
             self.groups = groups[np.argsort(-self.within[groups], kind="stable")[: plots.MOST_CLASSES]]
@@ -86,9 +87,8 @@ class _View:
         bars = bars if checked else {"one unchecked label": sizes}
         drawn: Plots = {"classes": partial(plots.stacked_bars, [self.classes[code] for code in shown], bars, "Tasks")}
         if self.open.any() and checked:
-            drawn["certainty"] = partial(
-                plots.histogram, consensus.probability[self.open], self.measure.capitalize(), SURE
-            )
+            stated = consensus.probability[self.open]
+            drawn["certainty"] = partial(plots.histogram, stated, self.measure.capitalize(), SURE)
         if self.tree.parents:
             exactly, within = self.exactly[self.groups], self.within[self.groups]
             resolved = {"sure of a member": within - exactly, "sure of the group alone": exactly}
@@ -121,29 +121,3 @@ class _View:
         figure = plots.curves(lines, "True class", "Share of labels", y_range=(0, 1))
         figure.axes[0].set_xticks(places, [canvas.short(self.classes[code], 12) for code in order])
         return figure
-
-    def group_table(self) -> TextTable:
-        labels = self.review.problem.labels
-        columns = np.bincount(labels.label, labels.weight, len(self.tree)).astype(int), self.within, self.exactly
-        rows = [(self.classes[code], *(f"{each[code]:,}" for each in columns)) for code in self.groups]
-        return TextTable(
-            "By group", ("Group", "Labels that name it", "Tasks surely in it", "With no sure member"), rows
-        )
-
-    def mistake_table(self) -> TextTable:
-        rows = [
-            (self.classes[true], self.classes[given], f"{self.sizes[true]:,}", part(rate))
-            for true, given, rate in self.mistakes
-        ]
-        return TextTable("The commonest mistakes", ("True class", "Label given", "Tasks", "Of their labels"), rows, 2)
-
-    def worker_table(self, title: str, only: Array | bool = True) -> TextTable:
-        workers, rows = self.review.worker_columns, []
-        places = np.flatnonzero(np.broadcast_to(only, len(workers["worker"])))
-        for place in places[:_MOST_WORKERS]:
-            own = {name: values[place] for name, values in workers.items()}
-            mistake = "" if own["mistakes"] is None else f"{inline(own['mistakes'])} \u2192 {own['mistaken_for']}"
-            accuracy = span(own["accuracy"], own["low"], own["high"]) if own["n_checked"] else "not checked"
-            rows.append((str(own["worker"]), mistake, f"{own['n_labels']:,}", accuracy))
-        title += f" ({len(rows)} of {len(places):,})" * (len(places) > len(rows))
-        return TextTable(title, ("Worker", "Commonest mistake (true \u2192 given)", "Labels", "Accuracy"), rows, 2)

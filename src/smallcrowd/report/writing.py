@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jinja2
 import matplotlib
@@ -16,10 +16,10 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 import smallcrowd
-from smallcrowd.data.errors import InputError, count, some, suggest
+from smallcrowd.data.errors import InputError, some, suggest
 from smallcrowd.io.write import atomic_path
 from smallcrowd.models.multiple.presence import Presence
-from smallcrowd.quality import assumptions, wording
+from smallcrowd.quality import wording
 from smallcrowd.quality.agreement import Agreement
 from smallcrowd.quality.compare.comparison import Comparison
 from smallcrowd.quality.evaluate.result import Evaluation
@@ -124,14 +124,8 @@ def _page_of(result: Any) -> Page:
     return _PAGES[type(result)](result)
 
 
-class _Drawing(NamedTuple):
-    svg: Markup
-    inches: float
-    wide: bool
-
-
-def _draw(plot: Callable[[], Figure], name: str, title: str) -> _Drawing:
-    """SVG with real text, which the browser sets in a font that has the script, and can search and read aloud."""
+def _draw(plot: Callable[[], Figure], name: str, title: str) -> tuple[Markup, float]:
+    """SVG and its inches. Its text is real, so the browser can search it, read it aloud and find a font for it."""
     output = io.StringIO()
     # These settings exist only as globals, which are put back afterwards. The salt makes ids the same in every run.
     with _drawing, matplotlib.rc_context(), warnings.catch_warnings():
@@ -145,24 +139,14 @@ def _draw(plot: Callable[[], Figure], name: str, title: str) -> _Drawing:
     body = re.sub(r'<g id="\w+[.\w]*"', "<g", re.sub(r">\n +<", "><", body))
     body = re.sub(r"<text [^>]*>", lambda tag: re.sub(r"font-family: [^;\"]*;? ?", "", tag[0]), body)
     label = Markup('<svg role="img" aria-label="{}" ').format(title)
-    return _Drawing(label + Markup(f"{box}>{body}"), figure.get_figwidth(), figure.get_figwidth() > WIDTH + 0.8)
+    return label + Markup(f"{box}>{body}"), figure.get_figwidth()
 
 
 @cache
 def _templates() -> jinja2.Environment:
-    loader = jinja2.PackageLoader("smallcrowd.report")
-    pages = jinja2.Environment(
-        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
+    pages: jinja2.Environment = wording.templates("smallcrowd.report", autoescape=True)
     pages.filters["curled"] = lambda text: re.sub(r'(?<!\S)"([^"]*)"', "\u201c\\1\u201d", text)
-    pages.filters |= {"percent": wording.percent, "quoted": wording.quoted, "in_words": _in_words}
-    pages.filters["number"] = "{:,.0f}".format
+    pages.filters["in_words"] = _in_words
     pages.tests["stating_an_interval"] = re.compile(r"\([\d.%-]+ to [\d.%-]+\)").search
-    helpers = count, coverage, wilson, wording.listed, wording.method, wording.money, wording.part, wording.span
-    pages.globals |= {each.__name__: each for each in helpers}
-    pages.globals |= {
-        "FEW_TASKS": assumptions.FEW_TASKS,
-        "GUESSING": assumptions.GUESSING,
-        "MOST_CLASSES": MOST_CLASSES,
-    }
+    pages.globals |= {"coverage": coverage, "wilson": wilson, "MOST_CLASSES": MOST_CLASSES, "WIDTH": WIDTH}
     return pages

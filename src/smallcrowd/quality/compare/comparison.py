@@ -81,20 +81,12 @@ class CrowdRates:
 
     def weakness(self) -> str:
         """Where the crowd goes wrong, in words."""
-        names, mistakes = [quoted(name) for name in self.classes], self.mistakes()
-        if not mistakes:
-            return "It makes almost no mistakes."
-        (true, given), *others = mistakes
-        said = (
-            f"Its commonest mistake is to give {names[given]} for {names[true]}, in {self.confusion[true, given]:.0%} "
-            f"of its labels for that class{', a rough figure' if self.few_tasks[true] else ''}."
-        )
         lost = [
-            f"{names[true]} (as {names[given]})"
-            for true, given in others
+            f"{quoted(self.classes[true])} (as {quoted(self.classes[given])})"
+            for true, given in self.mistakes()[1:]
             if self.confusion_low[true, given] > self.confusion_high[true, true]
         ]
-        return f"{said} One wrong label outnumbers the right one for {listed(lost, 4)}." if lost else said
+        return paragraphs("weakness.txt", crowd=self, outnumbered=listed(lost, 4))[0]
 
     def table(self, name: str) -> TextTable:
         def rate(*cell: int) -> str:
@@ -258,11 +250,11 @@ def _accuracy(prevalence: Floats, rates: ResampledRates, counted: Bools) -> Floa
 
 
 def _with_interval(draws: Floats, trials: Any = None) -> tuple[Floats, Floats, Floats]:
-    """Resampling cannot see an error that never occurred, so a share's interval is at least as wide as Wilson's."""
     return _widened(draws[0], *middle(draws[1:]), trials)
 
 
 def _widened(value: Floats, low: Floats, high: Floats, trials: Any) -> tuple[Floats, Floats, Floats]:
+    """Resampling cannot see an error that never occurred, so a share's interval is at least as wide as Wilson's."""
     least, most = (value, value) if trials is None else wilson(value * trials, trials)
     return value, np.minimum(low, np.minimum(least, value)), np.maximum(high, np.maximum(most, value))
 

@@ -5,8 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from smallcrowd.data.display import Displayed, Part, TextTable
-from smallcrowd.data.errors import count
-from smallcrowd.quality.wording import percent, span
+from smallcrowd.quality.wording import paragraphs, percent, span
 from smallcrowd.stopping.dominance import coverage
 
 Matrix = tuple[tuple[int, ...], ...]
@@ -137,15 +136,7 @@ class Evaluation(Displayed):
 
     def describe(self) -> str:
         """What was tested, in words."""
-        settings, counted = self.settings, coverage(self.settings["dominant_class"])
-        return (
-            f"{settings['folds']}-fold cross-validation of the {count(self.n_tested, 'gold task')} with "
-            f"{count(settings['full_crowd'], 'label')} or more; {self.n_tasks - self.n_tested:,} other tasks "
-            f"only train. {self.labels_available:.1f} labels a task are available, and "
-            f"{self.label_accuracy:.0%} of them are right."
-            + f" Accuracy is of accepted tasks{counted}."
-            * bool(counted)
-        )
+        return paragraphs("evaluation.txt", result=self, counted=coverage(self.settings["dominant_class"]))[0]
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -157,3 +148,10 @@ def results_table(title: str, results: Sequence[Result]) -> TextTable:
         for each in results
     ]
     return TextTable(title, ["model and rule", "accuracy (95% interval)", "accepted", "labels"], rows)
+
+
+def classes_met(results: Sequence[Result]) -> list[ClassScore]:
+    """The classes that occur, or that any of these rules accepted, the commonest first."""
+    scores = (each for result in results for each in result.classes)
+    met = {each.label: each for each in scores if each.n_tasks or each.precision is not None}
+    return sorted(met.values(), key=lambda each: -each.n_tasks)

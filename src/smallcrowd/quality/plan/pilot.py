@@ -20,11 +20,10 @@ from smallcrowd.models.inputs import Inputs
 from smallcrowd.models.reference import Reference, Truth, adding
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.aggregation import fit_quietly
-from smallcrowd.quality.assumptions import GUESSING, UNCHECKED, agree_by_chance, depth_of_checking
+from smallcrowd.quality.assumptions import agree_by_chance, depth_of_checking
 from smallcrowd.quality.compare.crowds import beside_reference, stack
 from smallcrowd.quality.compare.rates import require_room, resample
 from smallcrowd.quality.plan.difficulty import Slots, UnevenCrowd, rake
-from smallcrowd.quality.wording import the_crowd
 
 FEW_PAIRS = 10
 """With fewer tasks of two labels than this, difficulty cannot be measured."""
@@ -86,7 +85,10 @@ class Study(NamedTuple):
     pilots: dict[str, Pilot]
     guessing: bool
     """Those who supply the truth agree no more often than chance could explain."""
-    doubts: list[str]
+    unchecked: bool
+    """The experts seldom or never checked one another."""
+    unlike: dict[str, str | None]
+    """By crowd, how its tasks with a truth differ from all of its tasks."""
 
 
 def study(crowds: Mapping[str, Labels], inputs: Inputs, independent: bool, n_draws: int, seed: int) -> Study:
@@ -142,19 +144,9 @@ def study(crowds: Mapping[str, Labels], inputs: Inputs, independent: bool, n_dra
         draws = [*map(Draw, normalise(n_tasks.T), confusions, agreement.tolist(), normalise(mix.T))]
         itself, workers = experts is not None and each is whole, _workers(fitted, each, slots)
         pilots[name] = Pilot(_with_stated_prior(problem, fitted), *workers, draws, rates.labels, independent, itself)
-    doubts = [
-        f"The {'workers' if experts is None else 'experts'} {GUESSING}, so their consensus may be noise. "
-        "Do not rely on this forecast: get gold for a random sample of the tasks."
-    ] * guessing
-    doubts += [UNCHECKED] * (experts is not None and depth_of_checking(whole) == 1)
-    for name, crowd in crowds.items():
-        if how := unlike_the_whole(crowd, whole.tasks.take(known.tasks).find(crowd.tasks) >= 0):
-            which = {"gold": "with gold", "experts": "that the experts saw", "labels": "with a second label"}[basis]
-            doubts.append(
-                f"The tasks {which} are no random sample of those of {the_crowd(name)}: {how}. "
-                "The forecast is for tasks like them, and may be far off for the rest."
-            )
-    return Study(basis, pilots, guessing, doubts)
+    with_truth = whole.tasks.take(known.tasks)
+    unlike = {name: unlike_the_whole(crowd, with_truth.find(crowd.tasks) >= 0) for name, crowd in crowds.items()}
+    return Study(basis, pilots, guessing, experts is not None and depth_of_checking(whole) == 1, unlike)
 
 
 def _without_experts(crowds: Mapping[str, Labels], inputs: Inputs) -> tuple[str, Labels, dict[str, Labels], Known]:

@@ -23,7 +23,7 @@ from smallcrowd.quality.plan.advice import FAR, Way, cheapest, find_ways
 from smallcrowd.quality.plan.forecast import DRAWS, Forecaster, ForecastPoint, StoppingPoint
 from smallcrowd.quality.plan.pilot import Pilot, study
 from smallcrowd.quality.plan.rules import RulePlanner
-from smallcrowd.quality.wording import money, paragraphs, percent, span, the_crowd
+from smallcrowd.quality.wording import money, paragraphs, percent, span
 from smallcrowd.stopping.policy import MOST_LABELS, Policy
 
 LABELS_PER_TASK = (1, 3, 5, 7, 9, 15)
@@ -221,7 +221,8 @@ def plan(
     costs, expert_cost = _costs(cost, list(labels)), checks.number("expert_cost", expert_cost, 1)
     if costs and target is None:
         warn("The cost is used only to find the cheapest way to a target. Add --target-accuracy.")
-    basis, pilots, guessing, doubts = study(labels, inputs, independent, DRAWS, seed)
+    found = study(labels, inputs, independent, DRAWS, seed)
+    basis, pilots = found.basis, found.pilots
     if models is MODELS and len(next(iter(pilots.values())).support) > MANY_CLASSES:
         estimators = [each for each in estimators if traits_of(each).many_classes]
     curves: list[ForecastPoint] = []
@@ -236,7 +237,7 @@ def plan(
             planner = RulePlanner(name, costs, expert_cost, max(counts[-1], Policy.max_labels), seed)
             stops = forecaster.stopping(sizes[0], planner.policy) if stopping else []
             ceiling = forecaster.ceiling()
-            if target is not None and not guessing:
+            if target is not None and not found.guessing:
                 ways += find_ways(forecaster, estimators, by_size[0], ceiling, target, planner.label_cost)
                 checkable = stopping and basis != "labels" and not pilot.is_reference
                 rule = planner.with_promise(labels[name], inputs, target) if checkable else None
@@ -244,9 +245,6 @@ def plan(
             curves += [point for points in by_size for point in points]
             stopped += stops
             planned[name] = _describe(pilot, ceiling, costs.get(name))
-            if (size := planned[name].n_tasks) < FEW_TASKS:
-                few = count(size, "task")
-                doubts.append(f"The pilot of {the_crowd(name)} has only {few} to go by, so its forecast is rough.")
             advance()
     shares = pilot.draws[0].prevalence
     commonest = pilot.problem.labels.classes.text[shares.argmax()], float(shares.max())
@@ -254,7 +252,8 @@ def plan(
     given = (name for name, value in vars(inputs).items() if is_given(value))
     words = [each for name in given for each in (f"--{name.replace('_', '-')}", _PLACEHOLDERS.get(name, name.upper()))]
     commands = dict.fromkeys(labels, ("LABELS", *filter(None, words)))
-    return Plan(*forecasts, basis, independent, seed, tuple(doubts), commonest, expert_cost, commands)
+    doubts = tuple(paragraphs("doubts.txt", study=found, crowds=planned))
+    return Plan(*forecasts, basis, independent, seed, doubts, commonest, expert_cost, commands)
 
 
 def _describe(pilot: Pilot, ceiling: float, cost: float | None) -> PlannedCrowd:
