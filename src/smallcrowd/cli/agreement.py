@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+import smallcrowd
 from smallcrowd.cli.next_step import next_aggregate
 from smallcrowd.cli.options import Seed
 from smallcrowd.cli.reading import LabelFiles
@@ -16,10 +17,8 @@ def agreement(files: LabelFiles, seed: Seed = 0, *, run: Run) -> None:
 
     Example: `smallcrowd agreement experts.csv --report agreement.html`
     """
-    from smallcrowd.quality.agreement import agreement
-
     labels, keywords = run.read()
-    result = agreement(labels, seed=seed, **keywords)
+    result = smallcrowd.agreement(labels, seed=seed, **keywords)
     overall = ("full_agreement", "pair_agreement", "fleiss_kappa", "krippendorff_alpha")
     rows = [{"measure": name, "class": None, **asdict(getattr(result, name))} for name in overall]
     rows += [

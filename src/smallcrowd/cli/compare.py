@@ -1,16 +1,14 @@
 """`smallcrowd compare`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
+import smallcrowd
 from smallcrowd.cli.help import option
 from smallcrowd.cli.modelling import REFERENCE
 from smallcrowd.cli.next_step import next_step
 from smallcrowd.cli.options import Seed
 from smallcrowd.cli.run import Run, analyses
-
-if TYPE_CHECKING:
-    from smallcrowd.data.labels import Labels
 
 CrowdFiles = Annotated[list[Path], option("CROWD", "A file, or a folder of files, for each crowd.")]
 
@@ -33,11 +31,9 @@ def compare(
 
     Example: `smallcrowd compare --reference experts.csv volunteers.csv paid.csv`
     """
-    from smallcrowd.quality.compare.comparison import compare
-
     experts = run.reading.read(reference, taxonomy=run.modelling.taxonomy)
     keywords = {name: value for name, value in run.modelling.typed().items() if name != "taxonomy"}
-    result = compare(experts, read_crowds(run), corrected=not uncorrected, seed=seed, **keywords)
+    result = smallcrowd.compare(experts, read_crowds(run), corrected=not uncorrected, seed=seed, **keywords)
     rows = [
         {
             "crowd": name,
@@ -59,7 +55,7 @@ def compare(
     next_step(purpose, "plan", *files, reference=reference, target_accuracy=0.9, **run.typed())
 
 
-def read_crowds(run: Run) -> dict[str, "Labels"]:
+def read_crowds(run: Run) -> dict[str, "smallcrowd.Labels"]:
     from smallcrowd.quality.compare.crowds import name_files
 
     named = zip(name_files(run.files), run.files, strict=True)

@@ -61,11 +61,11 @@ def _meaning(parameter: Any) -> str:
     return " ".join([parameter.help, *notes])
 
 
-def _write_help(command: Any, context: Any, formatter: Any) -> None:
-    parameters = [each for each in command.get_params(context) if not each.hidden]
+def _write_help(command: Any, ctx: Any, formatter: Any) -> None:
+    parameters = [each for each in command.get_params(ctx) if not each.hidden]
     arguments = [each for each in parameters if each.param_type_name == "argument"]
     subcommands = getattr(command, "commands", {})
-    command.format_usage(context, formatter)
+    command.format_usage(ctx, formatter)
     for paragraph in inspect.cleandoc(command.help).split("\n\n"):
         formatter.write_paragraph()
         if paragraph.startswith(_EXAMPLE):
@@ -90,16 +90,14 @@ def _section(item: Any, usual: str) -> str:
 
 
 class _Command(TyperCommand):
-    def format_help(self, ctx: Any, formatter: Any) -> None:
-        _write_help(self, ctx, formatter)
+    format_help = _write_help
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return [*(_term(each) for each in self.params if each.param_type_name == "argument"), "[OPTIONS]"]
 
 
 class _Group(TyperGroup):
-    def format_help(self, ctx: Any, formatter: Any) -> None:
-        _write_help(self, ctx, formatter)
+    format_help = _write_help
 
 
 class App(typer.Typer):

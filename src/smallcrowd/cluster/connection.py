@@ -1,7 +1,8 @@
-"""The connection to a Dask scheduler, and its faults as errors that say what to do."""
+"""The connection to a Dask scheduler, sending values over it, and its faults as errors that say what to do."""
 
 import asyncio
 import pkgutil
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -70,6 +71,17 @@ def connect(scheduler: Any) -> Iterator[Any]:
         ) from error
     finally:
         client.close()
+
+
+def upload(client: Any, value: object) -> Any:
+    """A future of a value. Unlike one that is scattered, it outlives its worker, since the scheduler has a copy."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(_same, value, pure=False)
+
+
+def _same(value: object) -> object:
+    return value
 
 
 async def _greet(address: str, security: Any, timeout: float) -> None:

@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.cluster.futures import in_turn, upload
+from smallcrowd.cluster.connection import upload
 from smallcrowd.cluster.reading import PartitionedLabels
 from smallcrowd.data.arrays import Array, Bools, Floats, Ints
 from smallcrowd.data.errors import InputError
@@ -54,7 +55,8 @@ class DaskPartitions(Partitions):
 
     def map(self, function: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
         """Results come in the partitions' order, wherever those lie, so a loss changes no bit of their sum."""
-        return in_turn(self._submit(_result, function, *arguments))
+        futures = deque(self._submit(_result, function, *arguments))
+        return (futures.popleft().result() for _ in range(len(futures)))  # Each is let go once its result is here.
 
     def prepare(self, make: Callable[..., Any], *arguments: Any) -> "DaskPartitions":
         prepared = copy(self)

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from smallcrowd.cluster.connection import upload
 from smallcrowd.cluster.frames import PartTable, UnsplittableError, by_task, check_files, read_frame
-from smallcrowd.cluster.futures import upload
 from smallcrowd.data.arrays import Array, Ints
 from smallcrowd.data.checks import whole
 from smallcrowd.data.errors import InputError, collecting_warnings, count

@@ -126,13 +126,6 @@ def run_one(only: Callable[..., object] | None = None) -> bool:
     return True
 
 
-def hand_back() -> None:
-    """For a process that is ending: others may take up its jobs now, without waiting for their leases."""
-    for claimed in list(_in_hand):
-        with writing():
-            _as_claimed(claimed).update(state=Job.State.WAITING, due_at=shared_now())
-
-
 def _as_claimed(claimed: Job) -> QuerySet[Job]:
     """Empty once the job has been handed back, or taken over by another process."""
     return Job.objects.filter(pk=claimed.pk, attempts=claimed.attempts, state=Job.State.RUNNING)
@@ -182,10 +175,10 @@ def _kept_alive(claimed: Job) -> Iterator[None]:
         thread.join()
 
 
-def start_workers(stop: threading.Event, how_many: int = 3) -> list[threading.Thread]:
+def start_workers(stop: threading.Event) -> list[threading.Thread]:
     """Refits and embeddings each take one at most, so with three no other job waits behind them."""
     schedule_periodic()
-    threads = [threading.Thread(target=_work, args=(stop,), name="jobs", daemon=True) for _ in range(how_many)]
+    threads = [threading.Thread(target=_work, args=(stop,), name="jobs", daemon=True) for _ in range(3)]
     for thread in threads:
         thread.start()
     return threads
@@ -198,7 +191,10 @@ def end_workers(threads: list[threading.Thread], may_wait: Callable[[], bool]) -
             added.set()
             thread.join(0.1)
     try:
-        hand_back()
+        # Others may then take them up now, without waiting for their leases.
+        for claimed in list(_in_hand):
+            with writing():
+                _as_claimed(claimed).update(state=Job.State.WAITING, due_at=shared_now())
     except Error as error:
         log.warning("An unfinished job will be taken up when its lease ends: %s", error)
 

@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 
 import numpy as np
 from pyproj import Geod, Transformer
@@ -37,6 +38,18 @@ _QUADRANT = re.compile(r"[A-HJ-Z]{1,2}\s*\d\d\s*[NS][EW]")
 _IRISH_SEA = (51.2, 52.2, 53.5, 54.5, 55.0, 55.3, 55.45, 55.6), (-6.5, -5.9, -5.3, -5.3, -5.6, -6.0, -6.6, -7.2)
 _CHANNEL_SEA = (-9.0, -4.0, 0.8, 1.4, 2.5), (49.7, 49.8, 50.55, 50.95, 51.4)
 _EARTH = Geod(ellps="WGS84")
+
+
+def _letter(across: int, up: int) -> str:
+    """Of a square in a block of five by five, which is lettered in rows from the north-west."""
+    return _LETTERS[(4 - up % 5) * 5 + across % 5]
+
+
+_SQUARES = {(_CHANNEL, 5, 55): "WA", (_CHANNEL, 5, 54): "WV"}
+"""The letters of each 100 km square, by its coordinate system and its place across and up."""
+_SQUARES |= {(_IRISH, x, y): _letter(x, y) for x, y in product(range(5), range(5))}
+_SQUARES |= {(_BRITISH, x, y): _letter(x // 5 + 2, y // 5 + 1) + _letter(x, y) for x, y in product(range(7), range(13))}
+_CORNERS = {letters: (system, x * 100_000, y * 100_000) for (system, x, y), letters in _SQUARES.items()}
 
 
 @dataclass(frozen=True)
@@ -97,14 +110,8 @@ def grid_reference(text: str) -> str:
     if (system := _grid_under(place.latitude, place.longitude)) is None:
         return ""
     east, north = map(math.floor, _transformer(system).transform(place.longitude, place.latitude, direction="INVERSE"))
-    across, up = east // 100_000, north // 100_000
-    if system == _CHANNEL:
-        letters = "WA" if up == 55 else "WV"
-    elif not (0 <= across < 7 and 0 <= up < 13):
+    if not (letters := _SQUARES.get((system, east // 100_000, north // 100_000))):
         return ""
-    else:
-        letters = _LETTERS[(3 - up // 5) * 5 + across // 5 + 2] * (system == _BRITISH)
-        letters += _LETTERS[(4 - up % 5) * 5 + across % 5]
     # Typed coordinates say nothing of their accuracy, so they get the customary 100 m square.
     radius = 100 if place.uncertainty is None else place.uncertainty
     digits = next((digits for digits in (5, 4, 3, 2, 1) if radius <= 10 ** (5 - digits)), 0)
@@ -156,7 +163,9 @@ def _grid_square(letters: str, first: str, second: str, part: str) -> Place:
     digits, half = first + second, len(first + second) // 2
     if len(digits) % 2 or half > 5 or (second and len(first) != len(second)) or (part and half != 1):
         raise InputError("A grid reference has 2, 4, 6, 8 or 10 digits, half for east and half for north.")
-    system, east, north = _corner(letters)
+    if letters not in _CORNERS:
+        raise InputError(f"There is no grid square {letters}. {_HINT}")
+    system, east, north = _CORNERS[letters]
     size = 10 ** (5 - half)
     east, north = east + int(digits[:half]) * size, north + int(digits[half:]) * size
     if part:
@@ -165,20 +174,6 @@ def _grid_square(letters: str, first: str, second: str, part: str) -> Place:
         east, north = east + across * size, north + up * size
     longitude, latitude = _transformer(system).transform(east + size / 2, north + size / 2)
     return Place(latitude, longitude, round(size / math.sqrt(2), 1))
-
-
-def _corner(letters: str) -> tuple[int, int, int]:
-    """The coordinate system and the south-west corner of a 100 km square."""
-    if letters in ("WA", "WV"):
-        return _CHANNEL, 500_000, 5_500_000 if letters == "WA" else 5_400_000
-    row, column = divmod(_LETTERS.index(letters[-1]), 5)
-    if len(letters) == 1:
-        return _IRISH, column * 100_000, (4 - row) * 100_000
-    big_row, big_column = divmod(_LETTERS.index(letters[0]), 5)
-    east, north = (big_column - 2) * 5 + column, (3 - big_row) * 5 + 4 - row
-    if not (0 <= east < 7 and 0 <= north < 13):
-        raise InputError(f"There is no grid square {letters}. {_HINT}")
-    return _BRITISH, east * 100_000, north * 100_000
 
 
 @cache

@@ -26,7 +26,6 @@ from smallcrowd.web.records.photos import add_photo
 from smallcrowd.web.records.scheme import current_scheme
 from smallcrowd.web.running.drawings import draw
 from smallcrowd.web.verification import verdicts
-from smallcrowd.web.verification.verdicts import reopen
 
 PAST_TASKS, DAYS, RECORDS_A_DAY = 500, 10, 12
 
@@ -131,7 +130,7 @@ def fill_demo(password: str) -> list[tuple[str, str]]:
             season.let_pass(timedelta(hours=19))
     season.identify(RECORDS_A_DAY)
     for key in project.tasks.filter(past=False, answer__isnull=False).order_by("-pk").values_list("key", flat=True)[:1]:
-        reopen(season.expert, uuid.UUID(key), "Reopened to show how that looks.")
+        verdicts.reopen(season.expert, uuid.UUID(key), "Reopened to show how that looks.")
     # The simulated expert's time to edit the feedback passed days ago.
     Job.objects.filter(name=write_feedback.__name__).update(due_at=timezone.now())
     return [(role.label, user.email) for role, user in users.items()]
