@@ -1,5 +1,6 @@
 """Each command ends with one that runs when it is pasted, and help is plain."""
 
+import inspect
 import shlex
 from pathlib import Path
 
@@ -110,6 +111,7 @@ def test_help_is_plain_and_complete(run):
     def check(command, *path):
         page = run(*path, "--help").out
         assert not any(sign in page for sign in ("<", "{", "None", "Default: ."))
+        assert page.count("\n- ") == inspect.cleandoc(command.help).count("\n- "), "Each item of a list starts a line."
         shown = [each for each in command.params if not each.hidden]
         assert all(flag in page for each in shown for flag in each.opts if flag.startswith("-"))
         for name, each in getattr(command, "commands", {}).items():

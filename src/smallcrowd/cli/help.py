@@ -70,6 +70,9 @@ def _write_help(command: Any, ctx: Any, formatter: Any) -> None:
         formatter.write_paragraph()
         if paragraph.startswith(_EXAMPLE):
             formatter.write("\n  ".join(["Example:", *paragraph.split("`")[1::2]]) + "\n")
+        elif paragraph.startswith("- "):
+            items = [" ".join(item.split()) for item in paragraph.removeprefix("- ").split("\n- ")]
+            formatter.write_dl([("-", item.replace("-", _JOIN)) for item in items], col_spacing=1)
         else:
             formatter.write_text(paragraph.replace("-", _JOIN))
     sections: dict[str, list[tuple[str, str]]] = {}
