@@ -86,6 +86,15 @@ class Column:
         """The number of rows that hold each value."""
         return tally(self.codes, len(self.ids) + len(Aside))[: len(self.ids)]
 
+    @property
+    def n_used(self) -> int:
+        """How many different values the rows hold."""
+        return int(np.count_nonzero(self.counts()))
+
+    def differs_within(self, owner: "Column") -> bool:
+        """Whether any two rows with one value of `owner`, such as those of one task, have different values here."""
+        return owner.n_pairs(self) > owner.take(self.filled).n_used
+
     def n_pairs(self, other: "Column") -> int:
         """How many different pairs of values the rows hold."""
         known = self.filled & other.filled
@@ -185,6 +194,13 @@ class Column:
 
     def value(self, row: int) -> str:
         return as_text(self.ids.values[self.codes[row]]) if self.codes[row] >= 0 else ""
+
+
+def melt(columns: Sequence[Column]) -> tuple[Ints, Ints, Column]:
+    """The cells that are not empty, row by row: each one's row, its place among the columns, and its value."""
+    cells = Column.stack(columns, across=True)
+    row, place = np.nonzero(cells.filled.reshape(-1, len(columns)))
+    return row, place, cells.take(cells.filled)
 
 
 def is_text(ids: Ids) -> bool:

@@ -54,9 +54,7 @@ def keyed(table: Table, task: str | None) -> Table:
         found = [match(part, table.header) for part in parts_of(choice)]
         places = [table.header.index(name) for name in found if name is not None]
         if len(places) == len(found):
-            return (
-                CompoundKeyTable(table, choice.strip(), places).standing_for(table) if len(set(places)) > 1 else table
-            )
+            return CompoundKeyTable(table, choice.strip(), places) if len(set(places)) > 1 else table
     return table
 
 
@@ -69,6 +67,7 @@ class CompoundKeyTable(Table):
         super().__init__(table.name, header, table.first_row)
         self.typed, self.in_memory, self.backend = table.typed, table.in_memory, table.backend
         self.beneath, self.parts = table, parts
+        self.standing_for(table)
 
     def columns(
         self, places: Iterable[int | None], trims: Mapping[int, str] | None = None, clock: int | None = None

@@ -85,15 +85,12 @@ def _settle(tables: Sequence[Table], request: Request, candidates: Sequence[Cand
     table, trials, cause = tables[0], list[Trial](), None
     if len(candidates) == 1 and candidates[0].standing is Standing.NAMED:
         return _following(candidates[0], request)
+    likeliest = next((each for each in candidates if each.standing.is_usual), None)
     for candidate in candidates:
         try:
             trials.append(Trial(candidate, _try(tables, *_following(candidate, request)), request.repeats_expected))
         except InputError as error:
-            if (
-                candidate.standing.is_usual
-                and not cause
-                and not any(each.candidate.standing.is_usual for each in trials)
-            ):
+            if candidate is likeliest:
                 cause = error
     if not trials:
         return _following(candidates[0], request) if cause else (Format.named("long"), request)
@@ -134,22 +131,15 @@ def _read(entry: Format, table: Table, request: Request) -> tuple[Table, Rows | 
 def _without_wordings(table: Table, request: Request, rows: Rows) -> Rows:
     """Survey tools put the questions' wordings under the header, where they would pass for a worker or a task."""
     label = rows.label
-    if (
-        not len(label)
-        or not _WORDING.fullmatch(first := label.value(0))
-        or names.key(first) in map(names.key, request.keep)
-    ):
+    first = label.value(0) if len(label) else ""
+    if not _WORDING.fullmatch(first) or names.key(first) in map(names.key, request.keep):
         return rows
     wordy = label.where(_WORDING.fullmatch)
     for owner in (rows.worker, rows.task):
         own = owner.codes == owner.codes[0]
         rest = label.filled & ~own
-        if (
-            rest.any()
-            and not wordy[rest].any()
-            and wordy[own].mean() > 0.5
-            and not np.isin(label.codes[own], label.codes[rest]).any()
-        ):
+        stands_out = rest.any() and not wordy[rest].any() and wordy[own].mean() > 0.5
+        if stands_out and not np.isin(label.codes[own], label.codes[rest]).any():
             table.note(f"The first row holds wordings, such as {some([first])}, and is left out.")
             rows.label = label.mark(own & label.filled, Aside.NOT_A_CLASS)
             break

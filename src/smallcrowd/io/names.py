@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from functools import lru_cache
 
 _FULL_WIDTH = re.compile("[ -~\uff01-\uff5e\u3000]+")
@@ -84,6 +85,12 @@ SUMMARIES = frozenset(
 """Words in the heading of a column that was worked out from the labels."""
 DERIVED = SUMMARIES | {*_spellings("agree agreed disagree match count total sum num diff percent pct", ",s"), "correct"}
 """With those that could also name a class, in a table of counts."""
+NOT_WORKERS = frozenset(GOLD + TIME + REMARKS + TASK + CONTEXT + ("label", "class"))
+ABOUT_A_LABEL = frozenset(
+    (*REMARKS, "conf", "certainty", "probability", "prob", "time", "timestamp", "date", "duration", "seconds")
+)
+PEOPLE_STEMS = frozenset((*WORKER, "ann", "annot", "r", "w"))
+WORKER_STEMS = PEOPLE_STEMS.union(LABEL) - {"class", "category"}
 
 _ROLES = {
     name: role for role, names in enumerate((TASK, WORKER, LABEL, GOLD, GROUP, TIME, SHARE)) for name in reversed(names)
@@ -93,3 +100,10 @@ _ROLES = {
 def roles(cells: list[str]) -> int:
     """How many different kinds of column these cells name."""
     return len({_ROLES[name] for name in map(key, cells) if name in _ROLES})
+
+
+def is_derived(heading: str, telling: Collection[str] = DERIVED) -> bool:
+    """Such as `final_label` or `count_fox`."""
+    parts = words(heading)
+    tally = parts[:1] in (["n"], ["number"]) and parts[-1].endswith("s") and parts[-1] in WORKER_STEMS
+    return tally or (len(parts) <= 4 and any(word in telling for word in parts))

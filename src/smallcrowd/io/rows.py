@@ -181,8 +181,8 @@ def likely_questions(fields: dict[str, Column], task: Column) -> dict[str, Colum
     rows = np.flatnonzero(task.filled)
     first = task.first_rows()[task.codes[rows]]
     varying = {name: field for name, field in fields.items() if (field.codes[rows] != field.codes[first]).any()}
-    tasks = np.count_nonzero(task.counts())
-    recurring = {name: field for name, field in fields.items() if 1 < np.count_nonzero(field.counts()) < tasks}
+    tasks = task.n_used
+    recurring = {name: field for name, field in fields.items() if 1 < field.n_used < tasks}
     if len(varying) == 1 and len(rows) < 2 * tasks:  # With little overlap, another question may never have differed.
         return varying | recurring
     return varying or recurring or fields

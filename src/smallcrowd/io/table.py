@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Any, Self
@@ -82,13 +81,9 @@ class Table:
         return self.columns([place])[place]
 
     def _in_plain_letters(self, column: Column) -> Column:
-        values = column.ids.values
-        if not column.ids.may_be_text:
+        ids = column.ids
+        if not ids.may_be_text or all(text.isascii() and "\0" not in text for text in map("".join, ids.batches())):
             return column
-        with suppress(TypeError):
-            batches = column.ids.batches() if column.ids.packed else [values.tolist()]
-            if all(joined.isascii() and "\0" not in joined for joined in map("".join, batches)):
-                return column
         plain = column.map(lambda value: plain_letters(value) or None if isinstance(value, str) else value)
         if plain is not column:
             self.note("Invisible characters were dropped, and accents and full-width letters put in their usual form.")
@@ -136,7 +131,11 @@ class Table:
 
     def find(self, *names: str) -> int | None:
         """The place of the first of these columns that is present. The names are given as keys."""
-        return next((self.keys.index(name) for name in names if name in self.keys), None)
+        return next(iter(self.places(names)), None)
+
+    def places(self, names: Iterable[str]) -> list[int]:
+        """Those of all that are present, in the order of the names."""
+        return [self.keys.index(name) for name in names if name in self.keys]
 
     def has(self, *names: str) -> bool:
         return all(name in self.keys for name in names)

@@ -25,9 +25,8 @@ def _own_columns(table: Table) -> dict[str, int]:
 
 def matches(table: Table, request: Request) -> bool:
     own = _own_columns(table)
-    return {"unitid", "workerid"} <= own.keys() and bool(
-        table.prefixed("_", "x_") or own.keys() & {"tainted", "golden"}
-    )
+    marked = table.prefixed("_", "x_") or own.keys() & {"tainted", "golden"}
+    return bool(marked) and {"unitid", "workerid"} <= own.keys()
 
 
 def read(table: Table, request: Request) -> Rows:
@@ -36,13 +35,9 @@ def read(table: Table, request: Request) -> Rows:
         raise table.error(f"an Appen full report has _unit_id and _worker_id. The columns are {table.listing()}.")
     task, worker = request.place(table, "task", own["unitid"]), request.place(table, "worker", own["workerid"])
     columns = table.all_columns
-    fields = {
-        name: request.exported(table, columns[place], "\n")
-        for place, name in enumerate(table.header)
-        if name
-        and place not in (*own.values(), task, worker)
-        and not table.keys[place].endswith(("gold", "goldreason"))
-    }
+    free = [at for at in columns if table.header[at] and at not in (*own.values(), task, worker)]
+    free = [at for at in free if not table.keys[at].endswith(("gold", "goldreason"))]
+    fields = {table.header[at]: request.exported(table, columns[at], "\n") for at in free}
     tested = {name: field for name, field in fields.items() if table.has(f"{names.key(name)}gold")}
     likely = tested or likely_questions(fields, columns[own["unitid"]])
     usual = [name for name in likely if names.key(name) in names.LABEL]

@@ -12,15 +12,7 @@ from smallcrowd.io import names
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.formats import long
 from smallcrowd.io.guessing.choice import Candidate, Standing
-from smallcrowd.io.guessing.columns import (
-    ABOUT_A_LABEL,
-    NOT_WORKERS,
-    name_or_number,
-    option_for,
-    select,
-    shared_start,
-    vocabulary,
-)
+from smallcrowd.io.guessing.columns import name_or_number, option_for, select, shared_start, vocabulary
 from smallcrowd.io.guessing.gaps import SUSPECTS
 from smallcrowd.io.guessing.headings import mostly_distinct
 from smallcrowd.io.rows import Request, Rows
@@ -60,16 +52,12 @@ def propose(table: Table, request: Request) -> Iterator[Candidate]:
 def _class_columns(table: Table, request: Request) -> tuple[list[int], list[int]]:
     """The columns of ticks, or else the longest series such as `Code 1`; and the others that may hold answers."""
     known = long.locate(table, request)
-    free = [
-        at
-        for at, key in enumerate(table.keys)
-        if at not in (known.get("task"), known.get("worker")) and table.header[at]
-    ]
-    free = [at for at in free if table.keys[at] not in NOT_WORKERS - set(names.THINGS)]
+    taken, other = (known.get("task"), known.get("worker")), names.NOT_WORKERS - set(names.THINGS)
+    free = [at for at, key in enumerate(table.keys) if table.header[at] and at not in taken and key not in other]
     series: dict[str, list[int]] = {}
     for place in free:
         *words, number = names.words(table.header[place]) or [""]
-        if number.isdecimal() and _LISTED.intersection(words) and ABOUT_A_LABEL.isdisjoint(words):
+        if number.isdecimal() and _LISTED.intersection(words) and names.ABOUT_A_LABEL.isdisjoint(words):
             series.setdefault(" ".join(words), []).append(place)
     ticks = [place for place in free if _are_ticks(table, [place]) and table.keys[place] not in names.LABEL]
     places = max(series.values(), key=len, default=[])
@@ -95,9 +83,7 @@ def read(table: Table, request: Request) -> Rows:
         raise table.error(f"name the columns of the classes with --label. The columns are {table.listing()}.")
     columns, heads = [table.all_columns[place] for place in places], [table.header[place] for place in places]
     cells = Column.stack(columns, across=True)
-    cells = cells.mark(
-        cells.where(SUSPECTS.__contains__) & ~cells.where(lambda text: fold(text) in request.keep), Aside.EMPTY
-    )
+    cells = cells.mark(cells.where(lambda text: text in SUSPECTS and fold(text) not in request.keep), Aside.EMPTY)
     answered = cells.filled.reshape(-1, len(places)).sum(axis=1) > 0
     if ticks := _are_ticks(table, places):
         stem = _stem(table, places)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -13,15 +12,9 @@ from smallcrowd.data.ids import Ids
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.io import names
 from smallcrowd.io.cleaning.workers import ANONYMOUS
-from smallcrowd.io.columns import Aside, Column
+from smallcrowd.io.columns import Column, melt
 from smallcrowd.io.guessing.choice import Candidate, Standing
-from smallcrowd.io.guessing.columns import (
-    PEOPLE_STEMS,
-    is_derived_name,
-    is_total,
-    mark_totals,
-    numbered_workers,
-)
+from smallcrowd.io.guessing.columns import is_total, mark_totals, numbered_workers
 from smallcrowd.io.guessing.grid import whole_numbers
 from smallcrowd.io.guessing.workers import choose_workers, worker_families
 from smallcrowd.io.rows import Request, Rows, choose_question, matching
@@ -53,7 +46,7 @@ def propose(table: Table, request: Request) -> Iterator[Candidate]:
         yield Candidate(options, f"as many tasks as {table.header[tally]!r} says", Standing.NAMED)
     elif (tally := _unnamed_tally(table, request)) is not None:
         yield Candidate(options, f"as many tasks as {table.header[tally]!r} says", Standing.OFFERED)
-    elif not numbered_workers(table, PEOPLE_STEMS) and not (len(request.tables) > 1 and table.find(*names.LABEL)):
+    elif not numbered_workers(table, names.PEOPLE_STEMS) and not (len(request.tables) > 1 and table.find(*names.LABEL)):
         numeric = _numeric(table.all_columns, id_column(table, request))
         places = list(next(iter(_questions(table.header, numeric).values())).values())
         if len(places) > 1:
@@ -96,11 +89,8 @@ def read(table: Table, request: Request) -> Rows:
 def _unnamed_tally(table: Table, request: Request) -> int | None:
     """A first or last column of numbers, such as `cases`, beside answers in which no combination comes twice."""
     named = list(_named(table))
-    if (
-        not 2 < len(named) <= _MOST_COLUMNS_SEARCHED
-        or request.label is not None
-        or len(table.all_columns[0]) > _MOST_PATTERNS
-    ):
+    small = 2 < len(named) <= _MOST_COLUMNS_SEARCHED and len(table.all_columns[0]) <= _MOST_PATTERNS
+    if request.label is not None or not small:
         return None
     for place in (named[-1], named[0]):
         numbers, key = whole_numbers(table.all_columns[place]), table.keys[place]
@@ -113,9 +103,8 @@ def _unnamed_tally(table: Table, request: Request) -> int | None:
 
 
 def _numeric(columns: dict[int, Column], ids: int | None) -> dict[int, Floats]:
-    return {
-        at: numbers for at, column in columns.items() if at != ids and (numbers := whole_numbers(column)) is not None
-    }
+    found = {place: whole_numbers(column) for place, column in columns.items() if place != ids}
+    return {place: numbers for place, numbers in found.items() if numbers is not None}
 
 
 def id_column(table: Table, request: Request) -> int | None:
@@ -129,14 +118,9 @@ def id_column(table: Table, request: Request) -> int | None:
         for place, column in columns.items()
         if not all(whole(cell).isdecimal() or cell in MISSING for cell in column.ids.head(50))
     ]
-    named = [table.keys.index(name) for name in names.TASK if name in table.keys]
     first = [place for place in distinct[:1] if place == 0 and (not table.keys[0] or table.keys[0].endswith("id"))]
-    likely = [place for place in named if place in distinct or place in text] + first
+    likely = [place for place in table.places(names.TASK) if place in distinct or place in text] + first
     return next(iter(likely + [place for place in text if place in distinct]), None)
-
-
-def _total(keys: list[str], numeric: dict[int, Floats]) -> int | None:
-    return next((place for place in numeric if _TOTAL.fullmatch(keys[place])), None)
 
 
 def _questions(header: list[str], numeric: dict[int, Floats]) -> dict[str, dict[str, int]]:
@@ -161,12 +145,12 @@ def _questions(header: list[str], numeric: dict[int, Floats]) -> dict[str, dict[
         place
         for place in places
         if (keys[place] not in _NO_CLASS or (heads[place] and not keys[place]) or keys[place] == "no")
-        and not is_derived_name(heads[place], names.SUMMARIES | {"id", "ids"})
+        and not names.is_derived(heads[place], names.SUMMARIES | {"id", "ids"})
     ]
     while len(places) > 2 and _names_the_winner([numeric[place][:5_000] for place in places]):
         places.pop()
-    places = _adding_up(places, numeric, _total(keys, numeric))
-    return {"": {heads[place]: place for place in places}}
+    total = next((place for place in numeric if _TOTAL.fullmatch(keys[place])), None)
+    return {"": {heads[place]: place for place in _adding_up(places, numeric, total)}}
 
 
 def _names_the_winner(columns: list[Floats]) -> bool:
@@ -175,9 +159,8 @@ def _names_the_winner(columns: list[Floats]) -> bool:
     top, place = votes.max(axis=1), last - last.min(initial=1)
     if len(last) < 10 or last.min() == last.max():
         return False
-    return bool(
-        (last == top).all() or (place.max() < votes.shape[1] and (votes[np.arange(len(last)), place] == top).all())
-    )
+    is_place = place.max() < votes.shape[1] and (votes[np.arange(len(last)), place] == top).all()
+    return bool(is_place or (last == top).all())
 
 
 def _adding_up(places: list[int], numeric: dict[int, Floats], total: int | None) -> list[int]:
@@ -234,9 +217,8 @@ def _read_wide(table: Table, request: Request) -> Rows:
     label = Column.of(classes).take(np.repeat(np.arange(len(classes)), list(map(len, given)))[order])
     task = (table.row_ids(len(columns[0])) if ids is None else columns[ids]).take(row[order])
     named = "tasks numbered by row from 0" if ids is None else f"task {header[ids] or ids + 1!r}"
-    rows = _anonymous(task, mark_totals(table, task, label), weight[order], f"classes {some(list(classes))}, {named}")
-    rows.task_column = ids
-    return replace(rows, chosen=("question",) * bool(question), numbered=ids is None)
+    label, detail = mark_totals(table, task, label), f"classes {some(list(classes))}, {named}"
+    return _anonymous(task, label, weight[order], detail, ids, ("question",) * bool(question))
 
 
 def _has_no_header(table: Table) -> bool:
@@ -271,14 +253,12 @@ def _read_long(table: Table, request: Request, label: int, tally: int) -> Rows:
     weight = _counts(table, columns[tally], tally)
     given = answers(table, columns[label]).take(weight > 0)
     detail = f"task {table.header[ids]!r}, label {table.header[label]!r}, votes {table.header[tally]!r}"
-    rows = _anonymous(columns[ids].take(weight > 0), given, weight[weight > 0], detail)
-    rows.task_column = ids
-    return rows
+    return _anonymous(columns[ids].take(weight > 0), given, weight[weight > 0], detail, ids, ())
 
 
-def _anonymous(task: Column, label: Column, weight: Floats, detail: str) -> Rows:
-    worker = Column.constant(ANONYMOUS, len(task))
-    return Rows(task, worker, label, f"{detail}, workers anonymous", chosen=(), weight=weight.astype(np.int64))
+def _anonymous(task: Column, label: Column, votes: Floats, text: str, ids: int | None, chosen: tuple[str, ...]) -> Rows:
+    worker, detail, weight = Column.constant(ANONYMOUS, len(task)), f"{text}, workers anonymous", votes.astype(np.int64)
+    return Rows(task, worker, label, detail, chosen=chosen, numbered=ids is None, weight=weight, task_column=ids)
 
 
 def _named(table: Table) -> dict[int, Column]:
@@ -314,16 +294,9 @@ def _read_patterns(table: Table, request: Request, tally: int) -> Rows:
     tallies[columns[0].where(is_total)] = 0
     tasks = int(tallies.sum())
     require_bytes(100.0 * tasks * len(raters), f"{table.name}: making {tasks:,} tasks", "Divide the tallies by ten.")
-    cells = Column.stack(
-        [columns[place].take(np.repeat(np.arange(len(tallies)), tallies)) for place in raters], across=True
-    )
-    given = np.flatnonzero(cells.codes != Aside.EMPTY)
-    task, rater = np.divmod(given, len(raters))
-    return Rows(
-        Column(task.astype(np.int32), Ids(np.arange(tasks))),
-        Column.of(table.header[place] for place in raters).take(rater),
-        answers(table, cells.take(given)),
-        f"{count(len(raters), 'worker column')}, each row standing for {table.header[tally]!r} tasks, numbered from 0",
-        chosen=(),
-        numbered=True,
-    )
+    row = np.repeat(np.arange(len(tallies)), tallies)
+    task, rater, cells = melt([columns[place].take(row) for place in raters])
+    worker, name = Column.of(table.header[place] for place in raters).take(rater), table.header[tally]
+    detail = f"{count(len(raters), 'worker column')}, each row standing for {name!r} tasks, numbered from 0"
+    numbers = Column(task.astype(np.int32), Ids(np.arange(tasks)))
+    return Rows(numbers, worker, answers(table, cells), detail, chosen=(), numbered=True)

@@ -11,25 +11,16 @@ from smallcrowd.data.errors import count, some
 from smallcrowd.data.ids import fold
 from smallcrowd.io import names
 from smallcrowd.io.cleaning.workers import ANONYMOUS
-from smallcrowd.io.columns import Aside, Column
+from smallcrowd.io.columns import Aside, Column, melt
 from smallcrowd.io.guessing.choice import Candidate, Standing
-from smallcrowd.io.guessing.columns import (
-    NOT_WORKERS,
-    families,
-    is_derived_name,
-    mark_totals,
-    name_or_number,
-    option_for,
-    select,
-    vocabulary,
-)
+from smallcrowd.io.guessing.columns import families, mark_totals, name_or_number, option_for, select, vocabulary
 from smallcrowd.io.guessing.headings import FILE_NAME, PERSON, id_column, is_headless, standing
 from smallcrowd.io.rows import Request, Rows
 from smallcrowd.io.table import Table
 from smallcrowd.io.times import read_times
 
 _TIME = ("timestamp", "completiontime", "starttime", "lastmodifiedtime", *names.TIME)
-_NOT_TASKS = (NOT_WORKERS - set(names.THINGS)) | {*_TIME, *PERSON, "score", "totalscore", "totalpoints", ""}
+_NOT_TASKS = (names.NOT_WORKERS - set(names.THINGS)) | {*_TIME, *PERSON, "score", "totalscore", "totalpoints", ""}
 _NO_ANSWER = re.compile(
     r".*\[(Score|Feedback)\]|(Points|Feedback) - .*|.*\b(?i:how (sure|confident|certain)|confidence)\b.*"
 )
@@ -69,13 +60,11 @@ def propose_groups(
     doubt = "some of its columns may ask another question." * (alike and usual.is_usual)
     for places in each[:8]:
         meaning = f"a row for each worker, and tasks such as {some([wordings[places[0]]])}"
-        yield Candidate(
-            {**options, "task": option_for(table, places)}, meaning, Standing.POSSIBLE, doubt, usual.is_usual
-        )
+        reading = {**options, "task": option_for(table, places)}
+        yield Candidate(reading, meaning, Standing.POSSIBLE, doubt, usual.is_usual)
     meaning = "a row for each worker" + ", and all these are tasks" * bool(each)
-    yield Candidate(
-        {**options, "task": option_for(table, together)}, meaning, Standing.OFFERED if each else usual, doubt
-    )
+    reading = {**options, "task": option_for(table, together)}
+    yield Candidate(reading, meaning, Standing.OFFERED if each else usual, doubt)
 
 
 def task_groups(table: Table, columns: Mapping[int, Column], wordings: Sequence[str]) -> list[list[int]]:
@@ -113,11 +102,8 @@ def _alternating(places: list[int], words: Mapping[int, set[str]]) -> list[list[
     for step in (2, 3):
         parts = [places[start::step] for start in range(step)]
         classes = [{word for place in part for word in words[place]} for part in parts]
-        if (
-            len(parts[-1]) > 2
-            and all(len(own) > 1 for own in classes)
-            and sum(map(len, classes)) == len(set().union(*classes))
-        ):
+        apart = sum(map(len, classes)) == len(set().union(*classes))
+        if apart and len(parts[-1]) > 2 and all(len(own) > 1 for own in classes):
             return parts
     return [places]
 
@@ -126,7 +112,7 @@ def _worker_column(table: Table, request: Request) -> int | None:
     if request.worker is not None:
         return table.named(request.worker, "--worker")
     columns = table.all_columns
-    people = [table.keys.index(name) for name in PERSON if name in table.keys]
+    people = table.places(PERSON)
     if people := [place for place in people if set(map(fold, columns[place].ids.head(2))) - {ANONYMOUS}]:
         return people[0]
     ids = id_column(table, Request(), columns)
@@ -163,9 +149,7 @@ def read_responses(
     if len(uses) < width:  # A form may ask the same words under every picture.
         table.note("Columns with the same heading are different tasks, told apart by their column number.")
         heads = [f"{name} ({place + 1})" if uses[name] > 1 else name for name, place in zip(heads, tasks, strict=True)]
-    cells = Column.stack([columns[place] for place in tasks], across=True)
-    given = np.flatnonzero(cells.filled)
-    row = given // width
+    row, head, cells = melt([columns[place] for place in tasks])
 
     worker = table.row_ids(len(columns[0])) if who is None else columns[who]
     who_is_index = who is None and worker.ids.may_be_text  # Of a pandas frame.
@@ -181,16 +165,11 @@ def read_responses(
         )
 
     worker = worker.take(row)
-    label = mark_totals(table, worker, request.answers(table, cells.take(given)))
-    if who is not None and (summary := worker.where(is_derived_name)).any() and time is None:
+    label = mark_totals(table, worker, request.answers(table, cells))
+    if who is not None and (summary := worker.where(names.is_derived)).any() and time is None:
         table.note(f"{some(worker.take(summary).compact().ids.text)} left out, as not being a worker.")
         label = label.mark(summary, Aside.NOT_A_CLASS)
+    label = label if rejected is None else label.mark(rejected[row], Aside.REJECTED)
     times = read_times(table, time, columns)
-    return Rows(
-        Column.of(heads).take(given % width),
-        worker,
-        label if rejected is None else label.mark(rejected[row], Aside.REJECTED),
-        f"{count(width, 'task column')}, {'workers by row' if who is None else f'worker {table.header[who]!r}'}",
-        None if times is None else times[row],
-        chosen=(),
-    )
+    detail = f"{count(width, 'task column')}, {'workers by row' if who is None else f'worker {table.header[who]!r}'}"
+    return Rows(Column.of(heads).take(head), worker, label, detail, None if times is None else times[row], chosen=())

@@ -93,8 +93,7 @@ def _read_full(table: RecordTable, request: Request) -> Rows:
     if not any(map(_is_lone_annotation, table.records)):
         data = {name: columns[place] for name, place in flat.prefixed("data.").items() if place in columns}
         rows.origin = _origin(flat, request, rows.task, columns, data)
-    unanswered = sum(not _is_lone_annotation(task) and not any(map(task.get, _LISTS)) for task in table.records)
-    if unanswered:
+    if unanswered := sum(not _is_lone_annotation(task) and not any(map(task.get, _LISTS)) for task in table.records):
         table.note(f"{count(unanswered, 'task')} without any annotation left out.")
     return rows
 
@@ -106,11 +105,10 @@ def _origin(
     annotation, created = table.find("annotationid"), table.find("createdat")
     if len(request.tables) < 2 or annotation is None or created is None:
         return None
-    tasks = np.count_nonzero(task.counts())
     usual = sorted(data, key=lambda name: key(name) not in (*THINGS, *CONTENT))
     shown = [task] if request.task else [data[name] for name in usual]
     fields = (field.map(lambda value: _UPLOAD.sub("", as_text(value))) for field in shown)
-    unique = (field for field in fields if task.n_pairs(field) == np.count_nonzero(field.counts()) == tasks)
+    unique = (field for field in fields if task.n_pairs(field) == field.n_used == task.n_used)
     moment = columns[created].map(lambda value: re.sub(r"\D", "", as_text(value))[:14])
     return Origin(table.owner, columns[annotation], moment, next(unique, None))
 

@@ -34,11 +34,9 @@ def locate(table: Table, request: Request, taken: Collection[int] = ()) -> dict[
         for role, name in given.items()
     }
     for role, usual in _ROLES.items():
-        free = [
-            name for name in usual if name in table.keys and table.keys.index(name) not in (*places.values(), *taken)
-        ]
+        free = [at for at in table.places(usual) if at not in (*places.values(), *taken)]
         if role not in places and free:
-            places[role] = table.keys.index(free[0])
+            places[role] = free[0]
     if "label" not in places and request.question and (name := match(request.question, table.header)):
         places["label"] = table.header.index(name)
     spare = [place for place in range(len(table.header)) if place not in (*places.values(), *taken)]
@@ -113,7 +111,8 @@ class ColumnRoles:
 
 def lay_out(table: Table, request: Request, answers: Sequence[int] = ()) -> ColumnRoles:
     places = locate(table, request, answers) | ({"label": answers[0]} if answers else {})
-    headless = not answers and _is_headless(table, request, places)
+    unnamed = request.forced and not table.typed and len(table.header) == 3 and not places
+    headless = not answers and (unnamed or _by_number(table, request))
     if headless and not places:
         places = {"task": 0, "worker": 1, "label": 2}
     _fill_in(table, request, places, answers)
@@ -158,9 +157,7 @@ def read(table: Table, request: Request, answers: Sequence[int] = (), label: Col
 def _fill_in(table: Table, request: Request, places: dict[str, int], taken: Collection[int]) -> None:
     """Settles what the names alone do not."""
     known = names.TIME + names.REMARKS + names.GOLD + names.WORKER + ("",)
-    spare = [
-        place for place, name in enumerate(table.keys) if place not in (*places.values(), *taken) and name not in known
-    ]
+    spare = [at for at, name in enumerate(table.keys) if at not in (*places.values(), *taken) and name not in known]
     absent = [role for role in ("task", "label") if role not in places]
     if len(absent) == len(spare) == 1:
         places[absent[0]] = spare[0]
@@ -174,10 +171,6 @@ def _fill_in(table: Table, request: Request, places: dict[str, int], taken: Coll
 def _by_number(table: Table, request: Request) -> bool:
     given = [name for name in (request.task, request.worker, request.label) if name is not None]
     return bool(given) and all(map(str.isdecimal, given)) and not table.typed and names.roles(table.header) < 2
-
-
-def _is_headless(table: Table, request: Request, places: dict[str, int]) -> bool:
-    return _by_number(table, request) or (request.forced and not table.typed and len(table.header) == 3 and not places)
 
 
 def _names_itself(table: Table, layout: ColumnRoles, columns: dict[int, Column]) -> bool:
@@ -214,9 +207,7 @@ def _is_crowd(table: Table, request: Request, task: Column, unused: set[int]) ->
     harmless = names.TIME + names.REMARKS + names.GOLD + names.ROW_ID
     others = table.columns(place for place in sorted(unused) if table.keys[place] not in harmless)
     # A column that differs within a task may be the worker under another name, or a number of votes.
-    if not crowd or any(
-        task.n_pairs(other) > np.count_nonzero(task.take(other.filled).counts()) for other in others.values()
-    ):
+    if not crowd or any(other.differs_within(task) for other in others.values()):
         raise table.error(
             f"no column is recognised as the worker. The columns are {table.listing()}. Name it with --worker COLUMN. "
             "If the workers are not known, keep only the task and the label, with a row per vote. "
@@ -243,8 +234,7 @@ def keep_workflow(table: Table, request: Request, workflow: Column, label: Colum
 
 def _keep_question(table: Table, request: Request, question: Column, task: Column, label: Column) -> Column:
     """A question column matters if tasks are asked more than one; otherwise it only describes the task."""
-    known = question.filled & task.filled
-    if request.question is None and task.n_pairs(question) == np.count_nonzero(task.take(known).counts()):
+    if request.question is None and not question.differs_within(task):
         return label
     order = np.argsort(question.codes, kind="stable")
     ends = np.searchsorted(question.codes[order], np.arange(len(question.ids) + 1))

@@ -1,11 +1,13 @@
 """Prodigy's `db-out`: a line per annotation. `answer` is the button pressed, and `accept` the options ticked."""
 
-import numpy as np
+import re
 
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.rows import Request, Rows, require
 from smallcrowd.io.table import Table
 from smallcrowd.io.times import read_times
+
+_MANUAL = re.compile(r".*_manual|relations|text_input")
 
 
 def matches(table: Table, request: Request) -> bool:
@@ -19,7 +21,7 @@ def read(table: Table, request: Request) -> Rows:
     people = [request.place(table, "worker", table.find(name)) for name in ("annotatorid", "sessionid")]
     known = [at for at in people if at is not None]
     columns = table.columns([button, place, view, time, *known])
-    if not request.answer and place == button and view is not None and columns[view].where(_is_manual).any():
+    if not request.answer and place == button and view is not None and columns[view].where(_MANUAL.fullmatch).any():
         raise table.error(
             "these annotations are spans or free input, not classes. Name a field that holds a class with --label. "
             "--label answer reads whether each was accepted."
@@ -34,10 +36,6 @@ def read(table: Table, request: Request) -> Rows:
     return Rows(task, worker, label, f"label {table.header[place]!r}, task {named}", read_times(table, time, columns))
 
 
-def _is_manual(view: str) -> bool:
-    return view.endswith("_manual") or view in ("relations", "text_input")
-
-
 def _tasks(table: Table, request: Request, worker: Column, *, binary: bool) -> tuple[Column, str]:
     """A yes or no belongs to the input and the label or span that was proposed, which the task's hash covers."""
     if request.task is not None:
@@ -48,11 +46,11 @@ def _tasks(table: Table, request: Request, worker: Column, *, binary: bool) -> t
         both = table.columns([hashed, finer])
         if worker.n_pairs(both[finer]) > worker.n_pairs(both[hashed]):  # One input, asked about with other options.
             hashed = finer
-    readable = [place for place in map(table.find, ("id", "text", "image")) if place is not None]
+    readable = table.places(("id", "text", "image"))
     if hashed is None:
         raise table.error(f"nothing names the task. The columns are {table.listing()}. Pass --task.")
     columns = table.columns([hashed, *readable])
-    tasks = np.count_nonzero(columns[hashed].counts())
+    tasks = columns[hashed].n_used
     for place in readable:
         name = columns[place]
         alike = len(name.ids) == tasks == name.n_pairs(columns[hashed])

@@ -20,28 +20,22 @@ from smallcrowd.io.values import fields_of, structure, whole, without_missing
 _INFO = ("task_runinfo__", "task_run__info__", "taskinfo__", "task__info__", "info.", "info_")
 
 
-def _find(table: Table, name: str) -> int | None:
-    return table.find(f"taskrun{name}", name)
+def _find(table: Table, *names: str) -> int | None:
+    return table.find(*(prefix + name for name in names for prefix in ("taskrun", "")))
 
 
 def _is_runs(table: Table) -> bool:
     has_info = _find(table, "info") is not None or bool(table.prefixed(*_INFO))
-    known = [_find(table, name) is not None for name in ("userip", "finishtime")]
-    return has_info and _find(table, "taskid") is not None and any(known)
+    return has_info and None not in (_find(table, "taskid"), _find(table, "userip", "finishtime"))
 
 
 def _is_tasks(table: Table) -> bool:
-    return (
-        table.find("nanswers", "tasknanswers") is not None
-        and table.find("id", "taskid") is not None
-        and not _is_runs(table)
-    )
+    return None not in (table.find("nanswers", "tasknanswers"), table.find("id", "taskid")) and not _is_runs(table)
 
 
 def matches(table: Table, request: Request) -> bool:
-    return _is_runs(table) or (
-        _is_tasks(table) and table.find("state", "taskstate", "quorum", "taskquorum") is not None
-    )
+    has_state = table.find("state", "taskstate", "quorum", "taskquorum") is not None
+    return _is_runs(table) or (_is_tasks(table) and has_state)
 
 
 def read(table: Table, request: Request) -> Rows | None:
@@ -53,7 +47,7 @@ def read(table: Table, request: Request) -> Rows | None:
         user, address, external = table.named(request.worker, "--worker"), None, None
     if task is None or (user is None and address is None):
         raise table.error(f"PyBossa task runs need task_id, and user_id or user_ip. The columns are {table.listing()}.")
-    time = _find(table, "finishtime") if _find(table, "finishtime") is not None else _find(table, "created")
+    time = _find(table, "finishtime", "created")
     columns = table.columns([task, user, address, external, time])
     fields = _info(table, request)
     wanted = request.answer and re.sub(f"^({'|'.join(map(re.escape, _INFO))})", "", request.answer)

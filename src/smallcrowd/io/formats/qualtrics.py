@@ -1,18 +1,18 @@
 """Qualtrics responses: a row per worker, under three rows of headings: names, wordings and import ids."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from smallcrowd.data.ids import as_text, fold
 from smallcrowd.io import names
-from smallcrowd.io.columns import Aside, Column
+from smallcrowd.io.columns import Aside
 from smallcrowd.io.formats import form, long
 from smallcrowd.io.guessing.choice import Candidate, Standing
 from smallcrowd.io.guessing.columns import select
 from smallcrowd.io.rows import Request, Rows
-from smallcrowd.io.table import Table
+from smallcrowd.io.table import ListTable, Table
 
 _OWN = re.compile(
     r"(start|end|recorded)date|status|ipaddress|progress|durationinseconds|finished|response(id|set)|recipient.*"
@@ -24,6 +24,7 @@ _NOT_REAL = re.compile(r".*(preview|spam).*|(survey )?test|1|2|8|9|12|17|40")
 """Statuses, as text and as their codes. Where those are translated, the distribution channel still tells."""
 _HINT = re.compile(r"responseid|startdate|v1|q\d+")
 _IMPORT = re.compile(r"\{.ImportId")
+_RESPONSE = re.compile("R_")
 _SEEN = "-99"
 """What an export may put for a question that was shown and not answered."""
 
@@ -50,18 +51,17 @@ def read(table: Table, request: Request) -> Rows:
             "Qualtrics' JSON does not say what each question asked. Export CSV, or name the tasks:\n"
             "  --task 'values.QID*'  (every question)"
         )
-    table = _responses(table)
+    table = _Responses(table)
     columns = table.all_columns
     unreal = np.zeros(len(columns[0]), dtype=bool)
-    for place in {table.find("status"), table.find("distributionchannel")}:
-        if place is not None:
-            unreal |= columns[place].where(lambda text: _NOT_REAL.fullmatch(fold(text)))
+    for place in table.places(("status", "distributionchannel")):
+        unreal |= columns[place].where(lambda text: _NOT_REAL.fullmatch(fold(text)))
     if request.label is not None:  # Each response is one label.
         rows = long.read(table, request)
         rows.label = request.without_resaved_gaps(table, rows.label).mark(unreal, Aside.REJECTED)
         return rows
 
-    worker, time = _worker(table, request), table.find("enddate", "recordeddate")
+    worker, time = table.worker(request), table.find("enddate", "recordeddate")
     tasks = select(table, request.task) if request.task is not None else next(iter(table.task_groups(worker)), [])
     rows = form.read_responses(table, request, worker, time, tasks, rejected=unreal)
     rows.label = request.without_resaved_gaps(table, rows.label)
@@ -71,52 +71,46 @@ def read(table: Table, request: Request) -> Rows:
 def propose(table: Table, request: Request) -> Iterator[Candidate]:
     """In a numeric export, consent, age and confidence are all coded 1, 2 and so on, as the classes are."""
     if request.task is None and request.label is None and not _is_json(table):
-        table = _responses(table)
-        if len(groups := table.task_groups(_worker(table, request))) > 1:
+        table = _Responses(table)
+        if len(groups := table.task_groups(table.worker(request))) > 1:
             yield from form.propose_groups(table, groups, {"format": "qualtrics"}, Standing.NAMED, table.wordings)
-
-
-def _worker(table: Table, request: Request) -> int | None:
-    return request.place(table, "worker", table.find("responseid"))
-
-
-def _responses(table: Table) -> "_Responses":
-    columns, wordings, imports, above = table.all_columns, table.header, None, 0
-    top = [[column.value(row) for column in columns.values()] for row in range(min(2, len(columns[0])))]
-    for row, cells in enumerate(top):
-        if any(map(_IMPORT.match, cells)):
-            imports, above = cells, row + 1
-        elif row == 0 and (_are_wordings(table, cells) or any(map(_IMPORT.match, top[-1]))):
-            wordings, above = cells, row + 1
-    return _Responses(table, wordings, imports, above).standing_for(table)
 
 
 def _are_wordings(table: Table, cells: list[str]) -> bool:
     """In any language, they are words where a response has a date, or an id such as `R_1a2B`."""
-    dates = [cells[at] for at in map(table.find, ("startdate", "enddate", "recordeddate")) if at is not None]
+    dates = [cells[at] for at in table.places(("startdate", "enddate", "recordeddate"))]
     if any(dates):
         return not any(map(str.isdecimal, "".join(dates)))
-    if (place := table.find("responseid")) is not None and table.all_columns[place].where(_is_response).any():
-        return bool(cells[place]) and not _is_response(cells[place])
+    if (place := table.find("responseid")) is not None and table.all_columns[place].where(_RESPONSE.match).any():
+        return bool(cells[place]) and not _RESPONSE.match(cells[place])
     return "responseid" in map(names.key, cells)
 
 
-def _is_response(text: str) -> bool:
-    return text.startswith("R_")
-
-
-class _Responses(Table):
+class _Responses(ListTable):
     """The table without its further rows of headings."""
 
-    def __init__(self, table: Table, wordings: Sequence[str], imports: Sequence[str] | None, above: int) -> None:
+    def __init__(self, table: Table) -> None:
+        columns, wordings, above = table.all_columns.values(), table.header, 0
+        self._imports: list[str] | None = None
+        top = [[column.value(row) for column in columns] for row in range(min(2, len(table.all_columns[0])))]
+        for row, cells in enumerate(top):
+            if any(map(_IMPORT.match, cells)):
+                self._imports, above = cells, row + 1
+            elif row == 0 and (_are_wordings(table, cells) or any(map(_IMPORT.match, top[-1]))):
+                wordings, above = cells, row + 1
         pairs = zip(table.header, wordings, strict=True)
         header = [wording if re.fullmatch(r"V\d+", name) else name for name, wording in pairs]
-        super().__init__(table.name, header, table.first_row + above)
-        self.typed, self._table, self._above, self._imports = table.typed, table, above, imports
+        below = (column.take(np.arange(above, len(column))).compact() for column in columns)
+        answers = [column.map(lambda value: None if as_text(value) == _SEEN else value) for column in below]
+        super().__init__(table.name, header, answers, table.first_row + above, table.typed)
+        self.standing_for(table)
         first: dict[str, str] = {}
         bases = (re.sub(r"^\d+_|_\d+$", "", name) for name in header)
         self.wordings = [first.setdefault(base, wording) for base, wording in zip(bases, wordings, strict=True)]
         """The columns of a loop or a matrix all have the wording of their first."""
+
+    def worker(self, request: Request) -> int | None:
+        return request.place(self, "worker", self.find("responseid"))
 
     def task_groups(self, worker: int | None) -> list[list[int]]:
         asked = {
@@ -126,8 +120,3 @@ class _Responses(Table):
             if self._imports is None or "QID" in self._imports[place]
         }
         return form.task_groups(self, asked, self.wordings) or [list(asked)][: len(asked) == 1]
-
-    def _load(self, places: Sequence[int]) -> list[Column]:
-        columns = (self._table.all_columns[place] for place in places)
-        below = (column.take(np.arange(self._above, len(column))).compact() for column in columns)
-        return [column.map(lambda value: None if as_text(value) == _SEEN else value) for column in below]

@@ -3,24 +3,15 @@
 import re
 import shlex
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 
 from smallcrowd.data.errors import count, some, warn
 from smallcrowd.io import names
-from smallcrowd.io.columns import Column
+from smallcrowd.io.columns import Column, melt
 from smallcrowd.io.guessing.choice import Candidate, Standing
-from smallcrowd.io.guessing.columns import (
-    NOT_WORKERS,
-    PEOPLE_STEMS,
-    mark_totals,
-    name_or_number,
-    numbered_workers,
-    option_for,
-    select,
-    vocabulary,
-)
+from smallcrowd.io.guessing.columns import mark_totals, name_or_number, numbered_workers, option_for, select, vocabulary
 from smallcrowd.io.guessing.headings import id_column, is_headless, is_key, mostly_distinct, standing
 from smallcrowd.io.guessing.workers import choose_workers, doubt_workers, is_named, unexplained, worker_families
 from smallcrowd.io.rows import Request, Rows
@@ -42,15 +33,15 @@ def propose(table: Table, request: Request) -> Iterator[Candidate]:
         return
     oriented, named, headless = usual is Standing.NAMED, is_named(table, workers), is_headless(table, request)
     # Beside a column that names the worker, `label 1` and `label 2` are one person's.
-    one_persons = table.find(*names.WORKER) not in (None, ids, *workers) and not numbered_workers(table, PEOPLE_STEMS)
+    has_worker = table.find(*names.WORKER) not in (None, ids, *workers)
+    one_persons = has_worker and not numbered_workers(table, names.PEOPLE_STEMS)
     if not request.forced and (headless or one_persons or not (named or _stands_alone(table, ids, found))):
         usual = Standing.POSSIBLE
 
     def reading(places: list[int], standing: Standing, doubt: str = "") -> Candidate:
         task = {} if ids is None or request.task else {"task": name_or_number(table, ids)}
-        return Candidate(
-            {"format": "wide", **task, "worker": option_for(table, places)}, _MEANING, standing, doubt, oriented
-        )
+        options = {"format": "wide", **task, "worker": option_for(table, places)}
+        return Candidate(options, _MEANING, standing, doubt, oriented)
 
     cause, groups = doubt_workers(table, columns, workers) if not headless else ("", [])
     if cause:
@@ -97,32 +88,27 @@ def read(table: Table, request: Request) -> Rows:
     workers = choose_workers(table, request, columns, ids)
     length = len(table.all_columns[0]) + headless
 
-    row = table.row_ids(length) if ids is None else columns[ids]
     heads = range(len(workers)) if headless else [table.header[place] or f"column {place + 1}" for place in workers]
     head = Column.of(heads)
     if len(head.ids) == 1 < len(head):  # The workers' names stood in a row above.
         head = Column.of(f"{table.header[place]} ({place + 1})" for place in workers)
     if len(head.ids) < len(head):
         table.note("Columns with the same heading count as one worker's repeated labels.")
-    cells = Column.stack([columns[place] for place in workers], across=True)
     # An empty cell is how a wide table says "not asked", so it is not a label set aside.
-    given = np.flatnonzero(cells.filled)
-    label = request.answers(table, cells.take(given))
-    row, head = row.take(given // len(workers)), head.take(given % len(workers))
+    row, among, cells = melt([columns[place] for place in workers])
+    task, label = (table.row_ids(length) if ids is None else columns[ids]).take(row), request.answers(table, cells)
     if ids is not None:
-        label = mark_totals(table, row, label)
+        label = mark_totals(table, task, label)
         if not request.repeats_expected:
             _check_repeated_ids(table, request, columns, ids, workers)
 
     if ids is None and not headless and 0 in columns.keys() - workers:
         _check_first_column(table, request, columns[0], label)
-    if ids is None and not table.typed and len(given):
-        gaps = np.setdiff1d(np.arange(given[-1] // len(workers)), given // len(workers))
-        if len(gaps):
-            warn(
-                f"{table.name}, row {gaps[0] + table.first_row:,}: tasks are numbered by row, and an empty "
-                "row counts as a task that nobody labelled. If it is not one, delete it, or add a column of ids."
-            )
+    if ids is None and not table.typed and len(row) and len(gaps := np.setdiff1d(np.arange(row[-1]), row)):
+        warn(
+            f"{table.name}, row {gaps[0] + table.first_row:,}: tasks are numbered by row, and an empty "
+            "row counts as a task that nobody labelled. If it is not one, delete it, or add a column of ids."
+        )
 
     detail = f"{count(len(workers), 'worker column')}{' without a header, numbered from 0' if headless else ''}, "
     if ids is None:
@@ -130,7 +116,7 @@ def read(table: Table, request: Request) -> Rows:
     else:
         detail += f"task in column {ids + 1}" if headless or not table.header[ids] else f"task {table.header[ids]!r}"
     numbered = ids is None and _has_no_index(table, length)
-    return Rows(row, head, label, detail, chosen=(), numbered=numbered, task_column=ids)
+    return Rows(task, head.take(among), label, detail, chosen=(), numbered=numbered, task_column=ids)
 
 
 def refuse_second_header(table: Table) -> None:
@@ -138,9 +124,7 @@ def refuse_second_header(table: Table) -> None:
     if len((columns := table.all_columns)[0]) < 5:
         return
     corner, *cells = (column.value(0) for column in columns.values())
-    merged = any(
-        cell and (not head or table.header.count(head) > 1) for head, cell in zip(table.header[1:], cells, strict=True)
-    )
+    merged = any(not head or table.header.count(head) > 1 for head in compress(table.header[1:], cells))
     if names.key(corner) not in names.TASK and (corner or not merged):
         return
     below = list(columns.values())[1:]
@@ -179,7 +163,7 @@ def _check_repeated_ids(
 
 def _check_first_column(table: Table, request: Request, first: Column, label: Column) -> None:
     """Its values recur, so each row was taken for a task. They may instead run on, with remarks, from the row above."""
-    if first.counts().max(initial=0) < 2 or not table.header[0] or table.keys[0] in NOT_WORKERS:
+    if first.counts().max(initial=0) < 2 or not table.header[0] or table.keys[0] in names.NOT_WORKERS:
         return
     name = shlex.quote(table.header[0])
     if not request.forced and len(label) >= 12 and np.count_nonzero(label.counts() == 1) > len(label) / 4:

@@ -71,7 +71,7 @@ class Trial:
         """Without the words that may be gaps, unless there would be nothing left to compare."""
         task, _, label, weight = self._sample
         sure = label.mark(label.where((SUSPECTS | MARKS).__contains__), Aside.EMPTY)
-        return alpha(task.codes, (sure if np.count_nonzero(sure.counts()) > 1 else label).codes, weight)
+        return alpha(task.codes, (sure if sure.n_used > 1 else label).codes, weight)
 
     @cached_property
     def repeats(self) -> bool:
@@ -86,7 +86,7 @@ class Trial:
         """How the labels are unlike any crowd's, good or poor."""
         if self.repeats and not self.repeats_expected:
             return "many rows would repeat a worker's label for a task"
-        if np.count_nonzero(self._sample[2].counts()) < 2:
+        if self._sample[2].n_used < 2:
             return "every label would be the same"
         if self.agreement.value == 1 and "label" in self.candidate.options and not self.candidate.standing.is_usual:
             return "that column would only describe the task"
@@ -105,7 +105,7 @@ class Trial:
     def is_mostly_tasks(self) -> bool:
         """Biased workers agree with themselves, so agreement can favour the wrong way round. Most crowds are smaller
         than their number of tasks, and a reading that is not has to be named."""
-        return bool(np.count_nonzero(self.rows.task.counts()) >= np.count_nonzero(self.rows.worker.counts()))
+        return self.rows.task.n_used >= self.rows.worker.n_used
 
     def challenges(self, usual: "Trial") -> bool:
         """Less evidence is enough against a habit than against a heading."""
@@ -128,7 +128,7 @@ class Trial:
         rows = self.rows
         given = np.flatnonzero(rows.task.filled & rows.label.filled)
         roles = {"task": rows.task.take(given), "worker": rows.worker.take(given), "label": rows.label.take(given)}
-        tasks, workers, classes = (int(np.count_nonzero(column.counts())) for column in roles.values())
+        tasks, workers, classes = (column.n_used for column in roles.values())
         sizes = f"{count(tasks, 'task')}, {count(workers, 'worker')}, {count(classes, 'different label')}"
         sizes += f", alpha {self.agreement.value:.2f}" * bool(self.agreement.error)
         first = (
@@ -154,11 +154,8 @@ def choose(table: Table, trials: Sequence[Trial], failure: InputError | None = N
         if possible and all(each.beats(other) for other in trials if other is not each):
             return each
     shown = [each for each in others if each.is_like_a_crowd] or [each for each in others if not each.flaw]
-    shown = [
-        each
-        for at, each in enumerate(shown)
-        if sum(one.candidate.meaning == each.candidate.meaning for one in shown[:at]) < 4
-    ]
+    meanings = [each.candidate.meaning for each in shown]
+    shown = [each for at, each in enumerate(shown) if meanings[:at].count(meanings[at]) < 4]
     if usual:
         how = "suspiciously well" if usual.agreement.value == 1 else "no better than in another"
         flaw = usual.flaw or f"its workers would agree {how if challengers else 'only by chance'}"

@@ -16,12 +16,6 @@ from smallcrowd.io.rows import matching
 from smallcrowd.io.table import Table
 from smallcrowd.io.values import whole
 
-NOT_WORKERS = frozenset(names.GOLD + names.TIME + names.REMARKS + names.TASK + names.CONTEXT + ("label", "class"))
-ABOUT_A_LABEL = frozenset(
-    (*names.REMARKS, "conf", "certainty", "probability", "prob", "time", "timestamp", "date", "duration", "seconds")
-)
-PEOPLE_STEMS = frozenset((*names.WORKER, "ann", "annot", "r", "w"))
-_WORKER_STEMS = PEOPLE_STEMS.union(names.LABEL) - {"class", "category"}
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4}")
 _LAST_ROWS = 10
 _VOCABULARIES = WeakKeyDictionary[Column, Counter[str]]()
@@ -72,20 +66,13 @@ def vocabulary(column: Column) -> dict[str, int]:
     return words
 
 
-def is_derived_name(heading: str, telling: Collection[str] = names.DERIVED) -> bool:
-    """Such as `final_label` or `count_fox`."""
-    words = names.words(heading)
-    tally = words[:1] in (["n"], ["number"]) and words[-1].endswith("s") and words[-1] in _WORKER_STEMS
-    return tally or (len(words) <= 4 and any(word in telling for word in words))
-
-
-def numbered_workers(table: Table, stems: Collection[str] = _WORKER_STEMS) -> list[int]:
+def numbered_workers(table: Table, stems: Collection[str] = names.WORKER_STEMS) -> list[int]:
     """The columns with headings such as `Annotator 1`, `rater B` or `label_3`, if there are several."""
     series: dict[tuple[str, ...], list[int]] = {}
     for place, heading in enumerate(table.header):
         words = names.words(heading)
         stem = tuple(word for word in words if not word.isdecimal() and (len(word) > 1 or word == words[0]))
-        if len(stem) < len(words) <= 4 and any(word in stems for word in stem) and ABOUT_A_LABEL.isdisjoint(stem):
+        if len(stem) < len(words) <= 4 and any(word in stems for word in stem) and names.ABOUT_A_LABEL.isdisjoint(stem):
             series.setdefault(stem, []).append(place)
     return sorted(place for places in series.values() if len(places) > 1 for place in places)
 
@@ -129,7 +116,7 @@ def mark_totals(table: Table, row: Column, label: Column) -> Column:
     summed = False
     for code in list(dict.fromkeys(row.codes[:-10_000:-1].tolist()))[:_LAST_ROWS]:
         name = row.ids.text_of(code) if code >= 0 else ""
-        if not is_total(name) and (is_derived_name(name) or names.key(name) == "n"):
+        if not is_total(name) and (names.is_derived(name) or names.key(name) == "n"):
             own = row.codes == code
             if summed := summed or not np.isin(label.codes[own], label.codes[~own & ~total]).all():
                 table.note(f"The row {name!r} is left out, as summing up the others.")

@@ -37,11 +37,8 @@ def find_gaps(rows: Rows, request: Request, name: str, *, words: bool, grid: boo
     plain = {fold(text) for text in present if text not in SUSPECTS}
     settled = plain | request.keep | request.ignored
     on_a_scale = any(text[0] == "-" and text[1:2].isdigit() for text in plain) or plain == {"1"}
-    suspects = [
-        text
-        for text in present
-        if text in SUSPECTS and fold(whole(text)) not in settled and (not on_a_scale if text[0] == "-" else words)
-    ]
+    suspects = [text for text in present if text in SUSPECTS and fold(whole(text)) not in settled]
+    suspects = [text for text in suspects if (not on_a_scale if text[0] == "-" else words)]
     gaps = [text for text in suspects if _is_gap(rows, text, suspects, name, grid=grid)]
     # With no cell left empty, any value may stand for one, as 0 does beside classes that count from 1.
     if not gaps and rows.weight is None and counts.sum() == len(rows.task.ids) * len(rows.worker.ids) > 0:
@@ -65,11 +62,9 @@ def _is_gap(rows: Rows, text: str, suspects: Collection[str], name: str, *, grid
     if scale and not grid:
         return False
     # A rare class gets no agreement either. And where a gap needs a number, workers may all abstain on hard tasks.
-    if (found == "gap" and (scale or (not grid and share < 0.25))) or (
-        found == "class" and grid and text[0] == "-" and share > 0.4
-    ):
-        found = ""
-    if not found:
+    may_be_rare = found == "gap" and (scale or (not grid and share < 0.25))
+    may_be_abstention = found == "class" and grid and text[0] == "-" and share > 0.4
+    if not found or may_be_rare or may_be_abstention:
         raise _question(name, text, rows.label, "How the workers agree does not tell")
     return found == "gap"
 

@@ -10,7 +10,7 @@ from smallcrowd.data.ids import fold
 from smallcrowd.io import names
 from smallcrowd.io.columns import Column
 from smallcrowd.io.guessing.choice import Standing
-from smallcrowd.io.guessing.columns import PEOPLE_STEMS, numbered_workers, vocabulary
+from smallcrowd.io.guessing.columns import numbered_workers, vocabulary
 from smallcrowd.io.guessing.gaps import SUSPECTS
 from smallcrowd.io.rows import Request, matching
 from smallcrowd.io.table import Table
@@ -26,7 +26,7 @@ _TITLES = frozenset({"rater", "coder", "annotator", "observer", "judge"})
 def id_column(table: Table, request: Request, columns: Mapping[int, Column]) -> int | None:
     if request.task is not None:
         return table.named(request.task, "--task")
-    named = [table.keys.index(name) for name in names.TASK if name in table.keys]
+    named = table.places(names.TASK)
     if named or table.keys[0] in names.WORKER:
         return next((place for place in named if mostly_distinct(columns[place])), named[0] if named else 0)
     first = vocabulary(columns[0])
@@ -65,7 +65,7 @@ def standing(rows: str, table: Table, request: Request, ids: int | None, places:
     by_rows = "task" if key in names.THINGS else ""
     if key in names.WORKER or (not by_rows and (titled or (table.keys[0] == "timestamp" and table.find(*PERSON)))):
         by_rows = "worker"
-    by_columns = "task" if len(set(numbered_workers(table, PEOPLE_STEMS)).intersection(places)) > 1 else ""
+    by_columns = "task" if len(set(numbered_workers(table, names.PEOPLE_STEMS)).intersection(places)) > 1 else ""
     if sum(names_a_task(table.header[place]) for place in places) > 1:
         by_columns = by_columns or "worker"
     if request.task is not None or (by_rows and not key.startswith(_EITHER) and by_columns in ("", by_rows)):
@@ -84,14 +84,8 @@ def is_headless(table: Table, request: Request) -> bool:
     numbered = ([str(number) for number in range(start, start + len(cells))] for start in (0, 1, 2))
     if cells in numbered and (len(cells) > 2 or table.header[0] == str(int(cells[0]) - 1)) and len(table.header) > 2:
         return False
-    below = {word for place in list(columns)[1:] or [0] for word in vocabulary(columns[place])} | set(
-        map(fold, SUSPECTS)
-    )
+    below = {word for place in list(columns)[1:] or [0] for word in vocabulary(columns[place])}
+    below.update(map(fold, SUSPECTS))
     known = sum(cell in below for cell in cells)
-    return known > len(cells) / 2 or (
-        known > 0 and all(map(str.isdecimal, table.header)) and not _ascends(table.header)
-    )
-
-
-def _ascends(numbers: list[str]) -> bool:
-    return all(int(one) < int(other) for one, other in pairwise(numbers))
+    numbers = [*map(int, table.header)] if known and all(map(str.isdecimal, table.header)) else []
+    return known > len(cells) / 2 or any(one >= other for one, other in pairwise(numbers))

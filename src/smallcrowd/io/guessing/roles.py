@@ -32,38 +32,23 @@ def arrangements(table: Table, request: Request, known: Mapping[str, int]) -> It
         labels = free
     standing = Standing.OFFERED if "label" in known and labels is free else Standing.POSSIBLE
     headless = not table.typed and not known and any(table.header[at] in columns[at].ids.each() for at in free)
+    oriented = bool(known.keys() - {"label"})
     for task, worker in product(tasks, [*workers, *nobody] if "worker" not in known else workers):
         own = columns[task]
-        if task == worker or not (
-            own.counts().max(initial=0) == 1 if worker is None else is_key(own, columns[worker], MOST_REPEATS)
-        ):
+        fits = own.counts().max(initial=0) == 1 if worker is None else is_key(own, columns[worker], MOST_REPEATS)
+        if task == worker or not fits:
             continue
         owners = [own, columns[worker]] if worker is not None else []
         for label in labels:
             if label not in (task, worker) and _could_be_answers(columns[label], owners, len(own) // 2):
-                places = {"task": task, "worker": worker, "label": label}.items()
-                options = {
-                    role: str(at + 1) if headless else name_or_number(table, at)
-                    for role, at in places
-                    if at is not None
-                }
-                yield Candidate(
-                    {"format": "long", **options},
-                    "a row for each label",
-                    standing,
-                    oriented=bool(known.keys() - {"label"}),
-                )
-
-
-def _distinct(column: Column) -> int:
-    return int(np.count_nonzero(column.counts()))
+                places = {"task": task, **({} if worker is None else {"worker": worker}), "label": label}
+                options = {role: str(at + 1) if headless else name_or_number(table, at) for role, at in places.items()}
+                yield Candidate({"format": "long", **options}, "a row for each label", standing, oriented=oriented)
 
 
 def _could_be_answers(column: Column, owners: Sequence[Column], most: int) -> bool:
     """Its values recur, and depend on both the task and the worker."""
-    return 1 < _distinct(column) <= most and all(
-        owner.n_pairs(column) > _distinct(owner.take(column.filled)) for owner in owners
-    )
+    return 1 < column.n_used <= most and all(map(column.differs_within, owners))
 
 
 def rivals(table: Table, request: Request, rows: Rows, places: Mapping[str, int], spare: list[int]) -> list[Candidate]:
@@ -86,7 +71,7 @@ def rivals(table: Table, request: Request, rows: Rows, places: Mapping[str, int]
         return {table.header[place]: column for place, column in table.columns(places).items()}
 
     roles = [role for role in ("task", "worker") if role in guessed]
-    lone = [role for role in roles if _distinct(getattr(rows, role)) == 1]
+    lone = [role for role in roles if getattr(rows, role).n_used == 1]
     if roles and usual.repeats and ("task" in lone or not request.repeats_expected):
         role, found = (lone or roles)[0], list(_without_repeats(usual, guessed, load(spare), anything=bool(lone)))
         cause = f"with {guessed[role]!r} as the {role}, many rows repeat a worker's label for a task."
@@ -102,8 +87,8 @@ def rivals(table: Table, request: Request, rows: Rows, places: Mapping[str, int]
         return offer("task", keys, "") if keys else []
     if "label" not in guessed:
         return []
-    one_class = _distinct(rows.label) == 1
-    if not one_class and not (len(rows.task) - _distinct(rows.task) >= 8 and usual.agreement.value == 1):
+    one_class = rows.label.n_used == 1
+    if not one_class and not (len(rows.task) - rows.task.n_used >= 8 and usual.agreement.value == 1):
         return []
     answers = [
         ("label", name)
@@ -125,15 +110,15 @@ def _without_repeats(
     rows, size = usual.rows, len(usual.rows.task)
     for name, column in spare.items():
         key, found = names.key(name), []
-        if column.filled.mean() < 0.9 or _distinct(column) < 2 or key in names.LABEL:
+        if column.filled.mean() < 0.9 or column.n_used < 2 or key in names.LABEL:
             continue
-        if "task" in guessed and (_distinct(column) < 0.75 * size or key in names.THINGS):
+        if "task" in guessed and (column.n_used < 0.75 * size or key in names.THINGS):
             both = compound.joined([rows.task, column])
-            if _distinct(both) == _distinct(column) or rows.worker.n_pairs(column) == rows.worker.n_pairs(both):
+            if both.n_used == column.n_used or rows.worker.n_pairs(column) == rows.worker.n_pairs(both):
                 found.append(("task", name, replace(rows, task=column)))
-            elif _distinct(both) < size:
+            elif both.n_used < size:
                 found.append(("task", f"{guessed['task']}+{name}", replace(rows, task=both)))
-        if "worker" in guessed and _distinct(column) <= size / 2:
+        if "worker" in guessed and column.n_used <= size / 2:
             found.append(("worker", name, replace(rows, worker=column)))
         for role, option, other in found:
             trial, told = Trial(usual.candidate, other), key in (names.THINGS if role == "task" else names.WORKER)

@@ -9,15 +9,7 @@ from smallcrowd.data.errors import some, warn
 from smallcrowd.io import names
 from smallcrowd.io.columns import Column
 from smallcrowd.io.guessing.agreement import alpha_of_rows
-from smallcrowd.io.guessing.columns import (
-    ABOUT_A_LABEL,
-    NOT_WORKERS,
-    families,
-    is_derived_name,
-    numbered_workers,
-    select,
-    vocabulary,
-)
+from smallcrowd.io.guessing.columns import families, numbered_workers, select, vocabulary
 from smallcrowd.io.guessing.derived import MOST_COLUMNS, derived_columns
 from smallcrowd.io.guessing.grid import class_grid
 from smallcrowd.io.rows import Request
@@ -28,14 +20,14 @@ _ADVICE = "To choose the workers' columns yourself, list them after --worker, wi
 
 def unexplained(table: Table, columns: Mapping[int, Column], ids: int | None) -> list[int]:
     """The columns whose headings do not say that they hold something other than a worker's labels."""
-    free = [at for at in columns if at != ids and table.keys[at] not in NOT_WORKERS]
+    free = [at for at in columns if at != ids and table.keys[at] not in names.NOT_WORKERS]
     free = [place for place in free if table.header[place] or len(columns[place].ids)]
-    plain = [place for place in free if not is_derived_name(table.header[place])]
+    plain = [place for place in free if not names.is_derived(table.header[place])]
     initials = {place for place in free if re.fullmatch("[A-Z]{2}", table.header[place])}
     if initials.intersection(plain):  # Beside `JB`, `SD` is a person too.
         plain = sorted(initials.union(plain))
     parts = {place: names.words(table.header[place]) for place in plain}
-    labels = [place for place, words in parts.items() if not 1 < len(words) <= 3 or ABOUT_A_LABEL.isdisjoint(words)]
+    labels = [at for at, words in parts.items() if not 1 < len(words) <= 3 or names.ABOUT_A_LABEL.isdisjoint(words)]
     return next((places for places in (labels, plain) if len(places) > 1), free)  # Such as `ann_count, bo_count`.
 
 
@@ -67,14 +59,12 @@ def choose_workers(table: Table, request: Request, columns: Mapping[int, Column]
     free = unexplained(table, columns, ids)
     if not (workers := next((places for places in worker_families(table, columns, ids) if len(places) > 1), free)):
         raise table.error(f"no column holds a worker's labels. The columns are {table.listing()}.")
-    left = [place for place in columns.keys() - {ids, *workers} if table.header[place] or place in free]
-    named = [place for place in left if table.keys[place] in NOT_WORKERS or is_derived_name(table.header[place])]
-    if odd := [table.header[place] or f"column {place + 1}" for place in sorted(left) if place not in named]:
+    left = sorted(place for place in columns.keys() - {ids, *workers} if table.header[place] or place in free)
+    named = [at for at in left if table.keys[at] in names.NOT_WORKERS or names.is_derived(table.header[at])]
+    if odd := [table.header[place] or f"column {place + 1}" for place in left if place not in named]:
         warn(f"{table.name}: {some(odd)} left out, as holding something other than the label. {_ADVICE}")
     if named:
-        table.note(
-            f"{some([table.header[at] for at in sorted(named)])} left out, as not being a worker's name. {_ADVICE}"
-        )
+        table.note(f"{some([table.header[at] for at in named])} left out, as not being a worker's name. {_ADVICE}")
     return workers
 
 
@@ -88,7 +78,7 @@ def doubt_workers(table: Table, columns: Mapping[int, Column], workers: list[int
     series = [one and len(re.findall(r"\d+", head)) < 2 for one, head in zip(series, heads, strict=True)]
     titled = [not set(names.words(head)).isdisjoint(names.WORKER) for head in heads]
     others_named = sum(map(max, series, titled)) >= 2
-    after_summary = np.cumsum([is_derived_name(table.header[place - 1]) for place in workers]) > 0
+    after_summary = np.cumsum([names.is_derived(table.header[place - 1]) for place in workers]) > 0
     suspects = {
         at: (others_named and not titled[at]) or (at > 1 and after_summary[at])
         for at in range(len(workers))
@@ -100,9 +90,8 @@ def doubt_workers(table: Table, columns: Mapping[int, Column], workers: list[int
     for side in (-1, 0):  # Such as `fluency_1, fluency_2, adequacy_1, adequacy_2`.
         sides = [([word for word in names.words(head) if not word.isdecimal()] or [""])[side] for head in heads]
         groups = [[at for at, own in enumerate(sides) if own == name] for name in dict.fromkeys(sides)]
-        if len(groups) > 1 and all(
-            alpha_of_rows(grid[:, each]).exceeds(alpha_of_rows(grid), 1.35, 3) for each in groups
-        ):
+        within = (alpha_of_rows(grid[:, each]) for each in groups)
+        if len(groups) > 1 and all(each.exceeds(alpha_of_rows(grid), 1.35, 3) for each in within):
             cause = "its columns agree within groups and less across them, as answers to different questions do."
             return cause, [[workers[at] for at in group] for group in groups]
     return "", []

@@ -152,11 +152,8 @@ def _find_separator(sample: str) -> str:
         even = alike / len(rows)
         named = any(roles(row) >= 2 and (separator != " " or len(row) == width) for row in rows[:30] if len(row) < 500)
         if separator == " ":
-            return (
-                (named and even > 0.9 and not re.search(r"[,;\t|]", sample), False, even / 2, width)
-                if even > 0.8
-                else _NO_MERIT
-            )
+            named = named and even > 0.9 and not re.search(r"[,;\t|]", sample)
+            return (named, False, even / 2, width) if even > 0.8 else _NO_MERIT
         return (named, even > 0.5, round(even, 1), width)
 
     return max(_SEPARATORS, key=merit)

@@ -1,9 +1,11 @@
 """Tables over pandas, polars and Arrow frames. Nothing here touches polars on behalf of a pandas frame."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from smallcrowd.data.errors import InputError
 from smallcrowd.data.forks import check_polars
 from smallcrowd.data.frames import encode_pandas, encode_polars
 from smallcrowd.data.ids import as_text
@@ -20,7 +22,8 @@ def frame_table(source: Any, name: str) -> Table | None:
     import narwhals as nw
 
     if nw.dependencies.is_pandas_series(source):
-        return PandasTable(name, source.rename("value").rename_axis(_index_names(source)).to_frame())
+        levels = ["id"] if source.index.nlevels == 1 else list(source.index.names)
+        return PandasTable(name, source.rename("value").rename_axis(levels).to_frame())
     if nw.dependencies.is_pandas_dataframe(source):
         return PandasTable(name, source)
     if nw.dependencies.is_polars_dataframe(source) or nw.dependencies.is_polars_lazyframe(source):
@@ -33,10 +36,6 @@ def frame_table(source: Any, name: str) -> Table | None:
         table.backend = "pyarrow" if type(source).__module__.startswith("pyarrow") else "polars"
         return table
     return None
-
-
-def _index_names(series: Any) -> list[Any]:
-    return ["id"] if series.index.nlevels == 1 else list(series.index.names)
 
 
 class PandasTable(Table):
@@ -82,13 +81,21 @@ class PolarsTable(Table):
         import polars as pl
 
         frame = self._frame.select(pl.nth(places))
-        try:
+        with naming_faults(self.name, "it cannot be read"):
             if isinstance(frame, pl.LazyFrame):  # Its text is coded as it streams past, and never held whole.
                 coded = pl.col(pl.String).cast(pl.Categorical(pl.Categories.random()))
                 frame = frame.with_columns(coded).collect(engine="streaming")
             return list(map(column_of, frame))
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            raise self.error(f"it cannot be read ({str(error).splitlines()[0]}).") from error
+
+
+@contextmanager
+def naming_faults(name: str, cause: str) -> Iterator[None]:
+    import polars as pl
+
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise InputError(f"{name}: {cause} ({str(error).splitlines()[0]}).") from error
 
 
 def column_of(series: "pl.Series") -> Column:

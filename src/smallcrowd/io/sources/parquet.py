@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.forks import check_polars
 from smallcrowd.data.ids import natural_key
+from smallcrowd.io.sources.frames import naming_faults
 from smallcrowd.io.sources.pieces import PiecewiseTable
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 PIECE_ROWS = 2**20
 _MARKERS = ("_SUCCESS", "_metadata", "_common_metadata")
 _PART = re.compile(r"part[-.]\d.*|[0-9a-f]{32}-\d+\.parquet|[0-9a-f]{8}\.parquet")
+_BOOKKEEPING = re.compile(r"\..*|_[^=]*", re.DOTALL)
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,17}|__HIVE_DEFAULT_PARTITION__")
 
 
@@ -32,7 +33,7 @@ class ParquetTable(PiecewiseTable):
         """Of the columns that only the names of folders give."""
         scans, types = [], _key_types(parts)
         for part in parts or [Path()]:
-            with _naming(title := str(Path(name, part)), "this Parquet file is damaged"):
+            with naming_faults(title := str(Path(name, part)), "this Parquet file is damaged"):
                 rows = pl.scan_parquet(path / part, glob=False, hive_partitioning=False)
                 if keys := {key: types[key] for key in _keys(part) if key not in rows.collect_schema()}:
                     rows, self.key_types = _with_keys(path, part, rows.collect_schema(), keys), keys
@@ -46,7 +47,7 @@ class ParquetTable(PiecewiseTable):
                     f"{title}: its columns differ from those of {first} in {some(odd)}. The parts of a table "
                     "must have the same columns. If these are different tables, name each file."
                 )
-        with _naming(name, "a column has another type in some parts"):
+        with naming_faults(name, "a column has another type in some parts"):
             empty = [
                 schema.to_frame().cast({pl.Categorical: pl.String, pl.Enum: pl.String}) for *_, schema, _ in self._scans
             ]
@@ -62,7 +63,7 @@ class ParquetTable(PiecewiseTable):
         for title, rows, schema, length in self._scans:
             cells = rows.select(pl.nth(schema.names().index(column)).cast(kind) for column, kind in wanted)
             for start in range(0, max(length, 1), PIECE_ROWS):
-                with _naming(title, "it cannot be read"):
+                with naming_faults(title, "it cannot be read"):
                     yield cells.slice(start, PIECE_ROWS).collect().get_columns()
 
 
@@ -74,7 +75,7 @@ def parts_of(folder: Path) -> list[Path]:
             "Export it as plain Parquet."
         )
     found = [path.relative_to(folder) for path in folder.rglob("*") if path.is_file()]
-    found = [path for path in found if not any(map(_is_bookkeeping, path.parts))]
+    found = [path for path in found if not any(map(_BOOKKEEPING.fullmatch, path.parts))]
     parts = [path for path in found if _is_parquet(folder / path)]
     others = sorted(str(path) for path in found if path.suffix.lower() in (".csv", ".tsv", ".gz", ".xlsx", ".jsonl"))
     keyed = any(map(_keys, parts))
@@ -84,10 +85,6 @@ def parts_of(folder: Path) -> list[Path]:
     if others or not (keyed or named):
         return []
     return sorted(parts, key=lambda path: [natural_key(name) for name in path.parts])
-
-
-def _is_bookkeeping(name: str) -> bool:
-    return name.startswith(".") or (name.startswith("_") and "=" not in name)
 
 
 def _is_parquet(path: Path) -> bool:
@@ -119,13 +116,3 @@ def _with_keys(folder: Path, part: Path, own: "pl.Schema", keys: Mapping[str, ty
     types = pl.Schema({key: own.get(key) or keys.get(key, str) for key in _keys(file)})
     rows = pl.scan_parquet(file, glob=False, hive_partitioning=True, hive_schema=types)
     return rows.select(pl.selectors.by_name(*own, *keys))
-
-
-@contextmanager
-def _naming(name: str, cause: str) -> Iterator[None]:
-    import polars as pl
-
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise InputError(f"{name}: {cause} ({str(error).splitlines()[0]}).") from error

@@ -31,9 +31,8 @@ class PiecewiseTable(Table):
             if place == clock:
                 cells, found = split_off_times(cells)
                 extend(times, found)
-            return (
-                cells.str.replace_all(trims[place], "") if place in trims and cells.dtype.to_python() is str else cells
-            )
+            trimmed = place in trims and cells.dtype.to_python() is str
+            return cells.str.replace_all(trims[place], "") if trimmed else cells
 
         if clock is not None:
             self.moments[clock] = times

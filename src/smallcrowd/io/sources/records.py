@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -81,11 +80,8 @@ class RecordTable(Table):
         self.envelope = envelope or {}
         """The object that held the records, in a file that is a single one."""
         self._flat = [flatten(record) if dict in map(type, record.values()) else record for record in records]
+        self._names = list(dict.fromkeys(name for record in self._flat for name in record))
         super().__init__(name, self._names)
-
-    @cached_property
-    def _names(self) -> list[str]:
-        return list(dict.fromkeys(name for record in self._flat for name in record))
 
     def _load(self, places: Sequence[int]) -> list[Column]:
         return [Column.of(_cells(self._flat, self._names[place])) for place in places]
@@ -176,13 +172,9 @@ def _unwrap(document: Record) -> list[Any]:
         return [
             {"id": name, **{head: _label_in(cell) for head, cell in cells.items()}} for name, cells in document.items()
         ]
-    inner = [value for value in values if isinstance(value, dict | list)]
-    if (
-        len(inner) == 1
-        and isinstance(inner[0], dict)
-        and not by_column
-        and all(isinstance(each, dict | list) for each in inner[0].values())
-    ):
+    inner: list[Any] = [value for value in values if isinstance(value, dict | list)]
+    wrapped = len(inner) == 1 and isinstance(inner[0], dict) and not by_column
+    if wrapped and all(isinstance(each, dict | list) for each in inner[0].values()):
         return _unwrap(inner[0]) if inner[0] else [document]  # Beside a version or a date.
     return [document] if by_column else [{"id": name, "value": value} for name, value in document.items()]
 
