@@ -7,11 +7,6 @@ from smallcrowd.data.votes import agreeing_pairs, count_votes
 
 FEW_TASKS = 30
 """Below this many tasks, a figure is marked as resting on few."""
-
-UNCHECKED = (
-    "The experts seldom or never checked one another, so they are largely taken at their word, "
-    "and their own mistakes count against the crowd."
-)
 GUESSING = "agree no more often than chance could explain"
 
 

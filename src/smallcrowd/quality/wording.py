@@ -9,7 +9,7 @@ from typing import Any
 from smallcrowd.data.display import TextTable
 from smallcrowd.data.errors import count
 from smallcrowd.data.labels import MANY_CLASSES
-from smallcrowd.quality.assumptions import FEW_TASKS, GUESSING, UNCHECKED
+from smallcrowd.quality.assumptions import FEW_TASKS, GUESSING
 
 _SHOWN_CLASSES = 30
 
@@ -85,12 +85,7 @@ def templates(package: str, **options: Any) -> Any:
     found.trim_blocks = found.lstrip_blocks = True
     found.filters |= {"percent": percent, "quoted": quoted, "named": named, "number": "{:,.0f}".format}
     found.globals |= {each.__name__: each for each in (count, inline, listed, method, money, part, span, the_crowd)}
-    found.globals |= {
-        "FEW_TASKS": FEW_TASKS,
-        "MANY_CLASSES": MANY_CLASSES,
-        "GUESSING": GUESSING,
-        "UNCHECKED": UNCHECKED,
-    }
+    found.globals |= {"FEW_TASKS": FEW_TASKS, "MANY_CLASSES": MANY_CLASSES, "GUESSING": GUESSING}
     return found
 
 

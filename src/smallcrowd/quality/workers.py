@@ -95,15 +95,13 @@ def _lean(fit: Fit, problem: Problem, checkable: Bools) -> Floats:
     """By how many steps of the scale a worker's labels lie above the consensus, on average."""
     table, ranks = problem.labels, Classes.of(fit.classes).ranks()
     used = table.take(checkable[table.task] & (ranks[table.label] >= 0) & (ranks[fit.consensus.label] >= 0)[table.task])
-    above = (fit.classes.places()[used.label] - fit.consensus.positions()[used.task]) * (
-        1 if used.weight is None else used.weight
-    )
-    total = np.bincount(used.worker, above, len(used.workers))
-    return np.asarray(np.divide(total, used.per_worker, out=np.full(len(total), np.nan), where=used.per_worker > 0))
+    above = fit.classes.places()[used.label] - fit.consensus.positions()[used.task]
+    total = np.bincount(used.worker, above if used.weight is None else above * used.weight, len(used.workers))
+    return np.asarray(total / np.where(used.per_worker > 0, used.per_worker, np.nan))
 
 
 def _ratio(part: Array, whole: Array) -> Floats:
-    return np.asarray(np.minimum(np.divide(part, whole, out=np.full(len(part), np.nan), where=whole > 0), 1))
+    return np.asarray(np.minimum(part / np.where(whole > 0, whole, np.nan), 1))
 
 
 def _commonest_mistakes(records: WorkerRecords, n_workers: int) -> tuple[Array, Array]:
@@ -126,6 +124,5 @@ def _spam(records: WorkerRecords, right: Floats, checked: Array, is_person: Bool
     skill = (right / total - chance) / room
     generous = (wilson(right, checked, 0.9)[1] - chance) / room
     crowd = float(np.sum(checked * is_person * np.maximum(skill, 0)) / max(checked[is_person].sum(), 1))
-    return np.asarray(
-        (checked >= FEWEST_CHECKED) & (skill < SPAM_SKILL * crowd) & (generous < SPAM_SKILL_AT_BEST * crowd)
-    )
+    is_poor = (skill < SPAM_SKILL * crowd) & (generous < SPAM_SKILL_AT_BEST * crowd)
+    return np.asarray(is_poor & (checked >= FEWEST_CHECKED))

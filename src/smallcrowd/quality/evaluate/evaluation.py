@@ -168,9 +168,8 @@ class _Study:
     @cached_property
     def judge(self) -> Judge:
         classes = Classes.of(self.problem.labels.classes)
-        return Judge(
-            self.problem.gold.label, classes, -1 if self.aim.dominant is None else classes.codes[self.aim.dominant]
-        )
+        dominant = -1 if self.aim.dominant is None else classes.codes[self.aim.dominant]
+        return Judge(self.problem.gold.label, classes, dominant)
 
     def places(self) -> Ints:
         return matrix_places(self.problem.gold.label[self.tested], len(self.judge.classes))

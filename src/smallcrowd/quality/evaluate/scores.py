@@ -83,9 +83,8 @@ class Judge:
     def tradeoff(self, trace: Trace, measure: str, early: bool) -> list[Point]:
         """From lenient to strict. The first point takes each task's best guess after all its labels."""
         runs = trace.sequences
-        last = Verdicts(
-            self.truth[runs.task], trace.label[runs.start[1:] - 1], runs.length > 0, runs.length - runs.opens
-        )
+        guess = trace.label[runs.start[1:] - 1]
+        last = Verdicts(self.truth[runs.task], guess, runs.length > 0, runs.length - runs.opens)
         points = [Point(*self._score(last), None)]
         bars: Array = np.arange(runs.length.max()) + 0.5 if measure == "margin" else _LOG_ODDS
         shown = {"margin": bars + 0.5, "odds": np.exp(bars), "probability": probability_of(bars)}[measure]

@@ -114,13 +114,11 @@ class Forecaster:
                         fitted[which, draw, place] = share_right(shares, batch.truth)
             if draw < n_fits:
                 advance()
-        bands = [("majority", _band(voted))]
-        bands += [
-            (traits_of(model).name, _band_by_lead(each, quick)) for model, each in zip(models, fitted, strict=True)
-        ]
+        names = ["majority", *(traits_of(model).name for model in models)]
+        bands = [_band(voted), *(_band_by_lead(each, quick) for each in fitted)]
         return [
             ForecastPoint(self.name, model, n_tasks, n_labels, *values)
-            for model, band in bands
+            for model, band in zip(names, bands, strict=True)
             for n_labels, values in zip(counts, band.T.tolist(), strict=True)
         ]
 
@@ -150,9 +148,8 @@ class Forecaster:
         rules = fitting.uncertified([Aim("threshold", threshold) for threshold in THRESHOLDS], policy)
         found = []
         for batch in self._batches(min(max(_REPLAYED_LABELS // (n_tasks * most), 40), DRAWS), n_tasks, most):
-            runs = Sequences(
-                np.arange(n_tasks), np.arange(n_tasks + 1) * most, batch.worker.ravel(), batch.label.ravel()
-            )
+            starts = np.arange(n_tasks + 1) * most
+            runs = Sequences(np.arange(n_tasks), starts, batch.worker.ravel(), batch.label.ravel())
             trace = fitting.scorer.trace(runs, labels.workers, fitting.scorer.priors(problem).take(batch.like))
             for rule in rules:
                 outcomes = rule.settle(trace)

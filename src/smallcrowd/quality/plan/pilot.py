@@ -95,10 +95,8 @@ def study(crowds: Mapping[str, Labels], inputs: Inputs, independent: bool, n_dra
     """Each crowd's pilot. All share one prevalence."""
     # Priors and machines may add classes, so they are read first. They find their tasks again by name.
     sides, experts = replace(inputs, gold=None, reference=None, taxonomy=None, ordinal=False), None
-    posed = {
-        name: sides.pose_unchecked(make_model(DEFAULT), sides.read(replace(each, gold=None)))
-        for name, each in crowds.items()
-    }
+    read = {name: sides.read(replace(each, gold=None)) for name, each in crowds.items()}
+    posed = {name: sides.pose_unchecked(make_model(DEFAULT), each) for name, each in read.items()}
     crowds = {name: replace(each.labels, gold=crowds[name].gold, machines=()).compact() for name, each in posed.items()}
     if inputs.reference is None:
         basis, pooled, labels, known = _without_experts(crowds, inputs)

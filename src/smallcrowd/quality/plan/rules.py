@@ -24,9 +24,8 @@ class RulePlanner:
         self.crowd, self.seed, dearest = crowd, seed, max(costs.values(), default=1.0)
         self.label_cost, self.verdict_cost = costs.get(crowd, 1.0), expert_cost * dearest
         if self.label_cost < dearest:
-            expert_cost = (
-                min(self.verdict_cost / self.label_cost, _DEAREST_VERDICT) if self.label_cost else _DEAREST_VERDICT
-            )
+            in_own_labels = self.verdict_cost / self.label_cost if self.label_cost else np.inf
+            expert_cost = min(in_own_labels, _DEAREST_VERDICT)
         self.policy = Policy(max_labels=most, expert_cost=float(f"{expert_cost:g}"))
 
     def with_promise(self, labels: Labels, inputs: Inputs, target: float) -> Way | None:
