@@ -31,7 +31,7 @@ def task_of(record):
 
 
 def listed(person, query=""):
-    return [row["task"].key for row in person.client.get(f"/review/?{query}").context["rows"]]
+    return [row["record"].key for row in person.client.get(f"/review/?{query}").context["rows"]]
 
 
 def exported(name, full=False):

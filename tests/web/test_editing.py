@@ -16,8 +16,7 @@ from support.sites import SCHEME, photo
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.base.errors import Conflict
 from smallcrowd.web.consensus.models import Label, VerdictStatus
-from smallcrowd.web.publishing.archive import archive
-from smallcrowd.web.publishing.nbn import nbn
+from smallcrowd.web.publishing.darwin_core import archive, nbn
 from smallcrowd.web.records import actions
 from smallcrowd.web.records.details import Details
 from smallcrowd.web.records.models import Photo, Record

@@ -7,7 +7,7 @@ from smallcrowd.web.consensus.models import Task
 
 
 def waiting(expert):
-    return [row["task"].key for row in expert.client.get("/review/").context["rows"]]
+    return [row["record"].key for row in expert.client.get("/review/").context["rows"]]
 
 
 def test_an_expert_judges_their_own_record_only_if_nobody_else_can(cast):

@@ -9,10 +9,17 @@ import pytest
 from support.guide import FEATURED
 
 from smallcrowd.data.errors import InputError
+from smallcrowd.web.consensus.models import Task
 from smallcrowd.web.learning.diagram import as_svg, draw_look, draw_value
-from smallcrowd.web.learning.wording import Result, contrast, inseparable_pair, lesson, named, typical_pair, verdict
+from smallcrowd.web.learning.wording import WORDS, inseparable_pair, named, typical_pair
 from smallcrowd.web.schemes.reader import parse_scheme, read_scheme, remarks_on
 from smallcrowd.web.schemes.spec import SchemeClass
+
+contrast, verdict = WORDS.contrast, WORDS.verdict
+
+
+def lesson(*about):
+    return [each for each in WORDS.lesson(*about).split("\n\n") if each]
 
 
 def find(spec, start):
@@ -103,7 +110,7 @@ def test_feedback_credits_what_is_shared_and_then_contrasts(bees):
     assert "A buff-tailed bumblebee (queen) has a buff tail" in hard
     assert "(worker) and a white-tailed bumblebee (worker) cannot always be told apart" in hard
     assert "(worker)" in contrast(bees, find(bees, "white"), find(bees, "buff"), briefly=True)
-    assert verdict(bees, Result(find(bees, "not a"), False, 0.93, 1)) == (
+    assert verdict(bees, find(bees, "not a"), Task(probability=0.93, n_labels=1)) == (
         "Volunteers have marked it as “not a bumblebee”. After 1 identification, that is 93% likely to be right."
     )
 
@@ -167,8 +174,8 @@ def test_a_class_without_a_description_is_taught_by_its_features():
 
 
 def test_a_scientific_name_is_not_said_twice(bees):
-    result = Result(SchemeClass("Andrena fulva", "Andrena fulva"), True)
-    assert verdict(bees, result) == "An expert has identified it as an Andrena fulva."
+    answer = SchemeClass("Andrena fulva", "Andrena fulva")
+    assert verdict(bees, answer) == "An expert has identified it as an Andrena fulva."
 
 
 @pytest.mark.parametrize(
@@ -190,7 +197,7 @@ def test_every_pair_of_classes_gives_sound_sentences(scheme):
         r"\b[Aa] [aeiou]|\b[Aa]n [^aeiou]|\b(?:[Aa]n?|the) (?:“|not?\b)|\b(\w+) \1\b|  | [,.]|[,.][,.]|\(\)|None|has ,"
     )
     for given, answer in product([None, *spec.classes], spec.classes):
-        text = " ".join([verdict(spec, Result(answer, True)), *lesson(spec, given, answer)])
+        text = " ".join([verdict(spec, answer), *lesson(spec, given, answer)])
         assert not re.search(faults, text), text
         assert text.endswith(".")
         assert not re.search(r"(?<!agg)\. [a-z]", text), text

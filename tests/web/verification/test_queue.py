@@ -72,6 +72,11 @@ def test_a_distance_from_a_town_is_from_its_middle(cast):
     assertContains(cast.expert.client.get("/review/?near=Zzyzxville"), "No town called", status_code=400)
 
 
+def test_the_search_form_offers_the_distance_that_a_search_takes_by_default(cast):
+    assertContains(cast.expert.client.get("/review/"), '<option value="10" selected>')
+    assertNotContains(cast.expert.client.get("/review/?q=&what=&near=&km=10"), "<details open>")
+
+
 def test_verdicts_lead_on_within_a_search(cast):
     Project.objects.update(accepts=False)
     first, _, third = (cast.record(label=label) for label in ("cat", "dog", "cat"))

@@ -14,7 +14,8 @@ from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow
 from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.learning import feedback, mail
 from smallcrowd.web.learning.models import Mailing, Message
-from smallcrowd.web.learning.outcomes import identifications_by, outcome_of
+from smallcrowd.web.learning.outcomes import identifications_by
+from smallcrowd.web.learning.wording import WORDS
 from smallcrowd.web.pages.shared.forms import done, telling
 from smallcrowd.web.pages.shared.lookups import find_record, note_told, page_of, photos_of
 from smallcrowd.web.records.public import cover_photos
@@ -61,10 +62,9 @@ def outcomes(request: SignedIn) -> HttpResponse:
     page = page_of(request, identifications_by(request.user), 15)
     covers = cover_photos(uuid.UUID(label.task.key) for label in page)
     for label in page:
-        row = {"record": label.task.key, "photo": covers.get(uuid.UUID(label.task.key))}
-        row |= {"paragraphs": outcome_of(scheme, label), "result": feedback.result_of(scheme, label.task)}
-        right = label.task.answer in scheme.codes_within(label.label)
-        rows.append({**row, "right": right, "unsure": bool(label.task.verdict_status)})
+        task = label.task
+        row = {"task": task, "photo": covers.get(uuid.UUID(task.key)), "outcome": WORDS.outcome(scheme, label)}
+        rows.append(row | {"right": task.answer in scheme.codes_within(label.label)})
     return render(request, "guide/outcomes.html", {"page": page, "rows": rows})
 
 

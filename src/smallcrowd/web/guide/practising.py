@@ -10,7 +10,7 @@ from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.guide.key import compared, drawings_of
 from smallcrowd.web.learning import practice
-from smallcrowd.web.learning.wording import Result, lesson, verdict
+from smallcrowd.web.learning.wording import WORDS
 from smallcrowd.web.pages.shared.forms import telling
 from smallcrowd.web.pages.shared.lookups import photos_of
 from smallcrowd.web.records.scheme import current_scheme
@@ -50,6 +50,6 @@ def attempt(request: SignedIn, attempt_id: int) -> HttpResponse:
     if found.given is None:
         return render(request, "guide/question.html", shown)
     truth, given = scheme.of_code(found.truth), scheme.of_code(found.given)
-    shown |= {"right": found.given == found.truth, "truth": truth, "code": found.truth}
-    shown["paragraphs"] = [verdict(scheme.spec, Result(truth, by_expert=True)), *lesson(scheme.spec, given, truth)]
+    shown |= {"right": found.given == found.truth, "truth": truth}
+    shown |= {"verdict": WORDS.verdict(scheme.spec, truth), "lesson": WORDS.lesson(scheme.spec, given, truth)}
     return render(request, "guide/marked.html", {**shown, "drawn": compared(scheme, found.truth, found.given)})

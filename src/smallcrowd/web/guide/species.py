@@ -2,6 +2,7 @@
 
 import calendar
 import uuid
+from collections.abc import Iterator
 from typing import Any
 
 from django import forms
@@ -15,10 +16,10 @@ from smallcrowd.web.guide.exploring import cells_of
 from smallcrowd.web.guide.key import compared, drawings_of
 from smallcrowd.web.learning.models import Picture
 from smallcrowd.web.learning.pictures import add_picture, pictures, remove_picture
-from smallcrowd.web.learning.wording import contrast, inseparable_pair, listing, typical_pair
+from smallcrowd.web.learning.wording import WORDS, inseparable_pair, listing, typical_pair
 from smallcrowd.web.pages.shared.forms import done, telling
 from smallcrowd.web.pages.shared.lookups import cards_of
-from smallcrowd.web.records.public import Rows, by_month, newest_first, verified_records
+from smallcrowd.web.records.public import by_month, newest_first, verified_records
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
 from smallcrowd.web.schemes.spec import SchemeClass
 
@@ -66,23 +67,16 @@ def _page(request: HttpRequest, scheme: LiveScheme, code: int, form: PictureForm
         for feature in scheme.spec.features
         if any(feature.name in look.shown for look in each.looks)
     ]
+    months = by_month(rows)
+    season = [{"name": calendar.month_name[month], "records": months[month]} for month in range(1, 13)]
     shown = {"of": each, "code": code, "drawn": drawings_of(scheme, code), "table": table, "form": form}
-    shown |= {"pictures": pictures().filter(label=code), "alikes": _look_alikes(scheme, code), **_season(rows)}
+    shown |= {"pictures": pictures().filter(label=code), "alikes": list(_look_alikes(scheme, code))}
+    shown |= {"season": season, "total": months.total(), "most": max(months.values(), default=1)}
     shown |= {"cards": cards_of(request, scheme, list(newest_first(rows)[:8])), "map": cells_of(scheme, rows)}
     return render(request, "guide/species.html", shown, status=400 if form.errors else 200)
 
 
-def _season(rows: Rows) -> dict[str, Any]:
-    months = by_month(rows)
-    most = max(months.values(), default=1)
-    bars = [
-        {"name": calendar.month_name[month], "records": months[month], "height": round(100 * months[month] / most)}
-        for month in range(1, 13)
-    ]
-    return {"season": bars, "total": months.total()}
-
-
-def _look_alikes(scheme: LiveScheme, code: int) -> list[dict[str, Any]]:
+def _look_alikes(scheme: LiveScheme, code: int) -> Iterator[dict[str, Any]]:
     each, ease = scheme.of_code(code), {feature.name: feature.ease for feature in scheme.spec.features}
 
     def distance(other: SchemeClass) -> float:
@@ -90,15 +84,9 @@ def _look_alikes(scheme: LiveScheme, code: int) -> list[dict[str, Any]]:
         return sum(ease[name] for name in one.differences(two))
 
     others = [(key, other) for key, other in scheme.usable.items() if each.looks and other.looks and other is not each]
-    return [
-        {
-            "of": other,
-            "code": scheme.codes[key],
-            "drawn": compared(scheme, code, scheme.codes[key])[1:2],
-            "text": contrast(scheme.spec, each, other, briefly=True),
-        }
-        for key, other in sorted(others, key=lambda pair: distance(pair[1]))[:LOOK_ALIKES]
-    ]
+    for key, other in sorted(others, key=lambda pair: distance(pair[1]))[:LOOK_ALIKES]:
+        its, text = scheme.codes[key], WORDS.contrast(scheme.spec, each, other, briefly=True)
+        yield {"of": other, "code": its, "drawn": compared(scheme, code, its)[1:2], "text": text}
 
 
 @allow(Role.COORDINATOR, "POST")

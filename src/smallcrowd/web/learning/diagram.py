@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from smallcrowd.web.base.texts import markup
 from smallcrowd.web.schemes.drawing import SIDE, Part
 from smallcrowd.web.schemes.features import Feature, Look, Value
 from smallcrowd.web.schemes.spec import Spec
@@ -38,18 +39,12 @@ def draw_value(spec: Spec, feature: Feature, value: Value) -> list[Mark]:
 
 def as_svg(marks: Sequence[Mark], view: Sequence[float] = (0, 0, SIDE)) -> str:
     left, top, side = view
-    paths = []
-    for mark in marks:
-        outline = "".join(
-            "M" + " ".join(f"{round(x, 1):g} {round(y, 1):g}" for x, y in path) + "z" * bool(mark.fill)
-            for path in mark.paths
-        )
-        stroke = f' stroke="{mark.stroke}" stroke-width="{mark.width:g}"' * bool(mark.stroke)
-        paths.append(f'<path fill="{mark.fill or "none"}"{stroke} d="{outline}"/>')
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{left:g} {top:g} {side:g} {side:g}" '
-        f'stroke-linecap="round" stroke-linejoin="round">{"".join(paths)}</svg>'
-    )
+    return markup("learning/diagram.svg.jinja", marks=marks, outline=_outline, left=left, top=top, side=side)
+
+
+def _outline(mark: Mark) -> str:
+    lines = (" ".join(f"{round(x, 1):g} {round(y, 1):g}" for x, y in path) for path in mark.paths)
+    return "".join(f"M{line}z" if mark.fill else f"M{line}" for line in lines)
 
 
 def _typical(spec: Spec, look: Look) -> list[Value]:

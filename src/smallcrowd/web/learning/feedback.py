@@ -21,18 +21,16 @@ from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.base.database import select, writing
 from smallcrowd.web.base.errors import Conflict
 from smallcrowd.web.consensus.events import record_event, standing_changed
-from smallcrowd.web.consensus.models import SURE, Label, Project, Task, VerdictStatus
+from smallcrowd.web.consensus.models import Label, Project, Task
 from smallcrowd.web.consensus.state import State
 from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.jobs.queue import enqueue, job, reschedule
 from smallcrowd.web.learning import mail
 from smallcrowd.web.learning.models import OPEN, REOPENED, Mailing, Message, Standing
 from smallcrowd.web.learning.nearby import context_of
-from smallcrowd.web.learning.wording import Result, lesson, listing, named, verdict
+from smallcrowd.web.learning.wording import WORDS
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.scheme import SITE_SLUG, LiveScheme, current_scheme
-
-THANKS = "Thank you for your record."
 
 
 @dataclass(frozen=True)
@@ -41,12 +39,6 @@ class Draft:
     body: str
     due: bool
     """False once the recorder has been told of this."""
-
-
-def result_of(scheme: LiveScheme, task: Task) -> Result | None:
-    if task.answer is None:
-        return None
-    return Result(scheme.of_code(task.answer), task.gold is not None, task.probability, task.n_labels, task.machine)
 
 
 def label_by(task_id: int, worker: str) -> int | None:
@@ -58,59 +50,20 @@ def draft_for(scheme: LiveScheme, record: Record) -> Draft | None:
     now, last = Standing.of(record.task), record.messages.order_by("pk").last()
     if last is None and now.status == OPEN:
         return None
-    told, title = last.standing if last else Standing(None, OPEN, ""), _title(scheme, now)
+    task, told = record.task, last.standing if last else Standing(None, OPEN, "")
     if told == now:
-        return Draft(f"More about your record: {title}", "", False)
-    news, *teaching = _news(scheme, record, now)
-    if told.status in (OPEN, REOPENED):
-        subject, start = "Your record", THANKS
-    elif now.status in (OPEN, REOPENED):
-        subject, start = "Your record", f"We told you that your record {_claim(scheme, told)}."
-    elif told.answer == now.answer and told.status not in SURE and now.status in SURE:
-        subject, start = "Confirmed", THANKS
-    elif told.claim == now.claim:
-        subject, start = "More about your record", "The verdict has been amended, but its answer is the same."
-    else:
-        subject, start = "A correction", f"This is a correction: we told you that your record {_claim(scheme, told)}."
-    return Draft(f"{subject}: {title}", "\n\n".join([f"{start} {news}", *teaching]), True)
+        return Draft(WORDS.follow_up(scheme, now), "", due=False)
+    given = None if task.answer is None else label_by(task.pk, task.owner)
+    edits = _edits(task) if now.status == REOPENED else []
+    subject, _, body = WORDS.feedback(scheme, task, told, now, given, edits).partition("\n\n")
+    return Draft(subject, body, due=True)
 
 
-def _title(scheme: LiveScheme, now: Standing) -> str:
-    if now.answer is None:
-        return now.status or "open again"
-    return scheme.of_code(now.answer).name + f" ({now.status})" * (now.status == VerdictStatus.PLAUSIBLE)
-
-
-def _claim(scheme: LiveScheme, told: Standing) -> str:
-    if told.answer is None:
-        return "could not be verified"
-    verb = "may well be" if told.status == VerdictStatus.PLAUSIBLE else "was"
-    return f"{verb} {named(scheme.spec, scheme.of_code(told.answer))}"
-
-
-def _news(scheme: LiveScheme, record: Record, now: Standing) -> list[str]:
-    """Paragraphs. Only a sure answer has a lesson."""
-    task, added = record.task, [f"The expert adds: {now.comment}"] * bool(now.comment)
-    if result := result_of(scheme, task):
-        code = label_by(task.pk, task.owner)
-        unsure = now.status == VerdictStatus.CONSIDERED_CORRECT
-        considered = " They consider this correct, but are not certain." * unsure
-        teaching = lesson(scheme.spec, None if code is None else scheme.of_code(code), result.answer)
-        teaching += ["We cannot use it as a record, but please do keep sending them."] * result.answer.unusable
-        return [verdict(scheme.spec, result) + considered, *added, *teaching]
-    if now.status == REOPENED:
-        since = task.events.filter(action="reopened").values_list("pk", flat=True).last() or 0
-        edits = task.events.filter(action="edited", pk__gt=since).values_list("detail", flat=True)
-        saved = list(dict.fromkeys(name for each in edits for name in each["fields"]))
-        news = (
-            "It has been reopened, and has no answer until an expert has taken a fresh look. You can edit it till then."
-        )
-        return [news, *([f"Your change to the {listing(saved)} is saved."] if saved else [])]
-    if now.status == OPEN:
-        return ["The identifications that count for it have since changed, so it has no answer for now."]
-    if now.answer is None:
-        return ["An expert could not tell what it is, so it is not published.", *added]
-    return [f"An expert thinks that it {_claim(scheme, now)}, but cannot be sure from the photos.", *added]
+def _edits(task: Task) -> list[str]:
+    """The fields that have been changed since it was last reopened."""
+    since = task.events.filter(action="reopened").values_list("pk", flat=True).last() or 0
+    edits = task.events.filter(action="edited", pk__gt=since).values_list("detail", flat=True)
+    return list(dict.fromkeys(name for each in edits for name in each["fields"]))
 
 
 @receiver(standing_changed)
@@ -178,20 +131,20 @@ def mail_feedback(message: int) -> None:
     for each in list(record.messages.filter(to_mail=True).order_by("pk")):
         corrected = any(later.standing.claim != each.standing.claim for later in record.messages.filter(pk__gt=each.pk))
         if not corrected and mail.wants_mail(record.recorder):
-            _mail(record, each.subject, each.body, each.token)
+            _mail(record, f"{each.subject}\n\n{each.body}", each.token)
         with writing():
             Message.objects.filter(pk=each.pk).update(to_mail=False)
 
 
-def _mail(record: Record, subject: str, body: str, token: uuid.UUID) -> None:
-    mail.send(record.recorder, subject, body, token, ("See your record", reverse("record", args=[record.id])))
+def _mail(record: Record, letter: str, token: uuid.UUID) -> None:
+    mail.send(record.recorder, letter, token, ("See your record", reverse("record", args=[record.id])))
 
 
 def receipt_for(scheme: LiveScheme, record: Record) -> str:
     """Context for the record's answer or, until it has one, for its recorder's own identification."""
     if (code := Standing.of(record.task).answer) is None:
         code = label_by(record.task_id, record.task.owner)
-    return context_of(scheme, record.id, None if code is None else scheme.project.classes[code])
+    return context_of(scheme, record.id, code)
 
 
 @receiver(post_save, sender=Record)
@@ -204,6 +157,4 @@ def on_saved(instance: Record, created: bool, **_: Any) -> None:
 def mail_receipt(record: str) -> None:
     found = Record.objects.select_related("task", "recorder").filter(pk=record).first()
     if found and mail.mailing_for(found.recorder) == Mailing.ALL:
-        promise = " We will write again when it is identified." * (not found.messages.exists())
-        paragraphs = [THANKS + promise, receipt_for(current_scheme(), found)]
-        _mail(found, "Thank you for your record", "\n\n".join(filter(None, paragraphs)), found.id)
+        _mail(found, WORDS.receipt(found.messages.exists(), receipt_for(current_scheme(), found)), found.id)

@@ -60,15 +60,13 @@ def user_of(token: str) -> User | None:
         return None
 
 
-def send(user: User, subject: str, body: str, token: uuid.UUID, link: tuple[str, str], optional: bool = True) -> None:
+def send(user: User, letter: str, token: uuid.UUID, link: tuple[str, str], optional: bool = True) -> None:
     """At once, so it is for jobs to call: they are tried again when this raises. `link` is words and a path."""
+    subject, _, body = letter.partition("\n\n")
     site, name = _address(), current_scheme().spec.name
     stop = site + reverse("stop_mail", args=[stop_token(user)])
     text = f"Dear {user.name},\n\n{body}\n\n{link[0]}: {site}{link[1]}\n\n-- \n{name}\n"
-    headers = {
-        "Message-ID": f"<{token.hex}@{settings.SITE.host or 'localhost'}>",
-        "Auto-Submitted": "auto-generated",
-    }
+    headers = {"Message-ID": f"<{token.hex}@{settings.SITE.host or 'localhost'}>", "Auto-Submitted": "auto-generated"}
     if optional:
         text += f"To stop these messages: {stop}\n"
         headers |= {"List-Unsubscribe": f"<{stop}>", "List-Unsubscribe-Post": "List-Unsubscribe=One-Click"}

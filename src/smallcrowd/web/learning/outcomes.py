@@ -10,7 +10,6 @@ from django.db.models import F, QuerySet
 from django.dispatch import receiver
 from django.urls import reverse
 
-from smallcrowd.data.errors import count
 from smallcrowd.web.accounts.models import User
 from smallcrowd.web.consensus.events import answered
 from smallcrowd.web.consensus.models import Label, Project
@@ -18,10 +17,9 @@ from smallcrowd.web.consensus.state import State
 from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.jobs.queue import enqueue, every, job
 from smallcrowd.web.learning import mail
-from smallcrowd.web.learning.feedback import result_of
 from smallcrowd.web.learning.models import News
-from smallcrowd.web.learning.wording import lesson, named, verdict
-from smallcrowd.web.records.scheme import SITE_SLUG, LiveScheme, current_scheme
+from smallcrowd.web.learning.wording import WORDS
+from smallcrowd.web.records.scheme import SITE_SLUG, current_scheme
 
 MOST_LESSONS = 3
 
@@ -30,14 +28,6 @@ def identifications_by(user: User) -> QuerySet[Label]:
     """The latest first."""
     labels = Label.objects.filter(worker=user.worker, task__paused=False, task__record__recorder__is_active=True)
     return labels.exclude(task__owner=user.worker).select_related("task").order_by("-pk")
-
-
-def outcome_of(scheme: LiveScheme, label: Label) -> list[str]:
-    """Worded afresh each time, so it follows corrections, and covers labels that came after the answer."""
-    given = scheme.of_code(label.label)
-    if (result := result_of(scheme, label.task)) is None:
-        return [f"You said {named(scheme.spec, given)}."]
-    return [verdict(scheme.spec, result), *lesson(scheme.spec, given, result.answer)]
 
 
 @receiver(answered)
@@ -72,12 +62,7 @@ def mail_summary(user: int, tasks: list[int], token: str) -> None:
         return
     scheme = current_scheme()
     missed = [each for each in labels if each.task.answer not in scheme.codes_within(each.label)]
-    paragraphs = [
-        f"Thank you for helping. There is news of {count(len(labels), 'record')} that you identified.",
-        f"You agreed on {len(labels) - len(missed):,} and differed on {len(missed):,}.",
-    ]
     pairs = {(label.label, label.task.answer): label for label in missed}
-    lessons = [" ".join(outcome_of(scheme, label)) for label in list(pairs.values())[:MOST_LESSONS]]
-    body = "\n\n".join([" ".join(paragraphs), *(f"One to learn from: {text}" for text in lessons)])
+    lessons = [WORDS.outcome(scheme, label) for label in list(pairs.values())[:MOST_LESSONS]]
     link = "See them with their photos", reverse("outcomes")
-    mail.send(person, "How your identifications turned out", body, uuid.UUID(token), link)
+    mail.send(person, WORDS.summary(len(labels), len(missed), lessons), uuid.UUID(token), link)

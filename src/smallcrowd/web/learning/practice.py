@@ -23,7 +23,7 @@ from smallcrowd.web.records.public import Rows, verified_records
 from smallcrowd.web.records.scheme import SITE_SLUG, LiveScheme, current_scheme
 from smallcrowd.web.schemes.spec import SchemeClass
 
-ROUND, MEMORY, RECENT = 10, 300, 5
+ROUND, MEMORY = 10, 300
 LEAN, FADE = 4.0, 0.7
 """A mistake adds LEAN to the weight of both its classes. Each right answer multiplies what was added by FADE."""
 Pair = tuple[int, int]
@@ -134,10 +134,6 @@ class Progress:
     practice: list[bool]
     real: list[bool]
     mistaken_for: SchemeClass | None
-
-    @property
-    def recent(self) -> list[bool]:
-        return self.practice[-RECENT:]
 
     @property
     def scores(self) -> list[tuple[int, int]]:

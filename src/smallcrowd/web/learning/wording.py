@@ -1,4 +1,4 @@
-"""Feedback in sentences, built from the feature table.
+"""How classes differ by the feature table, and the phrases from which `wording.jinja` builds feedback.
 
 A class appears only as a singular noun phrase, and a value only after "has" or "have", so that any pair of classes
 gives grammatical text. An unusable class or a group may be no kind of thing, so it is only ever quoted.
@@ -6,29 +6,22 @@ gives grammatical text. An unusable class or a group may be no kind of thing, so
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import product
 
-from smallcrowd.stopping.forecast import percent
+from smallcrowd.web.base.texts import Texts
+from smallcrowd.web.consensus.models import SURE
 from smallcrowd.web.records.stages import evidence, voices
 from smallcrowd.web.schemes.features import Feature, Look
 from smallcrowd.web.schemes.spec import SchemeClass, Spec
 
 MOST_SHARED, MOST_CONTRASTS = 2, 3
+Difference = tuple[Look, Look, list[Feature]]
+"""A form of each of two classes, and features that tell those apart."""
 _SOUNDS_LIKE_A_VOWEL = re.compile(
     r"(?!eu|ewe|one\b|uni[cfotv]|ur[aou]|us[eu]|ut[aei]|uk|uga|u-)[aeiou]|hour|heir|honest|honou?r|[fhlmnrsx]-|8|1[18](?!\d)"
 )
 _ADJECTIVE_AND_REST = re.compile(r"((?:an? )?+\S+) (?!(?:and|or|of|on|in|at|to|with|over|across|beside|down) )(.+)")
-
-
-@dataclass(frozen=True)
-class Result:
-    answer: SchemeClass
-    by_expert: bool
-    probability: float | None = None
-    n_labels: int = 0
-    machine: str = ""
 
 
 def named(spec: Spec, each: SchemeClass) -> str:
@@ -49,60 +42,6 @@ def listing(items: Sequence[str], word: str = "and") -> str:
 
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
-
-
-def verdict(spec: Spec, result: Result) -> str:
-    answer = result.answer
-    latin = " ".join(filter(None, (answer.scientific_name, answer.qualifier)))
-    latin = f" ({latin})" if answer.scientific_name and latin != answer.name else ""
-    what = f"{'marked' if answer.unusable else 'identified'} it as {named(spec, answer)}{latin}"
-    if result.by_expert:
-        return f"An expert has {what}."
-    who, sure = voices(result.n_labels, result.machine), percent(result.probability or 0)
-    told = f"{capital(who)} {'have' if result.n_labels else 'has'} {what}."
-    return f"{told} {capital(evidence(result.n_labels))}, that is {sure} likely to be right."
-
-
-def lesson(spec: Spec, given: SchemeClass | None, answer: SchemeClass) -> list[str]:
-    """Paragraphs for someone who said `given`, or nothing, about a record of `answer`."""
-    if given is None:
-        return _described(spec, answer)
-    if given.name == answer.name:
-        return [f"You said {named(spec, given)}, and you were right.", *_described(spec, answer)]
-    said = f"You said {named(spec, given)}."
-    if spec.holds(given, answer):
-        return [f"{said[:-1]}, and it does belong to that group.", *_described(spec, answer)]
-    if answer.unusable:
-        return [said, *_described(spec, answer)]
-    if spec.is_group(given):
-        return [f"{said[:-1]}, but it does not belong to that group.", *_described(spec, answer)]
-    if given.unusable:
-        return [f"{said[:-1]}, but this one can be used as a record.", *_described(spec, answer)]
-    if not given.looks or not answer.looks:
-        return [said, *_described(spec, answer), *_described(spec, given)]
-    return [f"{said} {_credit(spec, given, answer)}".strip(), contrast(spec, answer, given)]
-
-
-def contrast(spec: Spec, first: SchemeClass, second: SchemeClass, *, briefly: bool = False) -> str:
-    """Differences that hold for all usual forms, then the main one between typical forms, or else form by form."""
-    one, other = _merged(_usual(first)), _merged(_usual(second))
-    if firm := _telling(spec, one, other)[:MOST_CONTRASTS]:
-        start = "Here is how they differ, though a photo may not show it."
-        sentences = [_whereas(spec, first, one, second, other, firm[:1])]
-        sentences += [f"The former has {_has(one, [each])}; the latter has {_has(other, [each])}." for each in firm[1:]]
-        typical, its = typical_pair(first, second)
-        if more := [each for each in _telling(spec, typical, its) if each not in firm][:1]:
-            plainer = more[0].ease > max(each.ease for each in firm)
-            place = MOST_CONTRASTS - 1 if plainer else MOST_CONTRASTS
-            sentences.insert(place, _whereas(spec, first, typical, second, its, more))
-        end = _exceptions(spec, firm, first, second)
-        return " ".join(sentences[:2] if briefly else [start, *sentences[:MOST_CONTRASTS], *end])
-    sentences = _form_by_form(spec, first, second)
-    if not sentences:
-        return "The features in the key cannot tell these two apart."
-    start = "How they differ depends on the form, and a photo may not show it."
-    end = _inseparable(spec, first, second)
-    return " ".join([*(sentences[:1] if briefly else [start, *sentences[:MOST_CONTRASTS]]), *end])
 
 
 def typical_pair(first: SchemeClass, second: SchemeClass) -> tuple[Look, Look]:
@@ -137,49 +76,52 @@ def _words(look: Look) -> set[str]:
     return set(look.name.lower().replace(",", " ").split()) - {"or", "and", "form"}
 
 
-def _form_by_form(spec: Spec, first: SchemeClass, second: SchemeClass) -> list[str]:
+def _firm(spec: Spec, first: SchemeClass, second: SchemeClass) -> Difference:
+    """What holds for all usual forms."""
+    one, other = _merged(_usual(first)), _merged(_usual(second))
+    return one, other, _telling(spec, one, other)[:MOST_CONTRASTS]
+
+
+def _one_by_one(spec: Spec, first: SchemeClass, second: SchemeClass, firm: Difference) -> list[Difference]:
+    """Each firm difference, and the main other one between the typical forms."""
+    (one, other, features), (typical, its) = firm, typical_pair(first, second)
+    found = [(one, other, [each]) for each in features]
+    if more := [each for each in _telling(spec, typical, its) if each not in features][:1]:
+        plainer = more[0].ease > max(each.ease for each in features)
+        found.insert(MOST_CONTRASTS - 1 if plainer else MOST_CONTRASTS, (typical, its, more))
+    return found[:MOST_CONTRASTS]
+
+
+def _form_by_form(spec: Spec, first: SchemeClass, second: SchemeClass) -> list[Difference]:
     """Forms of which the same would be said share a sentence."""
-    found: dict[tuple[str, str, str], tuple[Look, Look, list[Feature]]] = {}
+    found: dict[tuple[str, str, str], Difference] = {}
     for look in _usual(first):
         its = counterpart(first, look, second)
         if features := _telling(spec, look, its)[:2]:
             said = its.name, _has(look, features), _has(its, features)
             name = f"{found[said][0].name} or {look.name}" if said in found else look.name
             found[said] = Look(name, look.shown), its, features
-    return [_whereas(spec, first, look, second, its, features) for look, its, features in found.values()]
+    return list(found.values())[:MOST_CONTRASTS]
 
 
-def _inseparable(spec: Spec, first: SchemeClass, second: SchemeClass) -> list[str]:
-    """Names the forms that overlap, and says how their most typical values differ."""
-    if (pair := inseparable_pair(first, second)) is None:
-        return []
-    both = f"{capital(_form(spec, first, pair[0]))} and {_form(spec, second, pair[1])}"
+def _typically(spec: Spec, *pair: Look) -> Difference:
+    """How the most typical values of two forms that overlap differ."""
     one, other = (Look("", {name: values[:1] for name, values in look.shown.items()}) for look in pair)
-    sentences = [f"{both} cannot always be told apart by the features in the key."]
-    if features := _telling(spec, one, other)[:2]:
-        sentences.append(f"Typically the former has {_has(one, features)}; the latter has {_has(other, features)}.")
-    return sentences
+    return one, other, _telling(spec, one, other)[:2]
 
 
-def _exceptions(spec: Spec, features: Sequence[Feature], *classes: SchemeClass) -> list[str]:
-    """Names the unusual forms of which something just said is untrue."""
-    forms = []
+def _exceptions(spec: Spec, features: Sequence[Feature], *classes: SchemeClass) -> Iterator[str]:
+    """The unusual forms of which something just said is untrue."""
     for each in classes:
         usual = _merged(_usual(each)).shown
         for look in each.looks:
             if any(not set(look.shown.get(one.name, ())) <= set(usual[one.name]) for one in features):
-                forms.append(_form(spec, each, look))
-    return [f"{capital(listing(forms))} can differ from this."] if forms else []
+                yield _form(spec, each, look)
 
 
-def _described(spec: Spec, each: SchemeClass) -> list[str]:
-    """By its description or, without one, by the plainest features of its first form."""
-    if not (description := " ".join(each.description.split())):
-        look = each.looks[0] if each.looks and not each.unusable else Look("", {})
-        plain = sorted((feature for feature in spec.features if feature.name in look.shown), key=lambda one: -one.ease)
-        return [f"{capital(_clause(spec, each, look, plain[:MOST_CONTRASTS]))}."] if plain else []
-    start = f"What {named(spec, each)} means" if each.unusable else f"How to recognise {named(spec, each)}"
-    return [f"{start}: {description}{'' if description[-1] in '.!?' else '.'}"]
+def _plainest(spec: Spec, look: Look) -> list[Feature]:
+    shown = (feature for feature in spec.features if feature.name in look.shown)
+    return sorted(shown, key=lambda feature: -feature.ease)[:MOST_CONTRASTS]
 
 
 def _merged(looks: Sequence[Look]) -> Look:
@@ -193,16 +135,6 @@ def _telling(spec: Spec, one: Look, other: Look) -> list[Feature]:
     names = one.differences(other)
     features = [feature for feature in spec.features if feature.name in names]
     return sorted(features, key=lambda each: (len(one.shown[each.name]) + len(other.shown[each.name])) / each.ease)
-
-
-def _whereas(
-    spec: Spec, first: SchemeClass, one: Look, second: SchemeClass, other: Look, features: Sequence[Feature]
-) -> str:
-    return f"{capital(_clause(spec, first, one, features))}, whereas {_clause(spec, second, other, features)}."
-
-
-def _clause(spec: Spec, each: SchemeClass, look: Look, features: Sequence[Feature]) -> str:
-    return f"{_form(spec, each, look)} has {_has(look, features)}"
 
 
 def _form(spec: Spec, each: SchemeClass, look: Look) -> str:
@@ -223,7 +155,7 @@ def _either(phrases: Sequence[str]) -> str:
     return listing(phrases, "or")
 
 
-def _credit(spec: Spec, given: SchemeClass, answer: SchemeClass) -> str:
+def _shared(spec: Spec, given: SchemeClass, answer: SchemeClass) -> list[str]:
     """What the typical forms share."""
     one, other = typical_pair(answer, given)
     both = [each for each in spec.features if each.name in one.shown and each.name in other.shown]
@@ -232,5 +164,9 @@ def _credit(spec: Spec, given: SchemeClass, answer: SchemeClass) -> str:
     easiest = max(each.ease for each in spec.features)
     plain = sorted((each for each in same if each.ease > easiest / 2), key=lambda each: -each.ease)
     seen = [each.value(one.shown[each.name][0]).phrase for each in plain]
-    phrases = [phrase for phrase in seen if not phrase.startswith("no ")][:MOST_SHARED]
-    return f"You were partly right: both can have {listing(phrases)}." if phrases else ""
+    return [phrase for phrase in seen if not phrase.startswith("no ")][:MOST_SHARED]
+
+
+_PHRASES = named, listing, capital, voices, evidence, _form, _has
+_COMPARISONS = inseparable_pair, _firm, _one_by_one, _form_by_form, _typically, _exceptions, _plainest, _shared
+WORDS = Texts("learning/wording.jinja", *_PHRASES, *_COMPARISONS, SURE=SURE)

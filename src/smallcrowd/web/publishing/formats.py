@@ -1,16 +1,15 @@
-"""The formats that can be exported. A new one is a file and a line here."""
+"""The formats that can be exported. A new one is a function and a line here."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from django.conf import settings
 
-from smallcrowd.data.errors import some
 from smallcrowd.web.base.database import writing
 from smallcrowd.web.consensus.events import record_event
-from smallcrowd.web.publishing.archive import archive
+from smallcrowd.web.publishing.darwin_core import archive, nbn
 from smallcrowd.web.publishing.labels import labels
-from smallcrowd.web.publishing.nbn import nbn
+from smallcrowd.web.publishing.occurrences import REMARKS
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
 
 
@@ -41,17 +40,5 @@ def export(name: str, *, full: bool, by: str) -> Iterator[bytes]:
 
 def shortcomings(scheme: LiveScheme, name: str) -> list[str]:
     """What the receiver of this format is likely to object to."""
-    if name == "labels":
-        return []
-    usable, found = list(scheme.usable.values()), []
-    if unnamed := [each.name for each in usable if not each.scientific_name]:
-        found.append(f"The scheme gives no scientific_name for {some(unnamed)}, so the class's own name stands in.")
-    if not scheme.spec.publishing.publisher:
-        found.append("The scheme names no publisher under [publishing], so its own name stands in.")
-    if name == "dwca" and not settings.SITE.contact:
-        found.append("site.toml has no contact, so the archive gives no address for questions about the data.")
-    if not settings.SITE.url:
-        found.append("site.toml has no url, so the records do not link to their pages and photos.")
-    if name == "nbn" and (unkeyed := [each.name for each in usable if not each.taxon_id]):
-        found.append(f"The scheme gives no taxon_id, the UK Species Inventory's key, for {some(unkeyed, 2)}.")
-    return found
+    remarks = "" if name == "labels" else REMARKS.shortcomings(scheme, settings.SITE, name)
+    return remarks.split("\n\n") if remarks else []

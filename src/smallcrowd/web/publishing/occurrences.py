@@ -3,15 +3,15 @@
 import json
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
 from django.conf import settings
 from django.urls import reverse
 
-from smallcrowd.data.errors import count
-from smallcrowd.stopping.forecast import percent
 from smallcrowd.web.accounts.models import User
+from smallcrowd.web.base.texts import Texts
 from smallcrowd.web.consensus.models import VerdictStatus
 from smallcrowd.web.records.models import Photo, Record
 from smallcrowd.web.records.places import grid_reference, in_great_britain
@@ -21,6 +21,7 @@ from smallcrowd.web.records.stages import voices
 
 Row = dict[str, Any]
 _BATCH = 500
+REMARKS = Texts("publishing/remarks.jinja")
 _STATUSES: dict[str, str] = {
     VerdictStatus.CORRECT: "Accepted - correct",
     VerdictStatus.CONSIDERED_CORRECT: "Accepted - considered correct",
@@ -28,6 +29,7 @@ _STATUSES: dict[str, str] = {
 }
 
 
+@lru_cache(maxsize=1024)
 def one_line(text: str) -> str:
     """Neither XML nor most readers of tables can take control characters."""
     return " ".join("".join(each if each.isprintable() else " " for each in text).split())
@@ -77,15 +79,7 @@ def occurrences(scheme: LiveScheme, full: bool) -> Iterator[Row]:
 
 def _common(scheme: LiveScheme, row: Row, comment: str) -> Row:
     each, chosen, labels = scheme.of_code(row["answer"]), scheme.spec.publishing, row["n_labels"]
-    given, who = count(labels, "identification"), voices(labels, row["machine"])
-    if expert := row["verdict_status"]:
-        first, second = ("Verified", "Confirmed") if row["by_expert"] else ("Found plausible", "Found so")
-        seconded = f" {second} by {count(row['confirmations'], 'other expert')}." * bool(row["confirmations"])
-        remarks = f"{first} by an expert from photos.{seconded}"
-        remarks += f" Volunteers gave {given}." + f" The expert's comment: {comment}" * bool(comment)
-    else:
-        by = f"the consensus of {given}{who.removeprefix('volunteers')}" if labels else f"{who} alone"
-        remarks = f"Accepted from photos by {by}: {percent(row['probability'])} likely to be right."
+    expert, who = row["verdict_status"], voices(labels, row["machine"])
     verifier = "expert" if row["by_expert"] else None if expert else "crowd" if labels else "machine"
     status = _STATUSES[expert] if expert else chosen.crowd_status if labels else "Unconfirmed - not reviewed"
     probability = None if expert else float(f"{row['probability']:.6g}")
@@ -108,7 +102,7 @@ def _common(scheme: LiveScheme, row: Row, comment: str) -> Row:
         "geodeticDatum": "EPSG:4326",
         "identifiedBy": f"{'An expert' if expert else who.capitalize()} of {scheme.spec.name}",
         "identificationVerificationStatus": status,
-        "identificationRemarks": remarks,
+        "identificationRemarks": REMARKS.identification(row, who, comment),
         "dynamicProperties": json.dumps({"verifiedBy": verifier, "probability": probability, "labels": labels}),
     }
 

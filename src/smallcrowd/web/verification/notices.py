@@ -10,9 +10,9 @@ from django.core import signing
 from django.db.models import QuerySet
 from django.urls import reverse
 
-from smallcrowd.data.errors import count
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.base.database import writing
+from smallcrowd.web.base.texts import Texts
 from smallcrowd.web.consensus.drift import doubted_tasks, finding
 from smallcrowd.web.consensus.models import Drift
 from smallcrowd.web.jobs.queue import enqueue, job
@@ -23,6 +23,7 @@ from smallcrowd.web.verification.models import Post
 
 REPLY_DAYS = 30
 _SALT = "reply to an expert"
+_LETTERS = Texts("verification/notices.jinja", finding, SITE_SLUG=SITE_SLUG)
 
 
 def reply_token(question: Post) -> str:
@@ -53,12 +54,10 @@ def mail_post(post: str, user: int) -> None:
     if found is None or (reader := _reader(user, Role.EXPERT if found.by_recorder else Role.VOLUNTEER)) is None:
         return
     if found.by_recorder:
-        subject, body = "A recorder has written about a record", f"{found.record.recorder.name} writes:"
         link = "See the record, and reply", reverse("discussion", args=[found.record_id])
     else:
-        subject, body = "An expert has written about your record", "An expert writes:"
         link = "Reply here, without signing in", reverse("reply", args=[reply_token(found)])
-    mail.send(reader, subject, f"{body}\n\n{found.text}", uuid.uuid5(found.pk, str(user)), link)
+    mail.send(reader, _LETTERS.post(found), uuid.uuid5(found.pk, str(user)), link)
 
 
 @job
@@ -66,9 +65,8 @@ def mail_report(report: int, user: int) -> None:
     """Coordinators get these even if they want no feedback, and are spared what was said: it may be abusive."""
     found = Report.objects.filter(pk=report, record__task__paused=False).first()
     if found and (reader := _coordinators().filter(pk=user).first()):
-        body = "Someone has reported a record as offensive, private or stolen. It stays on the site until you hide it."
         token = uuid.uuid5(found.record_id, f"report {report} {user}")
-        mail.send(reader, "A record was reported", body, token, ("See the reports", reverse("reports")), optional=False)
+        mail.send(reader, _LETTERS.report(), token, ("See the reports", reverse("reports")), optional=False)
 
 
 @job
@@ -83,14 +81,7 @@ def mail_drift(drift: int) -> None:
 def mail_drift_to(drift: int, user: int) -> None:
     found = Drift.objects.select_related("project").filter(pk=drift).first()
     if found and (reader := _coordinators().filter(pk=user).first()):
-        project = found.project
-        name = "the site's records" if project.slug == SITE_SLUG else f"the project {project.slug}"
-        body = (
-            f"{finding(found)} Volunteers' answers are no longer accepted in {name}. Experts decide everything "
-            "until verdicts from after the fall certify the target again.\n\n"
-            f"The fall most likely began on {found.began_at:%d %b %Y}. The dashboard lists "
-            f"{count(doubted_tasks(project).count(), 'answer')} accepted since then, and can reopen them."
-        )
+        letter = _LETTERS.drift(found, doubted_tasks(found.project).count())
         token = uuid.uuid5(uuid.NAMESPACE_OID, f"drift {found.noticed_at} {drift} {user}")
-        link = "See the dashboard", reverse("project", args=[project.slug])
-        mail.send(reader, f"Accuracy has fallen in {name}", body, token, link, optional=False)
+        link = "See the dashboard", reverse("project", args=[found.project.slug])
+        mail.send(reader, letter, token, link, optional=False)

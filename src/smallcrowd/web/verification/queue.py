@@ -5,23 +5,20 @@ leaves out the `BLIND` tasks, which an expert meets one at a time and without a 
 """
 
 import uuid
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import date
 
 from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, When
 from django.db.models.functions import Coalesce
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import require
-from smallcrowd.web.accounts.models import Role, User, named_like
+from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.base.database import marks
 from smallcrowd.web.base.spelling import search_words
 from smallcrowd.web.consensus.gold import expert_queue
-from smallcrowd.web.consensus.models import Project, Task, VerdictStatus
+from smallcrowd.web.consensus.models import Project, Task
 from smallcrowd.web.records.models import Record
-from smallcrowd.web.records.places import Place
-from smallcrowd.web.records.public import near
 from smallcrowd.web.records.words import among, having_all, ids_if_few
 
 BLIND = Q(verdict_status="") & (Q(audit=True) | Q(reopened=True) | Q(label__isnull=True))
@@ -63,46 +60,10 @@ def answered(user: User, project: Project) -> QuerySet[Task]:
     return tasks.order_by("-answered_at", "-pk")
 
 
-@dataclass(frozen=True)
-class Search:
-    """All that is given must hold."""
-
-    codes: tuple[int, ...] = ()
-    near: Place | None = None
-    km: float = 10
-    since: date | None = None
-    until: date | None = None
-    recorder: str = ""
-    words: str = ""
-    """A record's address or id, or words for `having_all`."""
-    codes_named: tuple[int, ...] = ()
-    """The classes with all of `words` in their names. Their records match too."""
-    status: str = ""
-    """A `VerdictStatus`, or `accepted` for the crowd's answers."""
-
-    def apply(self, tasks: QuerySet[Task]) -> QuerySet[Task]:
-        tests = {"record__seen_on__gte": self.since, "record__seen_on__lte": self.until}
-        tasks = tasks.filter(**{test: value for test, value in tests.items() if value})
-        if self.codes:
-            tasks = tasks.alias(shown=PROPOSED).filter(shown__in=self.codes)
-        if self.status:
-            tasks = tasks.filter(verdict_status=self.status if self.status in VerdictStatus.values else "")
-        if self.recorder:
-            tasks = tasks.filter(owner__in=User.objects.filter(named_like(self.recorder)).values("worker"))
-        if self.near:
-            # By the exact place, which experts may see. A grid square or a vague place adds its own radius.
-            km = self.km + (self.near.uncertainty or 0) / 1000
-            tasks = near(tasks, self.near.latitude, self.near.longitude, km, of="record__")
-        with suppress(ValueError):
-            return tasks.filter(key=str(uuid.UUID(self.words.strip("/").rpartition("/")[2])))
-        return _with_words(tasks, self.words, self.codes_named) if self.words else tasks
-
-    @property
-    def by_class(self) -> bool:
-        return bool(self.codes or self.codes_named)
-
-
-def _with_words(tasks: QuerySet[Task], text: str, codes: tuple[int, ...]) -> QuerySet[Task]:
+def with_words(tasks: QuerySet[Task], text: str, codes: Sequence[int]) -> QuerySet[Task]:
+    """`text` is a record's address or id, or words for `having_all`. Records of the classes `codes` match too."""
+    with suppress(ValueError):
+        return tasks.filter(key=str(uuid.UUID(text.strip("/").rpartition("/")[2])))
     if not (words := search_words(text)):
         return tasks.none()
     found, few = having_all(words)

@@ -12,7 +12,7 @@ from smallcrowd.web.accounts.models import User
 from smallcrowd.web.guide.key import compared
 from smallcrowd.web.learning import feedback
 from smallcrowd.web.learning.models import Standing
-from smallcrowd.web.learning.wording import lesson
+from smallcrowd.web.learning.wording import WORDS
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
 from smallcrowd.web.schemes.reader import remarks_on
@@ -42,8 +42,8 @@ def feedback_on(record_id: uuid.UUID, user: Any) -> dict[str, Any]:
         shown = {"sent": current, "earlier": sent[len(current) :], "nearby": feedback.receipt_for(scheme, record)}
         shown["coming"] = bool(sent or now.status) and not current and not record.task.paused
     elif answer is not None and given is not None:
-        shown = {"paragraphs": lesson(scheme.spec, scheme.of_code(given), scheme.of_code(answer))}
-    if answer is not None and (shown.get("sent") or shown.get("paragraphs")):
+        shown = {"lesson": WORDS.lesson(scheme.spec, scheme.of_code(given), scheme.of_code(answer))}
+    if answer is not None and (shown.get("sent") or shown.get("lesson")):
         shown["drawn"] = compared(scheme, answer, given)
     return shown
 

@@ -2,24 +2,33 @@
 
 import math
 from collections.abc import Callable, Sequence
-from datetime import date
 from typing import Any
 
+from smallcrowd.web.consensus.figures import Period
+from smallcrowd.web.pages.templatetags.site import duration
+
 LEFT, RIGHT, TOP, BOTTOM = 46, 350, 12, 150
+_ACCURACIES, _PERCENT = ("recent", "accuracy"), "{:.0%}".format
+FIGURES: dict[str, Callable[[float], str]] = {
+    **dict.fromkeys([*_ACCURACIES, "saved"], _PERCENT),
+    "labels_per_task": lambda value: f"{round(value, 1):g}",
+    "backlog": "{:,.0f}".format,
+    "median_hours": duration,
+}
+"""Those of a period that have a chart, and how each is written."""
 
 
-def line_chart(
-    days: Sequence[date],
-    values: Sequence[float | None],
-    write: Callable[[float], str],
-    *,
-    share: bool = False,
-    target: float | None = None,
-    intervals: Sequence[tuple[float, float]] = (),
-) -> dict[str, Any]:
+def line_chart(periods: Sequence[Period], figure: str, target: float | None) -> dict[str, Any]:
+    """Only an accuracy has a band, and a line at the target."""
+    days, values = [each.start for each in periods], [getattr(each, figure) for each in periods]
+    write, intervals = FIGURES[figure], []
+    if figure in _ACCURACIES:
+        values, intervals = [each.share for each in values], [each.interval for each in values]
+    else:
+        target = None
     known = [(place, value) for place, value in enumerate(values) if value is not None]
     spans = [(place, *intervals[place]) for place, _ in known] if intervals else []
-    low, high = 0.0, 1.0 if share else _round_up(max((value for _, value in known), default=0))
+    low, high = 0.0, 1.0 if write is _PERCENT else _round_up(max((value for _, value in known), default=0))
     if target is not None:
         lowest = min([target - 0.05, *(value for _, value in known), *(span[1] for span in spans[-1:])])
         low = max(0.0, math.floor(lowest * 5) / 5)

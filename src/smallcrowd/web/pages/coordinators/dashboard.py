@@ -1,7 +1,7 @@
 """How a project is doing: the site's own, or any other in its database."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from django.http import HttpResponse
@@ -20,10 +20,9 @@ from smallcrowd.web.consensus.refitting import is_refitting
 from smallcrowd.web.consensus.settings import Settings
 from smallcrowd.web.consensus.snapshots import snapshot
 from smallcrowd.web.jobs.models import Job
-from smallcrowd.web.pages.coordinators.charts import line_chart
+from smallcrowd.web.pages.coordinators.charts import FIGURES, line_chart
 from smallcrowd.web.pages.shared.forms import done
 from smallcrowd.web.pages.shared.lookups import page_of
-from smallcrowd.web.pages.templatetags.site import duration
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.scheme import SITE_SLUG, current_scheme
 from smallcrowd.web.verification.queue import waiting_for
@@ -34,9 +33,8 @@ MOST_CLASSES_SHOWN = 25
 @allow(Role.COORDINATOR)
 def dashboard(request: SignedIn, slug: str = SITE_SLUG) -> HttpResponse:
     project = get_object_or_404(Project, slug=slug)
-    kept, more = snapshot(figures, project), rules.gold_still_needed(project)
-    seen, drift = kept.value, latest_drift(project)
-    certified, accuracy = rules.is_certified(project), seen.overall.accuracy
+    kept, drift, certified = snapshot(figures, project), latest_drift(project), rules.is_certified(project)
+    seen, accuracy = kept.value, kept.value.overall.accuracy
     # A certified rule may promise more than the project asks, and the audit counts what it promised.
     promise = Settings(**Settings.promised_by(rules.rule_of(project))) if certified else Settings.of(project)
     shown = {
@@ -52,8 +50,7 @@ def dashboard(request: SignedIn, slug: str = SITE_SLUG) -> HttpResponse:
         "taken_at": kept.taken_at,
         **_waiting(request.user, project),
         "machine": _machine(project),
-        "more": more,
-        "goal": seen.audited + (more or 0),
+        "more": rules.gold_still_needed(project),
         "drift": drift,
         "finding": drift and finding(drift),
         "doubted": doubted_tasks(project).count() if drift else 0,
@@ -61,7 +58,8 @@ def dashboard(request: SignedIn, slug: str = SITE_SLUG) -> HttpResponse:
         "worst_accuracy": accuracy.right / max(accuracy.checked + seen.audit_unsure, 1),
         # Drawing these takes longer than the rest of the page, so it is done once for each snapshot.
         "plots_kept": 3600 if kept.taken_at else 0,
-        "charts": lambda: list(_charts(seen, promise)),
+        "charts": lambda: {name: line_chart(seen.periods, name, promise.target_accuracy) for name in FIGURES},
+        "recent": RECENT,
         "confusion": lambda: _confusion(seen, class_namer(project)),
     }
     return render(request, "coordinators/dashboard.html", shown)
@@ -100,33 +98,6 @@ def _machine(project: Project) -> dict[str, Any]:
         return {}
     without = None if pair.fallback is pair.main else rules.forecast_of(pair.fallback)
     return {"votes": rules.reads_embeddings(pair.main), "unseen": unembedded(project).count(), "without": without}
-
-
-def _charts(seen: Figures, promise: Settings) -> Iterator[dict[str, Any]]:
-    days, percent = [each.start for each in seen.periods], "{:.0%}".format
-    which = " that would have been accepted, the share that an expert agreed with"
-    if promise.overall:
-        which = ", the share that would have ended up right without the audit"
-    for field, title, records in (
-        ("recent", "Recent accuracy", f"the last {RECENT} audited records"),
-        ("accuracy", "Audited accuracy", "all audited records under this promise"),
-    ):
-        found = [getattr(each, field) for each in seen.periods]
-        shares, bands = [each.share for each in found], [each.interval for each in found]
-        drawn = line_chart(days, shares, percent, share=True, target=promise.target_accuracy, intervals=bands)
-        yield {"title": title, "about": f"Of {records}{which}. The band is a 95% interval.", **drawn}
-    for field, title, about, write in (
-        ("saved", "Expert work saved", "The share of answers that needed no expert.", percent),
-        ("labels_per_task", "Identifications per record", "For answered records, the audit's included.", _tenths),
-        ("backlog", "Backlog", "Records without an answer.", "{:,.0f}".format),
-        ("median_hours", "Time to an answer", "The median, from sending a record to its answer.", duration),
-    ):
-        values = [getattr(each, field) for each in seen.periods]
-        yield {"title": title, "about": about, **line_chart(days, values, write, share=write is percent)}
-
-
-def _tenths(value: float) -> str:
-    return f"{round(value, 1):g}"
 
 
 def _confusion(seen: Figures, name: Callable[[str], str]) -> dict[str, Any]:

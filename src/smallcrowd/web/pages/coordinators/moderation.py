@@ -4,7 +4,7 @@ import uuid
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import Q
+from django.db.models import Case, Q, When
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
@@ -13,19 +13,17 @@ from smallcrowd.web.accounts import actions as accounts
 from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role, User, named_like
 from smallcrowd.web.consensus.discounts import effect_of_discounting
-from smallcrowd.web.consensus.models import Event, Label, Task
+from smallcrowd.web.consensus.models import Event
 from smallcrowd.web.consensus.snapshots import snapshot
 from smallcrowd.web.jobs.models import Job
 from smallcrowd.web.jobs.queue import retry_failed
 from smallcrowd.web.pages.coordinators.forms import reason_in
 from smallcrowd.web.pages.shared.forms import done, telling
 from smallcrowd.web.pages.shared.log_wording import describe_events
-from smallcrowd.web.pages.shared.lookups import find_record, note_told, page_of
-from smallcrowd.web.pages.shared.stale_forms import about_person, unchanged
+from smallcrowd.web.pages.shared.lookups import find_record, note_told, page_of, with_covers
+from smallcrowd.web.pages.shared.stale_forms import unchanged
 from smallcrowd.web.records.models import Record
-from smallcrowd.web.records.public import cover_photos
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
-from smallcrowd.web.records.stages import stage_of
 from smallcrowd.web.verification import moderation
 from smallcrowd.web.verification.accuracy import NO_WORK, work_by_worker, work_of
 
@@ -53,7 +51,7 @@ def person(request: SignedIn, user_id: int) -> HttpResponse:
     if request.method != "POST":
         return _page(request, scheme, found)
     with telling(request):
-        with unchanged(request, about_person(found)):
+        with unchanged(request, Event.objects.filter(task__isnull=True, detail__worker=found.worker)):
             said = _act_on(request, found, action, reason_in(request.POST))
         messages.success(request, said)
     now = User.objects.get(pk=request.user.pk)
@@ -61,32 +59,21 @@ def person(request: SignedIn, user_id: int) -> HttpResponse:
 
 
 def _page(request: SignedIn, scheme: LiveScheme, found: User) -> HttpResponse:
+    identifications = "identifications" in request.GET
+    if identifications:
+        records = Record.objects.filter(task__labels__worker=found.worker).order_by("-task__labels")
+        # An open record's identifications stay hidden, since a coordinator may yet have to give their own.
+        records = records.annotate(said=Case(When(task__answered_at__isnull=False, then="task__labels__label")))
+    else:
+        records = found.records.order_by("-task")
+    page = page_of(request, records.select_related("task"), 20)
+    note_told(request.user, [each.task_id for each in page if each.task.answered_at])
     given, checked, right = work_of(scheme.project, found)
     shown: dict[str, Any] = {"person": found, "roles": Role.choices, "given": given, "checked": checked, "right": right}
     shown |= {"discounted": scheme.project.discounts.filter(worker=found.worker).exists()}
     shown |= {"records": found.records.count(), "showing": found.records.filter(task__paused=False).exists()}
     shown |= {"hidden_with_all": found.records.filter(hidden_with_all__isnull=False).count()}
-    if "identifications" in request.GET:
-        labels = Label.objects.filter(worker=found.worker, task__record__isnull=False).select_related("task__record")
-        page = page_of(request, labels.order_by("-pk"), 20)
-        listed = [(label.task, label.label) for label in page]
-    else:
-        tasks = Task.objects.filter(record__recorder=found).select_related("record")
-        page = page_of(request, tasks.order_by("-pk"), 20)
-        listed = [(task, None) for task in page]
-    # An open record's identifications stay hidden, since a coordinator may yet have to give their own.
-    note_told(request.user, [task.pk for task, _ in listed if task.answered_at])
-    covers = cover_photos(task.record.id for task, _ in listed)
-    shown["rows"] = [
-        {
-            "record": task.record,
-            "photo": covers.get(task.record.id),
-            "stage": stage_of(task, scheme),
-            "said": scheme.of_code(code) if code is not None and task.answered_at else None,
-        }
-        for task, code in listed
-    ]
-    shown |= {"page": page, "identifications": "identifications" in request.GET}
+    shown |= {"page": page, "rows": with_covers(page), "identifications": identifications}
     return render(request, "coordinators/person.html", shown)
 
 
@@ -124,9 +111,7 @@ def reports(request: SignedIn) -> HttpResponse:
     records = Record.objects.filter(task__paused=True) if hidden else moderation.reported()
     records = records.select_related("recorder", "task").prefetch_related("reports__reporter")
     page = page_of(request, records.order_by("created_at", "pk"))
-    covers = cover_photos(each.id for each in page)
-    rows = [{"record": each, "photo": covers.get(each.id)} for each in page]
-    return render(request, "coordinators/reports.html", {"page": page, "rows": rows, "hidden": hidden})
+    return render(request, "coordinators/reports.html", {"page": page, "rows": with_covers(page), "hidden": hidden})
 
 
 @allow(Role.COORDINATOR, "GET", "POST", versioned=True)
@@ -139,8 +124,7 @@ def hide(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
                 moderation.hide_records(request.user, records, action == "hide", reason_in(request.POST))
             return done(request, "The record is hidden." if action == "hide" else "The record is shown.", "reports")
         return redirect("hide", record_id)
-    rows = [{"record": record, "photo": cover_photos([record_id]).get(record_id)}]
-    return render(request, "coordinators/reports.html", {"rows": rows, "single": True})
+    return render(request, "coordinators/reports.html", {"rows": with_covers([record]), "single": True})
 
 
 @allow(Role.COORDINATOR, "GET", "POST")

@@ -13,18 +13,20 @@ from smallcrowd.data.errors import InputError, collecting_warnings
 from smallcrowd.io.read import describe_aside, read_labels
 from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role
+from smallcrowd.web.consensus.models import Event
 from smallcrowd.web.consensus.refitting import request_preview
 from smallcrowd.web.consensus.rules import forecast_of, rule_of
 from smallcrowd.web.consensus.settings import Settings
 from smallcrowd.web.pages.coordinators.forms import ImportForm, PolicyForm, SchemeForm, reason_in
 from smallcrowd.web.pages.shared.forms import done
-from smallcrowd.web.pages.shared.stale_forms import Stale, about_scheme, unchanged
+from smallcrowd.web.pages.shared.stale_forms import Stale, unchanged
 from smallcrowd.web.records.past import import_labels
 from smallcrowd.web.records.scheme import current_scheme, match_classes, update_scheme
 from smallcrowd.web.schemes.reader import parse_scheme, with_policy
 
 MOST_IMPORTED = 200_000
 """Labels in one import from a page. An import holds up other writers, so larger ones belong to a quiet hour."""
+_SCHEME_CHANGES = Event.objects.filter(task__isnull=True, action="scheme changed")
 
 
 @allow(Role.COORDINATOR, "GET", "POST", versioned=True)
@@ -34,7 +36,7 @@ def policy(request: SignedIn, preview_id: int | None = None) -> HttpResponse:
     form = PolicyForm(request.POST or None, initial=vars(scheme.spec.policy) | proposal)
     if form.is_bound:
         try:
-            with unchanged(request, about_scheme()):
+            with unchanged(request, _SCHEME_CHANGES):
                 if form.is_valid():
                     source, old = with_policy(current_scheme().source, form.cleaned_data), vars(scheme.spec.policy)
                     if "save" in request.POST:
@@ -89,7 +91,7 @@ def scheme_file(request: SignedIn, preview_id: int | None = None) -> HttpRespons
     form = SchemeForm(request.POST or None, initial={"source": current_scheme().source} | proposal)
     if form.is_bound:
         try:
-            with unchanged(request, about_scheme()):
+            with unchanged(request, _SCHEME_CHANGES):
                 if form.is_valid():
                     source = form.cleaned_data["source"].replace("\r\n", "\n")
                     if "preview" not in request.POST:

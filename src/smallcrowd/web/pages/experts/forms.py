@@ -3,15 +3,17 @@
 from typing import Any
 
 from django import forms
+from django.db.models import QuerySet
 
+from smallcrowd.web.accounts.models import User, named_like
 from smallcrowd.web.base.spelling import search_words
-from smallcrowd.web.consensus.models import SURE, VerdictStatus
+from smallcrowd.web.consensus.models import SURE, Task, VerdictStatus
 from smallcrowd.web.pages.shared.forms import DatesAndPlace, NumberChoice
+from smallcrowd.web.records.public import near
 from smallcrowd.web.records.scheme import LiveScheme
-from smallcrowd.web.verification.queue import Search
+from smallcrowd.web.verification.queue import PROPOSED, with_words
 
-DISTANCES = (10, 1, 25, 50, 100, 250)
-"""The default first."""
+DISTANCES, USUAL_DISTANCE = (1, 10, 25, 50, 100, 250), 10
 
 
 class SearchForm(DatesAndPlace):
@@ -31,22 +33,49 @@ class SearchForm(DatesAndPlace):
     def __init__(self, scheme: LiveScheme, data: Any) -> None:
         super().__init__(data)
         self.scheme = scheme
-        self.classes = scheme.choices(scheme.classes)
-        self.fields["what"].choices = self.classes  # type: ignore[attr-defined]
+        self.fields["what"].choices = scheme.choices(scheme.classes)  # type: ignore[attr-defined]
 
-    def search(self) -> Search:
-        """A class's whole name in the search box is the same as choosing it."""
-        chosen, scheme = self.cleaned_data, self.scheme
-        code, words = chosen["what"], chosen["q"]
-        if code is None and (key := scheme.key_of(words)):
-            code, words = scheme.codes[key], ""
-        typed, named = search_words(words), list[int]()
+    def clean_km(self) -> int:
+        return self.cleaned_data["km"] or USUAL_DISTANCE
+
+    def clean(self) -> None:
+        """A class's whole name in the search box is the same as choosing it. Part of one adds its records."""
+        scheme, code, text = self.scheme, self.cleaned_data.get("what"), self.cleaned_data.get("q", "")
+        if code is None and (key := scheme.key_of(text)):
+            code, text = scheme.codes[key], ""
+        self.codes = () if code is None else scheme.codes_within(code)
+        self.words, self.codes_named, typed = text, list[int](), search_words(text)
         for key, each in scheme.classes.items() if typed else ():
             name = " ".join(search_words(f"{each.name} {each.scientific_name}"))
-            named += scheme.codes_within(scheme.codes[key]) if all(word in name for word in typed) else ()
-        plain = {name: chosen[name] for name in ("near", "since", "until", "recorder", "status")}
-        plain["km"] = chosen["km"] or DISTANCES[0]
-        return Search(() if code is None else scheme.codes_within(code), words=words, codes_named=tuple(named), **plain)
+            if all(word in name for word in typed):
+                self.codes_named += scheme.codes_within(scheme.codes[key])
+
+    @property
+    def by_class(self) -> bool:
+        return self.is_valid() and bool(self.codes or self.codes_named)
+
+    @property
+    def narrows(self) -> bool:
+        return not self.is_valid() or self.cleaned_data["km"] != USUAL_DISTANCE or bool(set(self.changed_data) - {"km"})
+
+    def apply(self, tasks: QuerySet[Task]) -> QuerySet[Task]:
+        """All that is given must hold."""
+        if not self.is_valid():
+            return tasks.none()
+        chosen = self.cleaned_data
+        tests = {"record__seen_on__gte": chosen["since"], "record__seen_on__lte": chosen["until"]}
+        tasks = tasks.filter(**{test: value for test, value in tests.items() if value})
+        if self.codes:
+            tasks = tasks.alias(shown=PROPOSED).filter(shown__in=self.codes)
+        if status := chosen["status"]:
+            tasks = tasks.filter(verdict_status="" if status == "accepted" else status)
+        if chosen["recorder"]:
+            tasks = tasks.filter(owner__in=User.objects.filter(named_like(chosen["recorder"])).values("worker"))
+        if place := chosen["near"]:
+            # By the exact place, which experts may see. A grid square or a vague place adds its own radius.
+            km = chosen["km"] + (place.uncertainty or 0) / 1000
+            tasks = near(tasks, place.latitude, place.longitude, km, of="record__")
+        return with_words(tasks, self.words, self.codes_named) if self.words else tasks
 
 
 class VerdictForm(forms.Form):

@@ -4,7 +4,7 @@ import uuid
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import F, QuerySet
+from django.db.models import F
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -13,59 +13,40 @@ from smallcrowd.data.errors import InputError, count
 from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.consensus.models import Task, VerdictStatus
-from smallcrowd.web.pages.experts.forms import DISTANCES, ConfirmForm, SearchForm
+from smallcrowd.web.pages.experts.forms import ConfirmForm, SearchForm
 from smallcrowd.web.pages.shared.log_wording import events_for_experts
-from smallcrowd.web.pages.shared.lookups import note_told, page_of, search_query
+from smallcrowd.web.pages.shared.lookups import note_told, page_of, search_query, with_covers
 from smallcrowd.web.pages.shared.stale_forms import unchanged
-from smallcrowd.web.records.public import cover_photos
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
-from smallcrowd.web.records.stages import queue_reason, stage_of
 from smallcrowd.web.verification import verdicts
 from smallcrowd.web.verification.flags import Flags
-from smallcrowd.web.verification.queue import BLIND, Search, answered, may_judge_own, waiting_for
+from smallcrowd.web.verification.queue import BLIND, answered, may_judge_own, waiting_for
 
 PAGE, PAGES_AHEAD = 24, 3
 _SHOWN = (
     *("key", "owner", "paused", "suspended", "queried", "priority", "wait_cause", "wants_labels", "n_labels", "label"),
     *("probability", "answer", "answered_at", "gold", "gold_by", "verdict_status", "plausible_label", "machine"),
-    *("record__seen_on", "record__place", "record__latitude", "record__longitude"),
+    *("record__seen_on", "record__place", "record__latitude", "record__longitude", "record__task"),
 )
-
-
-def found_by(form: SearchForm, tasks: QuerySet[Task]) -> QuerySet[Task]:
-    return form.search().apply(tasks) if form.is_valid() else tasks.none()
 
 
 @allow(Role.EXPERT, versioned=True)
 def queue(request: SignedIn) -> HttpResponse:
     scheme, user = current_scheme(), request.user
     form, closed, grid = SearchForm(scheme, request.GET), "answered" in request.GET, "photos" in request.GET
-    tasks = found_by(form, (answered if closed else waiting_for)(user, scheme.project))
-    search = form.search() if form.is_valid() else None
+    tasks, narrowed = form.apply((answered if closed else waiting_for)(user, scheme.project)), form.narrows
     found, more = (tasks.exclude(BLIND) if grid else tasks).values_list("pk", flat=True), False
-    if closed or grid or search != Search():
+    if closed or grid or narrowed:
         found, more = _first_of(request, found)
     page = page_of(request, found, PAGE)
     ids = list(page)
     loaded = Task.objects.select_related("record").only(*_SHOWN).annotate(name=F("record__recorder__name")).in_bulk(ids)
     listed = [loaded[each] for each in ids if each in loaded]
-    by_class = search is not None and search.by_class
-    if (closed or grid or by_class) and any(task.wants_labels for task in listed):
+    if (closed or grid or form.by_class) and any(task.wants_labels for task in listed):
         note_told(user, ids)
-    covers, query = cover_photos(task.record.id for task in listed), search_query(request)
-    rows: list[dict[str, Any]] = [
-        {
-            "task": task,
-            "photo": covers.get(task.record.id),
-            "url": f"{request.path}{task.key}/{query}",
-            "reason": queue_reason(task),
-            "stage": stage_of(task, scheme) if closed else None,
-        }
-        for task in listed
-    ]
-    shown = {"page": page, "rows": rows, "answered": closed, "grid": grid, "form": form, "query": query[1:]}
-    shown |= {"narrowed": search != Search(), "by_class": by_class, "more": more}
-    shown |= {"distances": sorted(DISTANCES), "statuses": form.fields["status"].choices}  # type: ignore[attr-defined]
+    rows = with_covers([task.record for task in listed])
+    shown = {"page": page, "rows": rows, "answered": closed, "grid": grid, "form": form}
+    shown |= {"narrowed": narrowed, "more": more, "query": search_query(request)}
     if grid:
         _propose(request, scheme, rows)
         shown["confirm"] = ConfirmForm(initial={"status": VerdictStatus.CONSIDERED_CORRECT}, auto_id="confirm_%s")
@@ -83,10 +64,10 @@ def _first_of(request: HttpRequest, ids: Any) -> tuple[Any, bool]:
 def _propose(request: SignedIn, scheme: LiveScheme, rows: list[dict[str, Any]]) -> None:
     user, flags = request.user, Flags(scheme)
     own_allowed = may_judge_own(user)
-    confirmed = Task.objects.filter(pk__in=[row["task"].pk for row in rows], confirmations__by=user.worker)
+    confirmed = Task.objects.filter(pk__in=[row["record"].task_id for row in rows], confirmations__by=user.worker)
     done = set(confirmed.values_list("pk", flat=True))
     for row in rows:
-        task = row["task"]
+        task = row["record"].task
         code = task.verdict if task.verdict_status else task.label
         if code is not None:
             each = scheme.of_code(code)

@@ -7,8 +7,8 @@ from django.contrib import messages
 from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.template.loader import render_to_string
 from django.urls import reverse
-from django.utils.html import format_html
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import SignedIn, allow
@@ -16,16 +16,15 @@ from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.base.errors import Conflict
 from smallcrowd.web.consensus.models import SURE, Task, VerdictStatus
 from smallcrowd.web.consensus.store import changing
-from smallcrowd.web.learning.mail import wants_mail
 from smallcrowd.web.pages.experts.forms import ReopenForm, SearchForm, VerdictForm
-from smallcrowd.web.pages.experts.queue import found_by
+from smallcrowd.web.pages.shared.discussion import thread_of
 from smallcrowd.web.pages.shared.forms import PostForm, done
 from smallcrowd.web.pages.shared.log_wording import describe_events, events_for_experts
-from smallcrowd.web.pages.shared.lookups import find_record, map_of, note_told, photos_of, search_query, votes_on
+from smallcrowd.web.pages.shared.lookups import find_record, map_of, note_told, search_query, votes_on
 from smallcrowd.web.pages.shared.stale_forms import unchanged
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
-from smallcrowd.web.records.stages import queue_reason, stage_of
+from smallcrowd.web.records.stages import stage_of
 from smallcrowd.web.verification import verdicts
 from smallcrowd.web.verification.accuracy import track_record
 from smallcrowd.web.verification.flags import Flags
@@ -70,17 +69,13 @@ def _replaces_nothing(user: User, record: Record, code: int | None, status: Verd
 
 
 def _saved(user: User, scheme: LiveScheme, record: Record, label: str, status: VerdictStatus, confirmed: bool) -> str:
-    what = status.value
+    shown = {"record": record, "status": status, "sure": status in SURE, "confirmed": confirmed}
+    shown["replaced"] = record.task.gold_by not in ("", user.worker) and not confirmed
     if status != VerdictStatus.UNABLE_TO_VERIFY:
         remarks = [status.value] * (status != VerdictStatus.CORRECT)
         remarks += [flag[0].lower() + flag[1:] for flag in Flags(scheme).as_class(record, scheme.codes[label])]
-        what = scheme.classes[label].name + f" ({'; '.join(remarks)})" * bool(remarks)
-    replaced = record.task.gold_by not in ("", user.worker) and not confirmed
-    text = "Your {} is saved: {}." + " It replaces your colleague's, which stays on record." * replaced
-    text += ' <a href="{}">See the votes, or change it</a>'
-    text += ' · <a href="{}">Edit the feedback</a>' * (status in SURE and not confirmed)
-    links = reverse("review", args=[record.id]), reverse("write_feedback", args=[record.id])
-    return format_html(text, "confirmation" if confirmed else "verdict", what, *links)
+        shown |= {"answer": scheme.classes[label], "remarks": remarks}
+    return render_to_string("experts/saved.html", shown)
 
 
 def _page(request: SignedIn, record_id: uuid.UUID, error: InputError | None = None, **kept: Any) -> HttpResponse:
@@ -94,20 +89,9 @@ def _page(request: SignedIn, record_id: uuid.UUID, error: InputError | None = No
         note_told(user, [task.pk])
     flags = Flags(scheme)
     unusual = [(key, each, flags.as_class(record, scheme.codes[key])) for key, each in scheme.usable.items()]
-    shown: dict[str, Any] = {
-        "record": record,
-        "photos": photos_of(record.id),
-        "reason": queue_reason(task),
-        "barred": is_barred(user, record),
-        "map": map_of(scheme, latitude=record.latitude, longitude=record.longitude, radius=record.uncertainty),
-        "unusual": [row for row in unusual if row[2]],
-        "posts": list(record.posts.select_related("author")),
-        "form": VerdictForm(),
-        "reopen": ReopenForm(),
-        "post": PostForm(),
-        "by_mail": wants_mail(record.recorder),
-        "query": search_query(request),
-    }
+    shown = thread_of(request, record, PostForm()) | {"form": VerdictForm(), "reopen": ReopenForm()}
+    shown |= {"barred": is_barred(user, record), "unusual": [row for row in unusual if row[2]]}
+    shown["map"] = map_of(scheme, latitude=record.latitude, longitude=record.longitude, radius=record.uncertainty)
     if task.answered_at is not None:
         shown |= _once_answered(scheme, record, user)
     elif task.reopened:
@@ -140,7 +124,7 @@ def _once_answered(scheme: LiveScheme, record: Record, user: User) -> dict[str, 
 def _next_after(request: SignedIn, task: Task) -> HttpResponse:
     """Onwards rather than back to the head, so that a skipped record does not come round again at once."""
     scheme, query = current_scheme(), search_query(request)
-    waiting = found_by(SearchForm(scheme, request.GET), waiting_for(request.user, scheme.project))
+    waiting = SearchForm(scheme, request.GET).apply(waiting_for(request.user, scheme.project))
     if task.priority is not None:
         waiting = waiting.filter(Q(priority__gt=task.priority) | Q(priority=task.priority, pk__gt=task.pk))
     following = waiting.exclude(pk=task.pk).values_list("key", flat=True).first()

@@ -1,6 +1,7 @@
 """A record's discussion: on the site, and from the link in a mail."""
 
 import uuid
+from typing import Any
 
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -37,10 +38,13 @@ def thread(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
         record = find_record(record_id, user)
     if not own:
         note_told(user, [record.task_id])
-    posts = list(record.posts.select_related("author"))
-    shown = {"record": record, "own": own, "posts": posts, "post": form, "photos": photos_of(record_id)}
-    shown |= {"by_mail": wants_mail(record.recorder), "query": search_query(request)}
-    return render(request, "shared/discussion.html", shown, status=status)
+    return render(request, "shared/discussion.html", thread_of(request, record, form) | {"own": own}, status=status)
+
+
+def thread_of(request: HttpRequest, record: Record, form: PostForm) -> dict[str, Any]:
+    """For any page that shows a record with its discussion."""
+    shown = {"record": record, "photos": photos_of(record.id), "posts": list(record.posts.select_related("author"))}
+    return shown | {"post": form, "by_mail": wants_mail(record.recorder), "query": search_query(request)}
 
 
 def _as_recorder(request: SignedIn, record: Record, form: PostForm) -> HttpResponse | None:
@@ -61,11 +65,8 @@ def _as_expert(request: SignedIn, record: Record, form: PostForm) -> HttpRespons
         if not form.is_valid():
             return None
         discussion.write(request.user, record.id, **form.cleaned_data)
-    return done(
-        request,
-        f"{how_it_reaches(record.recorder)} A reply brings the record to the head of the queue.",
-        reverse("review", args=[record.id]) + search_query(request),
-    )
+    said = f"{how_it_reaches(record.recorder)} A reply brings the record to the head of the queue."
+    return done(request, said, reverse("review", args=[record.id]) + search_query(request))
 
 
 @allow(ANYONE, "GET", "POST")

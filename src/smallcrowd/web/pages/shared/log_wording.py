@@ -8,9 +8,9 @@ from django.db.models import QuerySet
 from django.utils.text import Truncator
 
 from smallcrowd.data.errors import count
-from smallcrowd.stopping.forecast import percent
 from smallcrowd.web.accounts.models import User
-from smallcrowd.web.consensus.models import Event, Task, VerdictStatus
+from smallcrowd.web.base.texts import Texts
+from smallcrowd.web.consensus.models import Event, Task
 from smallcrowd.web.records.scheme import SITE_SLUG, LiveScheme
 from smallcrowd.web.records.stages import evidence
 from smallcrowd.web.verification.moderation import DISMISSED, REPORTED
@@ -35,11 +35,7 @@ def events_for_experts(task_id: int) -> QuerySet[Event]:
 def history_of(scheme: LiveScheme, task: Task) -> list[Entry]:
     entries = describe_events(scheme, events_for_experts(task.pk).select_related("project", "task"))
     for each in task.decisions.order_by("pk"):
-        what = "sent to an expert" if each.status == "expert" else "sent back to volunteers"
-        if each.status == "accepted" and each.label is not None:
-            what = f"{scheme.of_code(each.label).name} is {percent(each.probability)} likely"
-        what += f" {evidence(each.n_labels)}"
-        entries.append(Entry(each.created_at, f"Rule version {each.rule_version}", what))
+        entries.append(Entry(each.created_at, f"Rule version {each.rule_version}", WORDS.decision(scheme, each)))
     return sorted(entries, key=lambda entry: entry.when)
 
 
@@ -61,32 +57,18 @@ def describe_events(scheme: LiveScheme, events: Iterable[Event]) -> list[Entry]:
             parts.append(f"sent by {names.get(recorder, 'a former member')}")
         for word, label, status in (("", "label", "status"), ("was ", "before", "status_before")):
             key, sureness = detail.pop(label, None), detail.pop(status, "")
-            if verdict := _verdict(scheme.classes[key].name if key and ours else key, sureness):
+            if verdict := WORDS.verdict(scheme.classes[key].name if key and ours else key, sureness):
                 parts.append(word + verdict)
         if action == "tasks deleted" and ours:
             action = f"{count(detail.pop('number'), 'record')} deleted"
         changes, note = detail.pop("changes", {}), detail.pop("note", "")
-        parts += [_change(path, *pair) for path, pair in list(changes.items())[:MOST_CHANGES]]
+        parts += [WORDS.change(path, *pair) for path, pair in list(changes.items())[:MOST_CHANGES]]
         parts += [f"and {len(changes) - MOST_CHANGES:,} more"] * (len(changes) > MOST_CHANGES)
-        parts += [_in_words(key, value) for key, value in detail.items()]
+        parts += [WORDS.detail(key, value) for key, value in detail.items()]
         who = names.get(each.by, "A former member" if ours else each.by) if each.by else "The site"
         what = action + (f": {', '.join(parts)}" if parts else "") + (f" (\u201c{note}\u201d)" if note else "")
         entries.append(Entry(each.created_at, who, what, each.task.key if each.task and ours else ""))
     return entries
-
-
-def _verdict(name: str | None, status: str) -> str:
-    if name and status not in ("", VerdictStatus.CORRECT):
-        return f"{name} ({status})"
-    return name or status
-
-
-def _change(path: str, old: object, new: object) -> str:
-    name = path.removeprefix("policy.").replace("classes.", "", 1).replace(".", ": ").replace("_", " ")
-    if old is None or new is None:
-        return f"{name} {'added' if old is None else 'removed'}"
-    before, after = (_value(path, each) for each in (old, new))
-    return f"{name} changed" if before == after else f"{name} from {before} to {after}"
 
 
 def _value(path: str, value: object) -> str:
@@ -97,10 +79,4 @@ def _value(path: str, value: object) -> str:
     return Truncator(str(value)).chars(60) if value not in ("", []) else "nothing"
 
 
-def _in_words(key: str, value: object) -> str:
-    name = {"labels": "identifications"}.get(key, key.replace("_", " "))
-    if isinstance(value, bool):
-        return name if value else f"not {name}"
-    if isinstance(value, list):
-        return ", ".join(str(each).replace("_", " ") for each in value)
-    return name if isinstance(value, dict) else f"{name} {value}"
+WORDS = Texts("pages/shared/log_wording.jinja", evidence, _value)

@@ -1,7 +1,7 @@
 """What several pages share."""
 
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
@@ -59,6 +59,12 @@ def cards_of(request: HttpRequest, scheme: LiveScheme, rows: list[dict[str, Any]
     note_shown(request.user, rows)
     covers = cover_photos(row["id"] for row in rows)
     return [{**row, "photo": covers.get(row["id"]), "answer": scheme.of_code(row["answer"])} for row in rows]
+
+
+def with_covers(records: Sequence[Record]) -> list[dict[str, Any]]:
+    """The rows of a list whose reader may see the records themselves."""
+    covers = cover_photos(each.id for each in records)
+    return [{"record": each, "photo": covers.get(each.id)} for each in records]
 
 
 def photos_of(record_id: uuid.UUID) -> list[tuple[uuid.UUID, int, int]]:

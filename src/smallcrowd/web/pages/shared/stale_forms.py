@@ -11,12 +11,10 @@ from contextlib import contextmanager
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from smallcrowd.data.errors import count
-from smallcrowd.web.accounts.models import User
 from smallcrowd.web.base.errors import Conflict
 from smallcrowd.web.consensus.models import Event
 from smallcrowd.web.consensus.store import changing
-from smallcrowd.web.pages.shared.log_wording import describe_events
+from smallcrowd.web.pages.shared.log_wording import WORDS, describe_events
 from smallcrowd.web.records.scheme import current_scheme
 
 MOST_QUOTED = 3
@@ -27,9 +25,8 @@ class Stale(Conflict):
 
     def __init__(self, events: list[Event]) -> None:
         self.events = events
-        said = [f"{each.who}: {each.what}." for each in describe_events(current_scheme(), events[-MOST_QUOTED:])]
-        said += [f"Before that, {count(len(events) - MOST_QUOTED, 'more change')}."] * (len(events) > MOST_QUOTED)
-        super().__init__(" ".join(["Nothing was saved, because this has changed since you opened the page.", *said]))
+        latest = describe_events(current_scheme(), events[-MOST_QUOTED:])
+        super().__init__(WORDS.stale(latest, len(events) - MOST_QUOTED))
 
 
 @contextmanager
@@ -41,11 +38,3 @@ def unchanged(request: HttpRequest, about: QuerySet[Event]) -> Iterator[None]:
             if later := list(about.filter(pk__gt=seen).select_related("project", "task").order_by("pk")):
                 raise Stale(later)
         yield
-
-
-def about_scheme() -> QuerySet[Event]:
-    return Event.objects.filter(task__isnull=True, action="scheme changed")
-
-
-def about_person(person: User) -> QuerySet[Event]:
-    return Event.objects.filter(task__isnull=True, detail__worker=person.worker)

@@ -13,13 +13,18 @@ from django.utils.safestring import SafeString
 
 from smallcrowd.stopping import forecast
 from smallcrowd.web.accounts.models import Role
+from smallcrowd.web.geography.gazetteer import describe
 from smallcrowd.web.learning.feedback import count_unread
 from smallcrowd.web.records.models import Licence
 from smallcrowd.web.records.scheme import LiveScheme
-from smallcrowd.web.records.stages import voices
+from smallcrowd.web.records.stages import queue_reason, stage_of, voices
 from smallcrowd.web.verification.moderation import reported
 
 register = template.Library()
+register.filter("class_of", LiveScheme.of_code)
+register.filter(describe)
+register.filter(queue_reason)
+register.filter(stage_of)
 NOTHING = "\u2013"
 _MENUS = {
     "main": {"submit": "Add", "identify": "Identify", "my_records": "My records", "progress": "Learn"}

@@ -37,14 +37,6 @@ class Reading:
     """Towns of that name, or what doubtful coordinates may have meant."""
 
     @property
-    def where(self) -> str:
-        return self.town.title if self.town else describe(self.place) if self.place else ""
-
-    @property
-    def name(self) -> str:
-        return describe(self.place, country=False) if self.place else ""
-
-    @property
     def for_map(self) -> str:
         return json.dumps(self.place and vars(self.place))
 

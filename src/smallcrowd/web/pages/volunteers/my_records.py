@@ -11,13 +11,11 @@ from django.shortcuts import render
 from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.consensus.models import Label
-from smallcrowd.web.geography.gazetteer import describe, nearest_towns
+from smallcrowd.web.geography.gazetteer import nearest_towns
 from smallcrowd.web.pages.shared.forms import Dates, NumberChoice
-from smallcrowd.web.pages.shared.lookups import page_of
+from smallcrowd.web.pages.shared.lookups import page_of, with_covers
 from smallcrowd.web.records.places import Place
-from smallcrowd.web.records.public import cover_photos
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
-from smallcrowd.web.records.stages import stage_of
 from smallcrowd.web.verification.discussion import questions_unanswered
 
 _STATUSES = {
@@ -65,12 +63,8 @@ def my_records(request: SignedIn) -> HttpResponse:
     scheme, records = current_scheme(), _with_names(request.user)
     form = Filters(scheme, records, request.GET)
     ids = list(page := page_of(request, form.found()))
-    covers, asked = cover_photos(ids), questions_unanswered(ids)
-    rows = [
-        {"record": each, "stage": stage_of(each.task, scheme), "photo": covers.get(each.id), "asked": each.id in asked}
-        | {"named": each.named is not None and scheme.of_code(each.named), "where": describe(each.position, False)}
-        for each in records.filter(pk__in=ids).select_related("task")
-    ]
+    rows = with_covers(list(records.filter(pk__in=ids).select_related("task")))
     given = Label.objects.filter(worker=request.user.worker).exclude(task__owner=request.user.worker).count()
     shown = {"page": page, "rows": rows, "given": given, "form": form, "sent": len(form.towns)}
+    shown["asked"] = questions_unanswered(ids)
     return render(request, "volunteers/my_records.html", shown, status=400 if form.errors else 200)

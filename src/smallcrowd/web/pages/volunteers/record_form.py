@@ -11,9 +11,10 @@ from django.template.loader import render_to_string
 from django.utils.cache import add_never_cache_headers
 from django.utils.formats import localize
 
-from smallcrowd.data.errors import InputError, count
+from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role
+from smallcrowd.web.base.texts import Texts
 from smallcrowd.web.pages.shared.discussion import check_message_rate
 from smallcrowd.web.pages.shared.forms import done
 from smallcrowd.web.pages.shared.lookups import find_record, map_of
@@ -25,6 +26,8 @@ from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.places import read_place
 from smallcrowd.web.records.scheme import current_scheme
 from smallcrowd.web.verification import discussion
+
+_WORDS = Texts("pages/volunteers/record_form.jinja")
 
 
 @allow(Role.VOLUNTEER, "GET", "POST")
@@ -47,10 +50,8 @@ def submit(request: SignedIn) -> HttpResponse:
                 return _sent_again(opened)
             opened.refuse(str(error))
         else:
-            many = len(cards) > 1
-            said = f"{len(cards)} records are on their" if many else "record is on its"
-            messages.success(request, f"Thank you. Your {said} way to be identified.")
-            return redirect("my_records") if many else redirect("record", opened.draft.key)
+            messages.success(request, _WORDS.sent(len(cards)))
+            return redirect("my_records") if len(cards) > 1 else redirect("record", opened.draft.key)
     return _page(opened, cards)
 
 
@@ -109,7 +110,7 @@ def edit(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
                 more = {"changes": _changes(opened, form), "may_ask": isinstance(error, editing.Verified)}
         else:
             opened.draft.discard()
-            return done(request, _outcome(edited), "record", record.id)
+            return done(request, _WORDS.saved(edited), "record", record.id)
     return _page(opened, [card], **more)
 
 
@@ -148,15 +149,6 @@ def _ask(opened: OpenForm, form: DetailsForm, record: Record, **photos: list[uui
     opened.draft.hand_over()
     said = "The experts have your request. Your changes are saved when one reopens the record."
     return done(opened.request, said, "discussion", record.id)
-
-
-def _outcome(edited: editing.Edited) -> str:
-    said = ["Your changes are saved." if edited.changed else "The record already says all of this."]
-    said += ["An expert will take a fresh look."] * edited.reopened
-    stands = "Others have answered by now, so the vote stays as it was. Experts will see your new identification."
-    said += [stands] * edited.first_vote_stands
-    said += [f"We withdrew {count(edited.withdrawn, 'identification')} of the old photos."] * bool(edited.withdrawn)
-    return " ".join(said)
 
 
 @allow(Role.VOLUNTEER, "POST")

@@ -13,7 +13,6 @@ from django.urls import reverse
 from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow, within_rate
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.consensus.leases import was_offered
-from smallcrowd.web.geography.gazetteer import describe
 from smallcrowd.web.learning.feedback import mark_read
 from smallcrowd.web.pages.coordinators.forms import reason_in
 from smallcrowd.web.pages.shared.forms import done, telling
@@ -74,7 +73,6 @@ def _for_member(scheme: LiveScheme, record: Record, user: User) -> dict[str, Any
     if own or user.is_expert:
         place = map_of(scheme, latitude=record.latitude, longitude=record.longitude, radius=record.uncertainty)
         shown |= {"exact": record, "own": own, "map": place, "notes": record.notes if "stage" in shown else ""}
-        shown["where"] = describe(record.position)
         shown |= {"comment": task.verdict_comment, "last_post": record.posts.last()}
         if record.revised_label is not None and "votes" in shown:
             shown["revised"] = scheme.classes[record.revised_label].title if record.revised_label else "Not sure"
