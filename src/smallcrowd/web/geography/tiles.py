@@ -1,16 +1,15 @@
 """Map tiles of land, water and towns, for a site that has no tile server."""
 
 from functools import lru_cache
-from html import escape
 
 import numpy as np
 
+from smallcrowd.web.base.texts import markup
 from smallcrowd.web.geography.coasts import SIDE, rings_in
 from smallcrowd.web.geography.gazetteer import towns
 
 MOST_ZOOM = 12
 """The shorelines are too rough for a closer view. `background.js` stops there too."""
-LAND, WATER, SHORE, INK = "#eaf0ea", "#cfe2ee", "#9db8c6", "#3d4943"
 CELL = np.array([64, 32])
 """Each cell of this many pixels offers its largest town for naming."""
 LETTER, LINE, MOST_LETTERS = 7, 26, 30
@@ -34,19 +33,5 @@ def names_in(zoom: int, x: int, y: int) -> list[tuple[str, float, float]]:
 
 @lru_cache(maxsize=512)
 def draw_tile(zoom: int, x: int, y: int) -> str:
-    paths = "".join(
-        f'<path fill="{LAND if land else WATER}" d="M{" ".join(f"{value:g}" for value in ring.flat)}Z"/>'
-        for land, ring in rings_in(zoom, x, y)
-    )
-    names = "".join(
-        f'<circle cx="{across:.1f}" cy="{down:.1f}" r="2.5"/>'
-        f'<text x="{across:.1f}" y="{down - 5:.1f}">{escape(name)}</text>'
-        for name, across, down in (names_in(zoom, x, y) if zoom > 3 else ())
-    )
-    lettering = 'font-family="sans-serif" font-size="11" text-anchor="middle" paint-order="stroke" stroke-width="2"'
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {SIDE} {SIDE}">'
-        f'<rect width="{SIDE}" height="{SIDE}" fill="{WATER}"/>'
-        f'<g stroke="{SHORE}" stroke-width=".7" stroke-linejoin="round">{paths}</g>'
-        f'<g fill="{INK}" stroke="{LAND}" stroke-linejoin="round" {lettering}>{names}</g></svg>'
-    )
+    rings = [(is_land, " ".join(f"{value:g}" for value in ring.flat)) for is_land, ring in rings_in(zoom, x, y)]
+    return markup("geography/tile.svg.jinja", side=SIDE, rings=rings, names=names_in(zoom, x, y) if zoom > 3 else ())
