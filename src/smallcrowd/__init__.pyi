@@ -10,6 +10,7 @@ from .encoders.embedding import embed as embed
 from .io.read import read_labels as read_labels
 from .io.side.gold import read_gold as read_gold
 from .io.side.tasks import read_tasks as read_tasks
+from .io.traps.survey import camtrap as camtrap
 from .models.beewatch import BeeWatchSpecies as BeeWatchSpecies
 from .models.beewatch import BeeWatchUsers as BeeWatchUsers
 from .models.dawid_skene import DawidSkene as DawidSkene

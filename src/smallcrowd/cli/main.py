@@ -15,6 +15,7 @@ import smallcrowd
 from smallcrowd.cli import connect, project
 from smallcrowd.cli.aggregate import aggregate
 from smallcrowd.cli.agreement import agreement
+from smallcrowd.cli.camtrap import camtrap
 from smallcrowd.cli.compare import compare
 from smallcrowd.cli.console import pick, say
 from smallcrowd.cli.convert import convert
@@ -55,6 +56,7 @@ for _command in (
     plan,
     embed,
     convert,
+    camtrap,
     simulate,
 ):
     app.command()(_command)

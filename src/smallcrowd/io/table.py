@@ -22,6 +22,8 @@ class Table:
     """Whether the source has missing values and numbers of its own, so that the text `NA` or `3.0` is meant."""
     in_memory = False
     backend: Backend = "polars"
+    zoned: Sequence[int] = ()
+    """The columns of typed times that have a zone, and so arrive in UTC."""
     files: Sequence[Path] = ()
     """The user's own files, where other processes could read this table from them."""
 

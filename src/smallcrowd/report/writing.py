@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 
 import smallcrowd
 from smallcrowd.data.errors import InputError, some, suggest
+from smallcrowd.io.traps.survey import Survey
 from smallcrowd.io.write import atomic_path
 from smallcrowd.models.multiple.presence import Presence
 from smallcrowd.quality import wording
@@ -45,6 +46,7 @@ _PAGES: dict[type, Callable[[Any], Page]] = {
     Prevalence: prevalence_page,
     Presence: presence_page,
     Review: review_page,
+    Survey: lambda _: Page("survey.html", {}),
     Verification: lambda _: Page("certificate.html", {}),
 }
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -47,6 +47,7 @@ class PandasTable(Table):
         levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
         self._frame = frame.reset_index(levels) if levels else frame
         super().__init__(name, [as_text(column) for column in self._frame.columns], first_row=0)
+        self.zoned = [place for place, kind in enumerate(self._frame.dtypes) if getattr(kind, "tz", None)]
 
     def _load(self, places: Sequence[int]) -> list[Column]:
         series = [self._frame.iloc[:, place] for place in places]
@@ -76,6 +77,7 @@ class PolarsTable(Table):
         check_polars()
         super().__init__(name, frame.collect_schema().names(), first_row=0)
         self._frame = frame
+        self.zoned = [at for at, kind in enumerate(frame.collect_schema().dtypes()) if getattr(kind, "time_zone", None)]
 
     def _load(self, places: Sequence[int]) -> list[Column]:
         import polars as pl

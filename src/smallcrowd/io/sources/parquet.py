@@ -55,6 +55,7 @@ class ParquetTable(PiecewiseTable):
         if len({tuple(schema.items()) for *_, schema, _ in scans}) == 1:
             self.files = [path / part for part in parts] or [path]
         super().__init__(name, [column for column, _ in self._types])
+        self.zoned = [place for place, (_, kind) in enumerate(self._types) if getattr(kind, "time_zone", None)]
 
     def _pieces(self, places: Sequence[int]) -> Iterator[list["pl.Series"]]:
         import polars as pl

@@ -35,12 +35,11 @@ FALSE_ALARMS, LOOK_ALIKE = 0.03, 0.7
 UNDETECTED, FALSE_BOXES, MISCLASSIFIED = np.array([0.04, 0.2, 0.3]), 0.15, 0.12
 """The detector's odds of missing each species, of seeing an animal in the grass, and of naming a box wrongly."""
 METADATA = """contributors = [{ title = "smallcrowd simulate", role = "contributor" }]
-
-[project]
-title = "A simulated survey. No camera took these pictures."
-samplingDesign = "systematicRandom"
-captureMethod = ["activityDetection"]
-individualAnimals = false
+licenses = [{ name = "CC0-1.0", scope = "data" }, { name = "CC0-1.0", scope = "media" }]
+project.title = "A simulated survey. No camera took these pictures."
+project.samplingDesign = "systematicRandom"
+project.captureMethod = ["activityDetection"]
+project.individualAnimals = false
 """
 BEHAVIOURS = ("STANDING", "MOVING", "EATING", "RESTING")
 _COUNTS = [*map(str, range(1, 11)), *["1150"] * 40, "51"]

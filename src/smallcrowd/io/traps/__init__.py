@@ -1,0 +1,1 @@
+"""A camera-trap survey as ecologists analyse and publish it."""
