@@ -106,6 +106,7 @@ def test_decisions_say_who_decided_and_hide_what_may_show_a_person():
     assert observed(species, "observationTags")[1] == ("label:deer|count:11-50",)
 
 
+@pytest.mark.filterwarnings("ignore:.*probably absent")
 def test_verdicts_lists_ties_and_classes_that_are_probably_absent():
     species = """task,label,probability,source,tied,n_labels
         p0,fox;deer,1,expert,,0

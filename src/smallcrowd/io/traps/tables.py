@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 from PIL import ExifTags, Image
 
-from smallcrowd.data.errors import collecting_warnings, some
+from smallcrowd.data.errors import collecting_warnings, some, warn
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.sets import members_of_set
 from smallcrowd.io import names
@@ -152,7 +152,9 @@ def read_species(source: Any, media: pl.DataFrame) -> pl.DataFrame:
     lost = ~pl.col("task").is_in(task.implode()).fill_null(False)
     _refuse(table, frame, "task", lost, f"is not among the pictures, which are {some([*media['mediaID']], 2)}")
     unsettled = pl.col("status").is_in(["ask", "expert"]) | pl.col("source").is_in(["check", "unlabelled"])
-    absent = (chance < 0.5) & (chance < chance.max().over("task"))  # As `--proba` adds them.
+    absent = (chance < 0.5) & (chance < chance.max().over("task"))
+    if n_absent := len(frame.filter(absent)):  # `--proba` adds such rows.
+        warn(f"{table.name}: classes that are probably absent are left out ({n_absent:,} of its rows).")
     frame = frame.remove(unsettled | absent | (pl.col("tied").str.to_lowercase() == "true")).drop_nulls("label")
     frame = frame.with_columns(pl.col("label").map_elements(members_of_set, pl.List(pl.String))).explode("label")
     frame = frame.filter(pl.struct("task", "label").is_first_distinct())
