@@ -1,7 +1,6 @@
 """What the workers who named a class said about it: how many, doing what."""
 
 import re
-from itertools import pairwise
 
 import numpy as np
 
@@ -12,8 +11,6 @@ from smallcrowd.data.ids import natural_key
 from smallcrowd.io.answers import FollowUp
 
 _COUNT = re.compile(r"([<>]?)=?\s*(\d{1,9})(?:\s*(?:\+|(?:-|\u2013|to)\s*\d+))?")
-_BIN = re.compile(r"([1-9]\d*?1|[1-9]\d*?6|6)([1-9]\d*[05])")
-_SHORT_BIN = re.compile(r"[1-9]([2-9]|10)")
 
 
 def summarise(question: FollowUp, row: Ints, n_rows: int) -> dict[str, Array]:
@@ -76,20 +73,18 @@ def _lowest(count: str) -> float:
 def _with_signs(numbers: list[str]) -> dict[str, str]:
     """Zooniverse keeps only the digits of an option, so that `11-50` and `51+` arrive as `1150` and `51`.
 
-    Two digits such as `35` are a bin only if it fills the gap beside another option, and no plain count lies above.
+    Two digits such as `35` are a bin only if it fits beside another option, and is not among larger plain counts.
     """
-    bins = {each: (int(found[1]), int(found[2])) for each in numbers if (found := _BIN.fullmatch(each))}
-    bins = {each: (low, high) for each, (low, high) in bins.items() if low < high <= 10 * low}
-    spans = {each: bins.get(each, (int(each), int(each))) for each in numbers if each.isdecimal()}
-    short = {each: (int(each[0]), int(each[1:])) for each in spans.keys() - bins.keys() if _SHORT_BIN.fullmatch(each)}
-    short = {each: (low, high) for each, (low, high) in short.items() if low < high}
-    if short and len(tiles := sorted((spans | short).values())) > 1:
-        top = max(high for _, high in (bins | short).values())
-        gaps = [after[0] - before[1] - 1 for before, after in pairwise(tiles)]
-        touching = {tile for pair, gap in zip(pairwise(tiles), gaps, strict=True) if not gap for tile in pair}
-        if min(gaps) == 0 and tiles[-1][1] <= top + 1 and touching.issuperset(short.values()):
-            bins |= short
+    whole = {each: int(each) for each in numbers if each.isdecimal()}
+    cuts = ((each, int(each[:at]), int(each[at:])) for each in whole for at in range(1, len(each)) if each[at] != "0")
+    bins = {each: (low, high) for each, low, high in cuts if low < high <= 10 * low}
+    spans, long = {each: (n, n) for each, n in whole.items()} | bins, [each for each in bins if len(each) > 2]
+    for each in sorted(bins.keys() - long):
+        (low, high), others = bins[each], [span for name, span in spans.items() if name != each]
+        beside = any(end + 1 == low or start in (high, high + 1) for start, end in others)
+        last = long or max(spans.values())[0] <= max(end for _, end in bins.values()) + 1
+        if not (beside and last) or any(start < high and end >= low + (start < end) for start, end in others):
+            del bins[each]
     names = dict(zip(numbers, numbers, strict=True)) | {each: f"{low}-{high}" for each, (low, high) in bins.items()}
-    if bins and (above := str(max(high for _, high in bins.values()) + 1)) in numbers and above not in bins:
-        names[above] += "+"
-    return names
+    top = max((high for _, high in bins.values()), default=-2)
+    return names | {each: f"{each}+" for each, n in whole.items() if each not in bins and n in (top, top + 1)}
