@@ -19,7 +19,7 @@ from .models.hierarchical import Hierarchical as Hierarchical
 from .models.majority import MajorityVote as MajorityVote
 from .models.model import Model as Model
 from .models.multinomial import Multinomial as Multinomial
-from .models.multiple.presence import aggregate_multiple as aggregate_multiple
+from .quality.presence import aggregate_multiple as aggregate_multiple
 from .models.naive_bayes import NaiveBayes as NaiveBayes
 from .models.one_coin import OneCoin as OneCoin
 from .models.ordinal import Ordinal as Ordinal

@@ -35,7 +35,6 @@ OPTIONS = {
     "worker_groups": "--worker-groups groups.csv",
     "predictions": "--predictions machine.csv",
     "embeddings": "--embeddings embeddings.csv",
-    "multiple": "--multiple",
     "tasks": "--tasks tasks.csv",
 }
 ALIASES = {"features": "task_prior"}
@@ -186,7 +185,7 @@ def test_each_model_takes_each_option_or_the_table_refuses_it(tmp_path, name):
     kinds = {"model_without_prior": not model.uses_features, "model_without_shares": model.link != "shares"}
     plain = sc.aggregate(tmp_path / "fine.csv", gold, model=name)
     assert model.name == name
-    for option in OPTIONS.keys() - {"model", "gold", "reference", "multiple"}:
+    for option in OPTIONS.keys() - {"model", "gold", "reference"}:
         keyword, labels = ALIASES.get(option, option), tmp_path / ("labels.csv" if option == "taxonomy" else "fine.csv")
         given = {keyword: option == "ordinal" or tmp_path / OPTIONS[option].split()[1]}
         if why := refusal(given | kinds, model=name):
@@ -201,4 +200,8 @@ def test_the_table_names_only_what_exists():
     commands = typer.main.get_command(app).commands
     known = {each.name for command in commands.values() for each in command.params} | commands.keys()
     named = {name for limit in LIMITS for name in f"{limit.these} {limit.those}".split()}
-    assert {name for name in named - known if not name.startswith("model_")} == {"without_labels", "accept_groups"}
+    assert {name for name in named - known if not name.startswith("model_")} == {
+        "without_labels",
+        "accept_groups",
+        "whole_sets",
+    }

@@ -32,9 +32,9 @@ def one_task(*labels):
 def test_every_row_is_accounted_for(save):
     text = 'task,worker,label\n1,a,x\n1,b,y\n1,a,y\n2,a,\n,a,x\n2,,x\n,,\n2,b,"[""x"", ""y""]"\n2,c,skip\n2,d,NA\n'
     labels = read_labels(save(text), ignore_label=["Skip"])
-    assert triples(labels) == [("1", "a", "x"), ("1", "b", "y")]
-    assert (labels.tasks.text, labels.workers.text) == (["1"], ["a", "b"])
-    causes = {"empty": 2, "multiple answers": 1, "ignored": 1, "no task": 1, "no worker": 1, "blank row": 1}
+    assert triples(labels) == [("1", "a", "x"), ("1", "b", "y"), ("2", "b", "x;y")]
+    assert (labels.tasks.text, labels.workers.text) == (["1", "2"], ["a", "b"])
+    causes = {"empty": 2, "ignored": 1, "no task": 1, "no worker": 1, "blank row": 1}
     assert labels.summary.set_aside == causes | {"repeated": 1}
 
 
@@ -121,7 +121,9 @@ def test_indexed_wide_timed_and_nested_frames():
     for source in (timed, pl.from_pandas(timed)):
         assert read_labels(source).time[0].item() == datetime(2023, 12, 31, 23)
     lists = COLUMNS | {"label": [["x"], ["y"], ["x", "y"]]}
-    assert read(pd.DataFrame(lists)) == read(pl.DataFrame(lists)) == [("9", "b", "x"), ("9", "a", "y")]
+    assert (
+        read(pd.DataFrame(lists)) == read(pl.DataFrame(lists)) == [("9", "b", "x"), ("9", "a", "y"), ("3", "b", "x;y")]
+    )
 
 
 def test_a_pandas_frame_never_loads_polars():

@@ -150,4 +150,4 @@ def test_a_taxon_wins_over_a_category(save, name):
 
 def test_the_example_export():
     labels = read_labels(Path(__file__).parents[2] / "examples/zooniverse/classifications.csv")
-    assert labels.describe() == "10 labels on 4 tasks by 4 workers, in 3 classes"
+    assert labels.describe() == "11 answers on 4 tasks by 4 workers, in 3 classes"

@@ -118,7 +118,7 @@ def test_appen(save):
         [head, *rows, ["a", False, True, "cy", "fox", "", "aa"], ["a", False, False, "di", "cat\ndog", "", "aa"]]
     )
     labels = read_labels(path)
-    assert (triples(labels), labels.summary.set_aside) == (GIVEN, {"tainted": 1, "multiple answers": 1})
+    assert (triples(labels), labels.summary.set_aside) == ([*GIVEN, ("a", "di", "cat;dog")], {"tainted": 1})
     assert by_task(labels.gold) == {"b": {"dog": 1}}
     assert list(aggregate(labels, path, model="majority")["label"]) == ["cat", "dog"]
 
@@ -221,12 +221,13 @@ def test_label_studio_storage_has_no_suffixes(save, tmp_path):
     assert read(tmp_path / "bucket") == GIVEN
 
 
-def test_questions_without_a_single_class_are_all_listed(save):
+def test_questions_are_listed_with_their_classes(save):
     result = [
         {"from_name": "span", "value": {"start": 0, "end": 2}},
         {"from_name": "kind", "value": {"taxonomy": [["pet", "cat"], ["time", "night"]]}},
+        {"from_name": "sure", "value": {"choices": ["yes"]}},
     ]
-    with pytest.raises(InputError, match=r"(?s)--question span.*--question kind .*1 with several answers"):
+    with pytest.raises(InputError, match=r"--question kind .*1 answer: 'pet > cat', 'time > night'"):
         read(save([{"id": 1, "data": {}, "annotations": [{"completed_by": 1, "result": result}]}], "tasks.json"))
 
 

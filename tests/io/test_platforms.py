@@ -59,8 +59,9 @@ def test_zooniverse_questions(save):
         classification("w5", 1, MARK),
     ]
     labels = read_labels(save(table(rows)))
-    assert triples(labels) == [("1", "w1", "None"), ("1", "not-logged-in-0a1b", "tree"), ("1", "w2", "tree")]
-    assert labels.summary.set_aside == {"empty": 1, "multiple answers": 1, "not asked": 1}
+    given = {"w1": "None", "not-logged-in-0a1b": "tree", "w2": "tree", "w3": "red;tree"}
+    assert triples(labels) == [("1", *each) for each in given.items()]
+    assert labels.summary.set_aside == {"empty": 1, "not asked": 1}
     assert "Zooniverse" in labels.summary.sources[0]
     assert read(save(table(rows)), question="which bee") == read(pd.DataFrame(rows)) == triples(labels)
     with pytest.raises(InputError, match="2 not a class"):
@@ -69,7 +70,7 @@ def test_zooniverse_questions(save):
 
 def test_zooniverse_surveys_and_dropdowns(save):
     path = save(table([classification(f"w{len(seen)}", 1, survey(*seen)) for seen in ([], ["FOX"], ["FOX", "OWL"])]))
-    assert read(path) == [("1", "w0", "nothing here"), ("1", "w1", "FOX")]
+    assert read(path) == [("1", "w0", "nothing here"), ("1", "w1", "FOX"), ("1", "w2", "FOX;OWL")]
     assert read(path, question="T0.SEEN") == [("1", "w1", "{2}"), ("1", "w2", "{2}")]
     lists = [{"select_label": name, "option": True, "value": "9f", "label": name + "1"} for name in ("Genus", "Sex")]
     path = save(table([classification("w1", 1, {"task": "T0", "value": lists})]))
@@ -129,8 +130,8 @@ def test_mechanical_turk(save):
     ]
     rows = [assignment(worker, status, Input_url="1.jpg", Answer_kind=kind) for worker, status, kind in given]
     labels = read_labels(save(table([*rows, rows[0] | {"WorkerId": "A5", "Reject": "careless"}])), task="url")
-    assert triples(labels) == [("1.jpg", "A1", "None")]
-    assert labels.summary.set_aside == {"empty": 1, "multiple answers": 1, "rejected": 2}
+    assert triples(labels) == [("1.jpg", "A1", "None"), ("1.jpg", "A3", "cat;dog")]
+    assert labels.summary.set_aside == {"empty": 1, "rejected": 2}
     assert str(labels.time[0]).startswith("2024-03-01T17:00")
 
 
@@ -238,8 +239,8 @@ STUDIO = [
 
 def test_label_studio_json(save):
     labels = read_labels(save(STUDIO, "project.json"))
-    assert triples(labels) == [("7", "1", "Cat"), ("7", "2", "pet > dog"), ("7", "3", "4")]
-    causes = ["multiple answers", "not a class", "skipped", "used as gold", "draft"]
+    assert triples(labels) == [("7", "1", "Cat"), ("7", "2", "pet > dog"), ("7", "3", "4"), ("7", "6", "Cat;dog")]
+    causes = ["not a class", "skipped", "used as gold", "draft"]
     assert labels.summary.set_aside == dict.fromkeys(causes, 1)
     assert by_task(labels.gold) == {"7": {"Cat": 1}}
     lone = annotation(1, {"choices": ["Cat"]}, task={"id": 7, "data": {"image": "1.jpg"}})
@@ -257,8 +258,7 @@ def test_label_studio_flat_exports(save):
     several = {"choices": ["cat", "dog"]}
     for path in (save(table(rows(compact(several)))), save(rows(several), "project.json")):
         labels = read_labels(path)
-        assert triples(labels) == [("7", "w1", "cat"), ("7", "w2", "None"), ("8", "w1", "cat")]
-        assert labels.summary.set_aside == {"multiple answers": 1}
+        assert triples(labels) == [("7", "w1", "cat"), ("7", "w2", "None"), ("7", "w3", "cat;dog"), ("8", "w1", "cat")]
 
 
 def test_crowds_from_different_platforms_join_on_a_field(save):
@@ -268,8 +268,8 @@ def test_crowds_from_different_platforms_join_on_a_field(save):
         save(RUNS[:1], "runs.json"),
         save(TASKS, "tasks.json"),
     ]
-    rows = read(paths, task="image,url", rename={"FELIS": "cat"}, ignore_label=["4", "pet > dog"])
-    assert sorted(rows) == [("1.jpg", worker, "cat") for worker in ("labelstudio:1", "pybossa:1", "w1")]
+    rows = read(paths, task="image,url", rename={"FELIS": "cat"}, ignore_label=["4", "pet > dog", "dog"])
+    assert sorted(rows) == [("1.jpg", worker, "cat") for worker in ("6", "labelstudio:1", "pybossa:1", "w1")]
     with pytest.warns(DataWarning, match="no task in common"):
         read_labels(paths[:2])
     with pytest.warns(DataWarning, match="Task ids such as '7' occur on several platforms"):
@@ -284,10 +284,10 @@ def test_a_format_named_wrongly_says_what_is_missing(save, name):
 
 STUDIO_COUNTS = ({"question": "is-review-bombing"}, (170, 100, 11), ("Nein", 132))
 REAL = {
-    "zooniverse-survey.csv": ({}, (36, 5, 4), (None, 8)),
+    "zooniverse-survey.csv": ({}, (38, 5, 4), (None, 8)),
     "zooniverse-question.csv": ({"workflow": 371, "question": "T5"}, (15, 15, 7), ("OK to study", 10)),
-    "zooniverse-many-versions.csv": ({"workflow": 2030, "question": "T3"}, (714,), None),
-    "zooniverse-camera-traps.csv": ({"workflow": 2030, "question": "T3"}, (1_976 - 29, 1_679 - 26), None),
+    "zooniverse-many-versions.csv": ({"workflow": 2030, "question": "T3"}, (726,), None),
+    "zooniverse-camera-traps.csv": ({"workflow": 2030, "question": "T3"}, (1_976, 1_679), None),
     "zooniverse-flattened.csv": ({"label": "val"}, (7074, 100, 467), ("Yes!", 5844)),
     "mturk.csv": ({}, (180, 90, 31), ("Happiness", 40)),
     "mturk-many-per-hit.csv": ({"question": "image*"}, (540, 180, 23), ("Wearing Mask Correctly", 366)),
@@ -314,8 +314,7 @@ def test_real_exports_tell_what_they_set_aside(shared):
     def real(name):
         return read_labels(shared / "exports" / name, **REAL[name][0])
 
-    assert real("zooniverse-survey.csv").summary.set_aside == {"multiple answers": 2, "repeated": 20}
-    assert real("zooniverse-many-versions.csv").summary.set_aside["multiple answers"] == 12
+    assert real("zooniverse-survey.csv").summary.set_aside == {"repeated": 22}
     assert real("zooniverse-flattened.csv").summary.set_aside["empty"] == 494
     assert real("pybossa-task-runs.json").summary.set_aside == {"repeated": 5}
     assert len(real("toloka.tsv").gold) == 20

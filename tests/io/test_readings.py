@@ -275,11 +275,11 @@ def test_answers_with_several_classes(save, name):
         (task, each) for task, seen in SEEN.items() for each in seen
     )
     labels = read_labels(source)
-    assert (labels.classes.text, labels.workers.text) == (["boar", "elk", "lynx"], PEOPLE[:3])
+    assert (labels.classes.text, labels.workers.text) == (["boar", "elk", "lynx", "boar;lynx", "elk;lynx"], PEOPLE[:3])
 
 
 def test_one_persons_ticks_are_not_three_workers(save):
-    assert read_labels(save(ticks(people=["ida"]))).describe() == "3 labels on 3 tasks by 1 worker, in 3 classes"
+    assert read_labels(save(ticks(people=["ida"]))).describe() == "5 answers on 5 tasks by 1 worker, in 3 classes"
 
 
 def test_names_with_a_hash_or_a_comma_stay_whole(save):
@@ -380,7 +380,8 @@ def test_an_anonymous_form(save):
 def test_a_pattern_for_the_codes_leaves_the_coder_alone(save):
     rows = [[task, who, *[*seen, ""][:2]] for who in PEOPLE[:3] for task, seen in SEEN.items()]
     path = save([["Excerpt", "Coder", "Code 1", "Code 2"], *rows])
-    assert read_labels(path, label="Code*").classes.text == read_labels(path).classes.text == ["boar", "elk", "lynx"]
+    assert read(path, label="Code*") == read(path)
+    assert read_labels(path, multiple=False).classes.text == ["boar", "elk", "lynx"]
 
 
 def test_a_workbooks_codebook_and_consensus_are_no_workers(tmp_path):

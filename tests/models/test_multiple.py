@@ -12,8 +12,7 @@ import pytest
 
 import smallcrowd
 from smallcrowd import InputError, aggregate_multiple, simulate
-from smallcrowd.io.options import Options
-from smallcrowd.io.surveys import read_surveys
+from smallcrowd.models.engine.iterations import Iterations
 from smallcrowd.models.multiple import model
 
 pytestmark = pytest.mark.filterwarnings("ignore::smallcrowd.DataWarning")
@@ -79,11 +78,13 @@ def test_workers_who_each_name_one_of_two_are_evidence_for_only_one(traps):
 
 def test_the_probabilities_are_those_of_listing_every_way_that_an_answer_arises():
     answers = [("a", "b"), ("a",), ("b",), ()]
-    surveys = read_surveys(frame(t=[";".join(each) or NOTHING for each in answers]), Options.of())
-    candidates, one = model.Candidates.of(surveys, None), np.ones(1)
-    learner = model._Learner(surveys, candidates, one > 0)
-    learner.rates.worker[:] = np.random.default_rng(0).uniform(0.5, 4, (4, 3))
-    rates, found = learner.rates, learner.expect(candidates.start.copy(), one, one > 0, others=False)
+    labels = smallcrowd.read_labels(frame(t=[";".join(each) or NOTHING for each in answers]))
+    given = labels.classes, np.array([0, 4]), labels.worker, labels.label
+    learned = model.learn(*given, np.array([-1]), 4, Iterations("", 1, 0))[0]
+    learned.worker[:] = np.random.default_rng(0).uniform(0.5, 4, (5, 3))
+    candidates = model.Candidates.of(*given, np.array([-1]), likely := learned.usual(labels.classes.single))
+    rates = learned.laid_out(candidates, likely)
+    found = candidates.expect(rates, candidates.start.copy(), np.ones(1), np.ones(1, bool))
     instead = dict(zip(zip(*candidates.pairs, strict=True), rates.pair, strict=True))
 
     def chance(there, named, own):
@@ -99,8 +100,8 @@ def test_the_probabilities_are_those_of_listing_every_way_that_an_answer_arises(
         return total
 
     sets = [set(), {0}, {1}, {0, 1}]
-    weight = np.array([np.exp(rates.log_size[len(each)] + rates.log_prevalence[list(each)].sum()) for each in sets])
-    for answer, own in zip(answers, rates.worker, strict=True):
+    weight = np.array([np.exp(rates.log_size[0, len(each)] + rates.log_prevalence[list(each)].sum()) for each in sets])
+    for answer, own in zip(answers, rates.worker[:4], strict=True):
         weight *= [chance(each, set(map("ab".index, answer)), own) for each in sets]
     weight /= weight.sum()
     assert [found.empty[0], *found.probability[:2]] == pytest.approx([weight[0], *(weight[1:3] + weight[3])])
@@ -206,7 +207,7 @@ def test_the_command_reports_and_refuses_what_it_would_not_use(run, tmp_path):
     assert table["task"].n_unique() == 100
     assert table["site"].to_list() == ["S" + task[-1] for task in table["task"]]
     assert "WILDEBEEST" in (tmp_path / "r.html").read_text()
-    assert "does not take --model" in run(*words, "--model", "majority", "--tol", "0", code=2).err
+    assert "cannot go with --ordinal" in run(*words, "--ordinal", code=2).err
     assert "no field 'place' for --keep" in run(*words, "--keep", "place", code=2).err
 
 
@@ -217,17 +218,19 @@ def test_real_camera_traps(shared):
     assert {"1", "11-50"} < set(table["HOWMANY"])
 
 
-def test_one_class_says_what_it_loses_and_rules_do_not_accept_the_rest(run, tmp_path):
+def test_with_one_class_each_class_of_an_answer_is_a_label_and_no_task_is_lost(run, tmp_path):
     both = '["a", "b"]'
-    labels = frame(t=["a", "a", both, both], u=["a", "a", both], v=[both], w=["b", "b", "a;b"])
-    labels.write_csv(tmp_path / "in.csv")
-    told = " ".join(run("aggregate", tmp_path / "in.csv", "--model", "majority").err.split())
-    assert "3 tasks lost answers that name several classes, and 1 of them lost every answer" in told
-    assert "On 1 task, a label such as 'a;b'" in told
-    assert "--multiple" in told
-    rule = smallcrowd.fit_rule(labels, model="majority", threshold=0.6)
-    for early in (False, True):
-        assert smallcrowd.decide(labels, rule, stop_early=early)["status"].to_list()[:2] == ["expert", "accepted"]
+    frame(t=["a", "c", both, both], u=[both, "a;b", NOTHING], v=[both, "b"], w=[both]).write_csv(tmp_path / "in.csv")
+    done = run("aggregate", tmp_path / "in.csv", "--no-multiple", "--model", "majority")
+    table = pl.read_csv(io.StringIO(done.out))
+    assert table.select("task", "n_labels", "tied").rows() == [
+        ("t", 6, False),
+        ("u", 5, True),
+        ("v", 3, False),
+        ("w", 2, True),
+    ]
+    assert set(table["label"]) == {"a", "b"}
+    assert "--no-multiple" in done.err.split("Next")[1]
 
 
 def test_kept_fields_follow_their_task():

@@ -198,7 +198,6 @@ def test_the_commands_take_a_taxonomy_beside_a_class_list_and_new_names(run, tmp
     shares = run("prevalence", labels, *flags)
     assert pl.read_csv(io.StringIO(shares.out))["class"].to_list() == ["zebra", "jackal", "lion", "panther"]
     assert "--taxonomy" in shares.err
-    assert "does not take --taxonomy" in run("aggregate", labels, *flags, "--multiple", code=2).err
 
 
 def test_simulated_workers_name_groups_as_often_as_asked():

@@ -1,11 +1,9 @@
 """`smallcrowd aggregate`"""
 
-from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from smallcrowd.cli.console import say
-from smallcrowd.cli.next_step import next_step, next_verify, unused
+from smallcrowd.cli.next_step import next_step, next_verify
 from smallcrowd.cli.options import KeepFields, ReportSeed
 from smallcrowd.cli.output import emit
 from smallcrowd.cli.reading import GoldFile, LabelFiles
@@ -49,8 +47,8 @@ def aggregate(
         --sure P: With --taxonomy: the probability that `sure_label` needs. Default: 0.9.
         --random-sample: The gold tasks were drawn at random, so they can also correct a bias that the whole crowd
             shares.
-        --proba: Add each class's probability, as a column `p_CLASS`. With --multiple, also give the rows of unlikely
-            classes.
+        --proba: Add each class's probability, as a column `p_CLASS`. Where tasks have several classes, add the rows of
+            unlikely ones instead.
         --max-iter N: The most iterations of the fit. Reaching it gives a warning. Default: 500.
         --tol X: Stop once an iteration moves the consensus less than this. Default: 0.0001 for hierarchical, else
             0.00001. 0 runs all iterations.
@@ -64,11 +62,9 @@ def aggregate(
     from smallcrowd.models.registry import DEFAULT, make_model
     from smallcrowd.quality.aggregation import Aggregation
     from smallcrowd.quality.findings import on_aggregation
+    from smallcrowd.quality.presence import Presence
 
     modelling, reading = run.modelling, run.reading
-    if modelling.multiple:
-        _aggregate_multiple(run, gold, keep, proba)
-        return
     model = make_model(modelling.model or DEFAULT)
     # Comparing models in a loop should not fail on those that have no iterations.
     iterations = {"max_iter": max_iter, "tol": tol} if "max_iter" in model.get_params() else {}
@@ -85,12 +81,13 @@ def aggregate(
         labels, keywords = run.read(keep)
         inputs = Inputs.among({"gold": gold, "sure": sure, **keywords})
         done = Aggregation.of(model, labels, inputs, random_sample, run.report is not None, seed)
+    sets = Presence(done) if done.problem.labels.multiple else None
     if run.report is not None:
         from smallcrowd.quality.review import review_of
 
-        run.write_report(review_of(model, done, seed))
+        run.write_report(sets or review_of(model, done, seed))
     emit(table := done.table(proba), run.output)
-    say(_summary(done.fit, table.drop_nulls("label")))
+    say(" ".join(sets.findings()) if sets else _summary(done.fit, table.drop_nulls("label")))
     if scheduler is not None:
         return
     for finding in on_aggregation(done):
@@ -100,25 +97,6 @@ def aggregate(
         next_step("to see how accurate each worker is", "workers", *files, gold=gold, **same | {"tasks": None})
     else:
         next_verify("to have an expert check enough tasks to prove 95% right", *files, **same, keep=keep)
-
-
-def _aggregate_multiple(run: Run, gold: Path | None, keep: str, proba: bool) -> None:
-    from smallcrowd.io.options import Options
-    from smallcrowd.io.side.tasks import fields_in
-    from smallcrowd.io.surveys import read_surveys
-    from smallcrowd.models.multiple.presence import find_classes
-
-    own, others = fields_in(run.modelling.tasks, keep, run.reading.encoding)
-    surveys = read_surveys(run.files, Options.of(keep=others, **run.reading.options()))
-    run.reading.tell(run.files, surveys.describe(), surveys.labels.summary)
-    presence = find_classes(replace(surveys, labels=run.modelling.with_tasks(surveys.labels, own)), gold)
-    table = presence.table(proba)
-    run.write_report(presence)
-    emit(table, run.output)
-    say(" ".join(presence.findings()))
-    if run.report is None:
-        same = {"gold": gold, **run.typed()}
-        next_step("to see the findings with plots", "aggregate", *run.files, **same, report=unused("report.html"))
 
 
 def _summary(fit: "Fit", table: "pl.DataFrame") -> str:

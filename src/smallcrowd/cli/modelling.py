@@ -66,9 +66,6 @@ class Modelling:
     prediction_task: Annotated[str | None, _option("--prediction-task", "FIELD", "As --task, for predictions.")] = None
     prediction_label: Annotated[str | None, _option("--prediction-label", "FIELD", "As --label, for them.")] = None
     embeddings: Annotated[Path | None, _option("--embeddings", "FILE", _EMBEDDINGS)] = None
-    multiple: Annotated[
-        bool, _option("--multiple", None, "A task can have several classes: give a row for each that is present.")
-    ] = False
 
     def typed(self, command: str = "") -> dict[str, Any]:
         """The options that were given, as they were typed. For a next step, those that its `command` takes."""

@@ -19,8 +19,8 @@ def as_words(options: dict[str, Any]) -> list[Any]:
     for name, value in options.items():
         flag = "-o" if name == "output" else f"--{name.replace('_', '-')}"
         for each in value if isinstance(value, list) else [value]:
-            if each is True:
-                parts.append(flag)
+            if each is True or (each is False and name == "multiple"):
+                parts.append(flag if each else "--no-multiple")
             elif each is not None and each is not False and each != "":
                 parts += [flag, each]
     return parts

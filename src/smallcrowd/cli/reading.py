@@ -25,11 +25,12 @@ OptionalLabelFiles = Annotated[list[Path] | None, option("LABELS", f"{_LABELS} W
 GoldFile = Annotated[Path | None, option("--gold FILE", _GOLD)]
 
 _MOST_LINES = 12
-_FOR_PREDICTIONS = ("classes", "rename", "ignore_label", "encoding")
+_FOR_PREDICTIONS = ("classes", "rename", "ignore_label", "multiple", "encoding")
 
 
 def _flag(name: str, keyword: Option) -> tuple[str, Any, Any]:
     term, text = f"{flag(name)} {keyword.metavar}", f"{keyword.help} {keyword.typing}".strip()
+    term = f"{flag(name)}/--no-{name}" if keyword.flag == bool | None else term
     return name, Annotated[keyword.flag, option(term, text, rich_help_panel="Reading labels")], keyword.default
 
 
@@ -66,13 +67,11 @@ class Reading:
 
         Beside a list of classes, labels may name the groups of the `taxonomy`, or of a rule's `tree`.
         """
-        from smallcrowd.io.read import several_notes
         from smallcrowd.io.side.taxonomy import read_with_taxonomy, with_groups_declared
 
         options = with_groups_declared(self.options(), tree)
         labels = read_with_taxonomy(paths, taxonomy, {"keep": keep, **options})
         self.tell(paths, labels.describe(), labels.summary)
-        _say_some(several_notes(labels), "Note: ")
         return labels
 
     def read_any(
@@ -92,7 +91,9 @@ class Reading:
         if idle := [f"--{name}" for name, value in given.items() if value and name not in _FOR_PREDICTIONS]:
             twin = f" For predictions, use --prediction-{idle[0][2:]}." * (idle[0] in ("--task", "--label"))
             raise InputError(f"{idle[0]} is for files of labels, and there are none. Name some, or leave it out.{twin}")
-        return no_labels(self.options()["classes"], **Options.of(**self.options()).remembered)
+        return no_labels(
+            self.options()["classes"], self.flags.get("multiple"), **Options.of(**self.options()).remembered
+        )
 
     def tell(self, paths: Sequence[Path] | Path, what: str, summary: "Summary") -> None:
         from smallcrowd.io.formats.long import AS_GOLD

@@ -78,7 +78,8 @@ def verify(
     if not result.certified and sheet is None:
         next_step("to get a sheet for the expert", "verify", *run.files, **again, sheet=unused("round-1.xlsx"))
     elif not result.certified and sheet is not None:
-        purpose = f"have the expert fill in the column verdict of {sheet}, with ? for cannot tell. Then run"
+        several = " and a;b for several classes" * labels.multiple
+        purpose = f"have the expert fill in the column verdict of {sheet}, with ? for cannot tell{several}. Then run"
         next_step(purpose, "verify", *run.files, **again, gold=sheet, sheet=_following(sheet))
     elif sample is not None and result.has_random_sample:
         purpose = "to get each class's share"

@@ -17,6 +17,7 @@ from smallcrowd.cluster.connection import upload
 from smallcrowd.cluster.frames import PartTable, UnsplittableError, by_task, check_files, read_frame
 from smallcrowd.data.arrays import Array, Ints
 from smallcrowd.data.checks import whole
+from smallcrowd.data.combinations import check_limits
 from smallcrowd.data.errors import InputError, collecting_warnings, count
 from smallcrowd.data.frames import Backend
 from smallcrowd.data.ids import Ids, fold, mix
@@ -84,6 +85,7 @@ def _how_many(client: Any, wanted: int | None, least: float) -> int:
 def _send(client: Any, labels: Labels, wanted: int | None) -> PartitionedLabels:
     if not len(labels):
         raise InputError("There are no labels to work with.")
+    check_limits({"multiple": labels.multiple, "scheduler": True})
     partition = mix(labels.tasks.hashes, 0) % np.uint64(_how_many(client, wanted, len(labels) / PARTITION_LABELS))
     used = np.unique(partition[labels.per_task > 0])
     partition[~np.isin(partition, used)] = used[0]
@@ -122,6 +124,7 @@ def _read_there(
 ) -> PartitionedLabels:
     import dask
 
+    check_limits({"multiple": options.asked.sets, "scheduler": True})
     table, request = PartTable(read.name_of(tables), tables[0]), options.asked
     keyed = compound.keyed(table, request.task)
     try:
@@ -178,9 +181,16 @@ def _read_part(frame: Any, job: tuple[PartTable, Options, long.ColumnRoles, list
     with collecting_warnings() as said:
         gathered = read.gather([table], options.request([table]), options.forced)
         rows, given = gathered.rows, gathered.rows.label
+        if given.ids.may_be_text and any(";" in text or text[:1] == "[" for text in given.ids.text):
+            raise UnsplittableError("some answers may name several classes")
         rows.number = frame["row"].to_numpy()
         labels = read.read_tables([table], options, gathered)
-    if said or FORMATS["long"] not in labels.summary.sources[0]:
+    if (
+        said
+        or labels.multiple
+        or "--multiple" in " ".join(labels.summary.notes)
+        or FORMATS["long"] not in labels.summary.sources[0]
+    ):
         raise UnsplittableError("there is something to say of them as a whole")
     dropped = columns[layout.places["label"]].take(
         ~np.isin(given.codes, (Aside.OTHER_WORKFLOW, Aside.NOT_ASKED)) & ~given.filled
@@ -188,7 +198,7 @@ def _read_part(frame: Any, job: tuple[PartTable, Options, long.ColumnRoles, list
     time = np.zeros(len(labels), "datetime64[us]") if labels.time is None else labels.time
     places = np.stack([np.where(np.isnat(time), np.iinfo(np.int64).max, time.view(np.int64)), rows.number])
     return labels, _Found(
-        replace(labels.take(np.arange(0)), tasks=Ids([]), several=None),
+        replace(labels.take(np.arange(0)), tasks=Ids([])),
         len(labels),
         places[:, rows.task.first_rows()],
         places[:, rows.worker.first_rows()],

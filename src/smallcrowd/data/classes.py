@@ -10,7 +10,7 @@ import numpy as np
 from smallcrowd.data.arrays import Array, Bools, Floats, Ints
 from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.ids import Ids, as_text, fold, natural_key
-from smallcrowd.data.sets import NOTHING_HERE, SEVERAL, members_of_set, set_name
+from smallcrowd.data.sets import BLANKS, NOTHING_HERE, SEVERAL, members_of_set, set_name
 
 
 class Likely(NamedTuple):
@@ -91,6 +91,17 @@ class Classes(Ids):
         members = (set_name([member], self.nothing) for name in names for member in members_of_set(name))
         return self.union(Ids(list({fold(name): name for name in (*members, *names)}.values())), loosely=True)
 
+    def has_members(self, name: str) -> bool:
+        """Whether each class of this set is here."""
+        return all(self.code_of(set_name([each], self.nothing), loosely=True) >= 0 for each in members_of_set(name))
+
+    def as_sets(self, nothing: str) -> "Classes":
+        """These plain classes, for tasks that can have several. Another word for `nothing` may stand in for it."""
+        blanks = (text for text in self.text if fold(text) in BLANKS and self.code_of(nothing, loosely=True) < 0)
+        nothing = next(blanks, nothing)
+        names = [set_name([each], nothing) if ";" in str(each) else each for each in self.tolist()]
+        return self.but(names, multiple=True, nothing=nothing)
+
     @cached_property
     def is_set(self) -> Bools:
         """(class,) Whether it is a set of two or more."""
@@ -109,6 +120,25 @@ class Classes(Ids):
         members = [members_of_set(text) for text in self.text]
         codes = [self.single.code_of(each.replace(";", r"\;"), loosely=True) for held in members for each in held]
         return np.cumsum([0, *map(len, members)]), np.array(codes, dtype=np.int32)
+
+    def members_in(self, label: Ints) -> tuple[Ints, Ints]:
+        """For each class in these sets, the place of its set and its code in `single`."""
+        if not self.multiple:
+            return np.arange(len(label)), label
+        start, member = self.sets
+        size = np.diff(start)[label]
+        row = np.repeat(np.arange(len(label)), size)
+        return row, member[(start[label] - np.cumsum(size) + size)[row] + np.arange(len(row))]
+
+    @property
+    def blank(self) -> int:
+        """The code of `nothing`, or -1."""
+        return self.code_of(self.nothing, loosely=True)
+
+    @cached_property
+    def is_real(self) -> Bools:
+        """(class,) Of `single`: whether a task's set can hold it."""
+        return np.asarray(~self.is_group & ~np.isin(np.arange(len(self)), [self.blank, len(self) - 1]))
 
     def ranks(self) -> Ints:
         """(class,) The place of each class on the scale, or -1."""

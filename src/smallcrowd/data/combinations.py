@@ -48,13 +48,14 @@ LIMITS = (
     ),
     Limit(
         "multiple",
-        f"model {_SIDES} ordinal off_scale sure random_sample max_iter tol smoothing scheduler",
-        "{0} has a model of its own, which does not take {1}. Leave one out.",
+        "ordinal reference scheduler",
+        "Answers that name several classes cannot go with {1}. Leave it out, or give --no-multiple.",
     ),
     Limit(
-        "next workers verify prevalence fit decide evaluate plan compare agreement",
-        "multiple",
-        "{0} needs one class a task, so only aggregate takes {1}.",
+        "whole_sets",
+        "predictions embeddings taxonomy",
+        "Here a set of classes counts as one class, of which {1} says nothing. Leave it out, or give --no-multiple. "
+        "The default model takes both, in aggregate, verify, prevalence, next and fit.",
     ),
     Limit(
         "decide",

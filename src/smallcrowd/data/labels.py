@@ -16,6 +16,7 @@ from smallcrowd.data.frames import Backend, Coded, to_frame
 from smallcrowd.data.ids import Ids, mix
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.predictions import Embeddings, Predictions
+from smallcrowd.data.sets import Mentions
 from smallcrowd.data.side import ClassShares, Feature
 from smallcrowd.data.tasks import Tasks, with_fields, with_rows
 
@@ -72,8 +73,8 @@ class Labels(Displayed):
     """The tasks' own fields, which results with a row per task carry."""
     listed: Tasks | None = None
     """All tasks, where `--tasks` names them. Those that are among `tasks` have the same ids here."""
-    several: Feature | None = None
-    """For some tasks, the number of answers that were set aside because they name several classes."""
+    mentions: Mentions | None = None
+    """Where classes are `multiple`, the follow-up answers about each."""
 
     def __post_init__(self) -> None:
         for name, ids in (("task", self.tasks), ("worker", self.workers), ("label", self.classes)):
@@ -111,9 +112,16 @@ class Labels(Displayed):
     def describe(self) -> str:
         """The numbers of labels, tasks, workers and classes, in words."""
         n_labels = len(self) if self.weight is None else int(self.weight.sum())
-        n_groups = int(self.classes.is_group.sum()) if isinstance(self.classes, Classes) else 0
-        whole = describe(n_labels, len(self.tasks), len(self.workers), len(self.classes) - n_groups)
+        classes = self.classes if isinstance(self.classes, Classes) else Classes([])
+        n_groups, n_sets = int(classes.is_group.sum()), int(classes.is_set.sum())
+        whole = describe(n_labels, len(self.tasks), len(self.workers), len(self.classes) - n_groups - n_sets)
+        whole = whole.replace("label", "answer", self.multiple)
         return whole + f" and {count(n_groups, 'group')}" * bool(n_groups)
+
+    @property
+    def multiple(self) -> bool:
+        """Whether a task has a set of classes."""
+        return isinstance(self.classes, Classes) and self.classes.multiple
 
     @cached_property
     def per_task(self) -> Ints:
@@ -133,12 +141,6 @@ class Labels(Displayed):
     def for_all_tasks(self, result: Any, **cells: Any) -> Any:
         """A result by task with the tasks' fields, and with a row without a class for each that is `unlabelled`."""
         return with_fields(with_rows(result, self.unlabelled, {"n_labels": 0, "tied": False, **cells}), self.fields)
-
-    def lost_per_task(self) -> Ints:
-        """How many of each task's answers were set aside because they name several classes."""
-        if self.several is None:
-            return np.zeros(len(self.tasks), dtype=int)
-        return np.append(self.several.values.values, 0)[self.several.codes_for(self.tasks)]
 
     def fingerprints(self) -> Ints:
         """A number for each label, from the names of its task, worker and class."""
@@ -166,9 +168,16 @@ class Labels(Displayed):
         return replace(self, task=task, tasks=tasks, worker=worker, workers=workers)
 
     def with_classes(self, classes: Ids, whose: str = "the declared classes", advice: str = "") -> "Labels":
-        """The same labels, coded by another class list, which must hold every class that was used."""
+        """The same labels, coded by another class list, which must hold every class that was used.
+
+        A list that is `multiple` gains the sets of its classes.
+        """
         if classes is self.classes:
             return self
+        if self.multiple and isinstance(classes, Classes) and classes.multiple:
+            classes = classes.with_sets(filter(classes.has_members, self.classes.text))
+        elif self.multiple:
+            advice += " For one class a task, give --no-multiple."
         label = classes.find(self.classes, loosely=True)[self.label]
         if (label < 0).any():
             unknown = self.classes.take(np.unique(self.label[label < 0])).text

@@ -33,6 +33,7 @@ class Aside(IntEnum):
     MISSING_WORD = -14
     TAINTED = -15
     WITHDRAWN = -16
+    NO_CHOICE = -17
 
     @property
     def cause(self) -> str:

@@ -112,7 +112,7 @@ def _try(tables: Sequence[Table], entry: Format, request: Request) -> Rows:
         notes, first_row = list(table.notes), table.first_row
         try:
             with collecting_warnings():
-                parts.append(_read(entry, table, replace(request, multiple=True))[1])
+                parts.append(_read(entry, table, request)[1])
         finally:
             table.notes[:], table.first_row = notes, first_row
     with collecting_warnings():

@@ -87,6 +87,15 @@ class Keywords(TypedDict, total=False):
             flag=str,
         ),
     ]
+    multiple: Annotated[
+        bool | None,
+        Option(
+            "",
+            "Whether a task can have several classes. By default it can if some answer names several. If it can, a "
+            "worker's rows for a task are one answer. If not, each class of an answer counts as a label.",
+            flag=bool | None,
+        ),
+    ]
     encoding: Annotated[
         str | None,
         Option(

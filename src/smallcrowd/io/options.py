@@ -71,12 +71,14 @@ class Options:
         named: dict[str, Any] = {
             name: as_text(value)
             for name, value in keywords.items()
-            if value is not None and name != "keep" and name in Request.__annotations__
+            if value is not None and name not in ("keep", "multiple") and name in Request.__annotations__
         }
         asked = Request(
             **named,
             keep=frozenset(map(fold, [*renamed, *(declared.text if declared else ())])),
             ignored=frozenset(fold(as_text(value)) for value in _listed(given.ignore_label)),
+            multiple=True,
+            sets=given.multiple,
             forced=given.format is not None,
             repeats_expected=given.duplicates != "first",
             fields=tuple(field_names(given.keep or ())),

@@ -9,11 +9,13 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError, NoOverlapWarning, count, some, warn
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels, Summary
 from smallcrowd.data.memory import release_freed_memory
-from smallcrowd.data.side import Feature
+from smallcrowd.data.sets import NOTHING_HERE, Mentions
+from smallcrowd.data.side import ClassShares, Feature
 from smallcrowd.io.cleaning import crowds, steps, workers
 from smallcrowd.io.cleaning.classes import (
     check_class_count,
@@ -22,6 +24,7 @@ from smallcrowd.io.cleaning.classes import (
     note_shortened,
     split_joined,
 )
+from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.detection import read_each
 from smallcrowd.io.fields import as_features, fields_of_rows
 from smallcrowd.io.formats import PLAIN
@@ -32,10 +35,10 @@ from smallcrowd.io.options import Format, Options
 from smallcrowd.io.rows import Request, Rows
 from smallcrowd.io.sources.arrays import label_frame
 from smallcrowd.io.sources.opening import open_tables
+from smallcrowd.io.surveys import Named, each_class_once, follow_ups, joined
 from smallcrowd.io.table import Table
-from smallcrowd.io.values import note_missing_words, split_list, tidy_ids
+from smallcrowd.io.values import note_missing_words, tidy_ids
 
-_USE_MULTIPLE = "If a task can have several classes, use aggregate --multiple."
 _LONG_READ = 2**21
 
 
@@ -79,7 +82,7 @@ def open_labels(*sources: Any, options: Options | None = None) -> Iterator[list[
 
 @dataclass(frozen=True, eq=False)
 class Gathered:
-    """The rows of all tables, and the steps of cleaning that answers with one class and with several share."""
+    """The rows of all tables."""
 
     tables: Sequence[Table]
     rows: Rows
@@ -102,19 +105,38 @@ class Gathered:
                 f"To keep the {count(self.aside['no worker'], 'label')} without a worker, write 'anonymous' in those "
                 "cells, or choose a fuller column with --worker."
             )
-        self.check_usable(len(rows.task))
+        if not len(rows.task):
+            told = [f"{name_of(self.tables)}: there are no labels to read.", describe_aside(self.aside), *self.notes]
+            raise InputError(" ".join(told).strip())
         if self.exports or not self.in_memory:
             rows.worker = steps.hide_addresses(rows, self.notes)
         if rows.weight is None:
             rows.worker = workers.part_anonymous(rows.task, rows.worker, self.notes)
         return rows
 
-    def check_usable(self, labels: int) -> None:
-        if not labels:
-            told = [describe_aside(self.aside), *self.notes, *[_USE_MULTIPLE] * bool(self.aside["multiple answers"])]
-            raise InputError(" ".join([f"{name_of(self.tables)}: there are no labels to read.", *told]).strip())
+    def by_class(self, options: Options) -> tuple[Named | None, bool]:
+        """Where answers are lists, makes a row for each class of one. Also, whether a task can have several classes."""
+        rows, wanted, name = self.rows, options.asked.sets, name_of(self.tables)
+        if wanted and rows.weight is not None:
+            raise InputError(f"{name}: --multiple needs each worker's answer. Counts do not say which came together.")
+        named = None
+        if wanted or (rows.label.ids.may_be_text and any(text[:1] == "[" for text in rows.label.ids.each())):
+            named = Named.of(rows.label, name)
+            steps.take(rows, named.row)
+            rows.label, rows.item, rows.number = named.label, named.item, named.row
+        words = rows.label.ids.union(named.words()) if named and options.renamed else rows.label.ids
+        options.note_unused_names(words, self.notes)
+        rows.label = options.rename(rows.label, in_memory=self.in_memory)
+        if named is not None:
+            steps.take(rows, kept := each_class_once(named.row, rows.label, options.nothing))
+            wanted = rows.weight is None and not np.diff(named.row[kept]).all() if wanted is None else wanted
+        if (unchosen := rows.label.codes == Aside.NO_CHOICE).any():
+            blank = options.rename(Column.of([NOTHING_HERE if wanted else None])).take(np.zeros(len(unchosen), int))
+            both = Column.stack([rows.label, blank])
+            rows.label = both.take(np.arange(len(unchosen)) + len(unchosen) * unchosen)
+        return named, bool(wanted)
 
-    def labels(self, rows: Rows, options: Options, n_answers: int, **known: Any) -> Labels:
+    def labels(self, rows: Rows, options: Options, **known: Any) -> Labels:
         """From the rows once they are clean. `known` takes fields of `Labels`."""
         task, worker, label, name = rows.task, rows.worker, rows.label, name_of(self.tables)
         known |= {"fields": self.fields, "weight": rows.weight, "backend": self.tables[0].backend}
@@ -122,7 +144,7 @@ class Gathered:
         labels = Labels(task.codes, worker.codes, label.codes, task.ids, worker.ids, label.ids, rows.time, **known)
         if len(labels) > _LONG_READ:
             release_freed_memory()
-        if n_answers == len(labels.tasks) > 1:
+        if (len(labels) if rows.weight is None else rows.weight.sum()) == len(labels.tasks) > 1:
             warn(
                 f"{name}: no task has two labels, so workers cannot be compared and each consensus rests on one label. "
                 "If tasks should overlap, check which column --task names.",
@@ -143,34 +165,60 @@ def gather(tables: Sequence[Table], request: Request, forced: Format | None) -> 
         full = tables[0].in_memory and len(rows.task) == len(rows.task.ids) * len(rows.worker.ids)
         grid = full or any(entry.name in ("wide", "form") for entry, _ in parts)
         found = gaps.find_gaps(rows, request, name, words=not all(table.typed for table in tables), grid=grid)
-        rows.label = split_joined(gaps.without_gaps(rows.label, found, name, notes), request, notes)
+        rows.label = gaps.without_gaps(rows.label, found, name, notes)
+    signs = (";",) * (rows.weight is None) + ("#", "|", ", ") * (len(exports) < len(parts))
+    rows.label = split_joined(rows.label, request, notes, signs)
     return Gathered(tables, rows, tuple(sources), notes, frozenset(platform for platform, _ in exports), fields)
 
 
 def read_tables(tables: Sequence[Table], options: Options, read: Gathered | None = None) -> Labels:
     read = read or gather(tables, options.request(tables), options.forced)
-    rows, notes = read.rows, read.notes
-    options.note_unused_names(rows.label.ids, notes)
-    rows.label = options.rename(rows.label, in_memory=read.in_memory)
-    gold = None
-    if rows.gold is not None:
-        gold = steps.verdicts_as_gold(rows.task, merge_spellings(options.rename(rows.gold))[0], notes)
-    several = steps.count_several(rows)
+    rows, notes, asked = read.rows, read.notes, options.asked
+    verdicts, rows.gold = rows.gold and (rows.task, rows.gold), None
+    named, multiple = read.by_class(options)
     rows = read.usable_rows()
     if options.declared is None and rows.weight is None:
         check_class_count(rows.label, name_of(tables))
     rows.label, merges = options.merge_spellings(rows.label)
-    rows = steps.without_repeats(rows, options.duplicates, read.aside)
+    kept = steps.first_answers(rows, options.duplicates)
+    has_lists = read.exports or asked.repeats_expected or (named is not None and not np.diff(named.row).all())
+    if kept is not None and not has_lists and (multiple or (asked.sets is None and steps.are_lists(rows, kept, notes))):
+        pairs = rows.task.codes * np.int64(len(rows.worker.ids)) + rows.worker.codes
+        rows.number, multiple = np.unique(pairs, return_inverse=True)[1], True
+    elif kept is not None:
+        rows = steps.without_repeats(rows, kept, read.aside)
 
-    rows.task = rows.task.compact()
+    rows.task, rows.label = rows.task.compact(), in_natural_order(rows.label)
+    names, mentions, nothing = list(rows.label.ids.text), None, options.nothing
+    if multiple and rows.number is not None:
+        if named and rows.item is not None and (found := follow_ups(named.replies, rows.item, options.renamed)):
+            mentions = Mentions(rows.task.codes, rows.label.codes, rows.task.ids, rows.label.ids, found)
+            names += sorted({word for each in found for ticked in each.replies for word in (each.name, *ticked)})
+        classes = Classes.of(rows.label.ids).as_sets(nothing)
+        first, sets = joined(rows.number, rows.label, nothing := classes.nothing)
+        classes = classes.with_sets(sorted(sets.ids.text))
+        steps.take(rows, first).label = sets.recode(classes.find(sets.ids, loosely=True), classes)
+        if read.aside["empty"]:
+            notes.append(f"If an empty answer means that nothing is there, write {nothing!r} in its place.")
     rows.worker = rows.worker.compact()
-    rows.label = in_natural_order(rows.label)
     workers.note_alike(rows.worker.ids, notes)
     if "zooniverse" in read.exports:
-        note_shortened(rows.label.ids.text, notes, options.nothing)
+        note_shortened(names, notes, nothing)
     notes += merges
-    n_answers = len(rows.task) if rows.weight is None else int(rows.weight.sum())
-    return read.labels(rows, options, n_answers, gold=gold, several=several)
+    gold = verdicts and _export_gold(*verdicts, options, nothing if multiple else None, notes)
+    return read.labels(rows, options, gold=gold, mentions=mentions)
+
+
+def _export_gold(
+    task: Column, gold: Column, options: Options, nothing: str | None, notes: list[str]
+) -> ClassShares | None:
+    """Without the name for `nothing`, a task has one class."""
+    named = Named.of(gold)
+    row, label = named.row, merge_spellings(options.rename(named.label))[0]
+    if nothing is not None:
+        first, label = joined(row, label, nothing)
+        row = row[first]
+    return steps.verdicts_as_gold(task.take(row), label, notes)
 
 
 def name_of(tables: Sequence[Table]) -> str:
@@ -184,27 +232,13 @@ def as_labels(source: Any, classes: Iterable[Any] | None = None) -> Labels:
     """
     if isinstance(source, Labels):
         return source
-    labels = read_labels(source, rename=gaps.kept_as_classes(() if classes is None else classes))
-    told = " ".join([describe_aside(labels.summary.set_aside), *labels.summary.notes, *several_notes(labels)]).strip()
-    if told:
+    return warn_of_summary(read_labels(source, rename=gaps.kept_as_classes(() if classes is None else classes)))
+
+
+def warn_of_summary(labels: Labels) -> Labels:
+    if told := " ".join([describe_aside(labels.summary.set_aside), *labels.summary.notes]).strip():
         warn(f"{told} read_labels has options for this.")
     return labels
-
-
-def several_notes(labels: Labels) -> list[str]:
-    """What a reading with one class for each task does to answers that name several."""
-    notes = []
-    if labels.several is not None:
-        gone = int((labels.tasks.find(labels.several.owners) < 0).sum())
-        every = f", and {gone:,} of them lost every answer and are left out" if gone else ""
-        notes.append(f"{count(len(labels.several.owners), 'task')} lost answers that name several classes{every}.")
-    classes = labels.classes
-    lists = [code for code, name in enumerate(classes.text) if ";" in name and not labels.declared]
-    if lists := [code for code in lists if any(map(classes.codes.__contains__, split_list(classes.text[code])))]:
-        tasks = len(np.unique(labels.task[np.isin(labels.label, lists)]))
-        example = some([classes.text[lists[0]]])
-        notes.append(f"On {count(tasks, 'task')}, a label such as {example} counts as a class of its own.")
-    return [f"{note} {_USE_MULTIPLE}" for note in notes]
 
 
 def describe_aside(aside: Mapping[str, int]) -> str:
@@ -254,10 +288,14 @@ def _read_each(
 
 
 def _with_declared(labels: Labels, declared: Ids, name: str) -> Labels:
+    if labels.multiple:
+        declared = Classes.of(declared).as_sets(Classes.of(labels.classes).nothing)
     try:
         return replace(labels.with_classes(declared), declared=True)
     except InputError as error:
-        first = int(np.argmax(declared.find(labels.classes, loosely=True)[labels.label] < 0))
+        known = declared.find(labels.classes, loosely=True) >= 0
+        known |= labels.multiple and np.array([*map(Classes.of(declared).has_members, labels.classes.text)])
+        first = int(np.argmin(known[labels.label]))
         task, worker = labels.tasks.text_of(labels.task[first]), labels.workers.text_of(labels.worker[first])
         where = f"task {task!r}, worker {worker!r}"
         raise InputError(f"{name}, first at {where}: {error}") from None

@@ -13,6 +13,7 @@ from smallcrowd.data.errors import count, some, suggest
 from smallcrowd.data.ids import fold
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.names import key
+from smallcrowd.io.surveys import Named
 from smallcrowd.io.table import Table, match
 from smallcrowd.io.values import answers, drop_missing_words, one_answer, whole_answer
 
@@ -37,6 +38,8 @@ class Request:
     """Everything being read together, for formats that join one file to another."""
     multiple: bool = False
     """Whether an answer may name several classes."""
+    sets: bool | None = None
+    """Whether the user said that a task can have several classes, or cannot."""
     fields: tuple[str, ...] = ()
     """The tasks' own fields that are to be kept."""
 
@@ -112,6 +115,8 @@ class Rows:
     origin: Origin | None = None
     number: Ints | None = None
     """Each row's place in the files, where these are only some of them."""
+    item: Ints | None = None
+    """Where a row is one class of an answer, the code of its follow-up answers."""
     task_column: int | None = None
     """In a plain table, the column that names the tasks."""
 
@@ -191,11 +196,10 @@ def likely_questions(fields: dict[str, Column], task: Column) -> dict[str, Colum
 def list_questions(questions: Mapping[str, Column], titles: Mapping[str, str], before: str = "") -> str:
     lines = []
     for name, given in list(questions.items())[:60]:
-        counts = given.counts()
-        commonest = given.ids.take(np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]).text
+        named = Named.of(given).label
+        counts, times = given.counts(), named.counts()
+        commonest = named.ids.take(np.argsort(-times, kind="stable")[: np.count_nonzero(times)]).text
         title = " ".join(titles.get(name, "").split())[:70]
-        what = f"{count(int(counts.sum()), 'answer')}: {some(commonest, 3)}" if commonest else "no single classes"
-        if several := np.count_nonzero(given.codes == Aside.MULTIPLE_ANSWERS):
-            what += f"; {several:,} with several answers"
+        what = f"{count(int(counts.sum()), 'answer')}: {some(commonest, 3)}" if commonest else "no classes"
         lines.append(f"  {before}--question {shlex.quote(name)}  {title + '  ' if title else ''}({what})")
     return "\n".join(lines + [f"  and {len(questions) - 60:,} more"] * (len(questions) > 60))

@@ -120,15 +120,10 @@ def whole_answer(value: Any) -> Any:
     if any(name is Aside.NOT_A_CLASS for name, _ in named):
         return Aside.NOT_A_CLASS
     if not named:
-        return NOTHING_HERE if found else Aside.EMPTY
+        return Aside.NO_CHOICE if found else Aside.EMPTY
     if len(named) == 1 and not named[0][1] and not re.search(r"^\[|;", str(named[0][0])):
         return named[0][0]
     return as_cell([{"choice": name, "answers": follow_ups} if follow_ups else name for name, follow_ups in named])
-
-
-def split_list(text: str) -> list[str]:
-    """The names in `a;b`."""
-    return [name.strip() for name in text.split(";") if name.strip()]
 
 
 def choices(value: Any) -> Iterator[tuple[Any, dict[str, Any]]]:

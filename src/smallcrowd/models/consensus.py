@@ -40,6 +40,8 @@ class Consensus:
     spread: Floats
     """(class,) The proportions in which unlisted classes share their slot."""
     sure: float = SURE
+    unlisted: Any = None
+    """(task, single class) Sparse. Where tasks have sets, the chance that one in the last slot holds each class."""
 
     @classmethod
     def of(cls, labels: Labels, shares: Floats, listed: Ints, spread: Floats) -> "Consensus":
@@ -47,14 +49,30 @@ class Consensus:
 
     def take(self, tasks: Ints) -> "Consensus":
         shares, n_labels, listed = self.shares[tasks], self.n_labels[tasks], self.slots[tasks]
-        return replace(self, tasks=self.tasks.take(tasks), shares=shares, n_labels=n_labels, listed=listed)
+        more: dict[str, Any] = {
+            "n_labels": n_labels,
+            "unlisted": None if self.unlisted is None else self.unlisted[tasks],
+        }
+        return replace(self, tasks=self.tasks.take(tasks), shares=shares, listed=listed, **more)
 
     def with_rows(self, tasks: Ints, other: "Consensus") -> "Consensus":
         """With the rows of `other` for these tasks."""
         width = max(self.shares.shape[1], other.shares.shape[1])
         shares, listed = widened(self.shares, self.slots, width)
-        shares[tasks], listed[tasks] = widened(other.shares, other.slots, width)
-        return replace(self, shares=shares, listed=listed)
+        classes = self.classes.union(other.classes, loosely=True)  # Each fit of sets lists its own.
+        code = np.append(classes.find(other.classes, loosely=True), np.int32(-1))
+        shares[tasks], listed[tasks] = widened(other.shares, code[other.slots], width)
+        spread = np.pad(self.spread, (0, len(classes) - len(self.classes)))
+        return replace(self, classes=classes, shares=shares, listed=listed, spread=spread)
+
+    def presence(self) -> Any:
+        """(task, single class) Sparse. The chance that a task has each class, but for what short lists leave out."""
+        from scipy.sparse import csr_array
+
+        classes, (task, slot) = Classes.of(self.classes), np.nonzero(self.slots >= 0)
+        row, label = classes.members_in(self.slots[task, slot])
+        found = csr_array((self.shares[task, slot][row], (task[row], label)), (len(self.tasks), len(classes.single)))
+        return found if self.unlisted is None else csr_array(found + self.unlisted.multiply(self.shares[:, -1:]))
 
     @property
     def slots(self) -> Ints:

@@ -28,6 +28,7 @@ from smallcrowd.models.fit import Fit, Traits
 from smallcrowd.models.inputs import Inputs, check_model, pose
 from smallcrowd.models.learning import Learning
 from smallcrowd.models.machines.learning import fit_with_machines
+from smallcrowd.models.multiple.fitting import fit_sets
 from smallcrowd.simulation.crowd import Simulation
 
 MAX_ITER = 500
@@ -280,6 +281,10 @@ def fit_in_place(model: Estimator, problem: Problem | Partitions) -> Fit:
     def fit(given: Problem | Partitions) -> Fit:
         return model._fit(Partitions(given) if isinstance(given, Problem) else given)  # noqa: SLF001
 
+    if isinstance(problem, Problem) and problem.labels.multiple:
+        if traits_of(model).steady and not problem.whole:
+            return adopt(model, fit_sets(partial(fit_model, fresh(model)), problem))
+        check_model(traits_of(model), problem, whole_sets=True)
     if not isinstance(problem, Problem) or not problem.labels.machines:
         return fit(problem)
     fitted, machines = fit_with_machines(fit, problem)

@@ -83,6 +83,8 @@ class Inputs:
     sure: float | None = None
     ordinal: bool = False
     off_scale: Any = ()
+    whole: bool = False
+    """As in `Problem`."""
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> "Inputs":
@@ -131,17 +133,20 @@ class Inputs:
         if not len(table):
             raise InputError("There are no labels to work with.")
         traits, gold = model._traits(), self.gold  # noqa: SLF001 (hidden from users only)
+        check_limits({"multiple": table.multiple, "ordinal": self.ordinal, "reference": self.reference})
         if self.sure is not None and not Classes.of(table.classes).parents:
             raise InputError("--sure goes with --taxonomy.")
         if model.classes is not None:
             classes = class_list(model.classes).under(Classes.of(table.classes))
+            if table.multiple:
+                classes = classes.as_sets(Classes.of(table.classes).nothing)
             table = replace(table.with_classes(classes), declared=True)
         if self.reference is not None:
             gold = consensus_as_gold(self.experts, Classes.of(table.classes))
         problem = Problem.of(table, gold, self.task_prior, self.worker_groups)
         check_model(traits, problem)
         # Only now, since gold may have added a step to the scale.
-        return replace(problem, labels=self.in_order(problem.labels))
+        return replace(problem, labels=self.in_order(problem.labels), whole=self.whole)
 
     def in_order(self, labels: Labels) -> Labels:
         return replace(labels, classes=on_scale(labels, self.off_scale)) if self.ordinal else labels
@@ -159,7 +164,7 @@ class Inputs:
 
 def pose(model: Asked, labels: Any, gold: Any = None, task_prior: Any = None, worker_groups: Any = None) -> Problem:
     """For what a model's own `fit` takes."""
-    return Inputs(gold, task_prior, worker_groups).pose(model, as_labels(labels, model.classes))
+    return Inputs(gold, task_prior, worker_groups, whole=True).pose(model, as_labels(labels, model.classes))
 
 
 def seen_by(traits: Traits, problem: Problem) -> Problem:
@@ -168,8 +173,13 @@ def seen_by(traits: Traits, problem: Problem) -> Problem:
     return problem if traits.uses_features else bare
 
 
-def check_model(traits: Traits, problem: Problem) -> None:
+def check_model(traits: Traits, problem: Problem, whole_sets: bool = False) -> None:
     """Refuses what the model cannot use, however it came into the problem."""
     predicting = np.array([isinstance(each, Predictions) for each in problem.labels.machines], dtype=bool)
     used = {"predictions": bool(predicting.any()), "embeddings": not predicting.all(), "task_prior": problem.has_prior}
-    traits.check(**used, worker_groups=problem.groups, taxonomy=bool(Classes.of(problem.labels.classes).parents))
+    traits.check(
+        **used,
+        whole_sets=whole_sets,
+        worker_groups=problem.groups,
+        taxonomy=bool(Classes.of(problem.labels.classes).parents),
+    )

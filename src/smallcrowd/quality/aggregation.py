@@ -23,6 +23,7 @@ from smallcrowd.models.fit import Fit
 from smallcrowd.models.gold.correction import corrected, with_gold_hidden
 from smallcrowd.models.inputs import Inputs, Sides, lists_sides, seen_by
 from smallcrowd.models.machines.doubts import doubt_machines
+from smallcrowd.models.multiple.table import consensus_table
 from smallcrowd.models.registry import DEFAULT, make_model
 
 
@@ -51,13 +52,17 @@ class Aggregation:
             )
         random_sample = random_sample and may_correct(problem.labels, problem.gold)
         fit = fit_in_place(model, problem)
+        if problem.labels.multiple:
+            problem = problem.coded_by(fit.consensus.classes)
         doubt_machines(fit, problem)
         doubt_guesses(fit, problem, random_sample)
         if (random_sample or check) and len(tasks) >= FEWEST_GOLD:
             fold_of, refit = assign_folds(problem.labels.tasks, tasks, seed), fit.refit
             hidden = with_gold_hidden(fit.consensus, lambda blind: refit(blind).consensus, problem, fold_of)
             if random_sample:
-                stated = problem if fit.machines is None else fit.machines.priors.stated_in(problem)
+                stated = problem.coded_by(hidden.classes) if problem.labels.multiple else problem
+                if fit.machines is not None and not problem.labels.multiple:
+                    stated = fit.machines.priors.stated_in(problem)
                 consensus, hidden = corrected(fit.consensus, hidden, stated, fold_of)
                 fit = replace(fit, consensus=consensus)
         return cls(problem, inputs.finish(fit, problem), hidden, random_sample)
@@ -70,7 +75,7 @@ class Aggregation:
         return cls(problem, inputs.finish(fit_of(model), problem))
 
     def table(self, proba: bool) -> Any:
-        return self.problem.labels.for_all_tasks(self.fit.consensus.table(proba))
+        return consensus_table(self.problem.labels, self.fit.consensus, proba)
 
 
 @lists_sides
@@ -122,16 +127,20 @@ def aggregate(
         done = Aggregation.on_cluster(fitted, scheduler, labels, inputs, shares=proba, reading=reading, on_read=told)
         return done.table(proba)
     if reading:
-        own, others = fields_in(tasks, reading.get("keep", ()), reading.get("encoding"))
-        labels = with_tasks(read_with_taxonomy(labels, inputs.taxonomy, {**reading, "keep": others}), tasks, own)
-        inputs = replace(inputs, taxonomy=None, tasks=None)
+        labels, inputs = read_for(labels, tasks, inputs.taxonomy, reading), replace(inputs, taxonomy=None, tasks=None)
     return Aggregation.of(fitted, labels, inputs, random_sample, seed=seed).table(proba)
+
+
+def read_for(source: Any, tasks: Any, taxonomy: Any, reading: Mapping[str, Any]) -> Labels:
+    """Each field to `keep` comes from the table of `tasks` if that has it, and else from the labels."""
+    own, others = fields_in(tasks, reading.get("keep", ()), reading.get("encoding"))
+    return with_tasks(read_with_taxonomy(source, taxonomy, {**reading, "keep": others}), tasks, own)
 
 
 def fit_quietly(model: Estimator, problem: Problem) -> Fit:
     """The user cannot act on a warning about a fit that they never see."""
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return fit_model(model, seen_by(traits_of(model), problem))
+        return fit_model(model, replace(seen_by(traits_of(model), problem), whole=True))
 
 
 def may_correct(labels: Labels, gold: Known) -> bool:

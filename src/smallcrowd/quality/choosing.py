@@ -67,7 +67,11 @@ def _after_labels(model: Estimator, problem: Problem) -> tuple[Floats, Features 
     fit = fit_model(model, problem)
     consensus, ridge = fit.consensus, fit.machines.ridge if fit.machines else None
     features = ridge.features if ridge else by_class(consensus, problem.labels) if fit.machines else None
-    bits = fit.scorer.gains(STRANGER, consensus.shares, consensus.slots)
+    bits = (
+        entropy(consensus.shares)
+        if problem.labels.multiple
+        else fit.scorer.gains(STRANGER, consensus.shares, consensus.slots)
+    )
     # The default model learns nothing from a lone label without a prior. If what such a label says decided whether it
     # is checked, the checked tasks would be no fair sample, and some classes would seem to get all the mistakes.
     lone = (problem.labels.per_task == 1) & (problem.priors.row < 0) & (problem.gold.row < 0)

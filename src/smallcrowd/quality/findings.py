@@ -48,7 +48,7 @@ def on_machines(fit: Fit, problem: Problem) -> list[str]:
 
 def on_departures(fit: Fit, problem: Problem) -> str:
     """From the plain vote, on the tasks that have labels and no gold. Settling a tied vote is no departure."""
-    if fit.traits.link == "votes":
+    if fit.traits.link == "votes" or problem.labels.multiple:
         return ""
     votes, classes = count_votes(fine_labels(problem.labels)), problem.labels.classes
     tasks = np.flatnonzero(np.diff(votes.indptr))
@@ -92,7 +92,7 @@ def on_hidden_gold(done: Aggregation) -> str:
 
 def on_groups(consensus: Consensus, labels: Labels) -> str:
     classes = Classes.of(consensus.classes)
-    if not classes.parents:
+    if not classes.parents or classes.multiple:
         return ""
     name = consensus.sure_names[0]
     n_named, n_groups = np.count_nonzero(name >= 0), np.count_nonzero(classes.is_group[name[name >= 0]])

@@ -24,6 +24,7 @@ from smallcrowd.models.estimator import Estimator, fit_model
 from smallcrowd.models.gold.contradiction import count_pairs, doubt_gold
 from smallcrowd.models.inputs import Inputs, Sides, lists_sides
 from smallcrowd.models.machines import alone
+from smallcrowd.models.multiple.table import as_given
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.aggregation import doubt_guesses, may_correct
 from smallcrowd.quality.assumptions import FEW_TASKS
@@ -112,6 +113,8 @@ def prevalence(
 ) -> Prevalence:
     """Each class's share of these tasks, with a 95% interval if there is a `random_sample` of gold.
 
+    Where a task can have several classes, it counts for each, so the shares can add up to more than 1.
+
     Args:
         random_sample: the gold is for tasks that were drawn at random, so it corrects the shares. Other gold only
             helps the model.
@@ -147,25 +150,31 @@ def prevalence(
     truth = Known.of(sample, table)
     if sample is not None:
         doubt_gold([count_pairs(table, truth.label)], table.classes)
-    verdicts = truth.values[:, ~Classes.of(consensus.classes).is_group]
-    consensus, posterior = _without_groups(consensus), posterior and _without_groups(posterior)
-    figures = estimate_shares(consensus, group, truth.tasks, verdicts, posterior)
-    return Prevalence(table.describe(), name, consensus.classes, groups, *figures, table.backend)
+    classes = Classes.of(consensus.classes)
+    if table.multiple:
+        truth = truth.recoded(classes.find(table.classes), len(classes))
+    known = truth.laid_over(consensus).take(truth.tasks)
+    figures = estimate_shares(consensus, group, truth.tasks, known.presence()[:, _shown(classes)].toarray(), posterior)
+    return Prevalence(table.describe(), name, as_given(classes).take(_shown(classes)), groups, *figures, table.backend)
 
 
 def estimate_shares(
     consensus: Consensus, group: Ints, sample: Ints, truth: Floats, posterior: Consensus | None = None
 ) -> tuple[Ints, Ints, Floats, Floats, Floats, Floats]:
     """The arrays of `Prevalence`. `truth` is (sampled task, class), and the consensus must not have seen it."""
-    n_tasks, n_classes = np.bincount(group), len(consensus.classes)
+    classes, n_tasks = Classes.of(consensus.classes), np.bincount(group)
+    n_classes = len(shown := _shown(classes))
     n_gold, shape = np.bincount(group[sample], minlength=len(n_tasks)), (len(n_tasks), n_classes)
     what = f"A table of {count(len(n_tasks), 'group')} by {count(n_classes, 'class', 'classes')}"
     require_bytes(100.0 * (len(n_tasks) + len(sample)) * n_classes, what, "Use fewer groups.")
-    counted = np.bincount(group * n_classes + consensus.label, minlength=np.prod(shape)).reshape(shape)
-    probability = _probabilities(posterior or consensus)
+    task, label = classes.members_in(consensus.label)
+    counted = csr_array((np.ones(len(task)), (group[task], label)), (len(n_tasks), len(classes.single)))[
+        :, shown
+    ].toarray()
+    probability = (posterior or consensus).presence()[:, shown]
     share = (csr_array((1 / n_tasks[group], (group, np.arange(len(group))))) @ probability).toarray()
     if not len(sample):
-        share /= share.sum(axis=1, keepdims=True)
+        share /= 1 if classes.multiple else share.sum(axis=1, keepdims=True)
         return n_tasks, n_gold, counted / n_tasks[:, None], share, np.full(shape, np.nan), np.full(shape, np.nan)
 
     # The weight of the consensus is the slope of the truth on it, so a useless one costs nothing (PPI++).
@@ -181,24 +190,14 @@ def estimate_shares(
         seen = truth[own].sum(axis=0) / size
         low[code], high[code] = np.clip(share[code] + [below, above], seen, seen + 1 - n_gold[code] / size)
         share[code] += residual[own].mean(axis=0)
-    share = _summing_to_one(np.clip(share, low, high), low, high)
+    share = np.clip(share, low, high)
+    share = share if classes.multiple else _summing_to_one(share, low, high)
     return n_tasks, n_gold, counted / n_tasks[:, None], share, np.minimum(low, share), np.maximum(high, share)
 
 
-def _without_groups(consensus: Consensus) -> Consensus:
-    fine = ~Classes.of(consensus.classes).is_group
-    if fine.all():
-        return consensus
-    listed = np.append(np.where(fine, np.cumsum(fine) - 1, -1), -1)[consensus.listed]
-    classes, spread = consensus.classes.take(np.flatnonzero(fine)), consensus.spread[fine]
-    return replace(consensus, classes=classes, listed=listed, spread=spread)
-
-
-def _probabilities(consensus: Consensus) -> Any:
-    """(task, class), sparse. What short lists leave to the unlisted classes is left out."""
-    task, slot = np.nonzero(consensus.slots >= 0)
-    entries = consensus.shares[task, slot], (task, consensus.slots[task, slot])
-    return csr_array(entries, shape=(len(consensus.tasks), len(consensus.classes)))
+def _shown(classes: Classes) -> Ints:
+    """The codes in `single` that get a share."""
+    return np.flatnonzero(~classes.single.is_group[: -1 if classes.multiple else None])
 
 
 def _summing_to_one(share: Floats, low: Floats, high: Floats) -> Floats:

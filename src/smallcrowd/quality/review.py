@@ -1,7 +1,7 @@
 """One fit, looked at from every side: what the reports of `aggregate` and `workers` show."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -17,6 +17,7 @@ from smallcrowd.models.estimator import Estimator
 from smallcrowd.models.evidence.sequences import Sequences, Trace
 from smallcrowd.models.fit import Fit
 from smallcrowd.models.inputs import Inputs, Sides, lists_sides
+from smallcrowd.models.multiple.table import consensus_table
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.aggregation import Aggregation
 from smallcrowd.quality.evaluate.result import Curve
@@ -69,7 +70,7 @@ class Review(Displayed):
 
     def consensus(self, proba: bool = False) -> Any:
         """The table that `aggregate` gives."""
-        return self.problem.labels.for_all_tasks(self.fit.consensus.table(proba))
+        return consensus_table(self.problem.labels, self.fit.consensus, proba)
 
     def workers(self) -> Any:
         """The table that `rate_workers` gives."""
@@ -94,9 +95,10 @@ def review(
     With gold, five more fits each hide a fifth of it, to measure accuracy and calibration. `seed` draws those fifths.
     The other keywords are as in `aggregate`, and `margin` as in `rate_workers`.
 
-    The result's `consensus()` and `workers()` give the tables of `aggregate` and `rate_workers`.
+    The result's `consensus()` and `workers()` give the tables of `aggregate` and `rate_workers`. But here a set of
+    classes counts as a class of its own; for a report on sets, use `aggregate_multiple`.
     """
-    inputs, estimator = Inputs.among(locals()), make_model(model)
+    inputs, estimator = replace(Inputs.among(locals()), whole=True), make_model(model)
     return review_of(estimator, Aggregation.of(estimator, labels, inputs, random_sample, True, seed), seed, margin)
 
 

@@ -43,7 +43,7 @@ def rate_workers(
     it can stand in for the workers, allowing it a `margin` for costing less. See `smallcrowd workers --help`.
     """
     inputs, estimator = Inputs.among(locals()), make_model(model)
-    problem = inputs.pose(estimator, inputs.read(labels))
+    problem = replace(inputs.pose(estimator, inputs.read(labels)), whole=True)
     fit = inputs.finish(fit_in_place(estimator, problem), problem)
     return to_frame(worker_columns(fit, problem, margin), problem.labels.backend)
 

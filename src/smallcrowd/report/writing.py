@@ -19,13 +19,13 @@ import smallcrowd
 from smallcrowd.data.errors import InputError, some, suggest
 from smallcrowd.io.traps.survey import Survey
 from smallcrowd.io.write import atomic_path
-from smallcrowd.models.multiple.presence import Presence
 from smallcrowd.quality import wording
 from smallcrowd.quality.agreement import Agreement
 from smallcrowd.quality.compare.comparison import Comparison
 from smallcrowd.quality.evaluate.result import Evaluation
 from smallcrowd.quality.intervals import wilson
 from smallcrowd.quality.plan.planning import Plan
+from smallcrowd.quality.presence import Presence
 from smallcrowd.quality.prevalence import Prevalence
 from smallcrowd.quality.review import Review
 from smallcrowd.quality.verify.result import Verification

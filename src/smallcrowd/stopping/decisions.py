@@ -20,7 +20,6 @@ from smallcrowd.models.evidence.scorer import STRANGER
 from smallcrowd.models.evidence.sequences import Sequences
 from smallcrowd.models.inputs import Inputs
 from smallcrowd.models.machines.doubts import doubt_change
-from smallcrowd.stopping import kernels
 from smallcrowd.stopping.conditions import STATUS
 from smallcrowd.stopping.forecast import Forecast
 from smallcrowd.stopping.reasons import explain, facts_of
@@ -104,10 +103,8 @@ class Decided:
             doubt_change(panel, priors.machines, table)
             runs = runs.with_empty(len(table.tasks))
         scores = rule.scorer.trace(runs, table.workers, priors)
-        outcomes = rule.conditions.settle(scores, stop_early)
-        several = (table.lost_per_task() >= np.maximum(table.per_task, 1))[runs.task]
         self.labels, self.runs, self.priors = table, runs, priors
-        self.outcomes = replace(outcomes, reason=np.where(several, kernels.SEVERAL, outcomes.reason))
+        self.outcomes = rule.conditions.settle(scores, stop_early)
 
     def table(self, proba: bool = False, by_gain: bool = False) -> Any:
         outcomes, runs = self.outcomes, self.runs

@@ -29,8 +29,6 @@ def explain(
     conditions, names = rule.conditions, rule.tree.text
     if reason == kernels.NAMED:
         return f"Someone named '{names[named]}', which an expert always checks."
-    if reason == kernels.SEVERAL:
-        return "Half of the answers or more name several classes, and a rule can accept only one."
     if reason == kernels.TOO_FEW:
         return f"Needs at least {count(conditions.least, 'label')} and has {n_labels or 'none'}."
     after = f"after {count(n_labels, 'label')}" if n_labels else "before any label"

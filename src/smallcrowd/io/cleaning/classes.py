@@ -2,7 +2,8 @@
 
 import re
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids, as_text, fold
+from smallcrowd.data.sets import members_of_set
 from smallcrowd.io import limits
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.rows import Request
@@ -63,22 +65,37 @@ def merge_spellings(label: Column, preferred: Collection[str] = ()) -> tuple[Col
     return label.with_values(values, new), [note, *alike]
 
 
-def split_joined(label: Column, request: Request, notes: list[str]) -> Column:
-    """`fox#owl` names two classes if most such parts are also given alone, or if they come in another order too."""
+def split_joined(label: Column, request: Request, notes: list[str], signs: Sequence[str]) -> Column:
+    """`fox#owl` names two classes if most such parts are also given alone, or if they come in another order too.
+
+    For `;` it is enough that the user says so, or that some part comes both first and later.
+    """
     texts = set(label.ids.text) if label.ids.may_be_text else set()
-    for sign in ("#", "|", ", "):
+    for sign in signs:
+        split = members_of_set if sign == ";" else partial(_parts, sign)
+        lists = {text: split(text) for text in texts if sign in text and text[0] not in "[{"}
         lists = {
-            text: sorted(map(str.strip, text.split(sign))) for text in texts if sign in text and text[0] not in "[{"
+            text: parts for text, parts in lists.items() if parts and all(parts) and fold(text) not in request.keep
         }
-        lists = {text: parts for text, parts in lists.items() if all(parts) and fold(text) not in request.keep}
+        if not lists:
+            continue
         parts = set().union(*lists.values())
-        if 2 * len(parts & texts) > len(parts) or len(set(map(tuple, lists.values()))) < len(lists):
-            notes.append(
-                f"Labels such as {min(lists)!r} name several classes. If they are one, list them in --classes."
-            )
+        alone = {fold(part) for part in parts} & {*map(fold, texts), *request.keep}
+        moves = {each[0] for each in lists.values()} & {part for each in lists.values() for part in each[1:]}
+        reordered = len({*map(frozenset, lists.values())}) < len(lists)
+        if 2 * len(alone) > len(parts) or reordered or (sign == ";" and (request.sets or moves)):
+            told = f"Labels such as {min(lists)!r} name several classes. If they are one, list them in --classes."
+            notes += [told] * (sign != ";" or not request.sets)
             old = label.ids.tolist()
-            return label.with_values(old, [request.answer_in(lists[text]) if text in lists else text for text in old])
+            label = label.with_values(old, [request.answer_in(lists[text]) if text in lists else text for text in old])
+            texts -= lists.keys()
+        elif sign == ";" and alone:
+            notes.append(f"A label such as {min(lists)!r} counts as one class. If it names several, give --multiple.")
     return label
+
+
+def _parts(sign: str, text: str) -> list[str]:
+    return [part.strip() for part in text.split(sign)]
 
 
 def note_shortened(names: Collection[str], notes: list[str], nothing: str) -> None:

@@ -13,7 +13,7 @@ from smallcrowd.data.arrays import Bools, Ints
 from smallcrowd.data.codes import blocks
 from smallcrowd.data.errors import count, warn
 from smallcrowd.data.ids import Ids
-from smallcrowd.data.side import ClassShares, Feature
+from smallcrowd.data.side import ClassShares
 from smallcrowd.io.cleaning.workers import ANONYMOUS
 from smallcrowd.io.columns import Aside, Column, is_text
 from smallcrowd.io.dictionary import DictionaryEncoder, extend
@@ -21,6 +21,7 @@ from smallcrowd.io.rows import Rows
 from smallcrowd.io.sources.iso_times import NO_TIME, TIME
 from smallcrowd.io.sources.pieces import check_length
 
+_FEWEST_LISTS = 20
 _ADDRESS = re.compile(r"(?:not-logged-in-)?(\d{1,3}(?:\.\d{1,3}){3}|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*)")
 
 
@@ -103,7 +104,7 @@ def number_apart(parts: Sequence[Rows], notes: list[str]) -> None:
 
 def take(rows: Rows, chosen: Ints | Bools) -> Rows:
     """Changes `rows`, a column at a time, so that no more than one is held twice."""
-    for role in ("task", "worker", "label", "gold", "time", "weight", "number"):
+    for role in ("task", "worker", "label", "gold", "time", "weight", "number", "item"):
         if (column := getattr(rows, role)) is not None:
             setattr(rows, role, column.take(chosen) if isinstance(column, Column) else column[chosen])
     return rows
@@ -125,16 +126,6 @@ def usable(rows: Rows, aside: Counter[str]) -> Rows:
     return take(rows, good)
 
 
-def count_several(rows: Rows) -> Feature | None:
-    """For the tasks that have any, the number of answers that name several classes."""
-    task = rows.task.take((rows.label.codes == Aside.MULTIPLE_ANSWERS) & rows.task.filled)
-    if not len(task):
-        return None
-    task = task.compact()
-    numbers = Column.of(task.counts().tolist())
-    return Feature("several", task.ids, numbers.codes, numbers.ids)
-
-
 def in_time_order(rows: Rows, notes: list[str]) -> Rows:
     if rows.time is None:
         return rows
@@ -146,15 +137,36 @@ def in_time_order(rows: Rows, notes: list[str]) -> Rows:
     return take(rows, np.argsort(rows.time, kind="stable"))
 
 
-def without_repeats(rows: Rows, keep: str, aside: Counter[str]) -> Rows:
-    """One label per task and worker: the first or the last."""
-    kept = unrepeated(rows, keep)
+def first_answers(rows: Rows, keep: str) -> Bools | None:
+    """The rows of one answer per task and worker, the first or the last; or `None` for all."""
+    if rows.item is None or rows.number is None:
+        kept = unrepeated(rows, keep)
+    else:  # An answer has a row for each class.
+        opens = np.diff(rows.number, prepend=-1) != 0
+        kept = unrepeated(Rows(rows.task.take(opens), rows.worker.take(opens), rows.label, ""), keep)
+        kept = None if kept is None else kept[np.cumsum(opens) - 1]
     if kept is not None and rows.weight is not None:
         kept |= rows.worker.where(ANONYMOUS.__eq__)  # Counted votes are many people's.
-    if kept is None or kept.all():
-        return rows
-    aside["repeated"] += len(kept) - int(kept.sum())
+    return None if kept is None or kept.all() else kept
+
+
+def without_repeats(rows: Rows, kept: Bools, aside: Counter[str]) -> Rows:
+    aside["repeated"] += int((~kept).sum()) if rows.number is None else len(np.unique(rows.number[~kept]))
     return take(rows, kept)
+
+
+def are_lists(rows: Rows, kept: Bools, notes: list[str]) -> bool:
+    """Whether the repeats are further classes of one answer. Real repeats come later, and most agree with the first."""
+    later = np.flatnonzero(~kept)
+    task, worker, label = (each.codes[later] == each.codes[later - 1] for each in (rows.task, rows.worker, rows.label))
+    at_once = rows.time is None or (rows.time[later].view(np.int64) == rows.time[later - 1].view(np.int64)).all()
+    if rows.weight is not None or len(later) < 2 or not at_once or not (task & worker & ~label).all():
+        return False
+    if sure := len(later) >= _FEWEST_LISTS and len(rows.label.ids) > 2:
+        notes.append("A worker's rows for a task count as one answer. If they are repeats, give --duplicates.")
+    else:
+        notes.append("Each repeat names another class. If a worker's rows for a task are one answer, give --multiple.")
+    return sure
 
 
 def unrepeated(rows: Rows, keep: str) -> Bools | None:

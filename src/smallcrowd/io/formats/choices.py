@@ -43,7 +43,7 @@ def propose(table: Table, request: Request) -> Iterator[Candidate]:
     named = worker is not None and (not rest or _stem(table, places) != "" or not _are_ticks(table, places))
     standing = Standing.OFFERED if worker is None else Standing.POSSIBLE
     standing = Standing.USUAL if named or (worker is None and len(request.tables) > 1) else standing
-    if worker is not None and (request.multiple or _stem(table, places)):
+    if worker is not None and (request.sets or _stem(table, places)):
         standing = Standing.NAMED
     options = {"format": "choices", "task": name_or_number(table, task), "label": option_for(table, places)}
     yield Candidate(options, "each row is one answer, which may have several classes", standing, oriented=True)

@@ -39,7 +39,7 @@ def read(table: Table, request: Request) -> Rows:
     )
     address = address if table.keys[worker] == "userid" else None
     follow_up = "." in (request.answer or "")
-    trim = _COORDINATES if follow_up or request.multiple else _DETAILS
+    trim = _COORDINATES if follow_up or (request.multiple and request.sets is not False) else _DETAILS
     columns = table.columns(
         [annotations, workflow, worker, task, name, version, time, address, *experts], {annotations: trim}
     )

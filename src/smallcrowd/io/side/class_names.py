@@ -1,15 +1,20 @@
 """Which classes a machine means by each of its names."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 import numpy as np
 
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError, some, warn
 from smallcrowd.data.ids import as_text, fold
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.predictions import OTHER, Groups
+from smallcrowd.data.sets import SEVERAL, members_of_set
 from smallcrowd.data.side import ClassShares
+from smallcrowd.io.columns import Column
 from smallcrowd.io.side.detectors import ANIMAL, NO_ANIMAL
+from smallcrowd.io.surveys import Named
 
 _WORTH_A_WORD = 0.01
 """Names that are no class are warned of when they hold this share of a machine's probability."""
@@ -23,7 +28,11 @@ def groups_of(name: str, shares: ClassShares, below: Below | None, labels: Label
 
     Only a detector has `below`. A name that means nothing here stands for the classes that the machine never names.
     """
-    classes, codes = labels.classes, labels.classes.find(shares.classes, loosely=True)
+    if labels.multiple:
+        named = Named.of(Column(shares.label, shares.classes), split=members_of_set)
+        shares = replace(shares, label=named.label.codes, share=shares.share[named.row], classes=named.label.ids)
+    classes = Classes.of(labels.classes).single
+    codes = classes.find(shares.classes, loosely=True)
     unnamed = classes.take(np.setdiff1d(np.arange(len(classes)), codes)).text
     renamed = {fold(old): as_text(new) for old, new in labels.renamed.items()}
 
@@ -54,15 +63,16 @@ def groups_of(name: str, shares: ClassShares, below: Below | None, labels: Label
 
     weight = np.bincount(shares.label, shares.share, len(codes)) / shares.share.sum()
     listed = shares.classes.take(np.argsort(-weight * unknown - unknown, kind="stable")[: unknown.sum()]).text
+    meaning = [each for each in found.get(fold(listed[0]), found[OTHER]) if each != SEVERAL] if listed else []
     if unknown.all():
         raise InputError(
-            f"{name} matches no class. It has {some(listed)}, and the classes are {some(classes.text, 30)}. "
+            f"{name} matches no class. It has {some(listed)}, and the classes are {some(labels.classes.text, 30)}. "
             "Map one to the other with --rename OLD=NEW."
         )
     if weight[unknown].sum() >= _WORTH_A_WORD:
         warn(
             f"{name}: {weight[unknown].sum():.0%} of its probability is for {some(listed)}, which the classes lack. "
-            f"That counts for any of {some(found.get(fold(listed[0]), found[OTHER]))}. Map other spellings with "
+            f"That counts for any of {some(meaning)}. Map other spellings with "
             "--rename OLD=NEW, and list classes that nobody has given yet with --classes."
         )
     return found

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids, as_text, fold
 from smallcrowd.data.labels import Labels
+from smallcrowd.data.sets import members_of_set
 from smallcrowd.data.side import ClassShares
 from smallcrowd.io import compound, names
 from smallcrowd.io.cleaning.classes import in_natural_order, merge_spellings
@@ -32,10 +34,12 @@ def read_gold(source: Any, *, encoding: str | None = None) -> ClassShares:
     `task,label,probability` with a row per class; or a dict or pandas Series from task to class.
     In a NumPy array, row 0 is task 0.
     """
-    return _read_gold(side_frame(source, "gold", None, Ids([])), (), {}, encoding and check_encoding(encoding))
+    return _read_gold(side_frame(source, "gold", None, Ids([])), (), {}, encoding and check_encoding(encoding), None)
 
 
-def _read_gold(source: Any, classes: Collection[str], headings: Mapping[str, str], encoding: str | None) -> ClassShares:
+def _read_gold(
+    source: Any, classes: Collection[str], headings: Mapping[str, str], encoding: str | None, sets: Classes | None
+) -> ClassShares:
     if isinstance(source, ClassShares):
         return source
     with open_side_table(source, "gold", encoding) as opened:
@@ -58,7 +62,13 @@ def _read_gold(source: Any, classes: Collection[str], headings: Mapping[str, str
                     f"gold needs the columns task and label, or task and a column per class. It has {table.listing()}."
                 )
             soft = {table.header[place]: place for place in columns}
-        if soft or label is None:
+        if sets is not None:
+            if soft or label is None:
+                raise table.error(
+                    "for tasks with several classes, gold needs the columns task and label.",
+                )
+            gold = _from_lists(table, task, columns, label, known, sets)
+        elif soft or label is None:
             gold = probabilities.from_matrix(table, task, columns, soft)
         else:
             _refuse_flag(table, columns, label)
@@ -144,7 +154,8 @@ def _from_label_column(
     label = probabilities.tidy_classes(table, answers(table, label))
     if (several := label.codes < Aside.EMPTY).any():
         raise table.error(
-            "this is not one class. Give several as rows of task,label,probability.", int(np.argmax(several))
+            "this is not one class. Give several as rows of task,label,probability, or give --multiple.",
+            int(np.argmax(several)),
         )
     share = find_column(table, columns, names.SHARE)
     # With one row per task, the probability is that of a consensus, and the rest of it belongs to no named class.
@@ -153,6 +164,16 @@ def _from_label_column(
     if share is not None and table.keys[place] not in names.GOLD:
         _note_doubt(table, columns[share].take(label.filled), table.header[share])
     return _certain(table, task, label)
+
+
+def _from_lists(
+    table: Table, task: Column, columns: dict[int, Column], place: int, known: Collection[str], sets: Classes
+) -> ClassShares:
+    """All of a task's classes. Of a consensus, those count that are likelier than not."""
+    cells = drop_missing_words(table, columns[place], known)
+    if (share := find_column(table, columns, ("probability",))) is not None:
+        cells = cells.mark(probabilities.numbers(table, columns, share) < 0.5, Aside.EMPTY)
+    return _certain(table, *probabilities.as_sets(table, task, cells, sets))
 
 
 def _note_doubt(table: Table, share: Column, name: str) -> None:
@@ -175,12 +196,11 @@ def attach_gold(labels: Labels, gold: Any = None) -> tuple[Labels, ClassShares |
     if isinstance(gold, ClassShares) and gold.classes is labels.classes:
         return labels, matching.on_tasks(gold, labels)
     found = None if labels.gold is None else matching.on_tasks(labels.gold, labels)
-    whole = None
+    whole, sets = None, Classes.of(labels.classes)
     if gold is not None:
         gold = side_frame(gold, "gold", labels.tasks, labels.classes)
-        whole = _read_gold(
-            gold, [*labels.classes.text, *labels.renamed, *labels.ignored], labels.headings, labels.encoding
-        )
+        names = [*labels.classes.text, *labels.renamed, *labels.ignored]
+        whole = _read_gold(gold, names, labels.headings, labels.encoding, sets if sets.multiple else None)
     if whole is not None and len(whole):
         given = matching.check_tasks(matching.in_the_labels_words(whole, labels), labels)
         matching.check_classes(given, labels)
@@ -191,9 +211,11 @@ def attach_gold(labels: Labels, gold: Any = None) -> tuple[Labels, ClassShares |
     label = in_natural_order(label)
     if labels.classes.values.dtype.kind in "iu":
         label = label.map(lambda value: int(value) if re.fullmatch(r"-?(0|[1-9]\d{0,17})", as_text(value)) else value)
-    classes = labels.classes.union(label.ids, loosely=True)
-    if classes is not labels.classes:
-        new = classes.text[len(labels.classes) :]
+    classes = sets.with_sets(label.ids.text) if sets.multiple else labels.classes.union(label.ids, loosely=True)
+    new = classes.text[len(labels.classes) :]
+    if sets.multiple:
+        labels, new = replace(labels, classes=classes), [text for text in new if len(members_of_set(text)) == 1]
+    if new:
         if labels.declared:
             raise InputError(
                 f"Gold names {some(new)}, not among the declared classes ({some(labels.classes.text, 30)}). "

@@ -1,9 +1,11 @@
 """How gold is matched to the labels' tasks and classes, and what is said where it does not fit."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids, fold
 from smallcrowd.data.labels import Labels
@@ -12,6 +14,7 @@ from smallcrowd.io.cleaning.classes import rename_classes
 from smallcrowd.io.columns import Column
 from smallcrowd.io.side import probabilities
 from smallcrowd.io.side.task_ids import match_files, near_misses, no_match
+from smallcrowd.io.surveys import by_member
 
 CANNOT_TELL = "?"
 _TRUTH_VALUES = ({"0": "false", "1": "true"}, {"false": "0", "true": "1"})
@@ -49,6 +52,7 @@ def check_tasks(gold: ClassShares, labels: Labels) -> ClassShares:
 
 def check_classes(gold: ClassShares, labels: Labels) -> None:
     named = gold.classes.take(np.unique(gold.label))
+    named = Classes([], multiple=True).with_sets(named.text) if labels.multiple else named
     if len(labels.classes) and (labels.classes.find(named, loosely=True) < 0).all() and not labels.declared:
         raise InputError(
             f"Gold matches no class. It has {some(named.text)}, and the labels have {some(labels.classes.text)}. "
@@ -68,7 +72,8 @@ def in_the_labels_words(gold: ClassShares, labels: Labels) -> ClassShares:
     """Renamed as the labels were, without the ignored classes, and with 0 and 1 for false and true or the reverse."""
     unclear = {CANNOT_TELL} & set(gold.classes.text) - {*labels.classes.text, *labels.renamed, *labels.ignored}
     renamed = {} if gold.is_renamed else labels.renamed
-    label = rename_classes(Column(gold.label, gold.classes), renamed, labels.ignored | unclear)
+    rename = partial(rename_classes, renamed=renamed, ignored=labels.ignored | unclear)
+    label = by_member(Column(gold.label, gold.classes), rename, Classes.of(labels.classes))
     why = f"is {CANNOT_TELL} (cannot tell){' or ignored' * bool(labels.ignored)}" if unclear else "--ignore-label names"
     if not label.filled.all():
         # What is left of a task that mostly has an ignored class must not be scaled up to a certainty.

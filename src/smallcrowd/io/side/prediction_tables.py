@@ -12,11 +12,12 @@ from smallcrowd.data.arrays import Floats, Ints
 from smallcrowd.data.errors import count, some
 from smallcrowd.data.ids import fold
 from smallcrowd.data.labels import Labels
+from smallcrowd.data.sets import set_name
 from smallcrowd.data.side import ClassShares
 from smallcrowd.io import compound, names
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.side import probabilities
-from smallcrowd.io.side.detectors import NO_ANIMAL
+from smallcrowd.io.side.detectors import NO_ANIMAL, Scores, together
 from smallcrowd.io.side.probabilities import as_number, holds_shares, is_numeric, numbers, values_of
 from smallcrowd.io.side.tables import find_column, matching_ids, named_ids, split_ids
 from smallcrowd.io.table import Table
@@ -72,7 +73,9 @@ def task_ids(table: Table, labels: Labels, named: str | None) -> tuple[Column, C
     return matching_ids(table, labels, (task, columns))
 
 
-def read_shares(table: Table, task: Column, columns: Columns, known: Collection[str], named: str | None) -> ClassShares:
+def read_shares(
+    table: Table, task: Column, columns: Columns, known: Collection[str], named: str | None, sets: bool = False
+) -> ClassShares:
     """`known` are the folded names of the classes. A task without a prediction is kept, without shares."""
     if not task.filled.any():
         raise table.error("it holds no predictions.")
@@ -97,7 +100,7 @@ def read_shares(table: Table, task: Column, columns: Columns, known: Collection[
     label, share = Column.stack([label for label, _ in choices]), np.concatenate([share for _, share in choices])
     if not len(said := np.flatnonzero(label.filled & (share > 0))):
         raise table.error("it holds no predictions.")
-    return _gathered(table, task, row[said], label.take(said).compact(), share[said], has_parts(table))
+    return _gathered(table, task, row[said], label.take(said).compact(), share[said], has_parts(table), sets)
 
 
 def _check_gaps(table: Table, shares: list[Floats]) -> None:
@@ -258,7 +261,9 @@ def _ranked(table: Table, columns: Columns, label: int) -> Choices:
         choices.append((probabilities.tidy_classes(table, columns[named]), numbers(table, columns, scored)))
 
 
-def _gathered(table: Table, task: Column, row: Ints, label: Column, share: Floats, in_parts: bool) -> ClassShares:
+def _gathered(
+    table: Table, task: Column, row: Ints, label: Column, share: Floats, in_parts: bool, sets: bool
+) -> ClassShares:
     """Totals short of 1 stay so. Percentages and counts are scaled down."""
     probabilities.check_ids(table, task, row, "task")
     if in_parts:  # Each class counts by its surest part, and a part that is empty only if all are.
@@ -277,12 +282,27 @@ def _gathered(table: Table, task: Column, row: Ints, label: Column, share: Float
                 "as percentages. Divide a rating by the top of its scale."
             )
         share, total = share / 100, total / 100
+    if sets and share.max() <= 1 and (in_parts or total.max() > 1.02):
+        return _as_sets(Column(code, owner.ids), label.take(first), share)
     if in_parts:
         share = _surest_first(code, share)
         total = np.bincount(code, share).astype(float)
     elif n_over := np.count_nonzero(total > 1.02):
         table.note(f"The probabilities of {count(int(n_over), 'task')} sum to more than 1, and were scaled down.")
     return ClassShares(code, label.codes[first], share / np.maximum(total, 1)[code], owner.ids, label.ids)
+
+
+def _as_sets(task: Column, label: Column, score: Floats) -> ClassShares:
+    """From the chance that each class is there, whatever else is."""
+    parts: dict[int, list[Scores]] = {}
+    for code, name, each in zip(task.codes.tolist(), label.ids.take(label.codes).text, score.tolist(), strict=True):
+        parts.setdefault(code, []).append({name: each})
+    found = ((code, held, share) for code, own in parts.items() for held, share in together(own).items())
+    codes, names, shares = zip(
+        *((code, set_name(held), share) for code, held, share in found if held and share), strict=True
+    )
+    label = Column.of(names)
+    return ClassShares(np.array(codes, np.int32), label.codes, np.array(shares), task.ids, label.ids)
 
 
 def _surest_first(task: Ints, score: Floats) -> Floats:

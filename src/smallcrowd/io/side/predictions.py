@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.classes import class_list
+from smallcrowd.data.classes import Classes, class_list
 from smallcrowd.data.errors import InputError, count, warn
 from smallcrowd.data.ids import Ids, fold
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.predictions import Embeddings, Groups, Predictions
+from smallcrowd.data.sets import NOTHING_HERE
 from smallcrowd.data.side import ClassShares, Feature
 from smallcrowd.io.cleaning.classes import in_natural_order, rename_classes
 from smallcrowd.io.columns import Column
@@ -23,11 +25,13 @@ from smallcrowd.io.side.prediction_tables import has_parts, read_shares, task_id
 from smallcrowd.io.side.tables import open_side_table
 from smallcrowd.io.side.task_ids import match_files, near_misses, no_match
 from smallcrowd.io.sources.arrays import side_frame
+from smallcrowd.io.surveys import by_member
 
 
-def no_labels(classes: Sequence[Any] | None = None, **reading: Any) -> Labels:
+def no_labels(classes: Sequence[Any] | None = None, multiple: bool | None = None, **reading: Any) -> Labels:
     """A table for tasks that only machines have seen. `reading` takes fields of `Labels`."""
     none, listed = np.zeros(0, dtype=np.int32), class_list(classes or [])
+    listed = listed.as_sets(NOTHING_HERE) if multiple else listed
     return Labels(none, none, none, Ids([]), Ids([]), listed, declared=bool(classes), **reading)
 
 
@@ -59,9 +63,14 @@ def with_machines(
             raise InputError("There are no labels to work with. Name their files, or give --predictions.")
         return labels
     read = [_read(each, labels, *columns) for each in sources]
-    if not len(labels.classes):
+    named = [text for _, shares, _ in read for text in shares.classes.text]
+    if not len(classes := Classes.of(labels.classes)) and not labels.multiple:
         for _, shares, _ in read:
             labels = replace(labels, classes=labels.classes.union(shares.classes, loosely=True))
+    elif labels.multiple and not len(labels):  # The predictions are the answers, so their sets need codes.
+        if not len(classes):
+            classes = class_list(classes.with_sets(named).single.text[:-1]).as_sets(NOTHING_HERE)
+        labels = replace(labels, classes=classes.with_sets(filter(classes.has_members, named)))
     machines: list[Predictions | Embeddings] = []
     tasks = labels.tasks.union(labels.unlabelled)
     for place, (name, shares, below) in enumerate(read):
@@ -82,12 +91,13 @@ def _read(source: Any, labels: Labels, task: str | None, named: str | None) -> t
     wanted = {fold(text) for text in [*labels.classes.text, *labels.renamed]}
     source = side_frame(source, "predictions", labels.tasks, labels.classes)
     with open_side_table(source, "predictions", labels.encoding) as opened:
-        table, below = as_rows(opened, lambda name: fold(name) in wanted)
+        table, below = as_rows(opened, lambda name: fold(name) in wanted, labels.multiple)
         task, named = (task, named) if below is None else (None, None)
-        shares = read_shares(table, *task_ids(table, labels, task), wanted, named)
+        shares = read_shares(table, *task_ids(table, labels, task), wanted, named, labels.multiple)
         if n_without := len(shares.tasks) - len(np.unique(shares.task)):
             opened.note(f"There is no prediction for {count(n_without, 'task')}: the model failed, or gave no class.")
-    label = in_natural_order(rename_classes(Column(shares.label, shares.classes), labels.renamed, labels.ignored))
+    rename = partial(rename_classes, renamed=labels.renamed, ignored=labels.ignored)
+    label = in_natural_order(by_member(Column(shares.label, shares.classes), rename, Classes.of(labels.classes)))
     if not label.filled.any():
         raise table.error("every prediction has a class that --ignore-label names.")
     kept = label.filled

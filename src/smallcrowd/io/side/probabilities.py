@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.data.arrays import Array, Floats, Ints
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import count, some
 from smallcrowd.data.ids import Ids, as_text, fold, mix
+from smallcrowd.data.sets import members_of_set
 from smallcrowd.data.side import ClassShares
 from smallcrowd.io.cleaning.classes import merge_spellings, rename_classes, whole_numbers
 from smallcrowd.io.columns import Column
+from smallcrowd.io.surveys import Named, joined
 from smallcrowd.io.table import Table
-from smallcrowd.io.values import MISSING
+from smallcrowd.io.values import MISSING, answers, whole_answer
 
 
 def as_number(text: str) -> float | None:
@@ -127,6 +130,17 @@ def one_each(table: Table, owner: Column, value: Column, whose: str, what: str) 
     """The tasks or workers that have a value, and that value."""
     firsts = first_rows(table, owner, np.flatnonzero(value.filled), value, f"the {what}", whose)
     return owner.take(firsts).compact().ids, value.take(firsts)
+
+
+def as_sets(table: Table, task: Column, cells: Column, classes: Classes) -> tuple[Column, Column]:
+    """Each task and its set, from a row for each class or from lists."""
+    whole = {fold(each) for text in classes.single.text for each in members_of_set(text)}
+    cells = answers(table, cells, lambda value: whole_answer(classes.nothing if value == [] else value))
+    named = Named.of(cells, table.name, lambda text: [text] if fold(text) in whole else members_of_set(text))
+    row, label = named.row[named.label.filled], tidy_classes(table, named.label.take(named.label.filled))
+    check_ids(table, task, row, "task")
+    first, names = joined(task.codes[row], label, classes.nothing)
+    return task.take(row[first]), names
 
 
 def first_rows(table: Table, owner: Column, rows: Ints, given: Column | Array, what: str, whose: str = "task") -> Ints:

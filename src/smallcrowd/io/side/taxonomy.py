@@ -16,7 +16,7 @@ from smallcrowd.io.guessing.gaps import kept_as_classes
 from smallcrowd.io.read import as_labels, read_labels
 from smallcrowd.io.side import probabilities
 from smallcrowd.io.side.tables import find_column, open_side_table, split_ids
-from smallcrowd.io.values import NOTHING_HERE, drop_missing_words
+from smallcrowd.io.values import drop_missing_words
 
 MOST_NAMES = 2000
 """Classes and groups together, of those that the labels reach."""
@@ -57,13 +57,13 @@ def with_taxonomy(source: Any, taxonomy: Any) -> Any:
     if taxonomy is None:
         return source
     labels = as_labels(source)
-    tree, given = read_taxonomy(taxonomy, labels.renamed, labels.encoding), labels.classes
-    _check_names(tree, labels)
+    tree, given = read_taxonomy(taxonomy, labels.renamed, labels.encoding), Classes.of(labels.classes)
+    _check_names(tree, labels, given := given.take(~given.is_set))
     named = {fold(text) for text in given.text}
     named_above = [bool(named & {*map(fold, tree.ancestors(text))}) for text in tree.text]
     wanted = [not labels.declared and fold(text) not in labels.ignored for text in tree.text]
     members = tree.take(np.flatnonzero(~tree.is_group & named_above & wanted))
-    reached = check_size(Classes.of(given).union(members, loosely=True).under(tree))
+    reached = check_size(given.union(members, loosely=True).under(tree))
     return labels.with_classes(reached if labels.declared else reached.take(reached.natural_order()))
 
 
@@ -99,10 +99,12 @@ def with_groups_declared(options: Mapping[str, Any], tree: Classes | None) -> Ma
     return {**options, "classes": Classes.of(declare(options["classes"])).under(tree).tolist()}
 
 
-def _check_names(tree: Classes, labels: Labels) -> None:
+def _check_names(tree: Classes, labels: Labels, classes: Classes) -> None:
     """A checklist may hold species that nobody saw, and a class may have no group. Both at once suggest a slip."""
-    classes, groups = labels.classes, tree.take(np.flatnonzero(tree.is_group)).text
-    outside = [text for text in classes.text if tree.code_of(text, loosely=True) < 0 and fold(text) != NOTHING_HERE]
+    groups = tree.take(np.flatnonzero(tree.is_group)).text
+    outside = [
+        text for text in classes.text if tree.code_of(text, loosely=True) < 0 and fold(text) != fold(classes.nothing)
+    ]
     leaves = tree.take(np.flatnonzero(~tree.is_group)).text
     unused = [text for text in leaves if classes.code_of(text, loosely=True) < 0 and fold(text) not in labels.ignored]
     unnamed = [group for group in groups if classes.code_of(group, loosely=True) < 0]

@@ -11,7 +11,7 @@ from smallcrowd.data.codes import sums
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.side import ClassShares
-from smallcrowd.models.consensus import with_rest
+from smallcrowd.models.consensus import Consensus, with_rest
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +122,13 @@ class Known:
         """(task, slot) The probabilities of the `listed` classes of some known tasks, as a `Consensus` has them."""
         return with_rest(self.share_of(tasks[:, None], listed), listed, self.entries.totals[self.row[tasks]])
 
+    def laid_over(self, consensus: Consensus) -> Consensus:
+        """With these probabilities for the known tasks."""
+        if not len(self.tasks):
+            return consensus
+        listed = np.pad(self.top(len(consensus.classes))[self.tasks], ((0, 0), (0, 1)), constant_values=-1)
+        return consensus.with_rows(self.tasks, replace(consensus, shares=self.among(self.tasks, listed), listed=listed))
+
     def top(self, most: int) -> Ints:
         """(task, rank) The likeliest classes, padded with -1."""
         row, (start, label) = self.row, self.entries.ranked
@@ -133,6 +140,14 @@ class Known:
     def checks(self, per_task: Ints) -> Bools:
         """(task,) For gold: whether a task's labels meet it, or each other."""
         return (per_task > 1) | (self.row >= 0)
+
+    def recoded(self, code: Ints, n_classes: int) -> "Known":
+        """With each class under another `code`, which several may share."""
+        row, label = np.divmod(self.entries.key, self.entries.n_classes)
+        key, place = np.unique(row * n_classes + code[label], return_inverse=True)
+        return replace(
+            self, held=Entries(key, sums(place, self.entries.share, len(key)), self.entries.n_rows, n_classes)
+        )
 
     def only(self, kept: Bools) -> "Known":
         return replace(self, row=np.where(kept, self.row, -1).astype(np.int32))

@@ -31,6 +31,8 @@ class Problem:
     """(task,) The factor by which its lone label raises the odds of that class, where machines have shown it."""
     voice: float = 1.0
     """Otherwise, the votes that a stated prior has against a lone label."""
+    whole: bool = False
+    """Whether a set of classes is taken as a class of its own, as most models and measures must."""
     _shared: dict[str, Layout] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -105,6 +107,13 @@ class Problem:
     def with_labels(self, labels: Labels) -> "Problem":
         """Other labels under the same codes. Gold is kept only for tasks that still have labels."""
         return replace(self, labels=labels, gold=self.gold.only(labels.per_task > 0), _shared={})
+
+    def coded_by(self, classes: Ids) -> "Problem":
+        """Under a longer list of classes, or under their `single` ones, in which all sets of several are the last."""
+        code = classes.find(self.labels.classes, loosely=True) % len(classes)
+        labels = replace(self.labels, label=code[self.labels.label], classes=classes)
+        gold, priors = (each.recoded(code, len(classes)) for each in (self.gold, self.priors))
+        return replace(self, labels=labels, gold=gold, priors=priors, _shared={})
 
     def only(self, kept: Bools) -> "Problem":
         """The labels and gold of the `kept` tasks alone. Codes keep their meaning."""

@@ -192,12 +192,7 @@ class Scorer:
             return normalise(shares + 1e-300 * (listed >= 0)).astype(np.float32), listed
 
         shares, listed = self._joined(of_tasks, layout.task_start + np.arange(layout.n_tasks + 1))
-        consensus, gold = Consensus.of(labels, shares, listed, self.prevalence), problem.gold
-        if not len(gold.tasks):
-            return consensus
-        listed = np.pad(gold.top(len(labels.classes))[gold.tasks], ((0, 0), (0, 1)), constant_values=-1)
-        known = Consensus.of(labels, gold.among(gold.tasks, listed), listed, self.prevalence)
-        return consensus.with_rows(gold.tasks, known)
+        return problem.gold.laid_over(Consensus.of(labels, shares, listed, self.prevalence))
 
     def gains(self, code: int, shares: Floats, listed: Ints) -> Floats:
         """(task,) The bits that one label by this worker is expected to tell about the class."""

@@ -40,7 +40,7 @@ class _Designer:
         common = np.lexsort((labels.classes.hashes, -size))[: min(np.count_nonzero(size), N_DISTINCT)]
         self.rank = np.full(len(size) + 1, len(common))
         self.rank[common] = np.arange(len(common))
-        self.named = np.append((size > 0) & ~Classes.of(labels.classes).is_group, True)
+        self.named = np.append(((size > 0) | labels.multiple) & ~Classes.of(labels.classes).is_group, True)
 
     def design(self, consensus: Consensus, tasks: Ints) -> Design:
         """`consensus` has a row for each of `tasks`. The terms are a slot's log probability and vote share, and the

@@ -12,9 +12,11 @@ from smallcrowd.data.compiled import step
 from smallcrowd.data.ids import Ids, mix
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.predictions import Groups, Predictions, members_of
+from smallcrowd.data.sets import SEVERAL, members_of_set
 
 LISTED = 20
 """The classes of a task whose probability is kept. The others share the rest by their prevalence."""
+_WITHIN = 0.1
 _BLOCK = 1 << 19
 """Tasks times classes at a time."""
 
@@ -32,9 +34,9 @@ class Opinions:
         task = tasks.find(given.tasks)[given.task]
         entries = given.share[task >= 0], (task[task >= 0], given.label[task >= 0])
         by_name = csr_array(entries, shape=(len(tasks), len(given.classes)))
-        codes = [members_of(name, classes, groups) for name in given.classes.text]
-        start = np.cumsum([0, *map(len, codes)])
-        members = csr_array((np.ones(start[-1]), [*chain(*codes)], start), shape=(len(codes), len(classes)))
+        meant = [_meant_by(name, classes, groups) for name in given.classes.text]
+        weight, code = [*chain(*(each.values() for each in meant))], [*chain(*meant)]
+        members = csr_array((weight, code, np.cumsum([0, *map(len, meant)])), (len(meant), len(classes)), dtype=float)
         total: Floats = by_name.sum(axis=1)
 
         def shares(rows: Ints) -> Floats:
@@ -49,6 +51,14 @@ class Opinions:
         tasks = tasks[np.argsort(mix(labels.tasks.hashes[tasks], 0), kind="stable")[:most]]
         parts = [self.shares(tasks[rows]).max(axis=1) for rows in blocks(len(tasks), len(labels.classes))]
         return np.concatenate([np.zeros(0), *parts])
+
+
+def _meant_by(name: str, classes: Ids, groups: Groups) -> dict[int, float]:
+    """A set counts for `SEVERAL`, and a little for its members, so that they lead among the classes."""
+    if SEVERAL not in classes.codes or len(held := members_of_set(name)) < 2:
+        return dict.fromkeys(members_of(name, classes, groups), 1.0)
+    within = {code: _WITHIN for each in held for code in members_of(each, classes, groups)}
+    return within | {classes.codes[SEVERAL]: 1.0}
 
 
 @step

@@ -104,10 +104,10 @@ class Panel:
         fitted, now = [each.name for each in self.machines], [PurePath(each.name).name for each in labels.machines]
         if any(name != own and name in fitted for name, own in zip(now, fitted, strict=True)):
             raise InputError(f"The rule was fitted with {some(fitted)}, not {some(now)}. Give them in that order.")
-        opinions = []
+        opinions, classes = [], Classes.of(labels.classes).single
         for given, machine in zip(labels.machines, self.machines, strict=True):
             if not isinstance(given, Embeddings):
-                opinions.append(Opinions.of(given, labels.tasks, labels.classes, {**given.groups, **machine.groups}))
+                opinions.append(Opinions.of(given, labels.tasks, classes, {**given.groups, **machine.groups}))
                 continue
             assert self.classifier is not None
             own, learned = set(given.columns), set(self.classifier.columns)

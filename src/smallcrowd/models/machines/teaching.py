@@ -34,6 +34,9 @@ def by_gain(tasks: Ints, bits: Floats, lots: Array, features: Features | None, b
 
 def by_class(consensus: Consensus, labels: Labels) -> Features:
     """Without embeddings, tasks are alike if their likely classes are. A class with many labels has little to teach."""
+    if labels.multiple:
+        presence, n_answers = consensus.presence(), consensus.n_labels
+        return lambda tasks: np.sqrt(presence[tasks].toarray() / (1 + n_answers @ presence)).astype(np.float32)
     n_labels = np.bincount(labels.label, labels.weight, len(consensus.classes))
     return lambda tasks: np.sqrt(consensus.take(tasks).matrix() / (1 + n_labels)).astype(np.float32)
 

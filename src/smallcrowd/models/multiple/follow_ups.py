@@ -8,7 +8,7 @@ from smallcrowd.data.arrays import Array, Floats, Ints
 from smallcrowd.data.codes import sums
 from smallcrowd.data.errors import some, warn
 from smallcrowd.data.ids import natural_key
-from smallcrowd.io.answers import FollowUp
+from smallcrowd.data.sets import FollowUp
 
 _COUNT = re.compile(r"([<>]?)=?\s*(\d{1,9})(?:\s*(?:\+|(?:-|\u2013|to)\s*\d+))?")
 

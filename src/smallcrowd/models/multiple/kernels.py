@@ -38,6 +38,8 @@ class Answers(NamedTuple):
     """For each task, (true candidate, named candidate): a code for that pair of classes."""
     known: Bools
     """(task,) Whether it has gold."""
+    sighted: Bools
+    """(task,) Whether it has answers, of which none is empty."""
 
 
 class Rates(NamedTuple):
@@ -52,7 +54,7 @@ class Rates(NamedTuple):
     log_prevalence: Floats
     """(candidate,)"""
     log_size: Floats
-    """By the size of a set, what makes the product of its prevalences into its prior."""
+    """(task, size of a set) What makes the product of its prevalences into its prior. One row may serve all tasks."""
 
 
 class Tallies(NamedTuple):
@@ -72,6 +74,11 @@ class Tallies(NamedTuple):
     """(candidate,) The probability that it is there with some other class."""
     simple: Floats
     """(task,) The probability that at most one class is there."""
+    share: Floats
+    """(task, place) The probabilities of its likeliest sets."""
+    log_prior: Floats
+    changes: Ints
+    """(task, place, 2) What makes each of the set in `present`, as `_change` takes it."""
 
 
 class Room(NamedTuple):
@@ -217,6 +224,17 @@ def _change(present: Bools, first: int, one: int, other: int) -> None:
 
 
 @kernel
+def _list(task: int, weight: float, log_prior: float, one: int, other: int, into: Tallies) -> None:
+    """In place of the least likely set so far, if this one is likelier."""
+    least = 0
+    for place in range(into.share.shape[1]):
+        least = place if into.share[task, place] < into.share[task, least] else least
+    if weight > into.share[task, least]:
+        into.share[task, least], into.log_prior[task, least] = weight, log_prior
+        into.changes[task, least, 0], into.changes[task, least, 1] = one, other if other != one else -1
+
+
+@kernel
 def expect(
     present: Bools, power: Floats, teaches: Bools, others: bool, at: Answers, rates: Rates, into: Tallies, room: Room
 ) -> None:
@@ -225,7 +243,7 @@ def expect(
     Args:
         power: (task,) on the probability of a set.
         teaches: (task,) whether its answers are counted.
-        others: whether a task can have a class that nobody named.
+        others: whether a task can have a class that nobody named. Its likeliest sets are then listed.
     """
     for task in range(len(at.known)):
         first, last = at.first_candidate[task], at.first_candidate[task + 1]
@@ -246,14 +264,17 @@ def expect(
                             into.probability[first + slot] += weight
                     for place in range(size if size > 1 else 0):
                         into.in_company[first + room.members[place]] += weight
+                    prior += rates.log_size[min(task, len(rates.log_size) - 1), size]
                     into.size[size] += weight
                     into.simple[task] += weight if size <= 1 else 0.0
                     into.empty[task] += weight if size == 0 else 0.0
                     if not counting:
                         fit = _likelihood(task, size, present, at, rates, room)
-                        room.score[number] = power[task] * (prior + rates.log_size[size] + fit)
+                        room.score[number] = power[task] * (prior + fit)
                         if number == 1 or room.score[number] > best + 1e-9:
                             best, best_one, best_other = room.score[number], one, other
+                    elif others and not present[last - 1] and (size > 0 or not at.sighted[task]):
+                        _list(task, weight, prior, one, other, into)
                     elif teaches[task] and weight > NEGLIGIBLE:
                         _count(task, size, present, weight, at, rates, into, room)
                     _change(present, first, one, other)

@@ -1,21 +1,19 @@
 """Which classes are in each task. docs/method/models.md states the model."""
 
+from collections import Counter
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from smallcrowd.data.arrays import Bools, Floats, Ints, normalise
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.codes import distinct, owners, sums
+from smallcrowd.data.errors import InputError
+from smallcrowd.data.ids import Ids, mix
 from smallcrowd.data.memory import require_bytes
-from smallcrowd.data.side import ClassShares
-from smallcrowd.io.answers import Surveys
-from smallcrowd.models.calibration.calibration import Calibration
-from smallcrowd.models.calibration.kernels import LIKELIHOOD
+from smallcrowd.data.sets import members_of_set, set_name
 from smallcrowd.models.engine.iterations import Convergence, Iterations
-from smallcrowd.models.engine.known import Known
-from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.estimator import MAX_ITER, fit_model
-from smallcrowd.models.hierarchical import Hierarchical
 from smallcrowd.models.multiple import kernels
 from smallcrowd.models.multiple.kernels import Answers, Rates, Tallies
 
@@ -27,179 +25,271 @@ CLASS_POOLING = 10.0
 WORKER_POOLING = 2.0
 """Pseudo-mistakes that hold a worker's factors to 1."""
 IMPOSSIBLE = -1e9
-TOLERANCE = 1e-4
+LISTED = 8
+"""The sets of a task that are listed, and the most classes that a group's name or a prior adds to its candidates."""
 
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    """The classes that each task may have, in the order of the tasks."""
+    """The classes that each task may have, in the order of the tasks. They are coded by `classes.single`."""
 
+    classes: Classes
     layout: Answers
     task: Ints
     votes: Ints
     start: Bools
     """The set that each task begins with."""
-    of_label: Ints
-    """(label,) Its candidate, or -1 for an empty answer."""
     pairs: tuple[Ints, Ints]
     """The true and the named class of each code in `layout.pair`."""
-    nothing: int
-    """The code of the class for an empty answer, or -1."""
 
     @classmethod
-    def of(cls, surveys: Surveys, gold: ClassShares | None) -> "Candidates":
-        labels = surveys.labels
-        n_tasks, width = len(labels.tasks), len(labels.classes) + 1
-        nothing = labels.classes.code_of(surveys.nothing, loosely=True)
-        named, known, sure = labels.label != nothing, np.zeros(n_tasks, bool), np.zeros(0, np.int64)
-        if gold is not None:
-            gold_task = labels.tasks.find(gold.tasks).astype(np.int64)[gold.task]
-            known[gold_task], sure = True, (gold_task * width + gold.label)[gold.label != nothing]
-        given = labels.task[named].astype(np.int64) * width + labels.label[named]
-        keys, (of_name, of_gold, _) = distinct([given, sure, np.arange(1, n_tasks + 1) * width - 1], n_tasks * width)
+    def of(cls, classes: Classes, start: Ints, worker: Ints, label: Ints, gold: Ints, likely: Floats) -> "Candidates":
+        """Each task's answers begin at its `start`. `gold` (task,) is a set or -1. `likely` is as `SetRates.usual`."""
+        single, n_answers, owner = classes.single, np.diff(start), owners(start).astype(np.int64)
+        n_tasks, width, known, blank = len(gold), len(single), gold >= 0, single.blank
+        answer, named = (each[classes.members_in(label)[1] != blank] for each in classes.members_in(label))
+        row, true = classes.members_in(gold[known])
+        sure, others = (np.flatnonzero(known)[row] * width + true)[true != blank], np.arange(1, n_tasks + 1) * width - 1
+        # A class that nobody named is a candidate where a named group holds it, or where the prior favours it.
+        unnamed = [others]
+        for group in np.unique(named[single.is_group[named]]):
+            held = np.flatnonzero(single.holds[group] & single.is_real)
+            held = held[np.argsort(-likely[0, held], kind="stable")[:LISTED]]
+            unnamed.append((owner[answer[named == group], None] * width + held).ravel())
+        shares = normalise(likely[1:] * single.is_real + 1e-300) * single.is_real
+        task, favoured = np.nonzero(shares > np.minimum(0.999 * shares.max(axis=1, keepdims=True), 0.5 / LISTED))
+        unnamed.append(task * width + favoured)
+        if single.is_real.any():
+            unnamed.append(np.flatnonzero(n_answers == 0) * width + (likely[0] * single.is_real).argmax())
+        keys, (of_name, of_gold, *_) = distinct([owner[answer] * width + named, sure, *unnamed], n_tasks * width)
         task, label = np.divmod(keys, width)
         votes = np.bincount(of_name, minlength=len(keys))
-        start = (2 * votes > surveys.per_task[task]) & ~known[task]
-        start[of_gold] = True
+        begin = (2 * votes > n_answers[task]) & ~known[task] & single.is_real[label]
+        begin[of_gold] = True
         order = np.lexsort((-votes, task))
-        of_label = np.full(len(labels), -1)
-        of_label[named] = np.argsort(order)[of_name]
-        label = label[order]
+        label, first_name = label[order], np.searchsorted(answer, np.arange(len(worker) + 1))
 
         first_candidate = np.searchsorted(task, np.arange(n_tasks + 1))
         size = np.diff(first_candidate)
         first_pair = np.append(0, np.cumsum(size**2))
         advice = f"One task has {size.max() - 1:,} classes named. Leave out answers that name nearly all."
         require_bytes(50.0 * first_pair[-1], "Comparing the classes named for each task", advice)
-        owner = owners(first_pair)
-        true, wrong = np.divmod(np.arange(len(owner)) - first_pair[owner], size[owner])
-        base = first_candidate[owner]
+        of_pair = owners(first_pair)
+        true, wrong = np.divmod(np.arange(len(of_pair)) - first_pair[of_pair], size[of_pair])
+        base = first_candidate[of_pair]
         pairs, (pair,) = distinct([label[base + true] * width + label[base + wrong]], width**2)
-        layout = Answers(
-            first_answer=np.append(0, np.cumsum(surveys.per_task)),
-            worker=labels.worker[surveys.first_label],
-            first_name=np.searchsorted(surveys.answer[named], np.arange(len(surveys.first_label) + 1)),
-            slot=of_label[named] - first_candidate[labels.task[named]],
-            first_candidate=first_candidate,
-            label=label,
-            first_pair=first_pair,
-            pair=pair,
-            known=known,
-        )
-        return cls(layout, task, votes[order], start[order], of_label, np.divmod(pairs, width), nothing)
+        slot = np.argsort(order)[of_name] - first_candidate[owner[answer]]
+        sighted = (n_answers > 0) & (sums(owner, np.diff(first_name) == 0, n_tasks) == 0)
+        answers = start.astype(np.int64), worker.astype(np.int32), first_name, slot
+        layout = Answers(*answers, first_candidate, label, first_pair, pair, known, sighted)
+        return cls(classes, layout, task, votes[order], begin[order], np.divmod(pairs, width))
+
+    def expect(self, rates: Rates, present: Bools, power: Floats, teaches: Bools | None = None) -> Tallies:
+        """Without `teaches`, this is the final pass, which lists sets and allows for unnamed classes."""
+        width, final = int(np.diff(self.layout.first_candidate).max()), teaches is None
+        listed = len(power), LISTED * final
+        shapes = (len(rates.worker), 6), (len(rates.label), 6), len(rates.pair), (2, 2), width + 1
+        zeros: list[Any] = [np.zeros(shape) for shape in (*shapes, *(len(present), len(power)) * 2, listed, listed)]
+        counts = Tallies._make([*zeros, np.full((*listed, 2), -1, np.int32)])
+        teaches = np.zeros(len(power), bool) if teaches is None else teaches
+        kernels.expect(present, power, teaches, final, self.layout, rates, counts, kernels.room_for(width))
+        return counts
+
+    def names(self, present: Bools, changes: Ints, kept: Bools) -> tuple[Ints, Classes]:
+        """(task, place) The code of each `kept` set, or -1, and the classes with those that are new."""
+        at, texts = self.layout, [members_of_set(text) for text in self.classes.single.text]
+        task, changes = np.nonzero(kept)[0], changes[kept]
+        hashes, changed = mix(at.label.astype(np.uint64), 1), at.first_candidate[task, None] + changes
+        keys = np.bitwise_xor.reduceat(hashes * present, at.first_candidate[:-1])[task]
+        keys ^= np.bitwise_xor.reduce(hashes[changed] * (changes >= 0), axis=1)
+        _, examples, code = np.unique(keys, return_index=True, return_inverse=True)
+        names = []
+        for own, flipped in zip(task[examples].tolist(), changes[examples].tolist(), strict=True):
+            there = present[(first := at.first_candidate[own]) : at.first_candidate[own + 1]].tolist()
+            held = (texts[at.label[first + slot]][0] for slot, each in enumerate(there) if each != (slot in flipped))
+            names.append(set_name(held, self.classes.nothing))
+        classes, listed = self.classes.with_sets(sorted(names)), np.full(kept.shape, -1, np.int32)
+        listed[kept] = classes.find(Ids(names), loosely=True)[code]
+        return listed, classes
+
+
+class Weighed(NamedTuple):
+    """Each task's likeliest sets. The last slot stands for all others, and for a blank that no answer supports."""
+
+    features: Floats
+    """(task, feature, slot) The log likelihood, log prior and votes, if there was no `power`."""
+    listed: Ints
+    classes: Classes
+    shares: Floats
+    candidates: Candidates
+    counts: Tallies
 
 
 @dataclass(frozen=True, eq=False)
-class Learned:
-    probability: Floats
-    """(candidate,)"""
-    empty: Floats
-    """(task,)"""
-    counts: Tallies
-    """From the last iteration."""
-    convergence: Convergence
+class SetRates:
+    """What the model learned. Arrays by class follow `classes.single`, whose last place is any class nobody named."""
 
+    worker: Floats
+    """As in `Rates`, with a last row for a stranger."""
+    label: Floats
+    crowded: float
+    frequency: Floats
+    """(class,) Its share of the names that are given."""
+    prevalence: Floats
+    """(class,) Its share of the classes that are present."""
+    sizes: Floats
+    """The shares of the sets of each size, from 0."""
+    pairs: Ints
+    """The confusions that have odds of their `own`, as `true * n_classes + named`, sorted."""
+    own: Floats
+    spare: Floats
+    """(class,) The odds of its other confusions, for each unit of the named class's frequency."""
 
-def learn(surveys: Surveys, candidates: Candidates, gold: ClassShares | None = None) -> Learned:
-    """EM, in which a task can only have classes that were named, and one answer alone teaches nothing of mistakes."""
-    at, n_answers = candidates.layout, surveys.per_task
-    teaches, present = (n_answers > 1) | at.known, candidates.start.copy()
-    learner, latest = _Learner(surveys, candidates, teaches), list[Tallies]()
+    def follow(
+        self,
+        classes: Classes,
+        start: Ints,
+        worker: Ints,
+        label: Ints,
+        prior: Floats | None = None,
+        power: Floats | None = None,
+        least: float = 1e-12,
+    ) -> Weighed:
+        """Weighs each task by its own answers alone, which begin at its `start`. Sets below `least` are not listed.
 
-    def step(_number: int) -> float:
-        before = latest.pop().probability if latest else 0.0
-        latest.append(learner.expect(present, np.ones(len(teaches)), teaches, others=False))
-        learner.maximise(latest[0])
-        return float(np.abs(latest[0].probability - before).sum() / len(teaches))
-
-    convergence = Iterations("of several classes", MAX_ITER, TOLERANCE).run(step)
-    weights = Calibration.without_gold(np.ones(2), 0.0, 0.0).weights  # Each class is a question of yes or no.
-    power = weights[np.minimum(n_answers, len(weights) - 1), LIKELIHOOD]
-    final = learner.expect(present, power, np.zeros_like(teaches), others=True)
-    _share_out_simple_tasks(surveys, candidates, gold, final)
-    return Learned(final.probability.clip(max=1), final.empty, latest[0], convergence)
-
-
-def _share_out_simple_tasks(surveys: Surveys, candidates: Candidates, gold: ClassShares | None, into: Tallies) -> None:
-    """Where no answer names several classes, the default model says which class it is, if there is only one."""
-    labels, at, task = surveys.labels, candidates.layout, candidates.task
-    simple = (labels.per_task == surveys.per_task) & (sums(task, candidates.start, len(at.known)) * at.known < 2)
-    if not (simple & ~at.known)[labels.task].any():
-        return
-    problem = Problem(labels.take(simple[labels.task]), Known.of(gold, labels).only(simple), Known.of(None, labels))
-    consensus, simple = fit_model(Hierarchical(), problem).consensus, simple & ~at.known
-    rows = np.flatnonzero(simple[task] & (at.label < len(labels.classes)))
-    alone = np.einsum("rs,rs->r", consensus.shares[task[rows]], consensus.slots[task[rows]] == at.label[rows, None])
-    into.probability[rows] = into.in_company[rows] + into.simple[task[rows]] * alone
-    if candidates.nothing >= 0:
-        blank = np.einsum("ts,ts->t", consensus.shares, consensus.slots == candidates.nothing)
-        into.empty[simple] = (into.simple * blank)[simple]
-
-
-class _Learner:
-    def __init__(self, surveys: Surveys, candidates: Candidates, teaches: Bools) -> None:
-        self._candidates, at = candidates, candidates.layout
-        n_classes, n_workers = len(surveys.labels.classes), len(surveys.labels.workers)
-        self._width = int(np.diff(at.first_candidate).max())
-        self._answers = sums(at.worker, np.repeat(teaches, surveys.per_task), n_workers)
-        self._real = np.append(np.arange(n_classes) != candidates.nothing, False)
-        self._frequency = self._shares(sums(at.label, candidates.votes, n_classes + 1))
-        label = np.tile(USUAL, (n_classes + 1, 1))
-        label[:, 2] *= self._frequency
-        true, named = candidates.pairs
-        pair = USUAL[1] * self._frequency[named] / self._rest(true)
-        prior = self._prior(
-            candidates.votes / surveys.per_task[candidates.task],
-            np.bincount(np.diff(at.first_name), minlength=self._width + 1) / surveys.per_task.mean(),
+        `prior` is (task, class), with `SEVERAL` last, and a row is NaN where nothing is known.
+        """
+        if len(classes.single) != len(self.label):
+            raise InputError("These answers have other classes than the model was fitted on.")
+        n_tasks, likely = len(start) - 1, self.usual(classes.single)
+        if prior is not None and prior.size:
+            likely = np.vstack([likely, np.nan_to_num(prior)])
+        candidates = Candidates.of(classes, start, worker, label, np.full(n_tasks, -1), likely)
+        present, rates = candidates.start.copy(), self.laid_out(candidates, likely)
+        counts = candidates.expect(rates, present, np.ones(n_tasks) if power is None else power)
+        kept = counts.share >= np.clip(counts.share.max(axis=1, keepdims=True), 1e-300, least)
+        listed, classes = candidates.names(present, counts.changes, kept)
+        listed = np.pad(listed, ((0, 0), (0, 1)), constant_values=-1)
+        parts = counts.share * kept, np.exp(counts.log_prior) * kept
+        shares, priors = (np.column_stack([each, np.maximum(1 - each.sum(axis=1), 1e-15)]) for each in parts)
+        votes, owner = np.zeros(shares.shape), owners(start)
+        np.add.at(
+            votes, (owner, np.argmax((listed[owner] == label[:, None]) | (np.arange(LISTED + 1) == LISTED), 1)), 1
         )
-        self.rates = Rates(np.ones((n_workers, 3)), label, pair, USUAL_CROWDED, *prior)
+        logs = np.log(np.maximum([shares / np.maximum(priors, 1e-300), priors], 1e-300))
+        logs[:, :, :-1] = np.where(kept, logs[:, :, :-1], IMPOSSIBLE)
+        return Weighed(np.stack([*logs, votes], axis=1), listed, classes, shares, candidates, counts)
 
-    def _shares(self, counts: Floats) -> Floats:
-        """(class + 1,) With half a count more for each class."""
-        return np.asarray((counts + 0.5) * self._real / max((counts + 0.5) @ self._real, 0.5))
+    def usual(self, single: Classes) -> Floats:
+        """(1, class) The prior of a task of which nothing is known. Rows for each task may follow it."""
+        shares = self.prevalence * self.sizes[1]
+        shares[single.blank], shares[-1] = self.sizes[0], self.sizes[2:].sum()
+        return np.asarray(shares[None])
 
-    def _rest(self, label: Ints) -> Floats:
-        return np.asarray(np.maximum(1 - self._frequency[label], 1e-9))
-
-    def expect(self, present: Bools, power: Floats, teaches: Bools, *, others: bool) -> Tallies:
-        rates = self.rates
-        shapes: tuple[int | tuple[int, int], ...]
-        shapes = (len(rates.worker), 6), (len(rates.label), 6), len(rates.pair), (2, 2), self._width + 1
-        counts = Tallies(*(np.zeros(shape) for shape in (*shapes, *(len(present), len(power)) * 2)))
-        room = kernels.room_for(self._width)
-        kernels.expect(present, power, teaches, others, self._candidates.layout, rates, counts, room)
-        return counts
-
-    def _prior(self, probability: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+    def laid_out(self, candidates: Candidates, likely: Floats) -> Rates:
         """A set's size has a share of its own. Among the sets of one size, prevalences multiply."""
-        at, task = self._candidates.layout, self._candidates.task
-        self._prevalence = self._shares(sums(at.label, probability, len(self._real)))
-        own = self._prevalence[at.label]
+        at, task, single = candidates.layout, candidates.task, candidates.classes.single
+        likely = likely if len(likely) == 1 else np.where(likely[1:].any(axis=1, keepdims=True), likely[1:], likely[0])
+        one, width = likely @ single.is_real, int(np.diff(at.first_candidate).max())
+        prevalence = likely * single.is_real / np.maximum(one, 1e-300)[:, None]
+        own = prevalence[np.minimum(task, len(likely) - 1), at.label]
         own[at.first_candidate[1:] - 1] = 1 - sums(task, own, len(at.known))
         log_own = np.log(own, where=own > 1e-12, out=np.full(len(own), IMPOSSIBLE))
         # The sum over all sets of each size, which is an elementary symmetric polynomial.
-        log_total = np.append(0.0, np.full(self._width, IMPOSSIBLE))
-        for each in np.log(self._prevalence[self._real]):
-            log_total[1:] = np.logaddexp(log_total[1:], log_total[:-1] + each)
-        log_size = np.log(normalise(sizes + 1 / np.arange(1, len(sizes) + 1) ** 2)) - log_total
+        log_total = np.tile(np.append(0.0, np.full(width, IMPOSSIBLE)), (len(likely), 1))
+        for each in np.log(prevalence.T[single.is_real, :, None] + 1e-300):
+            log_total[:, 1:] = np.logaddexp(log_total[:, 1:], log_total[:, :-1] + each)
+        several = np.pad(normalise(self.sizes[2:]), (0, width), "edge")[: width - 1] * likely[:, -1:]
+        log_size = np.log(np.column_stack([likely[:, single.blank], one, several]) + 1e-300) - log_total
         log_size[log_total < IMPOSSIBLE / 2] = IMPOSSIBLE
-        if self._candidates.nothing < 0:
-            log_size[0] = IMPOSSIBLE
-        return log_own, log_size
+        if single.blank < 0:
+            log_size[:, 0] = IMPOSSIBLE
+        return Rates(self.worker, self.label, self._odds(single, *candidates.pairs), self.crowded, log_own, log_size)
+
+    def _odds(self, single: Classes, true: Ints, named: Ints) -> Floats:
+        """Of each confusion. A group is named for its members, and hardly for other classes."""
+        share, spare, width = self.prevalence, self.spare, len(self.spare)
+        place = np.searchsorted(self.pairs, keys := true * width + named)
+        own = np.where(np.append(self.pairs, -1)[place] == keys, np.append(self.own, 0)[place], 0)
+        usual = spare[true] * self.frequency[named]
+        if (coarse := single.is_group[named]).any():
+            usual[coarse] *= np.maximum(single.holds / (single.holds @ share + 1e-9)[:, None], 0.01)[named, true][
+                coarse
+            ]
+        # The class that nobody named is confused as the classes are on average.
+        into = sums(self.pairs % width, share[self.pairs // width] * self.own, width)
+        into = np.maximum(into + self.frequency * (share @ spare - share * spare), 1e-12) / np.maximum(1 - share, 1e-9)
+        return np.where(true == width - 1, into[named], own + usual)
+
+
+def learn(
+    classes: Classes, start: Ints, worker: Ints, label: Ints, gold: Ints, n_workers: int, iterations: Iterations
+) -> tuple[SetRates, Convergence, Counter[tuple[int, int]]]:
+    """EM, in which a task can only have its candidates, and one answer alone teaches nothing of mistakes.
+
+    Also gives the expected number of confusions, by true and named class.
+    """
+    single = classes.single
+    named = np.bincount(classes.members_in(label)[1], minlength=len(single)).astype(float)
+    frequency = _shares(named, single.is_real | single.is_group)
+    candidates = Candidates.of(classes, start, worker, label, gold, frequency[None])
+    teaches, present = (np.diff(start) > 1) | (gold >= 0), candidates.start.copy()
+    learner, latest = _Learner(candidates, frequency, n_workers, teaches), list[Tallies]()
+
+    def step(_number: int) -> float:
+        before = latest.pop().probability if latest else 0.0
+        rates = learner.rates.laid_out(candidates, learner.rates.usual(single))
+        latest.append(candidates.expect(rates, present, np.ones(len(teaches)), teaches))
+        learner.maximise(latest[0])
+        return float(np.abs(latest[0].probability - before).sum() / len(teaches))
+
+    convergence = iterations.run(step)
+    pairs = zip(*(each.tolist() for each in candidates.pairs), strict=True)
+    return learner.rates, convergence, Counter(dict(zip(pairs, latest[0].pair.tolist(), strict=True)))
+
+
+def _shares(counts: Floats, possible: Bools) -> Floats:
+    """With half a count more for each class."""
+    return np.asarray((counts + 0.5) * possible / max((counts + 0.5) @ possible, 0.5))
+
+
+class _Learner:
+    def __init__(self, candidates: Candidates, frequency: Floats, n_workers: int, teaches: Bools) -> None:
+        self._candidates, self._real, at = candidates, candidates.classes.single.is_real, candidates.layout
+        n_answers = np.diff(at.first_answer)
+        self._answers = sums(at.worker, np.repeat(teaches, n_answers), n_workers + 1)
+        self._rest = np.maximum(1 - frequency, 1e-9)
+        label = np.tile(USUAL, (len(frequency), 1))
+        label[:, 2] *= frequency
+        sizes = np.bincount(np.diff(at.first_name), minlength=1) / max(n_answers.mean(), 1)
+        prevalence, sizes = self._prior(candidates.votes / np.maximum(n_answers, 1)[candidates.task], sizes)
+        confusions = np.zeros(0, np.int64), np.zeros(0), USUAL[1] / self._rest
+        self.rates = SetRates(
+            np.ones((n_workers + 1, 3)), label, USUAL_CROWDED, frequency, prevalence, sizes, *confusions
+        )
+
+    def _prior(self, probability: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+        sizes = np.pad(sizes, (0, max(3 - len(sizes), 0)))
+        present = sums(self._candidates.layout.label, probability, len(self._real))
+        return _shares(present, self._real), normalise(sizes + 1 / np.arange(1, len(sizes) + 1) ** 2)
 
     def maximise(self, counts: Tallies) -> None:
-        old, prior = self.rates, self._prior(counts.probability, counts.size)
+        old, (prevalence, sizes) = self.rates, self._prior(counts.probability, counts.size)
         seen, exposure = _mistakes(counts.label, self._answers @ old.worker[:, 2])
         seen[:, :2] *= self._real[:, None]
         usual = (seen.sum(axis=0) + CLASS_POOLING * USUAL)[:2] / (exposure.sum(axis=0) + CLASS_POOLING)[:2]
         label = np.empty_like(old.label)
         label[:, :2] = (seen[:, :2] + CLASS_POOLING * usual) / (exposure[:, :2] + CLASS_POOLING)
-        alarms = (seen[:, 2].sum() + CLASS_POOLING * USUAL[2]) / (exposure[:, 2] @ self._frequency + CLASS_POOLING)
+        alarms = (seen[:, 2].sum() + CLASS_POOLING * USUAL[2]) / (exposure[:, 2] @ old.frequency + CLASS_POOLING)
         # Each class gets one pseudo-alarm, over as many answers as its frequency needs to give one.
-        expected = alarms * self._frequency
+        expected = alarms * old.frequency
         label[:, 2] = expected * (seen[:, 2] + 1) / (expected * exposure[:, 2] + 1)
-        pair = self._confusions(counts.pair, seen[:, 1] + CLASS_POOLING * usual[1], exposure[:, 1] + CLASS_POOLING)
         label[-1, :2] = usual
+        # A confusion counts from its second time, so that no task vouches for itself. The rest go by frequency.
+        (true, named), own = self._candidates.pairs, np.maximum(counts.pair - 1, 0)
+        chances = exposure[:, 1] + CLASS_POOLING
+        spare = (seen[:, 1] + CLASS_POOLING * usual[1] - sums(true, own, len(label))) / chances / self._rest
+        confusions = (true * len(label) + named)[own > 0], (own / chances[true])[own > 0], spare
 
         # The classes have taken up the change in the crowd's level, so the factors only share it out.
         seen, exposure = _mistakes(counts.worker, self._answers * old.label[:, 2].sum())
@@ -207,19 +297,7 @@ class _Learner:
         worker = (seen + WORKER_POOLING) / (level * exposure + WORKER_POOLING)
         missed, foreseen = np.maximum(counts.crowded, 0).T
         crowded = (missed[1] + WORKER_POOLING * USUAL_CROWDED) / (level[0] * foreseen[1] / old.crowded + WORKER_POOLING)
-        self.rates = Rates(worker, label, pair, float(crowded), *prior)
-
-    def _confusions(self, counts: Floats, total: Floats, exposure: Floats) -> Floats:
-        """A confusion counts from its second time, so that no task vouches for itself. The rest go by frequency."""
-        (true, named), other = self._candidates.pairs, len(total) - 1
-        own = np.maximum(counts - 1, 0)
-        spare = (total - sums(true, own, len(total))) / exposure / self._rest(np.arange(len(total)))
-        own /= exposure[true]
-        # The class that nobody named is confused as the classes are on average.
-        share = self._prevalence
-        into = sums(named, share[true] * own, len(total)) + self._frequency * (share @ spare - share * spare)
-        into = np.maximum(into, 1e-12) / np.maximum(1 - share, 1e-9)
-        return np.where(true == other, into[named], own + spare[true] * self._frequency[named])
+        self.rates = SetRates(worker, label, float(crowded), old.frequency, prevalence, sizes, *confusions)
 
 
 def _mistakes(counts: Floats, answers: Floats | float) -> tuple[Floats, Floats]:

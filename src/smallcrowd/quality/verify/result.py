@@ -16,6 +16,7 @@ from smallcrowd.data.frames import Coded, Columns, to_frame
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.machines import alone
+from smallcrowd.models.multiple.table import by_class, result_table
 from smallcrowd.quality.verify.audit import Outcome
 from smallcrowd.quality.verify.figures import class_figures, workers_agreement
 from smallcrowd.quality.verify.sheet import write_sheet
@@ -33,6 +34,8 @@ class Verification(Displayed):
         certified: whether the target is met, so that nothing is left to check.
         accuracy: at least this share of the labels in `table()` is right, with the confidence that was asked for.
         dominant_class: if there is one, `accuracy` counts only the tasks that are of another class or are given one.
+        records_found: where tasks have several classes, an estimate of the share of the true pairs of task and class
+            that `table()` has. It is None until the target is met.
         n_checked: the verdicts so far.
         n_mended: those that changed a label.
         n_skipped: those that were `?`.
@@ -55,6 +58,25 @@ class Verification(Displayed):
         code = self._classes.find(state.classes, loosely=True)
         self._label = code[state.final]
         self.dominant_class = None if audit.dominant < 0 else self._classes.tolist()[code[audit.dominant]]
+        self.records_found = self._records_found(code[state.label]) if labels.multiple and self.certified else None
+
+    def _records_found(self, first: Ints) -> float | None:
+        """Unchecked tasks are taken to be like the sampled ones, among the accepted tasks and among the others."""
+        classes, audit, checked = Classes.of(self._classes), self._audit, self._state.verdict >= 0
+        said, true = (
+            (row * len(classes.single) + member)[member != classes.single.blank]
+            for row, member in map(classes.members_in, (first, self._label))
+        )
+        found, missed, false = (
+            np.bincount(keys // len(classes.single), minlength=self.n_tasks)
+            for keys in (true, np.setdiff1d(true, said), np.setdiff1d(said, true))
+        )
+        n_found, n_missed = float(found.sum()), 0.0
+        for part in (audit.accepted, ~audit.accepted & ~audit.pilot):
+            like = like if (like := part & audit.sample & checked).any() else checked
+            times = int((part & ~checked).sum()) / max(int(like.sum()), 1)
+            n_found, n_missed = n_found - times * false[like].sum(), n_missed + times * missed[like].sum()
+        return float(n_found / (n_found + n_missed)) if n_found > 0 else None
 
     def _display(self) -> Iterator[Part]:
         yield from self.findings()
@@ -67,17 +89,21 @@ class Verification(Displayed):
         yield TextTable("Tasks", (), [(title, f"{number:,}") for title, number in rows.items()])
 
     def table(self) -> Any:
-        """Every task: `task, label, probability`, and its `source`: `consensus`, `expert`, `check` or `unlabelled`."""
+        """Every task: `task, label, probability`, and its `source`: `consensus`, `expert`, `check` or `unlabelled`.
+
+        A set has a row for each class, with the probability that the whole set is right, `n_labels` and follow-ups.
+        """
         expert, place = self._state.verdict >= 0, np.argsort(self._order)
         source = expert.astype(np.int32)
         source[self._wanted] = 2
         columns: Columns = {
-            "task": self._tasks.values,
+            "task": Coded(np.arange(self.n_tasks), self._tasks),
             "label": Coded(self._label[place], self._classes),
             "probability": np.where(expert, 1.0, self._state.confidence[:, 0])[place],
             "source": Coded(source[place], Ids(["consensus", "expert", "check"])),
         }
-        return self._labels.for_all_tasks(to_frame(columns, self._backend), source="unlabelled")
+        more = {"n_labels": self._labels.per_task} if self._labels.multiple else {}
+        return result_table(self._labels, {**columns, **more}, source="unlabelled")
 
     def sheet(self) -> Any:
         """The tasks to check, shuffled and without the crowd's answer: `task`, and an empty `verdict`."""
@@ -100,8 +126,11 @@ class Verification(Displayed):
         if skipped := int(self._audit.skipped[self._audit.sample].sum()):
             warn(f"The random sample lacks {count(skipped, 'task')} that the expert skipped, so it leans to easy ones.")
         tasks = np.flatnonzero(self._audit.sample & ~self._audit.skipped)
-        columns = {"task": self._tasks.values[self._order[tasks]], "label": self._classes.values[self._label[tasks]]}
-        return to_frame(columns, self._backend)
+        columns: Columns = {
+            "task": self._tasks.values[self._order[tasks]],
+            "label": Coded(self._label[tasks], self._classes),
+        }
+        return to_frame(by_class(columns), self._backend)
 
     def costs(self) -> dict[float, int]:
         """About how many checks in all it would take to certify this target, and the usual others."""
@@ -116,6 +145,7 @@ class Verification(Displayed):
             f"with {_percent(self.settings.confidence)} confidence, at least {self.accuracy_text()} of the "
             f"{'final labels' if counted else count(self.n_tasks, 'final label')} are right{counted}."
         )
+        promise += " A task is right only if its whole set of classes is." * self._labels.multiple
         if n_unlabelled := len(self._labels.unlabelled):
             promise += f" That does not cover the {count(n_unlabelled, 'task')} without a label."
         done = (
@@ -127,6 +157,11 @@ class Verification(Displayed):
             done += (
                 f" Sheets disagree on the tasks {some(self._tasks.take(self._order[self._disputed]).text)}, so those "
                 "are asked about again. Answer on the next sheet, or give the right verdicts with --correct FILE."
+            )
+        if self.records_found is not None:
+            done += (
+                f" About {math.floor(1000 * self.records_found) / 1000:.1%} of the records, each a class in a task, "
+                "were found. That is an estimate from the random sample, and no bound."
             )
         if self.certified:
             return [f"Certified: {promise}", done]

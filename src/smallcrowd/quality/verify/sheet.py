@@ -21,7 +21,7 @@ MOST_PICTURES, _MOST_CHARACTERS, _WIDTH, _HEIGHT = 5000, 30_000, 640, 480
 
 
 def write_sheet(path: Path, tasks: Ids, labels: Labels, classes: Classes) -> None:
-    if path.is_file() and len(filled_rows(path, encoding=labels.encoding)[0]):
+    if path.is_file() and len(filled_rows(path, encoding=labels.encoding, sets=classes)[0]):
         raise InputError(f"{path}: this sheet holds verdicts, which would be lost. Give the next one another name.")
     kind, shown = labels.listed and labels.listed.kind, [""] * len(tasks)
     if labels.listed and kind:

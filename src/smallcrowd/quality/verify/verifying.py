@@ -53,8 +53,9 @@ def verify(
     The first call works out the consensus and makes the file `state`, which keeps it, the settings and the verdicts.
 
     Args:
-        gold: verdicts, as `task,verdict`. Each is a known class, or `?` where the expert cannot tell; an empty one is
-            still to come. Several sheets can be given as a list. Where two disagree, the task is asked about again.
+        gold: verdicts, as `task,verdict`, with `a;b` or a row for each where a task has several classes. Each is a
+            known class, or `?` where the expert cannot tell; an empty one is still to come. Several sheets can be given
+            as a list. Where two disagree, the task is asked about again.
         target_accuracy: the share of all final labels that must be right.
         confidence: how sure that must be; 0.9 by default.
         pooled: count every task. Otherwise, where one class has over three quarters of the tasks, only those count that
@@ -88,7 +89,10 @@ def verify(
         kept = State.load(path) if path.exists() else _start(table, order, given, estimator, inputs)
         _check_unchanged(kept, path, given, _fingerprint(table))
         added = Ids(kept.added).union(class_list(new_classes or ()), loosely=True)
-        known = table.classes.union(added, loosely=True)
+        known = Classes.of(table.classes).union(added, loosely=True)
+        if known.multiple:  # The empty set is always known.
+            known = known.with_sets([known.nothing])
+            known = known.with_sets(filter(known.has_members, kept.classes.text))
         # The first release took any text for a class. Such verdicts are kept, and count once the class is added.
         stray = np.isin(kept.verdict, np.flatnonzero(known.find(kept.classes, loosely=True) < 0))
         now = replace(kept, added=added.text, classes=kept.classes.union(known, loosely=True))
@@ -185,11 +189,11 @@ def _check_unchanged(state: State, path: Path, given: dict[str, Any], fingerprin
 
 
 def _with_verdicts(
-    state: State, sheets: list[Any], corrections: list[Any], labels: Labels, known: Ids, order: Ints
+    state: State, sheets: list[Any], corrections: list[Any], labels: Labels, known: Classes, order: Ints
 ) -> State:
     before, disputed = state.verdict, np.zeros(len(order), dtype=bool)
     for source in sheets:
-        task, given = _read(source, state, labels, known, order)
+        state, task, given = _read(source, state, labels, known, order)
         is_file = isinstance(source, str | os.PathLike)
         name = Path(source).resolve() if is_file else _digest(np.array([task, given]).tobytes())
         earlier, state = state.verdict, state.with_sheet(str(name), task, given)
@@ -197,22 +201,25 @@ def _with_verdicts(
     # A sheet that comes with two that disagree is a third opinion, and no answer to the dispute.
     verdict = np.where(disputed, DISPUTED, state.verdict)
     for source in corrections:
-        np.put(verdict, *_read(source, state, labels, known, order))
+        state, task, given = _read(source, state, labels, known, order)
+        verdict[task] = given
     if (changed := (before >= 0) & (verdict != before) & (verdict != DISPUTED)).any():
         warn(f"These verdicts replace earlier ones, on the tasks {some(labels.tasks.take(order[changed]).text)}.")
     return replace(state, verdict=verdict)
 
 
-def _read(source: Any, state: State, labels: Labels, known: Ids, order: Ints) -> tuple[Ints, Ints]:
-    """Tasks and verdicts, coded as in the state."""
-    task, given = read_verdicts(source, labels, known)
-    if len(groups := np.intersect1d(np.flatnonzero(Classes.of(known).is_group), given)):
+def _read(source: Any, state: State, labels: Labels, known: Classes, order: Ints) -> tuple[State, Ints, Ints]:
+    """Tasks and verdicts, coded as in the state, which gains any new sets."""
+    task, given, known = read_verdicts(source, labels, known)
+    state, single = replace(state, classes=state.classes.union(known, loosely=True)), known.single
+    named = known.members_in(given[given >= 0])[1]
+    if len(groups := np.intersect1d(np.flatnonzero(single.is_group), named)):
         raise InputError(
-            f"A verdict names the group {some(known.take(groups).text)}, and must name a class. "
+            f"A verdict names the group {some(single.take(groups).text)}, and must name a class. "
             "Write ? where the expert cannot tell its members apart."
         )
     if len(task) >= FEWEST_GOLD:
         truth = np.full(len(order), -1)
         truth[task] = given
         doubt_gold([count_pairs(labels, truth)], known)
-    return np.argsort(order)[task], np.append(state.classes.find(known, loosely=True), SKIPPED)[given]
+    return state, np.argsort(order)[task], np.append(state.classes.find(known, loosely=True), SKIPPED)[given]

@@ -10,6 +10,7 @@ import numpy as np
 
 from smallcrowd.data import checks
 from smallcrowd.data.arrays import Ints
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.combinations import check_limits
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids
@@ -101,6 +102,7 @@ def fit_rule(
         raise InputError("The labels are the reference's own, so it cannot check them. Give the crowd's labels.")
     own.check_voices(bool(table.machines))
     problem = replayable(inputs.pose(estimator, table)).with_listed_workers()
+    problem = problem.coded_by(Classes.of(problem.labels.classes).but(multiple=False)) if table.multiple else problem
     own.by_code(problem.labels.classes)
     if aim.promises and not len(problem.gold.tasks):
         fewest = fewest_accepted(aim.value, aim.confidence)
