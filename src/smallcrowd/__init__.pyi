@@ -19,7 +19,6 @@ from .models.hierarchical import Hierarchical as Hierarchical
 from .models.majority import MajorityVote as MajorityVote
 from .models.model import Model as Model
 from .models.multinomial import Multinomial as Multinomial
-from .quality.presence import aggregate_multiple as aggregate_multiple
 from .models.naive_bayes import NaiveBayes as NaiveBayes
 from .models.one_coin import OneCoin as OneCoin
 from .models.ordinal import Ordinal as Ordinal
@@ -29,6 +28,7 @@ from .quality.choosing import next_tasks as next_tasks
 from .quality.compare.comparison import compare as compare
 from .quality.evaluate.evaluation import evaluate as evaluate
 from .quality.plan.planning import plan as plan
+from .quality.presence import aggregate_multiple as aggregate_multiple
 from .quality.prevalence import prevalence as prevalence
 from .quality.review import review as review
 from .quality.verify.verifying import verify as verify

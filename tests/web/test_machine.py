@@ -16,6 +16,7 @@ from support.cast import PLACE, SEEN_ON, Cast
 from support.seasons import Season
 from support.sites import SCHEME, wait_for
 
+from smallcrowd import encoders
 from smallcrowd.data.errors import InputError
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
@@ -60,12 +61,12 @@ def encoder(monkeypatch):
     """Call it with a function to put that in the encoder's place."""
 
     def use(encode):
-        monkeypatch.setattr(jobs, "load_encoder", lambda name, kind: Encoder(name or "colours", encode))
-        jobs._encoder.cache_clear()
+        monkeypatch.setattr(encoders, "load_encoder", lambda name, kind: Encoder(name or "colours", encode))
+        encoders.cached_encoder.cache_clear()
 
     use(colours)
     yield use
-    jobs._encoder.cache_clear()
+    encoders.cached_encoder.cache_clear()
 
 
 @pytest.fixture(scope="module")

@@ -16,6 +16,7 @@ from smallcrowd.cli import connect, project
 from smallcrowd.cli.aggregate import aggregate
 from smallcrowd.cli.agreement import agreement
 from smallcrowd.cli.camtrap import camtrap
+from smallcrowd.cli.collect import collect
 from smallcrowd.cli.compare import compare
 from smallcrowd.cli.console import pick, say
 from smallcrowd.cli.convert import convert
@@ -43,6 +44,7 @@ app = App(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _command in (
+    collect,
     aggregate,
     next,
     workers,

@@ -72,6 +72,11 @@ LIMITS = (
         "tasks",
         "{0} gives no row for each task, so it has no use for {1}.",
     ),
+    Limit(
+        "collect",
+        "model tasks reference task_prior worker_groups embeddings taxonomy",
+        "{0} does not take {1}. It learns from labels, predictions and its own embeddings, with the default model.",
+    ),
     Limit("agreement", "reference", "{0} needs no truth. To measure a crowd against a {1}, use compare."),
     Limit(
         "without_labels",

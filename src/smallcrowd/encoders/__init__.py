@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
 from smallcrowd.data.arrays import Floats
@@ -37,3 +38,9 @@ def load_encoder(name: str | None, kind: Kind) -> Encoder:
     except Exception as error:  # Four libraries raise what they like of a model that they cannot fetch or run.
         cause = " ".join(str(error).split()) + ". Try: pip install open-clip-torch" * ("'open_clip'" in str(error))
         raise InputError(f"{name} cannot be used as an encoder of {kind}s: {cause}") from error
+
+
+@lru_cache(maxsize=2)
+def cached_encoder(name: str, kind: Kind) -> Encoder:
+    """For a process that encodes a little at a time."""
+    return load_encoder(name or None, kind)

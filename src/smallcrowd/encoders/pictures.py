@@ -14,12 +14,12 @@ register_heif_opener(thumbnails=False)
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF")
 
 
-def open_picture(source: Path | str | bytes, side: int = 224) -> Image.Image:
-    """Small and upright, for an encoder that wants `side` pixels each way."""
+def open_picture(source: Path | str | bytes, side: int = 224, longest: int = 0) -> Image.Image:
+    """Upright, for an encoder that wants `side` pixels each way, or else at most `longest`."""
     try:
         with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=_FORMATS) as image:
             image.draft(None, (side, side))
-            return plain_pixels(image, 5 * side)
+            return plain_pixels(image, longest or 5 * side)
     except UnidentifiedImageError:
         raise InputError("it is not a picture") from None
     except Exception as error:  # The decoders raise a dozen kinds of error for a damaged file.

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from smallcrowd.data import checks
-from smallcrowd.data.arrays import Floats
+from smallcrowd.data.arrays import Bools, Floats
 from smallcrowd.data.errors import InputError, overlap_not_needed
 from smallcrowd.data.frames import to_frame
 from smallcrowd.data.ids import mix
@@ -21,6 +21,7 @@ from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_model
 from smallcrowd.models.evidence.scorer import STRANGER, entropy
+from smallcrowd.models.fit import Fit
 from smallcrowd.models.inputs import Inputs, Sides, lists_sides
 from smallcrowd.models.machines.regression import Ridge
 from smallcrowd.models.machines.teaching import Features, by_class, by_gain
@@ -54,7 +55,9 @@ def next_tasks(
     table = inputs.read(table)
     table = replace(table, tasks=table.tasks.union(table.unlabelled))
     problem = inputs.pose(estimator, table) if len(table) else None
-    bits, features = _before_labels(inputs, table) if problem is None else _after_labels(estimator, problem)
+    bits, features = (
+        _before_labels(inputs, table) if problem is None else label_gains(fit_model(estimator, problem), problem)
+    )
     known = Known.of(*attach_gold(table, gold)[::-1]) if problem is None else problem.gold
     # Where the model has no doubt, as when all labels so far name one class, tasks with fewer labels still come first.
     bits, lots = bits + 1e-6 / (1 + table.per_task), mix(table.tasks.hashes, seed)
@@ -62,9 +65,8 @@ def next_tasks(
     return with_fields(to_frame({"task": table.tasks.values[order], "gain": gain}, table.backend), table.fields)
 
 
-def _after_labels(model: Estimator, problem: Problem) -> tuple[Floats, Features | None]:
+def label_gains(fit: Fit, problem: Problem) -> tuple[Floats, Features | None]:
     """(task,) The bits that a label tells about it, and what makes tasks alike."""
-    fit = fit_model(model, problem)
     consensus, ridge = fit.consensus, fit.machines.ridge if fit.machines else None
     features = ridge.features if ridge else by_class(consensus, problem.labels) if fit.machines else None
     bits = (
@@ -72,11 +74,16 @@ def _after_labels(model: Estimator, problem: Problem) -> tuple[Floats, Features 
         if problem.labels.multiple
         else fit.scorer.gains(STRANGER, consensus.shares, consensus.slots)
     )
-    # The default model learns nothing from a lone label without a prior. If what such a label says decided whether it
-    # is checked, the checked tasks would be no fair sample, and some classes would seem to get all the mistakes.
-    lone = (problem.labels.per_task == 1) & (problem.priors.row < 0) & (problem.gold.row < 0)
-    lone &= ~fit.machines.priors.present if fit.machines else True
+    lone = lone_labels(fit, problem)
     return np.where(lone, bits[lone].sum() / max(lone.sum(), 1), bits), features
+
+
+def lone_labels(fit: Fit, problem: Problem) -> Bools:
+    """(task,) The default model learns nothing from a lone label without a prior. If what such a label says decided
+    whether it is checked, the checked tasks would be no fair sample, and some classes would seem to get all mistakes.
+    """
+    lone = (problem.labels.per_task == 1) & (problem.priors.row < 0) & (problem.gold.row < 0)
+    return np.asarray(lone & (~fit.machines.priors.present if fit.machines else True))
 
 
 def _before_labels(inputs: Inputs, table: Labels) -> tuple[Floats, Features | None]:

@@ -4,6 +4,7 @@ running     what the commands do: create, serve, back up and restore a site, the
 labelstudio the connector that keeps a Label Studio project in step
 api         projects fed from outside: the HTTP API and Zooniverse's Caesar
 guide       the pages of learning and publishing: the key, species, feedback, practice, exploring and exports
+collecting  collections: from a folder of files to certified labels, with pages of their own
 pages       views, forms, templates and static files
 learning    drawings, feedback and practice, made from the scheme's feature table
 publishing  Darwin Core, the NBN Atlas's table and raw labels

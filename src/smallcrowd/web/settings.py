@@ -21,10 +21,14 @@ SITE = read_config(SITE_FOLDER) if _named else Config()
 SECRET_KEY = read_secret(SITE_FOLDER) if _named else secrets.token_urlsafe(50)
 BUCKET = read_bucket() if _named else None
 
+SHARED_ADDRESS = ""
+"""Where other devices on the network reach a site that has no `url`. `serve` finds it."""
+
 DEBUG = False
 ROOT_URLCONF = "smallcrowd.web.urls"
 INSTALLED_APPS = [
     "smallcrowd.web.pages",
+    "smallcrowd.web.collecting",
     "smallcrowd.web.labelstudio",
     "smallcrowd.web.api",
     "smallcrowd.web.guide",
@@ -113,6 +117,7 @@ CONTENT_SECURITY_POLICY = {
         "script-src": ["'self'"],
         "style-src": ["'self'"],
         "img-src": ["'self'", "data:", *([f"{_tiles.scheme}://{_tiles.netloc}"] if SITE.map.tiles else [])],
+        "media-src": ["blob:"],
         "connect-src": ["'self'"],
         "form-action": ["'self'"],
         "base-uri": ["'none'"],

@@ -33,15 +33,15 @@ def missed_at_most(found: int, rate: float, risk: float, n_tasks: int) -> int:
     return bisect_left(range(n_tasks), 1 - risk, key=lambda missed: float(betainc(found + 1, missed + 1, rate)))
 
 
-def cheapest_sampling(error_rates: Floats, allowed: int, risk: float, errors_seen: int) -> Sampling:
+def cheapest_sampling(error_rates: Floats, allowed: int, risk: float, errors_seen: int, extra: float = 0) -> Sampling:
     """Of those that leave more than `allowed` errors with a probability of `risk`, the one with the fewest checks.
 
     A larger sample costs more, but lets more tasks be accepted. `error_rates` (task,) may be off by a common factor,
     the less so the more errors they were learned from. They are taken a little high, because a sample that is
-    too small costs far more than one that is too large.
+    too small costs far more than one that is too large. `extra` errors are supposed to lie among the surest.
     """
     variance = 1 / (errors_seen + 2)
-    errors = np.cumsum(np.sort(error_rates))
+    errors = extra + np.cumsum(np.sort(error_rates))
     allowance = np.unique(np.geomspace(1, 4 * allowed + 2, 80).astype(int)) - 1
     rate = betainccinv(allowance + 1, allowed + 1, risk)
     spread = np.sqrt(1 / (allowance + 1) + variance)

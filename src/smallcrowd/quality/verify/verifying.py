@@ -87,7 +87,7 @@ def verify(
 
     with _locked(path):
         kept = State.load(path) if path.exists() else _start(table, order, given, estimator, inputs)
-        _check_unchanged(kept, path, given, _fingerprint(table))
+        _check_unchanged(kept, path, given, fingerprint_of(table))
         added = Ids(kept.added).union(class_list(new_classes or ()), loosely=True)
         known = Classes.of(table.classes).union(added, loosely=True)
         if known.multiple:  # The empty set is always known.
@@ -131,8 +131,13 @@ def _start(labels: Labels, order: Ints, given: dict[str, Any], model: Estimator,
         beside.append(mix(labels.workers.hashes, problem.group).sum())
     else:
         consensus, given["model"] = inputs.as_predicted(labels), alone.NAME
-    settings, fingerprint, label, classes = Settings(**given), _fingerprint(labels), consensus.label, consensus.classes
-    measures = np.column_stack([consensus.probability, _vote_share(labels, label, classes)])
+    settings, fingerprint, label, classes = (
+        Settings(**given),
+        fingerprint_of(labels),
+        consensus.label,
+        consensus.classes,
+    )
+    measures = np.column_stack([consensus.probability, vote_share(labels, label, classes)])
     # A sample flatters the answers or doubts that it has shaped. So all that they rest on sets the draw.
     answers = mix(labels.tasks.hashes, classes.hashes[label]).sum()
     draw = _digest(f"{settings.seed} {settings.model} {fingerprint} {[*map(int, [answers, *beside])]}".encode())
@@ -144,14 +149,14 @@ def _digest(content: bytes) -> int:
     return int.from_bytes(hashlib.sha256(content).digest()[:8])
 
 
-def _vote_share(labels: Labels, label: Ints, classes: Ids) -> Floats:
+def vote_share(labels: Labels, label: Ints, classes: Ids) -> Floats:
     """(task,) The share of the votes that `label` has, with half a vote for it and half against."""
     agrees = classes.find(labels.classes, loosely=True)[labels.label] == label[labels.task]
     votes = np.bincount(labels.task, agrees if labels.weight is None else agrees * labels.weight, len(label))
     return (votes + 0.5) / (labels.per_task + 1)
 
 
-def _fingerprint(labels: Labels) -> str:
+def fingerprint_of(labels: Labels) -> str:
     """The same for any order of the rows."""
     rows = mix(
         mix(labels.tasks.hashes[labels.task], labels.workers.hashes[labels.worker]), labels.classes.hashes[labels.label]

@@ -26,10 +26,10 @@ _KINDS |= dict.fromkeys(["n_labels", "n_labels_now", "rule_version"], int)
 _KINDS |= dict.fromkeys(["wants_labels", "wants_expert", "shadow"], bool)
 
 
-def export(project: Project, table: Table, form: Format) -> bytes:
+def as_bytes(frame: pl.DataFrame, form: str) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / f"table.{form}"
-        write_frame(_table(project, table), path)
+        write_frame(frame, path)
         return path.read_bytes()
 
 
@@ -50,7 +50,7 @@ def _frame(project: Project, rows: QuerySet[Any], *own: str, **others: str) -> p
     return frame.with_columns(pl.Series(name, project.classes, pl.String).gather(frame[name]) for name in classes)
 
 
-def _table(project: Project, table: Table) -> pl.DataFrame:
+def table_of(project: Project, table: Table) -> pl.DataFrame:
     if table == "decisions":
         return _decisions(project)
     if table == "labels":

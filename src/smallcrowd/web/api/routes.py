@@ -196,7 +196,7 @@ def get_export(
     """A whole table. `labels` and `gold` can go straight to `smallcrowd fit`. For a spreadsheet use `excel.csv`."""
     media = exports.MEDIA[format]
     return HttpResponse(
-        exports.export(request.auth.project, table, format),
+        exports.as_bytes(exports.table_of(request.auth.project, table), format),
         content_type=f"{media}; charset=utf-8" if media.startswith("text") else media,
         headers={"Content-Disposition": f'attachment; filename="{slug}-{table}.{format}"', "Cache-Control": "no-store"},
     )

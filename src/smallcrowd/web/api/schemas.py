@@ -155,6 +155,7 @@ class Summary(BaseModel):
     audit_share: float
     rule_version: int
     certified: bool = Field(description="Whether held-out gold vouches for the target accuracy.")
+    finished: bool = Field(description="Whether a collection's labels are certified, so that it wants nothing more.")
     gold_needed: int | None = Field(description="Roughly how many more audited tasks would certify the target.")
     tasks: int
     labels: int

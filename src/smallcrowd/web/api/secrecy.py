@@ -6,7 +6,7 @@ import re
 import secrets
 
 PREFIX = "smallcrowd_"
-_SECRET = re.compile(rf"{PREFIX}[0-9a-f]{{16,}}|(?<=/caesar/)\S+|(?<=/reply/)\S+")
+_SECRET = re.compile(rf"{PREFIX}[0-9a-f]{{16,}}|(?<=/caesar/)\S+|(?<=/reply/)\S+|(?<=/join/)\S+")
 
 
 def new_token() -> str:
@@ -19,7 +19,7 @@ def digest_of(token: str) -> str:
 
 
 class Redacting(logging.Formatter):
-    """Caesar's and mailed replies' tokens are in the address, which Django and the server both log with any error."""
+    """Some secrets, such as Caesar's, are in the address, which Django and the server both log with any error."""
 
     def format(self, record: logging.LogRecord) -> str:
         return _SECRET.sub("[token]", super().format(record))

@@ -14,7 +14,7 @@ from smallcrowd.web.consensus.rules import forecast_of, gold_still_needed, is_ce
 
 
 def summary_of(project: Project) -> Summary:
-    seen, certified, drift = figures(project), is_certified(project), latest_drift(project)
+    seen, certified, drift = figures(project), project.finished or is_certified(project), latest_drift(project)
     own, overall = forecast_of(rule_of(project)) if project.accepts else project.outlook, seen.overall
     derived = {
         "classes": project.plain_classes,
@@ -64,6 +64,9 @@ def describe_shadow(source: Source) -> list[str]:
 def _progress(source: Source) -> list[str]:
     project = source.project
     seen, shadow = summary_of(project), shadow_of(project)
+    if project.collects:
+        standing = "certified" if project.finished else "an estimate so far"
+        return [f"A collection of {count(seen.tasks, 'task')}, with {count(seen.labels, 'label')}. It is {standing}."]
     of_rule = "It accepts nothing, so every task goes to an expert."
     if project.accepts:
         known, workers = recognised_workers(project)

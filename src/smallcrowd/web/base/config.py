@@ -94,6 +94,8 @@ class Config:
     """An address for the foot of each page."""
     time_zone: str = "UTC"
     """A name such as `Europe/London`."""
+    recording: bool = True
+    """A site that `collect` made has only collections and the API, and no pages for the public."""
     demo: bool = False
     mail: Mail = field(default_factory=Mail)
     map: Map = field(default_factory=Map)
@@ -142,12 +144,12 @@ def read_secret(folder: Path) -> str:
     return secret
 
 
-def settings_text(url: str = "", demo: bool = False, tiles: Map = NO_TILES) -> str:
+def settings_text(url: str = "", demo: bool = False, tiles: Map = NO_TILES, recording: bool = True) -> str:
     """A new settings file, which shows every key with its default."""
     Config(url=url)
     limits = "\n".join(f"# {name} = {value}" for name, value in vars(Limits()).items())
     chosen, start = (tiles, "") if tiles.tiles else (OPENSTREETMAP, "# ")
     server = "\n".join(f"{start}{key} = {json.dumps(text, ensure_ascii=False)}" for key, text in vars(chosen).items())
     template = Path(__file__).with_name("new-site.toml.txt").read_text(encoding="utf-8")
-    marked = "demo = true\n" if demo else ""
+    marked = "demo = true\n" * demo + "recording = false\n" * (not recording)
     return template.format(format=FORMAT, marked=marked, url=json.dumps(url), server=server, limits=limits)

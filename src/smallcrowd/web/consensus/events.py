@@ -10,6 +10,10 @@ answered = Signal()
 """Sent inside the transaction, with `project` and the `states` whose answer, or whether it is gold, has changed."""
 standing_changed = Signal()
 """The same, for any change to an answer or a verdict, with its status and comment, and for reopening and pausing."""
+tasks_touched = Signal()
+"""For a collection, in place of those: with the `changes`, as pairs of an old and a new state."""
+nothing_to_offer = Signal()
+"""With the `project`, when a collection has no task for a worker who asks."""
 
 
 def record_event(project: Project | None, by: str, action: str, task_id: int | None = None, **detail: Any) -> None:

@@ -1,5 +1,6 @@
 """Choosing a worker's next task, and holding it for them briefly so that a task gets no more labels than it needs."""
 
+from collections.abc import Container
 from datetime import timedelta
 
 from django.db.models import Exists, OuterRef, QuerySet
@@ -7,6 +8,7 @@ from django.utils import timezone
 
 from smallcrowd.web.base.database import execute, not_waiting_for_disk, select, stamp, writing
 from smallcrowd.web.base.spelling import plain, spellings
+from smallcrowd.web.consensus.events import nothing_to_offer
 from smallcrowd.web.consensus.models import Lease, Project, Task
 from smallcrowd.web.consensus.rules import class_keys, rules_of
 from smallcrowd.web.consensus.state import start_task
@@ -19,6 +21,7 @@ WINDOW = 12
 _HELD = """
     SELECT t.key FROM consensus_lease h JOIN consensus_task t ON t.id = h.task_id
     WHERE h.worker = %s AND h.expires_at > %s AND NOT h.skipped AND t.project_id + 0 = %s AND t.wants_labels
+    ORDER BY t.id
 """
 # A task has room for one lease at a time, or for as many as the labels that it is sure to need.
 _FREE = """
@@ -37,21 +40,23 @@ _PUT = """
 """
 
 
-def lease_next(project: Project, worker: str) -> str | None:
+def lease_next(project: Project, worker: str, besides: Container[str] = ()) -> str | None:
     """The key of the task that gains most from this worker, or None. Asking again gives the same one while it is held.
 
-    It is never their own, nor one that they have labelled or skipped.
+    It is never their own, nor one that they have labelled or skipped. `besides` are those that they have in hand.
     """
     given, worker, nfd = spellings(check_key("worker", worker))
     with not_waiting_for_disk(), changing(project) as change:
         project, now = change.project, stamp(change.now)
-        if held := select(_HELD, [worker, now, project.pk]):
-            return str(held[0][0])
-        most = project.policy["max_labels"]
+        if held := [key for (key,) in select(_HELD, [worker, now, project.pk]) if key not in besides]:
+            return str(held[0])
+        most = 1 if project.collects else project.policy["max_labels"]
         least = project.policy["min_labels"] if project.accepts else most
         asker = {"project": project.pk, "worker": worker, "given": given, "nfd": nfd}
         free = select(_FREE, {**asker, "now": now, "most": most, "least": least, "window": WINDOW})
         if not free:
+            if project.collects:
+                nothing_to_offer.send(Project, project=project)
             return None
         # The audit must be a fair sample of crowds too, so its tasks are given to whoever comes, in order.
         ids: dict[str, int] = {key: task for task, key, _ in free}

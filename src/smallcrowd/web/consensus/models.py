@@ -78,6 +78,10 @@ class Project(models.Model):
     """The name of the encoder that made its embeddings, if that is known."""
     encoder_fault = models.TextField(default="")
     """Why no embeddings come just now."""
+    collects = models.BooleanField(default=False)
+    """Whether it is a collection. `web.collecting` then plans what to ask and writes the answers, and no rule does."""
+    finished = models.BooleanField(default=False)
+    """Whether a collection's answers are certified, as they and its verdicts now stand."""
     created_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:
@@ -153,7 +157,7 @@ class Drift(models.Model):
 
 
 class Task(models.Model):
-    """`state.State` explains the fields. Write them through `store` only."""
+    """`state.State` explains the fields. Only `store` writes them, and a collection's plan."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="tasks", db_index=False)
     key = models.CharField(max_length=KEY_LENGTH)

@@ -37,7 +37,7 @@ def create_project(
         classes = [as_text(each) for each in rule.classes]
         order = {"scale": list(rule.parts.tree.scale), "parents": rule.parts.tree.parent_names()}
         settings = {"policy": rule.policy, **order, **Settings.promised_by(rule), **settings}
-    _check_classes(classes)
+    check_classes(classes)
     chosen = Settings(**settings).checked(classes)
     first = rule or blank_rule(classes, chosen.policy)
     try:
@@ -91,7 +91,7 @@ def add_classes(project: Project, keys: Sequence[str], *, by: str) -> Project:
     with changing(project) as change:
         project = change.project
         if new := [key for key in keys if key not in project.classes]:
-            _check_classes(plain := [*project.plain_classes, *new])
+            check_classes(plain := [*project.plain_classes, *new])
             Settings.of(project).checked(plain)
             project.classes = [*project.classes, *new]
             project.epoch += 1
@@ -101,7 +101,7 @@ def add_classes(project: Project, keys: Sequence[str], *, by: str) -> Project:
     return project
 
 
-def _check_classes(classes: Sequence[str]) -> None:
+def check_classes(classes: Sequence[str]) -> None:
     if len(classes) < 2:
         raise InputError("A project needs two classes or more.")
     seen: dict[str, int] = {}

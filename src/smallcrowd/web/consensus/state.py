@@ -188,6 +188,8 @@ class State:
 
     def route(self, project: Project) -> None:
         """Makes the rule's move, and works out what the phase means for the crowd and the experts."""
+        if project.collects:
+            return self._follow_plan()
         self.move(self._rules_move(project))
         self.answer = self.label if self.phase == Phase.ACCEPTED else self.gold
         self.reopened = self.phase == Phase.REOPENED
@@ -200,6 +202,14 @@ class State:
         live = not (self.past or self.paused or self.suspended)
         self.wants_labels = live and self.phase in WITH_CROWD and self.machine != Machine.AWAITED
         self.priority = self._priority(project).value if live and (self.queried or self.phase in WITH_EXPERTS) else None
+        return None
+
+    def _follow_plan(self) -> None:
+        """The plan has set `status` and `wants_labels`."""
+        is_open = not (self.paused or self.verdict_status)
+        self.answer = self.label if is_open and self.status == "accepted" else self.gold
+        self.wants_labels = self.wants_labels and is_open
+        self.priority = Priority.ROUTINE.value if is_open and self.status == "expert" else None
 
     def _rules_move(self, project: Project) -> Move:
         if self.status == "accepted" and not self.audit:

@@ -24,7 +24,7 @@ from smallcrowd.data.sets import members_of_set, set_name
 from smallcrowd.web.base.database import execute, insert, marks, pieces, select, stamp, writing
 from smallcrowd.web.base.errors import NotFound
 from smallcrowd.web.base.spelling import plain, spellings, to_store
-from smallcrowd.web.consensus.events import answered, standing_changed
+from smallcrowd.web.consensus.events import answered, standing_changed, tasks_touched
 from smallcrowd.web.consensus.models import KEY_LENGTH, Decision, Machine, Project, RuleVersion, Task
 from smallcrowd.web.consensus.rules import Rules, blank_rule, install, reads_embeddings, rules_of
 from smallcrowd.web.consensus.state import Phase, State, decide_all
@@ -124,17 +124,20 @@ def counted(labels: Iterable[tuple[str, str, bool]]) -> list[tuple[str, str]]:
 def decide_states(project: Project, rules: Rules, states: Sequence[State], labels: Given | None = None) -> None:
     labels = load_labels(project, [state.id for state in states]) if labels is None else labels
     given = [(state, counted(labels[state.id])) for state in states]
-    decide_all(rules, project.rule_version, given, voting_embeddings(rules, states))
+    if not project.collects:
+        decide_all(rules, project.rule_version, given, voting_embeddings(rules, states))
+    for state, own in given if project.collects else ():
+        state.wants_labels, state.n_labels = state.wants_labels and len(own) <= state.n_labels, len(own)
 
 
 def request_refit(project: Project, delay: timedelta = timedelta()) -> None:
     # One key for all projects, so that workers do other jobs and do not stand in line for the refit's lock.
-    enqueue("refit_project", key="refit", delay=delay, project=project.pk)
+    enqueue("plan_collection" if project.collects else "refit_project", key="refit", delay=delay, project=project.pk)
 
 
 def stop_accepting(project: Project) -> None:
     """Until a refit, which this queues, is certified. One that is under way is dropped. The project must be locked."""
-    project.epoch, project.outlook = project.epoch + 1, {}
+    project.epoch, project.outlook, project.finished = project.epoch + 1, {}, False
     install(project, blank_rule(project.plain_classes, project.policy), RuleVersion.Origin.BLANK)
     request_refit(project)
 
@@ -188,6 +191,8 @@ class Change:
         keys = [check_key("task", key) for key in dict.fromkeys(keys)]
         states = self.load(keys)
         if new := [key for key in keys if key not in states]:
+            if self.project.collects:
+                raise NotFound(f"The collection has no task {some(new)}. `smallcrowd collect` adds its tasks.")
             now = stamp(self.now)
             first: dict[str, str] = {}
             for key in new:
@@ -215,7 +220,7 @@ class Change:
     def save(self, states: Iterable[State]) -> None:
         project, now = self.project, stamp(self.now)
         code = cache(lambda key: None if key is None else project.code_for(key))
-        updates, decisions, news, changed, new_gold = [], [], [], [], 0
+        updates, decisions, news, changed, touched, new_gold = [], [], [], [], [], 0
         for state in states:
             state.route(project)
             before = self._before[state.id]
@@ -226,7 +231,9 @@ class Change:
             for place in _CLASS_PLACES:
                 row[place] = code(row[place])
             updates.append((*row[_FIXED:], state.closed, now, state.id))
-            if state.past:
+            if project.collects:
+                touched.append((before, state))
+            if state.past or project.collects:
                 continue
             if state.status != before.status or (state.status == "accepted" and state.label != before.label):
                 decision = state.status, code(state.label), state.probability, state.n_labels, state.rule_version
@@ -247,6 +254,8 @@ class Change:
         for signal, about in ((answered, news), (standing_changed, changed)):
             if about:
                 signal.send(Project, project=project, states=about)
+        if touched:
+            tasks_touched.send(Project, project=project, changes=touched)
 
 
 def _finished_gold(state: State) -> str | None:

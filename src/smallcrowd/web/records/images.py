@@ -17,7 +17,7 @@ from smallcrowd.web.records.models import SIZES
 from smallcrowd.web.records.places import write_place
 
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF")
-_decoding = threading.Semaphore(2)
+decoding = threading.Semaphore(2)
 """A large photo takes hundreds of megabytes while it is decoded."""
 
 
@@ -37,7 +37,7 @@ def clean_image(file: IO[bytes], limits: Limits) -> Cleaned:
     file.seek(0)
     too_many = f"more than the limit of {limits.photo_megapixels} megapixels. Save a smaller copy."
     try:
-        with _decoding, Image.open(file, formats=FORMATS) as image:
+        with decoding, Image.open(file, formats=FORMATS) as image:
             if image.width * image.height > limits.photo_megapixels * 10**6:
                 raise InputError(f"The photo is {image.width:,} by {image.height:,} pixels, {too_many}")
             hints = _hints(image)
@@ -51,12 +51,17 @@ def clean_image(file: IO[bytes], limits: Limits) -> Cleaned:
         raise InputError("The file is not a JPEG, PNG, WebP or HEIC photo.") from None
     except Exception as error:  # The decoders raise a dozen kinds of error for a damaged file.
         raise InputError("The photo is damaged or incomplete. Try saving it again.") from error
-    width, height, files = pixels.width, pixels.height, {}
+    return Cleaned(as_jpegs(pixels.copy()), pixels.width, pixels.height, hints)
+
+
+def as_jpegs(pixels: Image.Image) -> dict[str, bytes]:
+    """By size. It shrinks `pixels`."""
+    files = {}
     for name, side in SIZES.items():
         pixels.thumbnail((side, side))
         pixels.save(buffer := io.BytesIO(), "JPEG", quality=88)
         files[name] = buffer.getvalue()
-    return Cleaned(files, width, height, hints)
+    return files
 
 
 def _hints(image: Image.Image) -> dict[str, str]:

@@ -2,14 +2,13 @@
 
 from contextlib import suppress
 from datetime import timedelta
-from functools import lru_cache
 
 import numpy as np
 from django.utils import timezone
 from PIL import Image
 
 from smallcrowd.data.errors import InputError
-from smallcrowd.encoders import Encoder, load_encoder
+from smallcrowd.encoders import cached_encoder
 from smallcrowd.encoders.pictures import open_picture
 from smallcrowd.web.base.storage import read_file
 from smallcrowd.web.consensus.machine import add_embeddings, note_fault, unembedded, use_encoder
@@ -44,7 +43,7 @@ def embed_photos() -> None:
     photos = {key: _photos_of(key) for key in unembedded(scheme.project).values_list("key", flat=True)[:BATCH]}
     pictures = {key: [each for photo in own if (each := _picture(photo))] for key, own in photos.items()}
     try:
-        encoder = _encoder(scheme.spec.policy.encoder)
+        encoder = cached_encoder(scheme.spec.policy.encoder, "picture")
         embeddings = {
             key: np.asarray_chkfinite(encoder.encode(own)).mean(0) if own else () for key, own in pictures.items()
         }
@@ -58,11 +57,6 @@ def embed_photos() -> None:
             add_embeddings(scheme.project, {key: embeddings[key] for key in photos if photos[key] == _photos_of(key)})
         if unembedded(scheme.project).exists():
             request_embeddings()
-
-
-@lru_cache(maxsize=1)
-def _encoder(name: str) -> Encoder:
-    return load_encoder(name or None, "picture")
 
 
 def _photos_of(record: str) -> list[Photo]:

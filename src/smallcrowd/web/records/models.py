@@ -122,8 +122,8 @@ SIZES = {"full": 2560, "small": 480}
 """The longest side of each stored copy of a photo, in pixels."""
 
 
-def file_name(photo: uuid.UUID, size: str) -> str:
-    return f"{photo.hex[:2]}/{photo.hex}-{size}.jpg"
+def file_name(photo: uuid.UUID, size: str, suffix: str = "jpg") -> str:
+    return f"{photo.hex[:2]}/{photo.hex}-{size}.{suffix}"
 
 
 class Store(models.Model):

@@ -87,7 +87,9 @@ class LiveScheme:
 
 
 def current_scheme() -> LiveScheme:
-    return _read_scheme(*select("SELECT revision FROM records_scheme", [])[0])
+    for (revision,) in select("SELECT revision FROM records_scheme", []):
+        return _read_scheme(revision)
+    raise InputError("This site has only collections. For a recording site, make another with `smallcrowd init`.")
 
 
 @lru_cache(maxsize=1)

@@ -40,7 +40,7 @@ T = TypeVar("T")
 FORMAT = 1
 _REMADE = ("auth", "contenttypes", "sessions")
 """Apps whose rows Django makes afresh, or that should not outlive a restore."""
-_PHOTO = re.compile(r"photos/([0-9a-f]{2}/[0-9a-f]{32}-[a-z]+\.jpg)")
+_PHOTO = re.compile(r"photos/([0-9a-f]{2}/[0-9a-f]{32}-[a-z]+\.(?:jpg|flac))")
 
 
 def back_up(folder: Path, target: Path) -> str:
@@ -68,7 +68,7 @@ def _each(function: Callable[[str], T], names: list[str]) -> Iterator[tuple[str,
 
 
 def _write(archive: zipfile.ZipFile, folder: Path) -> dict[str, Any]:
-    from smallcrowd.web.records.models import SIZES, file_name
+    from smallcrowd.web.collecting.models import copy_names
 
     archive.writestr(SETTINGS_FILE, (folder / SETTINGS_FILE).read_bytes())
     archive.writestr(SECRET_FILE, f"{read_secret(folder)}\n")
@@ -84,9 +84,13 @@ def _write(archive: zipfile.ZipFile, folder: Path) -> dict[str, Any]:
                     file.write(json.dumps(row, default=_as_text).encode() + b"\n")
                     rows += 1
             tables[name] = {"columns": columns, "rows": rows}
-        photos = list(models["records.photo"]._base_manager.order_by("pk").values_list("pk", flat=True))
+        files = [
+            (pk, "jpg") for pk in models["records.photo"]._base_manager.order_by("pk").values_list("pk", flat=True)
+        ]
+        if items := models.get("collecting.item"):
+            files += items._base_manager.exclude(suffix="").values_list("pk", "suffix")
     missing = []
-    for name, content in _each(read_file, [file_name(photo, size) for photo in photos for size in SIZES]):
+    for name, content in _each(read_file, [name for file in files for name in copy_names(*file).values()]):
         if content is None:
             missing.append(name)
         else:
@@ -201,6 +205,8 @@ def _plan(executor: MigrationExecutor, applied: list[tuple[str, str]]) -> Any:
 def _summary(manifest: dict[str, Any]) -> str:
     nouns = {"records.record": "record", "records.photo": "photo", "consensus.label": "label"}
     nouns["accounts.user"] = "account"
+    if manifest["tables"].get("collecting.item", {}).get("rows"):
+        nouns["collecting.item"] = "collected item"
     text = ", ".join(count(manifest["tables"][name]["rows"], noun) for name, noun in nouns.items())
     if missing := manifest["missing"]:
         text += f". Warning: {count(len(missing), 'photo file')} could not be found, such as {missing[0]}"

@@ -5,12 +5,13 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.base import config
-from smallcrowd.web.base.config import DATABASE_FILE, NO_TILES, SECRET_FILE, SETTINGS_FILE, UNFINISHED_FILE, Map
+from smallcrowd.web.base.config import DATABASE_FILE, SECRET_FILE, SETTINGS_FILE, UNFINISHED_FILE
 from smallcrowd.web.running import start
 from smallcrowd.web.running.start import reporting_outages
 
@@ -72,13 +73,14 @@ def write_private(path: Path, content: bytes) -> None:
     path.write_bytes(content)
 
 
-def create_site(
-    folder: Path, scheme: str, email: str, password: str, *, url: str = "", demo: bool = False, tiles: Map = NO_TILES
-) -> None:
-    """`scheme` is the text of a scheme file. The site is open afterwards, as after `open_site`."""
-    settings = config.settings_text(url, demo, tiles)
+def create_site(folder: Path, scheme: str = "", email: str = "", password: str = "", **settings: Any) -> None:
+    """`scheme` is the text of a scheme file. Without one the site is for collections alone, and has no accounts.
+
+    `settings` are those of `settings_text`. The site is open afterwards, as after `open_site`.
+    """
+    text = config.settings_text(recording=bool(scheme), **settings)
     with new_folder(folder), reporting_outages("No site was made."):
-        write_private(folder / SETTINGS_FILE, settings.encode())
+        write_private(folder / SETTINGS_FILE, text.encode())
         write_private(folder / SECRET_FILE, f"{secrets.token_urlsafe(50)}\n".encode())
         start.configure(folder)
         from smallcrowd.web.accounts.actions import check_login, put_user
@@ -86,10 +88,12 @@ def create_site(
         from smallcrowd.web.records.mark import check_mark
         from smallcrowd.web.records.scheme import create_scheme
 
-        check_login(email.strip(), password)
+        if scheme:
+            check_login(email.strip(), password)
         start.require_empty_database()
         start.require_unused_store()
         start.migrate()
-        create_scheme(scheme)
-        put_user(email, Role.COORDINATOR, password)
+        if scheme:
+            create_scheme(scheme)
+            put_user(email, Role.COORDINATOR, password)
         check_mark()

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+import ifaddr
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.urls import get_resolver
@@ -37,7 +38,7 @@ def serve(host: str, port: int, ready: Callable[[str], None], *, jobs: bool = Tr
     """Calls `ready` with the address, and after Ctrl-C or SIGTERM returns when the work under way is done."""
     site = settings.SITE
     if not is_loopback(host) and not site.url:
-        if not site.demo:
+        if site.recording and not site.demo:
             raise InputError(f"To serve on {host}, set `url` in site.toml to the address that people will use.")
         settings.ALLOWED_HOSTS = ["*"]
     options: dict[str, Any] = {"threads": THREADS, "connection_limit": 500, "ident": "smallcrowd"}
@@ -57,6 +58,8 @@ def serve(host: str, port: int, ready: Callable[[str], None], *, jobs: bool = Tr
     gc.set_threshold(20_000)
     bound = server.effective_listen[0][1] if hasattr(server, "effective_listen") else server.effective_port
     address = f"http://{f'[{host}]' if ':' in host else host}:{bound}"
+    if not site.url and not is_loopback(host):
+        settings.SHARED_ADDRESS = f"http://{_on_network()}:{bound}" if host in ("0.0.0.0", "::") else address
     if not site.url:
         # On a full or read-only disk the site must still start, to say what is wrong.
         with suppress(InputError, OSError), atomic_path(settings.SITE_FOLDER / ADDRESS_FILE) as path:
@@ -66,6 +69,13 @@ def serve(host: str, port: int, ready: Callable[[str], None], *, jobs: bool = Tr
     ready(f"{address}/")
     serve_until(stop, sockets)
     end_workers(workers, stop.in_grace)
+
+
+def _on_network() -> str:
+    """This machine's address. Homes and offices use 192.168 and 10, and virtual adapters mostly use 172."""
+    own = [each.ip for adapter in ifaddr.get_adapters() for each in adapter.ips if isinstance(each.ip, str)]
+    shared = [each for each in own if not each.startswith(("127.", "169.254."))]
+    return min(shared, key=lambda each: (not each.startswith("192.168."), each.startswith("172.")), default="127.0.0.1")
 
 
 def work(ready: Callable[[], None]) -> None:
@@ -82,7 +92,7 @@ def work(ready: Callable[[], None]) -> None:
 def _warm_up() -> None:
     """Loads the pages and the compiled kernels, which would otherwise hold up the first request inside its lock."""
     get_resolver().check()
-    for project in Project.objects.all():
+    for project in Project.objects.filter(collects=False):
         rule = rule_of(project)
         start_with(rule).add(None, rule.classes[0])
         replay_many(rule, [[("anyone", as_text(rule.classes[0]))]])

@@ -48,7 +48,7 @@ class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
 
 
 def site(request: HttpRequest) -> dict[str, Any]:
-    return {"scheme": SimpleLazyObject(current_scheme), "config": settings.SITE}
+    return {"scheme": settings.SITE.recording and SimpleLazyObject(current_scheme), "config": settings.SITE}
 
 
 class FormRenderer(TemplatesSetting):

@@ -1,12 +1,14 @@
 // Zooming and panning photos. Leaflet already does wheel, pinch and keyboard, so a photo is shown as a flat map.
 
+const photoOf = (image) => ({
+  src: image.src,
+  alt: image.alt,
+  bounds: L.latLngBounds([0, 0], [+image.getAttribute("height"), +image.getAttribute("width")]),
+});
+
 export function makeViewer(root) {
   const stage = root.querySelector(".stage");
-  const photos = [...stage.querySelectorAll("img")].map((image) => ({
-    src: image.src,
-    alt: image.alt,
-    bounds: L.latLngBounds([0, 0], [+image.getAttribute("height"), +image.getAttribute("width")]),
-  }));
+  let photos = [...stage.querySelectorAll("img")].map(photoOf);
   if (!photos.length) return null;
   const thumbs = [...root.querySelectorAll(".thumbs button")];
   stage.replaceChildren();
@@ -34,5 +36,6 @@ export function makeViewer(root) {
   map.on("resize", ({ oldSize, newSize }) => oldSize.x !== newSize.x && show(shown));
   thumbs.forEach((thumb, place) => thumb.addEventListener("click", () => show(place)));
   show(0);
-  return { zoomIn: () => map.zoomIn(), zoomOut: () => map.zoomOut(), next: () => show(shown + 1) };
+  const replace = (image) => ((photos = [photoOf(image)]), map.invalidateSize(), show(0));
+  return { zoomIn: () => map.zoomIn(), zoomOut: () => map.zoomOut(), next: () => show(shown + 1), replace };
 }

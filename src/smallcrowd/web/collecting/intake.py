@@ -1,0 +1,205 @@
+"""Making a collection, and bringing it up to date with the user's files on each later run."""
+
+import random
+import uuid
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from django.db.models import Max
+
+from smallcrowd.data.classes import Classes
+from smallcrowd.data.errors import InputError, count, some, warn
+from smallcrowd.data.ids import Ids, fold
+from smallcrowd.data.labels import Labels, one_per_row
+from smallcrowd.data.sets import NOTHING_HERE, members_of_set, set_name
+from smallcrowd.io.side.task_ids import match_files, no_match
+from smallcrowd.web.api.models import Source
+from smallcrowd.web.base.database import insert, pieces, stamp, uuid_value, writing
+from smallcrowd.web.base.storage import read_file
+from smallcrowd.web.collecting import actions, checking
+from smallcrowd.web.collecting.content import GONE, copies_of, request_content
+from smallcrowd.web.collecting.members import add_member
+from smallcrowd.web.collecting.models import Collection, Item, Role, copy_names
+from smallcrowd.web.collecting.planning import HEAD_START, open_tasks
+from smallcrowd.web.collecting.sources import Listing
+from smallcrowd.web.consensus.labels import add_labels
+from smallcrowd.web.consensus.machine import note_fault, use_encoder
+from smallcrowd.web.consensus.models import Embedding, Label, Task
+from smallcrowd.web.consensus.projects import change_settings, create_project
+from smallcrowd.web.consensus.settings import Settings
+from smallcrowd.web.consensus.store import changing, check_key, request_refit, revise
+
+TARGET = 0.95
+FIRST_OPENED = 2000
+"""The most tasks that are open before the first plan."""
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the user asked for. What they left out stays as it was."""
+
+    classes: Classes
+    target_accuracy: float | None = None
+    pooled: bool = False
+    encoder: str | None = None
+    labels: Labels | None = None
+    predictions: Sequence[Path] = ()
+    prediction_columns: tuple[str | None, str | None] = (None, None)
+
+
+def take_in(slug: str, listing: Listing, wishes: Wishes) -> tuple[Collection, int]:
+    """All or nothing. Also says how many tasks are new."""
+    with writing():
+        collection = _find(slug, listing) or _create(slug, listing, wishes)
+        _apply(collection, wishes)
+        with changing(collection.project) as change:
+            collection.project = project = change.project
+            n_new = _add_items(collection, listing, change.now)
+            collection.folder, collection.hurried = str(listing.folder), collection.hurried and not n_new
+            collection.save(update_fields=["folder", "hurried", "encoder"])
+            project.epoch += 1
+            project.save(update_fields=["epoch"])
+            if n_new:
+                checking.take_in_tasks(project)
+        if wishes.labels:
+            _add_labels(collection, wishes.labels, Ids(list(listing.items)))
+        if not checking.frozen_answers(project) and not project.tasks.filter(wants_labels=True).exists():
+            unlabelled = project.tasks.filter(n_labels=0, label=None).order_by("pk").values_list("pk", flat=True)
+            open_tasks(project, list(unlabelled[: min(int(HEAD_START * len(listing.items)) + 1, FIRST_OPENED)]))
+        request_refit(project)
+        request_content(project.pk)
+    return Collection.objects.select_related("project").get(pk=project.pk), n_new
+
+
+def _find(slug: str, listing: Listing) -> Collection | None:
+    found = Collection.objects.select_related("project").filter(project__slug=slug).first()
+    if found is None:
+        return None
+    keys = found.project.tasks.values_list("key", flat=True)
+    if found.kind != listing.kind or (found.folder != str(listing.folder) and not listing.items.keys() & set(keys)):
+        raise InputError(
+            f"The collection {slug} has other {found.noun}s, from {found.folder}. Give these another --slug."
+        )
+    return found
+
+
+def _create(slug: str, listing: Listing, wishes: Wishes) -> Collection:
+    classes = wishes.classes
+    names = classes.take(~classes.is_set).text
+    if len(names) < (1 if classes.multiple else 2):
+        raise InputError("Name at least two classes, as in --classes daisy,rose,tulip, or a .txt file with one a line.")
+    names += [NOTHING_HERE] * (classes.multiple and NOTHING_HERE not in names)
+    shape = {"scale": list(classes.scale), "multiple": classes.multiple, "audit_share": 0}
+    project = create_project(slug, classes=names, by=actions.BY, target_accuracy=TARGET, **shape)
+    project.collects = True
+    project.save()
+    Source.objects.create(project=project)
+    collection = Collection.objects.create(
+        project=project, kind=listing.kind, folder=listing.folder, outlook={"labels": len(listing.items)}
+    )
+    add_member(collection, actions.BY, Role.ORGANISER)
+    return collection
+
+
+def _present_name(collection: Collection, name: str) -> str:
+    return str(Source.objects.get(pk=collection.pk).renames.get(fold(name), name))
+
+
+def _apply(collection: Collection, wishes: Wishes) -> None:
+    project, classes = collection.project, wishes.classes
+    if (classes.multiple and not project.multiple) or (classes.scale and not project.scale):
+        raise InputError(f"{project.slug} began without --multiple or --ordinal. For that, start another with --slug.")
+    known = set(map(fold, project.classes))
+    for name in classes.take(~classes.is_set).text:
+        if fold(_present_name(collection, name)) not in known:
+            actions.add_class(collection, name)
+    project.refresh_from_db()
+    promise = {
+        "target_accuracy": wishes.target_accuracy or project.target_accuracy,
+        "pooled": wishes.pooled or project.pooled,
+    }
+    change_settings(project, replace(Settings.of(project), **promise), by=actions.BY)
+    if wishes.encoder not in (None, collection.encoder):
+        collection.encoder = wishes.encoder or ""
+        use_encoder(project, "")
+    note_fault(project, "")
+    for path in wishes.predictions:
+        stored = {"content": path.read_bytes(), "columns": wishes.prediction_columns}
+        collection.predictions.update_or_create(name=path.name, defaults=stored)
+
+
+def _add_items(collection: Collection, listing: Listing, now: object) -> int:
+    project, stored = collection.project, collection.items.filter(task__isnull=False)
+    old = {key: tuple(rest) for key, *rest in stored.values_list("task__key", "content", "size")}
+    old |= dict.fromkeys(stored.filter(fault=GONE).values_list("task__key", flat=True), ())
+    _update_items(collection, listing, [key for key, item in listing.items.items() if old.get(key, item) != item])
+    new = [check_key("task", key) for key in listing.items if key not in old]
+    random.shuffle(new)  # Tasks are given out in the order of their rows, and a folder's order could hint at classes.
+    last, columns = (
+        Task.objects.aggregate(last=Max("pk"))["last"] or 0,
+        "project_id key owner audit past rule_version created_at",
+    )
+    insert(Task, columns.split(), ((project.pk, key, "", False, False, 1, stamp(now)) for key in new))
+    made = project.tasks.filter(pk__gt=last).values_list("pk", "key")
+    rows = sorted((uuid_value(uuid.uuid4()), project.pk, task, *listing.items[key]) for task, key in made)
+    insert(Item, ("id", "collection_id", "task_id", "content", "size"), rows)
+    return len(new)
+
+
+def _update_items(collection: Collection, listing: Listing, keys: list[str]) -> None:
+    """Answers are about what people saw. So a file may change only if it looks the same, or has no answers yet."""
+    changed = []
+    for key in keys:
+        item = collection.items.select_related("task").get(task__key=key)
+        assert item.task is not None
+        item.content, item.size = listing.items[key]
+        if not _looks_the_same(item, listing):
+            if not item.fault and (item.task.n_labels or item.task.verdict_status or item.task.status != "ask"):
+                changed.append(key)
+            item.suffix = item.fault = ""
+            Embedding.objects.filter(task=item.task).delete()
+            revise(collection.project, Task.objects.filter(pk=item.task.pk), paused=False)
+        item.save()
+    if changed:
+        raise InputError(
+            f"{count(len(changed), collection.noun)} changed after being answered: {some(changed, 5)}. Put the old "
+            "ones back, and give the new ones other names."
+        )
+
+
+def _looks_the_same(item: Item, listing: Listing) -> bool:
+    with suppress(InputError):
+        copy = item.suffix and read_file(copy_names(item.pk, item.suffix)["full"])
+        return bool(copy) and copies_of(listing.folder / item.content, listing.kind)[1]["full"] == copy
+    return False
+
+
+def _add_labels(collection: Collection, labels: Labels, keys: Ids) -> None:
+    project, labels = collection.project, one_per_row(labels)
+    key_of = {
+        code: key for key, code in zip(keys.text, match_files(keys, labels.tasks, "--labels").tolist(), strict=True)
+    }
+    if lost := labels.tasks.take(np.setdiff1d(np.arange(len(labels.tasks)), list(key_of))):
+        if len(lost) == len(labels.tasks):
+            raise no_match(
+                "The collection", keys, lost, "--task names the labels' field that has the file's name or id"
+            )
+        warn(f"{count(len(lost), 'task')} of --labels cannot be shown, and are left out: {some(lost.head(3))}.")
+    renames = Source.objects.get(pk=project.pk).renames
+    held = [members_of_set(name) if project.multiple else [name] for name in labels.classes.text]
+    held = [[renames.get(fold(name), name) for name in names] for names in held]
+    names = [set_name(each) if project.multiple else each[0] for each in held]
+    # A worker has one label a task here. Counts of votes, and ratings that were repeated on purpose, have more.
+    times, rows, workers = Counter[tuple[int, int]](), [], labels.workers.text
+    for task, worker, label in zip(labels.task.tolist(), labels.worker.tolist(), labels.label.tolist(), strict=True):
+        times[task, worker] += 1
+        if task in key_of:
+            rows.append(
+                (key_of[task], workers[worker] + f" #{times[task, worker]}" * (times[task, worker] > 1), names[label])
+            )
+    if sum(sum(add_labels(project, part).stored) for part in pieces(rows, 5000)):
+        Collection.objects.filter(pk=project.pk).update(last_imported=Label.objects.aggregate(last=Max("pk"))["last"])

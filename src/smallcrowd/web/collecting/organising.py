@@ -1,0 +1,154 @@
+"""The organiser's pages."""
+
+from collections import Counter
+from typing import Any
+
+import segno
+from django.conf import settings
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Count, Q
+from django.db.models.functions import Coalesce
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from smallcrowd.data.errors import InputError
+from smallcrowd.data.sets import members_of_set
+from smallcrowd.web.api.exports import MEDIA, as_bytes
+from smallcrowd.web.base.database import writing
+from smallcrowd.web.collecting import actions, results
+from smallcrowd.web.collecting.answering import classes_shown
+from smallcrowd.web.collecting.checking import checks_left, frozen_answers
+from smallcrowd.web.collecting.content import unembedded
+from smallcrowd.web.collecting.members import Visit, admit, allow, link_for
+from smallcrowd.web.collecting.models import Role
+from smallcrowd.web.consensus.models import Label
+
+PAGE = 48
+LONGEST_INSTRUCTIONS = 10_000
+_OTHER_GROUPS = {
+    "unlabelled": Q(paused=False, verdict_status="", label=None),
+    "unsure": Q(paused=False, gold=None) & ~Q(verdict_status=""),
+    "unreadable": Q(paused=True),
+}
+
+
+@allow(Role.ORGANISER)
+def progress(request: Visit) -> HttpResponse:
+    collection, project = request.collection, request.collection.project
+    if request.method == "POST":
+        return _act(request, "collecting:progress")
+    counts = project.tasks.aggregate(
+        all=Count("pk"),
+        answered=Count("pk", filter=Q(label__isnull=False) | Q(gold__isnull=False)),
+        judged=Count("pk", filter=~Q(verdict_status="")),
+        **{name: Count("pk", filter=which) for name, which in _OTHER_GROUPS.items()},
+    )
+    labels = Counter(Label.objects.filter(task__project=project).values_list("worker", flat=True).iterator())
+    verdicts = Counter(project.tasks.exclude(gold_by="").values_list("gold_by", flat=True))
+    members, accuracy = {each.name: each for each in collection.members.all()}, collection.outlook.get("workers", {})
+    names = dict.fromkeys([*members, *(name for name, _ in labels.most_common(PAGE))])
+    people = [(name, members.get(name), labels[name], verdicts[name], accuracy.get(name)) for name in names]
+    shared = settings.SITE.url or settings.SHARED_ADDRESS
+    links = {
+        role: link_for(collection, role, shared or request.build_absolute_uri("/"))
+        for role in (Role.HELPER, Role.ORGANISER)
+    }
+    shown = {
+        "counts": counts,
+        "n_labels": labels.total(),
+        "people": people,
+        "checks": checks_left(project),
+        "links": links,
+    }
+    shown |= {"frozen": frozen_answers(project), "unembedded": unembedded(collection).count()}
+    shown |= {"code": segno.make_qr(links[Role.HELPER]).svg_data_uri(scale=4, light="white")}
+    shown |= {"per_task": labels.total() / counts["all"], "target": f"{100 * (project.target_accuracy or 0):g}%"}
+    shown |= {"discarded": set(project.discounts.values_list("worker", flat=True)), "is_local": not shared}
+    shown |= {"findings": results.findings(project) if project.finished else None}
+    return render(request, "collecting/progress.html", {"collection": collection, **shown})
+
+
+@allow(Role.ORGANISER)
+def classes(request: Visit) -> HttpResponse:
+    if request.method == "POST":
+        return _act(request, "collecting:classes")
+    shown = {"collection": request.collection, "classes": classes_shown(request.collection)}
+    return render(request, "collecting/classes.html", shown | {"longest": LONGEST_INSTRUCTIONS})
+
+
+def _act(request: Visit, page: str) -> HttpResponse:
+    collection, said = request.collection, request.POST
+    name, number = " ".join(said.get("name", "").split()), said.get("number", "")
+    try:
+        match said.get("do", "").split():
+            case ["hurry"]:
+                actions.hurry(collection)
+            case ["link", Role.HELPER | Role.ORGANISER as role]:
+                actions.replace_link(collection, Role(role))
+            case ["role", Role.HELPER | Role.EXPERT | Role.REMOVED as role, *discard] if number.isdecimal():
+                actions.set_role(
+                    collection, get_object_or_404(collection.members, pk=number), Role(role), bool(discard)
+                )
+            case ["instruct"]:
+                collection.instructions = said.get("text", "").replace("\0", "")[:LONGEST_INSTRUCTIONS].strip()
+                with writing():
+                    collection.save(update_fields=["instructions"])
+            case ["add"]:
+                actions.add_class(collection, name)
+            case ["class", *clear] if number in [str(each["code"]) for each in classes_shown(collection)]:
+                if name != collection.project.classes[int(number)]:
+                    actions.rename_class(collection, int(number), name)
+                if clear or "example" in request.FILES:
+                    actions.set_example(collection, int(number), None if clear else request.FILES["example"].file)
+            case _:
+                raise Http404
+    except InputError as error:
+        messages.error(request, str(error))
+        return redirect(page, collection.project.slug)
+    messages.success(request, "Saved.")
+    return admit(collection, request.member, page)
+
+
+@allow(Role.ORGANISER)
+def gallery(request: Visit) -> HttpResponse:
+    """Once the checks have begun, the tasks that wait for one are left out, so that the organiser can judge blind."""
+    collection, project, frozen = (
+        request.collection,
+        request.collection.project,
+        frozen_answers(request.collection.project),
+    )
+    tasks = project.tasks.annotate(shown=Coalesce("gold", "label"))
+    tasks = tasks.filter(priority=None) if frozen and frozen.begun else tasks
+    classed = tasks.filter(paused=False).exclude(_OTHER_GROUPS["unsure"])
+    held, sizes = dict[str, list[int]](), Counter[str]()
+    for code, size in classed.exclude(shown=None).values_list("shown").annotate(Count("pk")).order_by():
+        for name in members_of_set(project.class_at(code)) if project.multiple else [project.class_at(code)]:
+            held.setdefault(name, []).append(code)
+            sizes[name] += size
+    group, chosen = request.GET.get("group", ""), request.GET.get("class") or next(iter(sizes.most_common()), [""])[0]
+    if group in _OTHER_GROUPS or not chosen:
+        listed, group = tasks.filter(_OTHER_GROUPS[group := group or "unlabelled"]), group
+    else:
+        listed = classed.filter(shown__in=held.get(chosen, []))
+    page = Paginator(listed.select_related("item").order_by("verdict_status", "probability", "key"), PAGE)
+    shown: dict[str, Any] = {"page": page.get_page(request.GET.get("page")), "group": group, "chosen": chosen}
+    shown |= {"sizes": [(each["name"], sizes[each["name"]]) for each in classes_shown(collection)], "frozen": frozen}
+    return render(request, "collecting/gallery.html", {"collection": collection, **shown})
+
+
+@allow(Role.ORGANISER)
+def download(request: Visit, table: str, suffix: str) -> HttpResponse:
+    project = request.collection.project
+    if (table, suffix) == ("certificate", "html") and project.finished:
+        content, media = results.certificate(request.collection), "text/html"
+    elif table in results.TABLES and suffix in ("csv", "xlsx"):
+        frame = results.TABLES[table](request.collection)
+        content, media = as_bytes(frame, suffix), MEDIA.get(suffix, "application/octet-stream")
+        if table == "labels":
+            table += "-certified" if frame["certified"].any() else "-estimate"
+    else:
+        raise Http404
+    return HttpResponse(
+        content, media, headers={"Content-Disposition": f'attachment; filename="{project.slug}-{table}.{suffix}"'}
+    )
