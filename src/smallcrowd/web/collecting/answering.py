@@ -137,9 +137,8 @@ def _judge(collection: Collection, expert: str, answer: Answer) -> None:
         withdraw_verdict(project, task, by=expert)
     elif not answer.undo:
         status = VerdictStatus.UNABLE_TO_VERIFY if named is None else VerdictStatus.CORRECT
-        give_verdict(
-            project, task, named or "", by=expert, seen=None if own or answer.correcting else "", status=status
-        )
+        seen = None if own or answer.correcting else ""
+        give_verdict(project, task, named or "", by=expert, seen=seen, status=status)
 
 
 def _hold(collection: Collection, holder: str, judging: bool) -> list[Item]:
@@ -168,10 +167,8 @@ def _lease_check(project: Project, holder: str, besides: Iterable[str]) -> str |
 def _describe(collection: Collection, item: Item) -> dict[str, str]:
     if collection.kind == "text":
         return {"item": str(item.pk), "text": item.content}
-    return {
-        "item": str(item.pk),
-        "address": reverse("collecting:content", args=[collection.project.slug, item.pk, "full"]),
-    }
+    address = reverse("collecting:content", args=[collection.project.slug, item.pk, "full"])
+    return {"item": str(item.pk), "address": address}
 
 
 def _standing(collection: Collection, project: Project, judging: bool) -> str:

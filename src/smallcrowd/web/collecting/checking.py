@@ -99,8 +99,8 @@ def state_of(project: Project) -> tuple[Ints, State]:
     frozen = FrozenAnswers.objects.get(pk=project.pk)
     rows = np.frombuffer(frozen.rows, ROW)
     said = dict(project.tasks.filter(Q(paused=True) | ~Q(verdict_status="")).values_list("pk", "gold"))
-    verdict, seen = np.full(len(rows), UNSEEN, dtype=np.int32), np.isin(rows["task"], list(said))
-    verdict[seen] = [SKIPPED if said[task] is None else said[task] for task in rows["task"][seen].tolist()]
+    codes = {task: SKIPPED if gold is None else gold for task, gold in said.items()}
+    verdict = np.array([codes.get(task, UNSEEN) for task in rows["task"].tolist()], dtype=np.int32)
     answers = classes_of(project), rows["label"].copy(), rows["confidence"].copy()
     return rows["task"].copy(), State(Settings(**frozen.settings), frozen.fingerprint, *answers, verdict, frozen.draw)
 

@@ -24,7 +24,6 @@ from smallcrowd.models.ordinal import Ordinal
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.aggregation import fit_quietly
 from smallcrowd.web.api.models import Source
-from smallcrowd.web.base.database import select
 from smallcrowd.web.collecting.models import Collection
 from smallcrowd.web.consensus.models import Label, Project
 from smallcrowd.web.consensus.store import load_embeddings
@@ -38,10 +37,9 @@ def classes_of(project: Project) -> Classes:
 
 def labels_of(project: Project, ids: Ints) -> Labels:
     """For the tasks with these rising row ids, in that order, whether or not they have labels."""
-    keys = dict(select("SELECT id, key FROM consensus_task WHERE project_id = %s", [project.pk]))  # type: ignore[arg-type]
-    rows = (
-        Label.objects.filter(task__project=project, counted=True).order_by("pk").values_list("task", "worker", "label")
-    )
+    keys = dict(project.tasks.values_list("pk", "key"))
+    counted = Label.objects.filter(task__project=project, counted=True).order_by("pk")
+    rows = counted.values_list("task", "worker", "label")
     workers: dict[str, int] = {}
     coded = [(task, workers.setdefault(worker, len(workers)), label) for task, worker, label in rows.iterator()]
     task, worker, label = np.array(coded, dtype=np.int64).reshape(-1, 3).T
@@ -74,7 +72,7 @@ def learn(collection: Collection) -> Learned:
         if not len(labels):
             predicted = as_predicted(labels) if labels.machines else None
             known = np.zeros(len(ids), bool) if predicted is None else predicted.shares[: len(ids), :-1].any(axis=1)
-            return Learned(ids, judged, labels, predicted, known)
+            return Learned(ids, judged, labels, predicted, np.asarray(known))
         gold = ClassShares.certain(labels.tasks, verdict, labels.classes) if (verdict >= 0).any() else None
         model = Ordinal() if project.scale else make_model(DEFAULT)
         problem = Inputs(gold).pose_unchecked(model, _with_embeddings(labels, ids))
@@ -85,7 +83,7 @@ def learn(collection: Collection) -> Learned:
 
 def _with_predictions(collection: Collection, labels: Labels) -> Labels:
     """Those from files, and then those that came through the API."""
-    labels, machines = replace(labels, renamed=Source.objects.get(pk=collection.pk).renames), []
+    labels, machines = replace(labels, renamed=Source.objects.get(pk=collection.pk).renames), labels.machines
     for stored in collection.predictions.order_by("pk"):
         with TemporaryDirectory() as folder:
             (path := Path(folder, stored.name)).write_bytes(stored.content)
@@ -94,7 +92,7 @@ def _with_predictions(collection: Collection, labels: Labels) -> Labels:
     if posted := dict(collection.project.tasks.exclude(prediction="").values_list("key", "prediction")):
         labels = with_machines(labels, {key: json.loads(text) for key, text in posted.items()})
         machines += labels.machines
-    return replace(labels, machines=tuple(machines))
+    return replace(labels, machines=machines)
 
 
 def _with_embeddings(labels: Labels, ids: Ints) -> Labels:

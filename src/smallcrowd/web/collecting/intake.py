@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from django.db.models import Max
@@ -93,14 +94,12 @@ def _create(slug: str, listing: Listing, wishes: Wishes) -> Collection:
     if len(names) < (1 if classes.multiple else 2):
         raise InputError("Name at least two classes, as in --classes daisy,rose,tulip, or a .txt file with one a line.")
     names += [NOTHING_HERE] * (classes.multiple and NOTHING_HERE not in names)
-    shape = {"scale": list(classes.scale), "multiple": classes.multiple, "audit_share": 0}
+    shape: dict[str, Any] = {"scale": list(classes.scale), "multiple": classes.multiple, "audit_share": 0}
     project = create_project(slug, classes=names, by=actions.BY, target_accuracy=TARGET, **shape)
     project.collects = True
     project.save()
     Source.objects.create(project=project)
-    collection = Collection.objects.create(
-        project=project, kind=listing.kind, folder=listing.folder, outlook={"labels": len(listing.items)}
-    )
+    collection = Collection.objects.create(project=project, kind=listing.kind, outlook={"labels": len(listing.items)})
     add_member(collection, actions.BY, Role.ORGANISER)
     return collection
 
@@ -118,11 +117,8 @@ def _apply(collection: Collection, wishes: Wishes) -> None:
         if fold(_present_name(collection, name)) not in known:
             actions.add_class(collection, name)
     project.refresh_from_db()
-    promise = {
-        "target_accuracy": wishes.target_accuracy or project.target_accuracy,
-        "pooled": wishes.pooled or project.pooled,
-    }
-    change_settings(project, replace(Settings.of(project), **promise), by=actions.BY)
+    target, pooled = wishes.target_accuracy or project.target_accuracy, wishes.pooled or project.pooled
+    change_settings(project, replace(Settings.of(project), target_accuracy=target, pooled=pooled), by=actions.BY)
     if wishes.encoder not in (None, collection.encoder):
         collection.encoder = wishes.encoder or ""
         use_encoder(project, "")
@@ -139,11 +135,9 @@ def _add_items(collection: Collection, listing: Listing, now: object) -> int:
     _update_items(collection, listing, [key for key, item in listing.items.items() if old.get(key, item) != item])
     new = [check_key("task", key) for key in listing.items if key not in old]
     random.shuffle(new)  # Tasks are given out in the order of their rows, and a folder's order could hint at classes.
-    last, columns = (
-        Task.objects.aggregate(last=Max("pk"))["last"] or 0,
-        "project_id key owner audit past rule_version created_at",
-    )
-    insert(Task, columns.split(), ((project.pk, key, "", False, False, 1, stamp(now)) for key in new))
+    last = Task.objects.aggregate(last=Max("pk"))["last"] or 0
+    columns = "project_id", "key", "owner", "audit", "past", "rule_version", "created_at"
+    insert(Task, columns, ((project.pk, key, "", False, False, 1, stamp(now)) for key in new))
     made = project.tasks.filter(pk__gt=last).values_list("pk", "key")
     rows = sorted((uuid_value(uuid.uuid4()), project.pk, task, *listing.items[key]) for task, key in made)
     insert(Item, ("id", "collection_id", "task_id", "content", "size"), rows)
@@ -180,14 +174,10 @@ def _looks_the_same(item: Item, listing: Listing) -> bool:
 
 def _add_labels(collection: Collection, labels: Labels, keys: Ids) -> None:
     project, labels = collection.project, one_per_row(labels)
-    key_of = {
-        code: key for key, code in zip(keys.text, match_files(keys, labels.tasks, "--labels").tolist(), strict=True)
-    }
+    key_of = dict(zip(match_files(keys, labels.tasks, "--labels").tolist(), keys.text, strict=True))
     if lost := labels.tasks.take(np.setdiff1d(np.arange(len(labels.tasks)), list(key_of))):
         if len(lost) == len(labels.tasks):
-            raise no_match(
-                "The collection", keys, lost, "--task names the labels' field that has the file's name or id"
-            )
+            raise no_match("The collection", keys, lost, "--task names the labels' field with the file's name or id")
         warn(f"{count(len(lost), 'task')} of --labels cannot be shown, and are left out: {some(lost.head(3))}.")
     renames = Source.objects.get(pk=project.pk).renames
     held = [members_of_set(name) if project.multiple else [name] for name in labels.classes.text]
@@ -198,8 +188,7 @@ def _add_labels(collection: Collection, labels: Labels, keys: Ids) -> None:
     for task, worker, label in zip(labels.task.tolist(), labels.worker.tolist(), labels.label.tolist(), strict=True):
         times[task, worker] += 1
         if task in key_of:
-            rows.append(
-                (key_of[task], workers[worker] + f" #{times[task, worker]}" * (times[task, worker] > 1), names[label])
-            )
+            repeat = f" #{times[task, worker]}" * (times[task, worker] > 1)
+            rows.append((key_of[task], workers[worker] + repeat, names[label]))
     if sum(sum(add_labels(project, part).stored) for part in pieces(rows, 5000)):
         Collection.objects.filter(pk=project.pk).update(last_imported=Label.objects.aggregate(last=Max("pk"))["last"])

@@ -50,19 +50,11 @@ def progress(request: Visit) -> HttpResponse:
     names = dict.fromkeys([*members, *(name for name, _ in labels.most_common(PAGE))])
     people = [(name, members.get(name), labels[name], verdicts[name], accuracy.get(name)) for name in names]
     shared = settings.SITE.url or settings.SHARED_ADDRESS
-    links = {
-        role: link_for(collection, role, shared or request.build_absolute_uri("/"))
-        for role in (Role.HELPER, Role.ORGANISER)
-    }
-    shown = {
-        "counts": counts,
-        "n_labels": labels.total(),
-        "people": people,
-        "checks": checks_left(project),
-        "links": links,
-    }
+    address = shared or request.build_absolute_uri("/")
+    links = {role: link_for(collection, role, address) for role in (Role.HELPER, Role.ORGANISER)}
+    shown = {"counts": counts, "n_labels": labels.total(), "people": people, "checks": checks_left(project)}
     shown |= {"frozen": frozen_answers(project), "unembedded": unembedded(collection).count()}
-    shown |= {"code": segno.make_qr(links[Role.HELPER]).svg_data_uri(scale=4, light="white")}
+    shown |= {"links": links, "code": segno.make_qr(links[Role.HELPER]).svg_data_uri(scale=4, light="white")}
     shown |= {"per_task": labels.total() / counts["all"], "target": f"{100 * (project.target_accuracy or 0):g}%"}
     shown |= {"discarded": set(project.discounts.values_list("worker", flat=True)), "is_local": not shared}
     shown |= {"findings": results.findings(project) if project.finished else None}
@@ -87,9 +79,8 @@ def _act(request: Visit, page: str) -> HttpResponse:
             case ["link", Role.HELPER | Role.ORGANISER as role]:
                 actions.replace_link(collection, Role(role))
             case ["role", Role.HELPER | Role.EXPERT | Role.REMOVED as role, *discard] if number.isdecimal():
-                actions.set_role(
-                    collection, get_object_or_404(collection.members, pk=number), Role(role), bool(discard)
-                )
+                member = get_object_or_404(collection.members, pk=number)
+                actions.set_role(collection, member, Role(role), bool(discard))
             case ["instruct"]:
                 collection.instructions = said.get("text", "").replace("\0", "")[:LONGEST_INSTRUCTIONS].strip()
                 with writing():
@@ -99,8 +90,8 @@ def _act(request: Visit, page: str) -> HttpResponse:
             case ["class", *clear] if number in [str(each["code"]) for each in classes_shown(collection)]:
                 if name != collection.project.classes[int(number)]:
                     actions.rename_class(collection, int(number), name)
-                if clear or "example" in request.FILES:
-                    actions.set_example(collection, int(number), None if clear else request.FILES["example"].file)
+                if (example := request.FILES.get("example")) or clear:
+                    actions.set_example(collection, int(number), None if clear else example)
             case _:
                 raise Http404
     except InputError as error:
@@ -113,12 +104,8 @@ def _act(request: Visit, page: str) -> HttpResponse:
 @allow(Role.ORGANISER)
 def gallery(request: Visit) -> HttpResponse:
     """Once the checks have begun, the tasks that wait for one are left out, so that the organiser can judge blind."""
-    collection, project, frozen = (
-        request.collection,
-        request.collection.project,
-        frozen_answers(request.collection.project),
-    )
-    tasks = project.tasks.annotate(shown=Coalesce("gold", "label"))
+    collection, project = request.collection, request.collection.project
+    tasks, frozen = project.tasks.annotate(shown=Coalesce("gold", "label")), frozen_answers(project)
     tasks = tasks.filter(priority=None) if frozen and frozen.begun else tasks
     classed = tasks.filter(paused=False).exclude(_OTHER_GROUPS["unsure"])
     held, sizes = dict[str, list[int]](), Counter[str]()
@@ -149,6 +136,5 @@ def download(request: Visit, table: str, suffix: str) -> HttpResponse:
             table += "-certified" if frame["certified"].any() else "-estimate"
     else:
         raise Http404
-    return HttpResponse(
-        content, media, headers={"Content-Disposition": f'attachment; filename="{project.slug}-{table}.{suffix}"'}
-    )
+    saved_as = f'attachment; filename="{project.slug}-{table}.{suffix}"'
+    return HttpResponse(content, media, headers={"Content-Disposition": saved_as})

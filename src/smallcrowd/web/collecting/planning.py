@@ -19,7 +19,7 @@ from smallcrowd.data.ids import mix
 from smallcrowd.models.calibration.folds import FEWEST_GOLD
 from smallcrowd.models.machines.teaching import by_gain
 from smallcrowd.quality.choosing import label_gains, lone_labels
-from smallcrowd.quality.verify.worth import checks_saved, forecast_checks
+from smallcrowd.quality.verify.worth import checks_saved, forecast_checks, label_strength
 from smallcrowd.quality.workers import worker_columns
 from smallcrowd.web.base.database import pieces, writing
 from smallcrowd.web.collecting import checking
@@ -105,10 +105,8 @@ def _show_changed(project: Project, learned: Learned, label: Ints) -> None:
 def _plan(collection: Collection, learned: Learned) -> Plan:
     project, ids, n_labels = collection.project, learned.ids, len(learned.labels)
     per_task, at_work = learned.labels.per_task[: len(ids)], _at_work(collection)
-    skips, answers = (
-        Lease.objects.filter(task__project=project, skipped=True),
-        Label.objects.filter(task__project=project),
-    )
+    skips = Lease.objects.filter(task__project=project, skipped=True)
+    answers = Label.objects.filter(task__project=project)
     n_skips, unseen = _per_task(ids, skips), _per_task(ids, unembedded(collection)) > 0
     n_asked = _per_task(ids, skips.filter(worker__in=at_work)) + _per_task(ids, answers.filter(worker__in=at_work))
 
@@ -124,11 +122,8 @@ def _plan(collection: Collection, learned: Learned) -> Plan:
     opened = np.concatenate([np.flatnonzero(waiting | spent)[: 10 * batch], best, head_start])
 
     goes_on = unseen.any() or (wanted & ((n_asked < len(at_work)) | (~learned.known & (n_skips == 0)))).any()
-    outlook = {
-        "labels": int(wanted.sum()),
-        "checks": checks,
-        "held_back": bool(unseen.any() or len(opened) < wanted.sum()),
-    }
+    held_back = bool(unseen.any() or len(opened) < wanted.sum())
+    outlook: dict[str, Any] = {"labels": int(wanted.sum()), "checks": checks, "held_back": held_back}
     outlook |= {"n_answers": collection.n_answers, "at_work": len(at_work), "workers": _workers(learned)}
     done = bool(learned.known.any() and (collection.hurried or not goes_on))
     return Plan(ids[opened], batch, done, outlook)
@@ -155,16 +150,18 @@ def _worth(project: Project, learned: Learned) -> tuple[Floats, int]:
     own = consensus.take(np.flatnonzero(known))
     commonest = 0 if project.pooled else int(np.bincount(own.label).max())
     checks, price = forecast_checks(own.probability, commonest, project.target_accuracy, project.confidence)
-    accuracy, n_classes = GUESSED_ACCURACY, len(project.plain_classes)
-    if len(labels):
-        given = consensus.slots[labels.task] == consensus.classes.find(labels.classes)[labels.label, None]
-        accuracy = float(np.mean(np.sum(consensus.shares[labels.task] * given, axis=1)))
+    n_classes = len(project.plain_classes)
+    guessed = np.full(len(known), (n_classes - 1) * GUESSED_ACCURACY / (1 - GUESSED_ACCURACY))
+    strength = label_strength(learned.fitted[0], labels)[: len(known)] if learned.fitted else guessed
     worth = np.ones(len(known))
-    worth[known] = checks_saved(np.where(own.slots >= 0, own.shares, 0), n_classes, accuracy, price)
+    shares, label_cost = np.where(own.slots >= 0, own.shares, 0), 1 / project.policy["expert_cost"]
+    worth[known] = checks_saved(shares, n_classes, strength[known], price, label_cost)
     if learned.fitted:
         fit, problem = learned.fitted
         lone = lone_labels(fit, problem)[: len(known)]
-        worth[lone] = worth[lone].mean() if lone.any() else 0
+        # Second labels also show how good the crowd is, which until then is a mere guess.
+        is_rated = np.count_nonzero(labels.per_task > 1) >= FEWEST_GOLD * n_classes
+        worth[lone] = worth[lone].mean() if is_rated and lone.any() else 1
         # A classifier that has met few classes is sure that every task is of one of them.
         if fit.machines and fit.machines.ridge and len(labels) < FEWEST_GOLD * n_classes:
             worth[labels.per_task[: len(known)] == 0] = 1

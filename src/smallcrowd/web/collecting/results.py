@@ -33,12 +33,12 @@ def final_labels(collection: Collection) -> pl.DataFrame:
         if gold is not None:
             label, probability, source = gold, 1.0, "expert"
         elif label is None or (covered is not None and task not in covered):
-            label, probability, source = None, None, "unlabelled"
+            label, source = None, "unlabelled"
         else:
             source = "check" if priority is not None and frozen and frozen.begun else "consensus"
         name = None if label is None else project.class_at(label)
         for each in members_of_set(name) if name and project.multiple else [name]:
-            rows.append((key, each, probability, source, n_labels, project.finished and label is not None))
+            rows.append((key, each, name and probability, source, n_labels, project.finished and label is not None))
     return pl.DataFrame(rows, _COLUMNS, orient="row")
 
 
