@@ -3,8 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 EXAMPLE := examples/bumblebees
 VERIFY := $(BIN)/smallcrowd verify $(EXAMPLE)/new.csv --state out/verify.state -o out/verified.csv
-BROWSER_TESTS := tests/web/test_browser.py tests/web/test_mistakes_browser.py tests/web/guide/test_guide_browser.py tests/web/verification/test_desk_browser.py tests/web/verification/test_history_browser.py tests/web/test_day_out_browser.py tests/web/test_slips_browser.py
-SLOW := $(BROWSER_TESTS) tests/web/test_durability.py tests/web/test_season.py tests/web/test_commands.py tests/web/api/test_served.py
+BROWSER_TESTS := tests/web/test_browser.py tests/web/test_mistakes_browser.py tests/web/guide/test_guide_browser.py tests/web/verification/test_desk_browser.py tests/web/verification/test_history_browser.py tests/web/test_day_out_browser.py tests/web/test_slips_browser.py tests/web/collecting/test_collect_browser.py
+SLOW := $(BROWSER_TESTS) tests/web/test_durability.py tests/web/test_season.py tests/web/test_commands.py tests/web/api/test_served.py tests/web/collecting/test_collect_command.py
 
 CORE_TESTS := tests/io/test_streaming.py tests/io/test_encodings.py tests/io/test_output.py tests/io/test_tables.py \
 	tests/cli/test_aggregate.py tests/stopping/test_policy.py tests/stopping/test_rule_file.py
@@ -15,7 +15,7 @@ ON_DATA := hard_data ordered_classes stopping verify plan_forecast
 SIMULATED := several_classes groups_of_classes promise_coverage overall_and_class_promises blank_promises drift compare_recovery \
 	options earthquake_study following_plan live_decisions many_classes read_exports streaming api_load site_latency site_season site_staff_pages
 
-.PHONY: docs test-lowest test-slow test-cluster test-encoders test-machines label-studio test-platforms site test-browser test-postgres benchmark run test lint install-check install clean
+.PHONY: collect docs test-lowest test-slow test-cluster test-encoders test-machines label-studio test-platforms site test-browser test-postgres benchmark run test lint install-check install clean
 
 run: install
 	@mkdir -p out
@@ -69,6 +69,13 @@ test-lowest:
 	sed -n '/^dependencies/,/^]/s/^ *"\(.*\)>=\(.*\)",/\1==\2/p' pyproject.toml > .venv-lowest/lowest.txt
 	.venv-lowest/bin/python -m pip install --quiet --requirement .venv-lowest/lowest.txt --editable . $(CORE_TEST_TOOLS)
 	.venv-lowest/bin/pytest -n 2 --dist loadfile -q $(CORE_TESTS)
+
+# Drawn flowers that a simulated crowd has partly labelled. Label the rest and certify them in a browser.
+collect: install
+	rm -rf out/flowers
+	$(BIN)/python examples/draw_flowers.py out/flowers
+	$(BIN)/smallcrowd collect out/flowers/photos --classes cornflower,daisy,poppy --labels out/flowers/labels.csv \
+	  --slug simulated-flowers --site out/flowers/site --encoder none
 
 # A throw-away site with simulated records.
 site: install

@@ -1,5 +1,7 @@
 """Collections in this process, with simulated people. Their tasks are texts unless a test brings a folder."""
 
+import re
+from json import dumps
 from pathlib import Path
 
 import numpy as np
@@ -55,11 +57,16 @@ class Person:
         return self.client.post(f"{self.root}{page}/", {"do": what, **more}, follow=True)
 
     def send(self, *answers, page="", **more):
-        from json import dumps
-
         response = self.client.post(self.root + page, {"sent": dumps({"answers": answers, **more})})
         assert response.status_code == 200
         return response.json()
+
+
+def start(site, source, *options, port=0):
+    """The command itself, on a `Site`. Returns the helpers' link and the organiser's."""
+    site.start("collect", source, "--site", site.folder, "--slug", "pets", "--encoder", "none", "--port", port, *options)
+    site.ready()
+    return re.findall(r"(?:Helpers|Organiser): +(\S+)", site.log.read_text())
 
 
 class Simulated:

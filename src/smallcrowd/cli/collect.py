@@ -15,6 +15,7 @@ from smallcrowd.cli.site import Port, end_on_signal, open_site, require_web
 from smallcrowd.data.errors import InputError, count, overlap_not_needed
 
 if TYPE_CHECKING:
+    from smallcrowd.data.classes import Classes
     from smallcrowd.web.collecting.models import Collection
 
 
@@ -72,18 +73,18 @@ def collect(
         given = given if labels else replace(given, classes=classes)
     classes = Classes.of(inputs.in_order(given).classes)
     name = source.resolve().name if source.is_dir() else source.name.partition(".")[0]
-    slug = slug or "-".join(re.findall("[a-z0-9]+", name.lower()))[:50] or "collection"
-    site = _open(site, slug, listing.folder if source.is_dir() else None)
+    if slug and slug != _as_slug(slug):
+        raise InputError(f"--slug takes lower-case letters, digits and hyphens, as in {_as_slug(slug)}.")
+    target = None if target_accuracy is None else checks.share("--target-accuracy", target_accuracy)
+    slug = slug or _as_slug(name)
+    site = _open(site, slug, listing.folder if source.is_dir() else None, classes)
     from smallcrowd.web.collecting.intake import Wishes, take_in
     from smallcrowd.web.running import server
 
-    target = None if target_accuracy is None else checks.share("--target-accuracy", target_accuracy)
     columns = modelling.prediction_task, modelling.prediction_label
     wishes = Wishes(classes, target, pooled, encoder, given if labels else None, modelling.predictions or (), columns)
     collection, n_new = take_in(slug, listing, wishes)
-    say(
-        f"{slug}: {count(len(listing.items), collection.noun)}, of which {n_new:,} are new. The work is kept in {site}."
-    )
+    say(f"{slug}: {count(len(listing.items), collection.noun)}, {n_new:,} of them new. The work is kept in {site}.")
     if collection.wants_embeddings and not all(map(find_spec, ("torch", "transformers"))):
         from smallcrowd.web.consensus.machine import note_fault
 
@@ -95,8 +96,13 @@ def collect(
     server.serve(host, port, lambda address: _announce(collection, address, host))
 
 
-def _open(site: Path | None, slug: str, originals: Path | None) -> Path:
+def _as_slug(name: str) -> str:
+    return "-".join(re.findall("[a-z0-9][a-z0-9_-]*", name.lower()))[:50] or "collection"
+
+
+def _open(site: Path | None, slug: str, originals: Path | None, classes: "Classes") -> Path:
     from smallcrowd.web.base.config import SETTINGS_FILE, UNFINISHED_FILE
+    from smallcrowd.web.collecting.sources import first_classes
     from smallcrowd.web.running.create import create_site
 
     if site is None:
@@ -107,6 +113,7 @@ def _open(site: Path | None, slug: str, originals: Path | None) -> Path:
     if (site / SETTINGS_FILE).exists() and not (site / UNFINISHED_FILE).exists():
         open_site(site)
     else:
+        first_classes(classes)
         create_site(site)
     return site
 

@@ -15,14 +15,6 @@ from smallcrowd.web.consensus.models import Label, VerdictStatus
 pytestmark = pytest.mark.django_db
 
 
-@pytest.fixture(autouse=True)
-def _seeded_draws(monkeypatch):
-    import random
-
-    random.seed(0)
-    monkeypatch.setattr("secrets.randbits", random.Random(0).getrandbits)
-
-
 @pytest.fixture
 def certified():
     (people := Simulated(200, accuracy=0.9, target_accuracy=0.9)).finish()
@@ -169,13 +161,13 @@ def test_the_api_serves_it():
     api.send("POST", "labels", {"task": "mistyped", "worker": "w", "label": "cat"}, 404)
     for _ in range(20):
         for worker in ("w1", "w2", "w3"):
-            while task := api.send("POST", "next", {"worker": worker})["task"]:
+            while task := api("POST", "next", {"worker": worker})["task"]:
                 api.send("POST", "labels", {"task": task, "worker": worker, "label": people.truth[task]})
-        for item in api.send("GET", "tasks", wants="expert")["items"]:
+        for item in api("GET", "tasks", wants="expert")["items"]:
             api.send("PUT", f"tasks/{item['task']}/gold", {"label": people.truth[item["task"]]})
-        if (summary := api.send("GET", ""))["finished"]:
+        if (summary := api("GET", ""))["finished"]:
             break
         plan(people.collection)
     assert (summary["finished"], summary["certified"], summary["target_accuracy"]) == (True, True, 0.8)
-    assert {each["task"]: each["answer"] for each in api.send("GET", "export", format="json")} == people.truth
-    assert api.send("POST", "next", {"worker": "w4"})["task"] is None
+    assert {each["task"]: each["answer"] for each in api("GET", "export", format="json")} == people.truth
+    assert api("POST", "next", {"worker": "w4"})["task"] is None

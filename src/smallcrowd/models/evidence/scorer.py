@@ -219,4 +219,4 @@ class Scorer:
 
 
 def entropy(shares: Floats) -> Floats:
-    return np.asarray(-np.sum(shares * np.log2(np.maximum(shares, 1e-300)), axis=-1))
+    return np.asarray(-np.sum(shares * np.log2(np.maximum(shares, 1e-300, dtype=float)), axis=-1))

@@ -39,12 +39,13 @@ def forecast_checks(probability: Floats, commonest: int, target: float, confiden
 def label_strength(fit: Fit, labels: Labels) -> Floats:
     """(task,) The factor by which one more label raises the odds of the class that leads. It falls towards 1 as
     labels agree, since the doubt that is then left is that the task misleads everyone."""
-    before = fit.predict(Problem.plain(labels))
+    before = fit.predict(Problem.plain(labels), plain=True)
     tasks, classes = np.arange(len(labels.tasks)), before.classes
     newcomer = np.full(len(tasks), len(labels.workers))
     given = (labels.task, tasks), (labels.worker, newcomer), (classes.find(labels.classes)[labels.label], before.label)
     more = Labels(*map(np.concatenate, given), labels.tasks, labels.workers.union(Ids([""])), classes, declared=True)
-    old, new = (logit(each.probability.clip(1e-6, 1 - 1e-6)) for each in (before, fit.predict(Problem.plain(more))))
+    after = fit.predict(Problem.plain(more), plain=True)
+    old, new = (logit(each.probability.clip(1e-6, 1 - 1e-6)) for each in (before, after))
     return np.asarray(np.exp(np.maximum(new - old, 0)))
 
 

@@ -16,7 +16,7 @@ from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids, fold
 from smallcrowd.data.labels import Labels, one_per_row
-from smallcrowd.data.sets import NOTHING_HERE, members_of_set, set_name
+from smallcrowd.data.sets import members_of_set, set_name
 from smallcrowd.io.side.task_ids import match_files, no_match
 from smallcrowd.web.api.models import Source
 from smallcrowd.web.base.database import insert, pieces, stamp, uuid_value, writing
@@ -26,7 +26,7 @@ from smallcrowd.web.collecting.content import GONE, copies_of, request_content
 from smallcrowd.web.collecting.members import add_member
 from smallcrowd.web.collecting.models import Collection, Item, Role, copy_names
 from smallcrowd.web.collecting.planning import HEAD_START, open_tasks
-from smallcrowd.web.collecting.sources import Listing
+from smallcrowd.web.collecting.sources import Listing, first_classes
 from smallcrowd.web.consensus.labels import add_labels
 from smallcrowd.web.consensus.machine import note_fault, use_encoder
 from smallcrowd.web.consensus.models import Embedding, Label, Task
@@ -35,6 +35,8 @@ from smallcrowd.web.consensus.settings import Settings
 from smallcrowd.web.consensus.store import changing, check_key, request_refit, revise
 
 TARGET = 0.95
+EXPERT_COST = 10
+"""The labels that one check is worth. It is made on the same screen as a label, but experts are scarcer."""
 FIRST_OPENED = 2000
 """The most tasks that are open before the first plan."""
 
@@ -90,12 +92,9 @@ def _find(slug: str, listing: Listing) -> Collection | None:
 
 def _create(slug: str, listing: Listing, wishes: Wishes) -> Collection:
     classes = wishes.classes
-    names = classes.take(~classes.is_set).text
-    if len(names) < (1 if classes.multiple else 2):
-        raise InputError("Name at least two classes, as in --classes daisy,rose,tulip, or a .txt file with one a line.")
-    names += [NOTHING_HERE] * (classes.multiple and NOTHING_HERE not in names)
-    shape: dict[str, Any] = {"scale": list(classes.scale), "multiple": classes.multiple, "audit_share": 0}
-    project = create_project(slug, classes=names, by=actions.BY, target_accuracy=TARGET, **shape)
+    shape: dict[str, Any] = {"scale": list(classes.scale), "multiple": classes.multiple}
+    shape |= {"target_accuracy": TARGET, "audit_share": 0, "policy": {"expert_cost": EXPERT_COST}}
+    project = create_project(slug, classes=first_classes(classes), by=actions.BY, **shape)
     project.collects = True
     project.save()
     Source.objects.create(project=project)

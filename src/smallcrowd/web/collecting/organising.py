@@ -131,7 +131,9 @@ def download(request: Visit, table: str, suffix: str) -> HttpResponse:
         content, media = results.certificate(request.collection), "text/html"
     elif table in results.TABLES and suffix in ("csv", "xlsx"):
         frame = results.TABLES[table](request.collection)
-        content, media = as_bytes(frame, suffix), MEDIA.get(suffix, "application/octet-stream")
+        # Helpers choose their own names, and no spreadsheet must run one as a formula.
+        content = as_bytes(frame, suffix.replace("csv", "excel.csv"))
+        media = MEDIA.get(suffix, "application/octet-stream")
         if table == "labels":
             table += "-certified" if frame["certified"].any() else "-estimate"
     else:

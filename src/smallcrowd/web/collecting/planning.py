@@ -147,17 +147,18 @@ def _worth(project: Project, learned: Learned) -> tuple[Floats, int]:
     consensus, known, labels = learned.consensus, learned.known, learned.labels
     if consensus is None or not known.any() or project.target_accuracy is None:
         return np.ones(len(known)), int((~learned.judged).sum())
-    own = consensus.take(np.flatnonzero(known))
-    commonest = 0 if project.pooled else int(np.bincount(own.label).max())
-    checks, price = forecast_checks(own.probability, commonest, project.target_accuracy, project.confidence)
-    n_classes = len(project.plain_classes)
-    guessed = np.full(len(known), (n_classes - 1) * GUESSED_ACCURACY / (1 - GUESSED_ACCURACY))
-    strength = label_strength(learned.fitted[0], labels)[: len(known)] if learned.fitted else guessed
-    worth = np.ones(len(known))
-    shares, label_cost = np.where(own.slots >= 0, own.shares, 0), 1 / project.policy["expert_cost"]
-    worth[known] = checks_saved(shares, n_classes, strength[known], price, label_cost)
+    tasks, n_classes, worth = np.flatnonzero(known), len(project.plain_classes), np.ones(len(known))
+    commonest = 0 if project.pooled else int(np.bincount(consensus.label[tasks]).max())
+    promise = project.target_accuracy, project.confidence
+    checks, price = forecast_checks(consensus.probability[tasks], commonest, *promise)
+    strength = np.full(len(known), (n_classes - 1) * GUESSED_ACCURACY / (1 - GUESSED_ACCURACY))
     if learned.fitted:
         fit, problem = learned.fitted
+        # The consensus also keeps back some doubt for the model's own faults, which no label removes.
+        consensus, strength = fit.posterior(problem), label_strength(fit, labels)
+    shares, label_cost = (consensus.shares * (consensus.slots >= 0))[tasks], 1 / project.policy["expert_cost"]
+    worth[tasks] = checks_saved(shares, n_classes, strength[tasks], price, label_cost)
+    if learned.fitted:
         lone = lone_labels(fit, problem)[: len(known)]
         # Second labels also show how good the crowd is, which until then is a mere guess.
         is_rated = np.count_nonzero(labels.per_task > 1) >= FEWEST_GOLD * n_classes

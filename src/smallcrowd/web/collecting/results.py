@@ -85,6 +85,6 @@ def certificate(collection: Collection) -> bytes:
     verification, n_beside = _verification(collection.project)
     about = {"collection": collection.project.slug} | ({"later tasks": _beside(n_beside)} if n_beside else {})
     with TemporaryDirectory() as folder, collecting_warnings():
-        simulated = Path(collection.folder, "SIMULATED.txt").exists()
+        simulated = any(Path(collection.folder, up, "SIMULATED.txt").exists() for up in (".", ".."))
         write_report(verification, path := Path(folder, "certificate.html"), settings=about, simulated=simulated)
         return path.read_bytes()

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError, count, some, warn
+from smallcrowd.data.sets import NOTHING_HERE
 from smallcrowd.data.tasks import Tasks
 
 
@@ -17,6 +19,14 @@ class Listing:
     kind: str
     items: dict[str, tuple[str, int]]
     """For each task: its text, or its file's path below the folder; and that file's size."""
+
+
+def first_classes(classes: Classes) -> list[str]:
+    """Those that a new collection begins with."""
+    names = classes.take(~classes.is_set).text
+    if len(names) < (1 if classes.multiple else 2):
+        raise InputError("Name at least two classes, as in --classes daisy,rose,tulip, or a .txt file with one a line.")
+    return names + [NOTHING_HERE] * (classes.multiple and NOTHING_HERE not in names)
 
 
 def _size_of(path: str, found: os.stat_result) -> int:
