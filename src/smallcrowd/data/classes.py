@@ -107,6 +107,11 @@ class Classes(Ids):
         """(class,) Whether it is a set of two or more."""
         return np.array([self.multiple and len(members_of_set(text)) > 1 for text in self.text], dtype=bool)
 
+    @property
+    def plain(self) -> "Classes":
+        """Without the sets of two or more."""
+        return self.take(~self.is_set) if self.is_set.any() else self
+
     @cached_property
     def single(self) -> "Classes":
         """The plain classes, and last `SEVERAL`. Machines and priors speak of these, whichever sets are met."""

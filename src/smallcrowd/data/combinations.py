@@ -48,8 +48,13 @@ LIMITS = (
     ),
     Limit(
         "multiple",
-        "ordinal reference scheduler",
+        "ordinal reference scheduler accept_groups",
         "Answers that name several classes cannot go with {1}. Leave it out, or give --no-multiple.",
+    ),
+    Limit(
+        "multiple",
+        "rule_by_other_model",
+        "A rule for answers that name several classes needs the default model. Use that, or give --no-multiple.",
     ),
     Limit(
         "whole_sets",

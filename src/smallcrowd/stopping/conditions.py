@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from smallcrowd.data.arrays import Array, Bools, Floats, Ints, log_odds
-from smallcrowd.data.classes import Likely
+from smallcrowd.data.classes import Classes, Likely
 from smallcrowd.data.ids import Ids
 from smallcrowd.models.evidence.sequences import Trace
 from smallcrowd.stopping import kernels
@@ -61,7 +61,8 @@ class Outcomes:
         """Of the `kept` runs alone."""
         runs = self.trace.sequences
         rows, fewer = runs.each(kept), runs.only(kept)
-        trace = Trace(fewer, self.trace.label[rows], self.trace.probability[rows], self.trace.score[rows])
+        standing = self.trace.label[rows], self.trace.probability[rows], self.trace.score[rows]
+        trace = Trace(fewer, *standing, sets=self.trace.sets)
         return Outcomes(trace, fewer.start[:-1] + (self.place - runs.start[:-1])[kept], self.reason[kept])
 
 
@@ -105,9 +106,16 @@ class Conditions:
         own = self.own.item(label, min(n_labels, self.own.shape[1] - 1))
         return float(self.bar.item(min(n_labels, len(self.floor))) if math.isnan(own) else own)
 
+    def over(self, sets: Classes) -> "Conditions":
+        """For sets of the classes. Each has the flags of all its members, and the strictest of their bars."""
+        start, member = sets.sets
+        own = self.own[:, np.minimum(np.arange(len(self.bar)), self.own.shape[1] - 1)]
+        own = np.maximum.reduceat(np.where(np.isnan(own), self.bar, own)[member], start[:-1])
+        return replace(self, own=own, flags=np.bitwise_or.reduceat(self.flags[member], start[:-1]))
+
     def settle(self, trace: Trace, early: bool = True) -> Outcomes:
-        runs = trace.sequences
-        settled = kernels.settle(runs.start, runs.given, runs.opens, trace.label, trace.score, self.limits, early)
+        runs, limits = trace.sequences, (self if trace.sets is None else self.over(trace.sets)).limits
+        settled = kernels.settle(runs.start, runs.given, runs.opens, trace.label, trace.score, limits, early)
         outcomes = Outcomes(trace, *settled)
         return self._with_groups(outcomes, trace.likely) if self.accepts_groups and trace.likely else outcomes
 

@@ -9,9 +9,12 @@ import narwhals as nw
 import numpy as np
 
 from smallcrowd.data.arrays import Array, Floats
-from smallcrowd.data.errors import DataWarning, InputError, warn
-from smallcrowd.data.frames import to_frame
+from smallcrowd.data.classes import Classes
+from smallcrowd.data.errors import DataWarning, InputError, overlap_not_needed, warn
+from smallcrowd.data.frames import Coded, to_frame
+from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import MANY_CLASSES
+from smallcrowd.io.read import as_labels
 from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.predictions import no_labels
 from smallcrowd.models.consensus import Consensus, with_rest
@@ -20,8 +23,11 @@ from smallcrowd.models.evidence.scorer import STRANGER
 from smallcrowd.models.evidence.sequences import Sequences
 from smallcrowd.models.inputs import Inputs
 from smallcrowd.models.machines.doubts import doubt_change
+from smallcrowd.models.multiple.scorer import presence
+from smallcrowd.models.multiple.table import as_given, by_class, result_table
 from smallcrowd.stopping.conditions import STATUS
 from smallcrowd.stopping.forecast import Forecast
+from smallcrowd.stopping.kernels import SEVERAL
 from smallcrowd.stopping.reasons import explain, facts_of
 from smallcrowd.stopping.rule import Rule, load_rule
 from smallcrowd.stopping.tally import Tally
@@ -90,12 +96,18 @@ def check_rule(
 
 class Decided:
     def __init__(self, labels: Any, source: Any, stop_early: bool, inputs: Inputs) -> None:
-        self.rule = rule = (source if isinstance(source, Rule) else load_rule(source)).parts
+        rule = (source if isinstance(source, Rule) else load_rule(source)).parts
         panel, predictions, embeddings = rule.scorer.panel, inputs.predictions, inputs.embeddings
         if panel is None and (predictions is not None or embeddings is not None):
             raise InputError("This rule was fitted without machines, so it cannot weigh any. Fit it again with them.")
         known = None if panel is None else [each.groups for each in panel.machines]
-        table = inputs.with_sides(rule.coded(no_labels() if labels is None else labels), known)
+        with overlap_not_needed():
+            table, several = as_labels(no_labels() if labels is None else labels, rule.classes), np.zeros(0, int)
+        if (classes := Classes.of(table.classes)).multiple and not rule.tree.multiple:
+            several, (row, member) = table.task[classes.is_set[table.label]], classes.members_in(table.label)
+            table = replace(table.take(row), label=member, classes=as_given(classes))
+        table = inputs.with_sides(rule.coded(table), known)
+        rule = rule.over(Classes.of(table.classes))
         if not len(table.tasks):
             raise InputError("There are no labels to decide on. Name their files, or give --predictions.")
         runs, priors = Sequences.of(table), rule.scorer.priors(with_task_prior(rule, table, inputs.task_prior))
@@ -103,30 +115,37 @@ class Decided:
             doubt_change(panel, priors.machines, table)
             runs = runs.with_empty(len(table.tasks))
         scores = rule.scorer.trace(runs, table.workers, priors)
-        self.labels, self.runs, self.priors = table, runs, priors
-        self.outcomes = rule.conditions.settle(scores, stop_early)
+        self.rule, self.labels, self.runs, self.priors = rule.over(rule.scorer.classes), table, runs, priors
+        outcomes = self.rule.conditions.settle(scores, stop_early)
+        self.outcomes = replace(outcomes, reason=np.where(np.isin(runs.task, several), SEVERAL, outcomes.reason))
 
     def table(self, proba: bool = False, by_gain: bool = False) -> Any:
         outcomes, runs = self.outcomes, self.runs
         reasons = [explain(self.rule, *row) for row in facts_of(self.rule, outcomes)]
-        columns = {
-            "task": self.labels.tasks.values[runs.task],
+        blind, tree = (outcomes.n_labels == 0) & ~self.priors.predicted[runs.task], self.rule.tree
+        columns: dict[str, Any] = {
+            "task": Coded(runs.task, self.labels.tasks),
             "status": STATUS[outcomes.reason],
-            "label": self.labels.classes.values[outcomes.label],
+            "label": Coded(outcomes.label, tree),
             "probability": outcomes.trace.probability[outcomes.place],
             "n_labels": outcomes.n_labels,
             "reason": np.array(reasons, dtype=object),
         }
-        if (blind := (outcomes.n_labels == 0) & ~self.priors.predicted[runs.task]).any():
-            columns["label"] = np.where(blind, np.array(None), columns["label"])
         if self.rule.tree.scale:
             columns["position"] = self._consensus().positions()
-        if proba:
+        if proba and tree.multiple:
+            each = zip(as_given(tree).text, presence(tree, *self._beliefs[::-1]).T, tree.is_group, strict=False)
+            columns |= {f"p_{name}": shares for name, shares, is_group in each if not is_group}
+        elif proba:
             columns |= self._consensus().proba_columns()
         unlabelled: dict[str, Any] = {"status": "ask", "reason": "Nobody has labelled it yet."}
         if by_gain:
             columns["gain"], unlabelled["gain"] = self._gains(), self._first_gain()
-        table = self.labels.for_all_tasks(to_frame(columns, self.labels.backend), **unlabelled)
+        columns = by_class(columns | {"blind": blind})
+        if (blind := columns.pop("blind")).any():
+            codes, ids = columns["label"]
+            columns["label"] = Coded(np.where(blind, len(ids), codes), Ids([*ids.tolist(), None]))
+        table = result_table(self.labels, columns, **unlabelled)
         if not by_gain:
             return table
         frame = nw.from_native(table, eager_only=True)
@@ -152,6 +171,8 @@ class Decided:
     def _first_gain(self) -> float:
         """Of a task of which nothing is known."""
         prevalence = self.rule.scorer.prevalence
+        if self.rule.tree.multiple:
+            return float(self.rule.scorer.gains(STRANGER, *(each[None] for each in self.rule.scorer.blank[1::-1]))[0])
         listed = np.append(np.argsort(-prevalence)[:MANY_CLASSES], -1).astype(np.int32)[None]
         shares = with_rest(np.append(prevalence, 0)[listed], listed, 1.0)
         return float(self.rule.scorer.gains(STRANGER, shares, listed)[0])
@@ -164,7 +185,7 @@ class Decided:
             "n_labels": runs.n_labels,
             "worker": labels.workers.values[runs.worker],
             "given": labels.classes.values[runs.given],
-            "label": labels.classes.values[scores.label[rows]],
+            "label": self.rule.tree.values[scores.label[rows]],
             "probability": scores.probability[rows],
         }
         return to_frame(columns, labels.backend)
@@ -174,15 +195,16 @@ class Decided:
         # Gold that also covers other tasks is usual here, and the count that is returned shows how much matched.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", r"Only .* gold tasks have labels", DataWarning)
-            labels, shares = attach_gold(self.labels, gold)
-        known, classes = Known.of(shares, labels), labels.classes
+            labels, shares = attach_gold(replace(self.labels, classes=self.rule.tree), gold)
+        known, classes = Known.of(shares, labels), Classes.of(labels.classes)
         if not (tasks := known.row >= 0).any():
             return Forecast(0, np.nan, np.nan, np.nan)
         counted = self.rule.has_counted(self.labels)[tasks[self.labels.task]]
         if counted.sum() > len(counted) / 4:
             warn("The rule was fitted on this gold, so its accuracy here is too high. Go by what fit or evaluate says.")
         # Gold may have added a class, and so moved the codes.
-        trace = replace(self.outcomes.trace, label=classes.find(self.labels.classes)[self.outcomes.trace.label])
+        trace, sets = self.outcomes.trace, classes if classes.multiple else None
+        trace = replace(trace, label=classes.find(self.rule.tree)[trace.label], sets=sets)
         outcomes = replace(self.outcomes, trace=trace).only(tasks[trace.sequences.task])
-        tally = Tally(outcomes, np.ones(len(outcomes.place)), known, classes)
+        tally = Tally(outcomes, np.ones(len(outcomes.place)), known, classes.plain)
         return Forecast.of(tally, len(outcomes.place), self.rule.aim)

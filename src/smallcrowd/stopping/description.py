@@ -55,6 +55,8 @@ class _Description:
         lines = [f"Certified: {promise}."]
         if self.conditions.accepts_groups:
             lines.append("An accepted group counts as right if the task's class is in it.")
+        if self.rule.tree.multiple:
+            lines.append("A task is right if its whole set of classes is. By class, it counts for each that it holds.")
         if n_added:
             lines = [
                 f"Uncertified: before {count(n_added, 'more gold task')} changed its counts, this rule promised that "
@@ -139,7 +141,7 @@ class _Description:
     def _with_labels_at_hand(self) -> list[str]:
         """The forecast lets tasks that ran out of labels go on, while the table by class counts what happened."""
         forecast = self.forecast
-        if not (forecast.classes and forecast.n_gold):
+        if not (forecast.classes and forecast.n_gold) or self.rule.tree.multiple:
             return []
         accepted = sum(each.n_accepted for each in forecast.classes) / forecast.n_gold
         if forecast.accepted - accepted < 0.005:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from smallcrowd.data.ids import as_text
+from smallcrowd.data.sets import members_of_set
 from smallcrowd.stopping.dominance import counts
 from smallcrowd.stopping.rule import Rule
 
@@ -51,6 +52,7 @@ class Promise:
     """Whether it is about all tasks, with those left to experts counted as right, or about the accepted ones."""
     by_class: Mapping[str, float] = field(default_factory=dict)
     dominant: str | None = None
+    multiple: bool = False
 
     @classmethod
     def of(cls, rule: Rule) -> "Promise | None":
@@ -66,7 +68,7 @@ class Promise:
             for name, policy in policies
             if (rule.per_class or policy.target_accuracy) and name not in uncovered
         }
-        return cls(target, rule.overall_accuracy is not None, by_class, parts.aim.dominant)
+        return cls(target, rule.overall_accuracy is not None, by_class, parts.aim.dominant, parts.tree.multiple)
 
     def first_alarm(self, checks: Sequence[Check]) -> Alarm | None:
         """`checks` are in the order in which the rule stopped. Each promise is tested on the checks that it covers."""
@@ -89,10 +91,11 @@ class Promise:
     def _covering(self, check: Check) -> Iterator[tuple[str | None, float]]:
         if (label := check.gold if self.overall else check.accepted) is not None:
             counted = counts(check.gold if check.accepted is None else check.accepted, check.gold, self.dominant)
-            if counted and (self.overall or self.dominant is not None or self.by_class.get(label, 1) >= self.target):
+            held = members_of_set(label) if self.multiple else [label]
+            own = {name: self.by_class[name] for name in held if name in self.by_class}
+            if counted and (self.overall or self.dominant is not None or min(own.values(), default=1) >= self.target):
                 yield None, self.target
-            if label in self.by_class:
-                yield label, self.by_class[label]
+            yield from own.items()
 
 
 @dataclass(slots=True)

@@ -120,7 +120,7 @@ class Forecast(Displayed):
 def _by_class(tally: Tally) -> tuple[ClassForecast, ...]:
     classes, each, outcomes = tally.classes, np.arange(len(tally.classes)), tally.outcomes
     n_gold = np.rint(tally.n_true(each)).astype(int)
-    n_accepted = np.bincount(outcomes.label[outcomes.accepted], minlength=len(classes))
+    n_accepted = tally.sums(each, outcomes.label, outcomes.accepted * 1.0)
     overall, precision = tally.overall(each), tally.precision(each)
     return tuple(
         ClassForecast(

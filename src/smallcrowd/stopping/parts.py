@@ -1,6 +1,7 @@
 """What a rule is made of. Tasks, reasons and the rule file work on this, and `Rule` is its public face."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,8 +9,10 @@ import numpy as np
 
 from smallcrowd.data.arrays import Bools, Ints
 from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import overlap_not_needed, some
+from smallcrowd.data.errors import InputError, overlap_not_needed, some, suggest
+from smallcrowd.data.ids import Ids, as_text
 from smallcrowd.data.labels import Labels, one_per_row
+from smallcrowd.data.sets import members_of_set, set_name
 from smallcrowd.io.read import as_labels
 from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.stopping.conditions import Conditions
@@ -44,11 +47,35 @@ class RuleParts:
     @cached_property
     def tree(self) -> Classes:
         """The classes, with their order and their groups."""
-        return self.scorer.evidence.classes
+        return self.scorer.classes
 
     @cached_property
     def usable(self) -> list[bool]:
-        return [not each.unusable for each in self.policy.by_code(self.tree)]
+        unusable = np.array([each.unusable for each in self.policy.by_code(self.tree.plain)])
+        name, member = self.tree.members_in(np.arange(len(self.tree)))
+        return list((np.bincount(name, unusable[member]) == 0).tolist())
+
+    def over(self, classes: Classes) -> "RuleParts":
+        """Where tasks have sets, a copy for one use, which also has those that follow its own `classes`."""
+        if not self.tree.multiple:
+            return self
+        parts = replace(self, scorer=self.scorer.over(classes), conditions=self.conditions.over(classes))
+        vars(parts)["tree"] = classes
+        return parts
+
+    def meeting(self, labels: Iterable[Any]) -> tuple["RuleParts", list[int]]:
+        """The rule `over` these labels, and their codes. Where tasks have sets, a label may be a list or `a;b`."""
+        tree, codes = self.tree, []
+        for label in labels:
+            if (code := tree.code_of(label, loosely=True)) < 0:
+                held = members_of_set(label) if isinstance(label, str) and tree.multiple else label
+                name = set_name(held, tree.nothing) if isinstance(held, list | tuple | set) and label != "" else label
+                if tree.multiple and isinstance(name, str) and name and tree.has_members(name):
+                    tree = tree.with_sets([name])
+                if (code := tree.code_of(name, loosely=True)) < 0:
+                    raise no_class(name, tree.plain)
+            codes.append(code)
+        return self.over(tree), codes
 
     def coded(self, labels: Any) -> Labels:
         """The labels, read and coded by the rule's classes."""
@@ -58,3 +85,8 @@ class RuleParts:
 
     def has_counted(self, labels: Labels) -> Bools:
         return np.isin(labels.fingerprints(), self.counted)
+
+
+def no_class(name: Any, classes: Ids) -> InputError:
+    close = suggest(as_text(name), classes.text)
+    return InputError(f"{name!r} is not a class of this rule.{close} It has {some(classes.text, 30)}.")

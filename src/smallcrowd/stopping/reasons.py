@@ -29,6 +29,8 @@ def explain(
     conditions, names = rule.conditions, rule.tree.text
     if reason == kernels.NAMED:
         return f"Someone named '{names[named]}', which an expert always checks."
+    if reason == kernels.SEVERAL:
+        return "Someone named several classes, and this rule was fitted for one. Fit it again on such answers."
     if reason == kernels.TOO_FEW:
         return f"Needs at least {count(conditions.least, 'label')} and has {n_labels or 'none'}."
     after = f"after {count(n_labels, 'label')}" if n_labels else "before any label"

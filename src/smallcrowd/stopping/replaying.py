@@ -17,11 +17,11 @@ Replayed = tuple[Decision, str, object]
 
 def replay_many(rule: Rule, tasks: Sequence[Sequence[tuple[str, str]]]) -> list[Replayed]:
     """Each task has one (worker, class) or more, by distinct workers, and no prediction. The classes are the rule's."""
-    parts, workers = rule.parts, dict[str, int]()
-    codes, start = parts.tree.codes, np.cumsum([0, *map(len, tasks)])
+    parts, given = rule.parts.meeting(label for task in tasks for _, label in task)
+    workers, start = dict[str, int](), np.cumsum([0, *map(len, tasks)])
     worker = np.array([workers.setdefault(who, len(workers)) for task in tasks for who, _ in task], dtype=np.int32)
-    given = np.array([codes[label] for task in tasks for _, label in task], dtype=np.int32)
-    trace = parts.scorer.trace(Sequences(np.arange(len(tasks)), start, worker, given), Ids(list(workers)))
+    trace = parts.scorer.trace(Sequences(np.arange(len(tasks)), start, worker, np.array(given)), Ids(list(workers)))
+    parts = parts.over(parts.scorer.classes)
     last, first = parts.conditions.settle(trace, early=False), parts.conditions.settle(trace, early=True)
     stops = np.where(first.open, -1, first.reason).tolist(), first.label.tolist()
     replayed: list[Replayed] = []

@@ -24,6 +24,7 @@ from smallcrowd.models.evidence.evidence import Evidence
 from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.models.learning import relearned
 from smallcrowd.models.majority import MajorityVote
+from smallcrowd.models.multiple.scorer import SetScorer
 from smallcrowd.models.registry import STORED
 from smallcrowd.stopping.conditions import Conditions
 from smallcrowd.stopping.description import describe
@@ -70,6 +71,11 @@ class Rule(Displayed):
     def classes(self) -> tuple[Any, ...]:
         """The classes that it knows. It refuses any other label."""
         return self.parts.classes
+
+    @property
+    def multiple(self) -> bool:
+        """Whether it decides on sets of the classes."""
+        return self.parts.tree.multiple
 
     @property
     def forecast(self) -> Forecast | None:
@@ -177,8 +183,11 @@ class Rule(Displayed):
             )
         settings = {name: value for name, value in evidence.settings.items() if name != "sparse"}
         new, model = problem.with_labels(known.take(~again)), model or STORED[evidence.model](**settings)
-        evidence = relearned(traits_of(fresh(model)), evidence, workers, *_with_gold(evidence, new))
-        scorer = Scorer(evidence, parts.scorer.calibration, parts.scorer.by_margin, parts.scorer.panel)
+        counts = _with_gold(evidence, new.coded_by(evidence.classes))
+        old, evidence = parts.scorer, relearned(traits_of(fresh(model)), evidence, workers, *counts)
+        scorer = Scorer(evidence, old.calibration, old.by_margin, old.panel)
+        if isinstance(old, SetScorer):
+            scorer = replace(old, evidence=evidence, rates=old.taught(new.labels, new.gold.label))
         counted = np.union1d(parts.counted, known.fingerprints())
         return Rule(replace(parts, scorer=scorer, n_added=parts.n_added + len(new.gold.tasks), counted=counted))
 

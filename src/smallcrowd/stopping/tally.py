@@ -9,6 +9,7 @@ from scipy.special import bdtr, bdtrc, betainc, betaincinv
 
 from smallcrowd.data.arrays import Floats, Ints
 from smallcrowd.data.classes import Classes
+from smallcrowd.data.codes import owners
 from smallcrowd.data.ids import Ids
 from smallcrowd.models.engine.known import Known
 from smallcrowd.stopping.conditions import Outcomes
@@ -53,6 +54,7 @@ class Tally:
     """Wherever a `group` is asked for, it holds a code from 0 for each class, and the result has one entry per code.
 
     With the name of a `dominant` class, a result is of only the tasks that a promise then counts.
+    A set of classes is right if it is wholly so, and counts once for each group that has one of its members.
     """
 
     outcomes: Outcomes
@@ -95,13 +97,33 @@ class Tally:
 
     def by_label(self, group: Ints, values: Floats | float = 1.0) -> Floats:
         """Weighted sums of `values` (run,) over the tasks that were accepted as each group."""
-        outcomes = self.outcomes
-        return np.bincount(group[outcomes.label], self.weight * outcomes.accepted * values, group.max() + 1) * 1.0
+        return self.sums(group, self.outcomes.label, self.weight * self.outcomes.accepted * values)
 
-    def precision(self, group: Ints, dominant: str | None = None, believed: bool = False) -> list[Proportion]:
-        """Among the tasks that were accepted as each group. If `believed`, by the rule's own probabilities."""
+    def sums(self, group: Ints, label: Ints, values: Floats) -> Floats:
+        """Of the `values` whose `label` is of each group."""
+        place, code = self.groups_of(label, group)
+        return np.bincount(code, values[place], group.max() + 1) * 1.0
+
+    def groups_of(self, label: Ints, group: Ints) -> tuple[Ints, Ints]:
+        """Pairs of a place in `label` and a group that it counts for."""
+        if (sets := self.outcomes.trace.sets) is None:
+            return np.arange(len(label)), group[label]
+        holds = np.zeros((len(sets), group.max() + 1), dtype=bool)
+        holds[owners(sets.sets[0]), group[sets.sets[1]]] = True
+        place, code = np.nonzero(holds[label])
+        return place, code
+
+    def precision(
+        self, group: Ints, dominant: str | None = None, believed: bool = False, apart: bool = False
+    ) -> list[Proportion]:
+        """Among the tasks that were accepted as each group. If `believed`, by the rule's own probabilities.
+
+        If `apart`, a right set that spans several groups earns nothing, so the figure holds whichever are refused.
+        """
         right = self.outcomes.trace.probability[self.outcomes.place] if believed else self._right
         counted = 1 - self._uncounted(dominant, right if believed else None)
+        if apart:
+            counted = counted - right * (np.bincount(self.groups_of(self.outcomes.label, group)[0]) > 1)
         values = counted, counted * self.weight, counted - (1 - right)
         return [
             Proportion(max(hits, 0) / size, size**2 / squares) if size > 0 else Proportion(np.nan, 0.0)
@@ -128,11 +150,11 @@ class Tally:
         entries, rows = self.gold.entries, self.gold.row[self.outcomes.trace.sequences.task]
         row, true = np.divmod(entries.key, entries.n_classes)
         by_row = np.bincount(rows, values, entries.n_rows)
-        return np.bincount(group[true], entries.share * by_row[row], group.max() + 1) * 1.0
+        return self.sums(group, true, entries.share * by_row[row])
 
     def _uncounted(self, dominant: str | None, chance: Floats | float | None = None) -> Floats:
         """(run,) The `chance`, by default the gold's, that a task is of the dominant class and does not count."""
-        outcomes, tree = self.outcomes, Classes.of(self.classes)
+        outcomes, tree = self.outcomes, self._names
         if dominant is None or self.gold is None:
             return np.zeros(len(self.weight))
         code, tasks = tree.codes[dominant], outcomes.trace.sequences.task
@@ -141,11 +163,15 @@ class Tally:
         chance = self.gold.share_of(tasks, np.full(len(tasks), code)) if chance is None else chance
         return np.where(counts(np.where(fits, code, outcomes.label), code, code), 0.0, chance)
 
+    @property
+    def _names(self) -> Classes:
+        return self.outcomes.trace.sets or Classes.of(self.classes)
+
     @cached_property
     def _right(self) -> Floats | float:
         """(run,) 1 where the label is the gold class or holds it, or the gold's probability for that."""
         tasks, label = self.outcomes.trace.sequences.task, self.outcomes.label
-        return np.nan if self.gold is None else self.gold.share_within(tasks, label, self.classes)
+        return np.nan if self.gold is None else self.gold.share_within(tasks, label, self._names)
 
 
 def _weights(outcomes: Outcomes) -> Floats:

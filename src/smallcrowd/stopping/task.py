@@ -14,11 +14,11 @@ from smallcrowd.data.ids import as_text
 from smallcrowd.io.names import plain_letters
 from smallcrowd.models.consensus import unfold, widened
 from smallcrowd.models.evidence.scorer import NO_PRIOR, STRANGER
+from smallcrowd.models.multiple.scorer import presence
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.conditions import STATUS
 from smallcrowd.stopping.parts import RuleParts
 from smallcrowd.stopping.reasons import explain
-from smallcrowd.stopping.task_prior import no_class
 
 Key = TypeVar("Key")
 
@@ -33,7 +33,7 @@ class Decision:
     status: str
     """`accepted`, `ask` or `expert`."""
     label: Any
-    """The most likely class so far, or an accepted group. None before the first label or prediction."""
+    """The most likely class so far, a set as `a;b`, or an accepted group. None before any label or prediction."""
     probability: float
     """Of `label`."""
     n_labels: int
@@ -57,7 +57,7 @@ class Task(Displayed):
     decision: Decision
 
     def __init__(self, rule: RuleParts, prior: Floats | None = None, predicted: bool = False) -> None:
-        self.rule, self.heard, self._named, self._predicted = rule, set[str](), -1, predicted
+        self.rule, self.heard, self._named, self._predicted = rule.over(rule.tree), set[str](), -1, predicted
         self._labels, self._prior = (list[int](), list[int]()), NO_PRIOR if prior is None else prior[None]
         self._decide(0)
 
@@ -73,18 +73,24 @@ class Task(Displayed):
 
     @property
     def probabilities(self) -> dict[Any, float]:
-        """The probability of each class."""
-        each = zip(self.rule.classes, self._shares()[0].tolist(), strict=True)
-        return dict(compress(each, ~self.rule.tree.is_group))
+        """The probability of each class or, where a task can have several, that it is among them."""
+        classes = self.rule.tree.plain
+        return dict(compress(zip(classes, self._shares()[0].tolist(), strict=True), ~classes.is_group))
 
     def _shares(self) -> Floats:
+        if self.rule.tree.multiple:
+            return presence(self.rule.tree, self.standing[0][None], self.standing[1][None])
         return unfold(self.standing[0][None], self.standing[1][None], self.rule.scorer.prevalence)
 
     def add(self, worker: Any, label: Any) -> Decision:
-        """Takes one label in and decides. A worker's second label is ignored; a missing or blank one is anonymous."""
+        """Takes one label in and decides. A worker's second label is ignored; a missing or blank one is anonymous.
+
+        Where the rule was fitted on sets of classes, a label may be a list, or `a;b`.
+        """
         rule = self.rule
         if (given := rule.tree.code_of(label, loosely=True)) < 0:
-            raise no_class(label, rule.tree)
+            rule, (given,) = rule.meeting([label])
+            self.rule = rule
         code = STRANGER
         if (name := _name_of(worker)) is not None:
             if name in self.heard:
@@ -102,6 +108,8 @@ class Task(Displayed):
         # A label can change the list of candidates, so all are weighed afresh.
         self.standing = scorer.one(np.array(self._labels, np.int32), self._prior) if informed else scorer.blank
         _, _, label, probability, score = self.standing
+        if rule.tree.multiple and scorer.classes is not rule.tree:
+            self.rule = rule = rule.over(scorer.classes)
         reason = kernels.judge(n_labels, label, score, self._named >= 0, *rule.conditions.limits)
         if rule.conditions.accepts_groups:
             alone = np.array([reason]), np.array([n_labels]), np.array([label])
@@ -135,7 +143,7 @@ def rank_tasks(rule: RuleParts, worker: Any, tasks: Mapping[Key, Task]) -> list[
     if not isinstance(tasks, Mapping):
         raise InputError(unlike)
     name, scorer = _name_of(worker), rule.scorer
-    if any(task.rule is not rule and task.rule.classes != rule.classes for task in tasks.values()):
+    if any(task.rule is not rule and task.rule.tree.plain.text != rule.tree.text for task in tasks.values()):
         raise InputError(unlike)
     keys = [key for key, task in tasks.items() if task.decision.status == "ask" and name not in task.heard]
     if not keys:

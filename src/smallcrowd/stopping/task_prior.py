@@ -10,19 +10,21 @@ import numpy as np
 from smallcrowd.data import checks
 from smallcrowd.data.arrays import Floats
 from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import InputError, count, some, suggest
+from smallcrowd.data.errors import InputError, count
 from smallcrowd.data.ids import Ids, as_text, fold
 from smallcrowd.data.labels import Labels
-from smallcrowd.data.predictions import OTHER, Groups, members_of
+from smallcrowd.data.predictions import OTHER, Groups
+from smallcrowd.data.sets import SEVERAL, members_of_set, set_name
 from smallcrowd.data.side import Feature
+from smallcrowd.io.side.detectors import together
 from smallcrowd.io.side.predictions import no_labels
 from smallcrowd.models.engine.groups import check_known
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.evidence.priors import with_given
-from smallcrowd.models.machines.opinions import add_rest
+from smallcrowd.models.machines.opinions import add_rest, meant_by
 from smallcrowd.models.machines.regression import Classifier
-from smallcrowd.stopping.parts import RuleParts
+from smallcrowd.stopping.parts import RuleParts, no_class
 
 _MOST_LACKING = 0.1
 """The share of tasks that may lack a prior, beyond the share that lacked one in the fit."""
@@ -52,13 +54,13 @@ def live_prior(rule: RuleParts, predicted: Floats | None, given: Any) -> Floats 
     if not given:
         return predicted
     prior, first = rule.scorer.evidence.prior, np.zeros(1, dtype=np.int32)
-    problem = Problem.plain(replace(no_labels(), tasks=Ids(first), classes=rule.tree))
+    problem = Problem.plain(replace(no_labels(), tasks=Ids(first), classes=rule.tree.single))
     if prior.features:
         _check_features(rule, [*given])
         values = {name: Ids([value]) for name, value in given.items() if value is not None}
         problem = replace(problem, features=tuple(Feature(name, Ids(first), first, values[name]) for name in values))
     else:
-        problem = replace(problem, priors=Known(first, _stated_shares(given, rule.tree)[None]))
+        problem = replace(problem, priors=Known(first, _stated_shares(given, rule.tree.single)[None]))
         check_known(problem)
     shares = prior.by_slot[0, :-1] if predicted is None else predicted
     return np.asarray(with_given(shares[None], prior, problem, first)[0])
@@ -84,7 +86,7 @@ def predicted_prior(rule: RuleParts, prediction: Any, embedding: Any) -> Floats 
     """(class,) None where no machine with any weight has seen the task. `Rule.start` explains the arguments."""
     if prediction is None and embedding is None:
         return None
-    panel, classes = rule.scorer.panel, rule.tree
+    panel, classes = rule.scorer.panel, rule.scorer.evidence.classes
     if panel is None or (prediction is not None and not panel.n_predicting):
         raise InputError("This rule was fitted without predictions, so it cannot weigh one. Fit it again with them.")
     given = [None] * panel.n_predicting if prediction is None else prediction
@@ -98,6 +100,7 @@ def predicted_prior(rule: RuleParts, prediction: Any, embedding: Any) -> Floats 
     for place, own in enumerate(given):
         if own is not None:
             named = own if isinstance(own, (dict, Mapping)) else {own: 1.0}
+            named = by_set(named) if rule.tree.multiple else named
             present[place, 0] = _fill(shares[place, 0], named, classes, panel.machines[place].groups) and heeded[place]
     if embedding is not None:
         shares[-1], present[-1] = _classified(embedding, panel.classifier), heeded[-1]
@@ -114,9 +117,14 @@ def _stated_shares(given: Mapping[Any, Any], classes: Ids) -> Floats:
     return np.asarray(shares / max(shares.sum(), 1))
 
 
-def no_class(name: Any, classes: Ids) -> InputError:
-    close = suggest(as_text(name), classes.text)
-    return InputError(f"{name!r} is not a class of this rule.{close} It has {some(classes.text, 30)}.")
+def by_set(prediction: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    """Scores that sum to more than 1 are each the chance that a class is there, whatever else is."""
+    if not all(isinstance(each, Real) and 0 <= each <= 1 for each in prediction.values()):
+        return prediction
+    if sum(prediction.values()) <= 1.02:
+        return prediction
+    found = together([{as_text(name): share} for name, share in prediction.items()])
+    return {set_name(held): share for held, share in found.items() if held and share}
 
 
 def _fill(shares: Floats, prediction: Mapping[Any, Any], classes: Classes, groups: Groups) -> bool:
@@ -131,10 +139,12 @@ def _fill(shares: Floats, prediction: Mapping[Any, Any], classes: Classes, group
             found[code] += share
             continue
         text = as_text(name)
-        if classes.code_of(text, loosely=True) < 0 and fold(text) not in groups and len(groups[OTHER]) == len(classes):
-            raise no_class(name, classes)
-        for code in members_of(text, classes, groups):
-            found[code] += share
+        for each in members_of_set(text) if SEVERAL in classes.codes else [text]:
+            known = classes.code_of(each, loosely=True) >= 0 or fold(each) in groups
+            if not known and len(groups[OTHER]) == len(classes):
+                raise no_class(each, classes)
+        for code, weight in meant_by(text, classes, groups).items():
+            found[code] += share * weight
     shares[:] = found
     add_rest(shares, total)
     if total > 1:

@@ -104,11 +104,11 @@ class Known:
         return np.bincount(label[np.isin(row, self.row[self.tasks])], minlength=entries.n_classes) > 0
 
     def share_of(self, task: Ints, label: Ints) -> Floats:
-        """The probability of each `label` for its `task`, which must be a known one. A label of -1 has none."""
+        """The probability of each `label` for its `task`, which must be a known one. -1, or a newer set, has none."""
         entries = self.entries
         wanted = self.row[task].astype(np.int64) * entries.n_classes + label
         place = np.searchsorted(entries.key, wanted)
-        found = (np.append(entries.key, -2)[place] == wanted) & (label >= 0)
+        found = (np.append(entries.key, -2)[place] == wanted) & (label >= 0) & (label < entries.n_classes)
         return np.where(found, np.append(entries.share, 0)[place], 0.0)
 
     def share_within(self, task: Ints, label: Ints, classes: Ids) -> Floats:

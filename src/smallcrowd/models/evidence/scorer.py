@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from smallcrowd.data.arrays import Array, Floats, Ints, normalise
-from smallcrowd.data.classes import Likely
+from smallcrowd.data.classes import Classes, Likely
 from smallcrowd.data.codes import blocks
 from smallcrowd.data.compiled import chunks, spread
 from smallcrowd.data.ids import Ids
@@ -21,7 +21,7 @@ from smallcrowd.models.evidence.evidence import Evidence
 from smallcrowd.models.evidence.kernels import AFTER, BEFORE, EACH
 from smallcrowd.models.evidence.priors import TaskPriors
 from smallcrowd.models.evidence.sequences import Sequences, Trace
-from smallcrowd.models.machines.panel import Panel
+from smallcrowd.models.machines.panel import Panel, Priors
 
 STRANGER = -1
 """The code of an anonymous or unknown worker."""
@@ -79,6 +79,19 @@ class Scorer:
         return self.calibration.scale(link, self.prevalence)
 
     @property
+    def classes(self) -> Classes:
+        """The names of the codes that it takes and gives."""
+        return self.evidence.classes
+
+    def over(self, classes: Classes) -> "Scorer":
+        """For labels coded by these. They differ from its own only where tasks have sets."""
+        return self
+
+    def bias_codes(self, listed: Ints) -> Ints:
+        """All sets of several classes share the last class's bias."""
+        return np.minimum(listed, len(self.evidence.classes) - 1)
+
+    @property
     def prevalence(self) -> Floats:
         return self.evidence.prior.prevalence
 
@@ -92,8 +105,10 @@ class Scorer:
     def codes_for(self, workers: Ids) -> Ints:
         return self.evidence.codes[self.evidence.workers.find(workers)]
 
-    def priors(self, problem: Problem) -> TaskPriors:
-        return TaskPriors(self.evidence.prior, problem, self.panel.priors(problem.labels) if self.panel else None)
+    def priors(self, problem: Problem, machines: Priors | None = None) -> TaskPriors:
+        """Fitted tasks come with the `machines`' priors."""
+        machines = machines or (self.panel.priors(problem.labels) if self.panel else None)
+        return TaskPriors(self.evidence.prior, problem, machines)
 
     def follow(self, runs: Runs) -> tuple[Floats, Ints]:
         """The features (row, feature, slot) and the lists."""
@@ -128,17 +143,19 @@ class Scorer:
 
     def trace(self, sequences: Sequences, workers: Ids, priors: TaskPriors | None = None) -> Trace:
         """Where there are machines, the trace's runs open with their turn."""
-        classes, opens = self.evidence.classes, priors is not None and priors.opens
+        classes, opens = self.classes, priors is not None and priors.opens
+        grouped = classes.parents and classes is self.evidence.classes
 
         def scored(runs: Runs, _rows: slice) -> tuple[Array, ...]:
             *leading, shares, listed = self.score(runs)
-            return *leading, *(classes.likely(unfold(listed, shares, self.prevalence)) if classes.parents else ())
+            return *leading, *(classes.likely(unfold(listed, shares, self.prevalence)) if grouped else ())
 
         label, probability, score, *likely = self._in_chunks(sequences, workers, priors, scored)
         rows = sequences.opened() if opens else sequences
         if priors is not None and opens:
             score[rows.start[:-1][~priors.predicted[rows.task]]] = -np.inf
-        return Trace(rows, label, probability, score, Likely(*likely) if likely else None)
+        sets = self.classes if self.evidence.classes is not self.classes else None
+        return Trace(rows, label, probability, score, Likely(*likely) if likely else None, sets)
 
     def beliefs(self, sequences: Sequences, workers: Ids, priors: TaskPriors, places: Ints) -> list[Array]:
         """The shares and the lists at these rising places of the `trace`."""

@@ -1,12 +1,12 @@
 """Each task's labels in the order in which they are taken, and the scores after each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from smallcrowd.data.arrays import Array, Bools, Floats, Ints
-from smallcrowd.data.classes import Likely
+from smallcrowd.data.classes import Classes, Likely
 from smallcrowd.data.ids import mix
 from smallcrowd.data.labels import Labels
 
@@ -85,14 +85,19 @@ class Trace:
     score: Floats
     likely: Likely | None = None
     """Under a taxonomy, the groups that could be accepted in place of the leading class."""
+    sets: Classes | None = None
+    """Where tasks have sets of classes, the names of the codes: those of the labels, and then any others that led."""
 
     @classmethod
     def joined(cls, parts: list["Trace"]) -> "Trace":
+        if (sets := parts[0].sets) is not None:
+            sets = sets.with_sets(name for part in parts for name in part.sets or ())
+            parts = [replace(part, label=sets.find(part.sets or sets)[part.label]) for part in parts]
         arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in ("label", "probability", "score"))
         label, probability, score = arrays
         likely = [part.likely for part in parts if part.likely is not None]
         runs = Sequences.joined([part.sequences for part in parts])
-        return cls(runs, label, probability, score, Likely.joined(likely) if likely else None)
+        return cls(runs, label, probability, score, Likely.joined(likely) if likely else None, sets)
 
 
 def _starts(lengths: Ints | Bools) -> Ints:

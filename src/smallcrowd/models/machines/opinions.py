@@ -34,7 +34,7 @@ class Opinions:
         task = tasks.find(given.tasks)[given.task]
         entries = given.share[task >= 0], (task[task >= 0], given.label[task >= 0])
         by_name = csr_array(entries, shape=(len(tasks), len(given.classes)))
-        meant = [_meant_by(name, classes, groups) for name in given.classes.text]
+        meant = [meant_by(name, classes, groups) for name in given.classes.text]
         weight, code = [*chain(*(each.values() for each in meant))], [*chain(*meant)]
         members = csr_array((weight, code, np.cumsum([0, *map(len, meant)])), (len(meant), len(classes)), dtype=float)
         total: Floats = by_name.sum(axis=1)
@@ -53,7 +53,7 @@ class Opinions:
         return np.concatenate([np.zeros(0), *parts])
 
 
-def _meant_by(name: str, classes: Ids, groups: Groups) -> dict[int, float]:
+def meant_by(name: str, classes: Ids, groups: Groups) -> dict[int, float]:
     """A set counts for `SEVERAL`, and a little for its members, so that they lead among the classes."""
     if SEVERAL not in classes.codes or len(held := members_of_set(name)) < 2:
         return dict.fromkeys(members_of(name, classes, groups), 1.0)

@@ -275,7 +275,7 @@ class _Learner:
 
     def maximise(self, counts: Tallies) -> None:
         old, (prevalence, sizes) = self.rates, self._prior(counts.probability, counts.size)
-        seen, exposure = _mistakes(counts.label, self._answers @ old.worker[:, 2])
+        seen, exposure = mistakes(counts.label, self._answers @ old.worker[:, 2])
         seen[:, :2] *= self._real[:, None]
         usual = (seen.sum(axis=0) + CLASS_POOLING * USUAL)[:2] / (exposure.sum(axis=0) + CLASS_POOLING)[:2]
         label = np.empty_like(old.label)
@@ -292,7 +292,7 @@ class _Learner:
         confusions = (true * len(label) + named)[own > 0], (own / chances[true])[own > 0], spare
 
         # The classes have taken up the change in the crowd's level, so the factors only share it out.
-        seen, exposure = _mistakes(counts.worker, self._answers * old.label[:, 2].sum())
+        seen, exposure = mistakes(counts.worker, self._answers * old.label[:, 2].sum())
         level = (seen.sum(axis=0) + 1) / ((exposure * old.worker).sum(axis=0) + 1)
         worker = (seen + WORKER_POOLING) / (level * exposure + WORKER_POOLING)
         missed, foreseen = np.maximum(counts.crowded, 0).T
@@ -300,7 +300,7 @@ class _Learner:
         self.rates = SetRates(worker, label, float(crowded), old.frequency, prevalence, sizes, *confusions)
 
 
-def _mistakes(counts: Floats, answers: Floats | float) -> tuple[Floats, Floats]:
+def mistakes(counts: Floats, answers: Floats | float) -> tuple[Floats, Floats]:
     """(owner, 3) The misses, confusions and false alarms, and the exposure to each."""
     confused = counts[:, kernels.CONFUSED]
     seen = np.column_stack([counts[:, kernels.MISSED] - confused, confused, counts[:, kernels.FALSE]])

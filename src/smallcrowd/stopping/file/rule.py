@@ -9,9 +9,13 @@ import msgspec
 
 from smallcrowd.data import checks
 from smallcrowd.data.predictions import OTHER
+from smallcrowd.data.sets import SEVERAL
+from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.models.machines.panel import Machine, Panel
 from smallcrowd.models.machines.regression import Classifier
 from smallcrowd.models.machines.trust import FLOORS, Trust, n_said
+from smallcrowd.models.multiple.model import SetRates
+from smallcrowd.models.multiple.scorer import SetScorer
 from smallcrowd.stopping.conditions import Conditions
 from smallcrowd.stopping.description import describe
 from smallcrowd.stopping.file import evidence
@@ -29,6 +33,8 @@ def rule_bytes(parts: RuleParts) -> bytes:
     header |= {"policy": parts.policy.as_mapping(), "forecast": parts.forecast and asdict(parts.forecast)}
     header |= {"n_added": parts.n_added, "stated": parts.stated}
     arrays |= typed(conditions=parts.conditions, rule=parts)
+    if isinstance(parts.scorer, SetScorer):
+        header["nothing"], arrays = parts.tree.nothing, arrays | typed(sets=parts.scorer.rates)
     if panel is not None:
         header["machines"] = [asdict(each) for each in panel.machines]
         header |= {"embedding_columns": panel.classifier.columns} if panel.classifier else {}
@@ -43,11 +49,12 @@ def read_rule(source: Path | bytes) -> RuleParts:
 
 def _parts(header: Header, arrays: Arrays) -> RuleParts:
     scorer, policy, aim = evidence.read(header, arrays), Policy.read(header["policy"]), Aim(**header["aim"])
-    sizes = {"class": len(scorer.evidence.classes), "floor": policy.max_labels, "bar": policy.max_labels + 1}
+    scorer = _on_sets(scorer, str(header["nothing"]), arrays) if "nothing" in header else scorer
+    sizes = {"class": len(scorer.classes), "floor": policy.max_labels, "bar": policy.max_labels + 1}
     conditions = Conditions(**checked(arrays, "conditions", sizes), least=policy.min_labels)
     if not sizes["column"]:
         raise ValueError("its bars are empty")
-    panel = _panel(header, arrays, sizes["class"]) if "machines" in header else None
+    panel = _panel(header, arrays, len(scorer.evidence.classes)) if "machines" in header else None
     parts = RuleParts(
         replace(scorer, by_margin=aim.by_margin(scorer.evidence.link), panel=panel),
         conditions,
@@ -61,6 +68,17 @@ def _parts(header: Header, arrays: Arrays) -> RuleParts:
     # What is worked out on first use must not fail later, far from its cause.
     _ = describe(parts), parts.usable, parts.scorer.scale
     return parts
+
+
+def _on_sets(scorer: Scorer, nothing: str, arrays: Arrays) -> SetScorer:
+    single, n_workers = scorer.evidence.classes, len(scorer.evidence.workers)
+    sizes = {"class": len(single), "pair": len(single) ** 2, "member": n_workers + 1, "mistake": 3}
+    rates = checked(arrays, "sets", sizes)
+    if sizes["size"] < 3 or single.text[-1] != SEVERAL or min(rates["worker"].min(), rates["crowded"]) <= 0:
+        raise ValueError("its rates for sets are incomplete")
+    rates["crowded"] = float(rates["crowded"])
+    classes = single.but(single.tolist()[:-1], multiple=True, nothing=nothing)
+    return SetScorer(scorer.evidence, scorer.calibration, rates=SetRates(**rates), met=[classes])
 
 
 def _panel(header: Header, arrays: Arrays, n_classes: int) -> Panel:

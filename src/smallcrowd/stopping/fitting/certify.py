@@ -43,10 +43,11 @@ class Candidate(NamedTuple):
 class TargetSearch(Search):
     @cached_property
     def groups(self) -> Groups:
-        trace, n_classes = self.held_out, len(self.classes)
-        runs = trace.sequences
+        trace, runs = self.held_out, self.held_out.sequences
+        n_classes = len(trace.sets or self.classes)
         leads = np.unique(runs.each(np.arange(len(runs))) * n_classes + trace.label) % n_classes
-        return self.groups_for(np.bincount(leads, minlength=n_classes) * 1.0)
+        size = np.bincount(leads, minlength=n_classes) * 1.0
+        return self.groups_for(size if trace.sets is None else size[~trace.sets.is_set])
 
     @cached_property
     def candidates(self) -> list[Candidate]:
@@ -63,7 +64,7 @@ class TargetSearch(Search):
             own = np.array(bars)[of_class] if len(bars) > 1 and self.calibrated else None
             conditions = self.continuations.giving_up(self.with_bars(base, bars[0], own))
             tally = self.tally(conditions)
-            precision = (tally.precision(group, dominant, believed) for believed in (False, True))
+            precision = (tally.precision(group, dominant, believed, apart=True) for believed in (False, True))
             found.append(Candidate(conditions, tally.labels, tally.by_label(group) / len(tally.weight), *precision))
         return found
 

@@ -19,10 +19,10 @@ from smallcrowd.data.votes import unlike_the_whole
 from smallcrowd.models.calibration.folds import FEWEST_GOLD, FOLDS, assign_folds, cross_fit
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_model, traits_of
-from smallcrowd.models.evidence.priors import TaskPriors
 from smallcrowd.models.fit import Fit, Traits
 from smallcrowd.models.inputs import Inputs, Sides, lists_sides
 from smallcrowd.models.machines.doubts import doubt_machines
+from smallcrowd.models.multiple.scorer import SetScorer
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.stopping.conditions import ROUNDING, Conditions, bar_for
 from smallcrowd.stopping.dominance import DOMINANT
@@ -102,8 +102,11 @@ def fit_rule(
         raise InputError("The labels are the reference's own, so it cannot check them. Give the crowd's labels.")
     own.check_voices(bool(table.machines))
     problem = replayable(inputs.pose(estimator, table)).with_listed_workers()
-    problem = problem.coded_by(Classes.of(problem.labels.classes).but(multiple=False)) if table.multiple else problem
-    own.by_code(problem.labels.classes)
+    if (classes := Classes.of(problem.labels.classes)).multiple:
+        other = not traits_of(estimator).steady
+        check_limits({"multiple": True, "accept_groups": own.accept_groups, "rule_by_other_model": other})
+        problem = problem.coded_by(classes.plain.union(classes))
+    own.by_code(classes.plain)
     if aim.promises and not len(problem.gold.tasks):
         fewest = fewest_accepted(aim.value, aim.confidence)
         raise InputError(
@@ -132,7 +135,8 @@ def dominant_class(fit: Fit, problem: Problem, sample: Ints) -> str | None:
     in_gold, in_all = np.bincount(problem.gold.label[sample], minlength=1), np.bincount(fit.consensus.label)
     shown = Proportion(in_gold.max() / max(len(sample), 1), len(sample)).p_value(DOMINANT) < 0.01
     code = (in_gold if shown else in_all).argmax()
-    return problem.labels.classes.text[code] if shown or in_all[code] > DOMINANT * in_all.sum() else None
+    dominates = (shown or in_all[code] > DOMINANT * in_all.sum()) and not fit.classes.is_set[code]
+    return fit.classes.text[code] if dominates else None
 
 
 def replayable(problem: Problem) -> Problem:
@@ -208,7 +212,9 @@ class Fitting:
     def __init__(self, model: Estimator, problem: Problem, sample: Ints, aim: Aim, policy: Policy, seed: int) -> None:
         self.fit, self.problem, self.sample, self.seed = fit_model(model, problem), problem, sample, seed
         scorer = plain_scorer(self.fit, aim.by_margin(self.fit.traits.link))
-        self.scorer, self.folds = hold_out(self.fit, scorer, problem, sample, policy.max_labels, seed)
+        scorer, self.folds = hold_out(self.fit, scorer, problem, sample, policy.max_labels, seed)
+        self.classes = scorer.classes.plain if isinstance(scorer, SetScorer) else scorer.classes
+        self.scorer = scorer.over(self.classes)
 
     def rule(self, aim: Aim, policy: Policy, advise: bool = True) -> RuleParts:
         if self.scorer.by_margin and any(each.threshold for each in policy.classes.values()):
@@ -225,34 +231,36 @@ class Fitting:
         (conditions,) = self.uncertified([aim], policy)
         trace = replay(self.folds or [self._without_gold()], self.seed, policy.max_labels)
         gold, n_gold = (self.problem.gold, len(self.sample)) if self.folds else (None, 0)
-        forecast = Forecast.of(Tally.of(conditions.settle(trace), gold, self.problem.labels.classes), n_gold, aim)
+        forecast = Forecast.of(Tally.of(conditions.settle(trace), gold, self.classes), n_gold, aim)
         return RuleParts(self.scorer, conditions, policy, aim, forecast)
 
     def uncertified(self, aims: list[Aim], policy: Policy) -> list[Conditions]:
         """The conditions for aims that promise nothing."""
-        rules = [Conditions.of(policy, self.problem.labels.classes, fixed_bar(aim)) for aim in aims]
+        rules = [Conditions.of(policy, self.classes, fixed_bar(aim)) for aim in aims]
         if not policy.give_up:
             return rules
         return [*map(self._continuations(policy).giving_up, rules)]
 
     def _continuations(self, policy: Policy) -> SimulatedContinuations:
-        machines = self.fit.machines.priors if self.fit.machines else None
-        priors = TaskPriors(self.scorer.evidence.prior, self.problem, machines)
-        return SimulatedContinuations.of(self.fit, self.scorer, priors, policy, self.seed)
+        fit, scorer = self.fit, self.scorer.over(self.fit.classes)
+        rest = scorer, scorer.priors(self.problem, fit.machines.priors if fit.machines else None), policy, self.seed
+        if isinstance(scorer, SetScorer):
+            return SimulatedContinuations.resampled(self.problem.labels, fit.consensus.label, *rest)
+        return SimulatedContinuations.of(fit, *rest)
 
     def _without_gold(self) -> Fold:
         """A model is surer of the tasks that it has seen, so even a forecast without gold needs some held out."""
         labels = self.problem.labels
         free = np.flatnonzero((self.problem.gold.row < 0) & (labels.per_task > 0))
         if len(free) < FEWEST_GOLD * FOLDS:
-            return Fold(self.problem, self.scorer)
+            return Fold(self.problem, self.scorer.over(self.fit.classes))
         fold_of = np.where(assign_folds(labels.tasks, free, self.seed), -1, 0)
         learn = partial(Fold.of, self.fit, self.problem, by_margin=self.scorer.by_margin)
         ((_, fold),) = cross_fit(fold_of, learn, "Checking")
         return fold
 
     def _promising(self, aim: Aim, policy: Policy, advise: bool) -> RuleParts:
-        classes, n_gold = self.problem.labels.classes, len(self.sample)
+        classes, n_gold = self.classes, len(self.sample)
         nothing = RuleParts(self.scorer, Conditions.of(policy, classes, np.inf), policy, aim, None)
         refusal = Forecast(n_gold, 0.0, 1.0, float(policy.min_labels if policy.give_up else policy.max_labels))
         lacking = self._lacking(aim)
@@ -269,7 +277,7 @@ class Fitting:
             forecast = Forecast.of(found.tally, n_gold, aim)
             if lacking and forecast.accepted < 0.9:
                 notes += (f"Note: few gold tasks count, so the rule is strict. Roughly {lacking:,} more would help.",)
-            uncovered = classes.take(found.uncovered & ~self.fit.classes.is_group)
+            uncovered = classes.take(found.uncovered & ~classes.is_group)
             forecast = replace(forecast, notes=notes, uncovered=tuple(uncovered.text))
             return RuleParts(self.scorer, found.conditions, capped, aim, forecast)
         by_class = Forecast.of(search.tally(nothing.conditions), n_gold, aim).classes

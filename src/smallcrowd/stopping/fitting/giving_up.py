@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints, normalise
+from smallcrowd.data.labels import Labels
 from smallcrowd.models.evidence.priors import TaskPriors
 from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.models.evidence.sequences import Sequences, Trace
@@ -37,6 +38,21 @@ class SimulatedContinuations:
             tasks = crowd.tasks_of(draw(normalise(shares * ~fit.classes.is_group), each, random), random)
         labels = crowd.label_tasks(tasks, policy.max_labels, random)
         return cls(scorer.trace(Sequences.of(labels), labels.workers, priors), policy)
+
+    @classmethod
+    def resampled(
+        cls, labels: Labels, consensus: Ints, scorer: Scorer, real: TaskPriors, policy: Policy, seed: int
+    ) -> "SimulatedContinuations":
+        """For sets: real tasks, whose answers are topped up from the tasks with the same `consensus` (task,)."""
+        random, most = generator(seed), policy.max_labels
+        runs = Sequences.of(labels, seed)
+        pool = np.lexsort((runs.each(labels.tasks.hashes[runs.task]), given := runs.each(consensus[runs.task])))
+        run = random.choice(np.argsort(labels.tasks.hashes[runs.task]), int(np.clip(_LABELS // most, *_TASKS)))
+        low, high = (np.searchsorted(given[pool], consensus[runs.task[run], None], side) for side in ("left", "right"))
+        drawn, place = pool[random.integers(low, high, (len(run), most))], np.arange(most)
+        rows = np.where(place < runs.length[run, None], runs.start[run, None] + place, drawn).ravel()
+        full = Sequences(runs.task[run], np.arange(len(run) + 1) * most, runs.worker[rows], runs.given[rows])
+        return cls(scorer.trace(full, labels.workers, real), policy)
 
     @cached_property
     def _ranked(self) -> dict[int, tuple[Ints, Floats, Floats]]:

@@ -17,6 +17,8 @@ from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.models.evidence.sequences import Sequences, Trace
 from smallcrowd.models.fit import Fit
 from smallcrowd.models.machines.space import bursts
+from smallcrowd.models.multiple.fitting import SetFit
+from smallcrowd.models.multiple.scorer import SetScorer
 
 DEPTH = 20
 """Calibration covers this many labels, or `max_labels` where that is more."""
@@ -29,7 +31,10 @@ _TASK_WEIGHT = 2.0
 
 def plain_scorer(fit: Fit, by_margin: bool) -> Scorer:
     """With the calibration that the model has by itself, without gold."""
-    return replace(fit.scorer, by_margin=by_margin, panel=fit.machines.panel if fit.machines else None)
+    panel = fit.machines.panel if fit.machines else None
+    if isinstance(fit, SetFit):
+        return SetScorer(fit.evidence, fit.scorer.calibration, panel=panel, rates=fit.sets, met=[fit.classes])
+    return replace(fit.scorer, by_margin=by_margin, panel=panel)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,4 +119,5 @@ def _examples(fold: Fold, depth: int, seed: int) -> Examples:
     # Most decisions fall on the first few labels, so those weigh most.
     weight: Floats = 1 / np.sqrt(np.maximum(runs.n_labels, 1))
     weight *= _TASK_WEIGHT / n_orders / runs.each(np.add.reduceat(weight, runs.start[:-1]))
-    return Examples(features, listed, runs.n_labels, fold.problem.gold.among(runs.each(runs.task), listed), weight)
+    gold = fold.problem.gold.among(runs.each(runs.task), listed)
+    return Examples(features, fold.scorer.bias_codes(listed), runs.n_labels, gold, weight)

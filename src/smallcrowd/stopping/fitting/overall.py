@@ -125,8 +125,11 @@ class OverallSearch(Search):
             doubt = 1 - outcomes.trace.probability[outcomes.place]
             believed.append(tally.by_label(each, doubt))
             if 0 < believed[-1].sum() <= 2 * (1 - self.aim.value) * len(truth):
-                np.add.at(seen, (self.fold, outcomes.label, group[truth]), accepted * (outcomes.label != truth))
-                np.add.at(expected, (self.fold, outcomes.label), accepted * doubt)
+                run, label = tally.groups_of(outcomes.label, each)
+                place, victim = tally.groups_of(truth[run], group)
+                wrong = (accepted * (outcomes.label != truth))[run]
+                np.add.at(seen, (self.fold[run][place], label[place], victim), wrong[place])
+                np.add.at(expected, (self.fold[run], label), (accepted * doubt)[run])
                 n_near += 1
         return np.maximum.accumulate(believed), seen / max(n_near, 1), expected / max(n_near, 1)
 
