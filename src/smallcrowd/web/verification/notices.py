@@ -38,20 +38,16 @@ def question_of(token: str) -> Post | None:
     return Post.objects.select_related("record__recorder").filter(pk=key, record__recorder__is_active=True).first()
 
 
-def _reader(user: int, role: Role = Role.VOLUNTEER) -> User | None:
-    """Looked up as the mail goes, since they may have left, lost their role or opted out while it waited."""
-    found = User.objects.filter(pk=user, role__gte=role).first()
-    return found if found and mail.wants_mail(found) else None
-
-
 def _coordinators() -> QuerySet[User]:
     return User.objects.filter(role=Role.COORDINATOR, is_active=True).exclude(email__endswith=".invalid")
 
 
 @job
 def mail_post(post: str, user: int) -> None:
+    """The reader is looked up as the mail goes, since they may have left, lost their role or opted out meanwhile."""
     found = Post.objects.select_related("record__recorder").filter(pk=post).first()
-    if found is None or (reader := _reader(user, Role.EXPERT if found.by_recorder else Role.VOLUNTEER)) is None:
+    reader = User.objects.filter(pk=user).first()
+    if not (found and reader and mail.wants_mail(reader)) or (found.by_recorder and not reader.is_expert):
         return
     if found.by_recorder:
         link = "See the record, and reply", reverse("discussion", args=[found.record_id])

@@ -1,9 +1,9 @@
 """What the forms of several roles share, and how a view answers one that was acted on or refused."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from django import forms
 from django.contrib import messages
@@ -16,16 +16,7 @@ from smallcrowd.web.records.places import Place
 from smallcrowd.web.records.scheme import LiveScheme
 from smallcrowd.web.verification.discussion import MOST_CHARACTERS
 
-T = TypeVar("T")
-R = TypeVar("R")
 NumberChoice = partial(forms.TypedChoiceField, required=False, coerce=int, empty_value=None)
-
-
-def checked(check: Callable[[T], R], value: T) -> R:
-    try:
-        return check(value)
-    except InputError as error:
-        raise forms.ValidationError(str(error)) from None
 
 
 def done(request: HttpRequest, message: str, page: str, *arguments: Any) -> HttpResponse:
@@ -64,9 +55,10 @@ class DatesAndPlace(Dates):
     """Those that the place may be, the one taken first."""
 
     def clean_near(self) -> Place | None:
-        if not (text := self.cleaned_data["near"]):
-            return None
-        place, self.towns = checked(lambda typed: locate(typed, Place(*self.scheme.spec.centre)), text)
+        place = None
+        if text := self.cleaned_data["near"]:
+            with telling(self, "near"):
+                place, self.towns = locate(text, Place(*self.scheme.spec.centre))
         return place
 
 

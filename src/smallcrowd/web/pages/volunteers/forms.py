@@ -10,7 +10,7 @@ from django import forms
 from django.utils.text import capfirst
 
 from smallcrowd.web.accounts.models import User
-from smallcrowd.web.pages.shared.forms import checked
+from smallcrowd.web.pages.shared.forms import telling
 from smallcrowd.web.pages.volunteers.maps import read_typed
 from smallcrowd.web.records.details import MOST_INDIVIDUALS, Details, check_date
 from smallcrowd.web.records.models import Licence
@@ -85,7 +85,8 @@ class DetailsForm(forms.Form):
 
     def clean_seen_on(self) -> date:
         seen_on: date = self.cleaned_data["seen_on"]
-        checked(check_date, seen_on)
+        with telling(self, "seen_on"):
+            check_date(seen_on)
         return seen_on
 
     def clean_place(self) -> str:

@@ -27,7 +27,7 @@ from smallcrowd.web.records.places import read_place
 from smallcrowd.web.records.scheme import current_scheme
 from smallcrowd.web.verification import discussion
 
-_WORDS = Texts("pages/volunteers/record_form.jinja")
+_WORDS = Texts("pages/volunteers/record_form.jinja", localize, TITLES=editing.TITLES)
 
 
 @allow(Role.VOLUNTEER, "GET", "POST")
@@ -82,9 +82,7 @@ def _shown(opened: OpenForm, cards: list[Card]) -> dict[str, Any]:
 
 def _sent_again(opened: OpenForm) -> HttpResponse:
     opened.draft.discard()
-    messages.info(
-        opened.request, "You had already sent that form, so nothing more was saved. Open a record to edit it."
-    )
+    messages.info(opened.request, _WORDS.sent_again())
     return redirect("my_records")
 
 
@@ -125,17 +123,10 @@ def _changes(opened: OpenForm, form: DetailsForm, *, for_mail: bool = False) -> 
     """How the form differs from what is saved, in words. A mail may be passed on, so it names no place."""
     if opened.before is None or set(form.errors) - {"__all__"}:
         return []
-
-    def written(details: Details, name: str) -> str:
-        value = getattr(details, name)
-        return str(localize(opened.scheme.classes[value].name if value and name == "label" else value or "nothing"))
-
-    changes = []
-    for name in form.details.changed_from(opened.before):
-        values = "" if name == "notes" else f", from {written(opened.before, name)} to {written(form.details, name)}"
-        if name == "place" and for_mail and opened.draft.editing:
-            values = f", by {read_place(form.details.place).km_from(opened.draft.editing.position):,.1f} km"
-        changes.append(f"the {editing.TITLES.get(name, name)}{values}")
+    record, details = opened.draft.editing, form.details
+    moved_km = read_place(details.place).km_from(record.position) if for_mail and record else None
+    names = details.changed_from(opened.before)
+    changes = [_WORDS.change(opened.scheme, name, opened.before, details, moved_km) for name in names]
     return changes + ["the photos"] * (bool(opened.photos) or "drop" in opened.data)
 
 
