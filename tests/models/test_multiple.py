@@ -3,7 +3,6 @@
 import io
 import itertools
 import json
-import shlex
 
 import numpy as np
 import pandas as pd
@@ -261,11 +260,35 @@ def test_wide_tables_tick_boxes_and_repeats(tmp_path):
     assert pairs(aggregate_multiple(twice, duplicates="last").table()) == {("t", "b")}
 
 
-def test_the_suggested_renames_put_old_and_new_surveys_into_the_same_columns(shared, run):
+def test_old_and_new_surveys_give_one_giraffe(shared, run):
     command = "aggregate", shared / "exports" / "zooniverse-camera-traps.csv", "--workflow", "2030", "--question", "T3"
-    renames = shlex.split(run(*command, "--multiple").err.split("merge them with ")[1].splitlines()[0])
-    table = pl.read_csv(io.StringIO(run(*command, "--multiple", *renames).out), infer_schema=False)
-    assert not [name for name in table.columns if "HWMN" in name or name.endswith(("_MVNG", "_N"))]
+    table = pl.read_csv(io.StringIO(run(*command).out), infer_schema=False)
+    assert table["task"].n_unique() == 1679
+    assert not {"GRFF", "LPHNT", "HMN", "LVSTCK", "NTHNGHR"} & set(table["label"])
+    assert not [name for name in table.columns if "HWMN" in name or name.endswith(("_MVNG", "PRESENT_N"))]
     assert table.filter(pl.col("label").is_in(["GIRAFFE", "ELEPHANT"]))["HOWMANY"].null_count() == 0
-    assert "NTHNGHR" not in table["label"]
-    assert "--rename GRFF=GIRAFFE" in run(*command, "--model", "majority").err
+
+
+def old_and_new(tmp_path, *named, **options):
+    surveys = [(f"s{task}", worker, seen) for task, seen in enumerate(named) for worker in ("ann", "bo")]
+    return smallcrowd.read_labels(export(tmp_path / "in.csv", surveys), multiple=True, **options)
+
+
+def test_old_codes_are_merged_where_that_is_certain(tmp_path):
+    old = {"GRFF": {"RTHRNNG": "S", "HDNG": "S"}, "LN": {}, "CT": {}}
+    new = {"GIRAFFE": {"ARETHEREANYYOUNG": "YES"}, "LION": {}, "CAT": {}, "COYOTE": {}}
+    labels = old_and_new(tmp_path, old, new, {"NTHNGHR": {}}, {}, rename={"lion": "big cat"})
+    table = smallcrowd.aggregate(labels, gold={"s1": "GRFF"})
+    assert pairs(table) == {
+        *[("s0", name) for name in ("GIRAFFE", "big cat", "CT")],
+        *[("s1", "GIRAFFE"), ("s2", NOTHING), ("s3", NOTHING)],
+    }
+    assert table.filter(task="s0", label="GIRAFFE")["ARETHEREANYYOUNG", "HDNG"].row(0) == ("YES", "S")
+    assert "Is CT 'CAT', 'COYOTE' without" in " ".join(labels.summary.notes)
+    predicted = smallcrowd.aggregate(labels, predictions=pl.DataFrame({"task": ["s0", "s9"], "label": "GRFF"}))
+    assert "GRFF" not in predicted["label"]
+
+
+@pytest.mark.parametrize(("names", "options"), [(["AB", "B"], {}), (["GIRAFFE", "GRFF"], {"rename": {"GRFF": "GRFF"}})])
+def test_other_codes_stay_apart(tmp_path, names, options):
+    assert old_and_new(tmp_path, *({name: {}} for name in names), **options).classes.text[:2] == names

@@ -17,13 +17,7 @@ from smallcrowd.data.memory import release_freed_memory
 from smallcrowd.data.sets import NOTHING_HERE, Mentions
 from smallcrowd.data.side import ClassShares, Feature
 from smallcrowd.io.cleaning import crowds, steps, workers
-from smallcrowd.io.cleaning.classes import (
-    check_class_count,
-    in_natural_order,
-    merge_spellings,
-    note_shortened,
-    split_joined,
-)
+from smallcrowd.io.cleaning.classes import check_class_count, in_natural_order, merge_spellings, split_joined
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.detection import read_each
 from smallcrowd.io.fields import as_features, fields_of_rows
@@ -31,6 +25,7 @@ from smallcrowd.io.formats import PLAIN
 from smallcrowd.io.guessing import gaps
 from smallcrowd.io.guessing.agreement import alpha
 from smallcrowd.io.keywords import Keywords, spelt_out
+from smallcrowd.io.old_codes import merging_old_codes
 from smallcrowd.io.options import Format, Options
 from smallcrowd.io.rows import Request, Rows
 from smallcrowd.io.sources.arrays import label_frame
@@ -114,7 +109,7 @@ class Gathered:
             rows.worker = workers.part_anonymous(rows.task, rows.worker, self.notes)
         return rows
 
-    def by_class(self, options: Options) -> tuple[Named | None, bool]:
+    def by_class(self, options: Options) -> tuple[Named | None, bool, Options]:
         """Where answers are lists, makes a row for each class of one. Also, whether a task can have several classes."""
         rows, wanted, name = self.rows, options.asked.sets, name_of(self.tables)
         if wanted and rows.weight is not None:
@@ -126,6 +121,8 @@ class Gathered:
             rows.label, rows.item, rows.number = named.label, named.item, named.row
         words = rows.label.ids.union(named.words()) if named and options.renamed else rows.label.ids
         options.note_unused_names(words, self.notes)
+        if "zooniverse" in self.exports:
+            options = merging_old_codes(options, rows.label.ids.text, named.replies if named else [], self.notes)
         rows.label = options.rename(rows.label, in_memory=self.in_memory)
         if named is not None:
             steps.take(rows, kept := each_class_once(named.row, rows.label, options.nothing))
@@ -134,7 +131,7 @@ class Gathered:
             blank = options.rename(Column.of([NOTHING_HERE if wanted else None])).take(np.zeros(len(unchosen), int))
             both = Column.stack([rows.label, blank])
             rows.label = both.take(np.arange(len(unchosen)) + len(unchosen) * unchosen)
-        return named, bool(wanted)
+        return named, bool(wanted), options
 
     def labels(self, rows: Rows, options: Options, **known: Any) -> Labels:
         """From the rows once they are clean. `known` takes fields of `Labels`."""
@@ -175,7 +172,7 @@ def read_tables(tables: Sequence[Table], options: Options, read: Gathered | None
     read = read or gather(tables, options.request(tables), options.forced)
     rows, notes, asked = read.rows, read.notes, options.asked
     verdicts, rows.gold = rows.gold and (rows.task, rows.gold), None
-    named, multiple = read.by_class(options)
+    named, multiple, options = read.by_class(options)
     rows = read.usable_rows()
     if options.declared is None and rows.weight is None:
         check_class_count(rows.label, name_of(tables))
@@ -189,11 +186,10 @@ def read_tables(tables: Sequence[Table], options: Options, read: Gathered | None
         rows = steps.without_repeats(rows, kept, read.aside)
 
     rows.task, rows.label = rows.task.compact(), in_natural_order(rows.label)
-    names, mentions, nothing = list(rows.label.ids.text), None, options.nothing
+    mentions, nothing = None, options.nothing
     if multiple and rows.number is not None:
         if named and rows.item is not None and (found := follow_ups(named.replies, rows.item, options.renamed)):
             mentions = Mentions(rows.task.codes, rows.label.codes, rows.task.ids, rows.label.ids, found)
-            names += sorted({word for each in found for ticked in each.replies for word in (each.name, *ticked)})
         classes = Classes.of(rows.label.ids).as_sets(nothing)
         first, sets = joined(rows.number, rows.label, nothing := classes.nothing)
         classes = classes.with_sets(sorted(sets.ids.text))
@@ -202,8 +198,6 @@ def read_tables(tables: Sequence[Table], options: Options, read: Gathered | None
             notes.append(f"If an empty answer means that nothing is there, write {nothing!r} in its place.")
     rows.worker = rows.worker.compact()
     workers.note_alike(rows.worker.ids, notes)
-    if "zooniverse" in read.exports:
-        note_shortened(names, notes, nothing)
     notes += merges
     gold = verdicts and _export_gold(*verdicts, options, nothing if multiple else None, notes)
     return read.labels(rows, options, gold=gold, mentions=mentions)

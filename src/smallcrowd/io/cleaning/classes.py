@@ -1,7 +1,5 @@
 """From labels as they were written to a list of classes."""
 
-import re
-import shlex
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -96,16 +94,6 @@ def split_joined(label: Column, request: Request, notes: list[str], signs: Seque
 
 def _parts(sign: str, text: str) -> list[str]:
     return [part.strip() for part in text.split(sign)]
-
-
-def note_shortened(names: Collection[str], notes: list[str], nothing: str) -> None:
-    """Zooniverse's keys lack spaces, and in older surveys vowels too, so an export can have several forms of a name."""
-    short = {name: re.sub("[AEIOUY]", "", name) for name in names if name.isupper()}
-    twins = {old: name for name, old in short.items() if old != name and old in short}
-    twins |= {name: nothing for name in short if short[name] == "NTHNGHR" and name != nothing}
-    if twins:
-        flags = " ".join(f"--rename {shlex.quote(f'{old}={new}')}" for old, new in twins.items())
-        notes.append(f"Some names seem to be others without their vowels or spaces. If so, merge them with {flags}")
 
 
 def whole_numbers(label: Column) -> Column:
