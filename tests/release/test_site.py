@@ -25,7 +25,10 @@ REMADE = ("auth_", "cache", "django_", "sqlite_", "records_store")
 def python(*arguments):
     elsewhere = ("DATABASE_URL", "SMALLCROWD_S3", "SMALLCROWD_SITE", "DJANGO_")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(elsewhere)}
-    done = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True, timeout=300)
+    # With -P, the modules beside a script cannot hide those of the standard library.
+    done = subprocess.run(
+        [sys.executable, "-P", *arguments], env=environment, capture_output=True, text=True, timeout=300
+    )
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -102,6 +105,20 @@ def test_a_released_site_keeps_all_and_answers_alike(release, way, tmp_path):
     assert list(differences(in_columns(recorded), in_columns(answers))) == []
     for route, parameters in recorded["routes"].items():
         assert [name for name, needed in answers["routes"][route].items() if needed and name not in parameters] == []
+
+
+def test_the_migrations_of_accounts_records_and_feedback_can_be_undone(tmp_path):
+    shutil.unpack_archive(RELEASES[-1] / "site.zip", tmp_path)
+    then = stored(tmp_path)["tables"]
+    python("-m", "smallcrowd", "scheme", tmp_path)
+    settings = {"SMALLCROWD_SITE": str(tmp_path), "DJANGO_SETTINGS_MODULE": "smallcrowd.web.settings"}
+    for app, released in (("learning", "0003"), ("records", "0003"), ("accounts", "0001")):
+        command = [sys.executable, "-m", "django", "migrate", app, released]
+        subprocess.run(command, env=os.environ | settings | {"DATABASE_URL": ""}, check=True, capture_output=True)
+    now = stored(tmp_path)["tables"]
+    assert then["learning_message"]
+    for table in ("accounts_user", "learning_message", "records_photo", "records_report"):
+        assert now[table] == then[table], table
 
 
 def test_there_is_a_release_and_the_comparison_can_fail():

@@ -155,7 +155,7 @@ def test_what_an_earlier_release_stored_is_given_its_forms_and_its_words(cast):
     for shade, editing in ((50, None), (51, None), (52, record)):
         photos.add_photo(cast.recorder, photo(shade), editing)
     Word.objects.all().delete()
-    for step in import_module("smallcrowd.web.records.migrations.0006_fill_words_and_drafts").Migration.operations:
+    for step in import_module("smallcrowd.web.records.migrations.0005_fill_words_and_drafts").Migration.operations:
         step.code(apps, None)
     assertContains(cast.recorder.client.get("/submit/"), "You have 2 unsent photos")
     assertContains(cast.recorder.client.get(f"/records/{record.id}/edit/"), "You have 1 unsent photo ")

@@ -14,15 +14,12 @@ def spell_names(apps: Any, _: Any) -> None:
 class Migration(migrations.Migration):
     dependencies = [("accounts", "0001_initial")]
     operations = [
-        migrations.CreateModel(
-            name="SentForm",
-            fields=[
-                ("browser", models.CharField(max_length=64, primary_key=True, serialize=False)),
-                ("digest", models.CharField(max_length=64)),
-                ("reply", models.TextField()),
-                ("sent_at", models.DateTimeField()),
-            ],
-        ),
+        migrations.CreateModel("SentForm", [
+            ("browser", models.CharField(max_length=64, primary_key=True, serialize=False)),
+            ("digest", models.CharField(max_length=64)),
+            ("reply", models.TextField()),
+            ("sent_at", models.DateTimeField()),
+        ]),
         migrations.AddField("user", "plain_name", models.TextField(default="", editable=False)),
-        migrations.RunPython(spell_names),
+        migrations.RunPython(spell_names, migrations.RunPython.noop),
     ]

@@ -27,12 +27,22 @@ def fill(apps: Any, _editor: Any) -> None:
         jobs.create(name="write_feedback", arguments={"task": task, "by_mail": False})
 
 
+def unfill(apps: Any, _editor: Any) -> None:
+    """Only a sure answer had a message."""
+    messages = apps.get_model("learning", "Message").objects
+    messages.exclude(status__in=("accepted", "correct", "considered correct")).delete()
+    messages.exclude(status="accepted").update(by_expert=True)
+    apps.get_model("jobs", "Job").objects.filter(name="write_feedback", arguments__by_mail=False).delete()
+
+
 class Migration(migrations.Migration):
-    dependencies = (("learning", "0004_questions_left"), ("consensus", "0011_phases"), ("jobs", "0001_initial"))
+    dependencies = (("learning", "0003_unread"), ("consensus", "0011_phases"), ("jobs", "0001_initial"))
     operations = (
+        migrations.AddField("attempt", "left", models.PositiveIntegerField(default=0)),
+        migrations.AlterField("message", "by_expert", models.BooleanField(default=False)),
         migrations.AlterField("message", "answer", models.IntegerField(null=True)),
         migrations.AddField("message", "status", models.CharField(default="", max_length=20)),
         migrations.AddField("message", "comment", models.TextField(default="")),
-        migrations.RunPython(fill),
+        migrations.RunPython(fill, unfill),
         migrations.RemoveField("message", "by_expert"),
     )

@@ -23,5 +23,5 @@ def key_drafts(apps: Any, _: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("records", "0005_words_and_drafts")]
-    operations = [migrations.RunPython(index_words), migrations.RunPython(key_drafts)]
+    dependencies = [("records", "0004_words_and_drafts")]
+    operations = [migrations.RunPython(step, migrations.RunPython.noop) for step in (index_words, key_drafts)]
