@@ -48,10 +48,10 @@ def exports(folder):
 
 
 def records():
-    from smallcrowd.web.api.exports import export
+    from smallcrowd.web.api.exports import as_bytes, table_of
     from smallcrowd.web.records.scheme import current_scheme
 
-    return json.loads(export(current_scheme().project, "decisions", "json"))
+    return json.loads(as_bytes(table_of(current_scheme().project, "decisions"), "json"))
 
 
 def pages():
