@@ -19,10 +19,9 @@ from smallcrowd.models.registry import make_model
 from smallcrowd.quality.assumptions import FEW_TASKS
 from smallcrowd.quality.compare.comparison import MOST_WEIGHT
 from smallcrowd.quality.compare.crowds import named_crowds
-from smallcrowd.quality.plan.advice import FAR, Way, cheapest, find_ways
 from smallcrowd.quality.plan.forecast import DRAWS, Forecaster, ForecastPoint, StoppingPoint
 from smallcrowd.quality.plan.pilot import Pilot, study
-from smallcrowd.quality.plan.rules import RulePlanner
+from smallcrowd.quality.plan.ways import FAR, RulePlanner, Way, cheapest, find_ways
 from smallcrowd.quality.wording import money, paragraphs, percent, span
 from smallcrowd.stopping.policy import MOST_LABELS, Policy
 
