@@ -11,6 +11,7 @@ from smallcrowd.cli.output import emit
 from smallcrowd.cli.project import Slug, open_project
 from smallcrowd.cli.site import SiteFolder
 from smallcrowd.data.errors import InputError
+from smallcrowd.io.deferred import pl
 
 if TYPE_CHECKING:
     from smallcrowd.web.labelstudio.following import Pass
@@ -89,8 +90,6 @@ class _Reporter:
 
 
 def _list_updates(result: "Pass") -> None:
-    import polars as pl
-
     schema = {"task": str, "status": str, "label": str, "probability": float, "n_labels": int, "open": bool}
     emit(pl.DataFrame(result.updates, schema=schema, orient="row"), None)
     say("This was a dry run: nothing was changed.")

@@ -8,10 +8,9 @@ from smallcrowd.cli.next_step import is_stream, next_aggregate
 from smallcrowd.cli.output import Output, check_output, emit
 from smallcrowd.cli.reading import LabelFiles, Reading, reads_labels
 from smallcrowd.data.errors import InputError
+from smallcrowd.io.deferred import pl
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from smallcrowd.data.side import ClassShares
 
 

@@ -4,16 +4,14 @@ import os
 import sys
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from smallcrowd.cli.console import printable, say
 from smallcrowd.cli.help import option
 from smallcrowd.data.display import Part
 from smallcrowd.data.errors import InputError, count, some
+from smallcrowd.io.deferred import pl
 from smallcrowd.io.suffixes import SUFFIXES, table_suffix
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _OUTPUT = "Write to this .csv, .tsv, .parquet, .json, .jsonl or .xlsx file. `.excel.csv` is CSV for spreadsheets."
 Output = Annotated[Path | None, option("--output -o FILE", _OUTPUT)]

@@ -15,6 +15,7 @@ from smallcrowd.cli.output import Output, check_output, emit, show_parts
 from smallcrowd.cli.reading import Reading, reads_labels, with_options
 from smallcrowd.data.display import Part
 from smallcrowd.data.errors import InputError
+from smallcrowd.io.deferred import pl
 from smallcrowd.io.suffixes import SUFFIXES
 
 if TYPE_CHECKING:
@@ -74,8 +75,6 @@ class Run:
 
     def show(self, result: Any, rows: Sequence[Mapping[str, Any]], parts: Iterable[Part]) -> None:
         """JSON holds the whole `result`. A table file or a pipe gets the main `rows`, and people get the `parts`."""
-        import polars as pl
-
         from smallcrowd.io.write import write_json
 
         file = None if str(self.output) == "-" else self.output

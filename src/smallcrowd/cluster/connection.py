@@ -8,6 +8,10 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
+import dask
+from distributed import Client, KilledWorker, Security, comm
+from distributed.scheduler import NoValidWorkerError, NoWorkerError
+
 from smallcrowd.data.errors import InputError
 
 _VERSION = "smallcrowd:__version__"
@@ -20,14 +24,6 @@ class ClusterError(InputError):
 @contextmanager
 def connect(scheduler: Any) -> Iterator[Any]:
     """A new client, from an address or a `distributed.Client`. Leaving the block frees all that it made."""
-    try:
-        import dask.dataframe
-        from distributed import Client, KilledWorker
-        from distributed.comm import CommClosedError
-        from distributed.scheduler import NoValidWorkerError, NoWorkerError
-    except ImportError as error:
-        advice = "In the project's folder, run: pip install '.[dask]'"
-        raise ClusterError(f"--scheduler needs Dask ({error}). {advice}") from error
     if isinstance(scheduler, Client):
         if scheduler.scheduler is None:
             raise ClusterError("The Dask client that was given as the scheduler is closed.")
@@ -64,7 +60,7 @@ def connect(scheduler: Any) -> Iterator[Any]:
     except (NoWorkerError, NoValidWorkerError) as error:
         raise ClusterError(f"{address} lost all its workers, or paused them for want of memory. {start}") from error
     except Exception as error:
-        if client.status == "running" and not isinstance(error, CancelledError | CommClosedError):
+        if client.status == "running" and not isinstance(error, CancelledError | comm.CommClosedError):
             raise
         raise ClusterError(
             f"The Dask scheduler at {address} stopped answering. Start it, and run this again."
@@ -86,8 +82,6 @@ def _same(value: object) -> object:
 
 async def _greet(address: str, security: Any, timeout: float) -> None:
     """A client would wait for ever on a server that accepts and is silent, and one that fails to start can deadlock."""
-    from distributed import Security, comm
-
     options = (security or Security()).get_connection_args("client")
     await (await asyncio.wait_for(comm.connect(address, timeout, **options), timeout)).close()
 

@@ -6,10 +6,14 @@ from copy import copy
 from pathlib import Path
 from typing import Any
 
+import dask.dataframe as dd
 import numpy as np
+import pyarrow as pa
+from pyarrow.dataset import partitioning
 
 from smallcrowd.io import compound
 from smallcrowd.io.columns import Column
+from smallcrowd.io.deferred import pl
 from smallcrowd.io.sources.delimited import SPARE_COLUMNS, DelimitedTable, unguard
 from smallcrowd.io.sources.frames import column_of
 from smallcrowd.io.sources.parquet import ParquetTable
@@ -39,8 +43,6 @@ class PartTable(Table):
         return table
 
     def _load(self, places: Sequence[int]) -> list[Column]:
-        import polars as pl
-
         if any(str(place) not in self._frame for place in places):
             raise UnsplittableError("the header leaves its columns in doubt (--task, --worker and --label would not)")
         columns = [column_of(pl.Series(self._frame[str(place)])) for place in places]
@@ -54,8 +56,6 @@ class PartTable(Table):
 
 def read_frame(tables: Sequence[Table], places: Sequence[int]) -> Any:
     """These columns of all tables, end to end."""
-    import dask.dataframe as dd
-
     frames = []
     for table in tables:
         if not table.files or any(re.search(r"[*?\[]", str(path)) for path in table.files):  # Dask expands patterns.
@@ -68,10 +68,6 @@ def read_frame(tables: Sequence[Table], places: Sequence[int]) -> Any:
 
 
 def _parquet(table: ParquetTable, places: Sequence[int]) -> Any:
-    import dask.dataframe as dd
-    import pyarrow as pa
-    from pyarrow.dataset import partitioning
-
     keys = pa.schema({key: pa.int64() if kind is int else pa.string() for key, kind in table.key_types.items()})
     names = {table.header[place]: str(place) for place in places}
     options = {"dataset": {"partitioning": partitioning(keys, flavor="hive")}, "dtype_backend": "pyarrow"}
@@ -79,8 +75,6 @@ def _parquet(table: ParquetTable, places: Sequence[int]) -> Any:
 
 
 def _csv(table: Table, places: Sequence[int]) -> Any:
-    import dask.dataframe as dd
-
     if not isinstance(table, DelimitedTable) or table.odd or table.lines_above != table.first_row - 1:
         raise UnsplittableError(f"{table.name} is neither Parquet nor plain CSV")
     # Dask cuts a file at any line's end. The same pass finds a quote that is not closed, which pandas might forgive.

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from operator import getitem
 from typing import Any
 
+import dask
 import numpy as np
 
 from smallcrowd.cluster.connection import upload
@@ -122,8 +123,6 @@ class _Found:
 def _read_there(
     client: Any, tables: Sequence[Table], options: Options, sizes: dict[Any, int], wanted: int | None
 ) -> PartitionedLabels:
-    import dask
-
     check_limits({"multiple": options.asked.sets, "scheduler": True})
     table, request = PartTable(read.name_of(tables), tables[0]), options.asked
     keyed = compound.keyed(table, request.task)

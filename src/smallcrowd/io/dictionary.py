@@ -4,8 +4,6 @@ The categoricals of polars could do this, but with 3 million distinct values the
 same memory.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from smallcrowd.data import ids
@@ -13,9 +11,7 @@ from smallcrowd.data.arrays import Array, Ints
 from smallcrowd.data.codes import blocks
 from smallcrowd.data.frames import plain_series, to_array, to_series
 from smallcrowd.data.ids import Ids
-
-if TYPE_CHECKING:
-    import polars as pl
+from smallcrowd.io.deferred import pl
 
 
 def extend(array: Array, more: Array) -> None:

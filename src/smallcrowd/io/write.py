@@ -12,17 +12,15 @@ import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from smallcrowd.data.arrays import Floats
 from smallcrowd.data.errors import InputError
 from smallcrowd.data.forks import check_polars
+from smallcrowd.io.deferred import pl
 from smallcrowd.io.suffixes import table_suffix
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _DIGITS = 6
 _CELLS_AT_ONCE = 2**21
@@ -81,8 +79,6 @@ def write_frame(frame: "pl.DataFrame", path: Path | str | None, *, sheet: bool =
     A `sheet` is for a person to open, so whatever its name, it holds no text that a spreadsheet would run.
     `lay_out` gets an .xlsx file's workbook and worksheet, before any row is written.
     """
-    import polars as pl
-
     check_polars()
     frame = frame.with_columns(pl.selectors.float().fill_nan(None), pl.selectors.by_dtype(pl.Null).cast(pl.String))
     suffix = ".csv" if path is None else table_suffix(Path(path))
@@ -144,8 +140,6 @@ def _rounded(values: Floats) -> Floats:
 
 def as_text_frame(frame: "pl.DataFrame") -> "pl.DataFrame":
     """With floats rounded, and times as ISO 8601 in UTC."""
-    import polars as pl
-
     floats = frame.select(pl.selectors.float().cast(pl.Float64))
     frame = frame.with_columns(pl.Series(part.name, _rounded(part.to_numpy()), nan_to_null=True) for part in floats)
     return frame.with_columns(pl.selectors.datetime().dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ"))
@@ -186,7 +180,6 @@ def spreadsheet_text(text: str) -> str:
 
 def _guarded(frame: "pl.DataFrame") -> "pl.DataFrame":
     """With `spreadsheet_text` for every heading and cell."""
-    import polars as pl
 
     def guard(text: pl.Expr) -> pl.Expr:
         risky = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)

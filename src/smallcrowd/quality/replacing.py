@@ -5,6 +5,7 @@ from pathlib import PurePath
 from typing import Any
 
 import numpy as np
+import scipy
 from scipy.sparse import csr_array, eye_array
 
 from smallcrowd.data.arrays import Ints
@@ -43,8 +44,6 @@ def with_machines_as_workers(labels: Labels) -> tuple[Labels, list[Ints]]:
 
 def alt_test(labels: Labels, choice: Ints, margin: float) -> tuple[str, int, float, float]:
     """The `COLUMNS`. Each worker is left out in turn, and the others' labels judge between worker and machine."""
-    from scipy import stats
-
     # One label from each worker, or those who repeat themselves would be their own judges.
     labels = replace(labels, weight=None).take(np.argsort(labels.fingerprints()))
     labels = labels.take(np.unique(labels.task * np.int64(len(labels.workers)) + labels.worker, return_index=True)[1])
@@ -65,7 +64,8 @@ def alt_test(labels: Labels, choice: Ints, margin: float) -> tuple[str, int, flo
         lead = np.sign(np.round(own - rival, 9))
         ahead, behind = (np.bincount(labels.worker, lead == side, len(tested))[tested] / n for side in (1, -1))
         error = np.sqrt(np.maximum(ahead + behind - (ahead - behind) ** 2, 1e-24) / (n - 1))
-        p_values = stats.false_discovery_control(stats.t.cdf((ahead - behind - margin) / error, n - 1), method="by")
+        p_values = scipy.stats.t.cdf((ahead - behind - margin) / error, n - 1)
+        p_values = scipy.stats.false_discovery_control(p_values, method="by")
         return float(np.mean(p_values <= FALSE_DISCOVERIES)), float(np.mean(1 - ahead))
 
     rate, advantage = contest(choice[labels.task])

@@ -8,20 +8,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.data.forks import polars_works
 from smallcrowd.io import limits
 from smallcrowd.io.columns import Column
+from smallcrowd.io.deferred import pl
 from smallcrowd.io.names import roles
 from smallcrowd.io.sources.header import SAMPLE_ROWS, find_header, note_title
 from smallcrowd.io.sources.pieces import PiecewiseTable
 from smallcrowd.io.sources.quoting import strict_pieces, too_long
 from smallcrowd.io.table import check_width
-
-if TYPE_CHECKING:
-    import polars as pl
 
 SPARE_COLUMNS = 3
 """So many cells are read past the header's last, to catch a row that a stray separator has shifted."""
@@ -78,8 +75,6 @@ class DelimitedTable(PiecewiseTable):
         return [column.map(unguard) for column in columns] if self.for_spreadsheets else columns
 
     def _pieces(self, places: Sequence[int]) -> Iterator[list["pl.Series"]]:
-        import polars as pl
-
         width, done = len(self.header), 0
         wanted = [*sorted(places), *range(width, width + SPARE_COLUMNS)]
         for text in self.texts():

@@ -3,18 +3,16 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.data.forks import check_polars
 from smallcrowd.data.frames import encode_pandas, encode_polars
 from smallcrowd.data.ids import as_text
 from smallcrowd.io.columns import Column
+from smallcrowd.io.deferred import pl
 from smallcrowd.io.sources.records import as_cell
 from smallcrowd.io.table import Table
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 def frame_table(source: Any, name: str) -> Table | None:
@@ -29,8 +27,6 @@ def frame_table(source: Any, name: str) -> Table | None:
     if nw.dependencies.is_polars_dataframe(source) or nw.dependencies.is_polars_lazyframe(source):
         return PolarsTable(name, source)
     if hasattr(source, "__arrow_c_stream__") and not hasattr(source, "dtype"):
-        import polars as pl
-
         check_polars()
         table = PolarsTable(name, pl.DataFrame(source))
         table.backend = "pyarrow" if type(source).__module__.startswith("pyarrow") else "polars"
@@ -80,8 +76,6 @@ class PolarsTable(Table):
         self.zoned = [at for at, kind in enumerate(frame.collect_schema().dtypes()) if getattr(kind, "time_zone", None)]
 
     def _load(self, places: Sequence[int]) -> list[Column]:
-        import polars as pl
-
         frame = self._frame.select(pl.nth(places))
         with naming_faults(self.name, "it cannot be read"):
             if isinstance(frame, pl.LazyFrame):  # Its text is coded as it streams past, and never held whole.
@@ -92,8 +86,6 @@ class PolarsTable(Table):
 
 @contextmanager
 def naming_faults(name: str, cause: str) -> Iterator[None]:
-    import polars as pl
-
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
@@ -107,6 +99,4 @@ def column_of(series: "pl.Series") -> Column:
 
 
 def nested_as_text(series: "pl.Series") -> "pl.Series":
-    import polars as pl
-
     return pl.Series(series.name, map(as_cell, series.to_list()), pl.String) if series.dtype.is_nested() else series

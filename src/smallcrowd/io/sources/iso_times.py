@@ -1,13 +1,9 @@
 """Times in ISO 8601, which polars reads as a file streams past."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from smallcrowd.data.arrays import Array
-
-if TYPE_CHECKING:
-    import polars as pl
+from smallcrowd.io.deferred import pl
 
 TIME = "datetime64[us]"
 NO_TIME = np.datetime64("NaT", "us")
@@ -21,8 +17,6 @@ def split_off_times(cells: "pl.Series") -> tuple["pl.Series", Array]:
 
     Nearly every row has a time of its own, so their text would cost more memory than the labels do.
     """
-    import polars as pl
-
     times = np.full(len(cells), NO_TIME)
     if cells.dtype in (pl.Datetime, pl.Date):
         times, cells = cells.to_numpy().astype(TIME), pl.Series(dtype=pl.String).extend_constant(None, len(cells))

@@ -3,16 +3,13 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.forks import check_polars
 from smallcrowd.data.ids import natural_key
+from smallcrowd.io.deferred import pl
 from smallcrowd.io.sources.frames import naming_faults
 from smallcrowd.io.sources.pieces import PiecewiseTable
-
-if TYPE_CHECKING:
-    import polars as pl
 
 PIECE_ROWS = 2**20
 _MARKERS = ("_SUCCESS", "_metadata", "_common_metadata")
@@ -26,8 +23,6 @@ class ParquetTable(PiecewiseTable):
 
     def __init__(self, name: str, path: Path, parts: Sequence[Path] = ()) -> None:
         """`path` is the file, or else the folder that `parts` start from."""
-        import polars as pl
-
         check_polars()
         self.key_types: dict[str, type] = {}
         """Of the columns that only the names of folders give."""
@@ -58,8 +53,6 @@ class ParquetTable(PiecewiseTable):
         self.zoned = [place for place, (_, kind) in enumerate(self._types) if getattr(kind, "time_zone", None)]
 
     def _pieces(self, places: Sequence[int]) -> Iterator[list["pl.Series"]]:
-        import polars as pl
-
         wanted = [self._types[place] for place in places]
         for title, rows, schema, length in self._scans:
             cells = rows.select(pl.nth(schema.names().index(column)).cast(kind) for column, kind in wanted)
@@ -109,8 +102,6 @@ def _key_types(parts: Sequence[Path]) -> dict[str, type]:
 
 def _with_keys(folder: Path, part: Path, own: "pl.Schema", keys: Mapping[str, type]) -> "pl.LazyFrame":
     """polars wants a type for every folder in the path, also for those above the table's own."""
-    import polars as pl
-
     if above := sorted(_keys(folder / part.name).keys() & {*own, *keys}):
         raise InputError(f"{folder}: a folder above it is named for its column {some(above)}. Rename that folder.")
     file = folder / part

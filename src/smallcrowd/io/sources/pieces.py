@@ -3,20 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.io import limits
 from smallcrowd.io.columns import Column
+from smallcrowd.io.deferred import pl
 from smallcrowd.io.dictionary import DictionaryEncoder, extend
 from smallcrowd.io.sources.frames import column_of, nested_as_text
 from smallcrowd.io.sources.iso_times import TIME, split_off_times
 from smallcrowd.io.table import Table
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 class PiecewiseTable(Table):

@@ -7,20 +7,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from smallcrowd.data.errors import InputError, some
 from smallcrowd.data.forks import check_polars
 from smallcrowd.io import limits
 from smallcrowd.io.columns import Column
+from smallcrowd.io.deferred import pl
 from smallcrowd.io.names import GOLD, LABEL, REMARKS, SUMMARIES, TASK, TIME, WORKER, key, roles
 from smallcrowd.io.sources.frames import column_of
 from smallcrowd.io.sources.header import SAMPLE_ROWS, find_header, note_title
 from smallcrowd.io.table import Table, match
-
-if TYPE_CHECKING:
-    import polars as pl
-
 
 _SHEET_NAMES = {
     "gold": GOLD,

@@ -7,9 +7,13 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
+from threadpoolctl import ThreadpoolController
 
 from smallcrowd.data.arrays import Floats, Ints, softmax
 from smallcrowd.data.compiled import kernel
+
+_thread_pools = cache(ThreadpoolController)
 
 
 class Design(NamedTuple):
@@ -66,8 +70,6 @@ def regress(
         least: the lowest value of each weight.
         kept: where to start with a part of the probability that is kept back, and how that is spread (example, slot).
     """
-    from scipy.optimize import Bounds, minimize
-
     n_weights, shape = design.terms.shape[2], (design.context.shape[1], design.n_ranks)
     weight, (first_kept, spread) = np.ones(len(target)) if weight is None else weight, kept or (0.0, target)
     target, spread, weight = (np.ascontiguousarray(each, dtype=float) for each in (target, spread, weight))
@@ -93,9 +95,10 @@ def regress(
     curvature[:n_weights] = np.einsum("es,esw,esw->w", shares * weight[:, None], centred, centred)
     unit = 1 / np.sqrt(precision + curvature)
     low = np.append(np.broadcast_to(least, n_weights), np.full(len(unit) - n_weights, -30.0)) / unit
+    bounds = scipy.optimize.Bounds(low, 30 / unit)
     # The optimiser's matrices are tiny, and waking BLAS threads for them costs more than all the rest.
     with _thread_pools().limit(limits=1, user_api="blas"):
-        search = partial(minimize, loss, jac=True, method="L-BFGS-B", bounds=Bounds(low, 30 / unit), tol=1e-6)
+        search = partial(scipy.optimize.minimize, loss, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6)
         before, found = np.inf, search(0 * unit)
         while found.fun < before - 1:  # One short step can end a search far from the top, so it starts afresh.
             before, found = found.fun, search(found.x)
@@ -148,10 +151,3 @@ def _slopes(
             else:
                 by_class[rank[row, slot]] += scores[row, slot] * context[row, 0]
     return fit, by_kept
-
-
-@cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()

@@ -8,6 +8,8 @@ agree because both are right meet it, and copies do not.
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
+from scipy.sparse import csr_array, triu
 
 from smallcrowd.data.arrays import Array, Bools, Floats, Ints
 from smallcrowd.data.codes import look_up, owners
@@ -84,16 +86,13 @@ def find_copies(partitions: Partitions) -> Copies | None:
     one, other, kappa = _close_pairs(sample.take(rows))
     if not len(kappa):
         return None
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import connected_components
-
     sample = sample.take(np.lexsort((sample.workers.hashes[sample.worker], sample.task)))
     n_workers, tested = len(sample.workers), set[bytes]()
     team, chance = np.full(n_workers + 1, -1, dtype=np.int32), np.zeros(n_workers + 1)
     for level in LEVELS:
         close = kappa >= level
         links = csr_array((kappa[close], (one[close], other[close])), shape=(n_workers, n_workers))
-        circle = connected_components(links, directed=False)[1]
+        circle = scipy.sparse.csgraph.connected_components(links, directed=False)[1]
         labels = sample.take(_one_each(sample, np.where(team[:-1] >= 0, team[:-1], np.arange(n_workers))))
         apart = _one_each(labels, circle)
         for number in np.unique(circle[one[close]]):
@@ -111,8 +110,6 @@ def find_copies(partitions: Partitions) -> Copies | None:
 
 def _close_pairs(labels: Labels) -> tuple[Ints, Ints, Floats]:
     """The pairs of workers whose kappa is surely above the lowest level, and a lower bound on it."""
-    from scipy.sparse import csr_array, triu
-
     n_workers, n_classes = len(labels.workers), len(labels.classes)
     answer = np.unique(labels.task.astype(np.int64) * n_classes + labels.label, return_inverse=True)[1]
     tasks, answers, classes = (
@@ -138,8 +135,6 @@ def _one_each(labels: Labels, circle: Ints) -> Bools:
 
 def _copying(labels: Labels, inside: Bools, outside: Bools) -> float | None:
     """The chance that a label `inside` is a copy; 0 if the true class explains it; None if too few tasks can tell."""
-    from scipy.sparse import csr_array
-
     sizes = [np.bincount(labels.task[side], minlength=len(labels.tasks)) for side in (inside, outside)]
     usable = (sizes[0] > 1) & (sizes[1] > 1)
     if (n_tasks := int(usable.sum())) < FEWEST_TASKS:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from smallcrowd.data.arrays import Array, Floats, Ints, normalise
 from smallcrowd.data.codes import distinct, sums
@@ -100,8 +101,6 @@ class Counts:
 
     def sparse_pooled(self) -> Any:
         """`pooled` as a SciPy sparse array, also with short lists."""
-        from scipy.sparse import csr_array
-
         (label, true, run), size = self.pairs(), self.n_classes
         added = kernels.scatter(run, self.expected, run.max(initial=-1) + 1).ravel()
         return csr_array((added, (true, label)), shape=(size + 1, size))[:size]

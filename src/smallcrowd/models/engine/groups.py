@@ -7,6 +7,7 @@ the members' rates, and its count is shared among them by those rates. A model s
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from smallcrowd.data.arrays import Floats, normalise
 from smallcrowd.data.classes import Classes
@@ -22,8 +23,6 @@ class HiddenLabels:
     """From the rows of counts that were `given` to those of the labels that they hide, and back."""
 
     def __init__(self, given: Counts, classes: Classes) -> None:
-        from scipy.sparse import csr_array
-
         (first, members), (n_kinds, n_columns) = classes.members, given.by_kind.shape[1:]
         size = np.diff(first)[given.label]
         start, advice = np.append(0, np.cumsum(size)), "Leave out the labels that name the largest groups."

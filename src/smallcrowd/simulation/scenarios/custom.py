@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import scipy
 
 from smallcrowd.data.arrays import Floats, Ints, normalise
 from smallcrowd.data.errors import InputError
@@ -49,9 +50,6 @@ def _many(classes: Ids, n_workers: int, accuracy: float, misleading: float, rand
 
 def on_a_scale(classes: Ids, n_workers: int, accuracy: float, misleading: float, random: np.random.Generator) -> Crowd:
     """Classes in order. Each worker sees a task's place with noise of their own, and rates high or low by habit."""
-    from scipy.optimize import brentq
-    from scipy.special import ndtr
-
     if misleading or len(classes) > MANY_CLASSES:
         raise InputError(f"A simulated scale has no misleading tasks, and up to {MANY_CLASSES} classes.")
     require_bytes(32.0 * n_workers * len(classes) ** 2, "The simulation", "Ask for fewer workers.")
@@ -61,7 +59,7 @@ def on_a_scale(classes: Ids, n_workers: int, accuracy: float, misleading: float,
 
     def matrices(width: float, worker: Ints) -> Floats:
         own = (edges / width - lean[worker, None, None]) / np.exp(noise[worker, None, None])
-        return np.asarray(np.diff(ndtr(own))[:, None])
+        return np.asarray(np.diff(scipy.special.ndtr(own))[:, None])
 
     def surplus(log_width: float) -> float:
         right = matrices(np.exp(log_width), np.arange(n_workers))[:, 0, places, places]
@@ -69,5 +67,5 @@ def on_a_scale(classes: Ids, n_workers: int, accuracy: float, misleading: float,
 
     if surplus(5.0) >= 0:
         raise InputError(f"On this scale, even guessing is right more often than {accuracy:g}. Raise --accuracy.")
-    width = np.exp(brentq(surplus, -10.0, 5.0))
+    width = np.exp(scipy.optimize.brentq(surplus, -10.0, 5.0))
     return Crowd(classes, numbered("w", n_workers), prevalence, activity, matrices=partial(matrices, width))
