@@ -32,8 +32,7 @@ def compare(
     Example: `smallcrowd compare --reference experts.csv volunteers.csv paid.csv`
     """
     experts = run.reading.read(reference, taxonomy=run.modelling.taxonomy)
-    keywords = {name: value for name, value in run.modelling.typed().items() if name != "taxonomy"}
-    result = smallcrowd.compare(experts, read_crowds(run), corrected=not uncorrected, seed=seed, **keywords)
+    result = smallcrowd.compare(experts, read_crowds(run), corrected=not uncorrected, seed=seed, **run.beside(experts))
     rows = [
         {
             "crowd": name,

@@ -3,6 +3,7 @@
 import os
 import signal
 from contextlib import closing, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from smallcrowd.cli.console import say
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 app = App(help="Keep a project on another platform in step with its stopping rule.")
 _MOST_NOTES = 10
+_UPDATES = {"task": str, "status": str, "label": str, "probability": float, "n_labels": int, "open": bool}
 
 
 @app.command("label-studio")
@@ -57,39 +59,28 @@ def label_studio(
     from smallcrowd.web.labelstudio.client import Client
     from smallcrowd.web.labelstudio.following import Connector
 
-    report = _Reporter()
+    report = partial(_report, set())
     with closing(Client(url, key)) as client:
         connector = Connector(source.project, client, project, question, expert or (), dry_run)
         if once or dry_run:
             report(result := connector.step(sweep=True))
             if dry_run:
-                _list_updates(result)
+                emit(pl.DataFrame(result.updates, schema=_UPDATES, orient="row"), None)
+                say("This was a dry run: nothing was changed.")
             return
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
             connector.follow(interval, report, lambda text: say(f"Warning: {text}", style="yellow"))
 
 
-class _Reporter:
-    """Says each thing once, and keeps quiet while nothing happens."""
-
-    def __init__(self) -> None:
-        self._said: set[str] = set()
-        self._first = True
-
-    def __call__(self, result: "Pass") -> None:
-        notes = [note for note in dict.fromkeys(result.notes) if note not in self._said]
-        self._said.update(notes)
-        for note in notes[:_MOST_NOTES]:
-            say(f"Warning: {note}", style="yellow")
-        if len(notes) > _MOST_NOTES:
-            say(f"... and {len(notes) - _MOST_NOTES:,} more.", style="yellow")
-        if self._first or result.done.total():
-            say(result.describe())
-        self._first = False
-
-
-def _list_updates(result: "Pass") -> None:
-    schema = {"task": str, "status": str, "label": str, "probability": float, "n_labels": int, "open": bool}
-    emit(pl.DataFrame(result.updates, schema=schema, orient="row"), None)
-    say("This was a dry run: nothing was changed.")
+def _report(said: set[str], result: "Pass") -> None:
+    """Says each thing once, and after the first pass keeps quiet while nothing happens."""
+    notes = [note for note in dict.fromkeys(result.notes) if note not in said]
+    for note in notes[:_MOST_NOTES]:
+        say(f"Warning: {note}", style="yellow")
+    if len(notes) > _MOST_NOTES:
+        say(f"... and {len(notes) - _MOST_NOTES:,} more.", style="yellow")
+    if not said or result.done.total():
+        say(summary := result.describe())
+        said.add(summary)
+    said.update(notes)

@@ -1,17 +1,12 @@
 """`smallcrowd convert`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from smallcrowd.cli.console import say
 from smallcrowd.cli.next_step import is_stream, next_aggregate
 from smallcrowd.cli.output import Output, check_output, emit
 from smallcrowd.cli.reading import LabelFiles, Reading, reads_labels
 from smallcrowd.data.errors import InputError
-from smallcrowd.io.deferred import pl
-
-if TYPE_CHECKING:
-    from smallcrowd.data.side import ClassShares
 
 
 @reads_labels
@@ -26,6 +21,7 @@ def convert(files: LabelFiles, output: Output = None, gold_output: Path | None =
 
     Example: `smallcrowd convert classifications.csv --workflow 371 --question T5 -o labels.csv`
     """
+    from smallcrowd.data.frames import to_frame
     from smallcrowd.io.guessing.gaps import SUSPECTS
 
     for path in (output, gold_output):
@@ -34,9 +30,11 @@ def convert(files: LabelFiles, output: Output = None, gold_output: Path | None =
         raise InputError("--gold-output needs a file of its own.")
     labels = reading.read(files)
     if gold_output is not None:
-        if labels.gold is None:
+        if (gold := labels.gold) is None:
             raise InputError("--gold-output has nothing to write, since no control task or expert's row was found.")
-        emit(_gold_table(labels.gold), gold_output)
+        columns = {"task": gold.tasks.values[gold.task], "label": gold.classes.values[gold.label]}
+        split = len(gold.task) > len(gold.tasks)
+        emit(to_frame(columns | {"probability": gold.share} if split else columns), gold_output)
     emit(labels.to_frame(), output)
     if labels.weight is not None:
         say("Note: The column weight holds the number of votes that each row stands for.")
@@ -51,13 +49,3 @@ def convert(files: LabelFiles, output: Output = None, gold_output: Path | None =
     else:
         same = {name: value for name, value in reading.typed().items() if name == "duplicates"}
         next_aggregate(output, gold=gold_output, rename=[f"{name}={name}" for name in fragile], **same)
-
-
-def _gold_table(gold: "ClassShares") -> "pl.DataFrame":
-    """With a row per class, and its probability, if the verdicts on any task differ."""
-    from smallcrowd.data.frames import to_frame
-
-    columns = {"task": gold.tasks.values[gold.task], "label": gold.classes.values[gold.label]}
-    split = len(gold.task) > len(gold.tasks)
-    table: pl.DataFrame = to_frame(columns | {"probability": gold.share} if split else columns, "polars")
-    return table

@@ -7,7 +7,7 @@ import functools
 import inspect
 import re
 from collections.abc import Callable, Iterable
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -16,7 +16,7 @@ _EXAMPLE = "Example: "
 _JOIN = "\N{NON-BREAKING HYPHEN}"
 """Stands for a hyphen while text is wrapped, so that no flag is split between two lines."""
 _OPTIONS = re.compile(r"^Options:\n(.*?)(?:\n\n|\Z)", re.MULTILINE | re.DOTALL)
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+Command = Callable[..., None]
 
 
 def option(term: str, text: str, **settings: Any) -> Any:
@@ -27,7 +27,7 @@ def option(term: str, text: str, **settings: Any) -> Any:
     return typer.Option(*flags, **settings) if flags else typer.Argument(**settings)
 
 
-def parameters_of(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
     """With the `Options:` of its docstring in their annotations, where typer looks for them."""
     parameters = dict(inspect.signature(function, eval_str=True).parameters)
     section = _OPTIONS.search(inspect.getdoc(function) or "")
@@ -35,15 +35,33 @@ def parameters_of(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
         term, _, text = " ".join(entry.split()).partition(": ")
         own = parameters[re.split("[ /]", term)[0].strip("-[]").replace("-", "_").lower()]
         parameters[own.name] = own.replace(annotation=Annotated[own.annotation, option(term, text)])
-    return parameters
+    return list(parameters.values())
 
 
-def declare(wrapper: Any, parameters: Iterable[inspect.Parameter]) -> Callable[..., None]:
-    """Has typer take these for the parameters of a command's `wrapper`, whose help then lists them."""
-    wrapper.__signature__ = signature = inspect.Signature(list(parameters))
-    wrapper.__annotations__ = {name: each.annotation for name, each in signature.parameters.items()}
-    wrapper.__doc__ = _OPTIONS.sub("", inspect.getdoc(wrapper) or "")
-    return cast(Callable[..., None], wrapper)
+def keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def with_options(
+    command: Command, argument: str = "", shared: Iterable[inspect.Parameter] = (), make: Callable[..., Any] = dict
+) -> Command:
+    """The command as typer takes it, with those of the `shared` options that it lacks.
+
+    `make` makes the command's `argument` from their values and the other arguments, of which it may take some out.
+    """
+    own = {each.name: each for each in parameters_of(command) if each.name != argument}
+    added = {each.name: keyword(each.name, each.annotation, each.default) for each in shared if each.name not in own}
+
+    @functools.wraps(command)
+    def wrapped(**arguments: Any) -> None:
+        options = {name: arguments.pop(name) for name in added}
+        made = {argument: make(options, arguments)} if argument else {}
+        command(**arguments, **made)
+
+    wrapped.__signature__ = inspect.Signature([*own.values(), *added.values()])  # type: ignore[attr-defined]
+    wrapped.__annotations__ = {name: each.annotation for name, each in (own | added).items()}
+    wrapped.__doc__ = _OPTIONS.sub("", inspect.getdoc(command) or "")
+    return wrapped
 
 
 def _term(parameter: Any) -> str:
@@ -107,11 +125,6 @@ class App(typer.Typer):
     def __init__(self, **settings: Any) -> None:
         super().__init__(cls=_Group, no_args_is_help=True, rich_markup_mode=None, **settings)
 
-    def command(self, name: str | None = None, **settings: Any) -> Callable[[_Function], _Function]:
+    def command(self, name: str | None = None, **settings: Any) -> Callable[[Command], Any]:
         register = super().command(name, cls=_Command, **settings)
-
-        def decorate(command: _Function) -> _Function:
-            register(declare(functools.wraps(command)(functools.partial(command)), parameters_of(command).values()))
-            return command
-
-        return decorate
+        return lambda command: register(with_options(command))

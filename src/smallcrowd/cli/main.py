@@ -4,6 +4,7 @@ import atexit
 import errno
 import gc
 import os
+import pkgutil
 import signal
 import sys
 import warnings
@@ -13,29 +14,19 @@ import typer
 
 import smallcrowd
 from smallcrowd.cli import connect, project
-from smallcrowd.cli.aggregate import aggregate
-from smallcrowd.cli.agreement import agreement
-from smallcrowd.cli.camtrap import camtrap
-from smallcrowd.cli.collect import collect
-from smallcrowd.cli.compare import compare
 from smallcrowd.cli.console import pick, say
-from smallcrowd.cli.convert import convert
-from smallcrowd.cli.decide import decide
-from smallcrowd.cli.embed import embed
-from smallcrowd.cli.evaluate import evaluate
 from smallcrowd.cli.export import export
-from smallcrowd.cli.fit import fit
 from smallcrowd.cli.help import App
-from smallcrowd.cli.next import next
-from smallcrowd.cli.plan import plan
-from smallcrowd.cli.prevalence import prevalence
-from smallcrowd.cli.simulate import simulate
 from smallcrowd.cli.site import init, serve
 from smallcrowd.cli.site_care import backup, import_past, restore, scheme, user, work
-from smallcrowd.cli.verify import verify
-from smallcrowd.cli.workers import workers
 from smallcrowd.data.errors import InputError
 from smallcrowd.data.progress import show_progress
+
+_COMMANDS = (
+    *("collect", "aggregate", "next", "workers", "verify", "prevalence", "fit", "decide", "evaluate", "agreement"),
+    *("compare", "plan", "embed", "convert", "camtrap", "simulate"),
+)
+"""Each is the function of that name, in the module of that name. The help lists them in this order."""
 
 app = App(
     name="smallcrowd",
@@ -43,25 +34,8 @@ app = App(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (
-    collect,
-    aggregate,
-    next,
-    workers,
-    verify,
-    prevalence,
-    fit,
-    decide,
-    evaluate,
-    agreement,
-    compare,
-    plan,
-    embed,
-    convert,
-    camtrap,
-    simulate,
-):
-    app.command()(_command)
+for _name in _COMMANDS:
+    app.command()(pkgutil.resolve_name(f"smallcrowd.cli.{_name}:{_name}"))
 for _site_command in (init, serve, scheme, import_past, user, export, backup, restore, work):
     app.command(_site_command.__name__.removesuffix("_past"), rich_help_panel="The recording site")(_site_command)
 for _name, _group in (("project", project.app), ("connect", connect.app)):

@@ -61,22 +61,19 @@ def plan(
     }
     crowds = read_crowds(run)
     keywords = run.given_for(plan) | {name: value for name, value in settings.items() if value is not None}
-    keywords |= run.modelling.beside(next(iter(crowds.values())), run.reading)
+    keywords |= run.beside(next(iter(crowds.values())))
     result = plan(crowds, taxonomy=run.modelling.taxonomy, stopping=not no_stopping, **keywords)
-    same = {"gold": gold, **run.typed()}
-    words = [*map(str, as_words(same))]
-    result = replace(
-        result, inputs={name: (str(path), *words) for name, path in zip(result.crowds, files, strict=True)}
-    )
+    same, pilots = {"gold": gold, **run.typed()}, dict(zip(crowds, files, strict=True))
+    result = replace(result, inputs={name: (*map(str, [path, *as_words(same)]),) for name, path in pilots.items()})
     tables = [table for name in result.crowds for table in result.forecast_tables(name)]
     tables += [result.ways_table()] if result.ways else []
     findings = result.findings(with_command=result.cheapest_rule is not result.cheapest)
     run.show(result, [*map(asdict, result.curves)], [*tables, *findings])
-    pilots, way = dict(zip(result.crowds, files, strict=True)), result.fixed_way
     if (rule := result.cheapest_rule) and rule is result.cheapest:
         purpose = "to make the stopping rule"
         next_step(purpose, "fit", pilots[rule.crowd], *rule.options, **same, output=unused("rule.npz"))
         return
+    way = result.fixed_way
     # A model of the user's own is known by its name, and found by its file.
     named = {traits_of(make_model(each)).name: each for each in settings["models"] or ()}
     purpose = (

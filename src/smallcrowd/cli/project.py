@@ -1,14 +1,13 @@
 """`smallcrowd project`: projects that take their labels from the HTTP API, Zooniverse or Label Studio."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from smallcrowd.cli.console import printable, say
-from smallcrowd.cli.help import App, option
+from smallcrowd.cli.help import App, Command, option, parameters_of, with_options
 from smallcrowd.cli.modelling import TAXONOMY
 from smallcrowd.cli.options import PolicyFile
-from smallcrowd.cli.reading import parse_classes, parse_renames, with_options
+from smallcrowd.cli.reading import parse_classes, parse_renames
 from smallcrowd.cli.site import SiteFolder, next_serve, open_site
 from smallcrowd.data.errors import InputError, count
 
@@ -56,8 +55,8 @@ def _settings(
     return {name: value for name, value in settings.items() if value is not None}
 
 
-def _takes_settings(command: Callable[..., None]) -> Callable[..., None]:
-    return with_options(command, "settings", _settings, lambda flags, _: _settings(**flags))
+def _takes_settings(command: Command) -> Command:
+    return with_options(command, "settings", parameters_of(_settings), lambda flags, _: _settings(**flags))
 
 
 def open_project(folder: Path, slug: str) -> "Source":

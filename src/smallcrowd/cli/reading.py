@@ -1,15 +1,14 @@
 """The options that every command which reads labels shares, and the summary of what was read."""
 
 import csv
-import functools
-from collections.abc import Callable, Mapping, Sequence
-from copy import copy
-from dataclasses import dataclass, make_dataclass
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, get_args
+from typing import TYPE_CHECKING, Annotated, Any
 
 from smallcrowd.cli.console import say
-from smallcrowd.cli.help import declare, option, parameters_of
+from smallcrowd.cli.help import Command, keyword, option, with_options
 from smallcrowd.data.combinations import flag
 from smallcrowd.data.errors import InputError
 from smallcrowd.io.keywords import OPTIONS, Option
@@ -28,13 +27,10 @@ _MOST_LINES = 12
 _FOR_PREDICTIONS = ("classes", "rename", "ignore_label", "multiple", "encoding")
 
 
-def _flag(name: str, keyword: Option) -> tuple[str, Any, Any]:
-    term, text = f"{flag(name)} {keyword.metavar}", f"{keyword.help} {keyword.typing}".strip()
-    term = f"{flag(name)}/--no-{name}" if keyword.flag == bool | None else term
-    return name, Annotated[keyword.flag, option(term, text, rich_help_panel="Reading labels")], keyword.default
-
-
-_Flags = make_dataclass("_Flags", [_flag(name, keyword) for name, keyword in OPTIONS.items() if keyword.flag])
+def _flag(name: str, meaning: Option) -> inspect.Parameter:
+    term = f"{flag(name)}/--no-{name}" if meaning.flag == bool | None else f"{flag(name)} {meaning.metavar}"
+    shown = option(term, f"{meaning.help} {meaning.typing}".strip(), rich_help_panel="Reading labels")
+    return keyword(name, Annotated[meaning.flag, shown], meaning.default)
 
 
 @dataclass(frozen=True)
@@ -74,26 +70,18 @@ class Reading:
         self.tell(paths, labels.describe(), labels.summary)
         return labels
 
-    def read_any(
-        self,
-        paths: Sequence[Path] | None,
-        keep: str = "",
-        taxonomy: Path | None = None,
-        tree: "Classes | None" = None,
-    ) -> "Labels":
-        """Without files, an empty table that passes the options on to the predictions."""
+    def read_any(self, paths: Sequence[Path] | None, **how: Any) -> "Labels":
+        """As `read`. Without files, an empty table that passes the options on to the predictions."""
         from smallcrowd.io.options import Options
         from smallcrowd.io.side.predictions import no_labels
 
         if paths:
-            return self.read(paths, keep, taxonomy, tree)
-        given = {**self.typed(), "taxonomy": taxonomy, "keep": keep}
+            return self.read(paths, **how)
+        given, options = self.typed() | how | {"tree": None}, self.options()
         if idle := [f"--{name}" for name, value in given.items() if value and name not in _FOR_PREDICTIONS]:
             twin = f" For predictions, use --prediction-{idle[0][2:]}." * (idle[0] in ("--task", "--label"))
             raise InputError(f"{idle[0]} is for files of labels, and there are none. Name some, or leave it out.{twin}")
-        return no_labels(
-            self.options()["classes"], self.flags.get("multiple"), **Options.of(**self.options()).remembered
-        )
+        return no_labels(options["classes"], options.get("multiple"), **Options.of(**options).remembered)
 
     def tell(self, paths: Sequence[Path] | Path, what: str, summary: "Summary") -> None:
         from smallcrowd.io.formats.long import AS_GOLD
@@ -138,31 +126,7 @@ def parse_renames(pairs: Sequence[str]) -> dict[str, str]:
     return renames
 
 
-def reads_labels(command: Callable[..., None]) -> Callable[..., None]:
+def reads_labels(command: Command) -> Command:
     """Adds the shared options to a command, which receives them as its argument `reading`."""
-    return with_options(command, "reading", _Flags, lambda flags, others: Reading(flags, others.get("gold")))
-
-
-def with_options(
-    command: Callable[..., None],
-    argument: str,
-    shared: Callable[..., Any],
-    make: Callable[[dict[str, Any], dict[str, Any]], Any],
-    hidden: Sequence[str] = (),
-) -> Callable[..., None]:
-    """Adds an option for each parameter of `shared` that the command lacks. `make` turns their values, and the
-    command's other arguments, into its `argument`."""
-    own = {name: each for name, each in parameters_of(command).items() if name != argument}
-    added = {name: each for name, each in parameters_of(shared).items() if name not in own}
-    for name in added.keys() & hidden:
-        kind, shown = get_args(added[name].annotation)
-        unlisted = copy(shown)
-        unlisted.hidden = True
-        added[name] = added[name].replace(annotation=Annotated[kind, unlisted])
-
-    @functools.wraps(command)
-    def wrapped(**arguments: Any) -> None:
-        options = {name: arguments.pop(name) for name in added}
-        command(**arguments, **{argument: make(options, arguments)})
-
-    return declare(wrapped, [*own.values(), *(each.replace(kind=each.KEYWORD_ONLY) for each in added.values())])
+    shared = [_flag(name, meaning) for name, meaning in OPTIONS.items() if meaning.flag]
+    return with_options(command, "reading", shared, lambda flags, others: Reading(flags, others.get("gold")))

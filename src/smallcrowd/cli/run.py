@@ -1,20 +1,21 @@
 """What the commands that analyse labels have in common: their inputs, their outputs, and the checks on both."""
 
-import functools
 import inspect
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import make_dataclass
+from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from smallcrowd.cli.console import say
+from smallcrowd.cli.help import Command, keyword, with_options
 from smallcrowd.cli.modelling import Modelling, models_labels
 from smallcrowd.cli.options import AsJson, ReportFile
 from smallcrowd.cli.output import Output, check_output, emit, show_parts
-from smallcrowd.cli.reading import Reading, reads_labels, with_options
+from smallcrowd.cli.reading import Reading, reads_labels
 from smallcrowd.data.display import Part
-from smallcrowd.data.errors import InputError
+from smallcrowd.data.errors import InputError, count, overlap_not_needed
 from smallcrowd.io.deferred import pl
 from smallcrowd.io.suffixes import SUFFIXES
 
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from smallcrowd.data.classes import Classes
     from smallcrowd.data.labels import Labels
 
-Command = Callable[..., None]
 _OUTPUTS = {"output": (Output, None), "as_json": (AsJson, False), "report": (ReportFile, None)}
 _WRITTEN = ("output", "sample", "sheet", "state", "trace", "update")
 """The commands' own options whose file may be replaced. Any other file is an input, and never is."""
@@ -30,39 +30,56 @@ _WRITTEN = ("output", "sample", "sheet", "state", "trace", "update")
 
 def analyses(*outputs: str) -> Callable[[Command], Command]:
     """Adds these of the `_OUTPUTS`, and the options for modelling and reading. The command gets them as `run`."""
-    shared = make_dataclass("Outputs", [(name, *_OUTPUTS[name]) for name in outputs])
-
-    def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def called(reading: Reading, modelling: Modelling, **own: Any) -> None:
-            command(**own)
-
-        return reads_labels(models_labels(with_options(called, "run", shared, Run)))
-
-    return decorate
+    shared = [keyword(name, *_OUTPUTS[name]) for name in outputs]
+    return lambda command: reads_labels(models_labels(with_options(command, "run", shared, Run)))
 
 
 class Run:
     """One call of a command. It is made before any work, so that a path which cannot be written is refused at once."""
 
-    def __init__(self, outputs: Mapping[str, Any], arguments: Mapping[str, Any]) -> None:
-        self.reading: Reading = arguments["reading"]
-        self.modelling: Modelling = arguments["modelling"]
+    def __init__(self, outputs: Mapping[str, Any], arguments: dict[str, Any]) -> None:
+        self.reading: Reading = arguments.pop("reading")
+        self.modelling: Modelling = arguments.pop("modelling")
         self.files: list[Path] = arguments["files"] or []
         self.output: Path | None = outputs.get("output")
         self.report: Path | None = outputs.get("report")
         self._as_json, self._arguments = outputs.get("as_json"), arguments
-        read = [value for name, value in arguments.items() if name not in _WRITTEN]
+        read = [value for name, value in arguments.items() if name not in _WRITTEN] + [*vars(self.modelling).values()]
         each = [item for value in read for item in (value if isinstance(value, list) else [value])]
-        self.inputs = [path for path in each if isinstance(path, Path)] + self.modelling.files
+        self.inputs = [path for path in each if isinstance(path, Path)]
         check_output(self.output, self.inputs, (".json",) if self._as_json else SUFFIXES)
         if self.report is not None and self.report.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"{self.report}: a report is a web page. Give it a name that ends in .html.")
         check_output(self.report, self.inputs, (".htm", ".html"))
 
     def read(self, keep: str = "", tree: "Classes | None" = None) -> tuple["Labels", dict[str, Any]]:
-        """The labels, and the modelling options as the library's keywords."""
-        return self.modelling.read(self.reading, self.files, keep, tree)
+        """The labels, and the modelling options as the library's keywords. Without files, predictions stand alone."""
+        from smallcrowd.io.side.predictions import read_fields
+        from smallcrowd.io.side.tasks import fields_in, with_tasks
+
+        given = self.modelling
+        own, others = fields_in(given.tasks, keep, self.reading.encoding)
+        alone = given.predictions[0] if given.predictions and not self.files else None
+        keep = "" if alone else ",".join(others)
+        with overlap_not_needed() if given.embeddings else nullcontext():  # The machine checks single labels.
+            labels = self.reading.read_any(self.files, taxonomy=given.taxonomy, keep=keep, tree=tree)
+        labels = with_tasks(labels, given.tasks, own)
+        if labels.listed is not None:
+            unlabelled = f", of which {len(labels.unlabelled):,} match no label" * bool(len(labels))
+            say(f"{given.tasks}: {count(len(labels.listed), labels.listed.kind or 'task')}{unlabelled}.")
+        if alone and others:
+            labels = replace(labels, fields=labels.fields + read_fields(alone, others, labels, given.prediction_task))
+        return labels, self.beside(labels)
+
+    def beside(self, labels: "Labels") -> dict[str, Any]:
+        """The library's keywords, for labels that were read with the taxonomy and the tasks."""
+        from smallcrowd.data.classes import Classes
+
+        keywords = {name: value for name, value in self.modelling.typed().items() if name not in ("taxonomy", "tasks")}
+        if self.modelling.reference:
+            with overlap_not_needed():
+                keywords["reference"] = self.reading.read(self.modelling.reference, tree=Classes.of(labels.classes))
+        return keywords
 
     def given_for(self, function: Callable[..., Any]) -> dict[str, Any]:
         """The command's own options that have a value, and that the library's `function` takes by the same name."""
