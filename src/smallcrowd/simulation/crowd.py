@@ -1,6 +1,6 @@
 """Drawing simulated tasks and labels from a description of a crowd."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -42,8 +42,10 @@ class Simulation:
 
     coded: Labels
     _truth: Ints
-    _groups: Mapping[str, str] | None = None
-    _parents: Mapping[str, str | None] | None = None
+    groups: Any = None
+    """`worker, group` where there are several crowds, else None."""
+    taxonomy: Any = None
+    """`class, parent` where the classes have groups, else None."""
 
     def __repr__(self) -> str:
         return f"<Simulation: {self.coded.describe()}>"
@@ -59,22 +61,6 @@ class Simulation:
         table = self.coded
         return to_frame({"task": table.tasks.values, "label": table.classes.values[self._truth]}, table.backend)
 
-    @cached_property
-    def groups(self) -> Any:
-        """`worker, group` where there are several crowds, else None."""
-        return self._pairs("worker", "group", self._groups)
-
-    @cached_property
-    def taxonomy(self) -> Any:
-        """`class, parent` where the classes have groups, else None."""
-        return self._pairs("class", "parent", self._parents)
-
-    def _pairs(self, key: str, value: str, pairs: Mapping[str, str | None] | None) -> Any:
-        if pairs is None:
-            return None
-        columns = {key: np.array([*pairs], object), value: np.array([*pairs.values()], object)}
-        return to_frame(columns, self.coded.backend)
-
 
 @dataclass(frozen=True, eq=False)
 class Crowd:
@@ -84,8 +70,8 @@ class Crowd:
     activity: Floats | Ints
     """(worker,) Relative rates of labelling."""
     _: KW_ONLY
-    matrices: Callable[[Ints], Floats]
-    """From worker codes to their confusion (worker, kind of task, true class, given label)."""
+    matrices: Callable[[Ints], Floats] = NotImplemented
+    """From worker codes to their confusion (worker, kind of task, true class, given label); not among many classes."""
     kinds: Floats = field(default_factory=lambda: np.ones(1))
     lure: Lure | None = None
     coarsening: Floats | None = None
@@ -98,24 +84,22 @@ class Crowd:
 
     def in_name_order(self) -> "Crowd":
         """The same crowd, so numbered that a seed's draws do not depend on the row order of the fitted labels."""
-        return self._in_order(np.argsort(self.workers.hashes, kind="stable").astype(np.int32))
+        order = np.argsort(self.workers.hashes, kind="stable").astype(np.int32)
+        return replace(self, workers=self.workers.take(order), activity=self.activity[order], **self._traits(order))
 
-    def _in_order(self, order: Ints) -> "Crowd":
+    def _traits(self, order: Ints) -> dict[str, Any]:
         lure = self.lure and replace(self.lure, immune=np.flatnonzero(np.isin(order, self.lure.immune)))
-        workers, activity = self.workers.take(order), self.activity[order]
-        return replace(
-            self, workers=workers, activity=activity, matrices=lambda codes: self.matrices(order[codes]), lure=lure
-        )
+        return {"matrices": lambda codes: self.matrices(order[codes]), "lure": lure}
 
     def draw_tasks(self, n_tasks: int, random: np.random.Generator) -> Tasks:
         require_bytes(100.0 * checks.whole("The number of tasks", n_tasks), "The simulation", "Ask for fewer tasks.")
-        return self.tasks_of(draw(self.prevalence[None], np.zeros(n_tasks, dtype=np.int32), random), random)
+        return self.tasks_of(pick(self.prevalence, n_tasks, random), random)
 
     def tasks_of(self, truth: Ints, random: np.random.Generator) -> Tasks:
         lure = np.full(len(truth), -1, dtype=np.int32)
         if self.lure is not None:
             lure = np.where(random.random(len(truth)) < self.lure.share, self._draw_lures(truth, random), lure)
-        return Tasks(truth, draw(self.kinds[None], np.zeros_like(truth), random), lure)
+        return Tasks(truth, pick(self.kinds, len(truth), random), lure)
 
     def _draw_lures(self, truth: Ints, random: np.random.Generator) -> Ints:
         assert self.lure is not None
@@ -174,6 +158,11 @@ def numbered(prefix: str, how_many: int) -> Ids:
 def draw(shares: Floats, row: Ints, random: np.random.Generator) -> Ints:
     """One class from each of the given rows of `shares`."""
     return _search(np.cumsum(shares, axis=1, dtype=float), row.astype(np.int64), random.random(len(row)))
+
+
+def pick(shares: Floats, how_many: int, random: np.random.Generator) -> Ints:
+    """Classes that are all drawn from the same `shares`."""
+    return draw(shares[None], np.zeros(how_many, dtype=np.int32), random)
 
 
 @step

@@ -1,12 +1,11 @@
 """Drawing simulated labels among many classes, without a matrix for the crowd or for any worker."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.data.errors import InputError
 from smallcrowd.simulation.crowd import Crowd, Tasks
 
 AT_RANDOM, HONEST = -2, -1
@@ -33,10 +32,6 @@ class Mistakes:
         return np.asarray(np.where(entry < self.start[true + 1], np.append(self.given, 0)[entry], guessed), np.int32)
 
 
-def _no_matrices(_worker: Ints) -> Floats:
-    raise InputError("This needs a full confusion matrix for each worker, and there are too many classes for that.")
-
-
 @dataclass(frozen=True, eq=False)
 class SparseCrowd(Crowd):
     """A worker is right at the class's `odds` times their own `edge`. The table of a `lure` is not used."""
@@ -46,11 +41,9 @@ class SparseCrowd(Crowd):
     mistakes: Mistakes
     fixed: Ints
     """(worker,) The class that a worker always gives, or `HONEST` or `AT_RANDOM`."""
-    matrices: Callable[[Ints], Floats] = field(default=_no_matrices, kw_only=True)
 
-    def _in_order(self, order: Ints) -> "SparseCrowd":
-        workers, activity = self.workers.take(order), self.activity[order]
-        return replace(self, workers=workers, activity=activity, edge=self.edge[order], fixed=self.fixed[order])
+    def _traits(self, order: Ints) -> dict[str, Any]:
+        return {"edge": self.edge[order], "fixed": self.fixed[order]}
 
     def _draw_lures(self, truth: Ints, random: np.random.Generator) -> Ints:
         return self._name(truth, self.odds[truth], random)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smallcrowd.data.arrays import Floats, Ints, normalise, softmax
-from smallcrowd.simulation.crowd import draw
+from smallcrowd.simulation.crowd import draw, pick
 
 MOST_CORRELATION = 0.98
 SLOTS = 12
@@ -96,8 +96,8 @@ class UnevenCrowd:
     def draw(self, n_tasks: int, depth: int, random: np.random.Generator) -> tuple[Ints, Ints, Ints]:
         """The truth, then the workers and their labels (task, turn). Workers are drawn with replacement, so that
         their mix is the pilot's at every number of labels."""
-        tasks, true = np.arange(n_tasks), np.repeat(truth := _pick(self.prevalence, n_tasks, random), depth)
-        worker, label = _pick(self.activity, len(true), random), self.slots.draw(true, self.pooled, true, random)
+        tasks, true = np.arange(n_tasks), np.repeat(truth := pick(self.prevalence, n_tasks, random), depth)
+        worker, label = pick(self.activity, len(true), random), self.slots.draw(true, self.pooled, true, random)
         # Polya's urn gives the Dirichlet's impressions without drawing a share for every class.
         by_turn = label.reshape(n_tasks, depth)
         for turn in range(1, depth):
@@ -111,16 +111,12 @@ class UnevenCrowd:
 
     def endless_vote(self, n_tasks: int, random: np.random.Generator) -> tuple[Ints, Floats]:
         """The truth, and the share of the vote (task, slot) that each slot's leading label would get in the end."""
-        weight = self.pooled[truth := _pick(self.prevalence, n_tasks, random)] * self._weight
+        weight = self.pooled[truth := pick(self.prevalence, n_tasks, random)] * self._weight
         # In logarithms, since gamma draws of a small shape underflow to zero.
         shares = softmax(np.log(random.gamma(weight + 1)) - random.exponential(size=weight.shape) / weight)
         (staying, departing), alike = self._passage, self._alike[truth]
         leading = alike + (1 - alike) * random.beta(1, weight[:, -1:])
         return truth, shares * staying[truth] * leading + (shares[:, None] @ departing[truth])[:, 0] * alike
-
-
-def _pick(shares: Floats, how_many: int, random: np.random.Generator) -> Ints:
-    return draw(shares[None], np.zeros(how_many, dtype=np.int32), random)
 
 
 def rake(tables: Floats, activity: Floats, pooled: Floats) -> Floats:

@@ -23,7 +23,7 @@ from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.aggregation import fit_quietly
 from smallcrowd.quality.intervals import middle
 from smallcrowd.quality.plan.pilot import Pilot
-from smallcrowd.simulation.crowd import draw as pick
+from smallcrowd.simulation.crowd import draw as draw_from
 from smallcrowd.stopping.fitting.fit import Fitting
 from smallcrowd.stopping.forecast import Aim
 from smallcrowd.stopping.policy import Policy
@@ -164,11 +164,11 @@ class Forecaster:
     def _batches(self, n_draws: int, n_tasks: int, depth: int) -> Iterator[_Batch]:
         size = n_tasks * (100.0 * depth + 40.0 * len(self.pilot.support))
         require_bytes(size, "The simulation", "Ask for fewer tasks or labels.")
-        gold = self.pilot.problem.gold
+        gold, has_prior = self.pilot.problem.gold, self.pilot.problem.has_prior
         for draw in range(1, n_draws + 1):
             random = np.random.default_rng([self.seed, draw])
             truth, worker, label = self.pilot.crowd(draw, random).draw(n_tasks, depth, random)
-            like = gold.tasks[pick(gold.values.T + 1e-9, truth, random)] if self.pilot.problem.has_prior else 0 * truth
+            like = gold.tasks[draw_from(gold.values.T + 1e-9, truth, random)] if has_prior else 0 * truth
             yield _Batch(truth, self.pilot.worker_codes[worker], label.astype(np.int32), like)
 
     @cached_property

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from smallcrowd.data.arrays import normalise
 from smallcrowd.data.classes import Classes
@@ -21,14 +22,15 @@ def _full_name(name: str) -> str:
     return name if name.startswith("not ") else f"{name} bee" if name.endswith("carder") else f"{name} bumblebee"
 
 
-def taxonomy() -> dict[str, str | None]:
-    parents = {name: group for group, members in _FIGURES["groups"].items() for name in members}
-    return {_full_name(name): parents.get(name) for name in _CLASSES} | dict(_FIGURES["parents_of_groups"])
+def taxonomy() -> pl.DataFrame:
+    group_of = {name: group for group, members in _FIGURES["groups"].items() for name in members}
+    parents = {_full_name(name): group_of.get(name) for name in _CLASSES} | _FIGURES["parents_of_groups"]
+    return pl.DataFrame({"class": [*parents], "parent": [*parents.values()]})
 
 
 def naming_groups(crowd: Crowd, share: float) -> Crowd:
     """For a `share` of labels, workers name the smallest group of the class that they have in mind, if it has one."""
-    parents = {name: parent for name, parent in taxonomy().items() if parent}
+    parents = dict(taxonomy().drop_nulls().iter_rows())
     names = Classes.of(crowd.classes).under(Classes([], (), parents))
     group = names.find(Ids([parents.get(name, name) for name in crowd.classes.text]))
     each = np.eye(len(names))

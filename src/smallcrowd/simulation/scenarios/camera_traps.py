@@ -13,7 +13,7 @@ from smallcrowd.data.arrays import Bools, Floats, Ints, normalise
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.io.values import NOTHING_HERE
-from smallcrowd.simulation.crowd import Simulation, choose_workers, draw, numbered
+from smallcrowd.simulation.crowd import Simulation, choose_workers, numbered, pick
 from smallcrowd.simulation.scenarios.parts import centre
 
 TASKS, LABELS_PER_TASK, WORKERS, ACCURACY = 1000, 7, 300, 0.8
@@ -60,16 +60,13 @@ class SurveySimulation(Simulation):
 
     @cached_property
     def truth(self) -> Any:
-        table = self.coded
-        return pl.DataFrame(
-            {"task": table.tasks.take(self._true_task).text, "label": table.classes.take(self._truth).text}
-        )
+        tasks, classes = self.coded.tasks.take(self._true_task), self.coded.classes.take(self._truth)
+        return pl.DataFrame({"task": tasks.text, "label": classes.text})
 
     @cached_property
     def export(self) -> Any:
-        count, behaviour = (
-            pl.Series(names).gather(codes) for names, codes in zip((_COUNTS, BEHAVIOURS), self._replies.T, strict=True)
-        )
+        count = pl.Series(_COUNTS).gather(self._replies[:, 0])
+        behaviour = pl.Series(BEHAVIOURS).gather(self._replies[:, 1])
         choice = '{"choice":"%s","answers":{"HOWMANY":"%s","BEHAVIOUR":["%s"]},"filters":{}}'
         subject = '{"%s":{"retired":null,"image_name":"IMG_%s.JPG","site":"S%s"}}'
         species = pl.Series([json.dumps(name)[1:-1] for name in self.coded.classes.text]).gather(self.coded.label)
@@ -171,34 +168,29 @@ def camera_traps(
     (n_tasks, per_task, n_workers), n_species, traits = sizes, len(species), dict(lasting or {})
     prevalence = normalise(1 / np.arange(1.0, n_species + 1))
 
-    def any_species(number: int) -> Ints:
-        return draw(prevalence[None], np.zeros(number, int), random)
-
     def happens(odds: Any) -> Bools:
         return np.asarray(random.random(odds.shape) < odds / (1 + odds))
 
-    true = any_species(3 * n_tasks).reshape(-1, 3)
-    there = np.arange(3) < draw(SIZES[None], np.zeros(n_tasks, int), random)[:, None]
+    true = pick(prevalence, 3 * n_tasks, random).reshape(-1, 3)
+    there = np.arange(3) < pick(SIZES, n_tasks, random)[:, None]
     there[:, 1:] &= true[:, 1:] != true[:, :1]
     there[:, 2] &= true[:, 2] != true[:, 1]
     herd, doing = random.lognormal(0.6, 1.0, true.shape), random.integers(len(BEHAVIOURS), size=true.shape)
 
     task = np.repeat(np.arange(n_tasks), per_task)
-    worker = choose_workers(
-        traits.setdefault("activity", random.lognormal(0.0, 1.5, n_workers)), n_tasks, per_task, random
-    )
+    activity = traits.setdefault("activity", random.lognormal(0.0, 1.5, n_workers))
+    worker = choose_workers(activity, n_tasks, per_task, random)
     haste, hard = traits.setdefault("haste", random.lognormal(0.0, 0.8, n_workers)), random.lognormal(0.0, 0.8, n_tasks)
     careless, hidden = (haste[worker] * hard[task])[:, None], random.lognormal(0.0, 0.7, true.shape)
     seen = there[task] & ~happens(careless * MISSES / (1 - MISSES) * hidden[task])
     confusing = careless * traits.setdefault("confusing", random.lognormal(0.0, 0.5, n_species))[true[task]]
-    sample = confusing[:10_000, :1]
-    confusing *= centre(sample, np.full(len(sample), 1 / len(sample)), np.array([1 - accuracy]))
-    look_alike = _look_alike(true, n_species)[task]
-    wrong = np.where(random.random(seen.shape) < LOOK_ALIKE, look_alike, any_species(seen.size).reshape(-1, 3))
+    confusing *= centre(confusing[:10_000, 0], 1 - accuracy)
+    is_alike = random.random(seen.shape) < LOOK_ALIKE
+    wrong = np.where(is_alike, _look_alike(true, n_species)[task], pick(prevalence, seen.size, random).reshape(-1, 3))
 
     # A fourth place holds a false alarm or a spammer's click, and a fifth the empty answer.
     clicks = traits.setdefault("clicks", random.random(n_workers) < spam)[worker]
-    extra = np.where(clicks, random.integers(n_species, size=len(task)), any_species(len(task)))
+    extra = np.where(clicks, random.integers(n_species, size=len(task)), pick(prevalence, len(task), random))
     label = np.column_stack([np.where(happens(confusing), wrong, true[task]), extra, np.full(len(task), n_species)])
     given = np.column_stack([seen & ~clicks[:, None], clicks | happens(FALSE_ALARMS * careless[:, 0])])
     answer, place = np.nonzero(np.column_stack([given, ~given.any(axis=1)]))
@@ -207,9 +199,8 @@ def camera_traps(
 
     animal = task[answer], np.minimum(place, 2)
     count = (herd[animal] * random.lognormal(0.0, 0.2, len(answer))).astype(int).clip(max=len(_COUNTS) - 1)
-    behaviour = np.where(
-        random.random(len(answer)) < 0.8, doing[animal], random.integers(len(BEHAVIOURS), size=len(answer))
-    )
+    is_seen = random.random(len(answer)) < 0.8
+    behaviour = np.where(is_seen, doing[animal], random.integers(len(BEHAVIOURS), size=len(answer)))
     ids = numbered("u" if lasting else "t", n_tasks), numbered("w", n_workers), Ids([*species.text, NOTHING_HERE])
     labels = Labels(task[answer], worker[answer], label[answer, place], *ids)
     true_task, place = np.nonzero(np.column_stack([there, ~there.any(axis=1)]))

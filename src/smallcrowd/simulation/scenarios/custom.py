@@ -39,7 +39,7 @@ def _many(classes: Ids, n_workers: int, accuracy: float, misleading: float, rand
     activity, edge = random.permutation(1 / np.arange(1.0, n_workers + 1)), random.lognormal(0.0, 0.8, n_workers)
     odds = random.lognormal(0.0, 0.5, n_classes)
     sample = odds[random.choice(n_classes, 20_000, p=prevalence)] * random.choice(edge, 20_000, p=normalise(activity))
-    odds *= centre(sample[:, None], np.full(len(sample), 1 / len(sample)), np.array([accuracy]))
+    odds *= centre(sample, accuracy)
     given = (np.arange(n_classes)[:, None] + NEIGHBOURS) % n_classes
     share = LOOK_ALIKE * random.dirichlet(np.ones(len(NEIGHBOURS)), n_classes)
     start = np.arange(n_classes + 1) * len(NEIGHBOURS)

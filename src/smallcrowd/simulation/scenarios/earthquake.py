@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from smallcrowd.data.arrays import normalise
 from smallcrowd.data.ids import Ids
@@ -38,4 +39,4 @@ def earthquake(
         groups |= dict.fromkeys(part.workers.text, name)
     task, worker, label = np.concatenate(parts, axis=1)
     labels = replace(part, task=task, worker=worker, label=label, workers=Ids(list(groups)))
-    return Simulation(labels, tasks.truth, groups)
+    return Simulation(labels, tasks.truth, pl.DataFrame({"worker": [*groups], "group": [*groups.values()]}))

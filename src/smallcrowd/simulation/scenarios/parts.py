@@ -30,10 +30,10 @@ def varied_crowd(
     odds = np.diag(confusion) / (1 - np.diag(confusion))
     errors = normalise(confusion * (1 - np.eye(len(classes))))
     if accuracy is not None:
-        odds = odds * centre(odds[:, None], prevalence, np.array([accuracy]))
+        odds = odds * centre(odds, accuracy, prevalence)
     wanted = odds / (1 + odds)
     edge = np.exp(skill)
-    centred = centre(edge[:, None], normalise(activity), wanted)
+    centred = centre(edge, wanted, activity)
 
     def table(right: Floats) -> Floats:
         return np.asarray(right[..., None] * np.eye(len(classes)) + (1 - right[..., None]) * errors)
@@ -46,12 +46,12 @@ def varied_crowd(
     return Crowd(classes, workers, prevalence, activity, matrices=matrices, lure=lure)
 
 
-def centre(odds: Floats, weight: Floats, wanted: Floats) -> Floats:
-    """By bisection, the factors on `odds` (row, 1) at which the weighted mean probability is each of `wanted`."""
-    low, high = np.full(len(wanted), -40.0), np.full(len(wanted), 40.0)
+def centre(odds: Floats, wanted: Floats | float, weight: Floats | None = None) -> Floats:
+    """By bisection, the factors on all `odds` at which the weighted mean probability is each of `wanted`."""
+    low, high = np.full(np.size(wanted), -40.0), np.full(np.size(wanted), 40.0)
     for _ in range(40):
         middle = (low + high) / 2
-        short = (weight[:, None] / (1 + np.exp(-middle) / odds)).sum(axis=0) < wanted
+        short = np.average(1 / (1 + np.exp(-middle) / odds[:, None]), axis=0, weights=weight) < wanted
         low, high = np.where(short, middle, low), np.where(short, high, middle)
     return np.asarray(np.exp(low))
 
