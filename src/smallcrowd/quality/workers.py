@@ -4,11 +4,16 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from smallcrowd.data import checks
-from smallcrowd.data.arrays import Array, Bools, Floats
+from smallcrowd.data.arrays import Array, Bools, Floats, Ints
 from smallcrowd.data.classes import Classes
+from smallcrowd.data.codes import look_up, sums
 from smallcrowd.data.frames import to_frame
+from smallcrowd.data.votes import Sparse
+from smallcrowd.models.consensus import Consensus
+from smallcrowd.models.engine.layout import Layout
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_in_place
 from smallcrowd.models.fit import Fit
@@ -16,7 +21,6 @@ from smallcrowd.models.inputs import Inputs, Sides, lists_sides
 from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.findings import copying_teams
 from smallcrowd.quality.intervals import wilson
-from smallcrowd.quality.records import WorkerRecords
 from smallcrowd.quality.replacing import COLUMNS, alt_test, with_machines_as_workers
 
 SPAM_SKILL, SPAM_SKILL_AT_BEST = 0.3, 0.8
@@ -53,11 +57,9 @@ def worker_columns(fit: Fit, problem: Problem, margin: float) -> dict[str, Array
     checkable = problem.gold.checks(people.per_task)
     table, choices = with_machines_as_workers(people)
     problem, n_workers = replace(problem, labels=table, _shared={}) if choices else problem, len(table.workers)
-    records, is_person = WorkerRecords.of(problem, posterior, checkable), np.arange(n_workers) < len(people.workers)
-    right = np.bincount(records.worker, records.right, n_workers).astype(float)
-    checked = table.take(checkable[table.task]).per_worker
-    low, high = wilson(right, checked)
-    true, given = _commonest_mistakes(records, n_workers)
+    checked, is_person = table.take(checkable[table.task]).per_worker, np.arange(n_workers) < len(people.workers)
+    right, chance, wrong = _records(problem, posterior, checkable, checked)
+    (low, high), (true, given) = wilson(right, checked), _commonest_mistakes(wrong, problem.layout)
     names = np.append(table.classes.values.astype(object), np.array([None]))
     columns = {
         "worker": table.workers.values,
@@ -68,7 +70,7 @@ def worker_columns(fit: Fit, problem: Problem, margin: float) -> dict[str, Array
         "high": high,
         "mistakes": names[true],
         "mistaken_for": names[given],
-        "spam": _spam(records, right, checked, is_person),
+        "spam": _spam(right, chance, checked, is_person),
     }
     if len(problem.gold.tasks):
         marked = table.take(problem.gold.row[table.task] >= 0)
@@ -104,24 +106,44 @@ def _ratio(part: Array, whole: Array) -> Floats:
     return np.asarray(np.minimum(part / np.where(whole > 0, whole, np.nan), 1))
 
 
-def _commonest_mistakes(records: WorkerRecords, n_workers: int) -> tuple[Array, Array]:
+def _records(problem: Problem, consensus: Consensus, tasks: Bools, checked: Ints) -> tuple[Floats, Floats, Sparse]:
+    """Expected numbers on these `tasks`: each worker's right labels, the share that guessing at their own label rates
+    would get right, and the wrong labels (cell, true class)."""
+    layout, (task, slot) = problem.layout, np.nonzero((consensus.shares > 1e-8) & tasks[:, None])
+    worker, label, size = layout.cell_worker, layout.cell_label, layout.n_classes + 1
+    # The last class is whatever a list left out.
+    entries = consensus.shares[task, slot], (task, consensus.slots[task, slot] % size)
+    by_task = csr_array(entries, shape=(layout.n_tasks, size))
+    times = np.ones(len(layout.cell), dtype=np.float32) if layout.weight is None else layout.weight
+    expected, seen = (
+        csr_array((times, owner, layout.task_start), shape=(layout.n_tasks, n_owners)).T.tocsr() @ by_task
+        for owner, n_owners in ((layout.cell, len(worker)), (look_up(worker, layout.cell), layout.n_workers))
+    )
+    start, member = Classes.of(problem.labels.classes).members  # A group is right if it holds the class.
+    holds = csr_array((np.ones(len(member)), member, start), shape=(layout.n_classes, size))
+    right, seen, total = expected.multiply(holds[label]), seen @ holds.T, np.maximum(checked, 1)
+    # The crowd's mix of classes steadies the worker's own, in which one right label would be a certainty.
+    mix = seen[worker, label] + MIX_POOLING * seen.sum(axis=0)[label] / max(checked.sum(), 1)
+    chance = sums(worker, expected.sum(axis=1) * mix, layout.n_workers) / (total * (total + MIX_POOLING))
+    return sums(worker, right.sum(axis=1), layout.n_workers), chance, csr_array(expected - right)[:, :-1]
+
+
+def _commonest_mistakes(wrong: Sparse, layout: Layout) -> tuple[Array, Array]:
     """Each worker's true class and given label, or -1 where no mistake is more likely than not to have happened."""
-    rows = np.lexsort((-records.mistake_times, records.worker))
-    rows = rows[np.unique(records.worker[rows], return_index=True)[1]]
-    rows = rows[records.mistake_times[rows] > 0.5]
-    true, given = np.full(n_workers, -1), np.full(n_workers, -1)
-    true[records.worker[rows]], given[records.worker[rows]] = records.mistake[rows], records.label[rows]
+    wrong.sort_indices()
+    worker, times = layout.cell_worker, wrong.max(axis=1).toarray().ravel()
+    rows = np.lexsort((-times, worker))
+    rows = rows[np.unique(worker[rows], return_index=True)[1]]
+    rows = rows[times[rows] > 0.5]
+    true, given = np.full((2, layout.n_workers), -1)
+    true[worker[rows]], given[worker[rows]] = wrong.argmax(axis=1)[rows], layout.cell_label[rows]
     return true, given
 
 
-def _spam(records: WorkerRecords, right: Floats, checked: Array, is_person: Bools) -> Bools:
+def _spam(right: Floats, chance: Floats, checked: Array, is_person: Bools) -> Bools:
     """Skill is Cohen's kappa against the consensus, so that always giving the commonest class earns nothing."""
-    total = np.maximum(checked, 1)
-    # The crowd's mix of classes steadies the worker's own, in which one right label would be a certainty.
-    lucky = records.times * (records.seen + MIX_POOLING * records.seen_by_all / max(checked.sum(), 1))
-    chance = np.bincount(records.worker, lucky, len(checked)) / (total * (total + MIX_POOLING))
     room = np.maximum(1 - chance, 1e-9)
-    skill = (right / total - chance) / room
+    skill = (right / np.maximum(checked, 1) - chance) / room
     generous = (wilson(right, checked, 0.9)[1] - chance) / room
     crowd = float(np.sum(checked * is_person * np.maximum(skill, 0)) / max(checked[is_person].sum(), 1))
     is_poor = (skill < SPAM_SKILL * crowd) & (generous < SPAM_SKILL_AT_BEST * crowd)
