@@ -1,6 +1,7 @@
 """When an iterative fit stops: the cap, the tolerance, the progress shown, and the warning."""
 
 import inspect
+import traceback
 import warnings
 from collections.abc import Callable
 from typing import NamedTuple
@@ -42,13 +43,8 @@ class Iterations:
                 f"The model {self.title} stopped at its cap of {self.max_iter} iterations before it settled. "
                 "Raise --max-iter (max_iter) or --tol (tol)."
             )
-            warnings.warn(message, ConvergenceWarning, stacklevel=_level_of_caller())
+            # The warning points at the first code outside the package.
+            modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe()))
+            level = next((at for at, name in enumerate(modules, 1) if not name.startswith("smallcrowd.")), 1)
+            warnings.warn(message, ConvergenceWarning, stacklevel=level)
         return Convergence(number, converged)
-
-
-def _level_of_caller() -> int:
-    """The stack level of the first code outside the package, as the function that calls this one counts."""
-    level, frame = 0, inspect.currentframe()
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("smallcrowd."):
-        level, frame = level + 1, frame.f_back
-    return level

@@ -23,6 +23,12 @@ class Entries:
     n_rows: int
     n_classes: int
 
+    @classmethod
+    def of(cls, row: Ints, label: Ints, share: Floats, n_rows: int, n_classes: int) -> "Entries":
+        """Shares of one row and class are added up."""
+        key, place = np.unique(row.astype(np.int64) * n_classes + label, return_inverse=True)
+        return cls(key, sums(place, share, len(key)), n_rows, n_classes)
+
     @cached_property
     def table(self) -> Floats:
         table = np.zeros(self.n_rows * self.n_classes)
@@ -65,9 +71,7 @@ class Known:
         task = labels.tasks.find(source.tasks)
         row[task[task >= 0]] = np.flatnonzero(task >= 0)
         label = labels.classes.find(source.classes, loosely=True)[source.label] % n_classes
-        key, place = np.unique(source.task.astype(np.int64) * n_classes + label, return_inverse=True)
-        share = np.bincount(place, source.share).astype(float)
-        return cls(row, Entries(key, share, len(source.tasks), n_classes), source)
+        return cls(row, Entries.of(source.task, label, source.share, len(source.tasks), n_classes), source)
 
     @cached_property
     def shares(self) -> Floats:
@@ -144,10 +148,7 @@ class Known:
     def recoded(self, code: Ints, n_classes: int) -> "Known":
         """With each class under another `code`, which several may share."""
         row, label = np.divmod(self.entries.key, self.entries.n_classes)
-        key, place = np.unique(row * n_classes + code[label], return_inverse=True)
-        return replace(
-            self, held=Entries(key, sums(place, self.entries.share, len(key)), self.entries.n_rows, n_classes)
-        )
+        return replace(self, held=Entries.of(row, code[label], self.entries.share, self.entries.n_rows, n_classes))
 
     def only(self, kept: Bools) -> "Known":
         return replace(self, row=np.where(kept, self.row, -1).astype(np.int32))

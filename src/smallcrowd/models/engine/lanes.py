@@ -9,6 +9,7 @@ numba's cache does not notice edits here: run `make clean` after one.
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -24,19 +25,10 @@ class _Lanes(types.Type):  # type: ignore[misc]
     pass
 
 
-class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
-
-
 _LANES = _Lanes("Lanes")
-register_model(_Lanes)(_LanesModel)
-
-
-def _operation(definition: Callable[..., Any]) -> Callable[..., Any]:
-    """Callers pass all but the first argument of `definition`, and get a value rather than its type."""
-    operation: Callable[..., Any] = intrinsic(definition)
-    return operation
+register_model(_Lanes)(partial(models.PrimitiveModel, be_type=_VECTOR))
+_operation: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
+"""Callers pass all but the first argument of the definition, and get a value rather than its type."""
 
 
 def _repeat(builder: Any, value: Any) -> Any:
@@ -132,41 +124,29 @@ def total(_typing: Any, lanes: Any) -> Any:
     return types.float64(lanes), emit
 
 
-def _both(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
-    return [_widen(context, builder, *pair) for pair in zip(signature.args, arguments, strict=True)]
-
-
-def _lane_by_lane(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
-    def definition(_typing: Any, left: Any, right: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return combine(builder, *_both(context, builder, signature, arguments))
-
-        return _LANES(left, right), emit
-
-    return _operation(definition)
-
-
-larger = _lane_by_lane(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
-"""The larger of two. A NaN on the left gives the right."""
-zero_below = _lane_by_lane(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, _VECTOR(None)))
-"""The left where it exceeds the right, else zero."""
-
-
-def _define(symbol: Callable[..., Any], instruction: str) -> None:
-    """Arithmetic between lanes, or lanes and a number."""
-
-    def result(_context: Any) -> Any:
-        return lambda left, right: _LANES if _LANES in (left, right) else None
+def _define(symbol: Callable[[Any, Any], Any], instruction: Callable[[Any, Any, Any], Any]) -> None:
+    """An operation lane by lane, between lanes, or lanes and a number."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return getattr(builder, instruction)(*_both(context, builder, signature, arguments))
+        both = zip(signature.args, arguments, strict=True)
+        return instruction(builder, *(_widen(context, builder, *each) for each in both))
 
-    type_callable(symbol)(result)
+    type_callable(symbol)(lambda _context: lambda left, right: _LANES if _LANES in (left, right) else None)
     for sides in ((_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes)):
         lower_builtin(symbol, *sides)(emit)
 
 
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
-_define(operator.truediv, "fdiv")
+def larger(left: Any, right: Any) -> Any:
+    """The larger of two. A NaN on the left gives the right."""
+
+
+def zero_below(left: Any, right: Any) -> Any:
+    """The left where it exceeds the right, else zero."""
+
+
+_define(larger, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+_define(zero_below, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, _VECTOR(None)))
+_define(operator.add, ir.IRBuilder.fadd)
+_define(operator.sub, ir.IRBuilder.fsub)
+_define(operator.mul, ir.IRBuilder.fmul)
+_define(operator.truediv, ir.IRBuilder.fdiv)

@@ -77,11 +77,10 @@ class Passes:
         if self._rows:
             first, counts = counts, np.zeros((self._shape[0], counts.shape[1]))
             counts[self._rows[0]] = first
-        for place, (more_counts, more_tasks, more_features, more_surprise) in enumerate(parts, 1):
-            assert self._rows
-            counts[self._rows[place]] += more_counts
-            tasks, surprise = tasks + more_tasks, surprise + more_surprise
-            features = {name: (ids, sums + more_features[name][1]) for name, (ids, sums) in features.items()}
+            for rows, (own, own_tasks, own_features, own_surprise) in zip(self._rows[1:], parts, strict=True):
+                counts[rows] += own
+                tasks, surprise = tasks + own_tasks, surprise + own_surprise
+                features = {name: (ids, sums + own_features[name][1]) for name, (ids, sums) in features.items()}
         by_kind = np.asarray(counts, dtype=np.float32).reshape(self._shape)
         return Statistics(replace(self.rows, by_kind=by_kind), tasks, features, surprise)
 
