@@ -136,6 +136,9 @@ benchmark: install .venv-encoders/installed
 	$(if $(MACHINE_DATA),$(PEER) benchmarks/next_tasks.py "$(MACHINE_DATA)/labelme")
 	$(if $(PHOTOS),mkdir -p out && .venv-encoders/bin/smallcrowd embed "$(PHOTOS)/photos" -o out/photos.parquet)
 	$(if $(PHOTOS),$(PEER) benchmarks/next_tasks.py "$(PHOTOS)" --embeddings out/photos.parquet)
+	$(if $(PHOTOS),.venv-encoders/bin/python benchmarks/collecting.py photos "$(PHOTOS)")
+	$(BIN)/python benchmarks/collecting.py speed
+	$(BIN)/python benchmarks/collecting.py promise
 	.venv-encoders/bin/python benchmarks/embedding.py
 	for name in $(ON_DATA); do $(BIN)/python benchmarks/$$name.py "$(DATA)" || exit; done
 	for name in $(SIMULATED); do $(BIN)/python benchmarks/$$name.py || exit; done

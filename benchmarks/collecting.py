@@ -2,10 +2,10 @@
 
     python benchmarks/collecting.py photos DIR [--runs 3] [--encoder none]
     python benchmarks/collecting.py speed [--sizes 1000 100000]
-    python benchmarks/collecting.py promise [--runs 40]
+    python benchmarks/collecting.py promise [--runs 100]
 
-`photos` plays DIR/labels.csv through the API of the command itself, with DIR/truth.csv as the expert. `speed` starts the
-command on folders of one small picture, linked many times. `promise` plays simulated collections in this process.
+`photos` plays DIR/labels.csv through the API of the command itself, with DIR/truth.csv as the expert. `speed` starts
+the command on folders of one small picture, linked many times. `promise` plays simulated collections in this process.
 """
 
 import argparse
@@ -27,6 +27,13 @@ from common import print_table
 from PIL import Image
 
 COMMAND = [sys.executable, "-m", "smallcrowd"]
+KINDS = {
+    "No task misleads": {},
+    "5% of tasks fool everyone": {"misleading": 0.05},
+    "85% are of one class": {"misleading": 0.01, "shares": (0.85, 0.1, 0.05)},
+    "200 harder tasks added later": {"misleading": 0.02},
+    "Verdicts corrected later": {"misleading": 0.05},
+}
 
 
 @contextmanager
@@ -108,10 +115,39 @@ def time_folder(n_photos):
 
 
 def play_simulated(kind, seed):
-    """The lowest accuracy at any moment when it was certified, and the labels and verdicts that it took."""
-    from simulated_collections import play
+    """Whether the last certificate is false, and the labels and verdicts for each task."""
+    from django.db import transaction
+    from support.collections import Label, Simulated, give_verdict
 
-    return play(kind, seed)
+    with transaction.atomic():
+        people = Simulated(400, seed, accuracy=0.85, n_workers=10, **KINDS[kind])
+        people.label()
+        if kind == "Verdicts corrected later":
+            # At first the expert is fooled just as the crowd is.
+            truth, people.truth = people.truth, people.seems
+            people.judge()
+            people.truth = truth
+            for task in [task for task in people.asked if truth[task] != people.seems[task]]:
+                give_verdict(people.project, task, truth[task], by="expert")
+        people.finish()
+        if kind == "200 harder tasks added later":
+            people.add_tasks(200, misleading=0.1)
+            people.finish()
+        assert len(people.asked) == len(set(people.asked)), "A verdict was asked for twice."
+        found = people.right() < 0.95, Label.objects.count() / len(people.truth), len(people.asked) / len(people.truth)
+        transaction.set_rollback(True)
+    return found
+
+
+def promises(runs):
+    from smallcrowd.web.running.create import create_site
+
+    sys.path.append(str(Path(__file__).parents[1] / "tests"))
+    with tempfile.TemporaryDirectory() as folder:
+        create_site(Path(folder))
+        for kind in KINDS:
+            false, labels, checks = np.mean([play_simulated(kind, seed) for seed in range(runs)], axis=0)
+            yield [kind, f"{round(false * runs)} of {runs}", f"{labels:.1f}", f"{checks:.0%}"]
 
 
 def main():
@@ -133,6 +169,8 @@ def main():
             for size, own in zip(given.sizes, timed, strict=True)
         ]
         print_table(["Photos", "Seconds to the first", "Next, median ms", "95th percentile", "Median's ratio"], rows)
+    else:
+        print_table(["Collection", "False", "Labels a task", "Checked"], list(promises(given.runs or 100)))
 
 
 if __name__ == "__main__":

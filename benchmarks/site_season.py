@@ -53,7 +53,7 @@ def season_of_photos(truth, options, random):
     if options.embeddings:
         rows = {row[0]: row[1:] for row in pl.read_parquet(options.embeddings).iter_rows()}
         encoder = Encoder("file", lambda pictures: np.array([sent[hash(each.tobytes())] for each in pictures]))
-        jobs.load_encoder = lambda *_: encoder
+        jobs.cached_encoder = lambda *_: encoder
 
     class Photos(Season):
         def picture(self, place):

@@ -24,7 +24,9 @@ def draw(name):
     for petal in range(n_petals):
         angle = math.tau * (petal + turn) / n_petals
         for out in (0.4, 0.6, 0.8, 1):
-            pen.circle((x + out * size * math.cos(angle), y + out * size * math.sin(angle)), size * 2 / n_petals, colour)
+            pen.circle(
+                (x + out * size * math.cos(angle), y + out * size * math.sin(angle)), size * 2 / n_petals, colour
+            )
     pen.circle((x, y), size / 3.5, "#f2c200" if name == "daisy" else "#22223a")
     return picture.filter(ImageFilter.GaussianBlur(chance.choice([1, 1, 2, 6])))
 

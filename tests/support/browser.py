@@ -28,7 +28,9 @@ class Visit:
         page = context.new_page()
         page.on("pageerror", lambda error: self.faults.append(str(error)))
         page.on("console", lambda line: "Content Security" in line.text and self.faults.append(line.text))
-        page.on("request", lambda sent: sent.url.startswith((self.url, "data:", "blob:")) or self.faults.append(sent.url))
+        page.on(
+            "request", lambda sent: sent.url.startswith((self.url, "data:", "blob:")) or self.faults.append(sent.url)
+        )
         page.on("response", lambda got: got.status in (404, 500) and self.faults.append(f"{got.status} {got.url}"))
         return page
 

@@ -64,7 +64,9 @@ class Person:
 
 def start(site, source, *options, port=0):
     """The command itself, on a `Site`. Returns the helpers' link and the organiser's."""
-    site.start("collect", source, "--site", site.folder, "--slug", "pets", "--encoder", "none", "--port", port, *options)
+    site.start(
+        "collect", source, "--site", site.folder, "--slug", "pets", "--encoder", "none", "--port", port, *options
+    )
     site.ready()
     return re.findall(r"(?:Helpers|Organiser): +(\S+)", site.log.read_text())
 

@@ -141,7 +141,8 @@ def test_search_undo_and_a_dropped_connection(begin, texts):
     visit = begin(texts, "--classes", ",".join(f"topic {number}" for number in range(300)))
     helper = visit.join("Helper")
     visit.check(helper, touch=True)
-    assert (first := helper.locator("[data-text]").inner_text()).startswith("<b>Post")
+    first = helper.locator("[data-text]").inner_text()
+    assert first.startswith("<b>Post")
 
     def find(typed):
         settled(helper).get_by_role("searchbox").fill(typed)

@@ -50,7 +50,8 @@ def test_a_kill_and_a_restore_lose_nothing(new_site, photos, tmp_path):
     site.kill()
 
     (photos / "later.jpg").write_bytes(photo(99).read())
-    assert start(site, photos, "--classes", "cat,dog", port=(port := urlsplit(site.url).port)) == links
+    port = urlsplit(site.url).port
+    assert start(site, photos, port=port) == links
     assert "13 photos, 1 of them new" in site.log.read_text()
     assert helper.answer()
     organiser = Browser(links[1])

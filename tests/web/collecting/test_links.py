@@ -82,7 +82,9 @@ def test_two_experts_are_not_asked_about_one_task():
     (people := Simulated(60)).label()
     second = Person(people.collection, "Second")
     set_role(people.collection, "Second", "expert")
-    held = [{task["item"] for task in each.send(page="check/")["tasks"]} for each in (Person(people.collection), second)]
+    held = [
+        {task["item"] for task in each.send(page="check/")["tasks"]} for each in (Person(people.collection), second)
+    ]
     assert all(held)
     assert not held[0] & held[1]
 

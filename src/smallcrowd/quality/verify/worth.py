@@ -43,7 +43,8 @@ def label_strength(fit: Fit, labels: Labels) -> Floats:
     tasks, classes = np.arange(len(labels.tasks)), before.classes
     newcomer = np.full(len(tasks), len(labels.workers))
     given = (labels.task, tasks), (labels.worker, newcomer), (classes.find(labels.classes)[labels.label], before.label)
-    more = Labels(*map(np.concatenate, given), labels.tasks, labels.workers.union(Ids([""])), classes, declared=True)
+    task, worker, label = map(np.concatenate, given)
+    more = Labels(task, worker, label, labels.tasks, labels.workers.union(Ids([""])), classes, declared=True)
     after = fit.predict(Problem.plain(more), plain=True)
     old, new = (logit(each.probability.clip(1e-6, 1 - 1e-6)) for each in (before, after))
     return np.asarray(np.exp(np.maximum(new - old, 0)))
@@ -61,7 +62,8 @@ def checks_saved(shares: Floats, n_classes: int, strength: Floats, price: float,
         """`top` (class, task) and `rest` are joint chances: of the class, and of the labels foreseen so far."""
         chance = top.sum(axis=0) + rest
         stopping = np.minimum(chance, price * (chance - top.max(axis=0)))
-        return np.minimum(stopping, label_cost * chance + after_label(top, rest, ahead)) if ahead else stopping
+        asking = label_cost * chance + after_label(top, rest, ahead) if ahead else np.inf
+        return np.asarray(np.minimum(stopping, asking))
 
     def after_label(top: Floats, rest: Floats, ahead: int) -> Floats:
         outcomes = [(top * np.where(named[:, None], accuracy, wrong), rest * wrong) for named in np.eye(len(top))]

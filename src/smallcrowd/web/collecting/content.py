@@ -97,8 +97,7 @@ def prepare(collection: Collection, item: Item) -> bool:
 
 def unembedded(collection: Collection) -> QuerySet[Item]:
     """None where no embeddings are to come."""
-    coming = collection.wants_embeddings and not collection.project.encoder_fault
-    return _usable(collection).filter(task__embedding=None) if coming else Item.objects.none()
+    return _usable(collection).filter(task__embedding=None) if collection.has_encoder else Item.objects.none()
 
 
 def _usable(collection: Collection) -> QuerySet[Item]:

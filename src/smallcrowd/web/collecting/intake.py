@@ -1,7 +1,7 @@
 """Making a collection, and bringing it up to date with the user's files on each later run."""
 
 import random
-import uuid
+import secrets
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,13 +19,13 @@ from smallcrowd.data.labels import Labels, one_per_row
 from smallcrowd.data.sets import members_of_set, set_name
 from smallcrowd.io.side.task_ids import match_files, no_match
 from smallcrowd.web.api.models import Source
-from smallcrowd.web.base.database import insert, pieces, stamp, uuid_value, writing
+from smallcrowd.web.base.database import insert, pieces, stamp, writing
 from smallcrowd.web.base.storage import read_file
 from smallcrowd.web.collecting import actions, checking
 from smallcrowd.web.collecting.content import GONE, copies_of, request_content
 from smallcrowd.web.collecting.members import add_member
 from smallcrowd.web.collecting.models import Collection, Item, Role, copy_names
-from smallcrowd.web.collecting.planning import HEAD_START, open_tasks
+from smallcrowd.web.collecting.planning import HEAD_START, MOST_UNPLANNED, open_tasks
 from smallcrowd.web.collecting.sources import Listing, first_classes
 from smallcrowd.web.consensus.labels import add_labels
 from smallcrowd.web.consensus.machine import note_fault, use_encoder
@@ -37,8 +37,6 @@ from smallcrowd.web.consensus.store import changing, check_key, request_refit, r
 TARGET = 0.95
 EXPERT_COST = 10
 """The labels that one check is worth. It is made on the same screen as a label, but experts are scarcer."""
-FIRST_OPENED = 2000
-"""The most tasks that are open before the first plan."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,7 @@ def take_in(slug: str, listing: Listing, wishes: Wishes) -> tuple[Collection, in
         _apply(collection, wishes)
         with changing(collection.project) as change:
             collection.project = project = change.project
-            n_new = _add_items(collection, listing, change.now)
+            n_new = _add_items(collection, listing, stamp(change.now))
             collection.folder, collection.hurried = str(listing.folder), collection.hurried and not n_new
             collection.save(update_fields=["folder", "hurried", "encoder"])
             project.epoch += 1
@@ -72,7 +70,7 @@ def take_in(slug: str, listing: Listing, wishes: Wishes) -> tuple[Collection, in
             _add_labels(collection, wishes.labels, Ids(list(listing.items)))
         if not checking.frozen_answers(project) and not project.tasks.filter(wants_labels=True).exists():
             unlabelled = project.tasks.filter(n_labels=0, label=None).order_by("pk").values_list("pk", flat=True)
-            open_tasks(project, list(unlabelled[: min(int(HEAD_START * len(listing.items)) + 1, FIRST_OPENED)]))
+            open_tasks(project, list(unlabelled[: min(int(HEAD_START * len(listing.items)) + 1, MOST_UNPLANNED)]))
         request_refit(project)
         request_content(project.pk)
     return Collection.objects.select_related("project").get(pk=project.pk), n_new
@@ -94,9 +92,7 @@ def _create(slug: str, listing: Listing, wishes: Wishes) -> Collection:
     classes = wishes.classes
     shape: dict[str, Any] = {"scale": list(classes.scale), "multiple": classes.multiple}
     shape |= {"target_accuracy": TARGET, "audit_share": 0, "policy": {"expert_cost": EXPERT_COST}}
-    project = create_project(slug, classes=first_classes(classes), by=actions.BY, **shape)
-    project.collects = True
-    project.save()
+    project = create_project(slug, classes=first_classes(classes), by=actions.BY, collects=True, **shape)
     Source.objects.create(project=project)
     collection = Collection.objects.create(project=project, kind=listing.kind, outlook={"labels": len(listing.items)})
     add_member(collection, actions.BY, Role.ORGANISER)
@@ -136,9 +132,9 @@ def _add_items(collection: Collection, listing: Listing, now: object) -> int:
     random.shuffle(new)  # Tasks are given out in the order of their rows, and a folder's order could hint at classes.
     last = Task.objects.aggregate(last=Max("pk"))["last"] or 0
     columns = "project_id", "key", "owner", "audit", "past", "rule_version", "created_at"
-    insert(Task, columns, ((project.pk, key, "", False, False, 1, stamp(now)) for key in new))
+    insert(Task, columns, ((project.pk, key, "", False, False, 1, now) for key in new))
     made = project.tasks.filter(pk__gt=last).values_list("pk", "key")
-    rows = sorted((uuid_value(uuid.uuid4()), project.pk, task, *listing.items[key]) for task, key in made)
+    rows = sorted((secrets.token_hex(16), project.pk, task, *listing.items[key]) for task, key in made)
     insert(Item, ("id", "collection_id", "task_id", "content", "size"), rows)
     return len(new)
 

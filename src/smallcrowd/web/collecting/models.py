@@ -44,6 +44,10 @@ class Collection(models.Model):
     def wants_embeddings(self) -> bool:
         return self.kind != "sound" and self.encoder != NO_ENCODER
 
+    @property
+    def has_encoder(self) -> bool:
+        return self.wants_embeddings and not self.project.encoder_fault
+
 
 class Item(models.Model):
     """The content of a task, or else an example picture. Its id is in addresses, where a name could hint at a class."""

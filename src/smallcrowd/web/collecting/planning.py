@@ -37,6 +37,8 @@ AT_WORK = timedelta(hours=1)
 """Whoever has joined or labelled this recently is taken to be there still."""
 HEAD_START = 0.25
 """The share of the tasks that may be labelled before the machine has seen them, so that nobody waits for it."""
+MOST_UNPLANNED = 2000
+"""The most tasks that are open merely because nothing is known of them."""
 MOST_SKIPS = 2
 """A task is left to the experts once so many more helpers could not tell than could."""
 GUESSED_ACCURACY = 0.8
@@ -119,7 +121,10 @@ def _plan(collection: Collection, learned: Learned) -> Plan:
     spent = wanted & (n_asked >= len(at_work)) & (n_asked > 0)
     best = _best(learned, wanted & ~waiting & ~spent, worth, batch)
     head_start = np.flatnonzero(askable & unseen & (per_task == 0))[: max(int(HEAD_START * len(ids)) - n_labels, 0)]
-    opened = np.concatenate([np.flatnonzero(waiting | spent)[: 10 * batch], best, head_start])
+    # Without a machine each task needs a first label, so nobody has to wait for a plan to say so.
+    firsts = np.flatnonzero(wanted & ~learned.known & (not collection.has_encoder))
+    unplanned = np.append(head_start, firsts)[:MOST_UNPLANNED]
+    opened = np.unique(np.concatenate([np.flatnonzero(waiting | spent)[: 10 * batch], best, unplanned]))
 
     goes_on = unseen.any() or (wanted & ((n_asked < len(at_work)) | (~learned.known & (n_skips == 0)))).any()
     held_back = bool(unseen.any() or len(opened) < wanted.sum())

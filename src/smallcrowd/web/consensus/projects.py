@@ -22,7 +22,13 @@ from smallcrowd.web.consensus.store import changing, check_key, request_refit, s
 
 
 def create_project(
-    slug: str, *, classes: Sequence[str] = (), rule: Rule | None = None, by: str = "", **settings: Any
+    slug: str,
+    *,
+    classes: Sequence[str] = (),
+    rule: Rule | None = None,
+    by: str = "",
+    collects: bool = False,
+    **settings: Any,
 ) -> Project:
     """From a class list, to start cold, or from a rule, which brings its classes, policy and target.
 
@@ -39,17 +45,20 @@ def create_project(
         settings = {"policy": rule.policy, **order, **Settings.promised_by(rule), **settings}
     check_classes(classes)
     chosen = Settings(**settings).checked(classes)
-    first = rule or blank_rule(classes, chosen.policy)
+    first = None if collects else rule or blank_rule(classes, chosen.policy)
     try:
         with writing():
             project = Project.objects.create(
                 slug=slug,
                 classes=list(classes),
                 salt=secrets.token_hex(16),
-                outlook=forecast_of(first),
+                outlook=forecast_of(first) if first else {},
+                collects=collects,
+                rule_version=int(collects),
                 **asdict(chosen),
             )
-            install(project, first, RuleVersion.Origin.GIVEN if rule else RuleVersion.Origin.BLANK)
+            if first:
+                install(project, first, RuleVersion.Origin.GIVEN if rule else RuleVersion.Origin.BLANK)
             record_event(project, by, "project created")
     except IntegrityError:
         raise Conflict(f"There is already a project called {slug}.") from None

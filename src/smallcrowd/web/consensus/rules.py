@@ -30,6 +30,8 @@ _loaded: dict[int, tuple[str, Rules]] = {}
 
 
 def rules_of(project: Project) -> Rules:
+    if not project.rule_digest:  # A collection begins without a rule, whose kernels would hold up its first start.
+        return _blank_rules(tuple(project.plain_classes))
     digest, rules = _loaded.get(project.pk, ("", None))
     if rules is None or digest != project.rule_digest:
         stored = project.rules.get(version=project.rule_version)
@@ -37,6 +39,11 @@ def rules_of(project: Project) -> Rules:
         rules = Rules(main, load_rule(bytes(stored.fallback)) if stored.fallback else main)
         _loaded[project.pk] = project.rule_digest, rules
     return rules
+
+
+@lru_cache(maxsize=8)
+def _blank_rules(classes: tuple[str, ...]) -> Rules:
+    return Rules(rule := Rule.blank(classes), rule)
 
 
 def rule_of(project: Project) -> Rule:

@@ -121,12 +121,13 @@ def counted(labels: Iterable[tuple[str, str, bool]]) -> list[tuple[str, str]]:
     return [(worker, label) for worker, label, counts in labels if counts]
 
 
-def decide_states(project: Project, rules: Rules, states: Sequence[State], labels: Given | None = None) -> None:
+def decide_states(project: Project, rules: Rules | None, states: Sequence[State], labels: Given | None = None) -> None:
+    """A collection has no `rules`. Its task is closed by a new label, until a plan opens it again."""
     labels = load_labels(project, [state.id for state in states]) if labels is None else labels
     given = [(state, counted(labels[state.id])) for state in states]
-    if not project.collects:
+    if rules:
         decide_all(rules, project.rule_version, given, voting_embeddings(rules, states))
-    for state, own in given if project.collects else ():
+    for state, own in () if rules else given:
         state.wants_labels, state.n_labels = state.wants_labels and len(own) <= state.n_labels, len(own)
 
 
@@ -214,7 +215,8 @@ class Change:
         return int.from_bytes(lot) < share * 2**48
 
     def decide(self, states: Iterable[State], labels: Given | None = None) -> None:
-        decide_states(self.project, rules_of(self.project), states := list(states), labels)
+        rules = None if self.project.collects else rules_of(self.project)
+        decide_states(self.project, rules, states := list(states), labels)
         self.save(states)
 
     def save(self, states: Iterable[State]) -> None:
