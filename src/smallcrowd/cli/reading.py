@@ -68,6 +68,8 @@ class Reading:
         options = with_groups_declared(self.options(), tree)
         labels = read_with_taxonomy(paths, taxonomy, {"keep": keep, **options})
         self.tell(paths, labels.describe(), labels.summary)
+        if labels.multiple and options.get("multiple") is None:
+            say("Note: Some answers name several classes, so a task is right only if its whole set is.")
         return labels
 
     def read_any(self, paths: Sequence[Path] | None, **how: Any) -> "Labels":

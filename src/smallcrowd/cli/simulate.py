@@ -66,5 +66,5 @@ def simulate(
     written = write_simulation(simulation, output, f"smallcrowd {smallcrowd.__version__}, {scenario}: {chosen}.")
     say(f"Simulated {simulation.coded.describe()}. Wrote {', '.join(written)} to {output}.")
     order = classes if ordinal and isinstance(settings["classes"], list) else None
-    tree, multiple = output / "taxonomy.csv" if coarse else None, scenario == "camera-traps"
-    next_aggregate(output / "labels.csv", multiple=multiple, ordinal=ordinal, classes=order, taxonomy=tree)
+    tree = output / "taxonomy.csv" if coarse else None
+    next_aggregate(output / "labels.csv", ordinal=ordinal, classes=order, taxonomy=tree)

@@ -64,7 +64,7 @@ class DaskPartitions(Partitions):
         return prepared
 
     def consensus(self, function: Callable[..., Consensus], *arguments: Any) -> Consensus:
-        names = ("shares", "listed") if self._shares else ("label", "probability", "tied")
+        names = ("shares", "listed", "sighted") if self._shares else ("label", "probability", "tied")
         labels, joined, shared = self.whole.labels, dict[str, Array](), dict[str, Array]()
         for place, (fields, shared) in zip(self._places, self.map(_fields, names, function, *arguments), strict=True):  # noqa: B007
             for name, values in fields.items():
@@ -72,7 +72,8 @@ class DaskPartitions(Partitions):
                     joined[name] = np.empty((len(labels.tasks), *values.shape[1:]), values.dtype)
                 joined[name][place] = values
         if self._shares:
-            return replace(Consensus.of(labels, **joined, **shared), n_labels=self.per_task)
+            sighted = joined.pop("sighted", None)
+            return replace(Consensus.of(labels, **joined, **shared), n_labels=self.per_task, sighted=sighted)
         leading, none = (joined["label"], joined["probability"], joined["tied"]), np.empty((len(labels.tasks), 0))
         empty = labels.tasks, labels.classes, none, self.per_task, labels.backend, none.astype(int), shared["spread"]
         return _LeadingClasses(*empty, _best=leading)
@@ -130,7 +131,7 @@ def _fields(
     """Those with a row for each task, and those that all tasks share."""
     own = function(partition, *arguments)
     shared = {"spread": own.spread} | ({"listed": own.listed} if len(own.listed) == 1 and own.listed.min() >= 0 else {})
-    return {name: getattr(own, name) for name in names if name not in shared}, shared
+    return {name: getattr(own, name) for name in names if name not in shared and getattr(own, name) is not None}, shared
 
 
 def _totals(labels: Labels) -> tuple[Labels, Ints, Ints, Ints]:

@@ -57,6 +57,11 @@ LIMITS = (
         "A rule for answers that name several classes needs the default model. Use that, or give --no-multiple.",
     ),
     Limit(
+        "multiple",
+        "evaluate plan compare",
+        "Some answers name several classes, and this analysis needs one class a task. Give --no-multiple.",
+    ),
+    Limit(
         "whole_sets",
         "predictions embeddings taxonomy",
         "Here a set of classes counts as one class, of which {1} says nothing. Leave it out, or give --no-multiple. "

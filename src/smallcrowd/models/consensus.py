@@ -42,16 +42,23 @@ class Consensus:
     sure: float = SURE
     unlisted: Any = None
     """(task, single class) Sparse. Where tasks have sets, the chance that one in the last slot holds each class."""
+    sighted: Bools | None = None
+    """(task,) It has labels, and none says that nothing is there. Only gold can then make that its `label`."""
 
     @classmethod
     def of(cls, labels: Labels, shares: Floats, listed: Ints, spread: Floats) -> "Consensus":
-        return cls(labels.tasks, labels.classes, shares, labels.per_task, labels.backend, listed, spread)
+        own, sighted = (labels.tasks, labels.classes, shares, labels.per_task, labels.backend), None
+        if (blank := Classes.of(labels.classes).blank) >= 0:
+            sighted = labels.per_task > 0
+            sighted[labels.task[labels.label == blank]] = False
+        return cls(*own, listed, spread, sighted=sighted)
 
     def take(self, tasks: Ints) -> "Consensus":
         shares, n_labels, listed = self.shares[tasks], self.n_labels[tasks], self.slots[tasks]
         more: dict[str, Any] = {
             "n_labels": n_labels,
             "unlisted": None if self.unlisted is None else self.unlisted[tasks],
+            "sighted": None if self.sighted is None else self.sighted[tasks],
         }
         return replace(self, tasks=self.tasks.take(tasks), shares=shares, listed=listed, **more)
 
@@ -81,10 +88,13 @@ class Consensus:
 
     def _candidates(self, rows: slice) -> tuple[Floats, Ints]:
         """The shares of single classes, and those classes."""
-        listed = self.slots[rows]
+        shares, listed = self.shares[rows], self.slots[rows]
+        if self.sighted is not None:
+            barred = self.sighted[rows, None] & (listed == Classes.of(self.classes).blank) & (shares < 1)
+            shares = np.where(barred, -1, shares)
         if len(self.listed) == 1 and self.listed.min() >= 0:
-            return self.shares[rows], listed
-        return np.where(listed >= 0, self.shares[rows], -1), np.maximum(listed, 0)
+            return shares, listed
+        return np.where(listed >= 0, shares, -1), np.maximum(listed, 0)
 
     @cached_property
     def _best(self) -> tuple[Ints, Floats, Bools]:

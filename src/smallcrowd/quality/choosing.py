@@ -26,6 +26,7 @@ from smallcrowd.models.inputs import Inputs, Sides, lists_sides
 from smallcrowd.models.machines.regression import Ridge
 from smallcrowd.models.machines.teaching import Features, by_class, by_gain
 from smallcrowd.models.registry import DEFAULT, make_model
+from smallcrowd.stopping.fitting.heldout import plain_scorer
 
 
 @lists_sides
@@ -69,11 +70,7 @@ def label_gains(fit: Fit, problem: Problem) -> tuple[Floats, Features | None]:
     """(task,) The bits that a label tells about it, and what makes tasks alike."""
     consensus, ridge = fit.consensus, fit.machines.ridge if fit.machines else None
     features = ridge.features if ridge else by_class(consensus, problem.labels) if fit.machines else None
-    bits = (
-        entropy(consensus.shares)
-        if problem.labels.multiple
-        else fit.scorer.gains(STRANGER, consensus.shares, consensus.slots)
-    )
+    bits = plain_scorer(fit, by_margin=False).gains(STRANGER, consensus.shares, consensus.slots)
     lone = lone_labels(fit, problem)
     return np.where(lone, bits[lone].sum() / max(lone.sum(), 1), bits), features
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.data.classes import Classes
+from smallcrowd.data.combinations import check_limits
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels, one_per_row
@@ -78,6 +79,7 @@ def _some_labels(source: Any, what: str, taxonomy: Any) -> Labels:
     labels = one_per_row(as_labels(with_taxonomy(source, taxonomy)))
     if not len(labels):
         raise InputError(f"{what} has no labels.")
+    check_limits({"multiple": labels.multiple}, "compare")
     return labels.compact()
 
 

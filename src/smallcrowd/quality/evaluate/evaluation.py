@@ -11,6 +11,7 @@ import numpy as np
 from smallcrowd.data import checks
 from smallcrowd.data.arrays import Bools, Ints
 from smallcrowd.data.classes import Classes
+from smallcrowd.data.combinations import check_limits
 from smallcrowd.data.errors import InputError, count, suggest
 from smallcrowd.data.ids import mix
 from smallcrowd.data.labels import MANY_CLASSES, Labels, one_per_row
@@ -83,6 +84,7 @@ def evaluate(
     aim = read_aim(traits_of(estimators[0]), {"target": target_accuracy}, confidence)
     own = Policy.read(policy, min_labels=min_labels, max_labels=max_labels)
     read = one_per_row(inputs.read(labels))
+    check_limits({"multiple": read.multiple}, "evaluate")
     own.check_voices(bool(read.machines))
     if models is MODELS and Classes.of(read.classes).parents:
         estimators = [each for each in estimators if each.link == "shares"]

@@ -54,6 +54,7 @@ class Audit:
         dominant: the code of that class, or -1.
         n_counted: the final labels of other classes. No fewer tasks count.
         asked: the tasks that the audit has called for so far.
+        stopped_at: the sampled task whose error was one too many to go on accepting, or -1.
         wanted: those that are still unseen, shuffled; or the skipped ones, if they are too many. Empty once certified.
         bound: at most this many final labels are wrong, with the given confidence.
         round: the number of the round that `wanted` belongs to.
@@ -68,6 +69,7 @@ class Audit:
         self.wrong, self._unsettled = outcome >= Outcome.MENDED, self.unseen | self.skipped
         self.asked, self.sample, self.accepted, self.mending = np.zeros((4, self.n_tasks), dtype=bool)
         self.sampling: Sampling | None = None
+        self.stopped_at = -1
 
         doubt = rates.predict(np.arange(self.n_tasks))
         chance = (1 + doubt / doubt.mean()) / 2 / math.sqrt(self.n_tasks)
@@ -161,7 +163,7 @@ class Audit:
             block = tasks[: math.ceil(self.n_tasks / BLOCKS)]
             errors = np.flatnonzero((self.sample & self.wrong)[block])[: math.ceil((allowance + 1) / BLOCKS)]
             if len(errors) > left:
-                self.accepted[block[: errors[left]]] = True
+                self.accepted[block[: errors[left]]], self.stopped_at = True, int(block[errors[left]])
                 break
             self.accepted[block[: errors[-1] + 1] if len(errors) * BLOCKS > allowance else block] = True
             left -= len(errors)

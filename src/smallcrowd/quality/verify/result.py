@@ -72,7 +72,9 @@ class Verification(Displayed):
             for keys in (true, np.setdiff1d(true, said), np.setdiff1d(said, true))
         )
         n_found, n_missed = float(found.sum()), 0.0
-        for part in (audit.accepted, ~audit.accepted & ~audit.pilot):
+        # Without the error that ended the accepting, the sample would flatter the accepted tasks.
+        tried = audit.accepted | (np.arange(self.n_tasks) == audit.stopped_at)
+        for part in (tried, ~tried & ~audit.pilot):
             like = like if (like := part & audit.sample & checked).any() else checked
             times = int((part & ~checked).sum()) / max(int(like.sum()), 1)
             n_found, n_missed = n_found - times * false[like].sum(), n_missed + times * missed[like].sum()
