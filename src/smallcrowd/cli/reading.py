@@ -66,6 +66,10 @@ class Reading:
         from smallcrowd.io.side.taxonomy import read_with_taxonomy, with_groups_declared
 
         options = with_groups_declared(self.options(), tree)
+        if tree is not None and tree.multiple:
+            if options.get("multiple") is False:
+                raise InputError("This rule decides on sets of classes. Leave out --no-multiple, or fit again with it.")
+            options = {**options, "multiple": True}
         labels = read_with_taxonomy(paths, taxonomy, {"keep": keep, **options})
         self.tell(paths, labels.describe(), labels.summary)
         if labels.multiple and options.get("multiple") is None:

@@ -219,14 +219,15 @@ def name_of(tables: Sequence[Table]) -> str:
     return tables[0].name if len(tables) == 1 else f"{tables[0].name} and {count(len(tables) - 1, 'other table')}"
 
 
-def as_labels(source: Any, classes: Iterable[Any] | None = None) -> Labels:
+def as_labels(source: Any, classes: Iterable[Any] | None = None, multiple: bool | None = None) -> Labels:
     """A `Labels` as it is; anything else read with the defaults, with a warning for what the summary would tell.
 
     `classes` are those that a model or a rule already has.
     """
     if isinstance(source, Labels):
         return source
-    return warn_of_summary(read_labels(source, rename=gaps.kept_as_classes(() if classes is None else classes)))
+    rename = gaps.kept_as_classes(() if classes is None else classes)
+    return warn_of_summary(read_labels(source, rename=rename, multiple=multiple))
 
 
 def warn_of_summary(labels: Labels) -> Labels:

@@ -10,11 +10,10 @@ import numpy as np
 
 from smallcrowd.data.arrays import Array, Floats
 from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import DataWarning, InputError, overlap_not_needed, warn
+from smallcrowd.data.errors import DataWarning, InputError, warn
 from smallcrowd.data.frames import Coded, to_frame
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import MANY_CLASSES
-from smallcrowd.io.read import as_labels
 from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.predictions import no_labels
 from smallcrowd.models.consensus import Consensus, with_rest
@@ -50,7 +49,8 @@ def decide(
 ) -> Any:
     """`task, status, label, probability, n_labels, reason` for each task, under a `Rule` or a rule file.
 
-    With classes in order there is also `position`, as in `aggregate`.
+    With classes in order there is also `position`, as in `aggregate`. Under a rule on sets, a task has a row for each
+    class of its set, and `probability` is the whole set's.
 
     Args:
         labels: may be None, where machines go first.
@@ -101,11 +101,11 @@ class Decided:
         if panel is None and (predictions is not None or embeddings is not None):
             raise InputError("This rule was fitted without machines, so it cannot weigh any. Fit it again with them.")
         known = None if panel is None else [each.groups for each in panel.machines]
-        with overlap_not_needed():
-            table, several = as_labels(no_labels() if labels is None else labels, rule.classes), np.zeros(0, int)
+        table, several = rule.read(no_labels() if labels is None else labels), np.zeros(0, int)
         if (classes := Classes.of(table.classes)).multiple and not rule.tree.multiple:
-            several, (row, member) = table.task[classes.is_set[table.label]], classes.members_in(table.label)
-            table = replace(table.take(row), label=member, classes=as_given(classes))
+            # An expert gets each task for which a set was named. Its first class stands in, so each answer counts once.
+            several, (start, member) = table.task[classes.is_set[table.label]], classes.sets
+            table = replace(table, label=member[start[table.label]], classes=as_given(classes))
         table = inputs.with_sides(rule.coded(table), known)
         rule = rule.over(Classes.of(table.classes))
         if not len(table.tasks):

@@ -67,21 +67,24 @@ class RuleParts:
         """The rule `over` these labels, and their codes. Where tasks have sets, a label may be a list or `a;b`."""
         tree, codes = self.tree, []
         for label in labels:
+            if tree.multiple and tree.code_of(label, loosely=True) < 0:
+                listed = isinstance(label, list | tuple | set | frozenset)
+                label = set_name(label if listed else members_of_set(as_text(label)) or [label], tree.nothing)
+                tree = tree.with_sets([label]) if tree.has_members(label) else tree
             if (code := tree.code_of(label, loosely=True)) < 0:
-                held = members_of_set(label) if isinstance(label, str) and tree.multiple else label
-                name = set_name(held, tree.nothing) if isinstance(held, list | tuple | set) and label != "" else label
-                if tree.multiple and isinstance(name, str) and name and tree.has_members(name):
-                    tree = tree.with_sets([name])
-                if (code := tree.code_of(name, loosely=True)) < 0:
-                    raise no_class(name, tree.plain)
+                raise no_class(label, tree.plain)
             codes.append(code)
         return self.over(tree), codes
+
+    def read(self, labels: Any) -> Labels:
+        """Where tasks have sets, a worker's rows for a task are one answer, however few of them there are."""
+        with overlap_not_needed():
+            return as_labels(labels, self.classes, self.tree.multiple or None)
 
     def coded(self, labels: Any) -> Labels:
         """The labels, read and coded by the rule's classes."""
         advice = " If they are real classes, fit the rule again with every class listed in --classes."
-        with overlap_not_needed():
-            return one_per_row(as_labels(labels, self.classes)).with_classes(self.tree, "the rule's classes", advice)
+        return one_per_row(self.read(labels)).with_classes(self.tree, "the rule's classes", advice)
 
     def has_counted(self, labels: Labels) -> Bools:
         return np.isin(labels.fingerprints(), self.counted)

@@ -12,6 +12,8 @@ from smallcrowd.stopping.conditions import Outcomes
 from smallcrowd.stopping.forecast import percent
 from smallcrowd.stopping.parts import RuleParts
 
+SEVERAL_NAMED = "Someone named several classes, and this rule was fitted for one."
+
 
 def facts_of(rule: RuleParts, outcomes: Outcomes) -> Iterator[tuple[Any, ...]]:
     """For each run, the arguments of `explain` after the rule."""
@@ -30,7 +32,7 @@ def explain(
     if reason == kernels.NAMED:
         return f"Someone named '{names[named]}', which an expert always checks."
     if reason == kernels.SEVERAL:
-        return "Someone named several classes, and this rule was fitted for one. Fit it again on such answers."
+        return SEVERAL_NAMED
     if reason == kernels.TOO_FEW:
         return f"Needs at least {count(conditions.least, 'label')} and has {n_labels or 'none'}."
     after = f"after {count(n_labels, 'label')}" if n_labels else "before any label"

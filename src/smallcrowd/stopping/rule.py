@@ -140,7 +140,7 @@ class Rule(Displayed):
 
         Args:
             prediction: a class, or a mapping from classes to probabilities. For several machines, a list of those in
-                the fitted order, with None for one that is missing.
+                the fitted order, with None for one that is missing. A rule on sets also takes `a;b` as a class.
             embedding: the task's numbers, in the order of the fitted columns.
             task_prior: needed if the rule was fitted with one. A dict from classes to probabilities, or from each
                 feature to its value, or an empty one where nothing is known.

@@ -14,7 +14,7 @@ from smallcrowd.data.errors import InputError, count
 from smallcrowd.data.ids import Ids, as_text, fold
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.predictions import OTHER, Groups
-from smallcrowd.data.sets import SEVERAL, members_of_set, set_name
+from smallcrowd.data.sets import BLANKS, SEVERAL, members_of_set, set_name
 from smallcrowd.data.side import Feature
 from smallcrowd.io.side.detectors import together
 from smallcrowd.io.side.predictions import no_labels
@@ -123,7 +123,7 @@ def by_set(prediction: Mapping[Any, Any]) -> Mapping[Any, Any]:
         return prediction
     if sum(prediction.values()) <= 1.02:
         return prediction
-    found = together([{as_text(name): share} for name, share in prediction.items()])
+    found = together({as_text(name): share} for name, share in prediction.items() if fold(as_text(name)) not in BLANKS)
     return {set_name(held): share for held, share in found.items() if held and share}
 
 

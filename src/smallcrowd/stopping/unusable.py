@@ -1,24 +1,28 @@
-"""Answers that name no one class, such as several species at once, are a reason to doubt the labels that do."""
+"""Answers that give no label, such as several species where a task has one, are a reason to doubt the labels that do."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from smallcrowd.data.errors import count
 from smallcrowd.data.ids import as_text
+from smallcrowd.data.sets import members_of_set
 from smallcrowd.stopping.task import Decision, Task
 
 
 def weigh_unusable(
     decision: Decision, labels: Sequence[tuple[str, str]], unusable: int, start: Callable[[], Task], max_labels: int
 ) -> Decision:
-    """Each unusable answer cancels a label for the leading class, the latest first. What is left must still suffice.
+    """Each unusable answer cancels a label that names a leading class, the latest first. What is left must still suffice.
 
     `decision` is the rule's on `labels`, which are (worker, class). `start` gives the task without any label.
     """
     if decision.status == "expert" or not unusable:
         return decision
     if decision.status == "accepted":
-        cancelled, rest = [each for each in labels if each[1] == as_text(decision.label)][-unusable:], start()
+        rest = start()
+        held = members_of_set if rest.rule.tree.multiple else lambda name: [name]
+        leading = set(held(as_text(decision.label)))
+        cancelled = [each for each in labels if leading.intersection(held(each[1]))][-unusable:]
         for each in labels:
             if each not in cancelled:
                 rest.add(*each)

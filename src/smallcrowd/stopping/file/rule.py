@@ -74,7 +74,8 @@ def _on_sets(scorer: Scorer, nothing: str, arrays: Arrays) -> SetScorer:
     single, n_workers = scorer.evidence.classes, len(scorer.evidence.workers)
     sizes = {"class": len(single), "pair": len(single) ** 2, "member": n_workers + 1, "mistake": 3}
     rates = checked(arrays, "sets", sizes)
-    if sizes["size"] < 3 or single.text[-1] != SEVERAL or min(rates["worker"].min(), rates["crowded"]) <= 0:
+    negative = any((each < 0).any() for each in rates.values())
+    if negative or sizes["size"] < 3 or single.text[-1] != SEVERAL or not (rates["worker"].all() and rates["crowded"]):
         raise ValueError("its rates for sets are incomplete")
     rates["crowded"] = float(rates["crowded"])
     classes = single.but(single.tolist()[:-1], multiple=True, nothing=nothing)

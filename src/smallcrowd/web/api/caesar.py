@@ -87,7 +87,8 @@ def count_named(source: Source) -> None:
 
 def load_export(source: Source, path: Path, workflow: str | None, question: str | None) -> tuple[int, int]:
     """Returns how many classifications were new, and how many there were. It is safe to repeat."""
-    answers, naming = list(answers_in_export(path, workflow, question)), Naming(source.project, source.renames)
+    naming = Naming(source.project, source.renames)
+    answers = list(answers_in_export(path, workflow, question, naming.multiple))
     for text in sorted({each.text for each in answers}.difference(_NO_ANSWER)):
         naming.class_in_export(text)
     # Each subject is stored in one go, so that none is decided on a part of its answers.

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from smallcrowd.data.errors import InputError, some
+from smallcrowd.data.ids import as_text
 from smallcrowd.io.columns import Aside
 from smallcrowd.io.formats import zooniverse
 from smallcrowd.io.read import open_labels
 from smallcrowd.io.rows import Request, require
-from smallcrowd.io.values import NOTHING_HERE, without_missing
+from smallcrowd.io.sources.records import parse_cell
+from smallcrowd.io.values import NOTHING_HERE, choices, without_missing
 from smallcrowd.web.api.naming import Naming
 from smallcrowd.web.api.schemas import Extract
 from smallcrowd.web.consensus.models import KEY_LENGTH
@@ -100,9 +102,9 @@ def _joined(names: Iterable[str | None], multiple: bool) -> str:
     return ";".join(given) if multiple or len(given) == 1 else ""
 
 
-def answers_in_export(path: Path, workflow: str | None, question: str | None) -> Iterator[Answer]:
+def answers_in_export(path: Path, workflow: str | None, question: str | None, multiple: bool) -> Iterator[Answer]:
     """Volunteers are named as in extracts, so that a classification that comes both ways counts once."""
-    request = Request(worker="user_id", workflow=workflow, question=question)
+    request = Request(worker="user_id", workflow=workflow, question=question, multiple=multiple)
     with open_labels(path) as tables:
         for table in tables:
             if not zooniverse.matches(table, request):
@@ -110,8 +112,11 @@ def answers_in_export(path: Path, workflow: str | None, question: str | None) ->
             rows = zooniverse.read(table, request)
             places = require(table, "a Zooniverse classification export", "user_id", "classification_id")
             users, numbers = map(table.columns(places).__getitem__, places)
-            users = without_missing(table, users)
+            users, texts = without_missing(table, users), rows.label.ids.text
+            if multiple:
+                listed = (parse_cell(text, table.name) if text[:1] == "[" else text for text in texts)
+                texts = [_joined((as_text(name) for name, _ in choices(each)), multiple) for each in listed]
             for row, (code, _) in enumerate(zip(rows.label.codes.tolist(), numbers.codes, strict=True)):
-                if code >= 0 or code in (Aside.EMPTY, Aside.MULTIPLE_ANSWERS):
+                if code >= 0 or code in (Aside.EMPTY, Aside.NO_CHOICE, Aside.MULTIPLE_ANSWERS):
                     worker = _worker(users.value(row), numbers.value(row))
-                    yield Answer(rows.task.value(row), worker, rows.label.value(row))
+                    yield Answer(rows.task.value(row), worker, texts[code] if code >= 0 else "")

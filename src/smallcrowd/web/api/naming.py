@@ -48,4 +48,4 @@ class Naming:
             ) from None
 
     def _named(self, answer: str) -> list[str]:
-        return (self.multiple and members_of_set(answer)) or [answer]
+        return (self.multiple and fold(answer) not in self._renames and members_of_set(answer)) or [answer]

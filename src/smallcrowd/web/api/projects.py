@@ -41,7 +41,7 @@ def create(
             raise InputError("The taxonomy has a parent for none of --classes. A rule brings its own taxonomy.")
         classes, settings["parents"] = tree.text, tree.parent_names()
     ordered, names = (rule.parts.tree.scale, rule.parts.tree.text) if rule else (settings.get("scale"), classes)
-    settings.setdefault("multiple", not ordered and not any(";" in name for name in names))
+    settings.setdefault("multiple", bool(rule and rule.multiple) or not (ordered or ";" in "".join(names)))
     with writing():
         project = create_project(slug, classes=classes, rule=rule, by=BY, **settings)
         source = Source.objects.create(project=project, shadow=shadow)

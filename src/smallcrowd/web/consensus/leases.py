@@ -10,7 +10,7 @@ from smallcrowd.web.base.database import execute, not_waiting_for_disk, select, 
 from smallcrowd.web.base.spelling import plain, spellings
 from smallcrowd.web.consensus.events import nothing_to_offer
 from smallcrowd.web.consensus.models import Lease, Project, Task
-from smallcrowd.web.consensus.rules import class_keys, rules_of
+from smallcrowd.web.consensus.rules import knows, rules_of
 from smallcrowd.web.consensus.state import start_task
 from smallcrowd.web.consensus.store import changing, check_key, counted, load_labels, load_states, voting_embeddings
 
@@ -75,7 +75,7 @@ def _best(project: Project, worker: str, keys: list[str]) -> str:
         rule = rules.main if state.id in embeddings else rules.fallback
         tasks[key] = start_task(rule, state, embeddings.get(state.id))
         for someone, label in counted(labels[state.id]):
-            if label in class_keys(rule):
+            if knows(rule, label):
                 tasks[key].add(plain(someone), label)
     ranked = rules.main.rank(worker, tasks)
     return ranked[0][0] if ranked else keys[0]

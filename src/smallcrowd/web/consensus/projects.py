@@ -16,7 +16,7 @@ from smallcrowd.web.base.database import writing
 from smallcrowd.web.base.errors import Conflict
 from smallcrowd.web.consensus.events import differences, record_event
 from smallcrowd.web.consensus.models import Project, RuleVersion
-from smallcrowd.web.consensus.rules import blank_rule, forecast_of, install, rule_outlasts
+from smallcrowd.web.consensus.rules import blank_rule, forecast_of, install, rule_of, rule_outlasts
 from smallcrowd.web.consensus.settings import PROMISE, Settings
 from smallcrowd.web.consensus.store import changing, check_key, request_refit, stop_accepting
 
@@ -42,7 +42,9 @@ def create_project(
             raise InputError("A rule brings its own classes and policy. Give the rule alone.")
         classes = [as_text(each) for each in rule.classes]
         order = {"scale": list(rule.parts.tree.scale), "parents": rule.parts.tree.parent_names()}
-        settings = {"policy": rule.policy, **order, **Settings.promised_by(rule), **settings}
+        settings = {"policy": rule.policy, "multiple": rule.multiple, **order, **Settings.promised_by(rule), **settings}
+        if rule.multiple and not settings["multiple"]:
+            raise InputError("This rule decides on sets of classes, so its project must take them.")
     check_classes(classes)
     chosen = Settings(**settings).checked(classes)
     first = None if collects else rule or blank_rule(classes, chosen.policy)
@@ -75,8 +77,8 @@ def change_settings(project: Project, settings: Settings, *, by: str | None) -> 
         project = before.but_with(**new)
         if old == new:
             return project
-        if project.plain_classes != before.plain_classes:
-            raise InputError("Some answers already name several classes, so the project must go on taking them.")
+        if project.plain_classes != before.plain_classes or (rule_of(before).multiple and not project.multiple):
+            raise InputError("Its answers or its rule already name several classes, so the project must take them.")
         groups = [code for code in project.groups if code not in before.groups]
         if groups and project.tasks.filter(Q(answer__in=groups) | Q(plausible_label__in=groups)).exists():
             names = some([project.classes[code] for code in groups])

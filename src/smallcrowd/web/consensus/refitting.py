@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,13 @@ from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError, collecting_warnings
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
+from smallcrowd.data.sets import NOTHING_HERE
 from smallcrowd.models.calibration.folds import FEWEST_GOLD
 from smallcrowd.models.ordinal import Ordinal
 from smallcrowd.models.registry import DEFAULT
 from smallcrowd.stopping.fitting.fit import fit_rule
 from smallcrowd.stopping.rule import Rule
+from smallcrowd.stopping.task_prior import by_set
 from smallcrowd.web.base.database import alone, pieces, writing
 from smallcrowd.web.base.spelling import plain
 from smallcrowd.web.consensus import rules
@@ -71,7 +74,6 @@ def gather(project: Project) -> Gathered:
             blocks.append(np.array(coded))
     ids, worker, label = np.concatenate(blocks).T
     tasks, task = np.unique(ids, return_inverse=True)
-    labels = Labels(task, worker, label, Ids(tasks), Ids(list(workers)), Ids(project.classes), declared=True)
     verified = project.tasks.filter(gold__lt=len(project.classes), paused=False, suspended=False)
     labelled, gold, sample = set(tasks.tolist()), {}, []
     fair = set(verified.filter(since_drift(project), audit=True, phase=Phase.JUDGED).values_list("pk", flat=True))
@@ -89,7 +91,13 @@ def gather(project: Project) -> Gathered:
         rows = project.tasks.exclude(**{field: ""}).filter(n_labels__gt=0).values_list("pk", field)
         return {pk: json.loads(text) for pk, text in rows.iterator() if pk in labelled}
 
-    return Gathered(labels, gold, sample, stored("prediction"), stored("prior"), load_embeddings(tasks.tolist()))
+    # As in a file, tasks have sets once something names one. A project that never meets any keeps the quicker model.
+    classes, predictions = Classes(project.plain_classes), stored("prediction")
+    if project.multiple and any(";" in name for name in chain(project.classes, *predictions.values())):
+        classes = classes.as_sets(NOTHING_HERE).but(project.classes)
+        predictions = {pk: dict(by_set(shares)) for pk, shares in predictions.items()}
+    labels = Labels(task, worker, label, Ids(tasks), Ids(list(workers)), classes, declared=True)
+    return Gathered(labels, gold, sample, predictions, stored("prior"), load_embeddings(tasks.tolist()))
 
 
 def fit(gathered: Gathered, settings: Settings) -> Rules | None:
@@ -103,7 +111,7 @@ def fit(gathered: Gathered, settings: Settings) -> Rules | None:
 
 
 def _fit(gathered: Gathered, settings: Settings) -> Rule | None:
-    classes = Classes(gathered.labels.classes.values, settings.scale, settings.parents)
+    classes = Classes.of(gathered.labels.classes).but(scale=settings.scale, parents=settings.parents)
     if not gathered.gold or settings.target_accuracy is None or classes.is_group[gathered.labels.label].all():
         return None
     # A machine that has seen little of the gold cannot be weighed yet.

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from smallcrowd.data.ids import as_text
+from smallcrowd.data.sets import members_of_set
 from smallcrowd.stopping.dominance import DOMINANT
 from smallcrowd.stopping.fitting.certify import first_guess_at_gold
 from smallcrowd.stopping.rule import Rule, load_rule
@@ -64,6 +65,11 @@ def start_with(rule: Rule, prediction: Any = None, embedding: Any = None, prior:
 def class_keys(rule: Rule) -> frozenset[str]:
     """A rule made from a data frame may have numbers for classes."""
     return frozenset(map(as_text, rule.classes))
+
+
+def knows(rule: Rule, key: str) -> bool:
+    """Whether the rule can weigh this label."""
+    return key in class_keys(rule) or (rule.multiple and class_keys(rule).issuperset(members_of_set(key)))
 
 
 def without_machines(policy: dict[str, Any]) -> dict[str, Any]:

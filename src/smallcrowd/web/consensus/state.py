@@ -10,13 +10,15 @@ from functools import partial
 from smallcrowd.data.arrays import Floats
 from smallcrowd.data.errors import InputError
 from smallcrowd.data.ids import as_text
+from smallcrowd.data.sets import members_of_set
+from smallcrowd.stopping.reasons import SEVERAL_NAMED
 from smallcrowd.stopping.replaying import replay_many
 from smallcrowd.stopping.rule import Rule
 from smallcrowd.stopping.task import Decision, Task
 from smallcrowd.stopping.unusable import weigh_unusable
 from smallcrowd.web.base.spelling import plain
 from smallcrowd.web.consensus.models import Machine, Project
-from smallcrowd.web.consensus.rules import Rules, class_keys, reads_embeddings, start_with
+from smallcrowd.web.consensus.rules import Rules, class_keys, knows, reads_embeddings, start_with
 
 MANY = 10
 """From this many tasks on, one pass over all is quicker than one for each."""
@@ -117,7 +119,7 @@ class State:
     probability: float
     n_labels: int
     n_unusable: int
-    """Answers that gave no label, such as several species at once. They count towards a full crowd."""
+    """Answers that gave no label, such as one that is no class. They count towards a full crowd."""
     reason: str
     cause: str
     rule_version: int
@@ -245,14 +247,14 @@ def decide_all(
 ) -> None:
     """As `State.decide` on each. Where there are many, those with nothing but plain labels go through in one pass."""
     rule, states, runs = rules.fallback, [], []
-    known, many = class_keys(rule), len(tasks) >= MANY and not rule.parts.prior_needed
+    many = len(tasks) >= MANY and not rule.parts.prior_needed
     for state, labels in tasks:
         if state.machine == Machine.AWAITED and reads_embeddings(rules.main):
             state.take(version, Decision("ask", None, 0.0, len(labels), "The machine has yet to see it."), "", None)
             continue
         if state.machine != Machine.LATE:
             state.machine = Machine.HEARD.value if state.id in embeddings else ""
-        run = {plain(worker): label for worker, label in labels if label in known}
+        run = {plain(worker): label for worker, label in labels if knows(rule, label)}
         if state.id in embeddings:
             state.decide(rules.main, version, labels, embeddings[state.id])
         elif many and 0 < len(run) == len(labels) and not (state.prediction or state.n_unusable):
@@ -274,16 +276,17 @@ def start_task(rule: Rule, state: State, embedding: Floats | None) -> Task:
 
 def _replay(rule: Rule, labels: Sequence[tuple[str, str]], task: Task) -> tuple[Decision, Decision | None]:
     """The decision on all of the labels, and the first that was not `ask`."""
-    known, unknown = class_keys(rule), []
+    unknown = []
     stop = None if task.decision.status == "ask" else task.decision
     for worker, label in labels:
-        if label not in known:
+        if not knows(rule, label):
             unknown.append(label)
         elif (decision := task.add(worker, label)).status != "ask" and stop is None and not unknown:
             stop = decision
     decision = task.decision
     if unknown:
         reason = f"Someone named {unknown[0]!r}, a class that is newer than the rule."
+        reason = SEVERAL_NAMED if class_keys(rule).issuperset(members_of_set(unknown[0]) or [""]) else reason
         decision = Decision("expert", decision.label, decision.probability, decision.n_labels + len(unknown), reason)
     return decision, stop or (decision if unknown else None)
 

@@ -18,9 +18,10 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from smallcrowd.data.arrays import Floats
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError, some, suggest
 from smallcrowd.data.ids import Ids
-from smallcrowd.data.sets import members_of_set, set_name
+from smallcrowd.data.sets import NOTHING_HERE, members_of_set, set_name
 from smallcrowd.web.base.database import execute, insert, marks, pieces, select, stamp, writing
 from smallcrowd.web.base.errors import NotFound
 from smallcrowd.web.base.spelling import plain, spellings, to_store
@@ -66,9 +67,11 @@ def class_namer(project: Project, verdicts: bool = False) -> Callable[[str], str
         return ids.text[code]
 
     def key(label: str) -> str:
-        if project.multiple and ";" in label:
-            return set_name(map(plain_key, members_of_set(label) or [label]))
-        return plain_key(label)
+        if not project.multiple or (";" not in label and label != NOTHING_HERE):
+            return plain_key(label)
+        nothing = Classes(ids.values).as_sets(NOTHING_HERE).nothing
+        held = [each for each in members_of_set(label) or [label] if each != NOTHING_HERE]
+        return set_name(map(plain_key, held or [nothing]), nothing)
 
     return key
 
