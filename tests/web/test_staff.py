@@ -201,3 +201,10 @@ def test_only_usable_answers_are_public(cast, label):
     cast.expert.client.post(f"/review/{record.id}/", {"label": label})
     assert (record.key in cast.visitor.get("/").text) == (label == "fox")
     assert ("cannot be used" in cast.recorder.client.get("/records/mine/").text) == (label != "fox")
+
+
+def test_someone_who_has_just_signed_up_is_found_by_name(cast):
+    form = {"name": "Zoë  Quill", "email": "new@example.org", "password1": "a long enough password"}
+    assert cast.visitor.post("/accounts/signup/", form).status_code == 302
+    rows = cast.coordinator.client.get("/manage/people/?q=zoe+quill").context["rows"]
+    assert [row[0].name for row in rows] == ["Zoë Quill"]

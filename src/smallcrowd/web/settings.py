@@ -134,7 +134,7 @@ AUTH_PASSWORD_VALIDATORS: list[dict[str, Any]] = [
 ]
 LOGIN_URL, LOGIN_REDIRECT_URL = "account_login", "home"
 ACCOUNT_ADAPTER = "smallcrowd.web.pages.shared.adapters.Adapter"
-ACCOUNT_SIGNUP_FORM_CLASS = "smallcrowd.web.accounts.forms.SignUp"
+ACCOUNT_SIGNUP_FORM_CLASS = "smallcrowd.web.accounts.forms.NameForm"
 ACCOUNT_USER_MODEL_USERNAME_FIELD = None
 ACCOUNT_LOGIN_METHODS = {"email"}
 ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]

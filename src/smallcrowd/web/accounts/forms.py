@@ -4,8 +4,8 @@ from django.http import HttpRequest
 from smallcrowd.web.accounts.models import NAME_LENGTH, User
 
 
-class SignUp(forms.Form):
-    """What sign-up asks beside the address and password."""
+class NameForm(forms.Form):
+    """For the account's page, and what sign-up asks beside the address and password."""
 
     name = forms.CharField(
         max_length=NAME_LENGTH,
@@ -16,5 +16,4 @@ class SignUp(forms.Form):
     field_order = ("name", "email", "password1")
 
     def signup(self, request: HttpRequest, user: User) -> None:
-        user.name = " ".join(self.cleaned_data["name"].split())
-        user.save(update_fields=["name"])
+        user.rename(self.cleaned_data["name"])

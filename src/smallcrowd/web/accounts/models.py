@@ -43,6 +43,11 @@ class User(AbstractBaseUser):
         self.plain_name = " ".join(search_words(self.name))
         super().save(*more, **named)
 
+    def rename(self, name: str) -> None:
+        """Nothing else is written, since a coordinator may have changed the account meanwhile."""
+        self.name = " ".join(name.split())
+        self.save(update_fields=["name", "plain_name"])
+
     @property
     def is_expert(self) -> bool:
         return self.role >= Role.EXPERT

@@ -9,9 +9,10 @@ from django.shortcuts import redirect, render
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow, within_rate
+from smallcrowd.web.accounts.forms import NameForm
 from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.pages.shared.forms import done, telling
-from smallcrowd.web.pages.volunteers.forms import AddressForm, LeaveForm, NameForm
+from smallcrowd.web.pages.volunteers.forms import AddressForm, LeaveForm
 from smallcrowd.web.records.personal import delete_account, write_download
 
 
@@ -19,10 +20,9 @@ from smallcrowd.web.records.personal import delete_account, write_download
 def account(request: SignedIn) -> HttpResponse:
     form = NameForm(request.POST or None, initial={"name": request.user.name})
     if form.is_valid():
-        request.user.name = " ".join(form.cleaned_data["name"].split())
-        request.user.save(update_fields=["name", "plain_name"])
+        request.user.rename(form.cleaned_data["name"])
         return done(request, "Your name is saved.", "account")
-    return render(request, "volunteers/account.html", {"form": form})
+    return render(request, "volunteers/account.html", {"form": form}, status=400 if form.errors else 200)
 
 
 @allow(ANYONE, "GET", "POST")

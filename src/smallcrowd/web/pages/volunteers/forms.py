@@ -9,7 +9,6 @@ from typing import Any
 from django import forms
 from django.utils.text import capfirst
 
-from smallcrowd.web.accounts.models import User
 from smallcrowd.web.pages.shared.forms import telling
 from smallcrowd.web.pages.volunteers.maps import read_typed
 from smallcrowd.web.records.details import MOST_INDIVIDUALS, Details, check_date
@@ -98,12 +97,6 @@ class DetailsForm(forms.Form):
 
 class ReportForm(forms.Form):
     reason = forms.CharField(max_length=500, label="What is wrong with it?", widget=forms.Textarea({"rows": 3}))
-
-
-class NameForm(forms.ModelForm[User]):
-    class Meta:
-        model = User
-        fields = ("name",)
 
 
 class AddressForm(forms.Form):
