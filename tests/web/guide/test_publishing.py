@@ -15,7 +15,7 @@ from smallcrowd.web.accounts.models import User
 from smallcrowd.web.consensus.labels import add_label
 from smallcrowd.web.consensus.models import Event
 from smallcrowd.web.consensus.past import import_past
-from smallcrowd.web.publishing import labels, occurrences
+from smallcrowd.web.publishing import darwin_core, labels
 from smallcrowd.web.publishing.formats import export, shortcomings
 from smallcrowd.web.publishing.streams import csv_stream, zip_stream
 from smallcrowd.web.records.places import grid_reference, read_place
@@ -45,7 +45,7 @@ def test_an_empty_site_exports_valid_empty_files(cast, tmp_path):
 
 
 def test_the_archive_has_the_terms_and_says_how_each_record_was_verified(cast, tmp_path, settings, monkeypatch):
-    monkeypatch.setattr(occurrences, "_BATCH", 1)
+    monkeypatch.setattr(darwin_core, "_BATCH", 1)
     settings.SITE = replace(settings.SITE, url="https://records.example.org")
     update_scheme(FEATURED + PUBLISHING, by="")
     User.objects.filter(pk=cast.recorder.pk).update(name='Zoë "Z", \n\x0bZed')

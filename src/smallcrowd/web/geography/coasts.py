@@ -9,7 +9,7 @@ from matplotlib.path import Path
 from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike, NDArray
 
-from smallcrowd.web.records.public import KM_PER_DEGREE
+from smallcrowd.web.records.places import KM_PER_DEGREE
 
 Points = NDArray[np.float64]
 SIDE = 256

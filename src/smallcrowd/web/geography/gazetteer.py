@@ -18,8 +18,7 @@ from scipy.spatial import KDTree
 
 from smallcrowd.data.errors import InputError
 from smallcrowd.web.geography.coasts import Points, mercator
-from smallcrowd.web.records.places import Place, read_place, write_place
-from smallcrowd.web.records.public import KM_PER_DEGREE
+from smallcrowd.web.records.places import KM_PER_DEGREE, Place, read_place, write_place
 
 MOST_FOUND = 6
 LANDMARK_KM = 30
@@ -56,11 +55,8 @@ class Towns:
     tree: KDTree
     """Of the points. It wraps around from east to west."""
 
-    def km_from(self, latitude: float, longitude: float, which: Any = slice(None)) -> Points:
-        """On a flat map, which is enough for telling the near from the far."""
-        east = ((self.longitudes[which] - longitude + 180) % 360 - 180) * np.cos(np.radians(latitude))
-        km: Points = np.hypot(self.latitudes[which] - latitude, east) * KM_PER_DEGREE
-        return km
+    def km_from(self, place: Place, which: Any = slice(None)) -> Points:
+        return place.rough_km_to(self.latitudes[which], self.longitudes[which])
 
 
 def towns() -> Towns:
@@ -126,7 +122,7 @@ def _find(name: str, within: list[str], centre: Place) -> list[Town]:
     found = known.spellings.str.contains(f"|{name}", literal=True).arg_true().to_numpy()
     own = known.spellings[found].str.starts_with(f"|{name}").to_numpy()
     whole = known.spellings[found].str.contains(f"|{name}|", literal=True).to_numpy()
-    km = known.km_from(centre.latitude, centre.longitude, found)
+    km = known.km_from(centre, found)
     weight = np.sqrt(known.people[found] + 500) / (km + 300) ** 2 * np.where(own, 10, 1) * np.where(whole, 10, 1)
     order = np.argsort(-weight, kind="stable")
     # Once more follows it, the name is finished, though it may be the first word of "Stratford-upon-Avon".
@@ -160,7 +156,7 @@ def _regions() -> tuple[KDTree, pl.Series]:
 def _town(known: Towns, which: int) -> Town:
     latitude, longitude = float(known.latitudes[which]), float(known.longitudes[which])
     (strip,) = np.nonzero(np.abs(known.latitudes[: which + 1] - latitude) < LANDMARK_KM / KM_PER_DEGREE)
-    largest = int(strip[np.argmax(known.km_from(latitude, longitude, strip) < LANDMARK_KM)])
+    largest = int(strip[np.argmax(known.km_from(Place(latitude, longitude), strip) < LANDMARK_KM)])
     parts = [known.names[which], *[f"near {known.names[largest]}"] * (largest != which), _country(known, which)]
     # A circle that would hold its people at 2,000 to the square kilometre, and at least 2 km.
     radius = max(2, math.ceil(math.sqrt(known.people[which] / 2000 / math.pi))) * 1000
@@ -192,6 +188,5 @@ def describe(place: Place, country: bool = True) -> str:
 
 def may_be_in(place: Place, country: str) -> bool:
     """Borders are not known, so it may be in any country with a town almost as near as the nearest."""
-    known = towns()
-    km = known.km_from(place.latitude, place.longitude)
-    return country in known.countries.filter(km <= km.min() + LANDMARK_KM)
+    km = towns().km_from(place)
+    return country in towns().countries.filter(km <= km.min() + LANDMARK_KM)

@@ -1,5 +1,6 @@
 """The identification key's table and drawings. The narrowing happens in the browser: see `static/guide/narrow.js`."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -78,14 +79,11 @@ def _table(scheme: LiveScheme) -> dict[str, Any]:
 
 @allow(ANYONE)
 def drawing(request: HttpRequest, revision: str, **which: int) -> HttpResponse:
-    if revision != (scheme := current_scheme()).revision:
-        raise Http404
-    try:
-        svg = _svg(scheme, **which)
-    except IndexError:
-        raise Http404 from None
-    kept = {"Cache-Control": "public, max-age=31536000, immutable"}
-    return HttpResponse(svg, content_type="image/svg+xml", headers=kept)
+    with suppress(IndexError):
+        if revision == (scheme := current_scheme()).revision:
+            kept = {"Cache-Control": "public, max-age=31536000, immutable"}
+            return HttpResponse(_svg(scheme, **which), content_type="image/svg+xml", headers=kept)
+    raise Http404
 
 
 @lru_cache(maxsize=512)

@@ -97,15 +97,11 @@ def retry_failed() -> int:
 
 def run_due(only: Callable[..., object] | None = None) -> int:
     """Runs jobs in this thread until none is due, and returns how many."""
-    done = 0
-    while run_one(only):
-        done += 1
-    return done
+    return sum(iter(lambda: run_one(only), False))
 
 
 def run_one(only: Callable[..., object] | None = None) -> bool:
-    claimed = _claim(only)
-    if claimed is None:
+    if (claimed := _claim(only)) is None:
         return False
     mine = _as_claimed(claimed)
     try:
@@ -135,19 +131,16 @@ def _claim(only: Callable[..., object] | None = None) -> Job | None:
     due = Job.objects.filter(due_at__lte=shared_now(), **({"name": only.__name__} if only else {}))
     busy = Job.objects.filter(state=Job.State.RUNNING).exclude(key="").values("key")
     # One state at a time is read in the order of the index. Both at once would sort the whole backlog for each job.
-    abandoned, waiting = due.filter(state=Job.State.RUNNING), due.filter(state=Job.State.WAITING).exclude(key__in=busy)
-    return _claim_first(abandoned) or _claim_first(waiting)
-
-
-def _claim_first(due: QuerySet[Job]) -> Job | None:
-    # Looking first keeps an idle worker from taking SQLite's one lock for writing.
-    while due.exists():
-        # The error means that another worker has just started a job with this key.
-        with suppress(IntegrityError), writing():
-            if found := due.select_for_update(skip_locked=True).order_by("due_at", "pk").first():
+    for free in (due.filter(state=Job.State.RUNNING), due.filter(state=Job.State.WAITING).exclude(key__in=busy)):
+        # Looking first keeps an idle worker from taking SQLite's one lock for writing.
+        while free.exists():
+            # The error means that another worker has just started a job with this key.
+            with suppress(IntegrityError), writing():
+                if (found := free.select_for_update(skip_locked=True).order_by("due_at", "pk").first()) is None:
+                    break
                 found.state, found.attempts, found.due_at = Job.State.RUNNING, found.attempts + 1, shared_now() + LEASE
                 found.save(update_fields=["state", "attempts", "due_at"])
-            return found
+                return found
     return None
 
 

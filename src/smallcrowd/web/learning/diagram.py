@@ -4,7 +4,7 @@ import math
 import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from smallcrowd.web.base.texts import markup
 from smallcrowd.web.schemes.drawing import SIDE, Part
@@ -74,16 +74,14 @@ def _marks(spec: Spec, values: Sequence[Value], focus: Feature | None = None) ->
         own += [Mark([_band(part, box)], fill) for band, fill in bands for box in _boxes(band)]
         if part.hair:
             own += _hair(part, colour, bands, min(length, 3) * part.hair)
-        marks += own + [_mirrored(mark) for mark in own if part.mirror]
+        marks += own
+        if part.mirror:
+            marks += [replace(mark, paths=[[(SIDE - x, y) for x, y in path] for path in mark.paths]) for mark in own]
     return marks
 
 
 def _shows(feature: Feature, part: Part, colour: str) -> bool:
     return part.name in feature.context or any(part.name in v.paint or colour in v.colours for v in feature.values)
-
-
-def _mirrored(mark: Mark) -> Mark:
-    return Mark([[(SIDE - x, y) for x, y in path] for path in mark.paths], mark.fill, mark.stroke, mark.width)
 
 
 def _shape(part: Part) -> list[Point]:

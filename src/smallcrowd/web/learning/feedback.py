@@ -16,7 +16,6 @@ from django.dispatch import receiver
 from django.urls import reverse
 
 from smallcrowd.data.errors import InputError
-from smallcrowd.web.accounts.access import require
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.base.database import select, writing
 from smallcrowd.web.base.errors import Conflict
@@ -30,7 +29,7 @@ from smallcrowd.web.learning.models import OPEN, REOPENED, Mailing, Message, Sta
 from smallcrowd.web.learning.nearby import context_of
 from smallcrowd.web.learning.wording import WORDS
 from smallcrowd.web.records.models import Record
-from smallcrowd.web.records.scheme import SITE_SLUG, LiveScheme, current_scheme
+from smallcrowd.web.records.scheme import SITE_SLUG, LiveScheme, acting, current_scheme
 
 
 @dataclass(frozen=True)
@@ -88,23 +87,20 @@ def write_feedback(task: int, by_mail: bool = True) -> None:
 
 def send_edited(user: User, record_id: uuid.UUID, body: str, *, seen: int) -> None:
     """In place of the message that is due or, if that has gone, after it. `seen` is the answer written about."""
-    require(user, Role.EXPERT)
-    scheme = current_scheme()
-    if not (body := body.strip().replace("\r\n", "\n")):
-        raise InputError("The message is empty.")
-    with changing(scheme.project):
+    with acting(user, Role.EXPERT) as project:
+        if not (body := body.strip().replace("\r\n", "\n")):
+            raise InputError("The message is empty.")
         record = Record.objects.select_related("task", "recorder").get(pk=record_id)
-        if (draft := draft_for(scheme, record)) is None or record.task.answer != seen:
+        if (draft := draft_for(current_scheme(), record)) is None or record.task.answer != seen:
             raise Conflict("The record's answer has changed since you began, so nothing was sent. Check your text.")
         _send(record, True, subject=draft.subject, body=body, edited=True)
-        record_event(scheme.project, user.worker, "wrote to the recorder", record.task_id)
+        record_event(project, user.worker, "wrote to the recorder", record.task_id)
 
 
 def _send(record: Record, by_mail: bool, **fields: Any) -> None:
-    wanted = by_mail and mail.wants_mail(record.recorder)
-    fields |= Standing.of(record.task)._asdict() | {"to_mail": wanted, "unread_by": record.recorder}
-    message = Message.objects.create(record=record, **fields)
-    if wanted:
+    fields |= Standing.of(record.task)._asdict() | {"to_mail": by_mail and mail.wants_mail(record.recorder)}
+    message = record.messages.create(unread_by=record.recorder, **fields)
+    if message.to_mail:
         enqueue(mail_feedback, key=f"feedback {record.key}", message=message.pk)
 
 
@@ -125,8 +121,7 @@ def mail_feedback(message: int) -> None:
 
     While the mail server was down, the person may have left or opted out, or the answer been corrected.
     """
-    record = Record.objects.select_related("recorder").filter(messages=message).first()
-    if record is None:
+    if (record := Record.objects.select_related("recorder").filter(messages=message).first()) is None:
         return
     for each in list(record.messages.filter(to_mail=True).order_by("pk")):
         corrected = any(later.standing.claim != each.standing.claim for later in record.messages.filter(pk__gt=each.pk))

@@ -57,8 +57,7 @@ def mail_summary(user: int, tasks: list[int], token: str) -> None:
     person = User.objects.filter(pk=user).first()
     if person is None or not mail.wants_mail(person) or not mail.wants_summary(person):
         return
-    labels = list(identifications_by(person).filter(task__in=tasks, task__answer__isnull=False))
-    if not labels:
+    if not (labels := list(identifications_by(person).filter(task__in=tasks, task__answer__isnull=False))):
         return
     scheme = current_scheme()
     missed = [each for each in labels if each.task.answer not in scheme.codes_within(each.label)]

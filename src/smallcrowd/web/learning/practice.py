@@ -9,7 +9,6 @@ from typing import Any
 from django.db.models import Count
 from django.dispatch import receiver
 
-from smallcrowd.data.errors import InputError
 from smallcrowd.web.accounts.access import require
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.base.database import writing
@@ -18,6 +17,7 @@ from smallcrowd.web.consensus.events import answered
 from smallcrowd.web.consensus.models import Label, Project
 from smallcrowd.web.consensus.state import State
 from smallcrowd.web.learning.models import Attempt
+from smallcrowd.web.records.actions import check_among
 from smallcrowd.web.records.models import Photo
 from smallcrowd.web.records.public import Rows, verified_records
 from smallcrowd.web.records.scheme import SITE_SLUG, LiveScheme, current_scheme
@@ -60,15 +60,10 @@ def identified(scheme: LiveScheme, user: User, most: int | None = None) -> list[
     return list(rows[:most])[::-1]
 
 
-def _unseen(scheme: LiveScheme, user: User, number: int) -> Rows:
-    given = user.attempts.filter(round=number).exclude(given=None)
-    return pool(scheme).exclude(id__in=_with_photos_of(given.values("record")))
-
-
-def _with_photos_of(records: Any) -> Any:
+def _without_photos_of(rows: Rows, records: Any) -> Rows:
     """Several records can have the same photo."""
     shown = Photo.objects.filter(record__in=records).values("digest")
-    return Photo.objects.filter(digest__in=shown, record__isnull=False).values("record")
+    return rows.exclude(id__in=Photo.objects.filter(digest__in=shown, record__isnull=False).values("record"))
 
 
 def next_attempt(user: User, chance: random.Random | None = None) -> Attempt | None:
@@ -78,9 +73,9 @@ def next_attempt(user: User, chance: random.Random | None = None) -> Attempt | N
     waiting = user.attempts.filter(given=None).first()
     if waiting and pool(scheme).filter(id=waiting.record_id).exists():
         return waiting
-    last = user.attempts.exclude(given=None).order_by("pk").last()
-    number, left = (last.round, last.left) if last else (0, 0)
-    rows = _unseen(scheme, user, number)
+    given = user.attempts.exclude(given=None)
+    number, left = given.order_by("pk").values_list("round", "left").last() or (0, 0)
+    rows = _without_photos_of(pool(scheme), given.filter(round=number).values("record"))
     if not left or not rows.exists():
         number, left, rows = number + 1, ROUND, pool(scheme)
     classes = [code for code, _ in rows.values_list("answer").annotate(Count("id")).order_by("answer")]
@@ -94,8 +89,7 @@ def next_attempt(user: User, chance: random.Random | None = None) -> Attempt | N
         return None
     record = min(records, key=lambda each: (seen[each], chance.random()))
     # No photo comes twice in a round, so a site with few has short rounds.
-    others = rows.exclude(id__in=_with_photos_of([record]))
-    left = others.values("id")[: left - 1].count()
+    left = _without_photos_of(rows, [record]).values("id")[: left - 1].count()
     with writing():
         User.objects.select_for_update(no_key=True).get(pk=user.pk)
         if waiting:
@@ -108,8 +102,7 @@ def answer(user: User, attempt_id: int, label: str) -> None:
     """The first answer stands."""
     require(user, Role.VOLUNTEER)
     scheme = current_scheme()
-    if label not in scheme.verdicts:
-        raise InputError("Choose one of the answers listed.")
+    check_among(scheme.verdicts, label)
     with writing():
         attempt = user.attempts.filter(pk=attempt_id).first()
         if attempt is None or not pool(scheme).filter(id=attempt.record_id).exists():

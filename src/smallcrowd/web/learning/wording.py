@@ -9,6 +9,8 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import product
 
+from django.utils.text import capfirst
+
 from smallcrowd.web.base.texts import Texts
 from smallcrowd.web.consensus.models import SURE
 from smallcrowd.web.records.stages import evidence, voices
@@ -38,10 +40,6 @@ def listing(items: Sequence[str], word: str = "and") -> str:
         # Without the comma, "a short and even coat and a white tail" would be hard to follow.
         return (f", {word} " if any(f" {word} " in item for item in items) else f" {word} ").join(items)
     return f"{', '.join(items[:-1])}, {word} {items[-1]}"
-
-
-def capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def typical_pair(first: SchemeClass, second: SchemeClass) -> tuple[Look, Look]:
@@ -167,6 +165,6 @@ def _shared(spec: Spec, given: SchemeClass, answer: SchemeClass) -> list[str]:
     return [phrase for phrase in seen if not phrase.startswith("no ")][:MOST_SHARED]
 
 
-_PHRASES = named, listing, capital, voices, evidence, _form, _has
+_PHRASES = named, listing, capfirst, voices, evidence, _form, _has
 _COMPARISONS = inseparable_pair, _firm, _one_by_one, _form_by_form, _typically, _exceptions, _plainest, _shared
 WORDS = Texts("learning/wording.jinja", *_PHRASES, *_COMPARISONS, SURE=SURE)

@@ -7,9 +7,8 @@ from django.conf import settings
 
 from smallcrowd.web.base.database import writing
 from smallcrowd.web.consensus.events import record_event
-from smallcrowd.web.publishing.darwin_core import archive, nbn
+from smallcrowd.web.publishing.darwin_core import REMARKS, archive, nbn
 from smallcrowd.web.publishing.labels import labels
-from smallcrowd.web.publishing.occurrences import REMARKS
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
 
 

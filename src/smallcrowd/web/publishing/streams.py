@@ -29,12 +29,6 @@ def spreadsheet_stream(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]
 
 def zip_stream(members: Mapping[str, Iterable[bytes]]) -> Iterator[bytes]:
     written = io.BytesIO()
-
-    def drain() -> list[bytes]:
-        content = written.getvalue()
-        written.seek(written.truncate(0))
-        return [content] if content else []
-
     # This file cannot seek, so zipfile writes each member's size after its data.
     with zipfile.ZipFile(SimpleNamespace(write=written.write, flush=written.flush), "w") as archive:
         for name, pieces in members.items():
@@ -43,5 +37,7 @@ def zip_stream(members: Mapping[str, Iterable[bytes]]) -> Iterator[bytes]:
             with archive.open(entry, "w") as member:
                 for piece in pieces:
                     member.write(piece)
-                    yield from drain()
-    yield from drain()
+                    if content := written.getvalue():
+                        yield content
+                        written.seek(written.truncate(0))
+    yield written.getvalue()

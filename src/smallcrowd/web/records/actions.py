@@ -1,7 +1,7 @@
 """What people do to records. Each function takes the acting user, checks that they may, and is one transaction."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
@@ -83,7 +83,7 @@ def identify(user: User, record_id: uuid.UUID, label: str) -> bool:
     """
     require(user, Role.VOLUNTEER)
     scheme = current_scheme()
-    check_offered(scheme, label)
+    check_among(scheme.offered, label)
     with changing(scheme.project) as change:
         state = change.one(str(record_id))
         if state.paused:
@@ -107,8 +107,8 @@ def skip(user: User, record_id: uuid.UUID) -> None:
     leases.skip_task(current_scheme().project, str(record_id), user.worker)
 
 
-def check_offered(scheme: LiveScheme, label: str) -> None:
-    if label not in scheme.offered:
+def check_among(answers: Container[str], label: str) -> None:
+    if label not in answers:
         raise InputError("Choose one of the answers listed.")
 
 

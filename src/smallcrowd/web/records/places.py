@@ -9,6 +9,7 @@ from itertools import product
 import numpy as np
 from pyproj import Geod, Transformer
 
+from smallcrowd.data.arrays import Floats
 from smallcrowd.data.errors import InputError
 
 _LETTERS = "ABCDEFGHJKLMNOPQRSTUVWXYZ"
@@ -38,6 +39,7 @@ _QUADRANT = re.compile(r"[A-HJ-Z]{1,2}\s*\d\d\s*[NS][EW]")
 _IRISH_SEA = (51.2, 52.2, 53.5, 54.5, 55.0, 55.3, 55.45, 55.6), (-6.5, -5.9, -5.3, -5.3, -5.6, -6.0, -6.6, -7.2)
 _CHANNEL_SEA = (-9.0, -4.0, 0.8, 1.4, 2.5), (49.7, 49.8, 50.55, 50.95, 51.4)
 _EARTH = Geod(ellps="WGS84")
+KM_PER_DEGREE = 111.32
 
 
 def _letter(across: int, up: int) -> str:
@@ -65,6 +67,11 @@ class Place:
 
     def km_from(self, other: "Place") -> float:
         return float(_EARTH.inv(self.longitude, self.latitude, other.longitude, other.latitude)[2]) / 1000
+
+    def rough_km_to(self, latitudes: Floats, longitudes: Floats) -> Floats:
+        """On a flat map, which is enough for telling the near from the far."""
+        east = ((longitudes - self.longitude + 180) % 360 - 180) * math.cos(math.radians(self.latitude))
+        return np.asarray(np.hypot(latitudes - self.latitude, east) * KM_PER_DEGREE)
 
     def bearing_from(self, other: "Place") -> float:
         return float(_EARTH.inv(other.longitude, other.latitude, self.longitude, self.latitude)[0])

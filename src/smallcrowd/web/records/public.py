@@ -40,10 +40,10 @@ from smallcrowd.web.base.database import marks, select, uuid_value
 from smallcrowd.web.consensus.leases import note_seen
 from smallcrowd.web.consensus.models import Confirmation, Task
 from smallcrowd.web.records.models import Record
+from smallcrowd.web.records.places import KM_PER_DEGREE
 from smallcrowd.web.records.scheme import LiveScheme
 from smallcrowd.web.records.sensitivity import named
 
-KM_PER_DEGREE = 111.32
 Rows = QuerySet[Any, dict[str, Any]]
 
 

@@ -67,8 +67,6 @@ def _alike(first: SchemeClass, second: SchemeClass) -> str:
     same = [(one, other) for one, other in product(first.looks, second.looks) if not one.differences(other)]
     if not same:
         return ""
-    names = []
-    for each, looks in zip((first, second), zip(*same, strict=True), strict=True):
-        forms = ", ".join(dict.fromkeys(look.name for look in looks))
-        names.append(f"{each.name} ({forms})" if forms else each.name)
-    return f"The features cannot always tell {names[0]} from {names[1]}."
+    forms = (", ".join(dict.fromkeys(look.name for look in looks)) for looks in zip(*same, strict=True))
+    names = (f"{each.name} ({own})" if own else each.name for each, own in zip((first, second), forms, strict=True))
+    return f"The features cannot always tell {' from '.join(names)}."

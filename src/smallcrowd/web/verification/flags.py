@@ -5,7 +5,6 @@ verified records.
 """
 
 import calendar
-import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
@@ -17,7 +16,6 @@ from numpy.typing import NDArray
 from smallcrowd.web.consensus.models import Project
 from smallcrowd.web.consensus.snapshots import snapshot, summary
 from smallcrowd.web.records.models import Record
-from smallcrowd.web.records.public import KM_PER_DEGREE
 from smallcrowd.web.records.scheme import LiveScheme
 from smallcrowd.web.schemes.sections import in_boxes
 
@@ -82,7 +80,5 @@ class Flags:
 
 def _records_near(cells: NDArray[np.int32], record: Record) -> int:
     """Distances are to the centres of cells, which is right to about 10 km."""
-    north = (cells[:, 0] + 0.5) * CELL_DEGREES - record.latitude
-    east = ((cells[:, 1] + 0.5) * CELL_DEGREES - record.longitude + 180) % 360 - 180
-    km = KM_PER_DEGREE * np.hypot(north, east * math.cos(math.radians(record.latitude)))
+    km = record.position.rough_km_to(*(cells.T[:2] + 0.5) * CELL_DEGREES)
     return int(cells[km <= RANGE_KM, 2].sum())

@@ -1,5 +1,7 @@
 """Reports, and what coordinators do about them. Everything here can be undone."""
 
+from collections.abc import Iterable
+
 from django.db.models import QuerySet
 
 from smallcrowd.web.accounts.models import Role, User
@@ -32,7 +34,7 @@ def reported() -> QuerySet[Record]:
     return Record.objects.filter(pk__in=Report.objects.values("record"), task__paused=False)
 
 
-def hide_records(user: User, records: QuerySet[Record], hidden: bool = True, note: str = "") -> None:
+def hide_records(user: User, records: Iterable[Record], hidden: bool = True, note: str = "") -> None:
     """Showing a record, hidden or not, says that it is fine, and so dismisses its reports."""
     with acting(user, Role.COORDINATOR) as project:
         for record in list(records):

@@ -8,7 +8,7 @@ from smallcrowd.web.base.errors import Conflict, NotFound
 from smallcrowd.web.consensus import gold
 from smallcrowd.web.consensus.models import SURE, Task, VerdictStatus
 from smallcrowd.web.consensus.store import changing
-from smallcrowd.web.records.actions import check_offered, note_sensitive, skip
+from smallcrowd.web.records.actions import check_among, note_sensitive, skip
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.scheme import acting, current_scheme
 from smallcrowd.web.verification.discussion import make_correction
@@ -32,7 +32,7 @@ def give_verdict(
     with changing(scheme.project):
         record = _record_for(user, record_id)
         if status != VerdictStatus.UNABLE_TO_VERIFY:
-            check_offered(scheme, label)
+            check_among(scheme.offered, label)
             note_sensitive(scheme, record_id, label)
         by = user.worker
         if confirming := record.task.gold_by != by and agrees(record.task, scheme.codes.get(label), status):

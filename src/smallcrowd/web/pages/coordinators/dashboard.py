@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
+from django.db.models import F
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
@@ -23,7 +24,6 @@ from smallcrowd.web.jobs.models import Job
 from smallcrowd.web.pages.coordinators.charts import FIGURES, line_chart
 from smallcrowd.web.pages.shared.forms import done
 from smallcrowd.web.pages.shared.lookups import page_of
-from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.scheme import SITE_SLUG, current_scheme
 from smallcrowd.web.verification.queue import waiting_for
 
@@ -72,10 +72,8 @@ def doubted(request: SignedIn, slug: str) -> HttpResponse:
     if request.method == "POST":
         reopened = reopen_doubted(project, by=request.user.worker)
         return done(request, f"Reopened {count(reopened, 'answer')}, for experts to decide.", "project", slug)
-    page, name = page_of(request, doubted_tasks(project)), class_namer(project)
-    ids = [task.pk for task in page]
-    records = dict(Record.objects.filter(task__in=ids).values_list("task", "pk"))
-    rows = [(task, name(project.classes[task.answer]), records.get(task.pk)) for task in page]
+    page, name = page_of(request, doubted_tasks(project).annotate(record_id=F("record"))), class_namer(project)
+    rows = [(task, name(project.classes[task.answer]), task.record_id) for task in page]
     return render(request, "coordinators/doubted.html", {"project": project, "page": page, "rows": rows})
 
 

@@ -17,8 +17,7 @@ from smallcrowd.web.consensus.models import Event
 from smallcrowd.web.consensus.snapshots import snapshot
 from smallcrowd.web.jobs.models import Job
 from smallcrowd.web.jobs.queue import retry_failed
-from smallcrowd.web.pages.coordinators.forms import reason_in
-from smallcrowd.web.pages.shared.forms import done, telling
+from smallcrowd.web.pages.shared.forms import done, reason_in, telling
 from smallcrowd.web.pages.shared.log_wording import describe_events
 from smallcrowd.web.pages.shared.lookups import find_record, note_told, page_of, with_covers
 from smallcrowd.web.pages.shared.stale_forms import unchanged
@@ -120,8 +119,7 @@ def hide(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
     if action in ("hide", "show"):
         with telling(request):
             with unchanged(request, record.task.events.filter(action__in=_BEARING_ON_HIDING)):
-                records = Record.objects.filter(pk=record_id)
-                moderation.hide_records(request.user, records, action == "hide", reason_in(request.POST))
+                moderation.hide_records(request.user, [record], action == "hide", reason_in(request.POST))
             return done(request, "The record is hidden." if action == "hide" else "The record is shown.", "reports")
         return redirect("hide", record_id)
     return render(request, "coordinators/reports.html", {"rows": with_covers([record]), "single": True})

@@ -18,7 +18,7 @@ from smallcrowd.web.consensus.models import SURE, Task, VerdictStatus
 from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.pages.experts.forms import ReopenForm, SearchForm, VerdictForm
 from smallcrowd.web.pages.shared.discussion import thread_of
-from smallcrowd.web.pages.shared.forms import PostForm, done
+from smallcrowd.web.pages.shared.forms import PostForm, done, reason_in
 from smallcrowd.web.pages.shared.log_wording import describe_events, events_for_experts
 from smallcrowd.web.pages.shared.lookups import find_record, map_of, note_told, search_query, votes_on
 from smallcrowd.web.pages.shared.stale_forms import unchanged
@@ -133,13 +133,11 @@ def _next_after(request: SignedIn, task: Task) -> HttpResponse:
 
 @allow(Role.EXPERT, "POST", versioned=True)
 def reopen(request: SignedIn, record_id: uuid.UUID) -> HttpResponse:
-    record, form = find_record(record_id, request.user), ReopenForm(request.POST)
+    record = find_record(record_id, request.user)
     try:
         with unchanged(request, events_for_experts(record.task_id)):
-            if not form.is_valid():
-                raise InputError("The note must be plain text of up to 500 characters.")
-            verdicts.reopen(request.user, record.id, form.cleaned_data["note"])
+            verdicts.reopen(request.user, record.id, reason_in(request.POST))
     except InputError as error:
-        return _page(request, record_id, error, reopen=form)
+        return _page(request, record_id, error, reopen=ReopenForm(request.POST))
     back = reverse("queue") + search_query(request)
     return done(request, "The record is reopened, and is at the head of the queue.", back)

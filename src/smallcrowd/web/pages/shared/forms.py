@@ -1,6 +1,6 @@
 """What the forms of several roles share, and how a view answers one that was acted on or refused."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -34,6 +34,14 @@ def telling(where: HttpRequest | forms.BaseForm, field: str | None = None) -> It
             where.add_error(field, str(error))
         else:
             messages.error(where, str(error))
+
+
+def reason_in(data: Mapping[str, Any]) -> str:
+    """What was typed in `parts/reason.html`, for the log."""
+    try:
+        return str(forms.CharField(required=False, max_length=500).clean(data.get("note", "")))
+    except forms.ValidationError:
+        raise InputError("The reason must be plain text of up to 500 characters.") from None
 
 
 class Dates(forms.Form):
