@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 import pytest
+from support.tables import joined
 
 from smallcrowd import InputError, check_rule, decide, fit_rule, load_rule, read_labels, simulate, trace_decisions
 from smallcrowd.data.sets import set_name
@@ -15,17 +16,14 @@ from smallcrowd.stopping.replaying import replay_many
 from smallcrowd.stopping.unusable import weigh_unusable
 
 BLANK, PAIR = "nothing here", "BUFFALO;ZEBRA"
+SPECIES = ["WILDEBEEST", "BUFFALO", "ZEBRA", "GIRAFFE", "IMPALA", "LION"]
 pytestmark = pytest.mark.filterwarnings("ignore::smallcrowd.DataWarning")
 
 
 @cache
 def seasons():
-    past = simulate("camera-traps", n_tasks=600, n_classes=6, seed=1)
+    past = simulate("camera-traps", tasks=600, classes=SPECIES, seed=1)
     return past, past.next_season()
-
-
-def joined(table, *keys):
-    return table.group_by(*keys, maintain_order=True).agg(pl.col("label").sort().str.join(";"))
 
 
 def frame(*labels):
@@ -92,7 +90,7 @@ def test_live_tasks_and_a_saved_rule_decide_as_the_table_does(rule, assisted, wi
 
 
 def test_a_detector_saves_labels_and_can_see_two_species(rule, assisted):
-    assert assisted.forecast.labels < rule.forecast.labels
+    assert assisted.forecast.labels_per_task < rule.forecast.labels_per_task
     for said in ({PAIR: 0.9}, {"ZEBRA": 0.95, "BUFFALO": 0.95}):
         assert assisted.start(said).add("new", PAIR).probability > rule.start().add("new", PAIR).probability
 
@@ -119,7 +117,9 @@ def test_an_empty_list_is_a_blank_and_tasks_can_be_ranked(rule):
 
 
 def test_probabilities_and_gains_are_given_by_class(rule):
-    table = decide(frame(PAIR, PAIR, "ZEBRA", PAIR), rule, proba=True, by_gain=True, tasks=pl.DataFrame({"task": ["a", "b"]}))
+    table = decide(
+        frame(PAIR, PAIR, "ZEBRA", PAIR), rule, proba=True, by_gain=True, tasks=pl.DataFrame({"task": ["a", "b"]})
+    )
     assert table.select("task", "label").rows() == [("b", None), ("a", "BUFFALO"), ("a", "ZEBRA")]
     assert table["p_ZEBRA"][1] >= table["p_BUFFALO"][1] >= table["probability"][1] - 1e-6 > 0.8
 
@@ -127,17 +127,21 @@ def test_probabilities_and_gains_are_given_by_class(rule):
 def test_the_policy_of_a_class_holds_for_each_set_that_has_it():
     policy = {"classes": {"ZEBRA": {"expert": "named"}, "GIRAFFE": {"expert": "consensus"}}}
     rule = fit_rule(seasons()[0].labels, threshold=0.8, policy=policy)
-    for labels, status in (([PAIR], "expert"), (["GIRAFFE;BUFFALO"] * 5, "expert"), (["WILDEBEEST;BUFFALO"] * 5, "accepted")):
+    for labels, status in (
+        ([PAIR], "expert"),
+        (["GIRAFFE;BUFFALO"] * 5, "expert"),
+        (["WILDEBEEST;BUFFALO"] * 5, "accepted"),
+    ):
         assert set(decide(frame(*labels), rule)["status"]) == {status}
 
 
 @pytest.mark.parametrize("aim", ["overall_accuracy", "target_accuracy"])
 def test_a_promise_by_class_accepts_no_set_with_a_class_that_it_cannot_cover(aim):
     past, new = seasons()
-    rare = past.truth.filter(label="GRANTSGAZELLE")["task"][5:].implode()
+    rare = past.truth.filter(label="LION")["task"][5:].implode()
     rule = fit_rule(past.labels, past.truth.filter(~pl.col("task").is_in(rare)), per_class=True, **{aim: 0.8})
     accepted = decide(new.labels, rule, stop_early=True).filter(status="accepted")
-    assert "GRANTSGAZELLE" in rule.forecast.uncovered
+    assert "LION" in rule.forecast.uncovered
     assert not set(accepted["label"]) & set(rule.forecast.uncovered)
     assert accepted["task"].is_duplicated().any()
 
@@ -146,7 +150,7 @@ def test_among_many_blanks_only_the_animals_count():
     past = seasons()[0]
     blanks = pl.DataFrame({"task": [f"b{number}" for number in range(1500)], "label": BLANK})
     seen = blanks.join(pl.DataFrame({"worker": ["w001", "w002"]}), how="cross").select(past.labels.columns)
-    rule = fit_rule(pl.concat([past.labels, seen]), pl.concat([past.truth, blanks[:100]]), overall_accuracy=0.9)
+    rule = fit_rule(pl.concat([past.labels, seen]), pl.concat([past.truth, blanks]), overall_accuracy=0.9)
     assert (rule.dominant_class, rule.certified) == (BLANK, True)
     assert check_rule(seasons()[1].labels, seasons()[1].truth, rule, stop_early=True).overall > 0.88
 

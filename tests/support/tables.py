@@ -5,6 +5,7 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+import polars as pl
 
 from smallcrowd import Hierarchical, MajorityVote
 from smallcrowd.models.engine.listing import Listing
@@ -48,3 +49,8 @@ def as_pandas(simulation):
 
 def accuracy(predicted, truth):
     return float(np.mean(predicted.loc[truth.index] == truth))
+
+
+def joined(table, *keys):
+    """With the classes of each group of rows as `a;b`."""
+    return table.group_by(*keys, maintain_order=True).agg(pl.col("label").sort().str.join(";"))

@@ -70,7 +70,7 @@ class RuleParts:
             if tree.multiple and tree.code_of(label, loosely=True) < 0:
                 listed = isinstance(label, list | tuple | set | frozenset)
                 label = set_name(label if listed else members_of_set(as_text(label)) or [label], tree.nothing)
-                tree = tree.with_sets([label]) if tree.has_members(label) else tree
+                tree = tree.with_sets([label]) if label and tree.has_members(label) else tree
             if (code := tree.code_of(label, loosely=True)) < 0:
                 raise no_class(label, tree.plain)
             codes.append(code)
