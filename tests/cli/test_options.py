@@ -204,4 +204,5 @@ def test_the_table_names_only_what_exists():
         "without_labels",
         "accept_groups",
         "whole_sets",
+        "rule_by_other_model",
     }

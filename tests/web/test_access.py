@@ -72,7 +72,7 @@ def test_pages_forbid_inline_code_and_other_hosts(cast):
     policy = cast.visitor.get("/")["Content-Security-Policy"]
     sources = {source for directive in policy.split("; ") for source in directive.split()[1:]}
     assert "default-src 'none'" in policy
-    assert sources == {"'none'", "'self'", "data:"}
+    assert sources == {"'none'", "'self'", "data:", "blob:"}
 
 
 @pytest.mark.parametrize(

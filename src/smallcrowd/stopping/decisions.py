@@ -142,7 +142,7 @@ class Decided:
         if by_gain:
             columns["gain"], unlabelled["gain"] = self._gains(), self._first_gain()
         columns = by_class(columns | {"blind": blind})
-        if (blind := columns.pop("blind")).any():
+        if (blind := np.asarray(columns.pop("blind"))).any():
             codes, ids = columns["label"]
             columns["label"] = Coded(np.where(blind, len(ids), codes), Ids([*ids.tolist(), None]))
         table = result_table(self.labels, columns, **unlabelled)
@@ -172,9 +172,10 @@ class Decided:
         """Of a task of which nothing is known."""
         prevalence = self.rule.scorer.prevalence
         if self.rule.tree.multiple:
-            return float(self.rule.scorer.gains(STRANGER, *(each[None] for each in self.rule.scorer.blank[1::-1]))[0])
-        listed = np.append(np.argsort(-prevalence)[:MANY_CLASSES], -1).astype(np.int32)[None]
-        shares = with_rest(np.append(prevalence, 0)[listed], listed, 1.0)
+            listed, shares = self.rule.scorer.blank[0][None], self.rule.scorer.blank[1][None]
+        else:
+            listed = np.append(np.argsort(-prevalence)[:MANY_CLASSES], -1).astype(np.int32)[None]
+            shares = with_rest(np.append(prevalence, 0)[listed], listed, 1.0)
         return float(self.rule.scorer.gains(STRANGER, shares, listed)[0])
 
     def trace(self) -> Any:

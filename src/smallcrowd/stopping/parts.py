@@ -67,10 +67,11 @@ class RuleParts:
         """The rule `over` these labels, and their codes. Where tasks have sets, a label may be a list or `a;b`."""
         tree, codes = self.tree, []
         for label in labels:
-            if tree.multiple and tree.code_of(label, loosely=True) < 0:
-                listed = isinstance(label, list | tuple | set | frozenset)
-                label = set_name(label if listed else members_of_set(as_text(label)) or [label], tree.nothing)
-                tree = tree.with_sets([label]) if label and tree.has_members(label) else tree
+            listed = isinstance(label, list | tuple | set | frozenset)
+            unknown = tree.multiple and tree.code_of(label, loosely=True) < 0
+            if unknown and (listed or members_of_set(as_text(label))):
+                label = set_name(label if listed else members_of_set(as_text(label)), tree.nothing)
+                tree = tree.with_sets([label]) if tree.has_members(label) else tree
             if (code := tree.code_of(label, loosely=True)) < 0:
                 raise no_class(label, tree.plain)
             codes.append(code)

@@ -119,9 +119,8 @@ def _stated_shares(given: Mapping[Any, Any], classes: Ids) -> Floats:
 
 def by_set(prediction: Mapping[Any, Any]) -> Mapping[Any, Any]:
     """Scores that sum to more than 1 are each the chance that a class is there, whatever else is."""
-    if not all(isinstance(each, Real) and 0 <= each <= 1 for each in prediction.values()):
-        return prediction
-    if sum(prediction.values()) <= 1.02:
+    scores = prediction.values()
+    if not all(isinstance(each, Real) and 0 <= float(each) <= 1 for each in scores) or sum(scores) <= 1.02:
         return prediction
     found = together({as_text(name): share} for name, share in prediction.items() if fold(as_text(name)) not in BLANKS)
     return {set_name(held): share for held, share in found.items() if held and share}

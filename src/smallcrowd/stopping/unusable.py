@@ -1,4 +1,4 @@
-"""Answers that give no label, such as several species where a task has one, are a reason to doubt the labels that do."""
+"""Answers that give no label, such as several species where a task has one, cast doubt on those that do."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from smallcrowd.stopping.task import Decision, Task
 def weigh_unusable(
     decision: Decision, labels: Sequence[tuple[str, str]], unusable: int, start: Callable[[], Task], max_labels: int
 ) -> Decision:
-    """Each unusable answer cancels a label that names a leading class, the latest first. What is left must still suffice.
+    """Each unusable answer cancels a label that names a leading class, the latest first. The rest must still suffice.
 
     `decision` is the rule's on `labels`, which are (worker, class). `start` gives the task without any label.
     """

@@ -1,9 +1,11 @@
 import uuid
+from typing import Any
 
 from django.db import migrations, models
 from django.db.models import CASCADE
 from django.utils import timezone
 
+Fields = list[tuple[str, "models.Field[Any, Any]"]]
 COLLECTION = "collecting.collection"
 ROLES = [(role, role.title()) for role in ("helper", "expert", "organiser", "removed")]
 
@@ -12,7 +14,7 @@ def row_id() -> tuple[str, "models.BigAutoField[int, int]"]:
     return "id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")
 
 
-collection = [
+collection: Fields = [
     ("project", models.OneToOneField("consensus.project", CASCADE, primary_key=True, serialize=False)),
     ("kind", models.CharField(max_length=8)),
     ("folder", models.TextField()),
@@ -25,7 +27,7 @@ collection = [
     ("plan_due", models.IntegerField(default=1)),
     ("outlook", models.JSONField(default=dict)),
 ]
-frozen_answers = [
+frozen_answers: Fields = [
     ("collection", models.OneToOneField(COLLECTION, CASCADE, primary_key=True, related_name="+", serialize=False)),
     ("version", models.IntegerField()),
     ("rows", models.BinaryField()),
@@ -35,14 +37,14 @@ frozen_answers = [
     ("sample_size", models.IntegerField()),
     ("begun", models.BooleanField(default=False)),
 ]
-prediction_file = [
+prediction_file: Fields = [
     row_id(),
     ("name", models.TextField()),
     ("content", models.BinaryField()),
     ("columns", models.JSONField()),
     ("collection", models.ForeignKey(COLLECTION, CASCADE, related_name="predictions")),
 ]
-item = [
+item: Fields = [
     ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
     ("example_of", models.IntegerField(null=True)),
     ("content", models.TextField(db_default="")),
@@ -52,7 +54,7 @@ item = [
     ("collection", models.ForeignKey(COLLECTION, CASCADE, db_index=False, related_name="items")),
     ("task", models.OneToOneField("consensus.task", CASCADE, null=True, related_name="item")),
 ]
-member = [
+member: Fields = [
     row_id(),
     ("name", models.CharField(max_length=200)),
     ("role", models.CharField(choices=ROLES, default="helper", max_length=10)),
