@@ -1,12 +1,13 @@
 """What `verify` costs, and how often it and `prevalence` are wrong.
 
-python benchmarks/verify.py [FOLDER] [--cases hostile habits public prevalence million] [--runs 500]
+python benchmarks/verify.py [FOLDER] [--cases hostile habits sets public prevalence million] [--runs 500]
 
 `public` needs FOLDER, with labels.csv and truth.csv in each subfolder; truth stands in for the expert. The rest is
 simulated. A run of `verify` is false if any round claimed more than was true of its labels.
 """
 
 import argparse
+import json
 import tempfile
 import warnings
 from pathlib import Path
@@ -124,6 +125,35 @@ def habits(runs):
     print_table(["Simulated predictions", "Runs", "False", "Certified", "Experts"], rows)
 
 
+def finish_survey(seed, with_detector, scratch):
+    """As `follow`, and the shares of animal records that were found and that were said to be."""
+    survey = smallcrowd.simulate("camera-traps", seed=seed)
+    (detector := scratch / "detections.json").write_text(json.dumps(survey.detections))
+    given = {"state": scratch / "state", "predictions": detector if with_detector else None}
+    result, false = smallcrowd.verify(survey.labels, target_accuracy=TARGET, **given), False
+    true = set(survey.truth.rows())
+    while not result.certified:
+        result = smallcrowd.verify(survey.labels, survey.truth.join(result.sheet(), on="task", how="semi"), **given)
+        final = set(result.table().select("task", "label").rows())
+        right = 1 - len({task for task, _ in final ^ true}) / result.n_tasks
+        false |= right < result.accuracy - 1e-9
+    found = np.mean([record in final for record in true if record[1] != "nothing here"])
+    share = result.n_checked / result.n_tasks
+    return false, right, share, share > 0.45, found, result.records_found, abs(found - result.records_found)
+
+
+def sets(runs):
+    rows = []
+    for name, with_detector in {"The crowd": False, "With the detector": True}.items():
+        results = []
+        for seed in range(runs):
+            with tempfile.TemporaryDirectory() as scratch:
+                results.append(finish_survey(seed, with_detector, Path(scratch)))
+        rows.append([name, runs, *np.mean(results, axis=0)])
+    figures = ["False", "Wholly right", "Experts", "Over 45%", "Records found", "Said to be", "Mean error"]
+    print_table(["Simulated camera traps", "Runs", *figures], rows)
+
+
 def public(folder, runs=10):
     rows = []
     for name, labels, truth in data_sets(folder):
@@ -190,12 +220,14 @@ def million():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", nargs="?")
-    parser.add_argument("--cases", nargs="+", default=["hostile", "habits", "public", "prevalence", "million"])
+    parser.add_argument("--cases", nargs="+", default=["hostile", "habits", "sets", "public", "prevalence", "million"])
     parser.add_argument("--runs", type=int, default=500)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     if "hostile" in arguments.cases:
         hostile(arguments.runs)
+    if "sets" in arguments.cases:
+        sets(arguments.runs)
     if "habits" in arguments.cases:
         habits(arguments.runs)
     if "public" in arguments.cases and arguments.folder:

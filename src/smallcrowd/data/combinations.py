@@ -48,7 +48,7 @@ LIMITS = (
     ),
     Limit(
         "multiple",
-        "ordinal reference scheduler accept_groups",
+        "ordinal reference scheduler accept_groups unusable",
         "Answers that name several classes cannot go with {1}. Leave it out, or give --no-multiple.",
     ),
     Limit(
@@ -58,7 +58,7 @@ LIMITS = (
     ),
     Limit(
         "multiple",
-        "evaluate plan compare",
+        "plan compare",
         "Some answers name several classes, and this analysis needs one class a task. Give --no-multiple.",
     ),
     Limit(

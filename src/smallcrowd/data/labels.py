@@ -75,6 +75,8 @@ class Labels(Displayed):
     """All tasks, where `--tasks` names them. Those that are among `tasks` have the same ids here."""
     mentions: Mentions | None = None
     """Where classes are `multiple`, the follow-up answers about each."""
+    may_be_sets: bool = False
+    """Whether predictions decide if a task can have several classes, since there are no labels and no option said."""
 
     def __post_init__(self) -> None:
         for name, ids in (("task", self.tasks), ("worker", self.workers), ("label", self.classes)):

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.data.classes import Classes, class_list
-from smallcrowd.data.errors import InputError, count, warn
+from smallcrowd.data.errors import InputError, collecting_warnings, count, warn
 from smallcrowd.data.ids import Ids, fold
 from smallcrowd.data.labels import Labels
 from smallcrowd.data.predictions import Embeddings, Groups, Predictions
-from smallcrowd.data.sets import NOTHING_HERE
+from smallcrowd.data.sets import NOTHING_HERE, members_of_set
 from smallcrowd.data.side import ClassShares, Feature
 from smallcrowd.io.cleaning.classes import in_natural_order, rename_classes
 from smallcrowd.io.columns import Column
@@ -32,6 +32,7 @@ def no_labels(classes: Sequence[Any] | None = None, multiple: bool | None = None
     """A table for tasks that only machines have seen. `reading` takes fields of `Labels`."""
     none, listed = np.zeros(0, dtype=np.int32), class_list(classes or [])
     listed = listed.as_sets(NOTHING_HERE) if multiple else listed
+    reading["may_be_sets"] = multiple is None
     return Labels(none, none, none, Ids([]), Ids([]), listed, declared=bool(classes), **reading)
 
 
@@ -63,6 +64,14 @@ def with_machines(
             raise InputError("There are no labels to work with. Name their files, or give --predictions.")
         return labels
     read = [_read(each, labels, *columns) for each in sources]
+    in_parts = any(below is not None or ";" in "".join(shares.classes.text) for _, shares, below in read)
+    if labels.may_be_sets and in_parts and known is None and ";" not in "".join(labels.classes.text):
+        as_sets = replace(labels, classes=Classes.of(labels.classes).as_sets(NOTHING_HERE))
+        with collecting_warnings():  # They were given by the first reading.
+            again = [_read(each, as_sets, *columns) for each in sources]
+        if any(_names_several(shares) for _, shares, _ in again):
+            warn("The predictions see several classes in some tasks, so a task is right only if its whole set is.")
+            labels, read = as_sets, again
     named = [text for _, shares, _ in read for text in shares.classes.text]
     if not len(classes := Classes.of(labels.classes)) and not labels.multiple:
         for _, shares, _ in read:
@@ -85,6 +94,11 @@ def with_machines(
         seen = np.any([each.tasks.find(tasks) >= 0 for each in machines], axis=0)
         tasks = tasks.take(seen | (np.arange(len(tasks)) < len(labels.tasks)))
     return replace(labels, tasks=tasks, machines=tuple(machines))
+
+
+def _names_several(shares: ClassShares) -> bool:
+    """Whether several classes together are more likely than not for some task."""
+    return any(len(members_of_set(name)) > 1 for name in shares.classes.take(shares.label[shares.share > 0.5]).text)
 
 
 def _read(source: Any, labels: Labels, task: str | None, named: str | None) -> tuple[str, ClassShares, Below | None]:

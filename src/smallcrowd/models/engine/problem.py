@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.data.arrays import Bools, Floats, Ints
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
@@ -114,6 +115,11 @@ class Problem:
         labels = replace(self.labels, label=code[self.labels.label], classes=classes)
         gold, priors = (each.recoded(code, len(classes)) for each in (self.gold, self.priors))
         return replace(self, labels=labels, gold=gold, priors=priors, _shared={})
+
+    def with_plain_first(self) -> "Problem":
+        """Where tasks have sets, with the plain classes before the sets of several, as a rule codes them."""
+        classes = Classes.of(self.labels.classes)
+        return self.coded_by(classes.plain.union(classes)) if classes.multiple else self
 
     def only(self, kept: Bools) -> "Problem":
         """The labels and gold of the `kept` tasks alone. Codes keep their meaning."""

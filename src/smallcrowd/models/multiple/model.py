@@ -288,6 +288,12 @@ class _Learner:
         # A confusion counts from its second time, so that no task vouches for itself. The rest go by frequency.
         (true, named), own = self._candidates.pairs, np.maximum(counts.pair - 1, 0)
         chances = exposure[:, 1] + CLASS_POOLING
+        # A group's name says nothing of which member it is, so they all get it at one rate.
+        single = self._candidates.classes.single
+        if (held := single.is_group[named]).any():
+            held &= single.holds[named, true]
+            rate = sums(named, own * held, len(label)) / np.maximum(sums(named, chances[true] * held, len(label)), 1)
+            own = np.where(held, rate[named] * chances[true], own)
         spare = (seen[:, 1] + CLASS_POOLING * usual[1] - sums(true, own, len(label))) / chances / self._rest
         confusions = (true * len(label) + named)[own > 0], (own / chances[true])[own > 0], spare
 

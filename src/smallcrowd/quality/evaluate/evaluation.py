@@ -76,6 +76,7 @@ def evaluate(
 
     The other inputs are as for `aggregate`. Priors, groups and machines go to the models that can use them, and
     machines are left out of the sweep. Among many classes or under a taxonomy, the default models are those that cope.
+    Where tasks have sets of classes, each set is scored as a whole, and there is no sweep.
     """
     inputs = Inputs.among(locals())
     estimators = [make_model(model) for model in ([models] if isinstance(models, str | Estimator) else models)]
@@ -84,19 +85,22 @@ def evaluate(
     aim = read_aim(traits_of(estimators[0]), {"target": target_accuracy}, confidence)
     own = Policy.read(policy, min_labels=min_labels, max_labels=max_labels)
     read = one_per_row(inputs.read(labels))
-    check_limits({"multiple": read.multiple}, "evaluate")
+    check_limits({"multiple": read.multiple, "unusable": unusable})
     own.check_voices(bool(read.machines))
     if models is MODELS and Classes.of(read.classes).parents:
         estimators = [each for each in estimators if each.link == "shares"]
+    if models is MODELS and read.multiple:  # The first paper's models know nothing of sets.
+        estimators = [each for each in estimators if not traits_of(each).needs_gold]
     first = next((each for each in estimators if traits_of(each).uses_features), estimators[0])
     problem = replayable(inputs.pose(first, read))
-    table, classes = problem.labels, problem.labels.classes
+    problem = problem.with_plain_first()
+    table, classes = problem.labels, Classes.of(problem.labels.classes)
     if not len(problem.gold.tasks):
         raise InputError(NEEDS_GOLD)
     refuse_consensus(problem.gold.source)
-    if models is MODELS and len(classes) > MANY_CLASSES:
+    if models is MODELS and len(classes.plain) > MANY_CLASSES:
         estimators = [each for each in estimators if traits_of(each).many_classes]
-    useless = np.array([each.unusable for each in own.by_code(classes)])
+    useless = np.array([each.unusable and not classes.multiple for each in own.by_code(classes)])
     for name in [unusable] if isinstance(unusable, str) else unusable:
         if (code := classes.code_of(name, loosely=True)) < 0:
             raise InputError(f"There is no class {name!r} to mark as unusable.{suggest(str(name), classes.text)}")
@@ -110,7 +114,7 @@ def evaluate(
     usable = study.without(useless) if useless.any() else None
     results, curves = study.compare(estimators)
     usable_results = usable.compare(estimators)[0] if usable else []
-    swept = list(study.sweep(estimators)) if sweep else []
+    swept = list(study.sweep(estimators)) if sweep and not classes.multiple else []
     runs = study.runs(table.take(tested[table.task]), 0)
     truth, place = problem.gold.label[runs.each(runs.task)], study.places()
     named = [*classes.take(np.argsort(place, kind="stable")[:MANY_CLASSES]).tolist(), OTHER][: place.max() + 1]
@@ -201,7 +205,8 @@ class _Study:
             return replace(fit_scorer(model, past), by_margin=model.link == "votes"), []
         fitting = Fitting(model, past, past.gold.tasks, self.aim, self.policy, self.seed)
         promise = fitting.rule(self.aim, self.policy, advise=False).conditions
-        return fitting.scorer, [promise, *fitting.uncertified([replace(self.aim, kind="threshold")], self.policy)]
+        scorer = fitting.scorer.over(Classes.of(past.labels.classes))
+        return scorer, [promise, *fitting.uncertified([replace(self.aim, kind="threshold")], self.policy)]
 
     def compare(self, models: list[Estimator]) -> tuple[list[Result], list[Curve]]:
         """Naive Bayes comes last, since the paper sets its threshold to accept as much as Model 2 does."""

@@ -112,7 +112,8 @@ def matrix_places(truth: Ints, n_classes: int) -> Ints:
 
 
 def count_pairs(truth: Ints, label: Ints, place: Ints) -> Matrix:
-    size, kept = int(place.max()) + 1, place[truth] < MANY_CLASSES
+    """A set of classes that neither a worker nor gold has named has no place, and is left out."""
+    size, kept = int(place.max()) + 1, (place[truth] < MANY_CLASSES) & (label < len(place))
     counts = np.bincount(place[truth[kept]] * size + place[label[kept]], minlength=size**2)
     return tuple(map(tuple, counts.reshape(size, size).tolist()))
 

@@ -3,10 +3,12 @@
 import numpy as np
 
 from smallcrowd.data.arrays import Ints
+from smallcrowd.data.classes import Classes
 from smallcrowd.data.display import TextTable
-from smallcrowd.data.ids import Ids, mix
+from smallcrowd.data.ids import mix
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.engine.groups import fine_labels
+from smallcrowd.models.multiple.table import as_given
 from smallcrowd.quality.agreement import Agreement, agreement
 from smallcrowd.quality.assumptions import FEW_TASKS
 from smallcrowd.quality.intervals import wilson
@@ -17,17 +19,21 @@ MOST_COMPARED = 5000
 _COUNTS = "Final labels", "Of those, checked", "Labels at the start", "Of those, mended", "In the sample"
 
 
-def class_figures(classes: Ids, first: Ints, final: Ints, audit: Audit) -> TextTable:
-    """Accuracy is of the `first` labels, since the final labels of the sample are the expert's own."""
+def class_figures(classes: Classes, first: Ints, final: Ints, audit: Audit) -> TextTable:
+    """Accuracy is of the `first` labels, since the final labels of the sample are the expert's own.
+
+    A set counts for each of its classes, and is right only as a whole.
+    """
     sample = audit.sample & (not audit.unseen[audit.sample].any())  # An expert may do the easy ones first.
     mended, right = audit.outcome == Outcome.MENDED, audit.outcome == Outcome.RIGHT
     kinds = final, final[~audit.unseen], first, first[mended], first[sample & right], first[sample]
-    counts, rows = np.column_stack([np.bincount(each, minlength=len(classes)) for each in kinds]), []
+    names, rows = as_given(classes), []
+    counts = np.column_stack([np.bincount(classes.members_in(each)[1], minlength=len(names)) for each in kinds])
     for code in (used := np.flatnonzero(counts.any(axis=1)).tolist()):
         *numbers, hits, drawn = counts[code]
         low, high = map(float, wilson(hits, drawn))
         accuracy = span(hits / drawn, low, high) if drawn else "-"
-        rows.append((classes.text_of(code), *map("{:,}".format, [*numbers, drawn]), accuracy))
+        rows.append((names.text_of(code), *map("{:,}".format, [*numbers, drawn]), accuracy))
     return by_class(TextTable("Labels", ("Class", *_COUNTS, "Right at the start"), rows), counts[used, 0].tolist())
 
 

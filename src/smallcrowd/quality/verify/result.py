@@ -187,7 +187,8 @@ class Verification(Displayed):
     def figures(self) -> tuple[Any, ...]:
         """For the certificate: the table by class, the number of tasks with two labels, and the agreement on them."""
         first = self._classes.find(self._state.classes, loosely=True)[self._state.label]
-        return class_figures(self._classes, first, self._label, self._audit), *workers_agreement(self._labels)
+        table = class_figures(Classes.of(self._classes), first, self._label, self._audit)
+        return table, *workers_agreement(self._labels)
 
     def accuracy_text(self) -> str:
         """Rounded down, but not to below a target that was met."""

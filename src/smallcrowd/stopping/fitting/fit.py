@@ -101,12 +101,10 @@ def fit_rule(
     if inputs.reference is not None and np.isin(table.fingerprints(), inputs.experts.fingerprints()).all():
         raise InputError("The labels are the reference's own, so it cannot check them. Give the crowd's labels.")
     own.check_voices(bool(table.machines))
-    problem = replayable(inputs.pose(estimator, table)).with_listed_workers()
-    if (classes := Classes.of(problem.labels.classes)).multiple:
-        other = not traits_of(estimator).steady
-        check_limits({"multiple": True, "accept_groups": own.accept_groups, "rule_by_other_model": other})
-        problem = problem.coded_by(classes.plain.union(classes))
-    own.by_code(classes.plain)
+    problem = replayable(inputs.pose(estimator, table)).with_listed_workers().with_plain_first()
+    other = not traits_of(estimator).steady
+    check_limits({"multiple": table.multiple, "accept_groups": own.accept_groups, "rule_by_other_model": other})
+    own.by_code(Classes.of(problem.labels.classes).plain)
     if aim.promises and not len(problem.gold.tasks):
         fewest = fewest_accepted(aim.value, aim.confidence)
         raise InputError(
