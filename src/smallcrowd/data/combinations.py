@@ -65,7 +65,7 @@ LIMITS = (
         "whole_sets",
         "predictions embeddings taxonomy",
         "Here a set of classes counts as one class, of which {1} says nothing. Leave it out, or give --no-multiple. "
-        "The default model takes both, in aggregate, verify, prevalence, next and fit.",
+        "The default model takes both, in every command but workers.",
     ),
     Limit(
         "decide",

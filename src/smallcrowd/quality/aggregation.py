@@ -140,7 +140,7 @@ def read_for(source: Any, tasks: Any, taxonomy: Any, reading: Mapping[str, Any])
 def fit_quietly(model: Estimator, problem: Problem) -> Fit:
     """The user cannot act on a warning about a fit that they never see."""
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return fit_model(model, replace(seen_by(traits_of(model), problem), whole=True))
+        return fit_model(model, seen_by(traits_of(model), problem))
 
 
 def may_correct(labels: Labels, gold: Known) -> bool:

@@ -54,7 +54,8 @@ def rate_workers(
 
 def worker_columns(fit: Fit, problem: Problem, margin: float) -> dict[str, Array]:
     people, posterior, margin = problem.labels, fit.posterior(problem), checks.share("--margin", margin, ends=True)
-    checkable = problem.gold.checks(people.per_task)
+    problem = problem.coded_by(posterior.classes) if people.multiple else problem
+    people, checkable = problem.labels, problem.gold.checks(people.per_task)
     table, choices = with_machines_as_workers(people)
     problem, n_workers = replace(problem, labels=table, _shared={}) if choices else problem, len(table.workers)
     checked, is_person = table.take(checkable[table.task]).per_worker, np.arange(n_workers) < len(people.workers)

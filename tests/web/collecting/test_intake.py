@@ -1,6 +1,7 @@
 """What is taken in from the user's files, and what is served of them."""
 
 import io
+import json
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,14 +12,16 @@ from PIL import Image
 from support.api import as_frame
 from support.collections import CLASSES, Person, collect, plan
 from support.sites import photo
+from support.tables import joined
 
-from smallcrowd import InputError, read_labels
+from smallcrowd import InputError, read_labels, simulate
 from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import collecting_warnings
 from smallcrowd.web.collecting import actions, results
 from smallcrowd.web.collecting.content import work_on_content
 from smallcrowd.web.consensus.gold import expert_queue, give_verdict
 from smallcrowd.web.consensus.labels import add_labels
+from smallcrowd.web.consensus.machine import add_embeddings
 from smallcrowd.web.consensus.models import Embedding, Label
 
 pytestmark = pytest.mark.django_db
@@ -135,6 +138,29 @@ def test_sets_of_classes_are_certified_whole():
     assert "Certified" in results.certificate(collection).decode()
     assert results.soft_labels(collection)["task"].n_unique() == 120
     assert "dog" in Person(collection).get("gallery/").text
+
+
+@pytest.mark.parametrize("machine", [None, "detector", "embeddings"])
+def test_a_simulated_survey_is_certified_on_whole_sets(machine, tmp_path):
+    survey = simulate("camera-traps", tasks=300, classes=["BUFFALO", "ZEBRA", "GIRAFFE", "LION"], labels_per_task=10)
+    truth, answers = dict(joined(survey.truth, "task").rows()), joined(survey.labels, "task", "worker")
+    (detector := tmp_path / "detections.json").write_text(json.dumps(survey.detections))
+    classes = Classes(sorted(set(survey.truth["label"])), multiple=True)
+    collection = collect(truth, classes, target_accuracy=0.9, predictions=[detector] * (machine == "detector"))
+    if machine == "embeddings":
+        noise = np.random.default_rng(0).normal(0, 0.3, (len(truth), len(classes)))
+        held = np.array([[name in each for name in classes] for each in truth.values()])
+        add_embeddings(collection.project, dict(zip(truth, held + noise, strict=True)))
+    given = {task: own["label"] for (task,), own in answers.group_by("task")}
+    while asked := plan(collection).project.tasks.filter(wants_labels=True).values_list("key", "n_labels"):
+        add_labels(collection.project, [(task, f"worker {n}", given[task][n]) for task, n in asked])
+    table = judge(collection := plan(collection), truth)
+    assert table["certified"].all()
+    assert np.mean([truth[task] == label for task, label in joined(table, "task").rows()]) >= 0.9
+    assert table.unique("task").filter(source="expert").height < 120
+    assert Label.objects.count() < 4 * len(truth)
+    assert 0.5 < collection.outlook["workers"]["worker 0"][0] < 0.95
+    assert set(results.soft_labels(collection)["label"]) == set(classes)
 
 
 def test_ordered_classes_are_shown_and_fitted_in_their_order():

@@ -12,6 +12,7 @@ from smallcrowd.data.errors import collecting_warnings, count
 from smallcrowd.data.ids import Ids
 from smallcrowd.data.sets import members_of_set
 from smallcrowd.data.tasks import Tasks
+from smallcrowd.models.multiple.table import consensus_table
 from smallcrowd.quality.verify.result import Verification
 from smallcrowd.web.api.exports import table_of
 from smallcrowd.web.collecting.checking import frozen_answers, state_of
@@ -47,8 +48,9 @@ def soft_labels(collection: Collection) -> pl.DataFrame:
     learned = learn(collection)
     if learned.consensus is None or not learned.known.any():
         return pl.DataFrame(schema={"task": str})
-    table: pl.DataFrame = learned.consensus.take(np.flatnonzero(learned.known)).table(proba=True)
-    return table.sort("task", maintain_order=True)
+    table: pl.DataFrame = consensus_table(learned.labels, learned.consensus, proba=True)
+    known = learned.labels.tasks.take(np.flatnonzero(learned.known)).text
+    return table.filter(pl.col("task").is_in(known)).sort("task", maintain_order=True)
 
 
 TABLES: dict[str, Callable[[Collection], pl.DataFrame]] = {
