@@ -137,6 +137,8 @@ benchmark: install .venv-encoders/installed
 	$(if $(PHOTOS),mkdir -p out && .venv-encoders/bin/smallcrowd embed "$(PHOTOS)/photos" -o out/photos.parquet)
 	$(if $(PHOTOS),$(PEER) benchmarks/next_tasks.py "$(PHOTOS)" --embeddings out/photos.parquet)
 	$(if $(PHOTOS),.venv-encoders/bin/python benchmarks/collecting.py photos "$(PHOTOS)")
+	$(BIN)/python benchmarks/set_rules.py savings
+	$(BIN)/python benchmarks/set_rules.py promises
 	$(BIN)/python benchmarks/collecting.py speed
 	$(BIN)/python benchmarks/collecting.py promise
 	.venv-encoders/bin/python benchmarks/embedding.py

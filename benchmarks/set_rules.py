@@ -1,6 +1,6 @@
 """Rules on sets of classes, on simulated camera-trap surveys with their detector.
 
-    python benchmarks/set_rules.py promises [--surveys 40]
+    python benchmarks/set_rules.py promises [--surveys 40] [--only "Overall 95%"]
     python benchmarks/set_rules.py savings [--surveys 10]
 
 A rule is fitted on a default survey of 1,000 pictures, with gold for half, and measured on later seasons of the same
@@ -129,7 +129,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=["promises", "savings"])
     parser.add_argument("--surveys", type=int)
+    parser.add_argument("--only", nargs="+", choices=PROMISES, default=[*PROMISES])
     given = parser.parse_args()
+    PROMISES = {name: aim for name, aim in PROMISES.items() if name in given.only}
     warnings.simplefilter("ignore")
     trial, usual = (promises, 40) if given.part == "promises" else (savings, 10)
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,4 +1,4 @@
-"""`aggregate --multiple` on simulated camera traps, against two votes; and its time against the single-class run's.
+"""`aggregate` on simulated camera traps, against two votes; and its time against the single-class run's.
 
 python benchmarks/several_classes.py [--tasks 3000] [--seeds 3] [--surveys 1000000] [--export FILE.csv]
 """
@@ -70,7 +70,7 @@ def cost(*words):
 
 def speed(surveys):
     with tempfile.TemporaryDirectory() as folder:
-        export, runs = Path(folder, "export.csv"), {"single class": [], "--multiple": ["--multiple"]}
+        export, runs = Path(folder, "export.csv"), {"--no-multiple": ["--no-multiple"], "sets": []}
         for size in (1000, surveys):  # The small run compiles.
             settings = {"tasks": size // 10, "labels_per_task": 10, "workers": max(size // 100, 10), "classes": 50}
             smallcrowd.simulate("camera-traps", **settings).export.write_csv(export)
@@ -83,7 +83,7 @@ def speed(surveys):
 
 def real_export(path):
     """The pictures of a public Zooniverse survey that get a row, a file name and a count."""
-    survey = {"workflow": 2030, "question": "T3", "keep": "image_name", "rename": {"HWMN": "HOWMANY"}}
+    survey = {"workflow": 2030, "question": "T3", "keep": "image_name"}
     table = smallcrowd.aggregate_multiple(path, **survey).table()
     parts = table, table.drop_nulls("image_name"), table.filter(pl.col("label") != NOTHING), table.drop_nulls("HOWMANY")
     print_table(
@@ -106,7 +106,7 @@ if __name__ == "__main__":
             smallcrowd.simulate("camera-traps", tasks=given.tasks, seed=seed, **crowd) for seed in range(given.seeds)
         ]
         table.append([name, *np.mean(list(map(scores, runs)), axis=0).tolist()])
-    print_table(["Crowd", "F1, vote", "F1, plurality", "F1, --multiple", "ECE, rows given", "ECE, all named"], table)
+    print_table(["Crowd", "F1, vote", "F1, plurality", "F1, smallcrowd", "ECE, rows given", "ECE, all named"], table)
     if given.surveys:
         speed(given.surveys)
     if given.export:
