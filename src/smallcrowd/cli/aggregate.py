@@ -8,7 +8,7 @@ from smallcrowd.cli.options import KeepFields, ReportSeed
 from smallcrowd.cli.output import emit
 from smallcrowd.cli.reading import GoldFile, LabelFiles
 from smallcrowd.cli.run import Run, analyses
-from smallcrowd.data.errors import count
+from smallcrowd.data import count
 
 if TYPE_CHECKING:
     import polars as pl

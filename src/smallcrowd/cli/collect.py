@@ -12,10 +12,11 @@ from smallcrowd.cli.modelling import Modelling, models_labels
 from smallcrowd.cli.options import Pooled
 from smallcrowd.cli.reading import Reading, reads_labels
 from smallcrowd.cli.site import Port, end_on_signal, open_site, require_web
-from smallcrowd.data.errors import InputError, count, overlap_not_needed
+from smallcrowd.data import InputError, count
+from smallcrowd.data.errors import overlap_not_needed
 
 if TYPE_CHECKING:
-    from smallcrowd.data.classes import Classes
+    from smallcrowd.data import Classes
     from smallcrowd.web.collecting.models import Collection
 
 
@@ -54,8 +55,7 @@ def collect(
     Example: `smallcrowd collect photos/ --classes daisy,rose,tulip`
     """
     require_web()
-    from smallcrowd.data import checks
-    from smallcrowd.data.classes import Classes
+    from smallcrowd.data import Classes, checks
     from smallcrowd.io.side.tasks import read_tasks
     from smallcrowd.models.inputs import Inputs
     from smallcrowd.web.collecting.sources import list_items

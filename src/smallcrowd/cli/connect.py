@@ -11,7 +11,7 @@ from smallcrowd.cli.help import App, option
 from smallcrowd.cli.output import emit
 from smallcrowd.cli.project import Slug, open_project
 from smallcrowd.cli.site import SiteFolder
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.io.deferred import pl
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from smallcrowd.cli.console import say
 from smallcrowd.cli.next_step import is_stream, next_aggregate
 from smallcrowd.cli.output import Output, check_output, emit
 from smallcrowd.cli.reading import LabelFiles, Reading, reads_labels
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 
 
 @reads_labels

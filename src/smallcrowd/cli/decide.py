@@ -9,8 +9,9 @@ from smallcrowd.cli.options import KeepFields
 from smallcrowd.cli.output import check_output, emit
 from smallcrowd.cli.reading import OptionalLabelFiles
 from smallcrowd.cli.run import Run, analyses
+from smallcrowd.data import InputError, count
 from smallcrowd.data.display import as_lines
-from smallcrowd.data.errors import InputError, count, overlap_not_needed
+from smallcrowd.data.errors import overlap_not_needed
 
 if TYPE_CHECKING:
     from smallcrowd.stopping.decisions import Decided

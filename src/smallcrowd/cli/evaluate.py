@@ -4,7 +4,7 @@ from smallcrowd.cli.next_step import command_line, next_step, unused
 from smallcrowd.cli.options import Confidence, MaxLabels, MinLabels, PolicyFile, Pooled, Seed
 from smallcrowd.cli.reading import GoldFile, LabelFiles
 from smallcrowd.cli.run import Run, analyses
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 
 
 @analyses("output", "as_json", "report")

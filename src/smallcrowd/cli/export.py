@@ -6,7 +6,7 @@ from typing import Literal
 
 from smallcrowd.cli.console import say
 from smallcrowd.cli.site import SiteFolder, open_site
-from smallcrowd.data.errors import InputError, warn
+from smallcrowd.data import InputError, warn
 
 
 def export(

@@ -9,7 +9,8 @@ from smallcrowd.cli.options import Confidence, MaxLabels, MinLabels, PolicyFile,
 from smallcrowd.cli.output import check_output
 from smallcrowd.cli.reading import GoldFile, LabelFiles
 from smallcrowd.cli.run import Run, analyses
-from smallcrowd.data.errors import InputError, overlap_not_needed
+from smallcrowd.data import InputError
+from smallcrowd.data.errors import overlap_not_needed
 
 if TYPE_CHECKING:
     from smallcrowd.stopping.rule import Rule

@@ -19,7 +19,7 @@ from smallcrowd.cli.export import export
 from smallcrowd.cli.help import App
 from smallcrowd.cli.site import init, serve
 from smallcrowd.cli.site_care import backup, import_past, restore, scheme, user, work
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.data.progress import show_progress
 
 _COMMANDS = (

@@ -9,7 +9,8 @@ from smallcrowd.cli.options import KeepFields
 from smallcrowd.cli.output import emit
 from smallcrowd.cli.reading import GoldFile, OptionalLabelFiles
 from smallcrowd.cli.run import Run, analyses
-from smallcrowd.data.errors import InputError, count, overlap_not_needed
+from smallcrowd.data import InputError, count
+from smallcrowd.data.errors import overlap_not_needed
 
 
 @analyses("output")

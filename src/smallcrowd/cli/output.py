@@ -8,8 +8,8 @@ from typing import Annotated
 
 from smallcrowd.cli.console import printable, say
 from smallcrowd.cli.help import option
+from smallcrowd.data import InputError, count, some
 from smallcrowd.data.display import Part
-from smallcrowd.data.errors import InputError, count, some
 from smallcrowd.io.deferred import pl
 from smallcrowd.io.suffixes import SUFFIXES, table_suffix
 

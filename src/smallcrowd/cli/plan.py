@@ -9,8 +9,8 @@ from smallcrowd.cli.next_step import as_words, next_step, unused
 from smallcrowd.cli.options import Seed
 from smallcrowd.cli.reading import GoldFile
 from smallcrowd.cli.run import Run, analyses
+from smallcrowd.data import InputError, count
 from smallcrowd.data.combinations import refusal
-from smallcrowd.data.errors import InputError, count
 
 
 @analyses("output", "as_json", "report")
@@ -48,7 +48,7 @@ def plan(
 
     Example: `smallcrowd plan pilot.csv --gold gold.csv --target-accuracy 0.9 --cost 0.05`
     """
-    from smallcrowd.data.classes import Classes
+    from smallcrowd.data import Classes
     from smallcrowd.models.estimator import traits_of
     from smallcrowd.models.registry import make_model
     from smallcrowd.quality.plan.planning import plan

@@ -9,7 +9,7 @@ from smallcrowd.cli.modelling import TAXONOMY
 from smallcrowd.cli.options import PolicyFile
 from smallcrowd.cli.reading import parse_classes, parse_renames
 from smallcrowd.cli.site import SiteFolder, next_serve, open_site
-from smallcrowd.data.errors import InputError, count
+from smallcrowd.data import InputError, count
 
 if TYPE_CHECKING:
     from smallcrowd.web.api.models import Source

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from smallcrowd.cli.console import say
 from smallcrowd.cli.help import Command, keyword, option, with_options
+from smallcrowd.data import InputError
 from smallcrowd.data.combinations import flag
-from smallcrowd.data.errors import InputError
 from smallcrowd.io.keywords import OPTIONS, Option
 
 if TYPE_CHECKING:
-    from smallcrowd.data.classes import Classes
-    from smallcrowd.data.labels import Labels, Summary
+    from smallcrowd.data import Classes, Labels
+    from smallcrowd.data.labels import Summary
 
 _LABELS = "Tables or platform exports, or folders of them."
 _GOLD = "The true class of some tasks, as a table of `task,label`, or with a probability for each class."

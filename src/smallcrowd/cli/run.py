@@ -14,14 +14,14 @@ from smallcrowd.cli.modelling import Modelling, models_labels
 from smallcrowd.cli.options import AsJson, ReportFile
 from smallcrowd.cli.output import Output, check_output, emit, show_parts
 from smallcrowd.cli.reading import Reading, reads_labels
+from smallcrowd.data import InputError, count
 from smallcrowd.data.display import Part
-from smallcrowd.data.errors import InputError, count, overlap_not_needed
+from smallcrowd.data.errors import overlap_not_needed
 from smallcrowd.io.deferred import pl
 from smallcrowd.io.suffixes import SUFFIXES
 
 if TYPE_CHECKING:
-    from smallcrowd.data.classes import Classes
-    from smallcrowd.data.labels import Labels
+    from smallcrowd.data import Classes, Labels
 
 _OUTPUTS = {"output": (Output, None), "as_json": (AsJson, False), "report": (ReportFile, None)}
 _WRITTEN = ("output", "sample", "sheet", "state", "trace", "update")
@@ -73,7 +73,7 @@ class Run:
 
     def beside(self, labels: "Labels") -> dict[str, Any]:
         """The library's keywords, for labels that were read with the taxonomy and the tasks."""
-        from smallcrowd.data.classes import Classes
+        from smallcrowd.data import Classes
 
         keywords = {name: value for name, value in self.modelling.typed().items() if name not in ("taxonomy", "tasks")}
         if self.modelling.reference:

@@ -14,7 +14,7 @@ import typer
 from smallcrowd.cli.console import say
 from smallcrowd.cli.help import option
 from smallcrowd.cli.next_step import next_step
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 
 SiteFolder = Annotated[Path, option("DIR", "The site's folder.")]
 _OptionalFolder = Annotated[Path | None, option("[DIR]", "The site's folder.")]

@@ -9,7 +9,7 @@ from smallcrowd.cli.options import KeepFields, Pooled
 from smallcrowd.cli.output import check_output, emit
 from smallcrowd.cli.reading import OptionalLabelFiles
 from smallcrowd.cli.run import Run, analyses
-from smallcrowd.data.errors import InputError, count
+from smallcrowd.data import InputError, count
 
 
 @analyses("output", "report")

@@ -6,7 +6,7 @@ from smallcrowd.cli.options import ReportSeed
 from smallcrowd.cli.output import emit
 from smallcrowd.cli.reading import GoldFile, LabelFiles
 from smallcrowd.cli.run import Run, analyses
-from smallcrowd.data.errors import count
+from smallcrowd.data import count
 
 
 @analyses("output", "report")

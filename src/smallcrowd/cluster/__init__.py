@@ -1,6 +1,6 @@
 """All that knows of Dask. `fitting` runs a fit: a `connection`, `reading` the labels, and passes over `partitions`."""
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 
 try:
     import dask.dataframe  # noqa: F401

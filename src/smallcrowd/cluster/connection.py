@@ -12,7 +12,7 @@ import dask
 from distributed import Client, KilledWorker, Security, comm
 from distributed.scheduler import NoValidWorkerError, NoWorkerError
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 
 _VERSION = "smallcrowd:__version__"
 

@@ -7,8 +7,7 @@ from typing import Any
 from smallcrowd.cluster.connection import connect
 from smallcrowd.cluster.partitions import DaskPartitions
 from smallcrowd.cluster.reading import PartitionedLabels, read_partitions
-from smallcrowd.data.errors import warn
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Labels, warn
 from smallcrowd.io.read import describe_aside
 from smallcrowd.io.side.taxonomy import with_taxonomy_read
 from smallcrowd.models.engine.problem import Problem

@@ -14,10 +14,7 @@ import numpy as np
 
 from smallcrowd.cluster.connection import upload
 from smallcrowd.cluster.reading import PartitionedLabels
-from smallcrowd.data.arrays import Array, Bools, Floats, Ints
-from smallcrowd.data.errors import InputError
-from smallcrowd.data.ids import Ids
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Array, Bools, Floats, Ids, InputError, Ints, Labels
 from smallcrowd.data.side import ClassShares, Feature
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.known import Known

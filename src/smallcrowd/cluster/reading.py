@@ -16,13 +16,12 @@ import numpy as np
 
 from smallcrowd.cluster.connection import upload
 from smallcrowd.cluster.frames import PartTable, UnsplittableError, by_task, check_files, read_frame
-from smallcrowd.data.arrays import Array, Ints
+from smallcrowd.data import Array, Ids, InputError, Ints, Labels, count, fold, mix
 from smallcrowd.data.checks import whole
 from smallcrowd.data.combinations import check_limits
-from smallcrowd.data.errors import InputError, collecting_warnings, count
+from smallcrowd.data.errors import collecting_warnings
 from smallcrowd.data.frames import Backend
-from smallcrowd.data.ids import Ids, fold, mix
-from smallcrowd.data.labels import Labels, Summary, describe
+from smallcrowd.data.labels import Summary, describe
 from smallcrowd.data.side import ClassShares
 from smallcrowd.io import compound, read
 from smallcrowd.io.cleaning.steps import is_address

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
 
-from smallcrowd.data.arrays import Floats
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import Floats, InputError
 
 Kind = Literal["picture", "text"]
 DEFAULTS = {

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from smallcrowd.data import InputError, count, warn
 from smallcrowd.data.compiled import thread_count
-from smallcrowd.data.errors import InputError, count, warn
 from smallcrowd.data.progress import remark, steps
 from smallcrowd.data.tasks import Tasks
 from smallcrowd.encoders import Encoder, load_encoder

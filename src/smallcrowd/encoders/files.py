@@ -7,7 +7,7 @@ from pathlib import Path
 
 import huggingface_hub as hub
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.data.progress import remark
 
 OPEN_CLIP = "open_clip_model.safetensors"

@@ -10,9 +10,8 @@ import torch
 import transformers
 from PIL import Image
 
-from smallcrowd.data.arrays import Floats
+from smallcrowd.data import Floats, InputError, some
 from smallcrowd.data.compiled import thread_count
-from smallcrowd.data.errors import InputError, some
 from smallcrowd.encoders import Encoder, Kind
 from smallcrowd.encoders.files import OPEN_CLIP
 

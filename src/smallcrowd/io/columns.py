@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Bools, Ints
+from smallcrowd.data import Array, Bools, Ids, Ints, as_text, fold
 from smallcrowd.data.codes import blocks, look_up, tally
-from smallcrowd.data.ids import Ids, as_text, encode_values, fold
+from smallcrowd.data.ids import encode_values
 from smallcrowd.io.dictionary import DictionaryEncoder
 
 

@@ -4,9 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from smallcrowd.data import ids
-from smallcrowd.data.arrays import Ints
-from smallcrowd.data.ids import Ids
+from smallcrowd.data import Ids, Ints, ids
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.dictionary import DictionaryEncoder
 from smallcrowd.io.table import Table, match

@@ -6,11 +6,9 @@ same memory.
 
 import numpy as np
 
-from smallcrowd.data import ids
-from smallcrowd.data.arrays import Array, Ints
+from smallcrowd.data import Array, Ids, Ints, ids
 from smallcrowd.data.codes import blocks
 from smallcrowd.data.frames import plain_series, to_array, to_series
-from smallcrowd.data.ids import Ids
 from smallcrowd.io.deferred import pl
 
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from smallcrowd.data.errors import DataWarning, InputError, some
+from smallcrowd.data import InputError, some
+from smallcrowd.data.errors import DataWarning
 from smallcrowd.data.side import Feature
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.formats import PLAIN

@@ -6,8 +6,7 @@ from importlib import import_module
 from types import SimpleNamespace
 from typing import Any, Unpack
 
-from smallcrowd.data.errors import InputError, suggest
-from smallcrowd.data.ids import Ids, as_text, fold
+from smallcrowd.data import Ids, InputError, as_text, fold, suggest
 from smallcrowd.io.cleaning.classes import declare, merge_spellings, rename_classes, whole_numbers
 from smallcrowd.io.columns import Column
 from smallcrowd.io.formats import FORMATS

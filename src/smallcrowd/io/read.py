@@ -9,10 +9,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import InputError, NoOverlapWarning, count, some, warn
-from smallcrowd.data.ids import Ids
-from smallcrowd.data.labels import Labels, Summary
+from smallcrowd.data import Classes, Ids, InputError, Labels, count, some, warn
+from smallcrowd.data.errors import NoOverlapWarning
+from smallcrowd.data.labels import Summary
 from smallcrowd.data.memory import release_freed_memory
 from smallcrowd.data.sets import NOTHING_HERE, Mentions
 from smallcrowd.data.side import ClassShares, Feature

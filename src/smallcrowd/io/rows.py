@@ -8,9 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Ints
-from smallcrowd.data.errors import count, some, suggest
-from smallcrowd.data.ids import fold
+from smallcrowd.data import Array, Ints, count, fold, some, suggest
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.names import key
 from smallcrowd.io.surveys import Named

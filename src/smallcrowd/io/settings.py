@@ -10,7 +10,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin, ge
 
 import msgspec
 
-from smallcrowd.data.errors import InputError, suggest
+from smallcrowd.data import InputError, suggest
 from smallcrowd.io.sources import encoding
 
 T = TypeVar("T")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 
 SUFFIXES = (".excel.csv", ".csv", ".tsv", ".parquet", ".json", ".jsonl", ".xlsx")
 

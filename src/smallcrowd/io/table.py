@@ -8,10 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array
-from smallcrowd.data.errors import InputError, some, suggest, warn
+from smallcrowd.data import Array, Ids, InputError, some, suggest, warn
 from smallcrowd.data.frames import Backend
-from smallcrowd.data.ids import Ids
 from smallcrowd.io import limits
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.names import key, plain_letters, roles

@@ -7,11 +7,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array
-from smallcrowd.data.errors import warn
+from smallcrowd.data import Array, Ids, warn
 from smallcrowd.data.forks import polars_works
 from smallcrowd.data.frames import to_series
-from smallcrowd.data.ids import Ids
 from smallcrowd.io.columns import Column
 from smallcrowd.io.sources.iso_times import NO_TIME, TAKEN, TIME, split_off_times
 from smallcrowd.io.table import Table

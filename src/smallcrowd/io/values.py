@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools
-from smallcrowd.data.errors import count, some
-from smallcrowd.data.ids import Ids, fold
+from smallcrowd.data import Bools, Ids, count, fold, some
 from smallcrowd.data.sets import NOTHING_HERE as NOTHING_HERE
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.sources.records import as_cell, parse_cell

@@ -6,7 +6,7 @@ them as they are. Only `aggregate` and `predict_proba`, which promise rows that 
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints, normalise
+from smallcrowd.data import Floats, Ints, normalise
 from smallcrowd.models.engine.counts import Counts, find_rows
 from smallcrowd.models.supervised import Supervised
 

@@ -7,13 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Bools, Floats, Ints
-from smallcrowd.data.classes import Classes, Likely
+from smallcrowd.data import Array, Bools, Classes, Floats, Ids, InputError, Ints, Labels, count, mix
+from smallcrowd.data.classes import Likely
 from smallcrowd.data.codes import blocks
-from smallcrowd.data.errors import InputError, count
 from smallcrowd.data.frames import Backend, to_frame
-from smallcrowd.data.ids import Ids, mix
-from smallcrowd.data.labels import MANY_CLASSES, Labels
+from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.data.memory import require_bytes
 
 TIE = 1e-6

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data import Floats, Ints
 from smallcrowd.data.compiled import even_chunks, spread
 from smallcrowd.models.engine import kernels
 from smallcrowd.models.engine.counts import Counts, Parameters, find_rows

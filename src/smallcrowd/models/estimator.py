@@ -9,13 +9,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Floats, normalise
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Array, Classes, Floats, Ids, InputError, Labels, count, normalise, suggest
 from smallcrowd.data.display import MOST_ROWS, Displayed, Part, TextTable
-from smallcrowd.data.errors import InputError, count, overlap_not_needed, suggest
+from smallcrowd.data.errors import overlap_not_needed
 from smallcrowd.data.frames import to_frame
-from smallcrowd.data.ids import Ids
-from smallcrowd.data.labels import Labels
 from smallcrowd.io.read import as_labels
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.counts import Counts, Parameters

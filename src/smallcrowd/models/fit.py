@@ -8,11 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints, normalise
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Classes, Floats, Ids, Ints, normalise
 from smallcrowd.data.codes import owners, sums
 from smallcrowd.data.combinations import KINDS, check_limits
-from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.data.side import Feature
 from smallcrowd.models.calibration.calibration import Calibration

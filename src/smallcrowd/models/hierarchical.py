@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Classes
 from smallcrowd.models.engine.counts import Counts
 from smallcrowd.models.engine.iterations import Iterations
 from smallcrowd.models.engine.memory import Footprint

@@ -12,11 +12,9 @@ from typing import Any, Protocol, TypedDict
 
 import numpy as np
 
-from smallcrowd.data import checks
-from smallcrowd.data.classes import Classes, class_list
+from smallcrowd.data import Classes, InputError, Labels, checks, class_list, warn
 from smallcrowd.data.combinations import check_limits, is_given
-from smallcrowd.data.errors import InputError, overlap_not_needed, warn
-from smallcrowd.data.labels import Labels
+from smallcrowd.data.errors import overlap_not_needed
 from smallcrowd.data.predictions import Groups, Predictions
 from smallcrowd.io.keywords import Function
 from smallcrowd.io.read import as_labels

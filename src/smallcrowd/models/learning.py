@@ -7,12 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Floats, Ints, normalise
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Bools, Classes, Floats, Ids, InputError, Ints, normalise
 from smallcrowd.data.codes import sums
 from smallcrowd.data.compiled import spread
-from smallcrowd.data.errors import InputError
-from smallcrowd.data.ids import Ids
 from smallcrowd.models.calibration import kernels as calibrating
 from smallcrowd.models.calibration.calibration import Calibration
 from smallcrowd.models.consensus import Consensus

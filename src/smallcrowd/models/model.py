@@ -7,9 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints, normalise
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import Classes, Floats, InputError, Ints, normalise
 from smallcrowd.models.engine.counts import Counts, Parameters
 from smallcrowd.models.engine.iterations import Iterations
 from smallcrowd.models.engine.memory import Footprint

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from smallcrowd.data import checks
-from smallcrowd.data.arrays import Floats, Ints, normalise
+from smallcrowd.data import Floats, Ints, checks, normalise
 from smallcrowd.models.engine.counts import Counts, Parameters
 from smallcrowd.models.fit import Traits
 from smallcrowd.models.model import Model

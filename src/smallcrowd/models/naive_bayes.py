@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints, normalise
+from smallcrowd.data import Floats, Ints, normalise
 from smallcrowd.models.engine.counts import Counts
 from smallcrowd.models.supervised import Supervised
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data import Floats, Ints
 from smallcrowd.models.engine.counts import Counts, Parameters
 from smallcrowd.models.model import Model
 

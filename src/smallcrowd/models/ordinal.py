@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Classes, Labels
 from smallcrowd.io.side.scale import on_scale
 from smallcrowd.models.hierarchical import Hierarchical
 

@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from smallcrowd.data.arrays import Bools, Floats, Ints, normalise, softmax
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Bools, Classes, Floats, InputError, Ints, Labels, normalise
+from smallcrowd.data.arrays import softmax
 from smallcrowd.data.codes import distinct
-from smallcrowd.data.errors import ConvergenceWarning, InputError
-from smallcrowd.data.labels import Labels, one_per_row
+from smallcrowd.data.errors import ConvergenceWarning
+from smallcrowd.data.labels import one_per_row
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.side import ClassShares
 from smallcrowd.data.votes import Patterns, Sparse

@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
-from smallcrowd.data.errors import InputError, suggest
+from smallcrowd.data import InputError, suggest
 from smallcrowd.models.built_in import BUILT_IN
 from smallcrowd.models.estimator import Estimator
 from smallcrowd.models.ordinal import Ordinal

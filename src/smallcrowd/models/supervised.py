@@ -4,8 +4,7 @@ from abc import abstractmethod
 from dataclasses import replace
 from functools import partial
 
-from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Classes, Floats, Ints
 from smallcrowd.models.engine.counts import Counts
 from smallcrowd.models.engine.memory import Footprint
 from smallcrowd.models.estimator import Estimator

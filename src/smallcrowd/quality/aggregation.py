@@ -7,8 +7,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from smallcrowd.data.errors import ConvergenceWarning, InputError, count, some, suggest, warn
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import InputError, Labels, count, some, suggest, warn
+from smallcrowd.data.errors import ConvergenceWarning
 from smallcrowd.data.side import refuse_consensus
 from smallcrowd.data.votes import unlike_the_whole
 from smallcrowd.io.keywords import OPTIONS

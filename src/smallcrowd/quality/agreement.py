@@ -7,13 +7,11 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from smallcrowd.data.arrays import Bools, Floats
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Bools, Classes, Floats, InputError, Labels, count, some, warn
 from smallcrowd.data.combinations import is_given
 from smallcrowd.data.display import Displayed, Part, TextTable
-from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.ids import natural_key
-from smallcrowd.data.labels import Labels, one_per_row
+from smallcrowd.data.labels import one_per_row
 from smallcrowd.data.progress import steps
 from smallcrowd.data.votes import Patterns, Sparse, agreeing_pairs
 from smallcrowd.io.read import as_labels

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Labels
 from smallcrowd.data.votes import agreeing_pairs, count_votes
 
 FEW_TASKS = 30

@@ -6,12 +6,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from smallcrowd.data import checks
-from smallcrowd.data.arrays import Bools, Floats
-from smallcrowd.data.errors import InputError, overlap_not_needed
+from smallcrowd.data import Bools, Floats, InputError, Labels, checks, mix
+from smallcrowd.data.errors import overlap_not_needed
 from smallcrowd.data.frames import to_frame
-from smallcrowd.data.ids import mix
-from smallcrowd.data.labels import Labels
 from smallcrowd.data.predictions import Embeddings
 from smallcrowd.data.tasks import with_fields
 from smallcrowd.io.read import as_labels

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import count, some
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Classes, Labels, count, some
 from smallcrowd.data.votes import count_votes
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.groups import fine_labels

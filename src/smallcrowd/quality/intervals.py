@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats
-from smallcrowd.data.ids import mix
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Floats, Labels, mix
 
 
 def wilson(hits: Any, trials: Any, confidence: float = 0.95) -> tuple[Floats, Floats]:

@@ -7,11 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Ints
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Array, Classes, InputError, Ints, Labels, count
 from smallcrowd.data.display import Displayed, Part, TextTable
-from smallcrowd.data.errors import InputError, count
-from smallcrowd.data.labels import Labels
 from smallcrowd.io.read import warn_of_summary
 from smallcrowd.models.consensus import SURE
 from smallcrowd.models.inputs import Inputs

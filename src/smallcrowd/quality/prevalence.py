@@ -7,13 +7,9 @@ from typing import Any, Unpack
 import numpy as np
 from scipy.sparse import csr_array
 
-from smallcrowd.data.arrays import Array, Floats, Ints
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Array, Classes, Floats, Ids, InputError, Ints, Labels, count, some, warn
 from smallcrowd.data.display import MOST_ROWS, Displayed, Part, TextTable
-from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.frames import Backend, to_frame
-from smallcrowd.data.ids import Ids
-from smallcrowd.data.labels import Labels
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.groups import read_task_groups

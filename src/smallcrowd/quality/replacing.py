@@ -8,10 +8,7 @@ import numpy as np
 import scipy
 from scipy.sparse import csr_array, eye_array
 
-from smallcrowd.data.arrays import Ints
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.ids import Ids, mix
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Classes, Ids, Ints, Labels, mix
 from smallcrowd.data.predictions import Predictions
 from smallcrowd.data.votes import Sparse, count_votes
 from smallcrowd.models.machines.opinions import Opinions, blocks

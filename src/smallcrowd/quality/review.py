@@ -6,10 +6,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Array, Classes, count
 from smallcrowd.data.display import Displayed, Part, TextTable
-from smallcrowd.data.errors import count
 from smallcrowd.data.frames import to_frame
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.problem import Problem

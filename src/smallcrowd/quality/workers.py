@@ -6,9 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 from scipy.sparse import csr_array
 
-from smallcrowd.data import checks
-from smallcrowd.data.arrays import Array, Bools, Floats, Ints
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Array, Bools, Classes, Floats, Ints, checks
 from smallcrowd.data.codes import look_up, sums
 from smallcrowd.data.frames import to_frame
 from smallcrowd.data.votes import Sparse

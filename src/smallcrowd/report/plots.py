@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from smallcrowd.data.arrays import Bools, Floats
+from smallcrowd.data import Bools, Floats
 from smallcrowd.report import canvas
 from smallcrowd.report.canvas import BLUE, FAINT, GREY, INK, ORANGE, TEXT, WIDTH, finished
 

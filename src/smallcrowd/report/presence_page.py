@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Classes
 from smallcrowd.data.codes import sums
 from smallcrowd.data.display import TextTable
 from smallcrowd.models.consensus import SURE

@@ -16,7 +16,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 import smallcrowd
-from smallcrowd.data.errors import InputError, some, suggest
+from smallcrowd.data import InputError, some, suggest
 from smallcrowd.io.traps.survey import Survey
 from smallcrowd.io.write import atomic_path
 from smallcrowd.quality import wording

@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import checks
-from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data import Floats, Ids, Ints, Labels, checks
 from smallcrowd.data.compiled import kernel, step
 from smallcrowd.data.frames import Backend, to_frame
-from smallcrowd.data.ids import Ids
-from smallcrowd.data.labels import Labels, Summary
+from smallcrowd.data.labels import Summary
 from smallcrowd.data.memory import require_bytes
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data import Floats, Ints
 from smallcrowd.simulation.crowd import Crowd, Tasks
 
 AT_RANDOM, HONEST = -2, -1

@@ -6,10 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import checks
-from smallcrowd.data.classes import class_list
-from smallcrowd.data.errors import InputError, suggest
-from smallcrowd.data.ids import Ids
+from smallcrowd.data import Ids, InputError, checks, class_list, suggest
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.io.write import write_frame
 from smallcrowd.simulation.crowd import Simulation, generator, numbered

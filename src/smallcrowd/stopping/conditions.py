@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from smallcrowd.data.arrays import Array, Bools, Floats, Ints, log_odds
-from smallcrowd.data.classes import Classes, Likely
-from smallcrowd.data.ids import Ids
+from smallcrowd.data import Array, Bools, Classes, Floats, Ids, Ints
+from smallcrowd.data.arrays import log_odds
+from smallcrowd.data.classes import Likely
 from smallcrowd.models.evidence.sequences import Trace
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.policy import Policy

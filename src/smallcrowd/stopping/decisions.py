@@ -8,11 +8,9 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Floats
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import DataWarning, InputError, warn
+from smallcrowd.data import Array, Classes, Floats, Ids, InputError, warn
+from smallcrowd.data.errors import DataWarning
 from smallcrowd.data.frames import Coded, to_frame
-from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.predictions import no_labels

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from smallcrowd.data import count, some
 from smallcrowd.data.display import Part, TextTable
-from smallcrowd.data.errors import count, some
 from smallcrowd.stopping.conditions import probability_of
 from smallcrowd.stopping.dominance import DOMINANT, coverage
 from smallcrowd.stopping.forecast import MOST_CLASSES, Forecast, class_table, percent

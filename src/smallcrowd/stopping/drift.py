@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from smallcrowd.data.ids import as_text
+from smallcrowd.data import as_text
 from smallcrowd.data.sets import members_of_set
 from smallcrowd.stopping.dominance import counts
 from smallcrowd.stopping.rule import Rule

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data import Floats, Ints
 from smallcrowd.data.compiled import kernel, step
 
 UNSURE, TOO_FEW, SURE, AT_ONCE, RARE, NAMED, LIMIT, HOPELESS, SEVERAL, COARSE = range(10)

@@ -7,11 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Ints
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import InputError, overlap_not_needed, some, suggest
-from smallcrowd.data.ids import Ids, as_text
-from smallcrowd.data.labels import Labels, one_per_row
+from smallcrowd.data import Bools, Classes, Ids, InputError, Ints, Labels, as_text, some, suggest
+from smallcrowd.data.errors import overlap_not_needed
+from smallcrowd.data.labels import one_per_row
 from smallcrowd.data.sets import members_of_set, set_name
 from smallcrowd.io.read import as_labels
 from smallcrowd.models.evidence.scorer import Scorer

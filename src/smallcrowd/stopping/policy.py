@@ -8,11 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import checks
-from smallcrowd.data.arrays import Bools
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import InputError, some, suggest
-from smallcrowd.data.ids import Ids
+from smallcrowd.data import Bools, Classes, Ids, InputError, checks, some, suggest
 from smallcrowd.io import settings
 
 MOST_LABELS = 1000

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.errors import count
+from smallcrowd.data import count
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.conditions import Outcomes
 from smallcrowd.stopping.forecast import percent

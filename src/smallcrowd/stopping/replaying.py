@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from smallcrowd.data.ids import Ids
+from smallcrowd.data import Ids
 from smallcrowd.models.evidence.sequences import Sequences
 from smallcrowd.stopping.conditions import STATUS
 from smallcrowd.stopping.reasons import explain, facts_of

@@ -8,13 +8,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats
-from smallcrowd.data.classes import class_list
+from smallcrowd.data import Floats, Ids, InputError, Labels, class_list, count, warn
 from smallcrowd.data.codes import sums
 from smallcrowd.data.display import Displayed, Part, as_lines
-from smallcrowd.data.errors import InputError, count, warn
-from smallcrowd.data.ids import Ids
-from smallcrowd.data.labels import Labels
 from smallcrowd.io.write import atomic_path
 from smallcrowd.models.engine.counts import Counts
 from smallcrowd.models.engine.groups import check_known, fine_labels

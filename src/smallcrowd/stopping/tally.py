@@ -7,10 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import bdtr, bdtrc, betainc, betaincinv
 
-from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Classes, Floats, Ids, Ints
 from smallcrowd.data.codes import owners
-from smallcrowd.data.ids import Ids
 from smallcrowd.models.engine.known import Known
 from smallcrowd.stopping.conditions import Outcomes
 from smallcrowd.stopping.dominance import counts

@@ -7,10 +7,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, log_odds
+from smallcrowd.data import Floats, InputError, as_text, count
+from smallcrowd.data.arrays import log_odds
 from smallcrowd.data.display import Displayed, Part, TextTable
-from smallcrowd.data.errors import InputError, count
-from smallcrowd.data.ids import as_text
 from smallcrowd.io.names import plain_letters
 from smallcrowd.models.consensus import unfold, widened
 from smallcrowd.models.evidence.scorer import NO_PRIOR, STRANGER

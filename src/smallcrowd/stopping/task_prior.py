@@ -7,12 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import checks
-from smallcrowd.data.arrays import Floats
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import InputError, count
-from smallcrowd.data.ids import Ids, as_text, fold
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Classes, Floats, Ids, InputError, Labels, as_text, checks, count, fold
 from smallcrowd.data.predictions import OTHER, Groups
 from smallcrowd.data.sets import BLANKS, SEVERAL, members_of_set, set_name
 from smallcrowd.data.side import Feature

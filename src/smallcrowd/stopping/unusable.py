@@ -3,8 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from smallcrowd.data.errors import count
-from smallcrowd.data.ids import as_text
+from smallcrowd.data import as_text, count
 from smallcrowd.data.sets import members_of_set
 from smallcrowd.stopping.task import Decision, Task
 

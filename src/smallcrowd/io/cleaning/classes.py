@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.errors import InputError, count, some, warn
-from smallcrowd.data.ids import Ids, as_text, fold
+from smallcrowd.data import Ids, InputError, as_text, count, fold, some, warn
 from smallcrowd.data.sets import members_of_set
 from smallcrowd.io import limits
 from smallcrowd.io.columns import Aside, Column

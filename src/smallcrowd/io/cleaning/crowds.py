@@ -5,8 +5,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from smallcrowd.data.errors import some, warn
-from smallcrowd.data.ids import as_text
+from smallcrowd.data import as_text, some, warn
 from smallcrowd.io.cleaning import steps
 from smallcrowd.io.columns import Column
 from smallcrowd.io.rows import Request, Rows

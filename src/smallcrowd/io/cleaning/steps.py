@@ -8,11 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from smallcrowd.data import ids
-from smallcrowd.data.arrays import Bools, Ints
+from smallcrowd.data import Bools, Ids, Ints, count, ids, warn
 from smallcrowd.data.codes import blocks
-from smallcrowd.data.errors import count, warn
-from smallcrowd.data.ids import Ids
 from smallcrowd.data.side import ClassShares
 from smallcrowd.io.cleaning.workers import ANONYMOUS
 from smallcrowd.io.columns import Aside, Column, is_text

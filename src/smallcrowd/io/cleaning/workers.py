@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools
+from smallcrowd.data import Bools, Ids, count, some
 from smallcrowd.data.codes import blocks
-from smallcrowd.data.errors import count, some
-from smallcrowd.data.ids import PACKED, Ids
+from smallcrowd.data.ids import PACKED
 from smallcrowd.io.columns import Column
 from smallcrowd.io.names import key
 

@@ -6,8 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from smallcrowd.data.errors import some
-from smallcrowd.data.ids import fold
+from smallcrowd.data import fold, some
 from smallcrowd.io import names
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.formats import long

@@ -6,9 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats
-from smallcrowd.data.errors import count, some
-from smallcrowd.data.ids import Ids
+from smallcrowd.data import Floats, Ids, count, some
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.io import names
 from smallcrowd.io.cleaning.workers import ANONYMOUS

@@ -6,9 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools
-from smallcrowd.data.errors import count, some
-from smallcrowd.data.ids import fold
+from smallcrowd.data import Bools, count, fold, some
 from smallcrowd.io import names
 from smallcrowd.io.cleaning.workers import ANONYMOUS
 from smallcrowd.io.columns import Aside, Column, melt

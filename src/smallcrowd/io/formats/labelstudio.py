@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.errors import count
-from smallcrowd.data.ids import as_text
+from smallcrowd.data import as_text, count
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.names import CONTENT, LABEL, THINGS, key
 from smallcrowd.io.rows import Origin, Request, Rows, choose_question, likely_questions, list_questions, require

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from smallcrowd.data.errors import count, some, suggest
+from smallcrowd.data import count, some, suggest
 from smallcrowd.io import names
 from smallcrowd.io.cleaning.workers import ANONYMOUS
 from smallcrowd.io.columns import Aside, Column

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.errors import count, some
-from smallcrowd.data.ids import fold
+from smallcrowd.data import count, fold, some
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.rows import Request, Rows, choose_question, matching, require, tasks_at
 from smallcrowd.io.table import Table, match

@@ -8,8 +8,7 @@ import re
 from functools import reduce
 from typing import Any
 
-from smallcrowd.data.errors import some, suggest
-from smallcrowd.data.ids import as_text
+from smallcrowd.data import as_text, some, suggest
 from smallcrowd.io.columns import Column
 from smallcrowd.io.rows import Request, Rows, choose_question
 from smallcrowd.io.sources.records import flatten

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from smallcrowd.data.ids import as_text, fold
+from smallcrowd.data import as_text, fold
 from smallcrowd.io import names
 from smallcrowd.io.columns import Aside
 from smallcrowd.io.formats import form, long

@@ -7,7 +7,7 @@ from itertools import combinations, compress
 
 import numpy as np
 
-from smallcrowd.data.errors import count, some, warn
+from smallcrowd.data import count, some, warn
 from smallcrowd.io import names
 from smallcrowd.io.columns import Column, melt
 from smallcrowd.io.guessing.choice import Candidate, Standing

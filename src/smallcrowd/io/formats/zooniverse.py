@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools
-from smallcrowd.data.errors import count, some, suggest
+from smallcrowd.data import Bools, count, some, suggest
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.rows import Request, Rows, choose_question, list_questions, require
 from smallcrowd.io.sources.records import as_cell, parse_cell

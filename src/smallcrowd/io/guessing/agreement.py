@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Ints
+from smallcrowd.data import Array, Ints
 
 
 @dataclass(frozen=True)

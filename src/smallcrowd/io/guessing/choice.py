@@ -8,8 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from smallcrowd.data.arrays import Ints
-from smallcrowd.data.errors import InputError, count
+from smallcrowd.data import InputError, Ints, count
 from smallcrowd.io.cleaning.workers import shared_rows
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.guessing.agreement import Alpha, alpha

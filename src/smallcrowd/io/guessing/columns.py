@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from smallcrowd.data.ids import fold
+from smallcrowd.data import fold
 from smallcrowd.io import names
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.guessing.gaps import SUSPECTS

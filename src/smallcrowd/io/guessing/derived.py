@@ -8,7 +8,7 @@ from itertools import combinations
 
 import numpy as np
 
-from smallcrowd.data.arrays import Ints
+from smallcrowd.data import Ints
 from smallcrowd.io.guessing.grid import kappa, support
 
 MOST_COLUMNS = 60

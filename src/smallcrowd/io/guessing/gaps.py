@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.errors import InputError, count, some
-from smallcrowd.data.ids import as_text, fold
+from smallcrowd.data import InputError, as_text, count, fold, some
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.guessing.agreement import alpha
 from smallcrowd.io.rows import Request, Rows

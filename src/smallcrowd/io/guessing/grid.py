@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Floats, Ints
-from smallcrowd.data.ids import as_text, fold
+from smallcrowd.data import Array, Floats, Ints, as_text, fold
 from smallcrowd.io.columns import Column
 from smallcrowd.io.guessing.gaps import SUSPECTS
 from smallcrowd.io.values import MISSING, whole

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from smallcrowd.data.ids import fold
+from smallcrowd.data import fold
 from smallcrowd.io import names
 from smallcrowd.io.columns import Column
 from smallcrowd.io.guessing.choice import Standing

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from smallcrowd.data.errors import some, warn
+from smallcrowd.data import some, warn
 from smallcrowd.io import names
 from smallcrowd.io.columns import Column
 from smallcrowd.io.guessing.agreement import alpha_of_rows

@@ -5,10 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import InputError, some, warn
-from smallcrowd.data.ids import as_text, fold
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Classes, InputError, Labels, as_text, fold, some, warn
 from smallcrowd.data.predictions import OTHER, Groups
 from smallcrowd.data.sets import SEVERAL, members_of_set
 from smallcrowd.data.side import ClassShares

@@ -7,8 +7,7 @@ from math import isnan, nan
 from operator import itemgetter
 from typing import Any
 
-from smallcrowd.data.errors import InputError
-from smallcrowd.data.ids import fold
+from smallcrowd.data import InputError, fold
 from smallcrowd.data.sets import BLANKS, set_name
 from smallcrowd.io.sources.records import RecordTable
 from smallcrowd.io.table import ListTable, Table

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from smallcrowd.data.arrays import Floats
-from smallcrowd.data.errors import InputError, some
+from smallcrowd.data import Floats, InputError, some
 from smallcrowd.data.frames import encode_polars
 from smallcrowd.data.predictions import Embeddings
 from smallcrowd.io import names

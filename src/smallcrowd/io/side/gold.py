@@ -7,10 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import InputError, count, some, warn
-from smallcrowd.data.ids import Ids, as_text, fold
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Classes, Ids, InputError, Labels, as_text, count, fold, some, warn
 from smallcrowd.data.sets import members_of_set
 from smallcrowd.data.side import ClassShares
 from smallcrowd.io import compound, names

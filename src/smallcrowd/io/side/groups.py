@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Labels
 from smallcrowd.data.side import Feature
 from smallcrowd.io import compound, names
 from smallcrowd.io.side.tables import feature_of, open_side_table, split_ids, value_column

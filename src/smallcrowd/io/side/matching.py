@@ -5,10 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import InputError, count, some, warn
-from smallcrowd.data.ids import Ids, fold
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Classes, Ids, InputError, Labels, count, fold, some, warn
 from smallcrowd.data.side import ClassShares
 from smallcrowd.io.cleaning.classes import rename_classes
 from smallcrowd.io.columns import Column

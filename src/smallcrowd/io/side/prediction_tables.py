@@ -8,10 +8,7 @@ from itertools import product
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.data.errors import count, some
-from smallcrowd.data.ids import fold
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Floats, Ints, Labels, count, fold, some
 from smallcrowd.data.sets import set_name
 from smallcrowd.data.side import ClassShares
 from smallcrowd.io import compound, names

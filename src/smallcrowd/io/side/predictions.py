@@ -7,10 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.classes import Classes, class_list
-from smallcrowd.data.errors import InputError, collecting_warnings, count, warn
-from smallcrowd.data.ids import Ids, fold
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Classes, Ids, InputError, Labels, class_list, count, fold, warn
+from smallcrowd.data.errors import collecting_warnings
 from smallcrowd.data.predictions import Embeddings, Groups, Predictions
 from smallcrowd.data.sets import NOTHING_HERE, members_of_set
 from smallcrowd.data.side import ClassShares, Feature

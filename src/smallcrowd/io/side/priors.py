@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import InputError, count, some, warn
-from smallcrowd.data.ids import Ids, fold
+from smallcrowd.data import Classes, Ids, InputError, count, fold, some, warn
 from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.data.side import ClassShares, Feature, TaskPrior
 from smallcrowd.io import names

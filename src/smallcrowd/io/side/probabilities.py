@@ -6,10 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Floats, Ints
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import count, some
-from smallcrowd.data.ids import Ids, as_text, fold, mix
+from smallcrowd.data import Array, Classes, Floats, Ids, Ints, as_text, count, fold, mix, some
 from smallcrowd.data.sets import members_of_set
 from smallcrowd.data.side import ClassShares
 from smallcrowd.io.cleaning.classes import merge_spellings, rename_classes, whole_numbers

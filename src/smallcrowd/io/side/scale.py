@@ -5,10 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import InputError, some, suggest
-from smallcrowd.data.ids import as_text
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Classes, InputError, Labels, as_text, some, suggest
 
 MOST_CLASSES = 25
 

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.errors import InputError, count, some, warn
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import InputError, Labels, count, some, warn
 from smallcrowd.data.side import Feature
 from smallcrowd.io import compound, names
 from smallcrowd.io.cleaning.classes import in_natural_order

@@ -5,9 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Ints
-from smallcrowd.data.errors import InputError, count, some, warn
-from smallcrowd.data.ids import Ids
+from smallcrowd.data import Array, Ids, InputError, Ints, count, some, warn
 
 _LEADING_ZEROS = re.compile(r"0(?<!\d0)0*(?=\d)")
 _EXTENSION = re.compile(r"\.[a-z][a-z0-9]{1,3}(?=$| \| )", re.IGNORECASE)

@@ -9,9 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.errors import InputError, count, some, warn
-from smallcrowd.data.ids import Ids
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Ids, InputError, Labels, count, some, warn
 from smallcrowd.data.tasks import Kind, Tasks
 from smallcrowd.io import names
 from smallcrowd.io.fields import one_per_task

@@ -6,10 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import InputError, count, some, suggest, warn
-from smallcrowd.data.ids import as_text, fold
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Classes, InputError, Labels, as_text, count, fold, some, suggest, warn
 from smallcrowd.io.cleaning.classes import declare, merge_spellings, rename_classes
 from smallcrowd.io.columns import Column
 from smallcrowd.io.guessing.gaps import kept_as_classes

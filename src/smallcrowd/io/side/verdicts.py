@@ -6,11 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Ints
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import InputError, count, some, suggest, warn
-from smallcrowd.data.ids import Ids, fold
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Classes, Ids, InputError, Ints, Labels, count, fold, some, suggest, warn
 from smallcrowd.data.sets import members_of_set
 from smallcrowd.data.side import ClassShares
 from smallcrowd.io import compound, names

@@ -4,11 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Bools
-from smallcrowd.data.errors import InputError, count, some
+from smallcrowd.data import Array, Bools, Ids, InputError, count, some
 from smallcrowd.data.forks import check_polars
 from smallcrowd.data.frames import to_frame
-from smallcrowd.data.ids import Ids
 
 
 def label_frame(array: Array, format: str | None) -> tuple[Any, bool]:

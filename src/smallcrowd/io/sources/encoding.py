@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from smallcrowd.data.errors import InputError, some
+from smallcrowd.data import InputError, some
 
 _CANDIDATES = (
     *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "mac_roman", "cp850"),

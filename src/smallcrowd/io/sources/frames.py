@@ -5,10 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError, as_text
 from smallcrowd.data.forks import check_polars
 from smallcrowd.data.frames import encode_pandas, encode_polars
-from smallcrowd.data.ids import as_text
 from smallcrowd.io.columns import Column
 from smallcrowd.io.deferred import pl
 from smallcrowd.io.sources.records import as_cell

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array
+from smallcrowd.data import Array
 from smallcrowd.io.deferred import pl
 
 TIME = "datetime64[us]"

@@ -16,7 +16,7 @@ from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from smallcrowd.data.errors import InputError, some, suggest
+from smallcrowd.data import InputError, some, suggest
 from smallcrowd.io import limits
 from smallcrowd.io.sources.delimited import DelimitedTable
 from smallcrowd.io.sources.encoding import as_utf8

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from smallcrowd.data.errors import InputError, some
+from smallcrowd.data import InputError, some
 from smallcrowd.data.forks import check_polars
 from smallcrowd.data.ids import natural_key
 from smallcrowd.io.deferred import pl

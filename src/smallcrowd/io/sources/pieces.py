@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.io import limits
 from smallcrowd.io.columns import Column
 from smallcrowd.io.deferred import pl

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.io import limits
 from smallcrowd.io.columns import Column
 from smallcrowd.io.names import WORKER, key, roles

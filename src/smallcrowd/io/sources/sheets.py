@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from smallcrowd.data.errors import InputError, some
+from smallcrowd.data import InputError, some
 from smallcrowd.data.forks import check_polars
 from smallcrowd.io import limits
 from smallcrowd.io.columns import Column

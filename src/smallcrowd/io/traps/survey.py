@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 import polars as pl
 
-from smallcrowd.data.errors import InputError, count, some, warn
+from smallcrowd.data import InputError, count, some, warn
 from smallcrowd.io import settings
 from smallcrowd.io.traps import tables
 from smallcrowd.io.write import write_frame, write_json

@@ -11,8 +11,8 @@ from zoneinfo import ZoneInfo
 import polars as pl
 from PIL import ExifTags, Image
 
-from smallcrowd.data.errors import collecting_warnings, some, warn
-from smallcrowd.data.ids import Ids
+from smallcrowd.data import Ids, some, warn
+from smallcrowd.data.errors import collecting_warnings
 from smallcrowd.data.sets import members_of_set
 from smallcrowd.io import names
 from smallcrowd.io.cleaning.classes import whole_numbers

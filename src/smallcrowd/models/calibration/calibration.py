@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data import Floats, Ints
 from smallcrowd.models.calibration import kernels
 from smallcrowd.models.calibration.kernels import IMPOSSIBLE, LIKELIHOOD, PRIOR, VOTES
 from smallcrowd.models.calibration.regression import Design, regress

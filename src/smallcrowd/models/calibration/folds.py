@@ -6,9 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Ints
+from smallcrowd.data import Bools, Ids, Ints, mix
 from smallcrowd.data.errors import ConvergenceWarning
-from smallcrowd.data.ids import Ids, mix
 from smallcrowd.data.progress import steps
 
 FOLDS = 5

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data import Floats, Ints
 from smallcrowd.data.compiled import kernel
 
 LIKELIHOOD, PRIOR, VOTES = range(3)

@@ -10,7 +10,8 @@ import numpy as np
 import scipy
 from threadpoolctl import ThreadpoolController
 
-from smallcrowd.data.arrays import Floats, Ints, softmax
+from smallcrowd.data import Floats, Ints
+from smallcrowd.data.arrays import softmax
 from smallcrowd.data.compiled import kernel
 
 _thread_pools = cache(ThreadpoolController)

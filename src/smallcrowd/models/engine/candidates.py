@@ -6,8 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Classes, Floats, Ints
 from smallcrowd.data.codes import distinct, owners, sums
 from smallcrowd.data.compiled import spread
 from smallcrowd.models.engine import kernels

@@ -11,10 +11,8 @@ import numpy as np
 import scipy
 from scipy.sparse import csr_array, triu
 
-from smallcrowd.data.arrays import Array, Bools, Floats, Ints
+from smallcrowd.data import Array, Bools, Floats, Ids, Ints, Labels, mix
 from smallcrowd.data.codes import look_up, owners
-from smallcrowd.data.ids import Ids, mix
-from smallcrowd.data.labels import Labels
 from smallcrowd.models.engine.partitions import Partitions
 from smallcrowd.models.engine.problem import Problem
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from smallcrowd.data.arrays import Array, Floats, Ints, normalise
+from smallcrowd.data import Array, Floats, Ints, normalise
 from smallcrowd.data.codes import distinct, sums
 from smallcrowd.models.engine import kernels
 

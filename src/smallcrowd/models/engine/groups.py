@@ -9,11 +9,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from smallcrowd.data.arrays import Floats, normalise
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Classes, Floats, InputError, Labels, normalise, some
 from smallcrowd.data.codes import distinct, sums
-from smallcrowd.data.errors import InputError, some
-from smallcrowd.data.labels import Labels
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.models.engine.counts import Counts, row_keys
 from smallcrowd.models.engine.problem import Problem

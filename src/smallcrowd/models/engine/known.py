@@ -5,11 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Floats, Ints
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Bools, Classes, Floats, Ids, Ints, Labels
 from smallcrowd.data.codes import sums
-from smallcrowd.data.ids import Ids
-from smallcrowd.data.labels import Labels
 from smallcrowd.data.side import ClassShares
 from smallcrowd.models.consensus import Consensus, with_rest
 

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data import Floats, Ints, Labels
 from smallcrowd.data.codes import owners, tally
 from smallcrowd.data.compiled import chunks, spread
-from smallcrowd.data.labels import Labels
 from smallcrowd.models.engine import kernels
 from smallcrowd.models.engine.counts import row_keys, split_keys
 

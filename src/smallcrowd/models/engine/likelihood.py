@@ -11,7 +11,7 @@ number `kind * n_slots + slot`.
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data import Floats, Ints
 from smallcrowd.data.compiled import int64, kernel, step
 from smallcrowd.models.engine.kernels import AHEAD
 from smallcrowd.models.engine.lanes import WIDTH, larger, load, prefetch, repeated, store, total, zero_below

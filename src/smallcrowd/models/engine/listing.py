@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Classes, Floats, Ints
 from smallcrowd.data.compiled import int64, kernel, step
 
 FEW_CLASSES, LISTED, FROM_PRIOR = 30, 10, 4

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from smallcrowd.data import count
 from smallcrowd.data.compiled import CHUNK, thread_count
-from smallcrowd.data.errors import count
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.models.engine.layout import BLOCK_BITS
 from smallcrowd.models.engine.problem import Problem

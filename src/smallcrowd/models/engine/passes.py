@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data import Floats, Ints
 from smallcrowd.data.compiled import even_chunks, spread
 from smallcrowd.models.engine import memory, posterior
 from smallcrowd.models.engine.candidates import Candidates, ShortLists

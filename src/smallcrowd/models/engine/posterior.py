@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, normalise
+from smallcrowd.data import Floats, normalise
 from smallcrowd.data.compiled import spread
 from smallcrowd.models.engine import kernels
 from smallcrowd.models.engine.candidates import Candidates

@@ -8,10 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints, normalise
+from smallcrowd.data import Floats, Ids, InputError, Ints, normalise, some
 from smallcrowd.data.codes import blocks, sums
-from smallcrowd.data.errors import InputError, some
-from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.side import Feature

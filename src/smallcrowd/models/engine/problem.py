@@ -6,11 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Floats, Ints
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import InputError, count, some, warn
-from smallcrowd.data.ids import Ids
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Bools, Classes, Floats, Ids, InputError, Ints, Labels, count, some, warn
 from smallcrowd.data.side import ClassShares, Feature, TaskPrior
 from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.groups import read_worker_groups

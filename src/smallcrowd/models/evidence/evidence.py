@@ -7,10 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Floats, Ints, normalise
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import count
-from smallcrowd.data.ids import Ids
+from smallcrowd.data import Array, Classes, Floats, Ids, Ints, count, normalise
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.models.engine.copies import Copies
 from smallcrowd.models.engine.counts import Counts, Parameters

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data import Floats, Ints
 from smallcrowd.data.compiled import int64, kernel, step
 from smallcrowd.models.calibration.kernels import IMPOSSIBLE, LIKELIHOOD, PRIOR, VOTES, Scale, calibrate
 from smallcrowd.models.engine.likelihood import LURES, PRODUCT, RATE, absorb, log_likelihood, restart

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Floats, Ints, normalise
+from smallcrowd.data import Bools, Floats, Ints, normalise
 from smallcrowd.models.engine.prior import LEAST_PRIOR, Prior, stated_among
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.machines.panel import Priors

@@ -13,9 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Floats, Ints
+from smallcrowd.data import Array, Floats, Ints, count
 from smallcrowd.data.codes import distinct
-from smallcrowd.data.errors import count
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.models.engine.counts import Counts, Parameters
 

@@ -5,10 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Bools, Floats, Ints
-from smallcrowd.data.classes import Classes, Likely
-from smallcrowd.data.ids import mix
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Array, Bools, Classes, Floats, Ints, Labels, mix
+from smallcrowd.data.classes import Likely
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,10 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from smallcrowd.data.arrays import Ints
-from smallcrowd.data.errors import warn
-from smallcrowd.data.ids import Ids
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Ids, Ints, Labels, warn
 from smallcrowd.models.engine.groups import fine_labels
 from smallcrowd.models.engine.problem import Problem
 

@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Ints, softmax
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Bools, Classes, Ints
+from smallcrowd.data.arrays import softmax
 from smallcrowd.data.compiled import even_chunks
 from smallcrowd.models.calibration.folds import cross_fit
 from smallcrowd.models.calibration.kernels import IMPOSSIBLE

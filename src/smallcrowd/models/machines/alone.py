@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from smallcrowd.data.errors import InputError
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import InputError, Labels
 from smallcrowd.data.predictions import Embeddings
 from smallcrowd.models.consensus import Consensus, with_rest
 from smallcrowd.models.machines.opinions import LISTED, Opinions, blocks, likeliest

@@ -2,9 +2,7 @@
 
 import math
 
-from smallcrowd.data.arrays import Floats
-from smallcrowd.data.errors import warn
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Floats, Labels, warn
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.machines.panel import Fitted, Panel, Priors
 

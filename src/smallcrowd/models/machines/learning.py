@@ -15,11 +15,9 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from smallcrowd.data.arrays import Bools, Floats, Ints, normalise, softmax
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Bools, Classes, Floats, Ints, Labels, mix, normalise
+from smallcrowd.data.arrays import softmax
 from smallcrowd.data.codes import sums
-from smallcrowd.data.ids import mix
-from smallcrowd.data.labels import Labels
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.predictions import Embeddings, Predictions
 from smallcrowd.data.votes import count_votes

@@ -7,10 +7,8 @@ from itertools import chain
 import numpy as np
 from scipy.sparse import csr_array
 
-from smallcrowd.data.arrays import Bools, Floats, Ints
+from smallcrowd.data import Bools, Floats, Ids, Ints, Labels, mix
 from smallcrowd.data.compiled import step
-from smallcrowd.data.ids import Ids, mix
-from smallcrowd.data.labels import Labels
 from smallcrowd.data.predictions import Groups, Predictions, members_of
 from smallcrowd.data.sets import SEVERAL, members_of_set
 

@@ -8,10 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Floats, Ints, normalise
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import InputError, count, some
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Bools, Classes, Floats, InputError, Ints, Labels, count, normalise, some
 from smallcrowd.data.predictions import Embeddings, Groups
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.known import Entries, Known

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.data.ids import mix
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Floats, Ints, Labels, mix
 from smallcrowd.data.predictions import Embeddings
 from smallcrowd.models.machines.opinions import blocks
 

@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Floats, Ints
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Array, Floats, Ints, Labels
 from smallcrowd.models.consensus import Consensus
 
 _POOL, _PICKS = 4000, 1000

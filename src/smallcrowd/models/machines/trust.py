@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Floats, Ints
+from smallcrowd.data import Bools, Floats, Ints
 from smallcrowd.data.compiled import step
 from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.models.calibration.regression import Design, regress

@@ -4,9 +4,8 @@ import re
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Floats, Ints
+from smallcrowd.data import Array, Floats, Ints, some, warn
 from smallcrowd.data.codes import sums
-from smallcrowd.data.errors import some, warn
 from smallcrowd.data.ids import natural_key
 from smallcrowd.data.sets import FollowUp
 

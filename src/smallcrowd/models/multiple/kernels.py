@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Floats, Ints
+from smallcrowd.data import Bools, Floats, Ints
 from smallcrowd.data.compiled import int64, kernel
 
 MISSED, MISS_EXPOSURE, CONFUSED, CONFUSION_EXPOSURE, FALSE, PRESENT = range(6)

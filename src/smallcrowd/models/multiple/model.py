@@ -6,11 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Floats, Ints, normalise
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Bools, Classes, Floats, Ids, InputError, Ints, mix, normalise
 from smallcrowd.data.codes import distinct, owners, sums
-from smallcrowd.data.errors import InputError
-from smallcrowd.data.ids import Ids, mix
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.sets import members_of_set, set_name
 from smallcrowd.models.engine.iterations import Convergence, Iterations

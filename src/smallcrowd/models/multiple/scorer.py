@@ -5,10 +5,8 @@ from threading import Lock
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints, normalise
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Classes, Floats, Ints, Labels, normalise
 from smallcrowd.data.codes import owners, sums
-from smallcrowd.data.labels import Labels
 from smallcrowd.models.calibration.kernels import calibrate
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.evidence.kernels import AFTER, BEFORE

@@ -4,12 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Ints
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import InputError, some
+from smallcrowd.data import Array, Classes, Ids, InputError, Ints, Labels, some
 from smallcrowd.data.frames import Coded, Columns, to_frame
-from smallcrowd.data.ids import Ids
-from smallcrowd.data.labels import Labels
 from smallcrowd.data.sets import members_of_set
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.multiple.follow_ups import summarise

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data import Floats, Ints
 from smallcrowd.data.compiled import int64, kernel, step
 
 SEEN, FIRSTS, WRONG, GIVEN, HABIT, SCALED, MET = range(7)

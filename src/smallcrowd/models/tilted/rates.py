@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Classes, Floats, Ints
 from smallcrowd.data.codes import sums
 from smallcrowd.data.compiled import chunks, spread
 from smallcrowd.models.engine.counts import Counts, Parameters

@@ -7,11 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from smallcrowd.data import checks
-from smallcrowd.data.arrays import Bools, Floats, normalise
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Bools, Classes, Floats, Labels, checks, normalise
 from smallcrowd.data.display import Displayed, Part, TextTable
-from smallcrowd.data.labels import Labels
 from smallcrowd.models.inputs import Inputs
 from smallcrowd.models.reference import Reference
 from smallcrowd.quality.assumptions import FEW_TASKS, agree_by_chance, depth_of_checking

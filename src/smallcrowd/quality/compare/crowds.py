@@ -9,11 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Classes, Ids, InputError, Labels, count, some, warn
 from smallcrowd.data.combinations import check_limits
-from smallcrowd.data.errors import InputError, count, some, warn
-from smallcrowd.data.ids import Ids
-from smallcrowd.data.labels import Labels, one_per_row
+from smallcrowd.data.labels import one_per_row
 from smallcrowd.data.side import Feature
 from smallcrowd.io.read import as_labels
 from smallcrowd.io.side.taxonomy import with_taxonomy

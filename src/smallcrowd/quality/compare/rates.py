@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Floats, Ints, normalise
-from smallcrowd.data.errors import InputError
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Bools, Floats, InputError, Ints, Labels, normalise
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.progress import steps
 from smallcrowd.models.engine.counts import vague_confusion

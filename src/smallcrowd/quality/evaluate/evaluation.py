@@ -8,13 +8,9 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from smallcrowd.data import checks
-from smallcrowd.data.arrays import Bools, Ints
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Bools, Classes, InputError, Ints, Labels, checks, count, mix, suggest
 from smallcrowd.data.combinations import check_limits
-from smallcrowd.data.errors import InputError, count, suggest
-from smallcrowd.data.ids import mix
-from smallcrowd.data.labels import MANY_CLASSES, Labels, one_per_row
+from smallcrowd.data.labels import MANY_CLASSES, one_per_row
 from smallcrowd.data.progress import steps
 from smallcrowd.data.side import refuse_consensus
 from smallcrowd.models.calibration.folds import assign_folds, cross_fit

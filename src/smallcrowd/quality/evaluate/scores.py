@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Bools, Ints
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Array, Bools, Classes, Ints
 from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.models.evidence.sequences import Trace
 from smallcrowd.quality.evaluate.result import Bin, ClassScore, Curve, Matrix, Point, Result, Score

@@ -8,11 +8,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Floats, Ints
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Bools, Classes, Floats, Ids, Ints, Labels, mix
 from smallcrowd.data.errors import ConvergenceWarning
-from smallcrowd.data.ids import Ids, mix
-from smallcrowd.data.labels import Labels
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.models.consensus import TIE
 from smallcrowd.models.engine.known import Known

@@ -7,9 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints, normalise
-from smallcrowd.data.errors import InputError
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Floats, InputError, Ints, Labels, normalise
 from smallcrowd.data.votes import agreeing_pairs, count_votes, unlike_the_whole
 from smallcrowd.models.engine.counts import vague_confusion
 from smallcrowd.models.engine.known import Known

@@ -7,10 +7,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from smallcrowd.data import checks
+from smallcrowd.data import InputError, checks, count, some, suggest, warn
 from smallcrowd.data.combinations import is_given
 from smallcrowd.data.display import Displayed, Part, TextTable
-from smallcrowd.data.errors import InputError, count, some, suggest, warn
 from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.data.progress import steps
 from smallcrowd.models.estimator import Estimator, traits_of

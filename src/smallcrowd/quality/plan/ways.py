@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from smallcrowd.data import Labels
 from smallcrowd.data.combinations import is_given
-from smallcrowd.data.labels import Labels
 from smallcrowd.models.estimator import Estimator, traits_of
 from smallcrowd.models.inputs import Inputs
 from smallcrowd.quality.plan.forecast import Forecaster, ForecastPoint, StoppingPoint

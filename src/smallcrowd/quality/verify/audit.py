@@ -21,8 +21,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Floats, Ints
-from smallcrowd.data.ids import mix
+from smallcrowd.data import Bools, Floats, Ints, mix
 from smallcrowd.quality.verify.error_rates import ErrorRates
 from smallcrowd.quality.verify.sizing import Sampling, allowed_errors, cheapest_sampling, missed_at_most
 from smallcrowd.stopping.dominance import DOMINANT

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from smallcrowd.data.arrays import Bools, Floats, Ints
+from smallcrowd.data import Bools, Floats, Ints
 
 _LEAST_DOUBT = 1e-3
 _PRIOR_SD = {"intercept": 1.5, "slope": 0.5, "class": 0.7}

@@ -2,11 +2,8 @@
 
 import numpy as np
 
-from smallcrowd.data.arrays import Ints
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Classes, Ints, Labels, mix
 from smallcrowd.data.display import TextTable
-from smallcrowd.data.ids import mix
-from smallcrowd.data.labels import Labels
 from smallcrowd.models.engine.groups import fine_labels
 from smallcrowd.models.multiple.table import as_given
 from smallcrowd.quality.agreement import Agreement, agreement

@@ -8,13 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Ints
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Classes, Ids, InputError, Ints, Labels, count, some, warn
 from smallcrowd.data.display import Displayed, Part, TextTable
-from smallcrowd.data.errors import InputError, count, some, warn
 from smallcrowd.data.frames import Coded, Columns, to_frame
-from smallcrowd.data.ids import Ids
-from smallcrowd.data.labels import Labels
 from smallcrowd.models.machines import alone
 from smallcrowd.models.multiple.table import by_class, result_table
 from smallcrowd.quality.verify.audit import Outcome

@@ -6,11 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import InputError, warn
+from smallcrowd.data import Classes, Ids, InputError, Labels, warn
 from smallcrowd.data.frames import to_frame
-from smallcrowd.data.ids import Ids
-from smallcrowd.data.labels import Labels
 from smallcrowd.data.progress import steps
 from smallcrowd.data.tasks import with_fields
 from smallcrowd.io.side.verdicts import filled_rows

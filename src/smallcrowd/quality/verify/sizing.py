@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betainc, betainccinv, ndtri
 
-from smallcrowd.data.arrays import Floats
+from smallcrowd.data import Floats
 
 _QUANTILES = ndtri((np.arange(25) + 0.5) / 25)
 

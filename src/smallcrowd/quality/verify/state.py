@@ -9,9 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.data.errors import InputError
-from smallcrowd.data.ids import Ids
+from smallcrowd.data import Floats, Ids, InputError, Ints
 from smallcrowd.io.write import atomic_path
 from smallcrowd.models.registry import DEFAULT
 from smallcrowd.quality.verify.audit import Audit, Outcome

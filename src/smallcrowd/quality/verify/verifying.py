@@ -11,12 +11,8 @@ from typing import Any, Unpack
 import numpy as np
 from filelock import FileLock
 
-from smallcrowd.data import checks
-from smallcrowd.data.arrays import Floats, Ints
-from smallcrowd.data.classes import Classes, class_list
-from smallcrowd.data.errors import InputError, count, some, warn
-from smallcrowd.data.ids import PACKED, Ids, mix
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Classes, Floats, Ids, InputError, Ints, Labels, checks, class_list, count, mix, some, warn
+from smallcrowd.data.ids import PACKED
 from smallcrowd.data.predictions import Embeddings, Predictions
 from smallcrowd.data.side import ClassShares
 from smallcrowd.io.side.verdicts import read_verdicts

@@ -7,9 +7,7 @@ task then costs its chance of error times the price, or one check if that is les
 import numpy as np
 from scipy.special import logit
 
-from smallcrowd.data.arrays import Floats
-from smallcrowd.data.ids import Ids
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Floats, Ids, Labels
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.fit import Fit
 from smallcrowd.quality.verify.sizing import allowed_errors, cheapest_sampling

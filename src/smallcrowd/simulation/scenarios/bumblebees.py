@@ -7,9 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from smallcrowd.data.arrays import normalise
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.ids import Ids
+from smallcrowd.data import Classes, Ids, normalise
 from smallcrowd.simulation.crowd import Crowd, numbered
 from smallcrowd.simulation.scenarios.parts import varied_crowd
 

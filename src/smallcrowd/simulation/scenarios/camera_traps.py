@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from smallcrowd.data.arrays import Bools, Floats, Ints, normalise
-from smallcrowd.data.ids import Ids
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Bools, Floats, Ids, Ints, Labels, normalise
 from smallcrowd.io.values import NOTHING_HERE
 from smallcrowd.simulation.crowd import Simulation, choose_workers, numbered, pick
 from smallcrowd.simulation.scenarios.parts import centre

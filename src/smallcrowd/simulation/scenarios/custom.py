@@ -5,9 +5,7 @@ from functools import partial
 import numpy as np
 import scipy
 
-from smallcrowd.data.arrays import Floats, Ints, normalise
-from smallcrowd.data.errors import InputError
-from smallcrowd.data.ids import Ids
+from smallcrowd.data import Floats, Ids, InputError, Ints, normalise
 from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.simulation.crowd import Crowd, Lure, numbered

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints, normalise
-from smallcrowd.data.ids import Ids
+from smallcrowd.data import Floats, Ids, Ints, normalise
 from smallcrowd.simulation.crowd import Crowd, Lure, numbered
 from smallcrowd.simulation.many_classes import AT_RANDOM, SparseCrowd
 

@@ -12,8 +12,7 @@ from typing import Any, BinaryIO, NamedTuple, TypeVar
 import msgspec
 import numpy as np
 
-from smallcrowd.data.arrays import Array
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import Array, InputError
 from smallcrowd.stopping.file.arrays import Arrays, Header
 
 VERSION = 3

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array
+from smallcrowd.data import Array
 
 Shapes = dict[str, tuple[type, str, str | None]]
 """Each array's type, its axes, and for codes, the axis that they point into. With `?` there, -1 means none."""

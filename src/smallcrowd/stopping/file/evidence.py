@@ -5,10 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import checks
-from smallcrowd.data.arrays import Array
-from smallcrowd.data.classes import Classes, class_list
-from smallcrowd.data.ids import Ids, as_text
+from smallcrowd.data import Array, Classes, Ids, as_text, checks, class_list
 from smallcrowd.models.calibration.calibration import LINKS, Calibration
 from smallcrowd.models.engine.copies import Copies
 from smallcrowd.models.engine.counts import Counts

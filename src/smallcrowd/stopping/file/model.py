@@ -7,9 +7,8 @@ from typing import get_args
 
 import numpy as np
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import Ids, InputError
 from smallcrowd.data.frames import Backend
-from smallcrowd.data.ids import Ids
 from smallcrowd.data.side import Feature
 from smallcrowd.io.write import atomic_path
 from smallcrowd.models.consensus import Consensus

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Floats
+from smallcrowd.data import Bools, Floats
 from smallcrowd.stopping.conditions import Conditions
 from smallcrowd.stopping.fitting.search import UNCOVERED, Certified, Groups, Search
 from smallcrowd.stopping.kernels import TRIAGED

@@ -8,12 +8,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from smallcrowd.data import checks
-from smallcrowd.data.arrays import Ints
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Classes, Ids, InputError, Ints, checks, count, some, warn
 from smallcrowd.data.combinations import check_limits
-from smallcrowd.data.errors import InputError, count, some, warn
-from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import one_per_row
 from smallcrowd.data.votes import unlike_the_whole
 from smallcrowd.models.calibration.folds import FEWEST_GOLD, FOLDS, assign_folds, cross_fit

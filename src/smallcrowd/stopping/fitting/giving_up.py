@@ -5,8 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from smallcrowd.data.arrays import Floats, Ints, normalise
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Floats, Ints, Labels, normalise
 from smallcrowd.models.evidence.priors import TaskPriors
 from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.models.evidence.sequences import Sequences, Trace

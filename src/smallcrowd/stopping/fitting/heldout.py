@@ -5,9 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Floats, Ints
-from smallcrowd.data.ids import Ids, mix
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Bools, Floats, Ids, Ints, Labels, mix
 from smallcrowd.data.predictions import Embeddings, Predictions
 from smallcrowd.models.calibration.calibration import Examples
 from smallcrowd.models.calibration.folds import FEWEST_GOLD, FOLDS, assign_folds, cross_fit

@@ -15,7 +15,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import gammaincinv
 
-from smallcrowd.data.arrays import Floats, Ints, normalise
+from smallcrowd.data import Floats, Ints, normalise
 from smallcrowd.stopping.conditions import Conditions
 from smallcrowd.stopping.fitting.search import OWN, SHARED, UNCOVERED, Certified, Groups, Search
 from smallcrowd.stopping.kernels import TRIAGED, WATCHED

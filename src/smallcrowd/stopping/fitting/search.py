@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Floats, Ints
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.ids import Ids
+from smallcrowd.data import Bools, Classes, Floats, Ids, Ints
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.evidence.sequences import Trace
 from smallcrowd.stopping.conditions import Conditions, Outcomes

@@ -5,7 +5,7 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.core.validators import EmailValidator
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.web.accounts.access import require
 from smallcrowd.web.accounts.models import NAME_LENGTH, Role, User
 from smallcrowd.web.base.database import writing

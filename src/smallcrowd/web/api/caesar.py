@@ -10,7 +10,7 @@ from django.db.models import Count, F, Q, QuerySet, Sum
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.data.ids import natural_key
 from smallcrowd.io.values import NOTHING_HERE
 from smallcrowd.web.api.extracts import EMPTY_OR_UNSEEN, Answer, Unreadable, answers_in, answers_in_export

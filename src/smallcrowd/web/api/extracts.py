@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from smallcrowd.data.errors import InputError, some
-from smallcrowd.data.ids import as_text
+from smallcrowd.data import InputError, as_text, some
 from smallcrowd.io.columns import Aside
 from smallcrowd.io.formats import zooniverse
 from smallcrowd.io.read import open_labels

@@ -6,9 +6,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from smallcrowd.data.classes import class_list
-from smallcrowd.data.errors import InputError, some, suggest
-from smallcrowd.data.ids import fold
+from smallcrowd.data import InputError, class_list, fold, some, suggest
 from smallcrowd.io.side.taxonomy import read_taxonomy
 from smallcrowd.stopping.rule import Rule
 from smallcrowd.web.api.caesar import count_named

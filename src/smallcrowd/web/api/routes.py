@@ -10,7 +10,7 @@ from django.urls.converters import PathConverter
 from ninja import Router
 from pydantic import Field
 
-from smallcrowd.data.errors import some
+from smallcrowd.data import some
 from smallcrowd.web.api import caesar, exports, schemas, wire
 from smallcrowd.web.api.access import Call, ProjectToken, admit
 from smallcrowd.web.api.schemas import Decision, Label, NewTask, Page, Prediction, Problem, Status, decision_of

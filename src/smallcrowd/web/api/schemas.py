@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, PlainValidator, WithJsonSchema
 from typing_extensions import TypedDict
 
-from smallcrowd.data.ids import as_text
+from smallcrowd.data import as_text
 from smallcrowd.data.sets import set_name
 from smallcrowd.web.api.wire import BATCH
 from smallcrowd.web.consensus.models import KEY_LENGTH

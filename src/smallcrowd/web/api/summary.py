@@ -1,6 +1,6 @@
 """How an API project is doing, in a few numbers for the API, and in lines of text for `project show`."""
 
-from smallcrowd.data.errors import count
+from smallcrowd.data import count
 from smallcrowd.io.values import NOTHING_HERE
 from smallcrowd.stopping.rule import known_workers
 from smallcrowd.web.api.caesar import shadow_of, tally_unusable

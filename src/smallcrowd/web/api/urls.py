@@ -14,7 +14,7 @@ from django.views.generic import RedirectView
 from ninja import NinjaAPI, Swagger
 from ninja.errors import AuthenticationError, ValidationError
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.web.api.routes import router
 from smallcrowd.web.api.wire import MOST_BYTES, MOST_ITEMS, Refused, describe, refusal
 from smallcrowd.web.base import disk

@@ -13,7 +13,7 @@ from django.http import HttpRequest, HttpResponse
 from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import from_json, to_json
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 
 T = TypeVar("T")
 MOST_BYTES = 16_000_000

@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 
-from smallcrowd.data.errors import InputError, suggest
+from smallcrowd.data import InputError, suggest
 
 PREFIX = "SMALLCROWD_S3_"
 _NEEDED = {

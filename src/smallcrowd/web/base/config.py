@@ -9,7 +9,7 @@ from typing import Annotated
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.io.settings import Must, build, read_text
 from smallcrowd.web.base import tables
 from smallcrowd.web.base.tables import between, one_of

@@ -9,7 +9,7 @@ import dj_database_url
 from django.db.backends.signals import connection_created
 from django.dispatch import receiver
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 
 NAME_PREFIX = "smallcrowd site "
 # By default each end waits two hours for a peer that has vanished. These make it about 25 seconds, after which the

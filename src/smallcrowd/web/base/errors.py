@@ -1,4 +1,4 @@
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 
 
 class NotFound(InputError):

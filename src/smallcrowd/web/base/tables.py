@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.io import settings
 from smallcrowd.io.settings import Must
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from smallcrowd.data.errors import count, some
+from smallcrowd.data import count, some
 from smallcrowd.stopping.forecast import percent
 
 _LOADER = FileSystemLoader(Path(__file__).parents[1])

@@ -4,8 +4,7 @@ from typing import IO
 
 from django.conf import settings
 
-from smallcrowd.data.errors import InputError
-from smallcrowd.data.ids import fold
+from smallcrowd.data import InputError, fold
 from smallcrowd.data.sets import NOTHING_HERE, members_of_set, set_name
 from smallcrowd.web.api.models import Source
 from smallcrowd.web.collecting.content import store_copies

@@ -11,7 +11,7 @@ from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 from pydantic import BaseModel, Field, ValidationError
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.data.sets import NOTHING_HERE, set_name
 from smallcrowd.web.base.database import not_waiting_for_disk, writing
 from smallcrowd.web.base.errors import NotFound

@@ -13,7 +13,7 @@ from django.db.models import Case, F, Q, When
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from smallcrowd.data.arrays import Floats, Ints
+from smallcrowd.data import Floats, Ints
 from smallcrowd.models.machines import alone
 from smallcrowd.quality.verify.sizing import allowed_errors, cheapest_sampling
 from smallcrowd.quality.verify.state import SKIPPED, UNSEEN, VERSION, Settings, State

@@ -13,7 +13,7 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db.models import QuerySet
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.encoders import cached_encoder
 from smallcrowd.encoders.pictures import open_picture
 from smallcrowd.web.base.database import alone, writing

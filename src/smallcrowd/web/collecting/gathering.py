@@ -7,11 +7,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from smallcrowd.data.arrays import Bools, Ints
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Bools, Classes, Ids, Ints, Labels
 from smallcrowd.data.errors import collecting_warnings
-from smallcrowd.data.ids import Ids
-from smallcrowd.data.labels import Labels
 from smallcrowd.data.predictions import Embeddings
 from smallcrowd.data.side import ClassShares
 from smallcrowd.io.side.predictions import with_machines

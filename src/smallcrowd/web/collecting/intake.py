@@ -12,10 +12,8 @@ from typing import Any
 import numpy as np
 from django.db.models import Max
 
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import InputError, count, some, warn
-from smallcrowd.data.ids import Ids, fold
-from smallcrowd.data.labels import Labels, one_per_row
+from smallcrowd.data import Classes, Ids, InputError, Labels, count, fold, some, warn
+from smallcrowd.data.labels import one_per_row
 from smallcrowd.data.sets import members_of_set, set_name
 from smallcrowd.io.side.task_ids import match_files, no_match
 from smallcrowd.web.api.models import Source

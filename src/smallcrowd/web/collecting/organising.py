@@ -12,7 +12,7 @@ from django.db.models.functions import Coalesce
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.data.sets import members_of_set
 from smallcrowd.web.api.exports import MEDIA, as_bytes
 from smallcrowd.web.base.database import writing

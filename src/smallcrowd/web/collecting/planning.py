@@ -14,8 +14,7 @@ from django.db.models import F, Max, QuerySet
 from django.dispatch import receiver
 from django.utils import timezone
 
-from smallcrowd.data.arrays import Bools, Floats, Ints
-from smallcrowd.data.ids import mix
+from smallcrowd.data import Bools, Floats, Ints, mix
 from smallcrowd.models.calibration.folds import FEWEST_GOLD
 from smallcrowd.models.machines.teaching import by_gain
 from smallcrowd.quality.choosing import label_gains, lone_labels

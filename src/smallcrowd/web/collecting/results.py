@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
-from smallcrowd.data.errors import collecting_warnings, count
-from smallcrowd.data.ids import Ids
+from smallcrowd.data import Ids, count
+from smallcrowd.data.errors import collecting_warnings
 from smallcrowd.data.sets import members_of_set
 from smallcrowd.data.tasks import Tasks
 from smallcrowd.models.multiple.table import consensus_table

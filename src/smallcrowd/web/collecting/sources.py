@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import InputError, count, some, warn
+from smallcrowd.data import Classes, InputError, count, some, warn
 from smallcrowd.data.sets import NOTHING_HERE
 from smallcrowd.data.tasks import Tasks
 

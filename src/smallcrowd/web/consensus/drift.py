@@ -9,7 +9,7 @@ from typing import Any
 from django.db.models import Exists, Min, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
 
-from smallcrowd.data.errors import count
+from smallcrowd.data import count
 from smallcrowd.stopping.dominance import coverage
 from smallcrowd.stopping.drift import Check, Promise
 from smallcrowd.web.consensus.events import record_event

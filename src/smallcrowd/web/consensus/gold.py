@@ -2,7 +2,7 @@
 
 from django.db.models import QuerySet
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.web.base.errors import Conflict
 from smallcrowd.web.consensus.drift import doubted_tasks, watch
 from smallcrowd.web.consensus.events import record_event

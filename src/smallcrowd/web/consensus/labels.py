@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from smallcrowd.data.errors import InputError, some
+from smallcrowd.data import InputError, some
 from smallcrowd.web.base.database import execute, insert, marks, pieces, select, stamp
 from smallcrowd.web.base.errors import NotFound
 from smallcrowd.web.base.spelling import plain, spellings, to_store

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from django.db.models import QuerySet
 
-from smallcrowd.data.errors import InputError, some
+from smallcrowd.data import InputError, some
 from smallcrowd.web.base.database import insert
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.models import Embedding, Machine, Project, RuleVersion, Task

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from smallcrowd.data.errors import InputError, count, some
+from smallcrowd.data import InputError, count, some
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.consensus.labels import Row, check_rows, store_rows
 from smallcrowd.web.consensus.models import Project, VerdictStatus

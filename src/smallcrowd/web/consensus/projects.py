@@ -9,8 +9,7 @@ from typing import Any
 from django.db import IntegrityError
 from django.db.models import Q
 
-from smallcrowd.data.errors import InputError, some
-from smallcrowd.data.ids import as_text, fold
+from smallcrowd.data import InputError, as_text, fold, some
 from smallcrowd.stopping.rule import Rule
 from smallcrowd.web.base.database import writing
 from smallcrowd.web.base.errors import Conflict

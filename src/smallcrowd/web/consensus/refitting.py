@@ -14,11 +14,8 @@ from django.db import connection
 from django.db.models import Q
 from django.utils import timezone
 
-from smallcrowd.data.arrays import Floats
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import InputError, collecting_warnings
-from smallcrowd.data.ids import Ids
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Classes, Floats, Ids, InputError, Labels
+from smallcrowd.data.errors import collecting_warnings
 from smallcrowd.data.sets import NOTHING_HERE
 from smallcrowd.models.calibration.folds import FEWEST_GOLD
 from smallcrowd.models.ordinal import Ordinal

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from smallcrowd.data.ids import as_text
+from smallcrowd.data import as_text
 from smallcrowd.data.sets import members_of_set
 from smallcrowd.stopping.dominance import DOMINANT
 from smallcrowd.stopping.fitting.certify import first_guess_at_gold

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from smallcrowd.data import checks
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Classes, InputError, checks
 from smallcrowd.data.combinations import check_limits
-from smallcrowd.data.errors import InputError
 from smallcrowd.io.side.scale import check_scale
 from smallcrowd.io.side.taxonomy import check_size
 from smallcrowd.stopping.policy import Policy

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, IntEnum, StrEnum, auto
 from functools import partial
 
-from smallcrowd.data.arrays import Floats
-from smallcrowd.data.errors import InputError
-from smallcrowd.data.ids import as_text
+from smallcrowd.data import Floats, InputError, as_text
 from smallcrowd.data.sets import members_of_set
 from smallcrowd.stopping.reasons import SEVERAL_NAMED
 from smallcrowd.stopping.replaying import replay_many

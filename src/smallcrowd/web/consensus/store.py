@@ -17,10 +17,7 @@ from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from smallcrowd.data.arrays import Floats
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import InputError, some, suggest
-from smallcrowd.data.ids import Ids
+from smallcrowd.data import Classes, Floats, Ids, InputError, some, suggest
 from smallcrowd.data.sets import NOTHING_HERE, members_of_set, set_name
 from smallcrowd.web.base.database import execute, insert, marks, pieces, select, stamp, writing
 from smallcrowd.web.base.errors import NotFound

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from django.db.models import CharField, F, IntegerField, Value
 from django.db.models.functions import Cast, Coalesce, Concat
 
-from smallcrowd.data.errors import InputError
-from smallcrowd.data.ids import as_text
+from smallcrowd.data import InputError, as_text
 from smallcrowd.io.columns import Aside
 from smallcrowd.io.formats.labelstudio import read_annotation
 from smallcrowd.web.api.naming import Naming

@@ -9,7 +9,7 @@ from typing import Any
 import httpx
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential_jitter
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 
 Json = dict[str, Any]
 PAGE = 100

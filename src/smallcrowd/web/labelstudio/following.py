@@ -9,7 +9,7 @@ from datetime import timedelta
 from django.db import OperationalError, close_old_connections
 from django.db.models import QuerySet
 
-from smallcrowd.data.errors import InputError, count, some, suggest
+from smallcrowd.data import InputError, count, some, suggest
 from smallcrowd.web.api.models import Source
 from smallcrowd.web.api.naming import Naming
 from smallcrowd.web.base.database import alone, execute, pieces, writing

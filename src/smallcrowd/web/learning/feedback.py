@@ -15,7 +15,7 @@ from django.db.models.signals import post_save
 from django.dispatch import receiver
 from django.urls import reverse
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.base.database import select, writing
 from smallcrowd.web.base.errors import Conflict

@@ -6,7 +6,7 @@ from typing import IO, Any
 from django.conf import settings
 from django.db.models import QuerySet
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.consensus.events import record_event
 from smallcrowd.web.learning.models import Picture

@@ -8,7 +8,7 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
 from django.dispatch import receiver
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.web.accounts.access import require
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.base.errors import Conflict, NotFound

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from django.forms import model_to_dict
 from django.utils import timezone
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.web.consensus.models import Label
 from smallcrowd.web.records.models import Licence, Record
 from smallcrowd.web.records.places import read_place

@@ -9,7 +9,7 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Q
 from django.utils import timezone
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.web.accounts.models import User
 from smallcrowd.web.base.errors import Conflict
 from smallcrowd.web.consensus import gold, labels, leases

@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.encoders.pictures import plain_pixels
 from smallcrowd.web.base.config import Limits
 from smallcrowd.web.records.models import SIZES

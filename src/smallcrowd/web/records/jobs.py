@@ -7,7 +7,7 @@ import numpy as np
 from django.utils import timezone
 from PIL import Image
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.encoders import cached_encoder
 from smallcrowd.encoders.pictures import open_picture
 from smallcrowd.web.base.storage import read_file

@@ -10,7 +10,7 @@ from django.conf import settings
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.web.base.bucket import PREFIX
 from smallcrowd.web.base.database import alone
 from smallcrowd.web.base.storage import MARK_FILE, place_of_photos, read_file, read_mark

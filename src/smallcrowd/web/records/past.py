@@ -3,9 +3,7 @@
 import hashlib
 from typing import Any
 
-from smallcrowd.data.errors import InputError, count, some, suggest
-from smallcrowd.data.ids import Ids
-from smallcrowd.data.labels import Labels
+from smallcrowd.data import Ids, InputError, Labels, count, some, suggest
 from smallcrowd.io.side.gold import read_gold
 from smallcrowd.web.accounts.models import User
 from smallcrowd.web.consensus.past import import_past

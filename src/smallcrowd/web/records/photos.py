@@ -11,7 +11,7 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db.models import QuerySet
 
-from smallcrowd.data.errors import InputError, count
+from smallcrowd.data import InputError, count
 from smallcrowd.web.accounts.models import User
 from smallcrowd.web.base.database import not_waiting_for_disk, writing
 from smallcrowd.web.jobs.queue import cancel, enqueue, job

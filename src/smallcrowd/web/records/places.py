@@ -9,8 +9,7 @@ from itertools import product
 import numpy as np
 from pyproj import Geod, Transformer
 
-from smallcrowd.data.arrays import Floats
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import Floats, InputError
 
 _LETTERS = "ABCDEFGHJKLMNOPQRSTUVWXYZ"
 _TETRADS = "ABCDEFGHIJKLMNPQRSTUVWXYZ"

@@ -7,8 +7,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
-from smallcrowd.data.errors import InputError, some
-from smallcrowd.data.ids import fold
+from smallcrowd.data import InputError, fold, some
 from smallcrowd.web.accounts.access import require
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.base.database import select, writing

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from smallcrowd.data.errors import count
+from smallcrowd.data import count
 from smallcrowd.web.base.texts import Texts
 from smallcrowd.web.consensus.models import Machine, Task, VerdictStatus
 from smallcrowd.web.consensus.state import Priority, WaitCause

@@ -27,7 +27,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.utils import timezone
 
 import smallcrowd
-from smallcrowd.data.errors import InputError, count
+from smallcrowd.data import InputError, count
 from smallcrowd.io.write import atomic_path
 from smallcrowd.web.base.config import SECRET_FILE, SETTINGS_FILE, read_secret
 from smallcrowd.web.base.database import pieces

@@ -9,7 +9,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.web.base import config
 from smallcrowd.web.base.config import DATABASE_FILE, SECRET_FILE, SETTINGS_FILE, UNFINISHED_FILE
 from smallcrowd.web.running import start

@@ -13,8 +13,7 @@ from django.core.wsgi import get_wsgi_application
 from django.urls import get_resolver
 from waitress.server import create_server
 
-from smallcrowd.data.errors import InputError
-from smallcrowd.data.ids import as_text
+from smallcrowd.data import InputError, as_text
 from smallcrowd.io.write import atomic_path
 from smallcrowd.stopping.replaying import replay_many
 from smallcrowd.web.base.config import ADDRESS_FILE

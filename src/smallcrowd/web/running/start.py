@@ -16,7 +16,7 @@ from django.core.management import call_command
 from django.db import DatabaseError, InterfaceError, OperationalError, connection
 from django.db.migrations.loader import MigrationLoader
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.web.base.config import DATABASE_FILE, FOLDER_VARIABLE, SECRET_FILE, UNFINISHED_FILE, read_config
 from smallcrowd.web.base.connections import NAME_PREFIX, application_name
 from smallcrowd.web.base.database import alone, select

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from smallcrowd.data.errors import InputError, suggest
+from smallcrowd.data import InputError, suggest
 from smallcrowd.io.settings import Must
 from smallcrowd.web.base.tables import between, within
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from smallcrowd.data.errors import InputError, some, suggest
+from smallcrowd.data import InputError, some, suggest
 from smallcrowd.web.base.tables import Line, between, within
 from smallcrowd.web.schemes.drawing import SIDE, Colours, Drawing
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import tomlkit
 
-from smallcrowd.data.errors import InputError, some, suggest
+from smallcrowd.data import InputError, some, suggest
 from smallcrowd.io.settings import build, read_text
 from smallcrowd.web.base import tables
 from smallcrowd.web.consensus.settings import Settings

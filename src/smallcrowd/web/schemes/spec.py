@@ -6,9 +6,7 @@ from functools import cached_property
 from itertools import product
 from typing import Annotated, Any
 
-from smallcrowd.data.classes import Classes
-from smallcrowd.data.errors import InputError, some
-from smallcrowd.data.ids import fold
+from smallcrowd.data import Classes, InputError, fold, some
 from smallcrowd.web.base.tables import Line, LineOrEmpty, between, one_of, within
 from smallcrowd.web.schemes.drawing import Drawing
 from smallcrowd.web.schemes.features import Feature, Form, Look, check_class, check_features

@@ -10,7 +10,7 @@ from typing import Any
 from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.base.errors import Conflict
 from smallcrowd.web.consensus.events import record_event

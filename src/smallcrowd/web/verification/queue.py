@@ -11,7 +11,7 @@ from contextlib import suppress
 from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, When
 from django.db.models.functions import Coalesce
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.web.accounts.access import require
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.base.database import marks

@@ -2,7 +2,7 @@
 
 import uuid
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.base.errors import Conflict, NotFound
 from smallcrowd.web.consensus import gold

@@ -5,9 +5,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Floats, Ints, log_odds, normalise, softmax
+from smallcrowd.data import Array, Floats, Ids, Ints, normalise
+from smallcrowd.data.arrays import log_odds, softmax
 from smallcrowd.data.codes import owners
-from smallcrowd.data.ids import Ids
 from smallcrowd.models.consensus import TIE, unfold
 from smallcrowd.models.evidence.kernels import AFTER, BEFORE, EACH
 from smallcrowd.models.evidence.scorer import Runs, Scorer, Scores, Standing

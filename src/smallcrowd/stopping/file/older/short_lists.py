@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.special import logsumexp
 
-from smallcrowd.data.arrays import Array, Floats, Ints, normalise
+from smallcrowd.data import Array, Floats, Ints, normalise
 from smallcrowd.data.codes import owners
 
 FLOOR = 1e-12

@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Floats, Ints, normalise
-from smallcrowd.data.classes import Classes
+from smallcrowd.data import Array, Classes, Floats, Ids, Ints, normalise
 from smallcrowd.data.codes import owners
-from smallcrowd.data.ids import Ids
 from smallcrowd.models.calibration.calibration import Calibration
 from smallcrowd.models.engine.counts import Counts
 from smallcrowd.models.engine.listing import Listing

@@ -67,7 +67,7 @@ one_name = models.UniqueConstraint(fields=("collection", "name"), name="one_memb
 
 class Migration(migrations.Migration):
     initial = True
-    dependencies = [("consensus", "0016_collections")]
+    dependencies = [("consensus", "0015_sets_and_collections")]
     operations = [
         migrations.CreateModel("Collection", collection),
         migrations.CreateModel("FrozenAnswers", frozen_answers),

@@ -8,7 +8,7 @@ from django.db.models import F
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
-from smallcrowd.data.errors import count
+from smallcrowd.data import count
 from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.consensus import rules

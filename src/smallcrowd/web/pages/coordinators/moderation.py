@@ -8,7 +8,7 @@ from django.db.models import Case, Q, When
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from smallcrowd.data.errors import InputError, count
+from smallcrowd.data import InputError, count
 from smallcrowd.web.accounts import actions as accounts
 from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role, User, named_like

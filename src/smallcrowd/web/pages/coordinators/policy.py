@@ -10,7 +10,8 @@ from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from smallcrowd.data.errors import InputError, collecting_warnings
+from smallcrowd.data import InputError
+from smallcrowd.data.errors import collecting_warnings
 from smallcrowd.io.read import describe_aside, read_labels
 from smallcrowd.io.settings import MOST_BYTES
 from smallcrowd.web.accounts.access import SignedIn, allow

@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 
-from smallcrowd.data.errors import InputError, count
+from smallcrowd.data import InputError, count
 from smallcrowd.web.accounts.access import SignedIn, allow
 from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.consensus.models import Task, VerdictStatus

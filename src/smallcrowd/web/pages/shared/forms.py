@@ -10,7 +10,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.web.geography.gazetteer import Town, locate
 from smallcrowd.web.records.places import Place
 from smallcrowd.web.records.scheme import LiveScheme

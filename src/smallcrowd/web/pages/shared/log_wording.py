@@ -7,7 +7,7 @@ from datetime import datetime
 from django.db.models import QuerySet
 from django.utils.text import Truncator
 
-from smallcrowd.data.errors import count
+from smallcrowd.data import count
 from smallcrowd.web.accounts.models import User
 from smallcrowd.web.base.texts import Texts
 from smallcrowd.web.consensus.models import Event, Task

@@ -7,7 +7,7 @@ from django.contrib import auth, messages
 from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow, within_rate
 from smallcrowd.web.accounts.forms import NameForm
 from smallcrowd.web.accounts.models import Role

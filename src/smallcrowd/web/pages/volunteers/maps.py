@@ -10,7 +10,7 @@ from datetime import date
 
 from django.http import Http404, HttpRequest, HttpResponse
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.web.accounts.access import ANYONE, allow
 from smallcrowd.web.accounts.models import User
 from smallcrowd.web.geography.doubts import doubts_about, doubts_about_photos, probably_meant

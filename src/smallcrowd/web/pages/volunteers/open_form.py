@@ -15,7 +15,7 @@ from typing import Any
 from django.conf import settings
 from django.http import QueryDict
 
-from smallcrowd.data.errors import InputError
+from smallcrowd.data import InputError
 from smallcrowd.web.accounts.access import SignedIn, within_rate
 from smallcrowd.web.base.storage import StoreError
 from smallcrowd.web.pages.volunteers import maps

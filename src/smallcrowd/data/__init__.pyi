@@ -1,0 +1,17 @@
+from .arrays import Array as Array
+from .arrays import Bools as Bools
+from .arrays import Floats as Floats
+from .arrays import Ints as Ints
+from .arrays import normalise as normalise
+from .classes import Classes as Classes
+from .classes import class_list as class_list
+from .errors import InputError as InputError
+from .errors import count as count
+from .errors import some as some
+from .errors import suggest as suggest
+from .errors import warn as warn
+from .ids import Ids as Ids
+from .ids import as_text as as_text
+from .ids import fold as fold
+from .ids import mix as mix
+from .labels import Labels as Labels
