@@ -23,7 +23,7 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-from smallcrowd.encoders import files
+from smallcrowd.encoders import networks
 
 SMALL = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
 
@@ -80,7 +80,11 @@ def test_from_a_folder_of_pictures_to_labels_and_then_offline(tmp_path):
 
 
 def test_the_default_for_pictures_is_dinov2_on_the_whole_picture():
-    encoder, folder, picture = load_encoder(None, "picture"), files.find(DEFAULTS["picture"])[1], drawing("ellipse", 0)
+    encoder, folder, picture = (
+        load_encoder(None, "picture"),
+        networks.find(DEFAULTS["picture"])[1],
+        drawing("ellipse", 0),
+    )
     given = transformers.AutoImageProcessor.from_pretrained(folder)(picture, do_resize=False, return_tensors="pt")
     expected = transformers.AutoModel.from_pretrained(folder)(**given).pooler_output.detach()
     np.testing.assert_allclose(encoder.encode([picture]), expected, atol=1e-3)
@@ -123,7 +127,7 @@ def test_a_sentence_model_is_pooled_as_it_asks(pooling, place, tmp_path):
 
 def test_a_timm_model_by_name():
     encoder, picture = load_encoder("timm/resnet18.a1_in1k", "picture"), drawing("ellipse", 0)
-    model = timm.create_model(f"local-dir:{files.find(encoder.name)[1]}", pretrained=True, num_classes=0).eval()
+    model = timm.create_model(f"local-dir:{networks.find(encoder.name)[1]}", pretrained=True, num_classes=0).eval()
     prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(model) | {"crop_pct": 1.0})
     np.testing.assert_allclose(encoder.encode([picture]), model(prepare(picture)[None]).detach(), atol=1e-3)
 
@@ -136,7 +140,7 @@ def test_an_open_clip_folder_laid_out_as_bioclip_is(tmp_path):
     settings = {"embed_dim": 12, "vision_cfg": vision, "text_cfg": text}
     colours = {"mean": [0.4, 0.5, 0.6], "std": [0.2, 0.3, 0.4]}
     (tmp_path / "open_clip_config.json").write_text(json.dumps({"model_cfg": settings, "preprocess_cfg": colours}))
-    save_file((model := open_clip.CLIP(**settings).eval()).state_dict(), tmp_path / files.OPEN_CLIP)
+    save_file((model := open_clip.CLIP(**settings).eval()).state_dict(), tmp_path / networks.OPEN_CLIP)
     picture = drawing("ellipse", 0)
     expected = model.encode_image(open_clip.image_transform(224, False, **colours)(picture)[None]).detach()
     np.testing.assert_allclose(load_encoder(str(tmp_path), "picture").encode([picture]), expected, atol=1e-4)
@@ -161,12 +165,12 @@ def test_a_download_that_broke_off_is_finished(tmp_path, monkeypatch):
             raise ConnectionError("the line dropped")
         return download(*names, **settings)
 
-    download = files.hub.snapshot_download
-    monkeypatch.setattr(files.hub, "cached_assets_path", lambda *_: tmp_path)
+    download = networks.hub.snapshot_download
+    monkeypatch.setattr(networks.hub, "cached_assets_path", lambda *_: tmp_path)
     with monkeypatch.context() as patch, pytest.raises(InputError, match="the line dropped"):  # noqa: PT012
-        patch.setattr(files.hub, "snapshot_download", breaking)
+        patch.setattr(networks.hub, "snapshot_download", breaking)
         load_encoder(None, "picture")
-    (files.find(DEFAULTS["picture"])[1] / "model.safetensors").unlink()
+    (networks.find(DEFAULTS["picture"])[1] / "model.safetensors").unlink()
     assert load_encoder(None, "picture").width == 384
 
 

@@ -14,8 +14,7 @@ from support.reading import read, triples, write_table
 
 from smallcrowd import InputError, read_gold, read_labels
 from smallcrowd.data.ids import Ids
-from smallcrowd.io.side.groups import read_worker_groups
-from smallcrowd.io.side.priors import read_task_prior
+from smallcrowd.io.side.priors import read_task_prior, read_worker_groups
 from smallcrowd.io.suffixes import SUFFIXES
 
 pytestmark = pytest.mark.filterwarnings("ignore::smallcrowd.DataWarning")
@@ -52,7 +51,7 @@ def test_what_is_written_is_read_back(tmp_path, rows, suffix):
 )
 def test_any_dialect_gives_the_same_rows(save, rows, separator, line_end, quoting, encoding, title, small):
     text = as_csv([*title, HEADER, *rows], delimiter=separator, lineterminator=line_end, quoting=quoting)
-    with patch("smallcrowd.io.sources.quoting.PIECE_BYTES", small):
+    with patch("smallcrowd.io.sources.delimited.PIECE_BYTES", small):
         assert read(save(text, encoding=encoding), duplicates="all") == rows
 
 
@@ -89,7 +88,7 @@ def test_mangled_input_is_read_or_refused_by_name(save, sample, packed, changes,
         data = data[:start] + scrap + data[start + length :]
     path = save(data)
     for reader in (read_labels, read_gold, read_worker_groups, lambda path: read_task_prior(path, Ids(["x", "y"]))):
-        with patch("smallcrowd.io.sources.quoting.PIECE_BYTES", small):
+        with patch("smallcrowd.io.sources.delimited.PIECE_BYTES", small):
             try:
                 outcome = reader(path)
             except InputError as error:

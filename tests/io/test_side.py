@@ -11,8 +11,7 @@ from support.reading import by_task, strict_warnings, triples
 from smallcrowd import DataWarning, InputError, read_gold, read_labels
 from smallcrowd.data.ids import Ids
 from smallcrowd.io.side.gold import attach_gold
-from smallcrowd.io.side.groups import read_worker_groups
-from smallcrowd.io.side.priors import read_task_prior
+from smallcrowd.io.side.priors import read_task_prior, read_worker_groups
 
 pytestmark = strict_warnings
 

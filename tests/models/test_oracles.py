@@ -10,10 +10,9 @@ from smallcrowd.data.ids import Ids
 from smallcrowd.data.labels import Labels
 from smallcrowd.models.engine import kernels
 from smallcrowd.models.engine.memory import Footprint
-from smallcrowd.models.engine.partitions import Partitions
 from smallcrowd.models.engine.passes import Passes
 from smallcrowd.models.engine.posterior import Belief, from_votes
-from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.engine.problem import Partitions, Problem
 from smallcrowd.models.estimator import fit_in_place, fit_of
 from smallcrowd.simulation import crowd
 

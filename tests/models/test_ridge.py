@@ -9,7 +9,7 @@ from support.predictions import accuracy, clustered, crowd
 from smallcrowd import aggregate
 from smallcrowd.data.arrays import softmax
 from smallcrowd.data.ids import Ids
-from smallcrowd.data.predictions import Embeddings
+from smallcrowd.data.side import Embeddings
 from smallcrowd.models.machines.regression import SHARPNESS, Ridge
 
 pytestmark = pytest.mark.filterwarnings("ignore::smallcrowd.DataWarning")

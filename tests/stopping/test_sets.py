@@ -12,8 +12,7 @@ from smallcrowd import InputError, check_rule, decide, fit_rule, load_rule, read
 from smallcrowd.data.sets import set_name
 from smallcrowd.stopping.drift import Check, Promise
 from smallcrowd.stopping.file.archive import read_archive, write_archive
-from smallcrowd.stopping.replaying import replay_many
-from smallcrowd.stopping.unusable import weigh_unusable
+from smallcrowd.stopping.replaying import replay_many, weigh_unusable
 
 BLANK, PAIR = "nothing here", "BUFFALO;ZEBRA"
 SPECIES = ["WILDEBEEST", "BUFFALO", "ZEBRA", "GIRAFFE", "IMPALA", "LION"]

@@ -108,5 +108,5 @@ def view(labels):
 
 def cut_small(monkeypatch, size=100):
     """Files are read in pieces of about `size` bytes."""
-    monkeypatch.setattr("smallcrowd.io.sources.quoting.PIECE_BYTES", size)
+    monkeypatch.setattr("smallcrowd.io.sources.delimited.PIECE_BYTES", size)
     monkeypatch.setattr("smallcrowd.io.sources.parquet.PIECE_ROWS", max(size // 15, 1))

@@ -22,7 +22,7 @@ from smallcrowd.web.learning.feedback import send_edited
 from smallcrowd.web.records import actions
 from smallcrowd.web.records.photos import add_photo
 from smallcrowd.web.records.scheme import current_scheme
-from smallcrowd.web.running.drawings import draw
+from smallcrowd.web.running.demo import draw
 from smallcrowd.web.verification.verdicts import give_verdict
 expert, result = User.objects.get(), {{}}
 for name in ("recorder", "sender", "typist", "placer", "slipper", "tapper"):

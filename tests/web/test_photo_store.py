@@ -11,8 +11,8 @@ from support.sites import photo
 from smallcrowd import InputError
 from smallcrowd.web.base.bucket import PREFIX, read_bucket
 from smallcrowd.web.base.storage import MARK_FILE, StoreError, read_mark
-from smallcrowd.web.records.mark import check_mark
 from smallcrowd.web.records.models import Photo
+from smallcrowd.web.records.photos import check_mark
 
 GOOD = {"BUCKET": "photos", "ENDPOINT": "http://127.0.0.1:9/", "ACCESS_KEY": "id", "SECRET_KEY": "hidden"}
 

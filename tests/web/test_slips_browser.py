@@ -22,7 +22,7 @@ from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.photos import add_photo
 from smallcrowd.web.records.public import public_records
 from smallcrowd.web.records.scheme import current_scheme
-from smallcrowd.web.running.drawings import draw
+from smallcrowd.web.running.demo import draw
 from smallcrowd.web.verification.verdicts import give_verdict
 people, result, scheme = {{"coordinator": User.objects.get()}}, {{}}, current_scheme()
 for number, name in enumerate(("Émile", "late", "spoiler")):

@@ -1,11 +1,8 @@
-"""`smallcrowd aggregate`"""
-
 from typing import TYPE_CHECKING
 
-from smallcrowd.cli.console import say
 from smallcrowd.cli.next_step import next_step, next_verify
 from smallcrowd.cli.options import KeepFields, ReportSeed
-from smallcrowd.cli.output import emit
+from smallcrowd.cli.output import emit, say
 from smallcrowd.cli.reading import GoldFile, LabelFiles
 from smallcrowd.cli.run import Run, analyses
 from smallcrowd.data import count
@@ -14,7 +11,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from smallcrowd.cluster.reading import PartitionedLabels
-    from smallcrowd.models.fit import Fit
+    from smallcrowd.models import Fit
 
 
 @analyses("output", "report")
@@ -58,8 +55,7 @@ def aggregate(
 
     Example: `smallcrowd aggregate labels.csv -o consensus.csv`
     """
-    from smallcrowd.models.inputs import Inputs
-    from smallcrowd.models.registry import DEFAULT, make_model
+    from smallcrowd.models import DEFAULT, Inputs, make_model
     from smallcrowd.quality.aggregation import Aggregation
     from smallcrowd.quality.findings import on_aggregation
     from smallcrowd.quality.presence import Presence

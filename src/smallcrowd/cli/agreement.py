@@ -1,5 +1,3 @@
-"""`smallcrowd agreement`"""
-
 from dataclasses import asdict
 
 import smallcrowd

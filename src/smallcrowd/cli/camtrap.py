@@ -1,11 +1,8 @@
-"""`smallcrowd camtrap`"""
-
 from pathlib import Path
 
 import smallcrowd
-from smallcrowd.cli.console import say
 from smallcrowd.cli.options import ReportFile
-from smallcrowd.cli.output import check_output
+from smallcrowd.cli.output import check_output, say
 
 
 def camtrap(

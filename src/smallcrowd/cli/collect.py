@@ -1,5 +1,3 @@
-"""`smallcrowd collect`"""
-
 import re
 import sys
 from dataclasses import replace
@@ -7,9 +5,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from smallcrowd.cli.console import say
 from smallcrowd.cli.modelling import Modelling, models_labels
 from smallcrowd.cli.options import Pooled
+from smallcrowd.cli.output import say
 from smallcrowd.cli.reading import Reading, reads_labels
 from smallcrowd.cli.site import Port, end_on_signal, open_site, require_web
 from smallcrowd.data import InputError, count
@@ -57,7 +55,7 @@ def collect(
     require_web()
     from smallcrowd.data import Classes, checks
     from smallcrowd.io.side.tasks import read_tasks
-    from smallcrowd.models.inputs import Inputs
+    from smallcrowd.models import Inputs
     from smallcrowd.web.collecting.sources import list_items
 
     end_on_signal()

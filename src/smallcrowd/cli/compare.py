@@ -1,5 +1,3 @@
-"""`smallcrowd compare`"""
-
 from pathlib import Path
 from typing import Annotated
 

@@ -1,14 +1,11 @@
-"""`smallcrowd connect`"""
-
 import os
 import signal
 from contextlib import closing, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
-from smallcrowd.cli.console import say
 from smallcrowd.cli.help import App, option
-from smallcrowd.cli.output import emit
+from smallcrowd.cli.output import emit, say
 from smallcrowd.cli.project import Slug, open_project
 from smallcrowd.cli.site import SiteFolder
 from smallcrowd.data import InputError

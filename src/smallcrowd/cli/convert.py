@@ -1,10 +1,7 @@
-"""`smallcrowd convert`."""
-
 from pathlib import Path
 
-from smallcrowd.cli.console import say
 from smallcrowd.cli.next_step import is_stream, next_aggregate
-from smallcrowd.cli.output import Output, check_output, emit
+from smallcrowd.cli.output import Output, check_output, emit, say
 from smallcrowd.cli.reading import LabelFiles, Reading, reads_labels
 from smallcrowd.data import InputError
 

@@ -1,22 +1,18 @@
-"""`smallcrowd decide`"""
-
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from smallcrowd.cli.console import say
+import smallcrowd
 from smallcrowd.cli.next_step import next_step, unused
 from smallcrowd.cli.options import KeepFields
-from smallcrowd.cli.output import check_output, emit
+from smallcrowd.cli.output import check_output, emit, say
 from smallcrowd.cli.reading import OptionalLabelFiles
 from smallcrowd.cli.run import Run, analyses
-from smallcrowd.data import InputError, count
-from smallcrowd.data.display import as_lines
+from smallcrowd.data import InputError, as_lines, count
 from smallcrowd.data.errors import overlap_not_needed
 
 if TYPE_CHECKING:
     from smallcrowd.stopping.decisions import Decided
     from smallcrowd.stopping.forecast import Forecast
-    from smallcrowd.stopping.rule import Rule
 
 
 @analyses("output")
@@ -48,14 +44,13 @@ def decide(
 
     Example: `smallcrowd decide new.csv --rule rule.npz -o decisions.csv`
     """
-    from smallcrowd.models.inputs import Inputs
+    from smallcrowd.models import Inputs
     from smallcrowd.stopping.decisions import Decided
-    from smallcrowd.stopping.rule import load_rule
 
     check_output(trace, run.inputs)
     if trace is not None and trace.resolve() == (run.output or Path("-")).resolve():
         raise InputError("--trace needs a file of its own.")
-    loaded = load_rule(rule)
+    loaded = smallcrowd.load_rule(rule)
     with overlap_not_needed():
         labels, keywords = run.read(keep, loaded.parts.tree)
         decided = Decided(labels, loaded, stop_early, Inputs.among(keywords))
@@ -77,8 +72,8 @@ def decide(
         next_step(purpose, "decide", *files, **same, stop_early=True, trace=unused("trace.csv"))
 
 
-def _checked(found: "Forecast", rule: "Rule") -> list[str]:
-    from smallcrowd.stopping.description import stated
+def _checked(found: "Forecast", rule: "smallcrowd.Rule") -> list[str]:
+    from smallcrowd.data import stated
     from smallcrowd.stopping.dominance import coverage
     from smallcrowd.stopping.forecast import class_table
 
@@ -97,7 +92,7 @@ def _checked(found: "Forecast", rule: "Rule") -> list[str]:
     return [*lines, *(line for table in class_table(found) for line in as_lines(table))]
 
 
-def _summary(decided: "Decided", rule: "Rule", gold: Path | None) -> str:
+def _summary(decided: "Decided", rule: "smallcrowd.Rule", gold: Path | None) -> str:
     outcomes, available = decided.outcomes, len(decided.labels)
     used, each = int(outcomes.n_labels.sum()), outcomes.n_labels.mean()
     lines = [f"Labels used: {used:,} of {available:,} available ({used / max(available, 1):.0%}), {each:.1f} a task."]

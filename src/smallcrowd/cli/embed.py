@@ -1,5 +1,3 @@
-"""`smallcrowd embed`"""
-
 from pathlib import Path
 from typing import Annotated
 

@@ -1,5 +1,3 @@
-"""`smallcrowd evaluate`"""
-
 from smallcrowd.cli.next_step import command_line, next_step, unused
 from smallcrowd.cli.options import Confidence, MaxLabels, MinLabels, PolicyFile, Pooled, Seed
 from smallcrowd.cli.reading import GoldFile, LabelFiles

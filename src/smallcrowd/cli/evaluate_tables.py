@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.display import TextTable
+from smallcrowd.data import TextTable
 from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.quality.evaluate.result import Curve, Evaluation, Result, classes_met, results_table
 from smallcrowd.quality.wording import by_class, percent

@@ -1,10 +1,8 @@
-"""`smallcrowd export`."""
-
 import sys
 from pathlib import Path
 from typing import Literal
 
-from smallcrowd.cli.console import say
+from smallcrowd.cli.output import say
 from smallcrowd.cli.site import SiteFolder, open_site
 from smallcrowd.data import InputError, warn
 

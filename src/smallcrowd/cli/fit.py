@@ -1,19 +1,13 @@
-"""`smallcrowd fit`"""
-
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from smallcrowd.cli.console import say
+import smallcrowd
 from smallcrowd.cli.next_step import next_step, next_verify, unused
 from smallcrowd.cli.options import Confidence, MaxLabels, MinLabels, PolicyFile, Pooled, Seed
-from smallcrowd.cli.output import check_output
+from smallcrowd.cli.output import check_output, say
 from smallcrowd.cli.reading import GoldFile, LabelFiles
 from smallcrowd.cli.run import Run, analyses
 from smallcrowd.data import InputError
 from smallcrowd.data.errors import overlap_not_needed
-
-if TYPE_CHECKING:
-    from smallcrowd.stopping.rule import Rule
 
 
 @analyses()
@@ -60,22 +54,20 @@ def fit(
 
     Example: `smallcrowd fit past.csv --gold gold.csv --target-accuracy 0.95 -o rule.npz`
     """
-    from smallcrowd.models.registry import DEFAULT, make_model
-    from smallcrowd.stopping.fitting.fit import fit_rule
-    from smallcrowd.stopping.rule import load_rule
+    from smallcrowd.models import DEFAULT, make_model
 
     if str(output) == "-":
         raise InputError("A rule is not text. Name a file, such as -o rule.npz.")
     check_output(output, run.inputs, (".npz",))
-    given = {name: value for name, value in run.given_for(fit_rule).items() if name not in ("gold", "seed")}
+    given = {name: value for name, value in run.given_for(smallcrowd.fit_rule).items() if name not in ("gold", "seed")}
     settings = {
         name: value for name, value in given.items() if value is not False and (name, value) != ("confidence", 0.9)
     }
     if update is None:
         labels, keywords = run.read()
-        rule = fit_rule(labels, gold, seed=seed, **settings, **keywords)
+        rule = smallcrowd.fit_rule(labels, gold, seed=seed, **settings, **keywords)
     else:
-        old, modelling = load_rule(update), run.modelling
+        old, modelling = smallcrowd.load_rule(update), run.modelling
         if settings or (modelling.ordinal and not old.parts.tree.scale):
             raise InputError("--update keeps the rule's settings. To change them, fit again on all labels without it.")
         own_model = None if modelling.model in (None, DEFAULT) else make_model(modelling.model or DEFAULT)
@@ -97,7 +89,7 @@ def fit(
         next_verify(purpose, *files, **same | {"model": None}, pooled=pooled)
 
 
-def _within_reach(rule: "Rule") -> dict[str, float | None]:
+def _within_reach(rule: "smallcrowd.Rule") -> dict[str, float | None]:
     """What a rule that accepts nothing could have promised, as an option of `fit`."""
     assert rule.forecast is not None
     if rule.forecast.overall_accepted is not None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, get_args
 
 from smallcrowd.cli.help import Command, option, parameters_of, with_options
-from smallcrowd.data.combinations import check_limits, is_given, refusal
+from smallcrowd.data import check_limits, is_given, refusal
 from smallcrowd.models.built_in import BUILT_IN
 
 _MODEL = f"{', '.join(BUILT_IN)}, or your own as `file.py:Class`. Default: {next(iter(BUILT_IN))}."

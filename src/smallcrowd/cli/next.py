@@ -1,12 +1,9 @@
-"""`smallcrowd next`"""
-
 from contextlib import suppress
 from pathlib import Path
 
 import smallcrowd
-from smallcrowd.cli.console import say
 from smallcrowd.cli.options import KeepFields
-from smallcrowd.cli.output import emit
+from smallcrowd.cli.output import emit, say
 from smallcrowd.cli.reading import GoldFile, OptionalLabelFiles
 from smallcrowd.cli.run import Run, analyses
 from smallcrowd.data import InputError, count

@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from smallcrowd.cli.console import printable, say
+from smallcrowd.cli.output import printable, say
 from smallcrowd.io.suffixes import SUFFIXES
 
 

@@ -1,16 +1,14 @@
-"""`smallcrowd plan`"""
-
 import re
 from dataclasses import asdict, replace
 from typing import Any
 
+import smallcrowd
 from smallcrowd.cli.compare import CrowdFiles, read_crowds
 from smallcrowd.cli.next_step import as_words, next_step, unused
 from smallcrowd.cli.options import Seed
 from smallcrowd.cli.reading import GoldFile
 from smallcrowd.cli.run import Run, analyses
-from smallcrowd.data import InputError, count
-from smallcrowd.data.combinations import refusal
+from smallcrowd.data import InputError, count, refusal
 
 
 @analyses("output", "as_json", "report")
@@ -49,9 +47,8 @@ def plan(
     Example: `smallcrowd plan pilot.csv --gold gold.csv --target-accuracy 0.9 --cost 0.05`
     """
     from smallcrowd.data import Classes
+    from smallcrowd.models import make_model
     from smallcrowd.models.estimator import traits_of
-    from smallcrowd.models.registry import make_model
-    from smallcrowd.quality.plan.planning import plan
 
     settings: dict[str, Any] = {
         "labels_per_task": _whole_numbers("--labels-per-task", labels_per_task),
@@ -60,9 +57,9 @@ def plan(
         "models": _items(model) if model else None,
     }
     crowds = read_crowds(run)
-    keywords = run.given_for(plan) | {name: value for name, value in settings.items() if value is not None}
+    keywords = run.given_for(smallcrowd.plan) | {name: value for name, value in settings.items() if value is not None}
     keywords |= run.beside(next(iter(crowds.values())))
-    result = plan(crowds, taxonomy=run.modelling.taxonomy, stopping=not no_stopping, **keywords)
+    result = smallcrowd.plan(crowds, taxonomy=run.modelling.taxonomy, stopping=not no_stopping, **keywords)
     same, pilots = {"gold": gold, **run.typed()}, dict(zip(crowds, files, strict=True))
     result = replace(result, inputs={name: (*map(str, [path, *as_words(same)]),) for name, path in pilots.items()})
     tables = [table for name in result.crowds for table in result.forecast_tables(name)]

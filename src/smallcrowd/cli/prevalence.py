@@ -1,10 +1,8 @@
-"""`smallcrowd prevalence`"""
-
 from pathlib import Path
 
-from smallcrowd.cli.console import say
+import smallcrowd
 from smallcrowd.cli.next_step import next_aggregate, next_verify, unused
-from smallcrowd.cli.output import emit
+from smallcrowd.cli.output import emit, say
 from smallcrowd.cli.reading import GoldFile, OptionalLabelFiles
 from smallcrowd.cli.run import Run, analyses
 
@@ -27,10 +25,9 @@ def prevalence(
 
     Example: `smallcrowd prevalence labels.csv --gold gold.csv --random-sample`
     """
-    from smallcrowd.quality.prevalence import prevalence
 
     labels, keywords = run.read()
-    result = prevalence(labels, gold, random_sample=random_sample, by=by, **keywords)
+    result = smallcrowd.prevalence(labels, gold, random_sample=random_sample, by=by, **keywords)
     run.write_report(result)
     emit(result.table(), run.output, spare=("low+high",))
     say(" ".join(result.findings()))

@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from smallcrowd.cli.console import printable, say
+import smallcrowd
 from smallcrowd.cli.help import App, Command, option, parameters_of, with_options
 from smallcrowd.cli.modelling import TAXONOMY
 from smallcrowd.cli.options import PolicyFile
+from smallcrowd.cli.output import printable, say
 from smallcrowd.cli.reading import parse_classes, parse_renames
 from smallcrowd.cli.site import SiteFolder, next_serve, open_site
 from smallcrowd.data import InputError, count
@@ -90,11 +91,10 @@ def create(
         raise InputError("Give either --rule, from `smallcrowd fit`, or --classes to start without gold.")
     open_site(folder)
     from smallcrowd.stopping.policy import Policy
-    from smallcrowd.stopping.rule import load_rule
     from smallcrowd.web.api import projects, summary
     from smallcrowd.web.consensus.rules import is_certified, what_counts
 
-    loaded = None if rule is None else load_rule(rule)
+    loaded = None if rule is None else smallcrowd.load_rule(rule)
     names = () if classes is None else [name.strip() for name in parse_classes(classes)]
     settings |= {"policy": Policy.read(policy).as_mapping()} if policy else {}
     token = projects.create(slug, rule=loaded, classes=names, taxonomy=taxonomy, **settings)
@@ -105,7 +105,7 @@ def create(
         say("Every task goes to an expert until there is enough gold to certify the target.")
     elif loaded.certified and not is_certified(source.project):
         say("The rule promises less than the project asks. It accepts, uncertified, until a refit certifies that.")
-    for line in filter(None, [what_counts(source.project), *summary.describe_shadow(source)]):
+    for line in filter(None, [what_counts(source.project), *summary.describe(source, "shadow_mode")]):
         say(line)
     next_serve(folder)
 
@@ -126,7 +126,7 @@ def change(folder: SiteFolder, slug: Slug, add_class: list[str] | None = None, *
     from smallcrowd.web.api import projects, summary
 
     projects.change(source, new_classes=[name.strip() for name in add_class or ()], **settings)
-    say("\n".join(summary.describe_settings(source)))
+    say("\n".join(summary.describe(source, "settings")))
 
 
 @app.command()

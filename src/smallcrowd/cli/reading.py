@@ -7,15 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from smallcrowd.cli.console import say
 from smallcrowd.cli.help import Command, keyword, option, with_options
+from smallcrowd.cli.output import say
 from smallcrowd.data import InputError
 from smallcrowd.data.combinations import flag
 from smallcrowd.io.keywords import OPTIONS, Option
 
 if TYPE_CHECKING:
-    from smallcrowd.data import Classes, Labels
-    from smallcrowd.data.labels import Summary
+    from smallcrowd.data import Classes, Labels, Summary
 
 _LABELS = "Tables or platform exports, or folders of them."
 _GOLD = "The true class of some tasks, as a table of `task,label`, or with a probability for each class."

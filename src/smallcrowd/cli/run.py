@@ -8,11 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from smallcrowd.cli.console import say
+import smallcrowd
 from smallcrowd.cli.help import Command, keyword, with_options
 from smallcrowd.cli.modelling import Modelling, models_labels
 from smallcrowd.cli.options import AsJson, ReportFile
-from smallcrowd.cli.output import Output, check_output, emit, show_parts
+from smallcrowd.cli.output import Output, check_output, emit, say, show_parts
 from smallcrowd.cli.reading import Reading, reads_labels
 from smallcrowd.data import InputError, count
 from smallcrowd.data.display import Part
@@ -109,12 +109,11 @@ class Run:
     def write_report(self, result: Any, focus: str | None = None) -> None:
         if self.report is None:
             return
-        from smallcrowd.report.writing import write_report
 
         # Names alone, since a report is sent on and folders say where its author keeps things.
         settings = {"files": [*dict.fromkeys(path.name for path in self.inputs)], **self.reading.typed()}
         if (classes := settings.get("classes", "")).lower().endswith((".txt", ".csv")):
             settings["classes"] = Path(classes).name
         simulated = any(((path if path.is_dir() else path.parent) / "SIMULATED.txt").exists() for path in self.inputs)
-        write_report(result, self.report, settings=settings, simulated=simulated, focus=focus)
+        smallcrowd.write_report(result, self.report, settings=settings, simulated=simulated, focus=focus)
         say(f"Wrote the report {self.report}.")

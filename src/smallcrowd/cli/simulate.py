@@ -1,11 +1,9 @@
-"""`smallcrowd simulate`"""
-
 from pathlib import Path
 
 import smallcrowd
-from smallcrowd.cli.console import say
 from smallcrowd.cli.next_step import next_aggregate
 from smallcrowd.cli.options import Seed
+from smallcrowd.cli.output import say
 
 
 def simulate(

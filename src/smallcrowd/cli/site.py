@@ -11,9 +11,9 @@ from typing import Annotated
 
 import typer
 
-from smallcrowd.cli.console import say
 from smallcrowd.cli.help import option
 from smallcrowd.cli.next_step import next_step
+from smallcrowd.cli.output import say
 from smallcrowd.data import InputError
 
 SiteFolder = Annotated[Path, option("DIR", "The site's folder.")]

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 import typer
 
 from smallcrowd.cli import site
-from smallcrowd.cli.console import say
 from smallcrowd.cli.help import option
+from smallcrowd.cli.output import say
 from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
 from smallcrowd.cli.site import SiteFolder, next_serve, open_site
 

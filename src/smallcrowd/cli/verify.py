@@ -1,12 +1,10 @@
-"""`smallcrowd verify`"""
-
 import re
 from pathlib import Path
 
-from smallcrowd.cli.console import say
+import smallcrowd
 from smallcrowd.cli.next_step import next_step, split_name, unused
 from smallcrowd.cli.options import KeepFields, Pooled
-from smallcrowd.cli.output import check_output, emit
+from smallcrowd.cli.output import check_output, emit, say
 from smallcrowd.cli.reading import OptionalLabelFiles
 from smallcrowd.cli.run import Run, analyses
 from smallcrowd.data import InputError, count
@@ -53,7 +51,6 @@ def verify(
 
     Example: `smallcrowd verify labels.csv --target-accuracy 0.95 --state work.state --sheet round-1.xlsx`
     """
-    from smallcrowd.quality.verify.verifying import verify
 
     written = [path.resolve() for path in (state, sheet, sample, run.output, run.report) if path is not None]
     if len(set(written)) < len(written):
@@ -61,7 +58,9 @@ def verify(
     for path in (sheet, sample):
         check_output(path, run.inputs)
     labels, keywords = run.read(keep)
-    result = verify(labels, corrections=correct, new_classes=new_class, **run.given_for(verify), **keywords)
+    result = smallcrowd.verify(
+        labels, corrections=correct, new_classes=new_class, **run.given_for(smallcrowd.verify), **keywords
+    )
     run.write_report(result)
     if sheet is not None and not result.certified:
         result.write_sheet(sheet)

@@ -1,9 +1,7 @@
-"""`smallcrowd workers`"""
-
-from smallcrowd.cli.console import say
+import smallcrowd
 from smallcrowd.cli.next_step import next_aggregate
 from smallcrowd.cli.options import ReportSeed
-from smallcrowd.cli.output import emit
+from smallcrowd.cli.output import emit, say
 from smallcrowd.cli.reading import GoldFile, LabelFiles
 from smallcrowd.cli.run import Run, analyses
 from smallcrowd.data import count
@@ -36,15 +34,12 @@ def workers(files: LabelFiles, gold: GoldFile = None, seed: ReportSeed = 0, marg
     """
     from smallcrowd.quality.replacing import on_replacing
     from smallcrowd.quality.wording import part
-    from smallcrowd.quality.workers import rate_workers
 
     labels, keywords = run.read()
     if run.report is None:
-        table = rate_workers(labels, gold, margin=margin, **keywords)
+        table = smallcrowd.rate_workers(labels, gold, margin=margin, **keywords)
     else:
-        from smallcrowd.quality.review import review
-
-        reviewed = review(labels, gold, seed=seed, margin=margin, **keywords)
+        reviewed = smallcrowd.review(labels, gold, seed=seed, margin=margin, **keywords)
         run.write_report(reviewed, focus="workers")
         table = reviewed.workers()
     spare = ("n_compared+winning_rate+advantage", "n_checked", "group", "n_gold", "low+high", "gold_accuracy")

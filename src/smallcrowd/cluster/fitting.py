@@ -10,11 +10,9 @@ from smallcrowd.cluster.reading import PartitionedLabels, read_partitions
 from smallcrowd.data import Labels, warn
 from smallcrowd.io.read import describe_aside
 from smallcrowd.io.side.taxonomy import with_taxonomy_read
-from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models import Inputs, Ordinal, Problem
 from smallcrowd.models.estimator import Estimator, fit_in_place, traits_of
 from smallcrowd.models.gold.contradiction import doubt_gold, gold_and_labels
-from smallcrowd.models.inputs import Inputs
-from smallcrowd.models.ordinal import Ordinal
 
 
 def fit_on_cluster(

@@ -14,12 +14,10 @@ import numpy as np
 
 from smallcrowd.cluster.connection import upload
 from smallcrowd.cluster.reading import PartitionedLabels
-from smallcrowd.data import Array, Bools, Floats, Ids, InputError, Ints, Labels
-from smallcrowd.data.side import ClassShares, Feature
-from smallcrowd.models.consensus import Consensus
-from smallcrowd.models.engine.known import Known
-from smallcrowd.models.engine.partitions import Partitions, Result
-from smallcrowd.models.engine.problem import Problem
+from smallcrowd.data import Array, Bools, Feature, Floats, Ids, InputError, Ints, Labels
+from smallcrowd.data.side import ClassShares
+from smallcrowd.models import Consensus, Known, Problem
+from smallcrowd.models.engine.problem import Partitions, Result
 
 
 class DaskPartitions(Partitions):

@@ -16,12 +16,11 @@ import numpy as np
 
 from smallcrowd.cluster.connection import upload
 from smallcrowd.cluster.frames import PartTable, UnsplittableError, by_task, check_files, read_frame
-from smallcrowd.data import Array, Ids, InputError, Ints, Labels, count, fold, mix
+from smallcrowd.data import Array, Ids, InputError, Ints, Labels, Summary, check_limits, count, fold, mix
 from smallcrowd.data.checks import whole
-from smallcrowd.data.combinations import check_limits
 from smallcrowd.data.errors import collecting_warnings
 from smallcrowd.data.frames import Backend
-from smallcrowd.data.labels import Summary, describe
+from smallcrowd.data.labels import describe
 from smallcrowd.data.side import ClassShares
 from smallcrowd.io import compound, read
 from smallcrowd.io.cleaning.steps import is_address

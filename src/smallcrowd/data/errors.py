@@ -62,3 +62,8 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence naming the closest choice, with a leading space, or nothing."""
     close = difflib.get_close_matches(word, list(choices), n=1)
     return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def stated(share: float) -> str:
+    """A share that someone chose, which must not be rounded."""
+    return f"{100 * share:g}%"

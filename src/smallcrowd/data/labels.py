@@ -7,17 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data.arrays import Array, Bools, Ints
+from smallcrowd.data.arrays import Array, Bools, Ints, tally
 from smallcrowd.data.classes import Classes
-from smallcrowd.data.codes import tally
 from smallcrowd.data.display import MOST_ROWS, Displayed, Part, TextTable
 from smallcrowd.data.errors import InputError, count, some
 from smallcrowd.data.frames import Backend, Coded, to_frame
 from smallcrowd.data.ids import Ids, mix
 from smallcrowd.data.memory import require_bytes
-from smallcrowd.data.predictions import Embeddings, Predictions
 from smallcrowd.data.sets import Mentions
-from smallcrowd.data.side import ClassShares, Feature
+from smallcrowd.data.side import ClassShares, Embeddings, Feature, Predictions
 from smallcrowd.data.tasks import Tasks, with_fields, with_rows
 
 MANY_CLASSES = 100

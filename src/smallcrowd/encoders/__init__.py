@@ -28,12 +28,12 @@ class Encoder:
 def load_encoder(name: str | None, kind: Kind) -> Encoder:
     """By a model's name on the Hugging Face Hub, perhaps with `@REVISION`, or by its folder."""
     try:
-        from smallcrowd.encoders import files, networks, pictures  # noqa: F401 (its callers need it)
+        from smallcrowd.encoders import networks, pictures  # noqa: F401 (its callers need it)
     except ImportError as error:
         raise InputError(f"{error}. Encoders need an extra. In the clone, run: pip install '.[embed]'") from error
     name = name or DEFAULTS[kind]
     try:
-        return networks.load(*files.find(name), kind)
+        return networks.load(*networks.find(name), kind)
     except Exception as error:  # Four libraries raise what they like of a model that they cannot fetch or run.
         cause = " ".join(str(error).split()) + ". Try: pip install open-clip-torch" * ("'open_clip'" in str(error))
         raise InputError(f"{name} cannot be used as an encoder of {kind}s: {cause}") from error

@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import InputError, count, warn
+from smallcrowd.data import InputError, Tasks, count, warn
 from smallcrowd.data.compiled import thread_count
 from smallcrowd.data.progress import remark, steps
-from smallcrowd.data.tasks import Tasks
 from smallcrowd.encoders import Encoder, load_encoder
 from smallcrowd.io.side.tasks import read_tasks
 from smallcrowd.io.suffixes import table_suffix

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import Array, Bools, Ids, Ints, as_text, fold
-from smallcrowd.data.codes import blocks, look_up, tally
+from smallcrowd.data import Array, Bools, Ids, Ints, as_text, fold, look_up
+from smallcrowd.data.arrays import blocks, tally
 from smallcrowd.data.ids import encode_values
 from smallcrowd.io.dictionary import DictionaryEncoder
 

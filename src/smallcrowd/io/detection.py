@@ -11,8 +11,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from smallcrowd.data import InputError, some
-from smallcrowd.data.errors import DataWarning, collecting_warnings
+from smallcrowd.data import DataWarning, InputError, some
+from smallcrowd.data.errors import collecting_warnings
 from smallcrowd.io import compound, names
 from smallcrowd.io.cleaning import steps
 from smallcrowd.io.columns import Aside

@@ -7,7 +7,7 @@ same memory.
 import numpy as np
 
 from smallcrowd.data import Array, Ids, Ints, ids
-from smallcrowd.data.codes import blocks
+from smallcrowd.data.arrays import blocks
 from smallcrowd.data.frames import plain_series, to_array, to_series
 from smallcrowd.io.deferred import pl
 

@@ -6,9 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from smallcrowd.data import InputError, some
-from smallcrowd.data.errors import DataWarning
-from smallcrowd.data.side import Feature
+from smallcrowd.data import DataWarning, Feature, InputError, some
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.formats import PLAIN
 from smallcrowd.io.options import Format

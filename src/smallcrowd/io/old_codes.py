@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from smallcrowd.data import fold, some
-from smallcrowd.data.sets import NOTHING_HERE
+from smallcrowd.data import NOTHING_HERE, fold, some
 from smallcrowd.io.options import Options
 
 

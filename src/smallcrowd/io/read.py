@@ -9,12 +9,11 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from smallcrowd.data import Classes, Ids, InputError, Labels, count, some, warn
+from smallcrowd.data import NOTHING_HERE, Classes, Feature, Ids, InputError, Labels, Summary, count, some, warn
 from smallcrowd.data.errors import NoOverlapWarning
-from smallcrowd.data.labels import Summary
 from smallcrowd.data.memory import release_freed_memory
-from smallcrowd.data.sets import NOTHING_HERE, Mentions
-from smallcrowd.data.side import ClassShares, Feature
+from smallcrowd.data.sets import Mentions
+from smallcrowd.data.side import ClassShares
 from smallcrowd.io.cleaning import crowds, steps, workers
 from smallcrowd.io.cleaning.classes import check_class_count, in_natural_order, merge_spellings, split_joined
 from smallcrowd.io.columns import Aside, Column

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import Classes, Ids, Ints, as_text, fold, mix
-from smallcrowd.data.codes import owners
+from smallcrowd.data import Classes, Ids, Ints, as_text, fold, mix, owners
 from smallcrowd.data.sets import FollowUp, members_of_set, set_name
 from smallcrowd.io.columns import Column
 from smallcrowd.io.sources.records import parse_cell

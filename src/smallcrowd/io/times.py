@@ -11,7 +11,7 @@ from smallcrowd.data import Array, Ids, warn
 from smallcrowd.data.forks import polars_works
 from smallcrowd.data.frames import to_series
 from smallcrowd.io.columns import Column
-from smallcrowd.io.sources.iso_times import NO_TIME, TAKEN, TIME, split_off_times
+from smallcrowd.io.sources.pieces import NO_TIME, TAKEN, TIME, split_off_times
 from smallcrowd.io.table import Table
 from smallcrowd.io.values import MISSING
 

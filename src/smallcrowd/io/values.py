@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from smallcrowd.data import NOTHING_HERE as NOTHING_HERE
 from smallcrowd.data import Bools, Ids, count, fold, some
-from smallcrowd.data.sets import NOTHING_HERE as NOTHING_HERE
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.sources.records import as_cell, parse_cell
 from smallcrowd.io.table import Table

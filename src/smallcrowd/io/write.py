@@ -16,8 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import Floats, InputError
-from smallcrowd.data.forks import check_polars
+from smallcrowd.data import Floats, InputError, check_polars
 from smallcrowd.io.deferred import pl
 from smallcrowd.io.suffixes import table_suffix
 

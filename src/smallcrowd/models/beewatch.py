@@ -8,7 +8,7 @@ import numpy as np
 
 from smallcrowd.data import Floats, Ints, normalise
 from smallcrowd.models.engine.counts import Counts, find_rows
-from smallcrowd.models.supervised import Supervised
+from smallcrowd.models.model import Supervised
 
 OWN_PART = 0.75
 

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import Array, Bools, Classes, Floats, Ids, InputError, Ints, Labels, count, mix
-from smallcrowd.data.classes import Likely
-from smallcrowd.data.codes import blocks
+from smallcrowd.data import Array, Bools, Classes, Floats, Ids, InputError, Ints, Labels, Likely, count, mix
+from smallcrowd.data.arrays import blocks
 from smallcrowd.data.frames import Backend, to_frame
 from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.data.memory import require_bytes

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from smallcrowd.data import Floats, Ints
-from smallcrowd.data.compiled import even_chunks, spread
+from smallcrowd.data import Floats, Ints, spread
+from smallcrowd.data.compiled import even_chunks
 from smallcrowd.models.engine import kernels
 from smallcrowd.models.engine.counts import Counts, Parameters, find_rows
 from smallcrowd.models.multinomial import Multinomial

@@ -9,16 +9,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from smallcrowd.data import Array, Classes, Floats, Ids, InputError, Labels, count, normalise, suggest
-from smallcrowd.data.display import MOST_ROWS, Displayed, Part, TextTable
+from smallcrowd.data import Array, Classes, Floats, Ids, InputError, Labels, TextTable, count, normalise, suggest
+from smallcrowd.data.display import MOST_ROWS, Displayed, Part
 from smallcrowd.data.errors import overlap_not_needed
 from smallcrowd.data.frames import to_frame
 from smallcrowd.io.read import as_labels
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.counts import Counts, Parameters
 from smallcrowd.models.engine.memory import Footprint
-from smallcrowd.models.engine.partitions import Partitions
-from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.engine.problem import Partitions, Problem
 from smallcrowd.models.evidence.rates import Rates
 from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.models.fit import Fit, Traits

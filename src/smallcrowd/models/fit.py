@@ -8,11 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import Classes, Floats, Ids, Ints, normalise
-from smallcrowd.data.codes import owners, sums
-from smallcrowd.data.combinations import KINDS, check_limits
+from smallcrowd.data import Classes, Feature, Floats, Ids, Ints, check_limits, normalise, owners, sums
+from smallcrowd.data.combinations import KINDS
 from smallcrowd.data.labels import MANY_CLASSES
-from smallcrowd.data.side import Feature
 from smallcrowd.models.calibration.calibration import Calibration
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.counts import Counts

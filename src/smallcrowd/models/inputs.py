@@ -12,10 +12,9 @@ from typing import Any, Protocol, TypedDict
 
 import numpy as np
 
-from smallcrowd.data import Classes, InputError, Labels, checks, class_list, warn
-from smallcrowd.data.combinations import check_limits, is_given
+from smallcrowd.data import Classes, InputError, Labels, check_limits, checks, class_list, is_given, warn
 from smallcrowd.data.errors import overlap_not_needed
-from smallcrowd.data.predictions import Groups, Predictions
+from smallcrowd.data.side import Groups, Predictions
 from smallcrowd.io.keywords import Function
 from smallcrowd.io.read import as_labels
 from smallcrowd.io.side.predictions import no_labels, with_machines

@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import Bools, Classes, Floats, Ids, InputError, Ints, normalise
-from smallcrowd.data.codes import sums
-from smallcrowd.data.compiled import spread
+from smallcrowd.data import Bools, Classes, Floats, Ids, InputError, Ints, normalise, spread, sums
 from smallcrowd.models.calibration import kernels as calibrating
 from smallcrowd.models.calibration.calibration import Calibration
 from smallcrowd.models.consensus import Consensus
@@ -20,11 +18,10 @@ from smallcrowd.models.engine.copies import find_copies
 from smallcrowd.models.engine.counts import Counts
 from smallcrowd.models.engine.groups import HiddenLabels, check_known, coarsening
 from smallcrowd.models.engine.listing import FEW_CLASSES, FROM_PRIOR, Listing, list_length
-from smallcrowd.models.engine.partitions import Partitions
 from smallcrowd.models.engine.passes import Passes
 from smallcrowd.models.engine.posterior import Likelihood
 from smallcrowd.models.engine.prior import Prior
-from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.engine.problem import Partitions, Problem
 from smallcrowd.models.evidence.evidence import Evidence
 from smallcrowd.models.evidence.kernels import Hidden
 from smallcrowd.models.evidence.scorer import Scorer

@@ -1,4 +1,4 @@
-"""Models that are fitted by EM. Each is a prior and an emission model (Cerquides et al. 2021, section 3.3)."""
+"""Models that are a prior and an emission (Cerquides et al. 2021, section 3.3), fitted by EM or from gold alone."""
 
 from abc import abstractmethod
 from dataclasses import InitVar, dataclass, replace
@@ -99,3 +99,16 @@ class Model(Estimator):
         if emission.size and not 0 <= emission.min() <= emission.max() <= 1.001:
             raise InputError(f"{name}.emission returned values that are not probabilities.")
         return np.require(emission, np.float32, ["C", "W"]).reshape(len(worker), self.task_kinds * self.n_classes_)
+
+
+class Supervised(Estimator):
+    @abstractmethod
+    def _ratios(self, counts: Counts, worker: Ints, label: Ints) -> Floats:
+        """(pair, class) The factor by which each label multiplies the score of each class."""
+
+    def _traits(self) -> Traits:
+        footprint = Footprint(task=8, cell=20, worker=2)
+        return replace(super()._traits(), footprint=footprint, learn=self._learn, needs_gold=True)
+
+    def _learn(self, counts: Counts, _classes: Classes, _previous: Formula | None) -> Formula:
+        return Formula(counts, partial(self._ratios, counts), {})

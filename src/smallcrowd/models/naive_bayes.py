@@ -4,7 +4,7 @@ import numpy as np
 
 from smallcrowd.data import Floats, Ints, normalise
 from smallcrowd.models.engine.counts import Counts
-from smallcrowd.models.supervised import Supervised
+from smallcrowd.models.model import Supervised
 
 
 class NaiveBayes(Supervised):

@@ -10,9 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from smallcrowd.data import Bools, Classes, Floats, InputError, Ints, Labels, normalise
-from smallcrowd.data.arrays import softmax
-from smallcrowd.data.codes import distinct
+from smallcrowd.data import Bools, Classes, Floats, InputError, Ints, Labels, distinct, normalise, softmax
 from smallcrowd.data.errors import ConvergenceWarning
 from smallcrowd.data.labels import one_per_row
 from smallcrowd.data.memory import require_bytes

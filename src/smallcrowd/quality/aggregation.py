@@ -7,24 +7,19 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from smallcrowd.data import InputError, Labels, count, some, suggest, warn
+from smallcrowd.data import InputError, Labels, count, some, suggest, unlike_the_whole, warn
 from smallcrowd.data.errors import ConvergenceWarning
 from smallcrowd.data.side import refuse_consensus
-from smallcrowd.data.votes import unlike_the_whole
 from smallcrowd.io.keywords import OPTIONS
 from smallcrowd.io.side.tasks import fields_in, with_tasks
 from smallcrowd.io.side.taxonomy import read_with_taxonomy
+from smallcrowd.models import DEFAULT, Consensus, Fit, Inputs, Known, Problem, Sides, lists_sides, make_model
 from smallcrowd.models.calibration.folds import FEWEST_GOLD, assign_folds
-from smallcrowd.models.consensus import Consensus
-from smallcrowd.models.engine.known import Known
-from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_in_place, fit_model, fit_of, traits_of
-from smallcrowd.models.fit import Fit
 from smallcrowd.models.gold.correction import corrected, with_gold_hidden
-from smallcrowd.models.inputs import Inputs, Sides, lists_sides, seen_by
+from smallcrowd.models.inputs import seen_by
 from smallcrowd.models.machines.doubts import doubt_machines
 from smallcrowd.models.multiple.table import consensus_table
-from smallcrowd.models.registry import DEFAULT, make_model
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,17 +7,15 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from smallcrowd.data import Bools, Classes, Floats, InputError, Labels, count, some, warn
-from smallcrowd.data.combinations import is_given
-from smallcrowd.data.display import Displayed, Part, TextTable
+from smallcrowd.data import Bools, Classes, Floats, InputError, Labels, TextTable, count, is_given, some, warn
+from smallcrowd.data.display import Displayed, Part
 from smallcrowd.data.ids import natural_key
 from smallcrowd.data.labels import one_per_row
 from smallcrowd.data.progress import steps
 from smallcrowd.data.votes import Patterns, Sparse, agreeing_pairs
 from smallcrowd.io.read import as_labels
 from smallcrowd.io.side.scale import on_scale
-from smallcrowd.models.engine.groups import fine_labels
-from smallcrowd.models.inputs import Inputs
+from smallcrowd.models import Inputs, fine_labels
 from smallcrowd.quality.assumptions import FEW_TASKS
 from smallcrowd.quality.intervals import middle, wilson
 from smallcrowd.quality.wording import by_class, paragraphs, span

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from smallcrowd.data import Labels
-from smallcrowd.data.votes import agreeing_pairs, count_votes
+from smallcrowd.data import Labels, count_votes
+from smallcrowd.data.votes import agreeing_pairs
 
 FEW_TASKS = 30
 """Below this many tasks, a figure is marked as resting on few."""

@@ -6,23 +6,18 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from smallcrowd.data import Bools, Floats, InputError, Labels, checks, mix
+from smallcrowd.data import Bools, Floats, InputError, Labels, checks, mix, with_fields
 from smallcrowd.data.errors import overlap_not_needed
 from smallcrowd.data.frames import to_frame
-from smallcrowd.data.predictions import Embeddings
-from smallcrowd.data.tasks import with_fields
+from smallcrowd.data.side import Embeddings
 from smallcrowd.io.read import as_labels
 from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.predictions import no_labels
-from smallcrowd.models.engine.known import Known
-from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models import DEFAULT, STRANGER, Fit, Inputs, Known, Problem, Sides, lists_sides, make_model
 from smallcrowd.models.estimator import Estimator, fit_model
-from smallcrowd.models.evidence.scorer import STRANGER, entropy
-from smallcrowd.models.fit import Fit
-from smallcrowd.models.inputs import Inputs, Sides, lists_sides
+from smallcrowd.models.evidence.scorer import entropy
 from smallcrowd.models.machines.regression import Ridge
 from smallcrowd.models.machines.teaching import Features, by_class, by_gain
-from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.stopping.fitting.heldout import plain_scorer
 
 

@@ -2,12 +2,8 @@
 
 import numpy as np
 
-from smallcrowd.data import Classes, Labels, count, some
-from smallcrowd.data.votes import count_votes
-from smallcrowd.models.consensus import Consensus
-from smallcrowd.models.engine.groups import fine_labels
-from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.fit import Fit
+from smallcrowd.data import Classes, Labels, count, count_votes, some, stated
+from smallcrowd.models import Consensus, Fit, Problem, fine_labels
 from smallcrowd.quality.aggregation import Aggregation
 from smallcrowd.quality.intervals import wilson
 
@@ -96,7 +92,7 @@ def on_groups(consensus: Consensus, labels: Labels) -> str:
     n_named, n_groups = np.count_nonzero(name >= 0), np.count_nonzero(classes.is_group[name[name >= 0]])
     n_coarse = int(np.bincount(labels.label, labels.weight, len(classes)) @ classes.is_group)
     return (
-        f"{count(n_coarse, 'label')} named a group. With a probability of {100 * consensus.sure:g}% or more, "
+        f"{count(n_coarse, 'label')} named a group. With a probability of {stated(consensus.sure)} or more, "
         f"the class is known for {count(int(n_named - n_groups), 'task')}, only a group for {n_groups:,}, "
         f"and neither for {len(name) - n_named:,}."
     )

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import Array, Classes, InputError, Ints, Labels, count
-from smallcrowd.data.display import Displayed, Part, TextTable
+from smallcrowd.data import Array, Classes, InputError, Ints, Labels, TextTable, count
+from smallcrowd.data.display import Displayed, Part
 from smallcrowd.io.read import warn_of_summary
+from smallcrowd.models import DEFAULT, Inputs, make_model
 from smallcrowd.models.consensus import SURE
-from smallcrowd.models.inputs import Inputs
 from smallcrowd.models.multiple.table import entries
-from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.aggregation import Aggregation, read_for
 
 

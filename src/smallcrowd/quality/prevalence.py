@@ -7,21 +7,17 @@ from typing import Any, Unpack
 import numpy as np
 from scipy.sparse import csr_array
 
-from smallcrowd.data import Array, Classes, Floats, Ids, InputError, Ints, Labels, count, some, warn
-from smallcrowd.data.display import MOST_ROWS, Displayed, Part, TextTable
+from smallcrowd.data import Array, Classes, Floats, Ids, InputError, Ints, Labels, TextTable, count, some, warn
+from smallcrowd.data.display import MOST_ROWS, Displayed, Part
 from smallcrowd.data.frames import Backend, to_frame
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.io.side.gold import attach_gold
-from smallcrowd.io.side.groups import read_task_groups
-from smallcrowd.models.consensus import Consensus
-from smallcrowd.models.engine.groups import check_known
-from smallcrowd.models.engine.known import Known
+from smallcrowd.io.side.priors import read_task_groups
+from smallcrowd.models import DEFAULT, Consensus, Inputs, Known, Sides, check_known, lists_sides, make_model
 from smallcrowd.models.estimator import Estimator, fit_model
 from smallcrowd.models.gold.contradiction import count_pairs, doubt_gold
-from smallcrowd.models.inputs import Inputs, Sides, lists_sides
 from smallcrowd.models.machines import alone
 from smallcrowd.models.multiple.table import as_given
-from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.aggregation import doubt_guesses, may_correct
 from smallcrowd.quality.assumptions import FEW_TASKS
 from smallcrowd.quality.intervals import score_interval

@@ -8,9 +8,9 @@ import numpy as np
 import scipy
 from scipy.sparse import csr_array, eye_array
 
-from smallcrowd.data import Classes, Ids, Ints, Labels, mix
-from smallcrowd.data.predictions import Predictions
-from smallcrowd.data.votes import Sparse, count_votes
+from smallcrowd.data import Classes, Ids, Ints, Labels, count_votes, mix
+from smallcrowd.data.side import Predictions
+from smallcrowd.data.votes import Sparse
 from smallcrowd.models.machines.opinions import Opinions, blocks
 from smallcrowd.quality.wording import paragraphs
 

@@ -6,17 +6,12 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from smallcrowd.data import Array, Classes, count
-from smallcrowd.data.display import Displayed, Part, TextTable
+from smallcrowd.data import Array, Classes, TextTable, count
+from smallcrowd.data.display import Displayed, Part
 from smallcrowd.data.frames import to_frame
-from smallcrowd.models.consensus import Consensus
-from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models import DEFAULT, Consensus, Fit, Inputs, Problem, Sequences, Sides, Trace, lists_sides, make_model
 from smallcrowd.models.estimator import Estimator
-from smallcrowd.models.evidence.sequences import Sequences, Trace
-from smallcrowd.models.fit import Fit
-from smallcrowd.models.inputs import Inputs, Sides, lists_sides
 from smallcrowd.models.multiple.table import consensus_table
-from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.aggregation import Aggregation
 from smallcrowd.quality.evaluate.result import Curve
 from smallcrowd.quality.evaluate.scores import Judge

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
-from smallcrowd.data import count
-from smallcrowd.data.display import TextTable
+from smallcrowd.data import TextTable, count
 from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.quality.assumptions import FEW_TASKS, GUESSING
 

@@ -6,17 +6,12 @@ from typing import Any, Unpack
 import numpy as np
 from scipy.sparse import csr_array
 
-from smallcrowd.data import Array, Bools, Classes, Floats, Ints, checks
-from smallcrowd.data.codes import look_up, sums
+from smallcrowd.data import Array, Bools, Classes, Floats, Ints, checks, look_up, sums
 from smallcrowd.data.frames import to_frame
 from smallcrowd.data.votes import Sparse
-from smallcrowd.models.consensus import Consensus
+from smallcrowd.models import DEFAULT, Consensus, Fit, Inputs, Problem, Sides, lists_sides, make_model
 from smallcrowd.models.engine.layout import Layout
-from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_in_place
-from smallcrowd.models.fit import Fit
-from smallcrowd.models.inputs import Inputs, Sides, lists_sides
-from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.findings import copying_teams
 from smallcrowd.quality.intervals import wilson
 from smallcrowd.quality.replacing import COLUMNS, alt_test, with_machines_as_workers

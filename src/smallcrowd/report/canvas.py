@@ -1,8 +1,10 @@
-"""What all plots share: colours, plain axes, and keeping users' text as text. Nothing here touches pyplot."""
+"""What all reports and plots share: colours, plain axes, and keeping users' text as text. It never uses pyplot."""
 
 import unicodedata
+from collections.abc import Callable, Mapping
 from functools import cache
 from itertools import cycle
+from typing import Any, NamedTuple
 
 from matplotlib import font_manager
 from matplotlib.axes import Axes
@@ -10,6 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+Plots = dict[str, Callable[[], Figure]]
+"""By the names that `plot` takes. A template leaves out a figure whose plot is not there."""
 BLUE, ORANGE, GREEN, PINK, SKY, AMBER = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#56b4e9", "#e69f00"
 INK, GREY, FAINT = "#1f2933", "#66727f", "#e4e8ec"
 _SERIES = tuple(zip((BLUE, GREY, ORANGE, GREEN, PINK, AMBER, SKY, INK), "osD^vPX*", strict=True))
@@ -22,6 +26,13 @@ _FALLBACKS = (
     *("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Hiragino Sans", "Microsoft YaHei", "Malgun Gothic"),
     *("Noto Sans Devanagari", "Noto Sans Thai", "Nirmala UI", "Arial Unicode MS"),
 )
+
+
+class Page(NamedTuple):
+    template: str
+    plots: Plots
+    values: Mapping[str, Any] = {}
+    """What the template needs beside the `result`."""
 
 
 def new_axes(x: str = "", y: str = "", *, width: float = WIDTH, height: float = 3.5) -> tuple[Figure, Axes]:

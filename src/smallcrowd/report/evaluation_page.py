@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from smallcrowd.quality.evaluate.result import Curve, Evaluation, Matrix, Point, classes_met, results_table
 from smallcrowd.report import plots
-from smallcrowd.report.page import Page, Plots
+from smallcrowd.report.canvas import Page, Plots
 
 _FEW = 10
 """Tasks in a row of a heat map, or guesses in a bin, below which the figure is mostly noise."""

@@ -4,15 +4,13 @@ from functools import partial
 
 import numpy as np
 
-from smallcrowd.data import Classes
-from smallcrowd.data.codes import sums
-from smallcrowd.data.display import TextTable
+from smallcrowd.data import Classes, TextTable, sums
+from smallcrowd.models import SetFit
 from smallcrowd.models.consensus import SURE
-from smallcrowd.models.multiple.fitting import SetFit
 from smallcrowd.quality.presence import Presence
 from smallcrowd.quality.wording import by_class
 from smallcrowd.report import plots
-from smallcrowd.report.page import Page, Plots
+from smallcrowd.report.canvas import Page, Plots
 
 _CONFUSIONS = 10
 

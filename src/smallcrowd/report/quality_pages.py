@@ -12,7 +12,7 @@ from smallcrowd.quality.compare.comparison import Comparison
 from smallcrowd.quality.plan.planning import Plan
 from smallcrowd.quality.prevalence import Prevalence
 from smallcrowd.report import canvas, plots
-from smallcrowd.report.page import Page, Plots
+from smallcrowd.report.canvas import Page, Plots
 
 _MOST_CHARTS, _MOST_GROUPS = 12, 40
 

@@ -5,15 +5,15 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from smallcrowd.data.votes import unlike_the_whole
+from smallcrowd.data import unlike_the_whole
 from smallcrowd.quality.assumptions import FEW_TASKS, agree_by_chance
 from smallcrowd.quality.findings import on_copies, on_departures, on_groups, on_machines
 from smallcrowd.quality.intervals import wilson
 from smallcrowd.quality.replacing import on_replacing
 from smallcrowd.quality.review import SURE, Review
 from smallcrowd.report import canvas, plots
+from smallcrowd.report.canvas import Page, Plots
 from smallcrowd.report.evaluation_page import tradeoff_plot
-from smallcrowd.report.page import Page, Plots
 
 _MOST_WORKERS, _MOST_MISTAKES = 12, 15
 

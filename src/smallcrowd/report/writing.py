@@ -29,9 +29,8 @@ from smallcrowd.quality.presence import Presence
 from smallcrowd.quality.prevalence import Prevalence
 from smallcrowd.quality.review import Review
 from smallcrowd.quality.verify.result import Verification
-from smallcrowd.report.canvas import WIDTH
+from smallcrowd.report.canvas import WIDTH, Page
 from smallcrowd.report.evaluation_page import evaluation_page
-from smallcrowd.report.page import Page
 from smallcrowd.report.plots import MOST_CLASSES
 from smallcrowd.report.presence_page import presence_page
 from smallcrowd.report.quality_pages import agreement_page, comparison_page, plan_page, prevalence_page

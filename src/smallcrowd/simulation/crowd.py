@@ -7,10 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import Floats, Ids, Ints, Labels, checks
-from smallcrowd.data.compiled import kernel, step
+from smallcrowd.data import Floats, Ids, Ints, Labels, Summary, checks, kernel, step
 from smallcrowd.data.frames import Backend, to_frame
-from smallcrowd.data.labels import Summary
 from smallcrowd.data.memory import require_bytes
 
 

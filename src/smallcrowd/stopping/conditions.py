@@ -7,10 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from smallcrowd.data import Array, Bools, Classes, Floats, Ids, Ints
-from smallcrowd.data.arrays import log_odds
-from smallcrowd.data.classes import Likely
-from smallcrowd.models.evidence.sequences import Trace
+from smallcrowd.data import Array, Bools, Classes, Floats, Ids, Ints, Likely, log_odds
+from smallcrowd.models import Trace
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.policy import Policy
 

@@ -8,17 +8,13 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from smallcrowd.data import Array, Classes, Floats, Ids, InputError, warn
-from smallcrowd.data.errors import DataWarning
+from smallcrowd.data import Array, Classes, DataWarning, Floats, Ids, InputError, warn
 from smallcrowd.data.frames import Coded, to_frame
 from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.io.side.gold import attach_gold
 from smallcrowd.io.side.predictions import no_labels
-from smallcrowd.models.consensus import Consensus, with_rest
-from smallcrowd.models.engine.known import Known
-from smallcrowd.models.evidence.scorer import STRANGER
-from smallcrowd.models.evidence.sequences import Sequences
-from smallcrowd.models.inputs import Inputs
+from smallcrowd.models import STRANGER, Consensus, Inputs, Known, Sequences
+from smallcrowd.models.consensus import with_rest
 from smallcrowd.models.machines.doubts import doubt_change
 from smallcrowd.models.multiple.scorer import presence
 from smallcrowd.models.multiple.table import as_given, by_class, result_table

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from smallcrowd.data import count, some
-from smallcrowd.data.display import Part, TextTable
+from smallcrowd.data import TextTable, count, some, stated
+from smallcrowd.data.display import Part
 from smallcrowd.stopping.conditions import probability_of
 from smallcrowd.stopping.dominance import DOMINANT, coverage
 from smallcrowd.stopping.forecast import MOST_CLASSES, Forecast, class_table, percent
@@ -182,7 +182,3 @@ class _Description:
                 "More labels per task, better workers or merged classes might."
             )
         return [*lines, more]
-
-
-def stated(share: float) -> str:
-    return f"{100 * share:g}%"

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from smallcrowd.data import count, some
-from smallcrowd.data.display import Displayed, Part, TextTable
+from smallcrowd.data import TextTable, count, some
+from smallcrowd.data.display import Displayed, Part
 from smallcrowd.stopping.dominance import coverage
 from smallcrowd.stopping.tally import Tally
 

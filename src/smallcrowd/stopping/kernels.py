@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from smallcrowd.data import Floats, Ints
-from smallcrowd.data.compiled import kernel, step
+from smallcrowd.data import Floats, Ints, kernel, step
 
 UNSURE, TOO_FEW, SURE, AT_ONCE, RARE, NAMED, LIMIT, HOPELESS, SEVERAL, COARSE = range(10)
 """Reasons. The first two mean `ask`, the next two and the last `accepted`, and the rest `expert`."""

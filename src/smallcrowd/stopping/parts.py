@@ -12,7 +12,7 @@ from smallcrowd.data.errors import overlap_not_needed
 from smallcrowd.data.labels import one_per_row
 from smallcrowd.data.sets import members_of_set, set_name
 from smallcrowd.io.read import as_labels
-from smallcrowd.models.evidence.scorer import Scorer
+from smallcrowd.models import Scorer
 from smallcrowd.stopping.conditions import Conditions
 from smallcrowd.stopping.forecast import Aim, Forecast
 from smallcrowd.stopping.policy import Policy

@@ -8,20 +8,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from smallcrowd.data import Floats, Ids, InputError, Labels, class_list, count, warn
-from smallcrowd.data.codes import sums
-from smallcrowd.data.display import Displayed, Part, as_lines
+from smallcrowd.data import Floats, Ids, InputError, Labels, as_lines, class_list, count, sums, warn
+from smallcrowd.data.display import Displayed, Part
 from smallcrowd.io.write import atomic_path
-from smallcrowd.models.engine.counts import Counts
-from smallcrowd.models.engine.groups import check_known, fine_labels
-from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models import STORED, Counts, Evidence, Problem, Scorer, SetScorer, check_known, fine_labels
 from smallcrowd.models.estimator import Estimator, fit_model, fresh, traits_of
-from smallcrowd.models.evidence.evidence import Evidence
-from smallcrowd.models.evidence.scorer import Scorer
 from smallcrowd.models.learning import relearned
 from smallcrowd.models.majority import MajorityVote
-from smallcrowd.models.multiple.scorer import SetScorer
-from smallcrowd.models.registry import STORED
 from smallcrowd.stopping.conditions import Conditions
 from smallcrowd.stopping.description import describe
 from smallcrowd.stopping.file.rule import read_rule, rule_bytes

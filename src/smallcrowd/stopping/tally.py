@@ -7,9 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import bdtr, bdtrc, betainc, betaincinv
 
-from smallcrowd.data import Classes, Floats, Ids, Ints
-from smallcrowd.data.codes import owners
-from smallcrowd.models.engine.known import Known
+from smallcrowd.data import Classes, Floats, Ids, Ints, owners
+from smallcrowd.models import Known
 from smallcrowd.stopping.conditions import Outcomes
 from smallcrowd.stopping.dominance import counts
 

@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from smallcrowd.data import Floats, InputError, as_text, count
-from smallcrowd.data.arrays import log_odds
-from smallcrowd.data.display import Displayed, Part, TextTable
+from smallcrowd.data import Floats, InputError, TextTable, as_text, count, log_odds
+from smallcrowd.data.display import Displayed, Part
 from smallcrowd.io.names import plain_letters
-from smallcrowd.models.consensus import unfold, widened
-from smallcrowd.models.evidence.scorer import NO_PRIOR, STRANGER
+from smallcrowd.models import STRANGER, unfold
+from smallcrowd.models.consensus import widened
+from smallcrowd.models.evidence.scorer import NO_PRIOR
 from smallcrowd.models.multiple.scorer import presence
 from smallcrowd.stopping import kernels
 from smallcrowd.stopping.conditions import STATUS

@@ -7,15 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import Classes, Floats, Ids, InputError, Labels, as_text, checks, count, fold
-from smallcrowd.data.predictions import OTHER, Groups
-from smallcrowd.data.sets import BLANKS, SEVERAL, members_of_set, set_name
-from smallcrowd.data.side import Feature
+from smallcrowd.data import SEVERAL, Classes, Feature, Floats, Ids, InputError, Labels, as_text, checks, count, fold
+from smallcrowd.data.sets import BLANKS, members_of_set, set_name
+from smallcrowd.data.side import OTHER, Groups
 from smallcrowd.io.side.detectors import together
 from smallcrowd.io.side.predictions import no_labels
-from smallcrowd.models.engine.groups import check_known
-from smallcrowd.models.engine.known import Known
-from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models import Known, Problem, check_known
 from smallcrowd.models.evidence.priors import with_given
 from smallcrowd.models.machines.opinions import add_rest, meant_by
 from smallcrowd.models.machines.regression import Classifier

@@ -183,7 +183,7 @@ def test_an_uncertified_rule_stays_in_shadow_until_it_is_certified_or_its_owner_
     waits, told = (make(slug, rule=rule, audit_share=0) for slug in ("waits", "told"))
     body = votes(["cat"] * 5)
     assert [(flags(reply := reduce(api, body)), reply["would_retire"]) for api in (waits, told)] == [((0, 0), 1)] * 2
-    assert "until a rule is certified" in summary.describe_settings(projects.find("waits"))[-1]
+    assert "until a rule is certified" in summary.describe(projects.find("waits"), "settings")[-1]
     projects.change(projects.find("told"), shadow=False)
     install(projects.find("waits").project, fit_rule(as_frame(crowd[0]), crowd[1], target_accuracy=0.9), "given")
     assert [flags(reduce(api, body)) for api in (waits, told)] == [(1, 0)] * 2

@@ -10,7 +10,7 @@ from support.api import CLASSES, FIELDS, as_frame, as_json, assert_same_decision
 
 from smallcrowd import decide, fit_rule, read_labels
 from smallcrowd.web.api import wire
-from smallcrowd.web.base import disk
+from smallcrowd.web.base import errors
 from smallcrowd.web.consensus.models import Label, Task
 from smallcrowd.web.jobs.queue import run_due
 
@@ -237,10 +237,10 @@ def test_unknown_parameters_are_named_in_a_header(api):
 def test_a_full_disk_is_named(api, client, monkeypatch):
     if connection.vendor != "sqlite":
         pytest.skip("only SQLite can be given a size")
-    monkeypatch.setattr(disk, "_failed_at", float("-inf"))
+    monkeypatch.setattr(errors, "_failed_at", float("-inf"))
     assert client.get("/healthz").status_code == 200
     with monkeypatch.context() as patch:
-        patch.setattr(disk, "LEAST_FREE", float("inf"))
+        patch.setattr(errors, "LEAST_FREE", float("inf"))
         assert client.get("/healthz").status_code == 503
     with closing(sqlite3.connect(":memory:")) as full:
         full.execute("PRAGMA max_page_count = 1")

@@ -17,7 +17,7 @@ from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.records import actions
 from smallcrowd.web.records.photos import add_photo
 from smallcrowd.web.records.scheme import current_scheme
-from smallcrowd.web.running.drawings import draw
+from smallcrowd.web.running.demo import draw
 roles = Role.VOLUNTEER, Role.VOLUNTEER, Role.COORDINATOR
 people = [put_user(f"person{{place}}@example.org", role) for place, role in enumerate(roles)]
 records = []

@@ -9,14 +9,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from smallcrowd.data import Bools, Ids, Ints, count, ids, warn
-from smallcrowd.data.codes import blocks
+from smallcrowd.data.arrays import blocks
 from smallcrowd.data.side import ClassShares
 from smallcrowd.io.cleaning.workers import ANONYMOUS
 from smallcrowd.io.columns import Aside, Column, is_text
 from smallcrowd.io.dictionary import DictionaryEncoder, extend
 from smallcrowd.io.rows import Rows
-from smallcrowd.io.sources.iso_times import NO_TIME, TIME
-from smallcrowd.io.sources.pieces import check_length
+from smallcrowd.io.sources.pieces import NO_TIME, TIME, check_length
 
 _FEWEST_LISTS = 20
 _ADDRESS = re.compile(r"(?:not-logged-in-)?(\d{1,3}(?:\.\d{1,3}){3}|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*)")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from smallcrowd.data import Bools, Ids, count, some
-from smallcrowd.data.codes import blocks
+from smallcrowd.data.arrays import blocks
 from smallcrowd.data.ids import PACKED
 from smallcrowd.io.columns import Column
 from smallcrowd.io.names import key

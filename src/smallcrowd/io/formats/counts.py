@@ -12,8 +12,7 @@ from smallcrowd.io import names
 from smallcrowd.io.cleaning.workers import ANONYMOUS
 from smallcrowd.io.columns import Column, melt
 from smallcrowd.io.guessing.choice import Candidate, Standing
-from smallcrowd.io.guessing.columns import is_total, mark_totals, numbered_workers
-from smallcrowd.io.guessing.grid import whole_numbers
+from smallcrowd.io.guessing.columns import is_total, mark_totals, numbered_workers, whole_numbers
 from smallcrowd.io.guessing.workers import choose_workers, worker_families
 from smallcrowd.io.rows import Request, Rows, choose_question, matching
 from smallcrowd.io.table import Table, match

@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 
 from smallcrowd.data import Ints
-from smallcrowd.io.guessing.grid import kappa, support
+from smallcrowd.io.guessing.columns import kappa, support
 
 MOST_COLUMNS = 60
 """Wider tables were written by a program, a column per worker, and only their headings are checked."""

@@ -9,9 +9,8 @@ from smallcrowd.data import some, warn
 from smallcrowd.io import names
 from smallcrowd.io.columns import Column
 from smallcrowd.io.guessing.agreement import alpha_of_rows
-from smallcrowd.io.guessing.columns import families, numbered_workers, select, vocabulary
+from smallcrowd.io.guessing.columns import class_grid, families, numbered_workers, select, vocabulary
 from smallcrowd.io.guessing.derived import MOST_COLUMNS, derived_columns
-from smallcrowd.io.guessing.grid import class_grid
 from smallcrowd.io.rows import Request
 from smallcrowd.io.table import Table
 

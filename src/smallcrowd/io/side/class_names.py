@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from smallcrowd.data import Classes, InputError, Labels, as_text, fold, some, warn
-from smallcrowd.data.predictions import OTHER, Groups
-from smallcrowd.data.sets import SEVERAL, members_of_set
-from smallcrowd.data.side import ClassShares
+from smallcrowd.data import SEVERAL, Classes, InputError, Labels, as_text, fold, some, warn
+from smallcrowd.data.sets import members_of_set
+from smallcrowd.data.side import OTHER, ClassShares, Groups
 from smallcrowd.io.columns import Column
 from smallcrowd.io.side.detectors import ANIMAL, NO_ANIMAL
 from smallcrowd.io.surveys import Named

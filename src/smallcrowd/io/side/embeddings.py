@@ -10,7 +10,7 @@ import polars as pl
 
 from smallcrowd.data import Floats, InputError, some
 from smallcrowd.data.frames import encode_polars
-from smallcrowd.data.predictions import Embeddings
+from smallcrowd.data.side import Embeddings
 from smallcrowd.io import names
 from smallcrowd.io.columns import Column
 from smallcrowd.io.side.probabilities import as_number, first_rows

@@ -14,7 +14,7 @@ from smallcrowd.io import compound, names
 from smallcrowd.io.cleaning.classes import in_natural_order, merge_spellings
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.formats import appen
-from smallcrowd.io.guessing.grid import class_grid
+from smallcrowd.io.guessing.columns import class_grid
 from smallcrowd.io.rows import Request
 from smallcrowd.io.side import matching, probabilities
 from smallcrowd.io.side.tables import find_column, open_side_table, split_ids

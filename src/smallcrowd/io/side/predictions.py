@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import Classes, Ids, InputError, Labels, class_list, count, fold, warn
+from smallcrowd.data import NOTHING_HERE, Classes, Feature, Ids, InputError, Labels, class_list, count, fold, warn
 from smallcrowd.data.errors import collecting_warnings
-from smallcrowd.data.predictions import Embeddings, Groups, Predictions
-from smallcrowd.data.sets import NOTHING_HERE, members_of_set
-from smallcrowd.data.side import ClassShares, Feature
+from smallcrowd.data.sets import members_of_set
+from smallcrowd.data.side import ClassShares, Embeddings, Groups, Predictions
 from smallcrowd.io.cleaning.classes import in_natural_order, rename_classes
 from smallcrowd.io.columns import Column
 from smallcrowd.io.fields import one_per_task

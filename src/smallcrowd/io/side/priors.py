@@ -1,17 +1,18 @@
-"""Task priors: probabilities of the classes, or features to learn them from."""
+"""What is known beforehand: task priors, as probabilities or as features, and groups of workers or of tasks."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import Classes, Ids, InputError, count, fold, some, warn
+from smallcrowd.data import Classes, Feature, Ids, InputError, Labels, count, fold, some, warn
 from smallcrowd.data.labels import MANY_CLASSES
-from smallcrowd.data.side import ClassShares, Feature, TaskPrior
-from smallcrowd.io import names
+from smallcrowd.data.side import ClassShares, TaskPrior
+from smallcrowd.io import compound, names
 from smallcrowd.io.columns import Column
 from smallcrowd.io.side import probabilities
-from smallcrowd.io.side.tables import feature_of, find_column, open_side_table, split_ids
+from smallcrowd.io.side.tables import feature_of, find_column, open_side_table, split_ids, value_column
+from smallcrowd.io.sources.arrays import side_frame
 from smallcrowd.io.table import Table
 
 _MOST_CATEGORIES = 30
@@ -104,3 +105,23 @@ def _task_feature(table: Table, task: Column, columns: dict[int, Column], place:
     if len(feature.values) > max(_MOST_CATEGORIES, 0.9 * len(feature.owners)):
         table.note(f"Nearly every task has its own {name!r}, so little can be learned from it.")
     return feature
+
+
+def read_worker_groups(source: Any, encoding: str | None = None) -> Feature:
+    """From a file or frame of `worker,group`, or a dict or pandas Series from worker to group."""
+    if isinstance(source, Feature):
+        return source
+    with open_side_table(source, "worker groups", encoding) as table:
+        worker, columns = split_ids(table, names.WORKER + names.ROW_ID, "worker", headless=True)
+        group = value_column(table, columns, names.GROUP, "worker groups need the columns worker and group")
+        return feature_of(table, worker, columns[group], "group", "worker")
+
+
+def read_task_groups(source: Any, labels: Labels) -> tuple[Feature, ...]:
+    """From a table of `task` and columns such as site or month, or a dict or pandas Series from task to group."""
+    with open_side_table(side_frame(source, "task groups", labels.tasks), "task groups", labels.encoding) as opened:
+        table = compound.keyed(opened, labels.headings.get("task"))
+        task, columns = split_ids(table, names.TASK, "task")
+        if not columns:
+            raise table.error("it needs a column such as site or month beside the task.")
+        return tuple(feature_of(table, task, column, table.header[place], "task") for place, column in columns.items())

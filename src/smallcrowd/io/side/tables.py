@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import InputError, Labels, count, some, warn
-from smallcrowd.data.side import Feature
+from smallcrowd.data import Feature, InputError, Labels, count, some, warn
 from smallcrowd.io import compound, names
 from smallcrowd.io.cleaning.classes import in_natural_order
 from smallcrowd.io.columns import Aside, Column

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import Ids, InputError, Labels, count, some, warn
-from smallcrowd.data.tasks import Kind, Tasks
+from smallcrowd.data import Ids, InputError, Labels, Tasks, count, some, warn
+from smallcrowd.data.tasks import Kind
 from smallcrowd.io import names
 from smallcrowd.io.fields import one_per_task
 from smallcrowd.io.options import field_names

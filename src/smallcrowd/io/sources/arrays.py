@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import Array, Bools, Ids, InputError, count, some
-from smallcrowd.data.forks import check_polars
+from smallcrowd.data import Array, Bools, Ids, InputError, check_polars, count, some
 from smallcrowd.data.frames import to_frame
 
 

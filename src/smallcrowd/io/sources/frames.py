@@ -5,8 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
-from smallcrowd.data import InputError, as_text
-from smallcrowd.data.forks import check_polars
+from smallcrowd.data import InputError, as_text, check_polars
 from smallcrowd.data.frames import encode_pandas, encode_polars
 from smallcrowd.io.columns import Column
 from smallcrowd.io.deferred import pl

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from smallcrowd.data import InputError, some
-from smallcrowd.data.forks import check_polars
+from smallcrowd.data import InputError, check_polars, some
 from smallcrowd.data.ids import natural_key
 from smallcrowd.io.deferred import pl
 from smallcrowd.io.sources.frames import naming_faults

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from smallcrowd.data import InputError, some
-from smallcrowd.data.forks import check_polars
+from smallcrowd.data import InputError, check_polars, some
 from smallcrowd.io import limits
 from smallcrowd.io.columns import Column
 from smallcrowd.io.deferred import pl

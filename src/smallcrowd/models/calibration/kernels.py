@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data import Floats, Ints
-from smallcrowd.data.compiled import kernel
+from smallcrowd.data import Floats, Ints, kernel
 
 LIKELIHOOD, PRIOR, VOTES = range(3)
 SHARES, ODDS, VOTE_SHARE, VOTE_MARGIN = range(4)

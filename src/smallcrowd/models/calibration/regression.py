@@ -10,9 +10,7 @@ import numpy as np
 import scipy
 from threadpoolctl import ThreadpoolController
 
-from smallcrowd.data import Floats, Ints
-from smallcrowd.data.arrays import softmax
-from smallcrowd.data.compiled import kernel
+from smallcrowd.data import Floats, Ints, kernel, softmax
 
 _thread_pools = cache(ThreadpoolController)
 

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data import Floats, normalise
-from smallcrowd.data.codes import owners
+from smallcrowd.data import Floats, normalise, owners
 from smallcrowd.models.engine.candidates import Candidates
 from smallcrowd.models.engine.posterior import Belief, from_votes
 

@@ -6,9 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from smallcrowd.data import Classes, Floats, Ints
-from smallcrowd.data.codes import distinct, owners, sums
-from smallcrowd.data.compiled import spread
+from smallcrowd.data import Classes, Floats, Ints, distinct, owners, spread, sums
 from smallcrowd.models.engine import kernels
 from smallcrowd.models.engine.copies import Copies, label_weights
 from smallcrowd.models.engine.known import Known

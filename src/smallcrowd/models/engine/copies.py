@@ -11,10 +11,8 @@ import numpy as np
 import scipy
 from scipy.sparse import csr_array, triu
 
-from smallcrowd.data import Array, Bools, Floats, Ids, Ints, Labels, mix
-from smallcrowd.data.codes import look_up, owners
-from smallcrowd.models.engine.partitions import Partitions
-from smallcrowd.models.engine.problem import Problem
+from smallcrowd.data import Array, Bools, Floats, Ids, Ints, Labels, look_up, mix, owners
+from smallcrowd.models.engine.problem import Partitions, Problem
 
 LEVELS = (0.9, 0.75, 0.6)
 """Workers are tested together where their kappa is surely above one of these, the closest first."""

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from smallcrowd.data import Array, Floats, Ints, normalise
-from smallcrowd.data.codes import distinct, sums
+from smallcrowd.data import Array, Floats, Ints, distinct, normalise, sums
 from smallcrowd.models.engine import kernels
 
 Parameters = dict[str, Array]

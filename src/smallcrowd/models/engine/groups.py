@@ -9,8 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from smallcrowd.data import Classes, Floats, InputError, Labels, normalise, some
-from smallcrowd.data.codes import distinct, sums
+from smallcrowd.data import Classes, Floats, InputError, Labels, distinct, normalise, some, sums
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.models.engine.counts import Counts, row_keys
 from smallcrowd.models.engine.problem import Problem

@@ -5,9 +5,8 @@ A cell is one distinct pair of worker and given label.
 
 import numpy as np
 
-from smallcrowd.data import Bools, Floats, Ints
-from smallcrowd.data.codes import tally
-from smallcrowd.data.compiled import kernel, step
+from smallcrowd.data import Bools, Floats, Ints, kernel, step
+from smallcrowd.data.arrays import tally
 from smallcrowd.models.engine.lanes import WIDTH, load, prefetch, repeated, store
 
 BLOCK = 16

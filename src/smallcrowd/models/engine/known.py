@@ -5,8 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from smallcrowd.data import Bools, Classes, Floats, Ids, Ints, Labels
-from smallcrowd.data.codes import sums
+from smallcrowd.data import Bools, Classes, Floats, Ids, Ints, Labels, sums
 from smallcrowd.data.side import ClassShares
 from smallcrowd.models.consensus import Consensus, with_rest
 

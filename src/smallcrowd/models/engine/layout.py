@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data import Floats, Ints, Labels
-from smallcrowd.data.codes import owners, tally
-from smallcrowd.data.compiled import chunks, spread
+from smallcrowd.data import Floats, Ints, Labels, owners, spread
+from smallcrowd.data.arrays import tally
+from smallcrowd.data.compiled import chunks
 from smallcrowd.models.engine import kernels
 from smallcrowd.models.engine.counts import row_keys, split_keys
 

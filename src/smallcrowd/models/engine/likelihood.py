@@ -11,8 +11,8 @@ number `kind * n_slots + slot`.
 
 import numpy as np
 
-from smallcrowd.data import Floats, Ints
-from smallcrowd.data.compiled import int64, kernel, step
+from smallcrowd.data import Floats, Ints, kernel, step
+from smallcrowd.data.compiled import int64
 from smallcrowd.models.engine.kernels import AHEAD
 from smallcrowd.models.engine.lanes import WIDTH, larger, load, prefetch, repeated, store, total, zero_below
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data import Classes, Floats, Ints
-from smallcrowd.data.compiled import int64, kernel, step
+from smallcrowd.data import Classes, Floats, Ints, kernel, step
+from smallcrowd.data.compiled import int64
 
 FEW_CLASSES, LISTED, FROM_PRIOR = 30, 10, 4
 """The most classes that are all weighed; the length of a short list; and the places on it that a prior can fill."""

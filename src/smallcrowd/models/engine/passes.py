@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import Floats, Ints
-from smallcrowd.data.compiled import even_chunks, spread
+from smallcrowd.data import Floats, Ints, spread
+from smallcrowd.data.compiled import even_chunks
 from smallcrowd.models.engine import memory, posterior
 from smallcrowd.models.engine.candidates import Candidates, ShortLists
 from smallcrowd.models.engine.copies import Copies
@@ -16,10 +16,9 @@ from smallcrowd.models.engine.counts import Counts
 from smallcrowd.models.engine.layout import merge_rows
 from smallcrowd.models.engine.listing import Listing
 from smallcrowd.models.engine.memory import Footprint
-from smallcrowd.models.engine.partitions import Partitions
 from smallcrowd.models.engine.posterior import Belief
 from smallcrowd.models.engine.prior import FeatureCounts, count_features
-from smallcrowd.models.engine.problem import Problem
+from smallcrowd.models.engine.problem import Partitions, Problem
 
 Weigh = Callable[[Candidates], Floats]
 """(task,) How much of each task's belief is counted against its workers."""

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data import Floats, normalise
-from smallcrowd.data.compiled import spread
+from smallcrowd.data import Floats, normalise, spread
 from smallcrowd.models.engine import kernels
 from smallcrowd.models.engine.candidates import Candidates
 from smallcrowd.models.engine.likelihood import expect as expect_tasks

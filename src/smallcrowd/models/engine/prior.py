@@ -8,11 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
-from smallcrowd.data import Floats, Ids, InputError, Ints, normalise, some
-from smallcrowd.data.codes import blocks, sums
+from smallcrowd.data import Feature, Floats, Ids, InputError, Ints, normalise, some, sums
+from smallcrowd.data.arrays import blocks
 from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.data.memory import require_bytes
-from smallcrowd.data.side import Feature
 from smallcrowd.models.consensus import with_rest
 from smallcrowd.models.engine.problem import Problem
 

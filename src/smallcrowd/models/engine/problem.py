@@ -1,20 +1,24 @@
 """A consensus problem (Cerquides et al. 2021, section 3.3): labels, and all that is observed beside them."""
 
+from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from smallcrowd.data import Bools, Classes, Floats, Ids, InputError, Ints, Labels, count, some, warn
-from smallcrowd.data.side import ClassShares, Feature, TaskPrior
+from smallcrowd.data import Bools, Classes, Feature, Floats, Ids, InputError, Ints, Labels, count, some, warn
+from smallcrowd.data.side import ClassShares, TaskPrior
 from smallcrowd.io.side.gold import attach_gold
-from smallcrowd.io.side.groups import read_worker_groups
-from smallcrowd.io.side.priors import read_task_prior
+from smallcrowd.io.side.priors import read_task_prior, read_worker_groups
 from smallcrowd.io.side.task_ids import near_misses
 from smallcrowd.io.sources.arrays import side_frame
+from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.layout import Layout
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,3 +145,35 @@ def _check_overlap(what: str, given: Ids, wanted: Ids, noun: str) -> None:
         warn(f"{what}: {near}")
     if matched < min(len(given), len(wanted)) / 2:
         warn(f"{what} matches only {matched:,} of {count(len(wanted), noun)}.")
+
+
+class Partitions:
+    """A partition is some tasks with all their labels. It starts as a `Problem` with the workers and classes of all.
+
+    Functions take a partition first. They and their arguments may be sent to other machines, so they are plain
+    functions of a module, and what they return to `map` does not grow with the number of tasks. This class keeps a
+    single partition in this process.
+    """
+
+    whole: Problem
+    """Has every id, and all gold, priors and groups. Where `remote`, its labels are stand-ins."""
+    remote: bool = False
+    """Whether the partitions are in other processes."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.whole, self.per_task, self.per_worker = problem, problem.labels.per_task, problem.labels.per_worker
+        self.only: Any = problem
+
+    def map(self, function: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
+        """`function(partition, *arguments)` for each partition in order. It must leave the partition as it is."""
+        yield function(self.only, *arguments)
+
+    def prepare(self, make: Callable[..., Any], *arguments: Any) -> "Partitions":
+        """The same tasks, with `make(partition, *arguments)` for each partition."""
+        prepared = copy(self)
+        prepared.only = make(self.only, *arguments)
+        return prepared
+
+    def consensus(self, function: Callable[..., Consensus], *arguments: Any) -> Consensus:
+        """The consensus of all tasks, from that which `function` gives for each partition."""
+        return function(self.only, *arguments)

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data import Floats, Ints
-from smallcrowd.data.compiled import int64, kernel, step
+from smallcrowd.data import Floats, Ints, kernel, step
+from smallcrowd.data.compiled import int64
 from smallcrowd.models.calibration.kernels import IMPOSSIBLE, LIKELIHOOD, PRIOR, VOTES, Scale, calibrate
 from smallcrowd.models.engine.likelihood import LURES, PRODUCT, RATE, absorb, log_likelihood, restart
 from smallcrowd.models.engine.listing import FROM_PRIOR, Listing, nominate_afresh, nominate_by, shortlist

@@ -13,8 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data import Array, Floats, Ints, count
-from smallcrowd.data.codes import distinct
+from smallcrowd.data import Array, Floats, Ints, count, distinct
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.models.engine.counts import Counts, Parameters
 

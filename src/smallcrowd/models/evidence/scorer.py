@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from smallcrowd.data import Array, Classes, Floats, Ids, Ints, normalise
-from smallcrowd.data.classes import Likely
-from smallcrowd.data.codes import blocks
-from smallcrowd.data.compiled import chunks, spread
+from smallcrowd.data import Array, Classes, Floats, Ids, Ints, Likely, normalise, spread
+from smallcrowd.data.arrays import blocks
+from smallcrowd.data.compiled import chunks
 from smallcrowd.models.calibration import kernels as calibrating
 from smallcrowd.models.calibration.calibration import LINKS, Calibration
 from smallcrowd.models.consensus import Consensus, unfold, with_rest

@@ -5,8 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from smallcrowd.data import Array, Bools, Classes, Floats, Ints, Labels, mix
-from smallcrowd.data.classes import Likely
+from smallcrowd.data import Array, Bools, Classes, Floats, Ints, Labels, Likely, mix
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from smallcrowd.data import Bools, Classes, Ints
-from smallcrowd.data.arrays import softmax
+from smallcrowd.data import Bools, Classes, Ints, softmax
 from smallcrowd.data.compiled import even_chunks
 from smallcrowd.models.calibration.folds import cross_fit
 from smallcrowd.models.calibration.kernels import IMPOSSIBLE

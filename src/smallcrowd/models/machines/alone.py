@@ -3,7 +3,7 @@
 import numpy as np
 
 from smallcrowd.data import InputError, Labels
-from smallcrowd.data.predictions import Embeddings
+from smallcrowd.data.side import Embeddings
 from smallcrowd.models.consensus import Consensus, with_rest
 from smallcrowd.models.machines.opinions import LISTED, Opinions, blocks, likeliest
 

@@ -15,12 +15,9 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from smallcrowd.data import Bools, Classes, Floats, Ints, Labels, mix, normalise
-from smallcrowd.data.arrays import softmax
-from smallcrowd.data.codes import sums
+from smallcrowd.data import Bools, Classes, Floats, Ints, Labels, count_votes, mix, normalise, softmax, sums
 from smallcrowd.data.memory import require_bytes
-from smallcrowd.data.predictions import Embeddings, Predictions
-from smallcrowd.data.votes import count_votes
+from smallcrowd.data.side import Embeddings, Predictions
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.machines.opinions import Opinions, blocks

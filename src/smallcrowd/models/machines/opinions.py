@@ -7,10 +7,9 @@ from itertools import chain
 import numpy as np
 from scipy.sparse import csr_array
 
-from smallcrowd.data import Bools, Floats, Ids, Ints, Labels, mix
-from smallcrowd.data.compiled import step
-from smallcrowd.data.predictions import Groups, Predictions, members_of
-from smallcrowd.data.sets import SEVERAL, members_of_set
+from smallcrowd.data import SEVERAL, Bools, Floats, Ids, Ints, Labels, mix, step
+from smallcrowd.data.sets import members_of_set
+from smallcrowd.data.side import Groups, Predictions, members_of
 
 LISTED = 20
 """The classes of a task whose probability is kept. The others share the rest by their prevalence."""

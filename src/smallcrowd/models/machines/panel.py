@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from smallcrowd.data import Bools, Classes, Floats, InputError, Ints, Labels, count, normalise, some
-from smallcrowd.data.predictions import Embeddings, Groups
+from smallcrowd.data.side import Embeddings, Groups
 from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.engine.known import Entries, Known
 from smallcrowd.models.engine.prior import filled_in

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from smallcrowd.data import Floats, Ids, Ints, mix
-from smallcrowd.data.arrays import softmax
-from smallcrowd.data.predictions import Embeddings
+from smallcrowd.data import Floats, Ids, Ints, mix, softmax
+from smallcrowd.data.side import Embeddings
 from smallcrowd.models.machines.opinions import Opinions, blocks
 from smallcrowd.models.machines.space import shared_axes
 

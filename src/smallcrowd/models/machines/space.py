@@ -3,7 +3,7 @@
 import numpy as np
 
 from smallcrowd.data import Floats, Ints, Labels, mix
-from smallcrowd.data.predictions import Embeddings
+from smallcrowd.data.side import Embeddings
 from smallcrowd.models.machines.opinions import blocks
 
 _SAMPLE, _AXES = 3000, 512

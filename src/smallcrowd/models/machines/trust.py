@@ -6,8 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from smallcrowd.data import Bools, Floats, Ints
-from smallcrowd.data.compiled import step
+from smallcrowd.data import Bools, Floats, Ints, step
 from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.models.calibration.regression import Design, regress
 from smallcrowd.models.engine.prior import LEAST_PRIOR

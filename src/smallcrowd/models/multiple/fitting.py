@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from smallcrowd.data import Classes, Floats, Ints, Labels
-from smallcrowd.data.codes import sums
+from smallcrowd.data import Classes, Floats, Ints, Labels, sums
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.models.calibration.calibration import Calibration
 from smallcrowd.models.calibration.kernels import LIKELIHOOD

@@ -4,8 +4,7 @@ import re
 
 import numpy as np
 
-from smallcrowd.data import Array, Floats, Ints, some, warn
-from smallcrowd.data.codes import sums
+from smallcrowd.data import Array, Floats, Ints, some, sums, warn
 from smallcrowd.data.ids import natural_key
 from smallcrowd.data.sets import FollowUp
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data import Bools, Floats, Ints
-from smallcrowd.data.compiled import int64, kernel
+from smallcrowd.data import Bools, Floats, Ints, kernel
+from smallcrowd.data.compiled import int64
 
 MISSED, MISS_EXPOSURE, CONFUSED, CONFUSION_EXPOSURE, FALSE, PRESENT = range(6)
 """Counts for each worker and class. An exposure is the expected count if the owner's rate were 1. `PRESENT` is the

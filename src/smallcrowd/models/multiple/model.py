@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from smallcrowd.data import Bools, Classes, Floats, Ids, InputError, Ints, mix, normalise
-from smallcrowd.data.codes import distinct, owners, sums
+from smallcrowd.data import Bools, Classes, Floats, Ids, InputError, Ints, distinct, mix, normalise, owners, sums
 from smallcrowd.data.memory import require_bytes
 from smallcrowd.data.sets import members_of_set, set_name
 from smallcrowd.models.engine.iterations import Convergence, Iterations

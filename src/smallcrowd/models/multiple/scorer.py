@@ -5,8 +5,7 @@ from threading import Lock
 
 import numpy as np
 
-from smallcrowd.data import Classes, Floats, Ints, Labels, normalise
-from smallcrowd.data.codes import owners, sums
+from smallcrowd.data import Classes, Floats, Ints, Labels, normalise, owners, sums
 from smallcrowd.models.calibration.kernels import calibrate
 from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.evidence.kernels import AFTER, BEFORE

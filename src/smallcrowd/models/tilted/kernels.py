@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data import Floats, Ints
-from smallcrowd.data.compiled import int64, kernel, step
+from smallcrowd.data import Floats, Ints, kernel, step
+from smallcrowd.data.compiled import int64
 
 SEEN, FIRSTS, WRONG, GIVEN, HABIT, SCALED, MET = range(7)
 """Rows of the working table, by class. `FIRSTS` is what the first time of each label adds to `SEEN`, and `WRONG` the

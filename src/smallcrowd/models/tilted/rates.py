@@ -12,9 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data import Classes, Floats, Ints
-from smallcrowd.data.codes import sums
-from smallcrowd.data.compiled import chunks, spread
+from smallcrowd.data import Classes, Floats, Ints, spread, sums
+from smallcrowd.data.compiled import chunks
 from smallcrowd.models.engine.counts import Counts, Parameters
 from smallcrowd.models.engine.kernels import scatter
 from smallcrowd.models.evidence.rates import ERRS, LIFT, Cells, Rates, worker_codes

@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from smallcrowd.data import Bools, Classes, Floats, Labels, checks, normalise
-from smallcrowd.data.display import Displayed, Part, TextTable
-from smallcrowd.models.inputs import Inputs
+from smallcrowd.data import Bools, Classes, Floats, Labels, TextTable, checks, normalise
+from smallcrowd.data.display import Displayed, Part
+from smallcrowd.models import Inputs
 from smallcrowd.models.reference import Reference
 from smallcrowd.quality.assumptions import FEW_TASKS, agree_by_chance, depth_of_checking
 from smallcrowd.quality.compare.crowds import beside_reference, named_crowds

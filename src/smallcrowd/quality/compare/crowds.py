@@ -9,14 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import Classes, Ids, InputError, Labels, count, some, warn
-from smallcrowd.data.combinations import check_limits
+from smallcrowd.data import Classes, Feature, Ids, InputError, Labels, check_limits, count, some, warn
 from smallcrowd.data.labels import one_per_row
-from smallcrowd.data.side import Feature
 from smallcrowd.io.read import as_labels
 from smallcrowd.io.side.taxonomy import with_taxonomy
-from smallcrowd.models.engine.groups import fine_labels
-from smallcrowd.models.inputs import Inputs
+from smallcrowd.models import Inputs, fine_labels
 
 _WRAPPERS = (".gz", ".bz2", ".xz", ".zst", ".zip")
 

@@ -8,19 +8,14 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from smallcrowd.data import Bools, Classes, InputError, Ints, Labels, checks, count, mix, suggest
-from smallcrowd.data.combinations import check_limits
+from smallcrowd.data import Bools, Classes, InputError, Ints, Labels, check_limits, checks, count, mix, suggest
 from smallcrowd.data.labels import MANY_CLASSES, one_per_row
 from smallcrowd.data.progress import steps
 from smallcrowd.data.side import refuse_consensus
+from smallcrowd.models import DEFAULT, Inputs, Known, Problem, Scorer, Sequences, Sides, Trace, lists_sides, make_model
 from smallcrowd.models.calibration.folds import assign_folds, cross_fit
-from smallcrowd.models.engine.known import Known
-from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_scorer, traits_of
-from smallcrowd.models.evidence.scorer import Scorer
-from smallcrowd.models.evidence.sequences import Sequences, Trace
-from smallcrowd.models.inputs import Inputs, Sides, lists_sides, seen_by
-from smallcrowd.models.registry import DEFAULT, make_model
+from smallcrowd.models.inputs import seen_by
 from smallcrowd.quality.aggregation import fit_quietly
 from smallcrowd.quality.evaluate.result import Curve, Evaluation, Result, SweepPoint
 from smallcrowd.quality.evaluate.scores import Judge, count_pairs, matrix_places

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from smallcrowd.data.display import Displayed, Part, TextTable
+from smallcrowd.data import TextTable
+from smallcrowd.data.display import Displayed, Part
 from smallcrowd.quality.wording import paragraphs, percent, span
 from smallcrowd.stopping.dominance import coverage
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from smallcrowd.data import Array, Bools, Classes, Ints
 from smallcrowd.data.labels import MANY_CLASSES
-from smallcrowd.models.evidence.sequences import Trace
+from smallcrowd.models import Trace
 from smallcrowd.quality.evaluate.result import Bin, ClassScore, Curve, Matrix, Point, Result, Score
 from smallcrowd.quality.intervals import wilson
 from smallcrowd.stopping.conditions import Conditions, Outcomes, probability_of

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data import Floats, Ints, normalise
-from smallcrowd.data.arrays import softmax
+from smallcrowd.data import Floats, Ints, normalise, softmax
 from smallcrowd.simulation.crowd import draw, pick
 
 MOST_CORRELATION = 0.98

@@ -11,12 +11,9 @@ import numpy as np
 from smallcrowd.data import Bools, Classes, Floats, Ids, Ints, Labels, mix
 from smallcrowd.data.errors import ConvergenceWarning
 from smallcrowd.data.memory import require_bytes
+from smallcrowd.models import DEFAULT, Known, Problem, Sequences, make_model
 from smallcrowd.models.consensus import TIE
-from smallcrowd.models.engine.known import Known
-from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, traits_of
-from smallcrowd.models.evidence.sequences import Sequences
-from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.aggregation import fit_quietly
 from smallcrowd.quality.intervals import middle
 from smallcrowd.quality.plan.pilot import Pilot

@@ -7,16 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallcrowd.data import Floats, InputError, Ints, Labels, normalise
-from smallcrowd.data.votes import agreeing_pairs, count_votes, unlike_the_whole
+from smallcrowd.data import Floats, InputError, Ints, Labels, count_votes, normalise, unlike_the_whole
+from smallcrowd.data.votes import agreeing_pairs
+from smallcrowd.models import DEFAULT, Fit, Inputs, Known, Problem, make_model
 from smallcrowd.models.engine.counts import vague_confusion
-from smallcrowd.models.engine.known import Known
 from smallcrowd.models.engine.prior import stated_among
-from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.fit import Fit
-from smallcrowd.models.inputs import Inputs
 from smallcrowd.models.reference import Reference, Truth, adding
-from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.aggregation import fit_quietly
 from smallcrowd.quality.assumptions import agree_by_chance, depth_of_checking
 from smallcrowd.quality.compare.crowds import beside_reference, stack

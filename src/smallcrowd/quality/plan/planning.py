@@ -7,14 +7,12 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from smallcrowd.data import InputError, checks, count, some, suggest, warn
-from smallcrowd.data.combinations import is_given
-from smallcrowd.data.display import Displayed, Part, TextTable
+from smallcrowd.data import InputError, TextTable, checks, count, is_given, some, suggest, warn
+from smallcrowd.data.display import Displayed, Part
 from smallcrowd.data.labels import MANY_CLASSES
 from smallcrowd.data.progress import steps
+from smallcrowd.models import Inputs, Sides, lists_sides, make_model
 from smallcrowd.models.estimator import Estimator, traits_of
-from smallcrowd.models.inputs import Inputs, Sides, lists_sides
-from smallcrowd.models.registry import make_model
 from smallcrowd.quality.assumptions import FEW_TASKS
 from smallcrowd.quality.compare.comparison import MOST_WEIGHT
 from smallcrowd.quality.compare.crowds import named_crowds

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from smallcrowd.data import Labels
-from smallcrowd.data.combinations import is_given
+from smallcrowd.data import Labels, is_given
+from smallcrowd.models import Inputs
 from smallcrowd.models.estimator import Estimator, traits_of
-from smallcrowd.models.inputs import Inputs
 from smallcrowd.quality.plan.forecast import Forecaster, ForecastPoint, StoppingPoint
 from smallcrowd.quality.wording import span
 from smallcrowd.stopping.fitting.fit import fit_rule

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from smallcrowd.data import Classes, Ints, Labels, mix
-from smallcrowd.data.display import TextTable
-from smallcrowd.models.engine.groups import fine_labels
+from smallcrowd.data import Classes, Ints, Labels, TextTable, mix
+from smallcrowd.models import fine_labels
 from smallcrowd.models.multiple.table import as_given
 from smallcrowd.quality.agreement import Agreement, agreement
 from smallcrowd.quality.assumptions import FEW_TASKS

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import Classes, Ids, InputError, Ints, Labels, count, some, warn
-from smallcrowd.data.display import Displayed, Part, TextTable
+from smallcrowd.data import Classes, Ids, InputError, Ints, Labels, TextTable, count, some, stated, warn
+from smallcrowd.data.display import Displayed, Part
 from smallcrowd.data.frames import Coded, Columns, to_frame
 from smallcrowd.models.machines import alone
 from smallcrowd.models.multiple.table import by_class, result_table
@@ -17,7 +17,7 @@ from smallcrowd.quality.verify.audit import Outcome
 from smallcrowd.quality.verify.figures import class_figures, workers_agreement
 from smallcrowd.quality.verify.sheet import write_sheet
 from smallcrowd.quality.verify.state import DISPUTED, State
-from smallcrowd.quality.wording import listed
+from smallcrowd.quality.wording import paragraphs
 from smallcrowd.stopping.dominance import coverage
 
 _USUAL_TARGETS = (0.9, 0.95, 0.99)
@@ -137,48 +137,9 @@ class Verification(Displayed):
 
     def findings(self) -> list[str]:
         """The promise so far, the work done and the work left, in plain sentences."""
-        target, audit = _percent(self.settings.target_accuracy), self._audit
-        counted = coverage(self.dominant_class)
-        promise = (
-            f"with {_percent(self.settings.confidence)} confidence, at least {self.accuracy_text()} of the "
-            f"{'final labels' if counted else count(self.n_tasks, 'final label')} are right{counted}."
-        )
-        promise += " A task is right only if its whole set of classes is." * self._labels.multiple
-        if n_unlabelled := len(self._labels.unlabelled):
-            promise += f" That does not cover the {count(n_unlabelled, 'task')} without a label."
-        done = (
-            f"An expert has checked {count(self.n_checked, 'task')} ({self.n_checked / self.n_tasks:.0%}) and "
-            f"mended {self.n_mended:,}."
-        )
-        done += f" The {self.n_skipped:,} that were skipped count as wrong." * bool(self.n_skipped)
-        if len(self._disputed):
-            done += (
-                f" Sheets disagree on the tasks {some(self._tasks.take(self._order[self._disputed]).text)}, so those "
-                "are asked about again. Answer on the next sheet, or give the right verdicts with --correct FILE."
-            )
-        if self.records_found is not None:
-            done += (
-                f" About {math.floor(1000 * self.records_found) / 1000:.1%} of the records, each a class in a task, "
-                "were found. That is an estimate from the random sample, and no bound."
-            )
-        if self.certified:
-            return [f"Certified: {promise}", done]
-        begun = bool(self.n_checked or len(self._disputed))
-        so_far = [f"Not yet certified at {target}. So far, {promise}", done] * begun
-        if counted:
-            so_far += [
-                f"Most tasks are {self.dominant_class!r}, so getting those right earns nothing, unless --pooled."
-            ]
-        if audit.blocked:
-            return [*so_far, f"That is too many for {target}. Give verdicts on the tasks marked check, or aim lower."]
-        work = f"Round {audit.round}: check {count(len(self._wanted), 'task')}."
-        work += f" About {_rounded(self.n_remaining)} checks remain in all." * (self.n_remaining > len(self._wanted))
-        if self.has_random_sample:
-            return [*so_far, work]
-        costs = listed([f"{_rounded(checks)} for {_percent(each)}" for each, checks in self.costs().items()])
-        doubt = "the model's own doubt, which is more often too high than too low"
-        basis = "the verdicts so far" if self.n_checked else doubt
-        return [*so_far, work, f"Going by {basis}, the whole takes about this many checks: {costs}."]
+        disputed = some(self._tasks.take(self._order[self._disputed]).text) if len(self._disputed) else ""
+        shown = {"labels": self._labels, "audit": self._audit, "disputed": disputed, "n_wanted": len(self._wanted)}
+        return paragraphs("verification.txt", result=self, coverage=coverage, stated=stated, rounded=_rounded, **shown)
 
     def figures(self) -> tuple[Any, ...]:
         """For the certificate: the table by class, the number of tasks with two labels, and the agreement on them."""
@@ -189,7 +150,7 @@ class Verification(Displayed):
     def accuracy_text(self) -> str:
         """Rounded down, but not to below a target that was met."""
         least = self.settings.target_accuracy if self.certified else 0
-        return _percent(max(math.floor(1000 * self.accuracy + 1e-9) / 1000, least))
+        return stated(max(math.floor(1000 * self.accuracy + 1e-9) / 1000, least))
 
     def record(self) -> dict[str, Any]:
         """The settings, and the checksum that ties a certificate to its labels."""
@@ -198,29 +159,8 @@ class Verification(Displayed):
 
     def methods(self) -> str:
         """A paragraph for a paper."""
-        audit, sampling = self._audit, self._audit.sampling
-        model = self.settings.model
-        source = "a machine's predictions" if model == alone.NAME else f"the consensus of the model {model}"
-        start = f"Labels are {source}, replaced by an expert's verdict where there is one. Verdicts were taken as true."
-        if counted := coverage(self.dominant_class):
-            start += f" Accuracy is of final labels{counted}. Errors were taken as a share of the labels that name one."
-        if sampling is None:
-            return f"{start} Every label without a verdict was counted as wrong."
-        if not self.certified:
-            start += " The work is not finished, so the steps that follow have been carried out only in part."
-        return (
-            f"{start} After a pilot of {count(int(audit.pilot.sum()), 'task')}, each task was drawn for a random "
-            f"sample with a probability of {sampling.rate:.3g}, which gave {int(audit.sample.sum()):,}. Tasks were "
-            "ranked by their chance of error, from a logistic regression on the verdicts. The most doubtful were all "
-            "checked. The surest were accepted in turn, for as long as the sample showed at most "
-            f"{count(sampling.allowance, 'error')} among them. The errors that it missed were bounded by the negative "
-            "binomial distribution, which is exact for this set of tasks and relies on neither model nor ranking. "
-            "The bound allows for looking at the results at any time. It covers the labels together, not each class."
-        )
-
-
-def _percent(share: float) -> str:
-    return f"{100 * share:.6g}%"
+        shown = {"predicted": self.settings.model == alone.NAME, "counted": coverage(self.dominant_class)}
+        return paragraphs("verification_methods.txt", result=self, audit=self._audit, **shown)[0]
 
 
 def _rounded(checks: int) -> str:

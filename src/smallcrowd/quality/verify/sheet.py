@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import Classes, Ids, InputError, Labels, warn
+from smallcrowd.data import Classes, Ids, InputError, Labels, warn, with_fields
 from smallcrowd.data.frames import to_frame
 from smallcrowd.data.progress import steps
-from smallcrowd.data.tasks import with_fields
 from smallcrowd.io.side.verdicts import filled_rows
 from smallcrowd.io.write import write_frame, write_text
 from smallcrowd.quality.wording import listed

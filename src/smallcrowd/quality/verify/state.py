@@ -11,7 +11,7 @@ import numpy as np
 
 from smallcrowd.data import Floats, Ids, InputError, Ints
 from smallcrowd.io.write import atomic_path
-from smallcrowd.models.registry import DEFAULT
+from smallcrowd.models import DEFAULT
 from smallcrowd.quality.verify.audit import Audit, Outcome
 from smallcrowd.quality.verify.error_rates import ErrorRates
 

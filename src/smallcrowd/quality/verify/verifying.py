@@ -13,16 +13,13 @@ from filelock import FileLock
 
 from smallcrowd.data import Classes, Floats, Ids, InputError, Ints, Labels, checks, class_list, count, mix, some, warn
 from smallcrowd.data.ids import PACKED
-from smallcrowd.data.predictions import Embeddings, Predictions
-from smallcrowd.data.side import ClassShares
+from smallcrowd.data.side import ClassShares, Embeddings, Predictions
 from smallcrowd.io.side.verdicts import read_verdicts
+from smallcrowd.models import DEFAULT, Inputs, Ordinal, Sides, lists_sides, make_model
 from smallcrowd.models.calibration.folds import FEWEST_GOLD
 from smallcrowd.models.estimator import Estimator, fit_model, traits_of
 from smallcrowd.models.gold.contradiction import count_pairs, doubt_gold
-from smallcrowd.models.inputs import Inputs, Sides, lists_sides
 from smallcrowd.models.machines import alone
-from smallcrowd.models.ordinal import Ordinal
-from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.verify.result import Verification
 from smallcrowd.quality.verify.state import DISPUTED, SKIPPED, UNSEEN, Settings, State
 

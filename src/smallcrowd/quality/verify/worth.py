@@ -8,8 +8,7 @@ import numpy as np
 from scipy.special import logit
 
 from smallcrowd.data import Floats, Ids, Labels
-from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.fit import Fit
+from smallcrowd.models import Fit, Problem
 from smallcrowd.quality.verify.sizing import allowed_errors, cheapest_sampling
 from smallcrowd.stopping.dominance import DOMINANT
 

@@ -6,17 +6,12 @@ from typing import Any
 import numpy as np
 
 from smallcrowd.data import Array, Classes, Ids, as_text, checks, class_list
-from smallcrowd.models.calibration.calibration import LINKS, Calibration
+from smallcrowd.models import Calibration, Counts, Evidence, Listing, Rates, Scorer, Traits, usual_rates
+from smallcrowd.models.calibration.calibration import LINKS
 from smallcrowd.models.engine.copies import Copies
-from smallcrowd.models.engine.counts import Counts
-from smallcrowd.models.engine.listing import Listing
 from smallcrowd.models.engine.prior import Prior
-from smallcrowd.models.evidence.evidence import Emission, Evidence
+from smallcrowd.models.evidence.evidence import Emission
 from smallcrowd.models.evidence.kernels import Hidden
-from smallcrowd.models.evidence.rates import Rates
-from smallcrowd.models.evidence.scorer import Scorer
-from smallcrowd.models.fit import Traits
-from smallcrowd.models.tilted.rates import usual_rates
 from smallcrowd.stopping.file.arrays import Arrays, Header, checked, named, spans, typed
 from smallcrowd.stopping.file.older.scorers import scorer_class
 

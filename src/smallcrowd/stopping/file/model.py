@@ -7,16 +7,13 @@ from typing import get_args
 
 import numpy as np
 
-from smallcrowd.data import Ids, InputError
+from smallcrowd.data import Feature, Ids, InputError
 from smallcrowd.data.frames import Backend
-from smallcrowd.data.side import Feature
 from smallcrowd.io.write import atomic_path
-from smallcrowd.models.consensus import Consensus
+from smallcrowd.models import STORED, Consensus, Fit
 from smallcrowd.models.engine.iterations import Convergence
 from smallcrowd.models.estimator import Estimator, adopt, fit_model, fit_of, fresh, traits_of
-from smallcrowd.models.fit import Fit
 from smallcrowd.models.hierarchical import Hierarchical
-from smallcrowd.models.registry import STORED
 from smallcrowd.stopping.file import evidence
 from smallcrowd.stopping.file.archive import Content, load, write_archive
 from smallcrowd.stopping.file.arrays import Arrays, Header, checked, typed

@@ -7,15 +7,13 @@ from pathlib import Path
 
 import msgspec
 
-from smallcrowd.data import checks
-from smallcrowd.data.predictions import OTHER
-from smallcrowd.data.sets import SEVERAL
-from smallcrowd.models.evidence.scorer import Scorer
+from smallcrowd.data import SEVERAL, checks
+from smallcrowd.data.side import OTHER
+from smallcrowd.models import Scorer, SetScorer
 from smallcrowd.models.machines.panel import Machine, Panel
 from smallcrowd.models.machines.regression import Classifier
 from smallcrowd.models.machines.trust import FLOORS, Trust, n_said
 from smallcrowd.models.multiple.model import SetRates
-from smallcrowd.models.multiple.scorer import SetScorer
 from smallcrowd.stopping.conditions import Conditions
 from smallcrowd.stopping.description import describe
 from smallcrowd.stopping.file import evidence

@@ -8,18 +8,12 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from smallcrowd.data import Classes, Ids, InputError, Ints, checks, count, some, warn
-from smallcrowd.data.combinations import check_limits
+from smallcrowd.data import Classes, Ids, InputError, Ints, check_limits, checks, count, some, unlike_the_whole, warn
 from smallcrowd.data.labels import one_per_row
-from smallcrowd.data.votes import unlike_the_whole
+from smallcrowd.models import DEFAULT, Fit, Inputs, Problem, SetScorer, Sides, Traits, lists_sides, make_model
 from smallcrowd.models.calibration.folds import FEWEST_GOLD, FOLDS, assign_folds, cross_fit
-from smallcrowd.models.engine.problem import Problem
 from smallcrowd.models.estimator import Estimator, fit_model, traits_of
-from smallcrowd.models.fit import Fit, Traits
-from smallcrowd.models.inputs import Inputs, Sides, lists_sides
 from smallcrowd.models.machines.doubts import doubt_machines
-from smallcrowd.models.multiple.scorer import SetScorer
-from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.stopping.conditions import ROUNDING, Conditions, bar_for
 from smallcrowd.stopping.dominance import DOMINANT
 from smallcrowd.stopping.fitting.certify import TargetSearch, first_guess_at_gold

@@ -6,10 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from smallcrowd.data import Floats, Ints, Labels, normalise
-from smallcrowd.models.evidence.priors import TaskPriors
-from smallcrowd.models.evidence.scorer import Scorer
-from smallcrowd.models.evidence.sequences import Sequences, Trace
-from smallcrowd.models.fit import Fit
+from smallcrowd.models import Fit, Scorer, Sequences, TaskPriors, Trace
 from smallcrowd.simulation.crowd import draw, generator
 from smallcrowd.stopping.conditions import ROUNDING, Conditions, bar_for, probability_of
 from smallcrowd.stopping.policy import Policy

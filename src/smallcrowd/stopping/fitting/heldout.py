@@ -6,17 +6,11 @@ from functools import cached_property, partial
 import numpy as np
 
 from smallcrowd.data import Bools, Floats, Ids, Ints, Labels, mix
-from smallcrowd.data.predictions import Embeddings, Predictions
+from smallcrowd.data.side import Embeddings, Predictions
+from smallcrowd.models import Fit, Problem, Scorer, Sequences, SetFit, SetScorer, TaskPriors, Trace
 from smallcrowd.models.calibration.calibration import Examples
 from smallcrowd.models.calibration.folds import FEWEST_GOLD, FOLDS, assign_folds, cross_fit
-from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.evidence.priors import TaskPriors
-from smallcrowd.models.evidence.scorer import Scorer
-from smallcrowd.models.evidence.sequences import Sequences, Trace
-from smallcrowd.models.fit import Fit
 from smallcrowd.models.machines.space import bursts
-from smallcrowd.models.multiple.fitting import SetFit
-from smallcrowd.models.multiple.scorer import SetScorer
 
 DEPTH = 20
 """Calibration covers this many labels, or `max_labels` where that is more."""

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smallcrowd.data import Bools, Classes, Floats, Ids, Ints
-from smallcrowd.models.engine.known import Known
-from smallcrowd.models.evidence.sequences import Trace
+from smallcrowd.models import Known, Trace
 from smallcrowd.stopping.conditions import Conditions, Outcomes
 from smallcrowd.stopping.fitting.giving_up import SimulatedContinuations
 from smallcrowd.stopping.forecast import Aim

@@ -17,8 +17,7 @@ from ninja.errors import AuthenticationError, ValidationError
 from smallcrowd.data import InputError
 from smallcrowd.web.api.routes import router
 from smallcrowd.web.api.wire import MOST_BYTES, MOST_ITEMS, Refused, describe, refusal
-from smallcrowd.web.base import disk
-from smallcrowd.web.base.errors import Conflict, NotFound
+from smallcrowd.web.base.errors import FULL, Conflict, NotFound, note_failure
 
 log = logging.getLogger(__name__)
 api = NinjaAPI(
@@ -52,8 +51,8 @@ def _fault(request: HttpRequest, error: Any) -> HttpResponse:
             return refusal(400, "The address has too many parameters, or names an unknown host.")
         case OperationalError() | InterfaceError():
             log.error("%s", error)
-            if disk.note_failure(error):
-                return refusal(503, disk.FULL, {"Retry-After": "60"})
+            if note_failure(error):
+                return refusal(503, FULL, {"Retry-After": "60"})
             return refusal(503, "The database is busy or out of reach. Send the request again.", {"Retry-After": "5"})
     log.error("%s %s failed.", request.method, request.path, exc_info=error)
     return refusal(500, "The request failed, and the site's log has the cause. It is safe to send again.")

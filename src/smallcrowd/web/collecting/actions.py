@@ -4,8 +4,8 @@ from typing import IO
 
 from django.conf import settings
 
-from smallcrowd.data import InputError, fold
-from smallcrowd.data.sets import NOTHING_HERE, members_of_set, set_name
+from smallcrowd.data import NOTHING_HERE, InputError, fold
+from smallcrowd.data.sets import members_of_set, set_name
 from smallcrowd.web.api.models import Source
 from smallcrowd.web.collecting.content import store_copies
 from smallcrowd.web.collecting.models import Collection, Item, Member, Role

@@ -11,8 +11,8 @@ from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 from pydantic import BaseModel, Field, ValidationError
 
-from smallcrowd.data import InputError
-from smallcrowd.data.sets import NOTHING_HERE, set_name
+from smallcrowd.data import NOTHING_HERE, InputError
+from smallcrowd.data.sets import set_name
 from smallcrowd.web.base.database import not_waiting_for_disk, writing
 from smallcrowd.web.base.errors import NotFound
 from smallcrowd.web.base.storage import read_file

@@ -9,16 +9,10 @@ import numpy as np
 
 from smallcrowd.data import Bools, Classes, Ids, Ints, Labels
 from smallcrowd.data.errors import collecting_warnings
-from smallcrowd.data.predictions import Embeddings
-from smallcrowd.data.side import ClassShares
+from smallcrowd.data.side import ClassShares, Embeddings
 from smallcrowd.io.side.predictions import with_machines
-from smallcrowd.models.consensus import Consensus
-from smallcrowd.models.engine.problem import Problem
-from smallcrowd.models.fit import Fit
-from smallcrowd.models.inputs import Inputs
+from smallcrowd.models import DEFAULT, Consensus, Fit, Inputs, Ordinal, Problem, make_model
 from smallcrowd.models.machines.alone import as_predicted
-from smallcrowd.models.ordinal import Ordinal
-from smallcrowd.models.registry import DEFAULT, make_model
 from smallcrowd.quality.aggregation import fit_quietly
 from smallcrowd.web.api.models import Source
 from smallcrowd.web.collecting.models import Collection

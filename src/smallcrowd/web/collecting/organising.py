@@ -12,7 +12,7 @@ from django.db.models.functions import Coalesce
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from smallcrowd.data import InputError
+from smallcrowd.data import InputError, stated
 from smallcrowd.data.sets import members_of_set
 from smallcrowd.web.api.exports import MEDIA, as_bytes
 from smallcrowd.web.base.database import writing
@@ -55,7 +55,7 @@ def progress(request: Visit) -> HttpResponse:
     shown = {"counts": counts, "n_labels": labels.total(), "people": people, "checks": checks_left(project)}
     shown |= {"frozen": frozen_answers(project), "unembedded": unembedded(collection).count()}
     shown |= {"links": links, "code": segno.make_qr(links[Role.HELPER]).svg_data_uri(scale=4, light="white")}
-    shown |= {"per_task": labels.total() / counts["all"], "target": f"{100 * (project.target_accuracy or 0):g}%"}
+    shown |= {"per_task": labels.total() / counts["all"], "target": stated(project.target_accuracy or 0)}
     shown |= {"discarded": set(project.discounts.values_list("worker", flat=True)), "is_local": not shared}
     shown |= {"findings": results.findings(project) if project.finished else None}
     return render(request, "collecting/progress.html", {"collection": collection, **shown})

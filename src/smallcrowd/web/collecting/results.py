@@ -8,10 +8,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
-from smallcrowd.data import Ids, count
+from smallcrowd.data import Ids, Tasks, count
 from smallcrowd.data.errors import collecting_warnings
 from smallcrowd.data.sets import members_of_set
-from smallcrowd.data.tasks import Tasks
 from smallcrowd.models.multiple.table import consensus_table
 from smallcrowd.quality.verify.result import Verification
 from smallcrowd.web.api.exports import table_of

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from smallcrowd.data import Classes, InputError, count, some, warn
-from smallcrowd.data.sets import NOTHING_HERE
-from smallcrowd.data.tasks import Tasks
+from smallcrowd.data import NOTHING_HERE, Classes, InputError, Tasks, count, some, warn
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 from django.db.models import Exists, Min, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
 
-from smallcrowd.data import count
+from smallcrowd.data import count, stated
 from smallcrowd.stopping.dominance import coverage
 from smallcrowd.stopping.drift import Check, Promise
 from smallcrowd.web.consensus.events import record_event
@@ -80,7 +80,7 @@ def finding(drift: Drift) -> str:
     of_class = f" for the class {drift.label!r}" if drift.label else coverage(forecast.get("dominant_class"))
     return (
         f"The audit found {drift.right:,} right of {count(drift.checked, 'check')}{of_class}, "
-        f"where {100 * drift.target:g}% was promised."
+        f"where {stated(drift.target)} was promised."
     )
 
 

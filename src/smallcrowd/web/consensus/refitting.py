@@ -14,12 +14,10 @@ from django.db import connection
 from django.db.models import Q
 from django.utils import timezone
 
-from smallcrowd.data import Classes, Floats, Ids, InputError, Labels
+from smallcrowd.data import NOTHING_HERE, Classes, Floats, Ids, InputError, Labels
 from smallcrowd.data.errors import collecting_warnings
-from smallcrowd.data.sets import NOTHING_HERE
+from smallcrowd.models import DEFAULT, Ordinal
 from smallcrowd.models.calibration.folds import FEWEST_GOLD
-from smallcrowd.models.ordinal import Ordinal
-from smallcrowd.models.registry import DEFAULT
 from smallcrowd.stopping.fitting.fit import fit_rule
 from smallcrowd.stopping.rule import Rule
 from smallcrowd.stopping.task_prior import by_set

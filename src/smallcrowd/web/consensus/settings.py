@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from smallcrowd.data import Classes, InputError, checks
-from smallcrowd.data.combinations import check_limits
+from smallcrowd.data import Classes, InputError, check_limits, checks
 from smallcrowd.io.side.scale import check_scale
 from smallcrowd.io.side.taxonomy import check_size
 from smallcrowd.stopping.policy import Policy

@@ -10,10 +10,9 @@ from functools import partial
 from smallcrowd.data import Floats, InputError, as_text
 from smallcrowd.data.sets import members_of_set
 from smallcrowd.stopping.reasons import SEVERAL_NAMED
-from smallcrowd.stopping.replaying import replay_many
+from smallcrowd.stopping.replaying import replay_many, weigh_unusable
 from smallcrowd.stopping.rule import Rule
 from smallcrowd.stopping.task import Decision, Task
-from smallcrowd.stopping.unusable import weigh_unusable
 from smallcrowd.web.base.spelling import plain
 from smallcrowd.web.consensus.models import Machine, Project
 from smallcrowd.web.consensus.rules import Rules, class_keys, knows, reads_embeddings, start_with

@@ -17,8 +17,8 @@ from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from smallcrowd.data import Classes, Floats, Ids, InputError, some, suggest
-from smallcrowd.data.sets import NOTHING_HERE, members_of_set, set_name
+from smallcrowd.data import NOTHING_HERE, Classes, Floats, Ids, InputError, some, suggest
+from smallcrowd.data.sets import members_of_set, set_name
 from smallcrowd.web.base.database import execute, insert, marks, pieces, select, stamp, writing
 from smallcrowd.web.base.errors import NotFound
 from smallcrowd.web.base.spelling import plain, spellings, to_store

@@ -5,12 +5,14 @@ after an expert has sent their own words, finds nothing to do.
 """
 
 import uuid
+from calendar import month_name
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Count, Q
 from django.db.models.signals import post_save
 from django.dispatch import receiver
 from django.urls import reverse
@@ -26,10 +28,12 @@ from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.jobs.queue import enqueue, job, reschedule
 from smallcrowd.web.learning import mail
 from smallcrowd.web.learning.models import OPEN, REOPENED, Mailing, Message, Standing
-from smallcrowd.web.learning.nearby import context_of
-from smallcrowd.web.learning.wording import WORDS
+from smallcrowd.web.learning.wording import WORDS, named
 from smallcrowd.web.records.models import Record
+from smallcrowd.web.records.public import by_month, near, rough_view, verified_records
 from smallcrowd.web.records.scheme import SITE_SLUG, LiveScheme, acting, current_scheme
+
+FEWEST_FOR_A_SEASON = 5
 
 
 @dataclass(frozen=True)
@@ -153,3 +157,29 @@ def mail_receipt(record: str) -> None:
     found = Record.objects.select_related("task", "recorder").filter(pk=record).first()
     if found and mail.mailing_for(found.recorder) == Mailing.ALL:
         _mail(found, WORDS.receipt(found.messages.exists(), receipt_for(current_scheme(), found)), found.id)
+
+
+def context_of(scheme: LiveScheme, record_id: uuid.UUID, code: int | None) -> str:
+    """`code` is the class that the record has, or that its recorder believes it to have.
+
+    Anyone can send a record from anywhere to see what this says of others nearby, so it knows no more than the public
+    view does. It leaves out coarse records too, and measures from the record's own coarse cell.
+    """
+    spec, here = scheme.spec, rough_view(scheme, record_id)
+    each = None if code is None else scheme.of_code(code)
+    if here is None or (each and each.unusable):
+        return ""
+    if each and each.sensitive:
+        return WORDS.nearby_private(named(spec, each))
+    others = verified_records(scheme).filter(coarse=False).exclude(id=record_id)
+    # A smaller circle about the cell's centre might not even hold the record.
+    km = max(spec.feedback.nearby_km, 2 * spec.privacy.sensitive_blur_km)
+    others = near(others, here["rough_latitude"], here["rough_longitude"], km)
+    if each is None or spec.is_group(each):
+        found = others.values_list("answer").annotate(records=Count("id")).order_by("-records", "answer")[:3]
+        return WORDS.nearby_classes([f"{named(spec, scheme.of_code(code))} ({n:,})" for code, n in found], km)
+    numbers = Counter({month_name[month]: n for month, n in sorted(by_month(others.filter(answer=code)).items())})
+    peaks = [month for month, n in numbers.items() if n == max(numbers.values())]
+    own = month_name[here["month"].month]
+    odd_month = own if own not in numbers and numbers.total() >= FEWEST_FOR_A_SEASON else None
+    return WORDS.nearby_records(named(spec, each), numbers.total(), km, list(numbers), peaks, odd_month)

@@ -127,7 +127,7 @@ def file_name(photo: uuid.UUID, size: str, suffix: str = "jpg") -> str:
 
 
 class Store(models.Model):
-    """One row, which `mark` explains."""
+    """One row, which `photos.check_mark` explains."""
 
     mark = models.CharField(max_length=32)
     written = models.BooleanField()

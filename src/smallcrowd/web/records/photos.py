@@ -1,6 +1,7 @@
 """Storing and removing photos. A file is written before its row and removed after it, so no row lacks its file."""
 
 import hashlib
+import secrets
 import uuid
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -13,10 +14,12 @@ from django.db.models import QuerySet
 
 from smallcrowd.data import InputError, count
 from smallcrowd.web.accounts.models import User
-from smallcrowd.web.base.database import not_waiting_for_disk, writing
+from smallcrowd.web.base.bucket import PREFIX
+from smallcrowd.web.base.database import alone, not_waiting_for_disk, writing
+from smallcrowd.web.base.storage import MARK_FILE, place_of_photos, read_file, read_mark
 from smallcrowd.web.jobs.queue import cancel, enqueue, job
 from smallcrowd.web.records.images import clean_image
-from smallcrowd.web.records.models import SIZES, Photo, Record
+from smallcrowd.web.records.models import SIZES, Photo, Record, Store
 from smallcrowd.web.records.places import read_place
 
 GRACE = timedelta(hours=6)
@@ -24,6 +27,10 @@ GRACE = timedelta(hours=6)
 MOST_IN_A_FORM = 100
 APART_SECONDS, APART_KM = 60, 0.05
 """Close, since two subjects in one record are worse than one subject in two."""
+_ADVICE = (
+    f"Give every command the site's {PREFIX} variables. To move photos, copy all files, {MARK_FILE} among them, or "
+    "restore a backup."
+)
 
 
 def drafts_of(user: User, editing: Record | None = None) -> QuerySet[Photo]:
@@ -91,3 +98,37 @@ def remove_photos(photos: QuerySet[Photo]) -> None:
 def delete_photo_files(names: list[str]) -> None:
     for name in names:
         default_storage.delete(name)
+
+
+def check_mark() -> None:
+    """Makes sure that this process has the site's own photos, and not an empty folder or another site's bucket.
+
+    Among them lies a small file, the mark, whose random text is in the database. A site without one is given one.
+    """
+    with alone("mark"):
+        store = Store.objects.first() or _adopt()
+        if store.in_bucket and not settings.BUCKET:
+            raise InputError(f"This site keeps its photos in a bucket, and {PREFIX}BUCKET is not set. {_ADVICE}")
+        if (found := read_mark()) is None and store.written:
+            raise InputError(
+                f"This site's photos are not in {place_of_photos()}. {_ADVICE} If they are lost for good, put the "
+                f"text {store.mark} there in a file called {MARK_FILE}."
+            )
+        if found is None:
+            default_storage.save(MARK_FILE, ContentFile(store.mark.encode()))
+        elif found != store.mark:
+            raise InputError(f"Another site keeps its photos in {place_of_photos()}. {_ADVICE}")
+        if (store.written, store.in_bucket) != (True, bool(settings.BUCKET)):
+            Store.objects.update(written=True, in_bucket=bool(settings.BUCKET))
+
+
+def mark_anew() -> None:
+    """For a restored site, which must not be taken for the one that it is a copy of. `check_mark` writes it."""
+    Store.objects.all().delete()
+    Store.objects.create(mark=secrets.token_hex(16), written=False)
+
+
+def _adopt() -> Store:
+    newest = Photo.objects.last()
+    there = newest is None or read_file(newest.file_name("small")) is not None
+    return Store.objects.create(mark=secrets.token_hex(16), written=not there)

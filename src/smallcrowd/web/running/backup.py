@@ -45,7 +45,7 @@ _PHOTO = re.compile(r"photos/([0-9a-f]{2}/[0-9a-f]{32}-[a-z]+\.(?:jpg|flac))")
 
 def back_up(folder: Path, target: Path) -> str:
     """The site must be open, and may be serving. Says what was saved."""
-    from smallcrowd.web.records.mark import check_mark
+    from smallcrowd.web.records.photos import check_mark
 
     if target.exists():
         raise InputError(f"{target} exists. Choose a new name, so that no backup is overwritten.")
@@ -136,7 +136,7 @@ def restore(source: Path, folder: Path) -> str:
                 raise InputError(f"{source} is damaged, at {damaged}. Use another backup.")
             with new_folder(folder), reporting_outages("Nothing was restored."):
                 _read(archive, manifest, folder)
-            from smallcrowd.web.records.mark import check_mark
+            from smallcrowd.web.records.photos import check_mark
 
             with reporting_outages("The site was restored, but its photo store could not be marked."):
                 check_mark()
@@ -153,7 +153,7 @@ def _read(archive: zipfile.ZipFile, manifest: dict[str, Any], folder: Path) -> N
     for name in (SETTINGS_FILE, SECRET_FILE):
         write_private(folder / name, archive.read(name))
     start.configure(folder)
-    from smallcrowd.web.records.mark import mark_anew
+    from smallcrowd.web.records.photos import mark_anew
 
     start.require_empty_database()
     start.require_unused_store()

@@ -85,7 +85,7 @@ def create_site(folder: Path, scheme: str = "", email: str = "", password: str =
         start.configure(folder)
         from smallcrowd.web.accounts.actions import check_login, put_user
         from smallcrowd.web.accounts.models import Role
-        from smallcrowd.web.records.mark import check_mark
+        from smallcrowd.web.records.photos import check_mark
         from smallcrowd.web.records.scheme import create_scheme
 
         if scheme:

@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 from django.views.defaults import server_error
 
-from smallcrowd.web.base import disk
+from smallcrowd.web.base import errors
 from smallcrowd.web.base.database import select
 from smallcrowd.web.base.storage import StoreError, read_mark
 
@@ -39,8 +39,8 @@ class Outages:
 
 def _fault(photos: bool) -> str:
     """The photo store is asked only on request. All processes share it, and most of the site works without it."""
-    if disk.is_full():
-        return disk.FULL
+    if errors.is_full():
+        return errors.FULL
     try:
         select("SELECT 1 FROM records_scheme", [])
         return "The photos are gone from their store." if photos and read_mark() is None else ""
@@ -54,7 +54,7 @@ def _part(error: BaseException) -> str:
 
 
 def _unavailable(error: BaseException) -> HttpResponse:
-    page = render_to_string("503.html", {"part": _part(error), "full": disk.note_failure(error) and disk.FULL})
+    page = render_to_string("503.html", {"part": _part(error), "full": errors.note_failure(error) and errors.FULL})
     return HttpResponse(page, status=503, headers={"Retry-After": "5", "Cache-Control": "no-store"})
 
 

@@ -83,7 +83,7 @@ def reporting_outages(outcome: str = "") -> Iterator[None]:
 
 def check_process() -> None:
     """That this process can share the site with any others."""
-    from smallcrowd.web.records.mark import check_mark
+    from smallcrowd.web.records.photos import check_mark
 
     with reporting_outages():
         _check_secret()

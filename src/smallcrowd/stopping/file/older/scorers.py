@@ -5,12 +5,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from smallcrowd.data import Array, Floats, Ids, Ints, normalise
-from smallcrowd.data.arrays import log_odds, softmax
-from smallcrowd.data.codes import owners
-from smallcrowd.models.consensus import TIE, unfold
+from smallcrowd.data import Array, Floats, Ids, Ints, log_odds, normalise, owners, softmax
+from smallcrowd.models import Scorer, unfold
+from smallcrowd.models.consensus import TIE
 from smallcrowd.models.evidence.kernels import AFTER, BEFORE, EACH
-from smallcrowd.models.evidence.scorer import Runs, Scorer, Scores, Standing
+from smallcrowd.models.evidence.scorer import Runs, Scores, Standing
 from smallcrowd.stopping.file.arrays import Shapes, checked, named, spans
 
 _SPARSE: Shapes = {

@@ -11,8 +11,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.special import logsumexp
 
-from smallcrowd.data import Array, Floats, Ints, normalise
-from smallcrowd.data.codes import owners
+from smallcrowd.data import Array, Floats, Ints, normalise, owners
 
 FLOOR = 1e-12
 MAX_WORKER_WEIGHT, MAX_WORKER_WEIGHT_PER_CLASS = 200.0, 20.0

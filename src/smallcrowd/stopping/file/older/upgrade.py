@@ -4,13 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import Array, Classes, Floats, Ids, Ints, normalise
-from smallcrowd.data.codes import owners
-from smallcrowd.models.calibration.calibration import Calibration
-from smallcrowd.models.engine.counts import Counts
-from smallcrowd.models.engine.listing import Listing
-from smallcrowd.models.evidence.rates import ERRS, GUESSES, KNOWS, LIFT, Rates, worker_codes
-from smallcrowd.models.tilted.rates import usual_rates
+from smallcrowd.data import Array, Classes, Floats, Ids, Ints, normalise, owners
+from smallcrowd.models import Calibration, Counts, Listing, Rates, usual_rates
+from smallcrowd.models.evidence.rates import ERRS, GUESSES, KNOWS, LIFT, worker_codes
 from smallcrowd.stopping.file.arrays import SHAPES, Arrays, Header, named, typed
 from smallcrowd.stopping.file.older.scorers import scorer_class
 

@@ -17,10 +17,9 @@ from smallcrowd.web.consensus.models import Event
 from smallcrowd.web.consensus.snapshots import snapshot
 from smallcrowd.web.jobs.models import Job
 from smallcrowd.web.jobs.queue import retry_failed
-from smallcrowd.web.pages.shared.forms import done, reason_in, telling
+from smallcrowd.web.pages.shared.forms import done, reason_in, telling, unchanged
 from smallcrowd.web.pages.shared.log_wording import describe_events
 from smallcrowd.web.pages.shared.lookups import find_record, note_told, page_of, with_covers
-from smallcrowd.web.pages.shared.stale_forms import unchanged
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
 from smallcrowd.web.verification import moderation

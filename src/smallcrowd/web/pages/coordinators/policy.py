@@ -20,8 +20,7 @@ from smallcrowd.web.consensus.models import Event
 from smallcrowd.web.consensus.refitting import request_preview
 from smallcrowd.web.consensus.rules import forecast_of, rule_of
 from smallcrowd.web.consensus.settings import Settings
-from smallcrowd.web.pages.shared.forms import done, reason_in
-from smallcrowd.web.pages.shared.stale_forms import Stale, unchanged
+from smallcrowd.web.pages.shared.forms import Stale, done, reason_in, unchanged
 from smallcrowd.web.records.past import import_labels
 from smallcrowd.web.records.scheme import current_scheme, match_classes, update_scheme
 from smallcrowd.web.schemes.reader import parse_scheme, with_policy

@@ -18,10 +18,9 @@ from smallcrowd.web.consensus.models import SURE, Task, VerdictStatus
 from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.pages.experts.forms import ReopenForm, SearchForm, VerdictForm
 from smallcrowd.web.pages.shared.discussion import thread_of
-from smallcrowd.web.pages.shared.forms import PostForm, done, reason_in
+from smallcrowd.web.pages.shared.forms import PostForm, done, reason_in, unchanged
 from smallcrowd.web.pages.shared.log_wording import describe_events, events_for_experts
 from smallcrowd.web.pages.shared.lookups import find_record, map_of, note_told, search_query, votes_on
-from smallcrowd.web.pages.shared.stale_forms import unchanged
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
 from smallcrowd.web.records.stages import stage_of

@@ -7,7 +7,7 @@ from datetime import datetime
 from django.db.models import QuerySet
 from django.utils.text import Truncator
 
-from smallcrowd.data import count
+from smallcrowd.data import count, stated
 from smallcrowd.web.accounts.models import User
 from smallcrowd.web.base.texts import Texts
 from smallcrowd.web.consensus.models import Event, Task
@@ -73,7 +73,7 @@ def describe_events(scheme: LiveScheme, events: Iterable[Event]) -> list[Entry]:
 
 def _value(path: str, value: object) -> str:
     if isinstance(value, float):
-        return f"{100 * value:g}%" if path.endswith(_SHARES) else f"{value:g}"
+        return stated(value) if path.endswith(_SHARES) else f"{value:g}"
     if isinstance(value, bool):
         return "yes" if value else "no"
     return Truncator(str(value)).chars(60) if value not in ("", []) else "nothing"

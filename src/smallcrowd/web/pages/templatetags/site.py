@@ -11,6 +11,7 @@ from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
+from smallcrowd.data import stated
 from smallcrowd.stopping import forecast
 from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.geography.gazetteer import describe
@@ -43,10 +44,7 @@ def percent(share: object) -> str:
     return forecast.percent(share) if isinstance(share, float | int) else NOTHING
 
 
-@register.filter
-def stated(share: float) -> str:
-    """A share that someone chose, which must not be rounded."""
-    return f"{100 * share:g}%"
+register.filter(stated)
 
 
 @register.filter

@@ -14,10 +14,9 @@ from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow, within_rate
 from smallcrowd.web.accounts.models import Role, User
 from smallcrowd.web.consensus.leases import was_offered
 from smallcrowd.web.learning.feedback import mark_read
-from smallcrowd.web.pages.shared.forms import done, reason_in, telling
+from smallcrowd.web.pages.shared.forms import done, reason_in, telling, unchanged
 from smallcrowd.web.pages.shared.log_wording import history_of
 from smallcrowd.web.pages.shared.lookups import cards_of, find_record, map_of, note_told, photos_of, votes_on
-from smallcrowd.web.pages.shared.stale_forms import unchanged
 from smallcrowd.web.pages.volunteers.forms import ReportForm
 from smallcrowd.web.records import actions
 from smallcrowd.web.records.models import SIZES, Photo, Record
