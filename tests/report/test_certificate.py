@@ -5,7 +5,6 @@ import pytest
 from scipy.stats import binomtest
 
 from smallcrowd import agreement, simulate, verify, write_report
-from smallcrowd.quality.verify import figures
 
 SIMULATION = simulate("custom", tasks=800, labels_per_task=3, workers=30, classes=3, accuracy=0.75, seed=1)
 LABELS, TRUTH = SIMULATION.labels, SIMULATION.truth
@@ -57,7 +56,7 @@ def test_agreement_is_that_of_the_command_on_the_tasks_with_two_labels(tmp_path)
 
 
 def test_many_tasks_are_sampled(tmp_path, monkeypatch):
-    monkeypatch.setattr(figures, "MOST_COMPARED", 100)
+    monkeypatch.setattr("smallcrowd.quality.verify.result.MOST_COMPARED", 100)
     sides = {"predictions": TRUTH, "tasks": TRUTH.select("task")}
     html = page(verify(LABELS, state=tmp_path / "state", target_accuracy=0.9, **sides), tmp_path)
     assert "rests on 100 drawn at random from the 800 tasks that have two labels or more. " in html

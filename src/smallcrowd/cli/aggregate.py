@@ -1,9 +1,8 @@
 from typing import TYPE_CHECKING
 
 from smallcrowd.cli.next_step import next_step, next_verify
-from smallcrowd.cli.options import KeepFields, ReportSeed
 from smallcrowd.cli.output import emit, say
-from smallcrowd.cli.reading import GoldFile, LabelFiles
+from smallcrowd.cli.reading import GoldFile, KeepFields, LabelFiles, ReportSeed
 from smallcrowd.cli.run import Run, analyses
 from smallcrowd.data import count
 

@@ -2,8 +2,7 @@ from dataclasses import asdict
 
 import smallcrowd
 from smallcrowd.cli.next_step import next_aggregate
-from smallcrowd.cli.options import Seed
-from smallcrowd.cli.reading import LabelFiles
+from smallcrowd.cli.reading import LabelFiles, Seed
 from smallcrowd.cli.run import Run, analyses
 
 

@@ -1,8 +1,8 @@
 from pathlib import Path
 
 import smallcrowd
-from smallcrowd.cli.options import ReportFile
 from smallcrowd.cli.output import check_output, say
+from smallcrowd.cli.reading import ReportFile
 
 
 def camtrap(

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from smallcrowd.cli.modelling import Modelling, models_labels
-from smallcrowd.cli.options import Pooled
 from smallcrowd.cli.output import say
-from smallcrowd.cli.reading import Reading, reads_labels
+from smallcrowd.cli.reading import Pooled, Reading, reads_labels
 from smallcrowd.cli.site import Port, end_on_signal, open_site, require_web
 from smallcrowd.data import InputError, count
 from smallcrowd.data.errors import overlap_not_needed

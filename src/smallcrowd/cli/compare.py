@@ -5,7 +5,7 @@ import smallcrowd
 from smallcrowd.cli.help import option
 from smallcrowd.cli.modelling import REFERENCE
 from smallcrowd.cli.next_step import next_step
-from smallcrowd.cli.options import Seed
+from smallcrowd.cli.reading import Seed
 from smallcrowd.cli.run import Run, analyses
 
 CrowdFiles = Annotated[list[Path], option("CROWD", "A file, or a folder of files, for each crowd.")]

@@ -3,9 +3,8 @@ from typing import TYPE_CHECKING
 
 import smallcrowd
 from smallcrowd.cli.next_step import next_step, unused
-from smallcrowd.cli.options import KeepFields
 from smallcrowd.cli.output import check_output, emit, say
-from smallcrowd.cli.reading import OptionalLabelFiles
+from smallcrowd.cli.reading import KeepFields, OptionalLabelFiles
 from smallcrowd.cli.run import Run, analyses
 from smallcrowd.data import InputError, as_lines, count
 from smallcrowd.data.errors import overlap_not_needed

@@ -1,6 +1,5 @@
 from smallcrowd.cli.next_step import command_line, next_step, unused
-from smallcrowd.cli.options import Confidence, MaxLabels, MinLabels, PolicyFile, Pooled, Seed
-from smallcrowd.cli.reading import GoldFile, LabelFiles
+from smallcrowd.cli.reading import Confidence, GoldFile, LabelFiles, MaxLabels, MinLabels, PolicyFile, Pooled, Seed
 from smallcrowd.cli.run import Run, analyses
 from smallcrowd.data import InputError
 

@@ -74,11 +74,8 @@ def _mistakes(evaluation: Evaluation) -> TextTable:
     wrong[:, MANY_CLASSES:] = 0  # The other classes together are no one mistake.
     worst = [divmod(int(place), len(before)) for place in np.argsort(-wrong, axis=None, kind="stable")[:8]]
     names = evaluation.matrix_classes
-    rows = [
-        [f"{names[true]} as {names[given]}", *(percent(table[true, given]) for table in rates)]
-        for true, given in worst
-        if wrong[true, given]
-    ]
+    worst = [pair for pair in worst if wrong[pair]]
+    rows = [[f"{names[true]} as {names[said]}", *(percent(each[true, said]) for each in rates)] for true, said in worst]
     header = ["mistake", "single\nlabels", *_headings(shown)]
     return TextTable("The commonest mistakes before and after consensus, as a share of the class", header, rows)
 

@@ -2,9 +2,8 @@ from pathlib import Path
 
 import smallcrowd
 from smallcrowd.cli.next_step import next_step, next_verify, unused
-from smallcrowd.cli.options import Confidence, MaxLabels, MinLabels, PolicyFile, Pooled, Seed
 from smallcrowd.cli.output import check_output, say
-from smallcrowd.cli.reading import GoldFile, LabelFiles
+from smallcrowd.cli.reading import Confidence, GoldFile, LabelFiles, MaxLabels, MinLabels, PolicyFile, Pooled, Seed
 from smallcrowd.cli.run import Run, analyses
 from smallcrowd.data import InputError
 from smallcrowd.data.errors import overlap_not_needed
@@ -60,9 +59,8 @@ def fit(
         raise InputError("A rule is not text. Name a file, such as -o rule.npz.")
     check_output(output, run.inputs, (".npz",))
     given = {name: value for name, value in run.given_for(smallcrowd.fit_rule).items() if name not in ("gold", "seed")}
-    settings = {
-        name: value for name, value in given.items() if value is not False and (name, value) != ("confidence", 0.9)
-    }
+    usual = {"confidence": 0.9}
+    settings = {name: value for name, value in given.items() if value is not False and value != usual.get(name)}
     if update is None:
         labels, keywords = run.read()
         rule = smallcrowd.fit_rule(labels, gold, seed=seed, **settings, **keywords)

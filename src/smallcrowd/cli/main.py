@@ -14,11 +14,10 @@ import typer
 
 import smallcrowd
 from smallcrowd.cli import connect, project
-from smallcrowd.cli.export import export
 from smallcrowd.cli.help import App
 from smallcrowd.cli.output import pick, say
 from smallcrowd.cli.site import init, serve
-from smallcrowd.cli.site_care import backup, import_past, restore, scheme, user, work
+from smallcrowd.cli.site_care import backup, export, import_past, restore, scheme, user, work
 from smallcrowd.data import InputError
 from smallcrowd.data.progress import show_progress
 

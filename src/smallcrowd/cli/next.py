@@ -2,9 +2,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import smallcrowd
-from smallcrowd.cli.options import KeepFields
 from smallcrowd.cli.output import emit, say
-from smallcrowd.cli.reading import GoldFile, OptionalLabelFiles
+from smallcrowd.cli.reading import GoldFile, KeepFields, OptionalLabelFiles
 from smallcrowd.cli.run import Run, analyses
 from smallcrowd.data import InputError, count
 from smallcrowd.data.errors import overlap_not_needed

@@ -5,8 +5,7 @@ from typing import Any
 import smallcrowd
 from smallcrowd.cli.compare import CrowdFiles, read_crowds
 from smallcrowd.cli.next_step import as_words, next_step, unused
-from smallcrowd.cli.options import Seed
-from smallcrowd.cli.reading import GoldFile
+from smallcrowd.cli.reading import GoldFile, Seed
 from smallcrowd.cli.run import Run, analyses
 from smallcrowd.data import InputError, count, refusal
 

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import smallcrowd
 from smallcrowd.cli.help import App, Command, option, parameters_of, with_options
 from smallcrowd.cli.modelling import TAXONOMY
-from smallcrowd.cli.options import PolicyFile
 from smallcrowd.cli.output import printable, say
-from smallcrowd.cli.reading import parse_classes, parse_renames
+from smallcrowd.cli.reading import PolicyFile, parse_classes, parse_renames
 from smallcrowd.cli.site import SiteFolder, next_serve, open_site
 from smallcrowd.data import InputError, count
 

@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Any
 import smallcrowd
 from smallcrowd.cli.help import Command, keyword, with_options
 from smallcrowd.cli.modelling import Modelling, models_labels
-from smallcrowd.cli.options import AsJson, ReportFile
 from smallcrowd.cli.output import Output, check_output, emit, say, show_parts
-from smallcrowd.cli.reading import Reading, reads_labels
+from smallcrowd.cli.reading import AsJson, Reading, ReportFile, reads_labels
 from smallcrowd.data import InputError, count
 from smallcrowd.data.display import Part
 from smallcrowd.data.errors import overlap_not_needed

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import smallcrowd
 from smallcrowd.cli.next_step import next_aggregate
-from smallcrowd.cli.options import Seed
 from smallcrowd.cli.output import say
+from smallcrowd.cli.reading import Seed
 
 
 def simulate(

@@ -1,5 +1,6 @@
-"""Looking after a site: `smallcrowd backup`, `restore`, `scheme`, `import`, `user` and `work`."""
+"""Looking after a site: `smallcrowd backup`, `restore`, `scheme`, `import`, `export`, `user` and `work`."""
 
+import sys
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal
@@ -11,6 +12,7 @@ from smallcrowd.cli.help import option
 from smallcrowd.cli.output import say
 from smallcrowd.cli.reading import GoldFile, LabelFiles, Reading, reads_labels
 from smallcrowd.cli.site import SiteFolder, next_serve, open_site
+from smallcrowd.data import InputError, warn
 
 _Role = Literal["volunteer", "expert", "coordinator"]
 
@@ -63,7 +65,7 @@ def scheme(folder: SiteFolder, load: str | None = None) -> None:
     Example: `smallcrowd scheme bees > mine.toml`, and after editing it `smallcrowd scheme bees --load mine.toml`
     """
     open_site(folder)
-    from smallcrowd.web.records.scheme import current_scheme, update_scheme
+    from smallcrowd.web.records import current_scheme, update_scheme
     from smallcrowd.web.schemes.reader import read_scheme
 
     if load is None:
@@ -95,8 +97,8 @@ def import_past(
     open_site(folder)
     from smallcrowd.web.consensus.refitting import refit
     from smallcrowd.web.consensus.rules import rule_of
+    from smallcrowd.web.records import current_scheme
     from smallcrowd.web.records.past import import_labels
-    from smallcrowd.web.records.scheme import current_scheme
 
     say(import_labels(reading.read(files), gold, random_sample=random_sample, by=""))
     say(rule_of(refit(current_scheme().project)).describe())
@@ -117,8 +119,8 @@ def user(
     Example: `smallcrowd user bees you@example.org --role coordinator --new-password`
     """
     open_site(folder)
+    from smallcrowd.web.accounts import Role, User
     from smallcrowd.web.accounts.actions import put_user
-    from smallcrowd.web.accounts.models import Role, User
 
     known = User.objects.filter(email=address.strip().lower()).first()
     password, made = site.choose_password() if new_password or known is None else (None, False)
@@ -136,3 +138,45 @@ def work(folder: SiteFolder) -> None:
     from smallcrowd.web.running.server import work
 
     work(lambda: print("Working on jobs", flush=True))
+
+
+def export(
+    folder: SiteFolder,
+    format: Literal["dwca", "nbn", "labels"] = "dwca",
+    full: bool = False,
+    output: Path | None = None,
+) -> None:
+    """Write a site's public records for GBIF or the NBN Atlas, or its labels for analysis. The site can be running.
+
+    Files are written in pieces, so memory does not grow with their size. An empty site gives valid files with no rows.
+
+    Options:
+        --format NAME: `dwca` is a Darwin Core Archive, `nbn` an NBN Atlas table, and `labels` raw labels with gold.
+        --full/--public: --full gives exact places, days and names, also of sensitive records. Default: --public.
+        --output -o FILE: The file to write. Default: standard output.
+
+    Example: `smallcrowd export bees --format dwca -o bees.zip`
+    """
+    open_site(folder)
+    from smallcrowd.io.write import atomic_path
+    from smallcrowd.web.publishing import formats
+    from smallcrowd.web.records import current_scheme
+
+    suffix = formats.FORMATS[format].suffix
+    if output is None and suffix == ".zip" and sys.stdout.isatty():
+        raise InputError("An archive cannot be shown on a terminal. Name a file, as in -o records.zip.")
+    if output is not None and output.suffix.lower() not in (suffix, ""):
+        raise InputError(f"{output}: the {format} format is a {suffix} file. Try -o {output.with_suffix(suffix)}.")
+    for remark in formats.shortcomings(current_scheme(), format):
+        warn(remark)
+    if output is None:
+        sys.stdout.buffer.writelines(formats.export(format, full=full, by=""))
+        sys.stdout.buffer.flush()
+    else:
+        with atomic_path(output) as temporary, temporary.open("wb") as file:
+            if full:
+                temporary.chmod(0o600)
+            file.writelines(formats.export(format, full=full, by=""))
+        say(f"Wrote {output}.")
+    if full:
+        say("This is at full resolution, sensitive records included. Do not publish it.")

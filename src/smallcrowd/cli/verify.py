@@ -3,9 +3,8 @@ from pathlib import Path
 
 import smallcrowd
 from smallcrowd.cli.next_step import next_step, split_name, unused
-from smallcrowd.cli.options import KeepFields, Pooled
 from smallcrowd.cli.output import check_output, emit, say
-from smallcrowd.cli.reading import OptionalLabelFiles
+from smallcrowd.cli.reading import KeepFields, OptionalLabelFiles, Pooled
 from smallcrowd.cli.run import Run, analyses
 from smallcrowd.data import InputError, count
 

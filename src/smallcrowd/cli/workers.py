@@ -1,8 +1,7 @@
 import smallcrowd
 from smallcrowd.cli.next_step import next_aggregate
-from smallcrowd.cli.options import ReportSeed
 from smallcrowd.cli.output import emit, say
-from smallcrowd.cli.reading import GoldFile, LabelFiles
+from smallcrowd.cli.reading import GoldFile, LabelFiles, ReportSeed
 from smallcrowd.cli.run import Run, analyses
 from smallcrowd.data import count
 

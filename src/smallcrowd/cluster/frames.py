@@ -120,9 +120,8 @@ def by_task(frame: Any, table: PartTable, task: str | None, place: int, n_partit
     def numbered(rows: Any, partition_info: dict[str, int] | None = None) -> Any:
         tasks = compound.keyed(table.holding(rows), task).column(place)
         start = (partition_info or {}).get("number", 0) << 32
-        return rows.assign(
-            row=np.arange(start, start + len(rows)), key=tasks.spread(tasks.ids.hashes, 0).astype(np.uint64)
-        )
+        key = tasks.spread(tasks.ids.hashes, 0).astype(np.uint64)
+        return rows.assign(row=np.arange(start, start + len(rows)), key=key)
 
     frame = frame.map_partitions(numbered, meta=frame.dtypes.to_dict() | {"row": "int64", "key": "uint64"})
     # A shuffle made of tasks is redone in part after a loss, and needs no default client.

@@ -124,9 +124,8 @@ def spelt_out(function: Function) -> Function:
     signature = inspect.signature(function)
     *own, rest = signature.parameters.values()
     for name, hint in Keywords.__annotations__.items():
-        own.append(
-            inspect.Parameter(name, rest.KEYWORD_ONLY, default=OPTIONS[name].default, annotation=hint.__origin__)
-        )
+        default = OPTIONS[name].default
+        own.append(inspect.Parameter(name, rest.KEYWORD_ONLY, default=default, annotation=hint.__origin__))
     function.__signature__ = signature.replace(parameters=own)  # type: ignore[attr-defined]
     lines = "\n    ".join(f"{name}: {option.help}" for name, option in OPTIONS.items())
     function.__doc__ = (inspect.getdoc(function) or "").replace(f"{rest.name}: The keywords below.", lines)

@@ -36,9 +36,8 @@ def merging_old_codes(options: Options, classes: list[str], replies: list[dict[s
     if merged:
         notes.append(f"Older surveys drop vowels. Read {', '.join(dict.fromkeys(merged))}.")
     loose = {fold(name): meant for name, meant in options.renamed.items()}
-    return replace(
-        options, renamed={code: loose.get(fold(name), name) for code, name in new.items()} | {**options.renamed}
-    )
+    renamed = {code: loose.get(fold(name), name) for code, name in new.items()}
+    return replace(options, renamed=renamed | {**options.renamed})
 
 
 def _code(name: str) -> str:

@@ -174,9 +174,5 @@ def check_model(traits: Traits, problem: Problem, whole_sets: bool = False) -> N
     """Refuses what the model cannot use, however it came into the problem."""
     predicting = np.array([isinstance(each, Predictions) for each in problem.labels.machines], dtype=bool)
     used = {"predictions": bool(predicting.any()), "embeddings": not predicting.all(), "task_prior": problem.has_prior}
-    traits.check(
-        **used,
-        whole_sets=whole_sets,
-        worker_groups=problem.groups,
-        taxonomy=bool(Classes.of(problem.labels.classes).parents),
-    )
+    taxonomy = bool(Classes.of(problem.labels.classes).parents)
+    traits.check(**used, whole_sets=whole_sets, worker_groups=problem.groups, taxonomy=taxonomy)

@@ -160,9 +160,8 @@ def estimate_shares(
     what = f"A table of {count(len(n_tasks), 'group')} by {count(n_classes, 'class', 'classes')}"
     require_bytes(100.0 * (len(n_tasks) + len(sample)) * n_classes, what, "Use fewer groups.")
     task, label = classes.members_in(consensus.label)
-    counted = csr_array((np.ones(len(task)), (group[task], label)), (len(n_tasks), len(classes.single)))[
-        :, shown
-    ].toarray()
+    held = csr_array((np.ones(len(task)), (group[task], label)), (len(n_tasks), len(classes.single)))
+    counted = held[:, shown].toarray()
     probability = (posterior or consensus).presence()[:, shown]
     share = (csr_array((1 / n_tasks[group], (group, np.arange(len(group))))) @ probability).toarray()
     if not len(sample):

@@ -17,7 +17,7 @@ from smallcrowd.models import STRANGER, Consensus, Inputs, Known, Sequences
 from smallcrowd.models.consensus import with_rest
 from smallcrowd.models.machines.doubts import doubt_change
 from smallcrowd.models.multiple.scorer import presence
-from smallcrowd.models.multiple.table import as_given, by_class, result_table
+from smallcrowd.models.multiple.table import as_given, result_table, row_per_class
 from smallcrowd.stopping.conditions import STATUS
 from smallcrowd.stopping.forecast import Forecast
 from smallcrowd.stopping.kernels import SEVERAL
@@ -135,7 +135,7 @@ class Decided:
         unlabelled: dict[str, Any] = {"status": "ask", "reason": "Nobody has labelled it yet."}
         if by_gain:
             columns["gain"], unlabelled["gain"] = self._gains(), self._first_gain()
-        columns = by_class(columns | {"blind": blind})
+        columns = row_per_class(columns | {"blind": blind})
         if (blind := np.asarray(columns.pop("blind"))).any():
             codes, ids = columns["label"]
             columns["label"] = Coded(np.where(blind, len(ids), codes), Ids([*ids.tolist(), None]))

@@ -110,11 +110,8 @@ def id_column(table: Table, request: Request) -> int | None:
         return table.named(request.task, "--task")
     columns = table.all_columns
     distinct = [place for place, column in columns.items() if len(column.ids) == column.filled.sum() > len(column) / 2]
-    text = [
-        place
-        for place, column in columns.items()
-        if not all(whole(cell).isdecimal() or cell in MISSING for cell in column.ids.head(50))
-    ]
+    cells = {place: set(column.ids.head(50)) - MISSING for place, column in columns.items()}
+    text = [place for place in columns if not all(whole(cell).isdecimal() for cell in cells[place])]
     first = [place for place in distinct[:1] if place == 0 and (not table.keys[0] or table.keys[0].endswith("id"))]
     likely = [place for place in table.places(names.TASK) if place in distinct or place in text] + first
     return next(iter(likely + [place for place in text if place in distinct]), None)

@@ -39,16 +39,14 @@ def read(table: Table, request: Request) -> Rows:
     address = address if table.keys[worker] == "userid" else None
     follow_up = "." in (request.answer or "")
     trim = _COORDINATES if follow_up or (request.multiple and request.sets is not False) else _DETAILS
-    columns = table.columns(
-        [annotations, workflow, worker, task, name, version, time, address, *experts], {annotations: trim}
-    )
+    wanted = [annotations, workflow, worker, task, name, version, time, address, *experts]
+    columns = table.columns(wanted, {annotations: trim})
 
     cells = columns[annotations]
     questions, titles = _questions(table, request, cells, follow_up)
     flows = columns[workflow].map(lambda value: whole(str(value)))
-    chosen, flow = _choose_workflow(
-        table, request, flows, None if name is None else columns[name], cells, (questions, titles)
-    )
+    names = None if name is None else columns[name]
+    chosen, flow = _choose_workflow(table, request, flows, names, cells, (questions, titles))
     versions = None if version is None else columns[version]
     if versions is not None and "@" in (request.workflow or ""):
         chosen &= _in_version(table, str(request.workflow), versions.mark(~chosen, Aside.EMPTY))
@@ -207,9 +205,8 @@ def _choose_workflow(
         offered, wordings = _offered(cells.take(flows.codes == code), *parsed)
         flag = f"--workflow {shlex.quote(ids[code])} "
         lines.append(f"{titles[code] or 'Workflow'} ({count(size, 'classification')})")
-        lines.append(
-            list_questions(_without_follow_ups(offered), {name: texts[-1] for name, texts in wordings.items()}, flag)
-        )
+        latest = {name: texts[-1] for name, texts in wordings.items()}
+        lines.append(list_questions(_without_follow_ups(offered), latest, flag))
     raise table.error("\n".join(lines))
 
 

@@ -78,11 +78,8 @@ def doubt_workers(table: Table, columns: Mapping[int, Column], workers: list[int
     titled = [not set(names.words(head)).isdisjoint(names.WORKER) for head in heads]
     others_named = sum(map(max, series, titled)) >= 2
     after_summary = np.cumsum([names.is_derived(table.header[place - 1]) for place in workers]) > 0
-    suspects = {
-        at: (others_named and not titled[at]) or (at > 1 and after_summary[at])
-        for at in range(len(workers))
-        if not series[at]
-    }
+    single = [at for at in range(len(workers)) if not series[at]]
+    suspects = {at: (others_named and not titled[at]) or (at > 1 and after_summary[at]) for at in single}
     if found := derived_columns(grid, suspects):
         causes = "; ".join(f"{heads[at]!r} {cause}" for at, cause in sorted(found.items()))
         return f"{causes}.", [[place for at, place in enumerate(workers) if at not in found]]

@@ -40,13 +40,8 @@ def as_rows(
         return table, None
     for program, (listed, key, read) in _PROGRAMS.items():
         if listed in table.envelope and key in table.header:
-            return _pictures(
-                table,
-                program,
-                key,
-                partial(read, envelope=table.envelope, of_boxes=_of_each_box if sets else _of_boxes),
-                is_class,
-            )
+            of_picture = partial(read, envelope=table.envelope, of_boxes=_of_each_box if sets else _of_boxes)
+            return _pictures(table, program, key, of_picture, is_class)
     return table, None
 
 

@@ -32,9 +32,8 @@ def read_embeddings(source: Any, encoding: str | None = None) -> Embeddings:
         at = None if by_index else at or 0
         places = [place for place, key in enumerate(table.keys) if place != at and key not in ("", "unnamed0")]
         if answers := [place for place in places if table.keys[place] in _ANSWERS]:
-            table.note(
-                f"{some([table.header[place] for place in answers])} would give the answer away, and is not used."
-            )
+            heads = some([table.header[place] for place in answers])
+            table.note(f"{heads} would give the answer away, and is not used.")
             places = [place for place in places if place not in answers]
         if not places:
             raise table.error("embeddings need columns of numbers beside the task.")

@@ -61,9 +61,7 @@ def _read_gold(
             soft = {table.header[place]: place for place in columns}
         if sets is not None:
             if soft or label is None:
-                raise table.error(
-                    "for tasks with several classes, gold needs the columns task and label.",
-                )
+                raise table.error("for tasks with several classes, gold needs the columns task and label.")
             gold = _from_lists(table, task, columns, label, known, sets)
         elif soft or label is None:
             gold = probabilities.from_matrix(table, task, columns, soft)

@@ -250,9 +250,8 @@ def _ranked(table: Table, columns: Columns, label: int) -> Choices:
     if (lacking := first.filled & np.isnan(choices[0][1])).any():
         raise table.error("the probability is missing. Fill it in, or delete the row.", int(lacking.argmax()))
     while True:
-        named, scored = (
-            table.find(re.sub("1|$", str(len(choices) + 1), table.keys[at], count=1)) for at in (label, share)
-        )
+        number = str(len(choices) + 1)
+        named, scored = (table.find(re.sub("1|$", number, table.keys[at], count=1)) for at in (label, share))
         if named not in columns or scored not in columns:
             return choices
         choices.append((probabilities.tidy_classes(table, columns[named]), numbers(table, columns, scored)))
@@ -295,9 +294,8 @@ def _as_sets(task: Column, label: Column, score: Floats) -> ClassShares:
     for code, name, each in zip(task.codes.tolist(), label.ids.take(label.codes).text, score.tolist(), strict=True):
         parts.setdefault(code, []).append({name: each})
     found = ((code, held, share) for code, own in parts.items() for held, share in together(own).items())
-    codes, names, shares = zip(
-        *((code, set_name(held), share) for code, held, share in found if held and share), strict=True
-    )
+    sets = [(code, set_name(held), share) for code, held, share in found if held and share]
+    codes, names, shares = zip(*sets, strict=True)
     label = Column.of(names)
     return ClassShares(np.array(codes, np.int32), label.codes, np.array(shares), task.ids, label.ids)
 

@@ -48,11 +48,8 @@ def read_verdicts(source: Any, labels: Labels, known: Classes) -> tuple[Ints, In
     code[named] = known.find(matched.classes, loosely=True)[matched.label]
     if len(unknown := named[code[named] < 0]):
         texts, tasks = verdict.ids.take(unknown).text, labels.tasks.take(task[np.isin(verdict.codes, unknown)])
-        texts = (
-            [each for text in texts for each in members_of_set(text) if not known.has_members(each)]
-            if known.multiple
-            else texts
-        )
+        if known.multiple:
+            texts = [each for text in texts for each in members_of_set(text) if not known.has_members(each)]
         classes, how = known.take(~known.is_set).text, " Put ; between several." * known.multiple
         raise InputError(
             f"{where}no class is called {some(texts)} (see the tasks {some(tasks.text)})."

@@ -88,9 +88,8 @@ def _stamps(table: Table, frame: pl.DataFrame, name: str, zone: tzinfo | None) -
     _refuse(table, frame, name, unknown, "needs an offset from UTC, or else --zone, as in +03:00 or Africa/Nairobi")
     local = [time.replace(tzinfo=zones[own]) for time, own in zip(times.astype("M8[s]").tolist(), ending, strict=True)]
     skipped = pl.Series(time.timestamp() > time.replace(fold=1).timestamp() for time in local)
-    _refuse(
-        table, frame, name, skipped, "is skipped by summer time, so this clock ignores it. Give --zone as an offset"
-    )
+    cause = "is skipped by summer time, so this clock ignores it. Give --zone as an offset"
+    _refuse(table, frame, name, skipped, cause)
     return pl.Series(name, [time.astimezone(zone or time.tzinfo).isoformat() for time in local])
 
 

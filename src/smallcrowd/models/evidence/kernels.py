@@ -116,10 +116,8 @@ def follow(
         longest = max(longest, min(start[run + 1] - start[run], n_classes))
     n_rows, row = n_runs * (rows != EACH) + labels.shape[1] * (rows != AFTER), 0
     features, listed = np.empty((n_rows, 3, width)), np.empty((n_rows, width), np.int32)
-    room, work = (
-        (np.zeros(n_classes), np.zeros(n_classes + 1, np.int64)),
-        np.empty((4 + 3 * longest, len(kinds) * width)),
-    )
+    room = np.zeros(n_classes), np.zeros(n_classes + 1, np.int64)
+    work = np.empty((4 + 3 * longest, len(kinds) * width))
     codes = np.full(width + FROM_PRIOR + longest, -1, np.int32)
     slots, urged, lures, votes = codes[:width], codes[width : width + FROM_PRIOR], codes[width + FROM_PRIOR :], work[-1]
     for run in range(n_runs):

@@ -42,11 +42,8 @@ Fit = TypeVar("Fit", bound=Fitted)
 def fit_with_machines(fit_model: Callable[[Problem], Fit], problem: Problem) -> tuple[Fit, Machines]:
     labels, n_classes = problem.labels, len(problem.labels.classes)
     labelled, last = np.flatnonzero((labels.per_task > 0) | (problem.gold.row >= 0)), labels.machines[-1]
-    opinions = [
-        Opinions.of(each, labels.tasks, labels.classes, each.groups)
-        for each in labels.machines
-        if isinstance(each, Predictions)
-    ]
+    predicting = [each for each in labels.machines if isinstance(each, Predictions)]
+    opinions = [Opinions.of(each, labels.tasks, labels.classes, each.groups) for each in predicting]
     seen = np.any([each.tasks.find(labels.tasks)[labelled] >= 0 for each in labels.machines], axis=0)
     order = np.lexsort((mix(labels.tasks.hashes[labelled[seen]], 0), problem.gold.row[labelled[seen]] < 0))
     sample = labelled[seen][order[: max(_CELLS // n_classes, _FEWEST)]]
@@ -81,9 +78,8 @@ def fit_with_machines(fit_model: Callable[[Problem], Fit], problem: Problem) -> 
             likelihood = _rows(partial(_shares, alone), sample, problem) / np.maximum(alone.spread, 1e-9)
         elif not (heeded & learned).any():
             break
-    records = (
-        _record(given, own, problem, alone, sample) for given, own in zip(labels.machines, opinions, strict=True)
-    )
+    pairs = zip(labels.machines, opinions, strict=True)
+    records = (_record(given, own, problem, alone, sample) for given, own in pairs)
     return fit, Machines(Panel(tuple(records), priors.trust, classifier), priors, alone.label, ridge)
 
 

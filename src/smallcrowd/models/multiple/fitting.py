@@ -96,9 +96,8 @@ def _consensus(
     shares, listed = np.take_along_axis(shares, top, axis=1), np.take_along_axis(listed, top, axis=1)
     listed = np.pad(np.where(shares > 0, listed, -1).astype(np.int32), ((0, 0), (0, 1)), constant_values=-1)
     rest: Floats = np.maximum(1 - shares.sum(axis=1, keepdims=True), 1e-12)
-    consensus = Consensus.of(
-        replace(labels, classes=classes), np.hstack([shares, rest]), listed, np.zeros(len(classes))
-    )
+    shares = np.hstack([shares, rest])
+    consensus = Consensus.of(replace(labels, classes=classes), shares, listed, np.zeros(len(classes)))
     unlisted = csr_array((presence - consensus.presence()).multiply(1 / rest))
     unlisted.data = unlisted.data.clip(0, 1)
     return problem.gold.laid_over(replace(consensus, unlisted=unlisted))

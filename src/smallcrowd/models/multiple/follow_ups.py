@@ -49,9 +49,8 @@ def _count(question: FollowUp, numbers: list[str], row: Ints, reply: Ints, n_row
     if words := sorted({option for ticked in question.replies for option in ticked} - set(numbers)):
         warn(f"In {question.name}, {some(words)} is no count, and is left out of the median and the range.")
     scale = sorted(numbers, key=lambda option: _lowest(names[option]))
-    rank = np.array([scale.index(ticked[0]) if ticked and ticked[0] in names else -1 for ticked in question.replies])[
-        reply
-    ]
+    by_reply = [scale.index(ticked[0]) if ticked and ticked[0] in names else -1 for ticked in question.replies]
+    rank = np.array(by_reply)[reply]
     row, rank = row[rank >= 0], rank[rank >= 0]
     ranks = np.append(rank[np.lexsort((rank, row))], -1)
     size = np.bincount(row, minlength=n_rows)

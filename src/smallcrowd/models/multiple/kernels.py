@@ -151,9 +151,8 @@ def _likelihood(task: int, size: int, present: Bools, at: Answers, rates: Rates,
                 continue
             odds = _alarm(worker, at.label[first + slot], rates)
             for place in range(size):
-                room.rivals[place] = room.unused[place] * _instead(
-                    task, worker, members[place], slot, size, at, rates, room
-                )
+                instead = _instead(task, worker, members[place], slot, size, at, rates, room)
+                room.rivals[place] = room.unused[place] * instead
                 odds += room.rivals[place]
             for place in range(size):
                 room.unused[place] *= max(1 - room.rivals[place] / odds, 0.0)

@@ -169,9 +169,8 @@ class SetRates:
         parts = counts.share * kept, np.exp(counts.log_prior) * kept
         shares, priors = (np.column_stack([each, np.maximum(1 - each.sum(axis=1), 1e-15)]) for each in parts)
         votes, owner = np.zeros(shares.shape), owners(start)
-        np.add.at(
-            votes, (owner, np.argmax((listed[owner] == label[:, None]) | (np.arange(LISTED + 1) == LISTED), 1)), 1
-        )
+        slot = np.argmax((listed[owner] == label[:, None]) | (np.arange(LISTED + 1) == LISTED), axis=1)
+        np.add.at(votes, (owner, slot), 1)
         logs = np.log(np.maximum([shares / np.maximum(priors, 1e-300), priors], 1e-300))
         logs[:, :, :-1] = np.where(kept, logs[:, :, :-1], IMPOSSIBLE)
         return Weighed(np.stack([*logs, votes], axis=1), listed, classes, shares, candidates, counts)
@@ -209,9 +208,8 @@ class SetRates:
         own = np.where(np.append(self.pairs, -1)[place] == keys, np.append(self.own, 0)[place], 0)
         usual = spare[true] * self.frequency[named]
         if (coarse := single.is_group[named]).any():
-            usual[coarse] *= np.maximum(single.holds / (single.holds @ share + 1e-9)[:, None], 0.01)[named, true][
-                coarse
-            ]
+            lift = np.maximum(single.holds / (single.holds @ share + 1e-9)[:, None], 0.01)
+            usual[coarse] *= lift[named, true][coarse]
         # The class that nobody named is confused as the classes are on average.
         into = sums(self.pairs % width, share[self.pairs // width] * self.own, width)
         into = np.maximum(into + self.frequency * (share @ spare - share * spare), 1e-12) / np.maximum(1 - share, 1e-9)
@@ -260,9 +258,8 @@ class _Learner:
         sizes = np.bincount(np.diff(at.first_name), minlength=1) / max(n_answers.mean(), 1)
         prevalence, sizes = self._prior(candidates.votes / np.maximum(n_answers, 1)[candidates.task], sizes)
         confusions = np.zeros(0, np.int64), np.zeros(0), USUAL[1] / self._rest
-        self.rates = SetRates(
-            np.ones((n_workers + 1, 3)), label, USUAL_CROWDED, frequency, prevalence, sizes, *confusions
-        )
+        factors = np.ones((n_workers + 1, 3))
+        self.rates = SetRates(factors, label, USUAL_CROWDED, frequency, prevalence, sizes, *confusions)
 
     def _prior(self, probability: Floats, sizes: Floats) -> tuple[Floats, Floats]:
         sizes = np.pad(sizes, (0, max(3 - len(sizes), 0)))

@@ -11,7 +11,7 @@ from smallcrowd.models.consensus import Consensus
 from smallcrowd.models.multiple.follow_ups import summarise
 
 
-def by_class(columns: Columns) -> dict[str, Array | Coded]:
+def row_per_class(columns: Columns) -> dict[str, Array | Coded]:
     """With a row for each class of the set in `label`, which is `Coded`."""
     label = columns["label"]
     assert isinstance(label, Coded)
@@ -33,16 +33,14 @@ def as_given(classes: Classes) -> Ids:
 
 def result_table(labels: Labels, columns: Columns, **cells: Any) -> Any:
     """With follow-up answers, and as `for_all_tasks` gives it. `task` and `label` are `Coded`."""
-    columns = by_class(columns)
+    columns = row_per_class(columns)
     task, label = columns["task"], columns["label"]
     if (said := labels.mentions) is not None and isinstance(task, Coded) and isinstance(label, Coded):
         width = len(label.ids) + 1
         keys = task.codes.astype(np.int64) * width + label.codes
         own = label.ids.find(said.classes, loosely=True) % width
-        wanted, order = (
-            task.ids.find(said.tasks).astype(np.int64)[said.task] * width + own[said.label],
-            np.argsort(keys),
-        )
+        wanted = task.ids.find(said.tasks).astype(np.int64)[said.task] * width + own[said.label]
+        order = np.argsort(keys)
         row = order[np.searchsorted(keys, wanted, sorter=order).clip(max=len(keys) - 1)]
         for question in said.follow_ups:
             more = summarise(question, np.where(keys[row] == wanted, row, -1), len(keys))
@@ -83,10 +81,8 @@ def consensus_table(labels: Labels, consensus: Consensus, proba: bool) -> Any:
             rows = np.flatnonzero(single.holds[above, label])
             there = (consensus.shares[task[rows]] * within[consensus.slots[task[rows]], above]).sum(axis=1)
             there = np.maximum(there, probability[rows])
-            sure[rows[there >= consensus.sure]], chance[rows[there >= consensus.sure]] = (
-                above,
-                there[there >= consensus.sure],
-            )
+            enough = there >= consensus.sure
+            sure[rows[enough]], chance[rows[enough]] = above, there[enough]
         names = np.array([*as_given(classes).tolist(), None], dtype=object)
         columns |= {"sure_label": names[sure], "sure_probability": chance}
     return result_table(labels, columns)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -248,9 +248,8 @@ class _Study:
         kept = kept.with_classes(labels.classes.take(~useless))
         gold, priors = (Known(each.row, each.entries.among(~useless)) for each in (gold, self.problem.priors))
         problem = replace(self.problem, gold=gold, priors=priors).with_labels(kept)
-        classes = {
-            name: each for name, each in self.policy.classes.items() if kept.classes.code_of(name, loosely=True) >= 0
-        }
+        known = partial(kept.classes.code_of, loosely=True)
+        classes = {name: each for name, each in self.policy.classes.items() if known(name) >= 0}
         aim = self.aim if self.aim.dominant in kept.classes.codes else replace(self.aim, dominant=None)
         return replace(self, aim=aim, problem=problem, tested=tested, policy=replace(self.policy, classes=classes))
 

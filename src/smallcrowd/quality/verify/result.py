@@ -8,19 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from smallcrowd.data import Classes, Ids, InputError, Ints, Labels, TextTable, count, some, stated, warn
+from smallcrowd.data import Classes, Ids, InputError, Ints, Labels, TextTable, count, mix, some, stated, warn
 from smallcrowd.data.display import Displayed, Part
 from smallcrowd.data.frames import Coded, Columns, to_frame
+from smallcrowd.models import fine_labels
 from smallcrowd.models.machines import alone
-from smallcrowd.models.multiple.table import by_class, result_table
-from smallcrowd.quality.verify.audit import Outcome
-from smallcrowd.quality.verify.figures import class_figures, workers_agreement
+from smallcrowd.models.multiple.table import as_given, result_table, row_per_class
+from smallcrowd.quality.agreement import Agreement, agreement
+from smallcrowd.quality.assumptions import FEW_TASKS
+from smallcrowd.quality.intervals import wilson
+from smallcrowd.quality.verify.audit import Audit, Outcome
 from smallcrowd.quality.verify.sheet import write_sheet
 from smallcrowd.quality.verify.state import DISPUTED, State
-from smallcrowd.quality.wording import paragraphs
+from smallcrowd.quality.wording import by_class, paragraphs, span
 from smallcrowd.stopping.dominance import coverage
 
 _USUAL_TARGETS = (0.9, 0.95, 0.99)
+MOST_COMPARED = 5000
+_COUNTS = "Final labels", "Of those, checked", "Labels at the start", "Of those, mended", "In the sample"
 
 
 class Verification(Displayed):
@@ -128,7 +133,7 @@ class Verification(Displayed):
             "task": self._tasks.values[self._order[tasks]],
             "label": Coded(self._label[tasks], self._classes),
         }
-        return to_frame(by_class(columns), self._backend)
+        return to_frame(row_per_class(columns), self._backend)
 
     def costs(self) -> dict[float, int]:
         """About how many checks in all it would take to certify this target, and the usual others."""
@@ -166,3 +171,28 @@ class Verification(Displayed):
 def _rounded(checks: int) -> str:
     """To two digits, as befits a forecast."""
     return f"{float(f'{checks:.2g}'):,.0f}"
+
+
+def class_figures(classes: Classes, first: Ints, final: Ints, audit: Audit) -> TextTable:
+    """Accuracy is of the `first` labels, since the final labels of the sample are the expert's own.
+
+    A set counts for each of its classes, and is right only as a whole.
+    """
+    sample = audit.sample & (not audit.unseen[audit.sample].any())  # An expert may do the easy ones first.
+    mended, right = audit.outcome == Outcome.MENDED, audit.outcome == Outcome.RIGHT
+    kinds = final, final[~audit.unseen], first, first[mended], first[sample & right], first[sample]
+    names, rows = as_given(classes), []
+    counts = np.column_stack([np.bincount(classes.members_in(each)[1], minlength=len(names)) for each in kinds])
+    for code in (used := np.flatnonzero(counts.any(axis=1)).tolist()):
+        *numbers, hits, drawn = counts[code]
+        low, high = map(float, wilson(hits, drawn))
+        accuracy = span(hits / drawn, low, high) if drawn else "-"
+        rows.append((names.text_of(code), *map("{:,}".format, [*numbers, drawn]), accuracy))
+    return by_class(TextTable("Labels", ("Class", *_COUNTS, "Right at the start"), rows), counts[used, 0].tolist())
+
+
+def workers_agreement(labels: Labels) -> tuple[int, Agreement | None]:
+    """The number of tasks with two labels or more, and the agreement on those or, for speed, on a sample of them."""
+    paired = np.flatnonzero((labels := fine_labels(labels)).per_task > 1)
+    drawn = paired[np.argsort(mix(labels.tasks.hashes[paired], 0))[:MOST_COMPARED]]
+    return len(paired), agreement(labels.take(np.isin(labels.task, drawn))) if len(paired) >= FEW_TASKS else None

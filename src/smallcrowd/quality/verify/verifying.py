@@ -12,6 +12,7 @@ import numpy as np
 from filelock import FileLock
 
 from smallcrowd.data import Classes, Floats, Ids, InputError, Ints, Labels, checks, class_list, count, mix, some, warn
+from smallcrowd.data.combinations import flag
 from smallcrowd.data.ids import PACKED
 from smallcrowd.data.side import ClassShares, Embeddings, Predictions
 from smallcrowd.io.side.verdicts import read_verdicts
@@ -124,12 +125,8 @@ def _start(labels: Labels, order: Ints, given: dict[str, Any], model: Estimator,
         beside.append(mix(labels.workers.hashes, problem.group).sum())
     else:
         consensus, given["model"] = inputs.as_predicted(labels), alone.NAME
-    settings, fingerprint, label, classes = (
-        Settings(**given),
-        fingerprint_of(labels),
-        consensus.label,
-        consensus.classes,
-    )
+    settings, fingerprint = Settings(**given), fingerprint_of(labels)
+    label, classes = consensus.label, consensus.classes
     measures = np.column_stack([consensus.probability, vote_share(labels, label, classes)])
     # A sample flatters the answers or doubts that it has shaped. So all that they rest on sets the draw.
     answers = mix(labels.tasks.hashes, classes.hashes[label]).sum()
@@ -151,9 +148,8 @@ def vote_share(labels: Labels, label: Ints, classes: Ids) -> Floats:
 
 def fingerprint_of(labels: Labels) -> str:
     """The same for any order of the rows."""
-    rows = mix(
-        mix(labels.tasks.hashes[labels.task], labels.workers.hashes[labels.worker]), labels.classes.hashes[labels.label]
-    )
+    pairs = mix(labels.tasks.hashes[labels.task], labels.workers.hashes[labels.worker])
+    rows = mix(pairs, labels.classes.hashes[labels.label])
     total = (rows if labels.weight is None else rows * labels.weight.astype(np.uint64)).sum()
     total = np.sum([total, *map(_checksum, labels.machines)], dtype=np.uint64)
     size = f"{count(int(labels.per_task.sum()), 'label')} of {count(len(labels.tasks), 'task')}"
@@ -177,9 +173,7 @@ def _check_unchanged(state: State, path: Path, given: dict[str, Any], fingerprin
         )
     for name, kept in asdict(state.settings).items():
         if given.get(name, kept) != kept:
-            how = (
-                "without --pooled" if name == "pooled" else f"with --{name.replace('_', '-')} {kept}, not {given[name]}"
-            )
+            how = "without --pooled" if name == "pooled" else f"with {flag(name)} {kept}, not {given[name]}"
             raise InputError(
                 f"{path} was made {how}. To change that, start again with another state file. The verdicts so far can "
                 "be given to it."

@@ -69,11 +69,8 @@ class SurveySimulation(Simulation):
         subject = '{"%s":{"retired":null,"image_name":"IMG_%s.JPG","site":"S%s"}}'
         species = pl.Series([json.dumps(name)[1:-1] for name in self.coded.classes.text]).gather(self.coded.label)
         named = pl.when(pl.col("label") != NOTHING_HERE).then(_fill(choice, species, count, behaviour))
-        surveys = (
-            self.labels.with_columns(choice=named)
-            .group_by("task", "worker", maintain_order=True)
-            .agg(pl.col("choice").drop_nulls())
-        )
+        answers = self.labels.with_columns(choice=named).group_by("task", "worker", maintain_order=True)
+        surveys = answers.agg(pl.col("choice").drop_nulls())
         task = pl.col("task")
         return surveys.select(
             classification_id=pl.int_range(1, pl.len() + 1),

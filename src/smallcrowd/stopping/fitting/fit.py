@@ -75,13 +75,8 @@ def fit_rule(
         certify_on: the gold tasks that are a random sample, where others were picked by hand. The others only train.
     """
     inputs, estimator = Inputs.among(locals()), make_model(model)
-    given = {
-        "target": target_accuracy,
-        "overall": overall_accuracy,
-        "threshold": threshold,
-        "odds": odds,
-        "margin": margin,
-    }
+    given = {"target": target_accuracy, "overall": overall_accuracy}
+    given |= {"threshold": threshold, "odds": odds, "margin": margin}
     aim = read_aim(traits_of(estimator), given, confidence, per_class)
     own = Policy.read(policy, min_labels=min_labels, max_labels=max_labels, expert_cost=expert_cost)
     checks.whole("The seed", seed, least=0)

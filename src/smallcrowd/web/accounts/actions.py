@@ -9,7 +9,7 @@ from smallcrowd.data import InputError
 from smallcrowd.web.accounts.access import require
 from smallcrowd.web.accounts.models import NAME_LENGTH, Role, User
 from smallcrowd.web.base.database import writing
-from smallcrowd.web.consensus.events import record_event
+from smallcrowd.web.consensus import record_event
 from smallcrowd.web.consensus.tasks import suspend_owner
 
 

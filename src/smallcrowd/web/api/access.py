@@ -15,7 +15,7 @@ from smallcrowd.web.api.models import Usage
 from smallcrowd.web.api.secrecy import digest_of
 from smallcrowd.web.api.wire import Refused
 from smallcrowd.web.base.database import not_waiting_for_disk, select, shared_now, writing
-from smallcrowd.web.consensus.models import Project
+from smallcrowd.web.consensus import Project
 
 _PROJECT = """
     SELECT p.id, p.slug, k.id FROM api_token k JOIN consensus_project p ON p.id = k.source_id

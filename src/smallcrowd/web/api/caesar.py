@@ -18,10 +18,9 @@ from smallcrowd.web.api.models import Notice, Reduction, Source, UnusableAnswer
 from smallcrowd.web.api.naming import Naming
 from smallcrowd.web.api.schemas import Extract
 from smallcrowd.web.base.database import pieces
+from smallcrowd.web.consensus import KEY_LENGTH, Project, State, changing, check_key, load_labels
 from smallcrowd.web.consensus.labels import check_rows, store_rows
-from smallcrowd.web.consensus.models import KEY_LENGTH, Project
-from smallcrowd.web.consensus.state import State
-from smallcrowd.web.consensus.store import Change, changing, check_key, load_labels
+from smallcrowd.web.consensus.store import Change
 
 MOST_NOTICES = 20
 _NO_ANSWER = ("", NOTHING_HERE, EMPTY_OR_UNSEEN)

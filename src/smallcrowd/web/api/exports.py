@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from smallcrowd.io.write import write_frame
 from smallcrowd.web.api.models import Reduction
 from smallcrowd.web.api.schemas import Decision, decision_of
-from smallcrowd.web.consensus.models import Label, Project
+from smallcrowd.web.consensus import Label, Project
 from smallcrowd.web.consensus.store import COLUMNS, state_from
 
 Table = Literal["decisions", "labels", "gold", "caesar"]

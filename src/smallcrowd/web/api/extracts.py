@@ -14,7 +14,7 @@ from smallcrowd.io.sources.records import parse_cell
 from smallcrowd.io.values import NOTHING_HERE, choices, without_missing
 from smallcrowd.web.api.naming import Naming
 from smallcrowd.web.api.schemas import Extract
-from smallcrowd.web.consensus.models import KEY_LENGTH
+from smallcrowd.web.consensus import KEY_LENGTH
 
 _NAMED_ANSWER = ("choice", "answer")
 """Where aggregation-for-caesar's survey extractor puts the answer, and where a pluck-field extractor is to."""
@@ -60,11 +60,8 @@ def answers_in(extracts: Sequence[Extract], wanted: str | None, shown: str | Non
     if shown is not None:
         if {text for each, text in read if each.classification_id not in met} - {EMPTY_OR_UNSEEN, NOTHING_HERE}:
             raise Unreadable(f"An answer came without an extract from {some([shown])}. Check the reducer's filter.")
-        read = [
-            (each, NOTHING_HERE if text == EMPTY_OR_UNSEEN else text)
-            for each, text in read
-            if each.classification_id in met
-        ]
+        read = [(each, text) for each, text in read if each.classification_id in met]
+        read = [(each, NOTHING_HERE if text == EMPTY_OR_UNSEEN else text) for each, text in read]
     return [Answer(each.subject_id, _worker(each.user_id, each.classification_id), text) for each, text in read]
 
 

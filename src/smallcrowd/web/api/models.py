@@ -1,7 +1,7 @@
 from django.db import models
 from django.utils import timezone
 
-from smallcrowd.web.consensus.models import KEY_LENGTH, Project, Task
+from smallcrowd.web.consensus import KEY_LENGTH, Project, Task
 from smallcrowd.web.consensus.rules import is_certified
 
 

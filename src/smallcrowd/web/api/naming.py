@@ -4,8 +4,7 @@ from collections.abc import Mapping
 
 from smallcrowd.data import InputError, as_text, fold
 from smallcrowd.data.sets import members_of_set
-from smallcrowd.web.consensus.models import Project
-from smallcrowd.web.consensus.store import class_namer
+from smallcrowd.web.consensus import Project, class_namer
 
 
 class Naming:

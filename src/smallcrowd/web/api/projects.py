@@ -14,10 +14,8 @@ from smallcrowd.web.api.models import Source, Token
 from smallcrowd.web.api.secrecy import digest_of, new_token
 from smallcrowd.web.base.database import writing
 from smallcrowd.web.base.errors import NotFound
-from smallcrowd.web.consensus.events import record_event
+from smallcrowd.web.consensus import Settings, changing, check_key, class_namer, record_event
 from smallcrowd.web.consensus.projects import add_classes, change_settings, create_project
-from smallcrowd.web.consensus.settings import Settings
-from smallcrowd.web.consensus.store import changing, check_key, class_namer
 
 BY = "command line"
 

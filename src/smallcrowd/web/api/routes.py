@@ -17,13 +17,11 @@ from smallcrowd.web.api.schemas import Decision, Label, NewTask, Page, Predictio
 from smallcrowd.web.api.summary import summary_of
 from smallcrowd.web.api.wire import answer, body_of, checked, one_or_many, read_json
 from smallcrowd.web.base.errors import NotFound
+from smallcrowd.web.consensus import State, add_labels, changing, lease_next, reopen_doubted, withdraw_verdict
 from smallcrowd.web.consensus.drift import doubted_tasks
-from smallcrowd.web.consensus.gold import give_verdict, reopen_doubted, withdraw_verdict
-from smallcrowd.web.consensus.labels import add_labels, withdraw_label
-from smallcrowd.web.consensus.leases import lease_next
+from smallcrowd.web.consensus.gold import give_verdict
+from smallcrowd.web.consensus.labels import withdraw_label
 from smallcrowd.web.consensus.machine import add_embeddings, add_predictions, add_priors
-from smallcrowd.web.consensus.state import State
-from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.consensus.tasks import add_tasks, read_states, states_of
 
 
@@ -44,11 +42,8 @@ _Decisions = Decision | list[Decision]
 def _route(method: str, path: str, tag: str, gives: Any, *takes: Any, **more: Any) -> Callable[[F], F]:
     """With the shapes of its answer and of any body, for the description."""
     response = {200: gives} | dict.fromkeys(sorted([401, 403, 404, 422, 429] + [400, 413] * bool(takes)), Problem)
-    more = {
-        "openapi_extra": body_of(*takes) if takes else None,
-        **more,
-        "response": response | more.get("response", {}),
-    }
+    responses = response | more.get("response", {})
+    more = {"openapi_extra": body_of(*takes) if takes else None, **more, "response": responses}
     return router.api_operation([method], f"{{slug}}{path}", tags=[tag], **more)
 
 

@@ -9,8 +9,7 @@ from typing_extensions import TypedDict
 from smallcrowd.data import as_text
 from smallcrowd.data.sets import set_name
 from smallcrowd.web.api.wire import BATCH
-from smallcrowd.web.consensus.models import KEY_LENGTH
-from smallcrowd.web.consensus.state import State
+from smallcrowd.web.consensus import KEY_LENGTH, State
 
 Status = Literal["accepted", "ask", "expert"]
 

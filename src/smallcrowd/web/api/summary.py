@@ -8,9 +8,9 @@ from smallcrowd.web.api.extracts import EMPTY_OR_UNSEEN
 from smallcrowd.web.api.models import Source
 from smallcrowd.web.api.schemas import Drift, Summary
 from smallcrowd.web.base.texts import Texts
+from smallcrowd.web.consensus import Label, Project
 from smallcrowd.web.consensus.drift import doubted_tasks, finding, latest_drift
 from smallcrowd.web.consensus.figures import figures
-from smallcrowd.web.consensus.models import Label, Project
 from smallcrowd.web.consensus.rules import forecast_of, gold_still_needed, is_certified, rule_of, what_counts
 
 

@@ -9,14 +9,11 @@ from smallcrowd.data.sets import members_of_set, set_name
 from smallcrowd.web.api.models import Source
 from smallcrowd.web.collecting.content import store_copies
 from smallcrowd.web.collecting.models import Collection, Item, Member, Role
+from smallcrowd.web.consensus import Lease, Settings, changing, record_event, request_refit, withdraw_verdict
 from smallcrowd.web.consensus.discounts import discount_worker
-from smallcrowd.web.consensus.events import record_event
-from smallcrowd.web.consensus.gold import withdraw_verdict
-from smallcrowd.web.consensus.models import Lease
 from smallcrowd.web.consensus.projects import add_classes, check_classes
-from smallcrowd.web.consensus.settings import Settings
-from smallcrowd.web.consensus.store import changing, request_refit, stop_accepting
-from smallcrowd.web.records.images import clean_image
+from smallcrowd.web.consensus.store import stop_accepting
+from smallcrowd.web.records import clean_image
 
 BY = "organiser"
 

@@ -20,11 +20,11 @@ from smallcrowd.web.collecting.checking import checks_left, frozen_answers
 from smallcrowd.web.collecting.content import prepare, unembedded
 from smallcrowd.web.collecting.members import Visit, allow
 from smallcrowd.web.collecting.models import Collection, Item, Role, copy_names
-from smallcrowd.web.consensus.gold import expert_queue, give_verdict, withdraw_verdict
+from smallcrowd.web.consensus import Lease, Project, VerdictStatus, changing, expert_queue, lease_next, withdraw_verdict
+from smallcrowd.web.consensus.gold import give_verdict
 from smallcrowd.web.consensus.labels import replace_label, withdraw_label
-from smallcrowd.web.consensus.leases import LEASE, lease_next, skip_task
-from smallcrowd.web.consensus.models import Lease, Project, VerdictStatus
-from smallcrowd.web.consensus.store import changing, revise
+from smallcrowd.web.consensus.leases import LEASE, skip_task
+from smallcrowd.web.consensus.store import revise
 from smallcrowd.web.pages.templatetags.site import shortcuts
 
 EVERYONE, EXPERTS = (Role.HELPER, Role.EXPERT, Role.ORGANISER), (Role.EXPERT, Role.ORGANISER)

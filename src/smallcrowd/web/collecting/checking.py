@@ -21,8 +21,7 @@ from smallcrowd.quality.verify.verifying import fingerprint_of, vote_share
 from smallcrowd.web.base.database import execute, pieces
 from smallcrowd.web.collecting.gathering import Learned, classes_of
 from smallcrowd.web.collecting.models import FrozenAnswers
-from smallcrowd.web.consensus.gold import expert_queue
-from smallcrowd.web.consensus.models import Project
+from smallcrowd.web.consensus import Project, expert_queue
 from smallcrowd.web.consensus.state import Priority
 
 ROW = np.dtype([("task", "<i8"), ("label", "<i4"), ("confidence", "<f8", 2)])

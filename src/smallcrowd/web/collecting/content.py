@@ -19,9 +19,8 @@ from smallcrowd.encoders.pictures import open_picture
 from smallcrowd.web.base.database import alone, writing
 from smallcrowd.web.base.storage import StoreError, read_file
 from smallcrowd.web.collecting.models import Collection, Item, copy_names
-from smallcrowd.web.consensus.machine import add_embeddings, note_fault, use_encoder
-from smallcrowd.web.consensus.store import request_refit
-from smallcrowd.web.consensus.tasks import pause_task
+from smallcrowd.web.consensus import pause_task, request_refit, use_encoder
+from smallcrowd.web.consensus.machine import add_embeddings, note_fault
 from smallcrowd.web.jobs.queue import enqueue, job
 from smallcrowd.web.records.images import as_jpegs, decoding
 from smallcrowd.web.records.models import SIZES

@@ -16,7 +16,7 @@ from smallcrowd.models.machines.alone import as_predicted
 from smallcrowd.quality.aggregation import fit_quietly
 from smallcrowd.web.api.models import Source
 from smallcrowd.web.collecting.models import Collection
-from smallcrowd.web.consensus.models import Label, Project
+from smallcrowd.web.consensus import Label, Project
 from smallcrowd.web.consensus.store import load_embeddings
 
 

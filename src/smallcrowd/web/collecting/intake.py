@@ -25,12 +25,11 @@ from smallcrowd.web.collecting.members import add_member
 from smallcrowd.web.collecting.models import Collection, Item, Role, copy_names
 from smallcrowd.web.collecting.planning import HEAD_START, MOST_UNPLANNED, open_tasks
 from smallcrowd.web.collecting.sources import Listing, first_classes
-from smallcrowd.web.consensus.labels import add_labels
-from smallcrowd.web.consensus.machine import note_fault, use_encoder
-from smallcrowd.web.consensus.models import Embedding, Label, Task
+from smallcrowd.web.consensus import Label, Settings, Task, add_labels, changing, check_key, request_refit, use_encoder
+from smallcrowd.web.consensus.machine import note_fault
+from smallcrowd.web.consensus.models import Embedding
 from smallcrowd.web.consensus.projects import change_settings, create_project
-from smallcrowd.web.consensus.settings import Settings
-from smallcrowd.web.consensus.store import changing, check_key, request_refit, revise
+from smallcrowd.web.consensus.store import revise
 
 TARGET = 0.95
 EXPERT_COST = 10
@@ -97,17 +96,13 @@ def _create(slug: str, listing: Listing, wishes: Wishes) -> Collection:
     return collection
 
 
-def _present_name(collection: Collection, name: str) -> str:
-    return str(Source.objects.get(pk=collection.pk).renames.get(fold(name), name))
-
-
 def _apply(collection: Collection, wishes: Wishes) -> None:
     project, classes = collection.project, wishes.classes
     if (classes.multiple and not project.multiple) or (classes.scale and not project.scale):
         raise InputError(f"{project.slug} began without --multiple or --ordinal. For that, start another with --slug.")
-    known = set(map(fold, project.classes))
+    known, renames = set(map(fold, project.classes)), Source.objects.get(pk=project.pk).renames
     for name in classes.take(~classes.is_set).text:
-        if fold(_present_name(collection, name)) not in known:
+        if fold(renames.get(fold(name), name)) not in known:
             actions.add_class(collection, name)
     project.refresh_from_db()
     target, pooled = wishes.target_accuracy or project.target_accuracy, wishes.pooled or project.pooled

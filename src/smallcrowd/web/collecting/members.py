@@ -13,8 +13,7 @@ from django.utils.crypto import constant_time_compare, salted_hmac
 
 from smallcrowd.web.base.spelling import plain
 from smallcrowd.web.collecting.models import Collection, Member, Role
-from smallcrowd.web.consensus.models import Label
-from smallcrowd.web.consensus.store import changing
+from smallcrowd.web.consensus import Label, changing
 
 LONGEST_NAME, MOST_MEMBERS = 60, 5000
 REMEMBERED_SECONDS = 365 * 24 * 3600

@@ -4,7 +4,7 @@ from pathlib import Path
 from django.db import models
 from django.utils import timezone
 
-from smallcrowd.web.consensus.models import KEY_LENGTH, Project, Task
+from smallcrowd.web.consensus import KEY_LENGTH, Project, Task
 from smallcrowd.web.records.models import SIZES, file_name
 
 NO_ENCODER = "none"

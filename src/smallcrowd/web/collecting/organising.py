@@ -22,7 +22,7 @@ from smallcrowd.web.collecting.checking import checks_left, frozen_answers
 from smallcrowd.web.collecting.content import unembedded
 from smallcrowd.web.collecting.members import Visit, admit, allow, link_for
 from smallcrowd.web.collecting.models import Role
-from smallcrowd.web.consensus.models import Label
+from smallcrowd.web.consensus import Label
 
 PAGE = 48
 LONGEST_INSTRUCTIONS = 10_000

@@ -25,11 +25,8 @@ from smallcrowd.web.collecting import checking
 from smallcrowd.web.collecting.content import request_content, unembedded
 from smallcrowd.web.collecting.gathering import Learned, learn
 from smallcrowd.web.collecting.models import Collection, Role
+from smallcrowd.web.consensus import Label, Lease, Project, State, changing, expert_queue, request_refit
 from smallcrowd.web.consensus.events import nothing_to_offer, tasks_touched
-from smallcrowd.web.consensus.gold import expert_queue
-from smallcrowd.web.consensus.models import Label, Lease, Project
-from smallcrowd.web.consensus.state import State
-from smallcrowd.web.consensus.store import changing, request_refit
 from smallcrowd.web.jobs.queue import every, job
 
 AT_WORK = timedelta(hours=1)

@@ -17,8 +17,7 @@ from smallcrowd.web.api.exports import table_of
 from smallcrowd.web.collecting.checking import frozen_answers, state_of
 from smallcrowd.web.collecting.gathering import labels_of, learn
 from smallcrowd.web.collecting.models import Collection
-from smallcrowd.web.consensus.models import Project
-from smallcrowd.web.consensus.store import changing
+from smallcrowd.web.consensus import Project, changing
 
 _COLUMNS = {"task": str, "label": str, "probability": float, "source": str, "n_labels": int, "certified": bool}
 

@@ -26,3 +26,7 @@ put first. What to do next is `wants_labels`, `wants_expert` and `answer`. These
 in the audit, which goes on to a full crowd and to an expert whatever the rule says, and while the rule accepts
 nothing. `stop_status` and `stop_label` are where the rule first stopped, or would have.
 """
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -64,11 +64,8 @@ def checked_tasks(project: Project) -> QuerySet[Any]:
 
 def _checks(project: Project) -> tuple[list[Check], list[int]]:
     """Those of the present promise, the oldest first, and the id of each one's first decision."""
-    latest = (
-        checked_tasks(project)
-        .filter(version__gte=project.promised_from, first__isnull=False)
-        .order_by("-first")[:MOST_CHECKS]
-    )
+    present = checked_tasks(project).filter(version__gte=project.promised_from, first__isnull=False)
+    latest = present.order_by("-first")[:MOST_CHECKS]
     rows = list(latest.values_list("stop_status", "stop_label", "gold", "first", "pk"))[::-1]
     name = project.class_at
     checks = [Check(name(label) if stop == "accepted" else None, name(gold)) for stop, label, gold, *_ in rows]

@@ -133,17 +133,13 @@ def _as_table(embeddings: dict[int, Floats]) -> pl.DataFrame:
     return numbers.with_columns(task=pl.Series(list(embeddings)))
 
 
+@alone("refit")
 def refit(project: Project) -> Project:
     """Fits outside any transaction, so labels keep coming in. A fit that is not certified replaces no rule that
     accepts: lack of proof is no evidence of a fall, which is for `drift` to find.
 
     A site runs one refit at a time, so that an older fit never replaces a newer one.
     """
-    with alone("refit"):
-        return _refit(project)
-
-
-def _refit(project: Project) -> Project:
     before = Project.objects.get(pk=project.pk)
     gathered = gather(before) if before.target_accuracy is not None else None
     fitted = gathered and fit(gathered, Settings.of(before))

@@ -6,7 +6,7 @@ from itertools import combinations
 
 from smallcrowd.web.geography.coasts import at_sea
 from smallcrowd.web.geography.gazetteer import may_be_in
-from smallcrowd.web.records.places import Place
+from smallcrowd.web.records import Place
 from smallcrowd.web.schemes.sections import in_boxes
 from smallcrowd.web.schemes.spec import Spec
 

@@ -18,7 +18,8 @@ from scipy.spatial import KDTree
 
 from smallcrowd.data import Floats, InputError
 from smallcrowd.web.geography.coasts import Points, mercator
-from smallcrowd.web.records.places import KM_PER_DEGREE, Place, read_place, write_place
+from smallcrowd.web.records import Place, read_place
+from smallcrowd.web.records.places import KM_PER_DEGREE, write_place
 
 MOST_FOUND = 6
 LANDMARK_KM = 30

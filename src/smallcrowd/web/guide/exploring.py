@@ -8,11 +8,11 @@ from django.db.models import Count, Max, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from smallcrowd.web.accounts.access import ANYONE, allow
+from smallcrowd.web.accounts import ANYONE, allow
 from smallcrowd.web.pages.shared.forms import DatesAndPlace, NumberChoice
 from smallcrowd.web.pages.shared.lookups import cards_of, map_of, page_of
+from smallcrowd.web.records import LiveScheme, current_scheme
 from smallcrowd.web.records.public import CELL_DIGITS, Rows, between, in_cell, near, newest_first, verified_records
-from smallcrowd.web.records.scheme import LiveScheme, current_scheme
 
 MOST_CELLS = 5000
 DISTANCES = (25, 50, 100)

@@ -3,11 +3,10 @@
 from django.http import HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import render
 
-from smallcrowd.web.accounts.access import SignedIn, allow
-from smallcrowd.web.accounts.models import Role
+from smallcrowd.web.accounts import Role, SignedIn, allow
 from smallcrowd.web.publishing.formats import FORMATS, export, shortcomings
-from smallcrowd.web.records.public import note_shown, published_records
-from smallcrowd.web.records.scheme import current_scheme
+from smallcrowd.web.records import current_scheme, published_records
+from smallcrowd.web.records.public import note_shown
 
 
 @allow(Role.COORDINATOR, "GET", "POST")

@@ -9,11 +9,11 @@ from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.urls import reverse
 
-from smallcrowd.web.accounts.access import ANYONE, allow
+from smallcrowd.web.accounts import ANYONE, allow
 from smallcrowd.web.learning.diagram import as_svg, draw_look, draw_value
 from smallcrowd.web.learning.pictures import pictures
 from smallcrowd.web.learning.wording import inseparable_pair, typical_pair
-from smallcrowd.web.records.scheme import LiveScheme, current_scheme
+from smallcrowd.web.records import LiveScheme, current_scheme
 from smallcrowd.web.schemes.spec import SchemeClass
 
 

@@ -10,16 +10,14 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.csrf import csrf_exempt
 
-from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow
-from smallcrowd.web.accounts.models import Role
+from smallcrowd.web.accounts import ANYONE, Role, SignedIn, allow
 from smallcrowd.web.learning import feedback, mail
 from smallcrowd.web.learning.models import Mailing, Message
 from smallcrowd.web.learning.outcomes import identifications_by
 from smallcrowd.web.learning.wording import WORDS
 from smallcrowd.web.pages.shared.forms import done, telling
 from smallcrowd.web.pages.shared.lookups import find_record, note_told, page_of, photos_of
-from smallcrowd.web.records.public import cover_photos
-from smallcrowd.web.records.scheme import current_scheme
+from smallcrowd.web.records import cover_photos, current_scheme
 
 
 class MailingForm(forms.Form):

@@ -6,14 +6,13 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from smallcrowd.web.accounts.access import SignedIn, allow
-from smallcrowd.web.accounts.models import Role
+from smallcrowd.web.accounts import Role, SignedIn, allow
 from smallcrowd.web.guide.key import compared, drawings_of
 from smallcrowd.web.learning import practice
 from smallcrowd.web.learning.wording import WORDS
 from smallcrowd.web.pages.shared.forms import telling
 from smallcrowd.web.pages.shared.lookups import photos_of
-from smallcrowd.web.records.scheme import current_scheme
+from smallcrowd.web.records import current_scheme
 
 
 @allow(Role.VOLUNTEER)

@@ -10,8 +10,7 @@ from django.db.models import Count
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow
-from smallcrowd.web.accounts.models import Role
+from smallcrowd.web.accounts import ANYONE, Role, SignedIn, allow
 from smallcrowd.web.guide.exploring import cells_of
 from smallcrowd.web.guide.key import compared, drawings_of
 from smallcrowd.web.learning.models import Picture
@@ -19,8 +18,8 @@ from smallcrowd.web.learning.pictures import add_picture, pictures, remove_pictu
 from smallcrowd.web.learning.wording import WORDS, inseparable_pair, listing, typical_pair
 from smallcrowd.web.pages.shared.forms import done, telling
 from smallcrowd.web.pages.shared.lookups import cards_of
+from smallcrowd.web.records import LiveScheme, current_scheme
 from smallcrowd.web.records.public import by_month, newest_first, verified_records
-from smallcrowd.web.records.scheme import LiveScheme, current_scheme
 from smallcrowd.web.schemes.spec import SchemeClass
 
 LOOK_ALIKES = 3

@@ -11,12 +11,10 @@ from smallcrowd.data import InputError, as_text
 from smallcrowd.io.columns import Aside
 from smallcrowd.io.formats.labelstudio import read_annotation
 from smallcrowd.web.api.naming import Naming
+from smallcrowd.web.consensus import Project, State, add_labels, changing, load_labels, pause_task
 from smallcrowd.web.consensus.gold import give_verdict, reopen_task
-from smallcrowd.web.consensus.labels import Row, add_labels, replace_label, withdraw_label
-from smallcrowd.web.consensus.models import Project
-from smallcrowd.web.consensus.state import State
-from smallcrowd.web.consensus.store import changing, load_labels
-from smallcrowd.web.consensus.tasks import add_tasks, pause_task, read_states
+from smallcrowd.web.consensus.labels import Row, replace_label, withdraw_label
+from smallcrowd.web.consensus.tasks import add_tasks, read_states
 from smallcrowd.web.labelstudio.client import Json
 from smallcrowd.web.labelstudio.models import Mirror
 

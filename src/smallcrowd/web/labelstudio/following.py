@@ -13,7 +13,7 @@ from smallcrowd.data import InputError, count, some, suggest
 from smallcrowd.web.api.models import Source
 from smallcrowd.web.api.naming import Naming
 from smallcrowd.web.base.database import alone, execute, pieces, writing
-from smallcrowd.web.consensus.models import Project
+from smallcrowd.web.consensus import Project
 from smallcrowd.web.consensus.refitting import refit_project
 from smallcrowd.web.jobs.queue import run_due
 from smallcrowd.web.labelstudio import changes
@@ -191,11 +191,8 @@ class Connector:
         known = Mirror.objects.filter(task__project=self.project, task__key__in=list(tasks))
         # A task that nobody has annotated is open already. It joins, and is drawn for the audit, at its first label.
         joined = set(self._keys(known))
-        said = {
-            key: changes.read_task(task, reading, result.notes)
-            for key, task in tasks.items()
-            if task["annotations"] or key in joined
-        }
+        annotated = {key: task for key, task in tasks.items() if task["annotations"] or key in joined}
+        said = {key: changes.read_task(task, reading, result.notes) for key, task in annotated.items()}
         if not said:
             return
         with writing(self.dry_run):

@@ -1,6 +1,6 @@
 from django.db import models
 
-from smallcrowd.web.consensus.models import Project, Task
+from smallcrowd.web.consensus import Project, Task
 
 
 class Link(models.Model):

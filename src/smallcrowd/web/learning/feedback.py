@@ -18,20 +18,16 @@ from django.dispatch import receiver
 from django.urls import reverse
 
 from smallcrowd.data import InputError
-from smallcrowd.web.accounts.models import Role, User
+from smallcrowd.web.accounts import Role, User
 from smallcrowd.web.base.database import select, writing
 from smallcrowd.web.base.errors import Conflict
-from smallcrowd.web.consensus.events import record_event, standing_changed
-from smallcrowd.web.consensus.models import Label, Project, Task
-from smallcrowd.web.consensus.state import State
-from smallcrowd.web.consensus.store import changing
+from smallcrowd.web.consensus import Label, Project, State, Task, changing, record_event, standing_changed
 from smallcrowd.web.jobs.queue import enqueue, job, reschedule
 from smallcrowd.web.learning import mail
 from smallcrowd.web.learning.models import OPEN, REOPENED, Mailing, Message, Standing
 from smallcrowd.web.learning.wording import WORDS, named
-from smallcrowd.web.records.models import Record
-from smallcrowd.web.records.public import by_month, near, rough_view, verified_records
-from smallcrowd.web.records.scheme import SITE_SLUG, LiveScheme, acting, current_scheme
+from smallcrowd.web.records import SITE_SLUG, LiveScheme, Record, acting, current_scheme, rough_view
+from smallcrowd.web.records.public import by_month, near, verified_records
 
 FEWEST_FOR_A_SEASON = 5
 

@@ -6,12 +6,12 @@ from django.conf import settings
 from django.core import signing
 from django.urls import reverse
 
+from smallcrowd.web.accounts import User
 from smallcrowd.web.accounts.jobs import deliver_mail
-from smallcrowd.web.accounts.models import User
 from smallcrowd.web.base.config import ADDRESS_FILE
 from smallcrowd.web.base.database import writing
 from smallcrowd.web.learning.models import Mailing, Preference
-from smallcrowd.web.records.scheme import current_scheme
+from smallcrowd.web.records import current_scheme
 
 
 def _address() -> str:

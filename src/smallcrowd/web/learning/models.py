@@ -7,9 +7,9 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from smallcrowd.web.accounts.models import User
-from smallcrowd.web.consensus.models import SURE, Task
-from smallcrowd.web.records.models import Record
+from smallcrowd.web.accounts import User
+from smallcrowd.web.consensus import SURE, Task
+from smallcrowd.web.records import Record
 
 ACCEPTED, REOPENED, OPEN = "accepted", "reopened", ""
 

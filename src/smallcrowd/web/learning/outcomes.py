@@ -10,16 +10,13 @@ from django.db.models import F, QuerySet
 from django.dispatch import receiver
 from django.urls import reverse
 
-from smallcrowd.web.accounts.models import User
-from smallcrowd.web.consensus.events import answered
-from smallcrowd.web.consensus.models import Label, Project
-from smallcrowd.web.consensus.state import State
-from smallcrowd.web.consensus.store import changing
+from smallcrowd.web.accounts import User
+from smallcrowd.web.consensus import Label, Project, State, answered, changing
 from smallcrowd.web.jobs.queue import enqueue, every, job
 from smallcrowd.web.learning import mail
 from smallcrowd.web.learning.models import News
 from smallcrowd.web.learning.wording import WORDS
-from smallcrowd.web.records.scheme import SITE_SLUG, current_scheme
+from smallcrowd.web.records import SITE_SLUG, current_scheme
 
 MOST_LESSONS = 3
 

@@ -7,11 +7,10 @@ from django.conf import settings
 from django.db.models import QuerySet
 
 from smallcrowd.data import InputError
-from smallcrowd.web.accounts.models import Role, User
-from smallcrowd.web.consensus.events import record_event
+from smallcrowd.web.accounts import Role, User
+from smallcrowd.web.consensus import record_event
 from smallcrowd.web.learning.models import Picture
-from smallcrowd.web.records.images import clean_image
-from smallcrowd.web.records.scheme import acting
+from smallcrowd.web.records import acting, clean_image
 
 MOST_PER_CLASS = 12
 

@@ -9,18 +9,13 @@ from typing import Any
 from django.db.models import Count
 from django.dispatch import receiver
 
-from smallcrowd.web.accounts.access import require
-from smallcrowd.web.accounts.models import Role, User
+from smallcrowd.web.accounts import Role, User, require
 from smallcrowd.web.base.database import writing
 from smallcrowd.web.base.errors import Conflict, NotFound
-from smallcrowd.web.consensus.events import answered
-from smallcrowd.web.consensus.models import Label, Project
-from smallcrowd.web.consensus.state import State
+from smallcrowd.web.consensus import Label, Project, State, answered
 from smallcrowd.web.learning.models import Attempt
-from smallcrowd.web.records.actions import check_among
-from smallcrowd.web.records.models import Photo
+from smallcrowd.web.records import SITE_SLUG, LiveScheme, Photo, check_among, current_scheme
 from smallcrowd.web.records.public import Rows, verified_records
-from smallcrowd.web.records.scheme import SITE_SLUG, LiveScheme, current_scheme
 from smallcrowd.web.schemes.spec import SchemeClass
 
 ROUND, MEMORY = 10, 300

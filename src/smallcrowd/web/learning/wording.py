@@ -12,7 +12,7 @@ from itertools import product
 from django.utils.text import capfirst
 
 from smallcrowd.web.base.texts import Texts
-from smallcrowd.web.consensus.models import SURE
+from smallcrowd.web.consensus import SURE
 from smallcrowd.web.records.stages import evidence, voices
 from smallcrowd.web.schemes.features import Feature, Look
 from smallcrowd.web.schemes.spec import SchemeClass, Spec

@@ -11,14 +11,13 @@ from django.conf import settings
 from django.urls import reverse
 from django.utils import timezone
 
-from smallcrowd.web.accounts.models import User
+from smallcrowd.web.accounts import User
 from smallcrowd.web.base.texts import Texts, markup
-from smallcrowd.web.consensus.models import VerdictStatus
+from smallcrowd.web.consensus import VerdictStatus
 from smallcrowd.web.publishing.streams import csv_stream, spreadsheet_stream, zip_stream
-from smallcrowd.web.records.models import Licence, Photo, Record
+from smallcrowd.web.records import Licence, LiveScheme, Photo, Record, published_records
 from smallcrowd.web.records.places import grid_reference, in_great_britain
-from smallcrowd.web.records.public import published_records, with_comments
-from smallcrowd.web.records.scheme import LiveScheme
+from smallcrowd.web.records.public import with_comments
 from smallcrowd.web.records.stages import voices
 
 Row = dict[str, Any]

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from django.conf import settings
 
 from smallcrowd.web.base.database import writing
-from smallcrowd.web.consensus.events import record_event
+from smallcrowd.web.consensus import record_event
 from smallcrowd.web.publishing.darwin_core import REMARKS, archive, nbn
 from smallcrowd.web.publishing.labels import labels
-from smallcrowd.web.records.scheme import LiveScheme, current_scheme
+from smallcrowd.web.records import LiveScheme, current_scheme
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,9 @@ from typing import Any
 
 from django.utils.crypto import salted_hmac
 
-from smallcrowd.web.consensus.models import Label
+from smallcrowd.web.consensus import Label
 from smallcrowd.web.publishing.streams import spreadsheet_stream
-from smallcrowd.web.records.public import published_records
-from smallcrowd.web.records.scheme import LiveScheme
+from smallcrowd.web.records import LiveScheme, published_records
 
 COLUMNS = ("task", "worker", "label", "gold", "verified_by", "verified_as", "verified_probability", "verified_after")
 VERDICT_COLUMNS = ("verdict_status", "verdict_comment", "plausible_as")

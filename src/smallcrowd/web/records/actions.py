@@ -9,15 +9,10 @@ from django.db.models import Q, QuerySet
 from django.dispatch import receiver
 
 from smallcrowd.data import InputError
-from smallcrowd.web.accounts.access import require
-from smallcrowd.web.accounts.models import Role, User
+from smallcrowd.web.accounts import Role, User, require
 from smallcrowd.web.base.errors import Conflict, NotFound
-from smallcrowd.web.consensus import labels, leases, tasks
-from smallcrowd.web.consensus.events import answered
+from smallcrowd.web.consensus import Label, Lease, Machine, Project, State, answered, changing, labels, leases, tasks
 from smallcrowd.web.consensus.machine import await_embedding
-from smallcrowd.web.consensus.models import Label, Lease, Machine, Project
-from smallcrowd.web.consensus.state import State
-from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.records import sensitivity
 from smallcrowd.web.records.details import Details
 from smallcrowd.web.records.models import Photo, Record

@@ -7,7 +7,7 @@ from django.forms import model_to_dict
 from django.utils import timezone
 
 from smallcrowd.data import InputError
-from smallcrowd.web.consensus.models import Label
+from smallcrowd.web.consensus import Label
 from smallcrowd.web.records.models import Licence, Record
 from smallcrowd.web.records.places import read_place
 from smallcrowd.web.records.scheme import LiveScheme

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db.models import Count, Max, QuerySet
 
-from smallcrowd.web.accounts.models import User
+from smallcrowd.web.accounts import User
 from smallcrowd.web.base.database import not_waiting_for_disk, writing
 from smallcrowd.web.records.actions import submit_record
 from smallcrowd.web.records.details import Details

@@ -10,13 +10,10 @@ from django.db.models import Q
 from django.utils import timezone
 
 from smallcrowd.data import InputError
-from smallcrowd.web.accounts.models import User
+from smallcrowd.web.accounts import User
 from smallcrowd.web.base.errors import Conflict
-from smallcrowd.web.consensus import gold, labels, leases
-from smallcrowd.web.consensus.events import record_event
-from smallcrowd.web.consensus.models import Label, Lease, Machine
-from smallcrowd.web.consensus.state import Priority, State
-from smallcrowd.web.consensus.store import changing
+from smallcrowd.web.consensus import Label, Lease, Machine, State, changing, gold, labels, leases, record_event
+from smallcrowd.web.consensus.state import Priority
 from smallcrowd.web.records import sensitivity
 from smallcrowd.web.records.actions import note_sensitive, show_to_machine
 from smallcrowd.web.records.details import Details

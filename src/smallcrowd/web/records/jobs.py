@@ -11,8 +11,8 @@ from smallcrowd.data import InputError
 from smallcrowd.encoders import cached_encoder
 from smallcrowd.encoders.pictures import open_picture
 from smallcrowd.web.base.storage import read_file
-from smallcrowd.web.consensus.machine import add_embeddings, note_fault, unembedded, use_encoder
-from smallcrowd.web.consensus.store import changing
+from smallcrowd.web.consensus import changing, use_encoder
+from smallcrowd.web.consensus.machine import add_embeddings, note_fault, unembedded
 from smallcrowd.web.jobs.queue import every
 from smallcrowd.web.records.models import SIZES, DraftText, Photo
 from smallcrowd.web.records.photos import remove_photos

@@ -4,8 +4,8 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from smallcrowd.web.accounts.models import User
-from smallcrowd.web.consensus.models import Project, Task
+from smallcrowd.web.accounts import User
+from smallcrowd.web.consensus import Project, Task
 from smallcrowd.web.records.places import Place
 
 

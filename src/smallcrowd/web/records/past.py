@@ -5,8 +5,8 @@ from typing import Any
 
 from smallcrowd.data import Ids, InputError, Labels, count, some, suggest
 from smallcrowd.io.side.gold import read_gold
-from smallcrowd.web.accounts.models import User
-from smallcrowd.web.consensus.past import import_past
+from smallcrowd.web.accounts import User
+from smallcrowd.web.consensus import import_past
 from smallcrowd.web.records.scheme import LiveScheme, current_scheme
 
 

@@ -9,11 +9,9 @@ from django.core.files.storage import default_storage
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import F
 
+from smallcrowd.web.accounts import User
 from smallcrowd.web.accounts.actions import keep_a_coordinator
-from smallcrowd.web.accounts.models import User
-from smallcrowd.web.consensus.labels import withdraw_worker
-from smallcrowd.web.consensus.models import Confirmation, Label, Lease
-from smallcrowd.web.consensus.store import changing
+from smallcrowd.web.consensus import Confirmation, Label, Lease, changing, withdraw_worker
 from smallcrowd.web.records.actions import delete_records
 from smallcrowd.web.records.photos import drafts_of, remove_photos
 from smallcrowd.web.records.scheme import current_scheme

@@ -13,7 +13,7 @@ from django.core.files.storage import default_storage
 from django.db.models import QuerySet
 
 from smallcrowd.data import InputError, count
-from smallcrowd.web.accounts.models import User
+from smallcrowd.web.accounts import User
 from smallcrowd.web.base.bucket import PREFIX
 from smallcrowd.web.base.database import alone, not_waiting_for_disk, writing
 from smallcrowd.web.base.storage import MARK_FILE, place_of_photos, read_file, read_mark

@@ -35,10 +35,9 @@ from typing import Any, TypeVar
 from django.db.models import Case, Count, F, FloatField, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
 from django.db.models.functions import Coalesce, Cos, ExtractMonth, Floor, Greatest, Least, Radians, Sin, TruncMonth
 
-from smallcrowd.web.accounts.models import User
+from smallcrowd.web.accounts import User
 from smallcrowd.web.base.database import marks, select, uuid_value
-from smallcrowd.web.consensus.leases import note_seen
-from smallcrowd.web.consensus.models import Confirmation, Task
+from smallcrowd.web.consensus import Confirmation, Task, note_seen
 from smallcrowd.web.records.models import Record
 from smallcrowd.web.records.places import KM_PER_DEGREE
 from smallcrowd.web.records.scheme import LiveScheme
@@ -96,9 +95,8 @@ def _rough(scheme: LiveScheme) -> tuple[str, tuple[Any, ...]]:
 def cover_photos(records: Iterable[uuid.UUID]) -> dict[uuid.UUID | None, uuid.UUID]:
     """The first photo of each record."""
     ids = [uuid_value(each) for each in records]
-    query = (
-        f"SELECT record_id, id FROM records_photo WHERE record_id IN ({marks(ids)}) ORDER BY created_at DESC, id DESC"
-    )
+    query = f"SELECT record_id, id FROM records_photo WHERE record_id IN ({marks(ids)})"
+    query += " ORDER BY created_at DESC, id DESC"
     return {uuid.UUID(str(record)): uuid.UUID(str(photo)) for record, photo in (select(query, ids) if ids else ())}
 
 

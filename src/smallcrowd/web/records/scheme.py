@@ -8,15 +8,10 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from smallcrowd.data import InputError, fold, some
-from smallcrowd.web.accounts.access import require
-from smallcrowd.web.accounts.models import Role, User
+from smallcrowd.web.accounts import Role, User, require
 from smallcrowd.web.base.database import select, writing
-from smallcrowd.web.consensus.events import differences, record_event
-from smallcrowd.web.consensus.machine import use_encoder
-from smallcrowd.web.consensus.models import Project
+from smallcrowd.web.consensus import Project, Settings, changing, differences, record_event, use_encoder
 from smallcrowd.web.consensus.projects import add_classes, change_settings, create_project
-from smallcrowd.web.consensus.settings import Settings
-from smallcrowd.web.consensus.store import changing
 from smallcrowd.web.jobs.queue import enqueue
 from smallcrowd.web.records import sensitivity
 from smallcrowd.web.records.models import Scheme

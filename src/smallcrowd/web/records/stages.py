@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from smallcrowd.data import count
 from smallcrowd.web.base.texts import Texts
-from smallcrowd.web.consensus.models import Machine, Task, VerdictStatus
+from smallcrowd.web.consensus import Machine, Task, VerdictStatus
 from smallcrowd.web.consensus.state import Priority, WaitCause
 from smallcrowd.web.records.scheme import LiveScheme
 from smallcrowd.web.schemes.spec import SchemeClass

@@ -13,8 +13,7 @@ from django.dispatch import receiver
 
 from smallcrowd.web.base.database import pieces, select
 from smallcrowd.web.base.spelling import search_words
-from smallcrowd.web.consensus.events import standing_changed
-from smallcrowd.web.consensus.state import State
+from smallcrowd.web.consensus import State, standing_changed
 from smallcrowd.web.records.models import Record, Word
 
 FEW, DENSE = 400, 8000

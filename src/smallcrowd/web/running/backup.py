@@ -84,9 +84,8 @@ def _write(archive: zipfile.ZipFile, folder: Path) -> dict[str, Any]:
                     file.write(json.dumps(row, default=_as_text).encode() + b"\n")
                     rows += 1
             tables[name] = {"columns": columns, "rows": rows}
-        files = [
-            (pk, "jpg") for pk in models["records.photo"]._base_manager.order_by("pk").values_list("pk", flat=True)
-        ]
+        photos = models["records.photo"]._base_manager.order_by("pk")
+        files = [(pk, "jpg") for pk in photos.values_list("pk", flat=True)]
         if items := models.get("collecting.item"):
             files += items._base_manager.exclude(suffix="").values_list("pk", "suffix")
     missing = []

@@ -83,8 +83,8 @@ def create_site(folder: Path, scheme: str = "", email: str = "", password: str =
         write_private(folder / SETTINGS_FILE, text.encode())
         write_private(folder / SECRET_FILE, f"{secrets.token_urlsafe(50)}\n".encode())
         start.configure(folder)
+        from smallcrowd.web.accounts import Role
         from smallcrowd.web.accounts.actions import check_login, put_user
-        from smallcrowd.web.accounts.models import Role
         from smallcrowd.web.records.photos import check_mark
         from smallcrowd.web.records.scheme import create_scheme
 

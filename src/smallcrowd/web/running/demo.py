@@ -16,19 +16,15 @@ from PIL import Image, ImageDraw, ImageFilter
 
 from smallcrowd.simulation.crowd import Crowd, Tasks, generator
 from smallcrowd.simulation.scenarios import bumblebees
+from smallcrowd.web.accounts import Role, User
 from smallcrowd.web.accounts.actions import put_user
-from smallcrowd.web.accounts.models import Role, User
-from smallcrowd.web.consensus.gold import expert_queue
-from smallcrowd.web.consensus.models import Decision, Event, Label, Project, Task
-from smallcrowd.web.consensus.past import import_past
+from smallcrowd.web.consensus import Event, Label, Project, Task, expert_queue, import_past
+from smallcrowd.web.consensus.models import Decision
 from smallcrowd.web.jobs.models import Job
 from smallcrowd.web.jobs.queue import run_due
 from smallcrowd.web.learning.diagram import Mark, draw_look
 from smallcrowd.web.learning.feedback import write_feedback
-from smallcrowd.web.records import actions
-from smallcrowd.web.records.models import Record
-from smallcrowd.web.records.photos import add_photo
-from smallcrowd.web.records.scheme import LiveScheme, current_scheme
+from smallcrowd.web.records import LiveScheme, Record, actions, add_photo, current_scheme
 from smallcrowd.web.schemes.drawing import SIDE
 from smallcrowd.web.verification import verdicts
 

@@ -17,7 +17,7 @@ from smallcrowd.data import InputError, as_text
 from smallcrowd.io.write import atomic_path
 from smallcrowd.stopping.replaying import replay_many
 from smallcrowd.web.base.config import ADDRESS_FILE
-from smallcrowd.web.consensus.models import Project
+from smallcrowd.web.consensus import Project
 from smallcrowd.web.consensus.rules import rule_of, start_with
 from smallcrowd.web.jobs.queue import end_workers, start_workers
 from smallcrowd.web.running.ending import Stop, serve_until

@@ -10,7 +10,7 @@ import tomlkit
 from smallcrowd.data import InputError, some, suggest
 from smallcrowd.io.settings import build, read_text
 from smallcrowd.web.base import tables
-from smallcrowd.web.consensus.settings import Settings
+from smallcrowd.web.consensus import Settings
 from smallcrowd.web.schemes.spec import FORMAT, SchemeClass, Spec
 
 MOST_PAIRS = 30

@@ -2,10 +2,10 @@
 
 from django.db.models import Count, F, Q, QuerySet
 
-from smallcrowd.web.accounts.models import User
-from smallcrowd.web.consensus.models import Label, Project
+from smallcrowd.web.accounts import User
+from smallcrowd.web.consensus import Label, Project
 from smallcrowd.web.consensus.snapshots import summary
-from smallcrowd.web.records.models import Record
+from smallcrowd.web.records import Record
 
 Work = tuple[int, int, int]
 """Labels given, those on tasks with gold, and those that match it."""

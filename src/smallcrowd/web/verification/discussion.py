@@ -11,15 +11,11 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
 
 from smallcrowd.data import InputError
-from smallcrowd.web.accounts.models import Role, User
+from smallcrowd.web.accounts import Role, User
 from smallcrowd.web.base.errors import Conflict
-from smallcrowd.web.consensus.events import record_event
-from smallcrowd.web.consensus.gold import query_task
+from smallcrowd.web.consensus import query_task, record_event
 from smallcrowd.web.jobs.queue import enqueue
-from smallcrowd.web.records.details import Details
-from smallcrowd.web.records.editing import edit_record
-from smallcrowd.web.records.models import Record
-from smallcrowd.web.records.scheme import acting, current_scheme
+from smallcrowd.web.records import Details, Record, acting, current_scheme, edit_record
 from smallcrowd.web.verification.models import Post
 from smallcrowd.web.verification.notices import mail_post
 from smallcrowd.web.verification.queue import check_not_own

@@ -13,10 +13,9 @@ from django.db.models import Count, F
 from django.db.models.functions import ExtractMonth, Floor
 from numpy.typing import NDArray
 
-from smallcrowd.web.consensus.models import Project
-from smallcrowd.web.consensus.snapshots import snapshot, summary
-from smallcrowd.web.records.models import Record
-from smallcrowd.web.records.scheme import LiveScheme
+from smallcrowd.web.consensus import Project, snapshot
+from smallcrowd.web.consensus.snapshots import summary
+from smallcrowd.web.records import LiveScheme, Record
 from smallcrowd.web.schemes.sections import in_boxes
 
 FEWEST_RECORDS = 20

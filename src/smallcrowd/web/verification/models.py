@@ -4,8 +4,8 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 from django.utils import timezone
 
-from smallcrowd.web.accounts.models import User
-from smallcrowd.web.records.models import Record
+from smallcrowd.web.accounts import User
+from smallcrowd.web.records import Record
 
 
 class Post(models.Model):

@@ -4,13 +4,11 @@ from collections.abc import Iterable
 
 from django.db.models import QuerySet
 
-from smallcrowd.web.accounts.models import Role, User
-from smallcrowd.web.consensus import discounts, tasks
-from smallcrowd.web.consensus.events import record_event
+from smallcrowd.web.accounts import Role, User
+from smallcrowd.web.consensus import discounts, record_event, tasks
 from smallcrowd.web.jobs.queue import enqueue
+from smallcrowd.web.records import Record, Report, acting
 from smallcrowd.web.records.actions import skip
-from smallcrowd.web.records.models import Record, Report
-from smallcrowd.web.records.scheme import acting
 from smallcrowd.web.verification.models import HiddenWithAll
 from smallcrowd.web.verification.notices import mail_report
 

@@ -10,15 +10,14 @@ from django.core import signing
 from django.db.models import QuerySet
 from django.urls import reverse
 
-from smallcrowd.web.accounts.models import Role, User
+from smallcrowd.web.accounts import Role, User
 from smallcrowd.web.base.database import writing
 from smallcrowd.web.base.texts import Texts
 from smallcrowd.web.consensus.drift import doubted_tasks, finding
 from smallcrowd.web.consensus.models import Drift
 from smallcrowd.web.jobs.queue import enqueue, job
 from smallcrowd.web.learning import mail
-from smallcrowd.web.records.models import Report
-from smallcrowd.web.records.scheme import SITE_SLUG
+from smallcrowd.web.records import SITE_SLUG, Report
 from smallcrowd.web.verification.models import Post
 
 REPLY_DAYS = 30

@@ -12,13 +12,11 @@ from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, When
 from django.db.models.functions import Coalesce
 
 from smallcrowd.data import InputError
-from smallcrowd.web.accounts.access import require
-from smallcrowd.web.accounts.models import Role, User
+from smallcrowd.web.accounts import Role, User, require
 from smallcrowd.web.base.database import marks
 from smallcrowd.web.base.spelling import search_words
-from smallcrowd.web.consensus.gold import expert_queue
-from smallcrowd.web.consensus.models import Project, Task
-from smallcrowd.web.records.models import Record
+from smallcrowd.web.consensus import Project, Task, expert_queue
+from smallcrowd.web.records import Record
 from smallcrowd.web.records.words import among, having_all, ids_if_few
 
 BLIND = Q(verdict_status="") & (Q(audit=True) | Q(reopened=True) | Q(label__isnull=True))

@@ -3,14 +3,11 @@
 import uuid
 
 from smallcrowd.data import InputError
-from smallcrowd.web.accounts.models import Role, User
+from smallcrowd.web.accounts import Role, User
 from smallcrowd.web.base.errors import Conflict, NotFound
-from smallcrowd.web.consensus import gold
-from smallcrowd.web.consensus.models import SURE, Task, VerdictStatus
-from smallcrowd.web.consensus.store import changing
-from smallcrowd.web.records.actions import check_among, note_sensitive, skip
-from smallcrowd.web.records.models import Record
-from smallcrowd.web.records.scheme import acting, current_scheme
+from smallcrowd.web.consensus import SURE, Task, VerdictStatus, changing, gold
+from smallcrowd.web.records import Record, acting, check_among, current_scheme, note_sensitive
+from smallcrowd.web.records.actions import skip
 from smallcrowd.web.verification.discussion import make_correction
 from smallcrowd.web.verification.queue import PROPOSED, check_not_own
 

@@ -8,13 +8,12 @@ from django import template
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
-from smallcrowd.web.accounts.models import User
+from smallcrowd.web.accounts import User
 from smallcrowd.web.guide.key import compared
 from smallcrowd.web.learning import feedback
 from smallcrowd.web.learning.models import Standing
 from smallcrowd.web.learning.wording import WORDS
-from smallcrowd.web.records.models import Record
-from smallcrowd.web.records.scheme import LiveScheme, current_scheme
+from smallcrowd.web.records import LiveScheme, Record, current_scheme
 from smallcrowd.web.schemes.reader import remarks_on
 
 register = template.Library()

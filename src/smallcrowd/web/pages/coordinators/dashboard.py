@@ -10,22 +10,17 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from smallcrowd.data import count
-from smallcrowd.web.accounts.access import SignedIn, allow
-from smallcrowd.web.accounts.models import Role, User
-from smallcrowd.web.consensus import rules
+from smallcrowd.web.accounts import Role, SignedIn, User, allow
+from smallcrowd.web.consensus import Project, Settings, expert_queue, reopen_doubted, rules, snapshot
 from smallcrowd.web.consensus.drift import doubted_tasks, finding, latest_drift
 from smallcrowd.web.consensus.figures import RECENT, Figures, Period, figures
-from smallcrowd.web.consensus.gold import expert_queue, reopen_doubted
 from smallcrowd.web.consensus.machine import unembedded
-from smallcrowd.web.consensus.models import Project
 from smallcrowd.web.consensus.refitting import is_refitting
-from smallcrowd.web.consensus.settings import Settings
-from smallcrowd.web.consensus.snapshots import snapshot
 from smallcrowd.web.jobs.models import Job
 from smallcrowd.web.pages.shared.forms import done
 from smallcrowd.web.pages.shared.lookups import page_of
 from smallcrowd.web.pages.templatetags.site import duration
-from smallcrowd.web.records.scheme import SITE_SLUG, current_scheme
+from smallcrowd.web.records import SITE_SLUG, current_scheme
 from smallcrowd.web.verification.queue import waiting_for
 
 LEFT, RIGHT, TOP, BOTTOM = 46, 350, 12, 150

@@ -9,19 +9,16 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from smallcrowd.data import InputError, count
+from smallcrowd.web.accounts import Role, SignedIn, User, allow, named_like
 from smallcrowd.web.accounts import actions as accounts
-from smallcrowd.web.accounts.access import SignedIn, allow
-from smallcrowd.web.accounts.models import Role, User, named_like
+from smallcrowd.web.consensus import Event, snapshot
 from smallcrowd.web.consensus.discounts import effect_of_discounting
-from smallcrowd.web.consensus.models import Event
-from smallcrowd.web.consensus.snapshots import snapshot
 from smallcrowd.web.jobs.models import Job
 from smallcrowd.web.jobs.queue import retry_failed
 from smallcrowd.web.pages.shared.forms import done, reason_in, telling, unchanged
 from smallcrowd.web.pages.shared.log_wording import describe_events
 from smallcrowd.web.pages.shared.lookups import find_record, note_told, page_of, with_covers
-from smallcrowd.web.records.models import Record
-from smallcrowd.web.records.scheme import LiveScheme, current_scheme
+from smallcrowd.web.records import LiveScheme, Record, current_scheme
 from smallcrowd.web.verification import moderation
 from smallcrowd.web.verification.accuracy import NO_WORK, work_by_worker, work_of
 

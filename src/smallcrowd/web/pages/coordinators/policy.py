@@ -14,15 +14,14 @@ from smallcrowd.data import InputError
 from smallcrowd.data.errors import collecting_warnings
 from smallcrowd.io.read import describe_aside, read_labels
 from smallcrowd.io.settings import MOST_BYTES
-from smallcrowd.web.accounts.access import SignedIn, allow
-from smallcrowd.web.accounts.models import Role
-from smallcrowd.web.consensus.models import Event
+from smallcrowd.web.accounts import Role, SignedIn, allow
+from smallcrowd.web.consensus import Event, Settings
 from smallcrowd.web.consensus.refitting import request_preview
 from smallcrowd.web.consensus.rules import forecast_of, rule_of
-from smallcrowd.web.consensus.settings import Settings
 from smallcrowd.web.pages.shared.forms import Stale, done, reason_in, unchanged
+from smallcrowd.web.records import current_scheme, update_scheme
 from smallcrowd.web.records.past import import_labels
-from smallcrowd.web.records.scheme import current_scheme, match_classes, update_scheme
+from smallcrowd.web.records.scheme import match_classes
 from smallcrowd.web.schemes.reader import parse_scheme, with_policy
 
 MOST_IMPORTED = 200_000

@@ -5,12 +5,12 @@ from typing import Any
 from django import forms
 from django.db.models import QuerySet
 
-from smallcrowd.web.accounts.models import User, named_like
+from smallcrowd.web.accounts import User, named_like
 from smallcrowd.web.base.spelling import search_words
-from smallcrowd.web.consensus.models import SURE, Task, VerdictStatus
+from smallcrowd.web.consensus import SURE, Task, VerdictStatus
 from smallcrowd.web.pages.shared.forms import DatesAndPlace, NumberChoice
+from smallcrowd.web.records import LiveScheme
 from smallcrowd.web.records.public import near
-from smallcrowd.web.records.scheme import LiveScheme
 from smallcrowd.web.verification.queue import PROPOSED, with_words
 
 DISTANCES, USUAL_DISTANCE = (1, 10, 25, 50, 100, 250), 10

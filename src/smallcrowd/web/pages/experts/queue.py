@@ -10,14 +10,13 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 
 from smallcrowd.data import InputError, count
-from smallcrowd.web.accounts.access import SignedIn, allow
-from smallcrowd.web.accounts.models import Role
-from smallcrowd.web.consensus.models import Task, VerdictStatus
+from smallcrowd.web.accounts import Role, SignedIn, allow
+from smallcrowd.web.consensus import Task, VerdictStatus
 from smallcrowd.web.pages.experts.forms import ConfirmForm, SearchForm
 from smallcrowd.web.pages.shared.forms import unchanged
 from smallcrowd.web.pages.shared.log_wording import events_for_experts
 from smallcrowd.web.pages.shared.lookups import note_told, page_of, search_query, with_covers
-from smallcrowd.web.records.scheme import LiveScheme, current_scheme
+from smallcrowd.web.records import LiveScheme, current_scheme
 from smallcrowd.web.verification import verdicts
 from smallcrowd.web.verification.flags import Flags
 from smallcrowd.web.verification.queue import BLIND, answered, may_judge_own, waiting_for

@@ -11,19 +11,15 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 
 from smallcrowd.data import InputError
-from smallcrowd.web.accounts.access import SignedIn, allow
-from smallcrowd.web.accounts.models import Role, User
+from smallcrowd.web.accounts import Role, SignedIn, User, allow
 from smallcrowd.web.base.errors import Conflict
-from smallcrowd.web.consensus.models import SURE, Task, VerdictStatus
-from smallcrowd.web.consensus.store import changing
+from smallcrowd.web.consensus import SURE, Task, VerdictStatus, changing
 from smallcrowd.web.pages.experts.forms import ReopenForm, SearchForm, VerdictForm
 from smallcrowd.web.pages.shared.discussion import thread_of
 from smallcrowd.web.pages.shared.forms import PostForm, done, reason_in, unchanged
 from smallcrowd.web.pages.shared.log_wording import describe_events, events_for_experts
 from smallcrowd.web.pages.shared.lookups import find_record, map_of, note_told, search_query, votes_on
-from smallcrowd.web.records.models import Record
-from smallcrowd.web.records.scheme import LiveScheme, current_scheme
-from smallcrowd.web.records.stages import stage_of
+from smallcrowd.web.records import LiveScheme, Record, current_scheme, stage_of
 from smallcrowd.web.verification import verdicts
 from smallcrowd.web.verification.accuracy import track_record
 from smallcrowd.web.verification.flags import Flags

@@ -11,7 +11,7 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.functional import SimpleLazyObject
 
-from smallcrowd.web.records.scheme import current_scheme
+from smallcrowd.web.records import current_scheme
 
 
 class Adapter(DefaultAccountAdapter):  # type: ignore[misc]

@@ -8,13 +8,13 @@ from django.shortcuts import render
 from django.urls import reverse
 
 from smallcrowd.data import InputError
-from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow, within_rate
-from smallcrowd.web.accounts.models import Role
+from smallcrowd.web.accounts import ANYONE, Role, SignedIn, allow
+from smallcrowd.web.accounts.access import within_rate
 from smallcrowd.web.learning.mail import how_it_reaches, wants_mail
 from smallcrowd.web.pages.shared.forms import PostForm, done, telling, unchanged
 from smallcrowd.web.pages.shared.log_wording import events_for_experts
 from smallcrowd.web.pages.shared.lookups import find_record, note_told, photos_of, search_query
-from smallcrowd.web.records.models import Record
+from smallcrowd.web.records import Record
 from smallcrowd.web.verification import discussion
 from smallcrowd.web.verification.notices import REPLY_DAYS, question_of
 

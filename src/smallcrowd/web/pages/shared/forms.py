@@ -18,12 +18,10 @@ from django.shortcuts import redirect
 
 from smallcrowd.data import InputError
 from smallcrowd.web.base.errors import Conflict
-from smallcrowd.web.consensus.models import Event
-from smallcrowd.web.consensus.store import changing
+from smallcrowd.web.consensus import Event, changing
 from smallcrowd.web.geography.gazetteer import Town, locate
 from smallcrowd.web.pages.shared.log_wording import WORDS, describe_events
-from smallcrowd.web.records.places import Place
-from smallcrowd.web.records.scheme import LiveScheme, current_scheme
+from smallcrowd.web.records import LiveScheme, Place, current_scheme
 from smallcrowd.web.verification.discussion import MOST_CHARACTERS
 
 NumberChoice = partial(forms.TypedChoiceField, required=False, coerce=int, empty_value=None)

@@ -8,10 +8,10 @@ from django.db.models import QuerySet
 from django.utils.text import Truncator
 
 from smallcrowd.data import count, stated
-from smallcrowd.web.accounts.models import User
+from smallcrowd.web.accounts import User
 from smallcrowd.web.base.texts import Texts
-from smallcrowd.web.consensus.models import Event, Task
-from smallcrowd.web.records.scheme import SITE_SLUG, LiveScheme
+from smallcrowd.web.consensus import Event, Task
+from smallcrowd.web.records import SITE_SLUG, LiveScheme
 from smallcrowd.web.records.stages import evidence
 from smallcrowd.web.verification.moderation import DISMISSED, REPORTED
 

@@ -11,14 +11,11 @@ from django.core.paginator import Page, Paginator
 from django.http import Http404, HttpRequest
 from django.shortcuts import get_object_or_404
 
-from smallcrowd.web.accounts.models import User
+from smallcrowd.web.accounts import User
 from smallcrowd.web.base.database import select, uuid_value
-from smallcrowd.web.consensus.leases import note_seen
-from smallcrowd.web.consensus.models import Task
-from smallcrowd.web.consensus.store import load_labels
-from smallcrowd.web.records.models import Record
-from smallcrowd.web.records.public import cover_photos, note_shown
-from smallcrowd.web.records.scheme import LiveScheme
+from smallcrowd.web.consensus import Task, load_labels, note_seen
+from smallcrowd.web.records import LiveScheme, Record, cover_photos
+from smallcrowd.web.records.public import note_shown
 from smallcrowd.web.schemes.spec import SchemeClass
 
 

@@ -13,12 +13,11 @@ from django.utils.safestring import SafeString
 
 from smallcrowd.data import stated
 from smallcrowd.stopping import forecast
-from smallcrowd.web.accounts.models import Role
+from smallcrowd.web.accounts import Role
 from smallcrowd.web.geography.gazetteer import describe
 from smallcrowd.web.learning.feedback import count_unread
-from smallcrowd.web.records.models import Licence
-from smallcrowd.web.records.scheme import LiveScheme
-from smallcrowd.web.records.stages import queue_reason, stage_of, voices
+from smallcrowd.web.records import Licence, LiveScheme, stage_of
+from smallcrowd.web.records.stages import queue_reason, voices
 from smallcrowd.web.verification.moderation import reported
 
 register = template.Library()

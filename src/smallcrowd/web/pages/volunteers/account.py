@@ -8,9 +8,9 @@ from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBas
 from django.shortcuts import redirect, render
 
 from smallcrowd.data import InputError
-from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow, within_rate
+from smallcrowd.web.accounts import ANYONE, Role, SignedIn, allow
+from smallcrowd.web.accounts.access import within_rate
 from smallcrowd.web.accounts.forms import NameForm
-from smallcrowd.web.accounts.models import Role
 from smallcrowd.web.pages.shared.forms import done, telling
 from smallcrowd.web.pages.volunteers.forms import AddressForm, LeaveForm
 from smallcrowd.web.records.personal import delete_account, write_download

@@ -11,9 +11,8 @@ from django.utils.text import capfirst
 
 from smallcrowd.web.pages.shared.forms import telling
 from smallcrowd.web.pages.volunteers.maps import read_typed
-from smallcrowd.web.records.details import MOST_INDIVIDUALS, Details, check_date
-from smallcrowd.web.records.models import Licence
-from smallcrowd.web.records.scheme import LiveScheme
+from smallcrowd.web.records import Details, Licence, LiveScheme
+from smallcrowd.web.records.details import MOST_INDIVIDUALS, check_date
 
 
 def ids_in(texts: list[str]) -> list[uuid.UUID]:

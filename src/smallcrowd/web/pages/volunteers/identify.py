@@ -9,16 +9,12 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 
 from smallcrowd.data import InputError
-from smallcrowd.web.accounts.access import SignedIn, allow
-from smallcrowd.web.accounts.models import Role
+from smallcrowd.web.accounts import Role, SignedIn, allow
 from smallcrowd.web.base.errors import NotFound
-from smallcrowd.web.consensus.models import Label
+from smallcrowd.web.consensus import Label
 from smallcrowd.web.pages.shared.lookups import find_record, photos_of, votes_on
 from smallcrowd.web.pages.volunteers.forms import ids_in
-from smallcrowd.web.records import actions
-from smallcrowd.web.records.public import rough_view
-from smallcrowd.web.records.scheme import current_scheme
-from smallcrowd.web.records.stages import stage_of
+from smallcrowd.web.records import actions, current_scheme, rough_view, stage_of
 
 
 @allow(Role.VOLUNTEER)

@@ -11,13 +11,12 @@ from datetime import date
 from django.http import Http404, HttpRequest, HttpResponse
 
 from smallcrowd.data import InputError
-from smallcrowd.web.accounts.access import ANYONE, allow
-from smallcrowd.web.accounts.models import User
+from smallcrowd.web.accounts import ANYONE, User, allow
 from smallcrowd.web.geography.doubts import doubts_about, doubts_about_photos, probably_meant
 from smallcrowd.web.geography.gazetteer import Town, describe, locate
 from smallcrowd.web.geography.tiles import MOST_ZOOM, draw_tile
-from smallcrowd.web.records.models import Photo, Record
-from smallcrowd.web.records.places import Place, is_grid_reference, may_be_postcode, read_place
+from smallcrowd.web.records import Photo, Place, Record, read_place
+from smallcrowd.web.records.places import is_grid_reference, may_be_postcode
 from smallcrowd.web.schemes.spec import Spec
 
 RECENT_PLACES, SAME_PLACE_KM = 4, 0.2

@@ -8,14 +8,12 @@ from django.db.models.functions import Coalesce
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from smallcrowd.web.accounts.access import SignedIn, allow
-from smallcrowd.web.accounts.models import Role, User
-from smallcrowd.web.consensus.models import Label
+from smallcrowd.web.accounts import Role, SignedIn, User, allow
+from smallcrowd.web.consensus import Label
 from smallcrowd.web.geography.gazetteer import nearest_towns
 from smallcrowd.web.pages.shared.forms import Dates, NumberChoice
 from smallcrowd.web.pages.shared.lookups import page_of, with_covers
-from smallcrowd.web.records.places import Place
-from smallcrowd.web.records.scheme import LiveScheme, current_scheme
+from smallcrowd.web.records import LiveScheme, Place, current_scheme
 from smallcrowd.web.verification.discussion import questions_unanswered
 
 _STATUSES = {

@@ -16,15 +16,13 @@ from django.conf import settings
 from django.http import QueryDict
 
 from smallcrowd.data import InputError
-from smallcrowd.web.accounts.access import SignedIn, within_rate
+from smallcrowd.web.accounts import SignedIn
+from smallcrowd.web.accounts.access import within_rate
 from smallcrowd.web.base.storage import StoreError
 from smallcrowd.web.pages.volunteers import maps
 from smallcrowd.web.pages.volunteers.forms import DetailsForm, ids_in
-from smallcrowd.web.records.details import Details
-from smallcrowd.web.records.drafts import Draft
-from smallcrowd.web.records.models import Photo, Record
-from smallcrowd.web.records.photos import MOST_IN_A_FORM, add_photo, remove_photos
-from smallcrowd.web.records.scheme import current_scheme
+from smallcrowd.web.records import Details, Draft, Photo, Record, add_photo, current_scheme
+from smallcrowd.web.records.photos import MOST_IN_A_FORM, remove_photos
 
 log = logging.getLogger(__name__)
 HINTED = ("seen_on", "place")

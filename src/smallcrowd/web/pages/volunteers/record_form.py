@@ -12,19 +12,14 @@ from django.utils.cache import add_never_cache_headers
 from django.utils.formats import localize
 
 from smallcrowd.data import InputError
-from smallcrowd.web.accounts.access import SignedIn, allow
-from smallcrowd.web.accounts.models import Role
+from smallcrowd.web.accounts import Role, SignedIn, allow
 from smallcrowd.web.base.texts import Texts
 from smallcrowd.web.pages.shared.discussion import check_message_rate
 from smallcrowd.web.pages.shared.forms import done
 from smallcrowd.web.pages.shared.lookups import find_record, map_of
 from smallcrowd.web.pages.volunteers.forms import DetailsForm, ids_in
 from smallcrowd.web.pages.volunteers.open_form import Card, OpenForm
-from smallcrowd.web.records import editing
-from smallcrowd.web.records.details import Details
-from smallcrowd.web.records.models import Record
-from smallcrowd.web.records.places import read_place
-from smallcrowd.web.records.scheme import current_scheme
+from smallcrowd.web.records import Details, Record, current_scheme, editing, read_place
 from smallcrowd.web.verification import discussion
 
 _WORDS = Texts("pages/volunteers/record_form.jinja", localize, TITLES=editing.TITLES)

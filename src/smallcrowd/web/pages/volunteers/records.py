@@ -10,19 +10,17 @@ from django.http import FileResponse, Http404, HttpRequest, HttpResponse, HttpRe
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
-from smallcrowd.web.accounts.access import ANYONE, SignedIn, allow, within_rate
-from smallcrowd.web.accounts.models import Role, User
+from smallcrowd.web.accounts import ANYONE, Role, SignedIn, User, allow
+from smallcrowd.web.accounts.access import within_rate
 from smallcrowd.web.consensus.leases import was_offered
 from smallcrowd.web.learning.feedback import mark_read
 from smallcrowd.web.pages.shared.forms import done, reason_in, telling, unchanged
 from smallcrowd.web.pages.shared.log_wording import history_of
 from smallcrowd.web.pages.shared.lookups import cards_of, find_record, map_of, note_told, photos_of, votes_on
 from smallcrowd.web.pages.volunteers.forms import ReportForm
-from smallcrowd.web.records import actions
-from smallcrowd.web.records.models import SIZES, Photo, Record
-from smallcrowd.web.records.public import public_records, published_records, verified_records, with_comments
-from smallcrowd.web.records.scheme import LiveScheme, current_scheme
-from smallcrowd.web.records.stages import stage_of
+from smallcrowd.web.records import LiveScheme, Photo, Record, actions, current_scheme, published_records, stage_of
+from smallcrowd.web.records.models import SIZES
+from smallcrowd.web.records.public import public_records, verified_records, with_comments
 from smallcrowd.web.verification import moderation
 
 
