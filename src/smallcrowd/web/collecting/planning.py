@@ -115,12 +115,15 @@ def _plan(collection: Collection, learned: Learned) -> Plan:
     # Tasks that are still open may be waiting for someone who has left, so they take no room from the others.
     waiting = wanted & (_per_task(ids, project.tasks.filter(wants_labels=True), "pk") > 0) & (n_asked > 0)
     spent = wanted & (n_asked >= len(at_work)) & (n_asked > 0)
-    best = _best(learned, wanted & ~waiting & ~spent, worth, batch)
-    head_start = np.flatnonzero(askable & unseen & (per_task == 0))[: max(int(HEAD_START * len(ids)) - n_labels, 0)]
-    # Without a machine each task needs a first label, so nobody has to wait for a plan to say so.
-    firsts = np.flatnonzero(wanted & ~learned.known & (not collection.has_encoder))
-    unplanned = np.append(head_start, firsts)[:MOST_UNPLANNED]
-    opened = np.unique(np.concatenate([np.flatnonzero(waiting | spent)[: 10 * batch], best, unplanned]))
+    if unseen.any():
+        # A label's worth depends on all tasks. Judged on a part of them, errors seem dearer than they are.
+        room = int(HEAD_START * len(ids)) - answers.filter(pk__gt=collection.last_imported).count()
+        opened = np.flatnonzero(askable & (per_task == 0) & (wanted | unseen))[: np.clip(room, 0, MOST_UNPLANNED)]
+    else:
+        best = _best(learned, wanted & ~waiting & ~spent, worth, batch)
+        # Without a machine each task needs a first label, so nobody has to wait for a plan to say so.
+        firsts = np.flatnonzero(wanted & ~learned.known & (not collection.has_encoder))[:MOST_UNPLANNED]
+        opened = np.unique(np.concatenate([np.flatnonzero(waiting | spent)[: 10 * batch], best, firsts]))
 
     goes_on = unseen.any() or (wanted & ((n_asked < len(at_work)) | (~learned.known & (n_skips == 0)))).any()
     held_back = bool(unseen.any() or len(opened) < wanted.sum())
