@@ -54,7 +54,7 @@ SHAPES = {
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_the_machines_own_class_and_confidence_are_found(verify, shape):
-    assert verify(SHAPES[shape]) == RIGHT
+    assert verify(SHAPES[shape], *["--no-multiple"] * (shape == "boxes")) == RIGHT
 
 
 @pytest.mark.parametrize("last", ["mean,cat,0.6", "c 1,,"])

@@ -33,7 +33,7 @@ AS_TEXT = [(task, worker, str(label)) for task, worker, label in ROWS]
 def shrink(monkeypatch):
     def shrink(size=400):
         cut_small(monkeypatch, size)
-        for name, value in {"ids.MANY": 3, "ids.BATCH": 7, "codes.BLOCK": 11}.items():
+        for name, value in {"ids.MANY": 3, "ids.BATCH": 7, "arrays.BLOCK": 11}.items():
             monkeypatch.setattr(f"smallcrowd.data.{name}", value)
 
     return shrink

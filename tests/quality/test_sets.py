@@ -101,6 +101,8 @@ def test_a_detector_alone_can_see_two_species(survey, detector, run, tmp_path):
     assert (table.group_by("task").len()["len"] > 1).sum() > 30
     options = "--predictions", detector, "--target-accuracy", 0.9, "--state", tmp_path / "single"
     assert len(run("verify", *options, "--no-multiple").out.splitlines()) == 1001
+    assert len(verify(predictions=detector, state=tmp_path / "single").table()) == 1000
+    assert verify(predictions=detector, state=tmp_path / "state").table().equals(table)
 
 
 def test_a_group_counts_for_its_members_in_a_set(survey):

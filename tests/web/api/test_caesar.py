@@ -52,7 +52,7 @@ def flags(reply):
 
 
 def shown(slug="pets"):
-    return "\n".join(summary._unread(projects.find(slug)))
+    return "\n".join(summary.describe(projects.find(slug), "unread"))
 
 
 @pytest.fixture

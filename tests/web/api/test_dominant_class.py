@@ -45,7 +45,7 @@ def test_the_refit_the_figures_and_the_alarm_count_what_is_promised(cast, past, 
     assert (seen["pooled"], seen["dominant_class"]) == (pooled, None if pooled else "blank")
     assert words in seen["counting"]
     assert words in cast.coordinator.client.get("/manage/projects/pets/").text
-    assert words in "".join(summary._progress(projects.find("pets")))
+    assert words in "".join(summary.describe(projects.find("pets")))
     for _ in range(7):
         audit(api, "blank", "blank", 10)
         audit(api, "blank", "fox", 1)

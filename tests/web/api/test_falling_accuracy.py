@@ -68,7 +68,7 @@ def test_a_fall_stops_accepting_and_its_answers_can_be_reopened(live):
         43,
         50,
     ]
-    shown = "\n".join(summary._progress(projects.find("pets")))
+    shown = "\n".join(summary.describe(projects.find("pets")))
     assert all(words in shown for words in ("uncertified", "Drift: accuracy fell", "In doubt: 1 answer."))
     assert "It accepts nothing" in shown
     assert "It knows 0" not in shown

@@ -196,3 +196,15 @@ def test_the_crowd_goes_on_when_the_encoder_fails(photos):
     work_on_content(collection.pk, 0, True)
     assert plan(collection).project.tasks.filter(wants_labels=True).count() == 4
     assert "Only the crowd is used" in Person(collection).get("progress/").text
+
+
+def test_until_the_machine_has_seen_all_tasks_only_a_quarter_get_a_label():
+    keys, random = [f"t{number}" for number in range(200)], np.random.default_rng(0)
+    collection = collect(keys, encoder="")
+    add_embeddings(collection.project, {key: random.normal(size=4) for key in keys[:150]})
+    for turn in range(4):
+        asked = plan(collection).project.tasks.filter(wants_labels=True).values_list("key", flat=True)
+        add_labels(collection.project, [(task, f"worker {turn}", random.choice(CLASSES)) for task in asked])
+    assert Label.objects.count() == Label.objects.values("task").distinct().count() == 50
+    add_embeddings(collection.project, {key: random.normal(size=4) for key in keys[150:]})
+    assert plan(collection).project.tasks.filter(wants_labels=True).exists()

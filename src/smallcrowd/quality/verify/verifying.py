@@ -15,6 +15,7 @@ from smallcrowd.data import Classes, Floats, Ids, InputError, Ints, Labels, chec
 from smallcrowd.data.combinations import flag
 from smallcrowd.data.ids import PACKED
 from smallcrowd.data.side import ClassShares, Embeddings, Predictions
+from smallcrowd.io.side.predictions import no_labels
 from smallcrowd.io.side.verdicts import read_verdicts
 from smallcrowd.models import DEFAULT, Inputs, Ordinal, Sides, lists_sides, make_model
 from smallcrowd.models.calibration.folds import FEWEST_GOLD
@@ -76,6 +77,9 @@ def verify(
     batch = None if batch is None else checks.whole("batch", batch)
     if target_accuracy is None and not path.exists():
         raise InputError(f"There is no state file {path}. To start one, give --target-accuracy.")
+    labels = no_labels() if labels is None else labels
+    if getattr(labels, "may_be_sets", False) and path.exists():  # What the predictions meant was settled at the start.
+        labels = replace(labels, may_be_sets=";" in "".join(State.load(path).classes.text))
     table = inputs.read(labels)
     order = np.argsort(table.tasks.values if table.tasks.packed else np.array(table.tasks.text, PACKED), kind="stable")
 

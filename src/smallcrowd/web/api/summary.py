@@ -46,5 +46,5 @@ _WORDS = Texts("api/summary.jinja", *_FIGURES, **_CONSTANTS)
 
 
 def describe(source: Source, part: str = "project") -> list[str]:
-    """`part` may also be its `settings` or its `shadow_mode`."""
+    """`part` names a macro of the template."""
     return [*filter(None, getattr(_WORDS, part)(source).split("\n\n"))]
