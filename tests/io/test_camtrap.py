@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from PIL import ExifTags, Image
 
-from smallcrowd import DataWarning, InputError, camtrap
+from smallcrowd import DataWarning, InputError, aggregate, camtrap
 
 
 def table(text):
@@ -124,6 +124,36 @@ def test_verdicts_lists_ties_and_classes_that_are_probably_absent():
         ("p5", "unknown", None, "human"),
     ]
     assert observed("task,label\np0,fox", "classificationMethod", "classificationProbability")[0] == (None, None)
+
+
+def test_a_set_is_kept_whole_and_a_picture_that_may_show_a_person_is_private():
+    species = """task,label,probability,n_labels,present
+        p0,fox,0.99,7,true
+        p0,human,0.47,7,true
+        p1,fox,0.99,7,true
+        p1,Human,0.01,7,false
+        p2,nothing here,0.45,7,true
+        p3,fox,0.46,0,true
+        p4,fox,0.9,7,true
+        p4,deer,0.45,7,true
+        p5,fox,0.9,7,true
+        p5,deer,0.55,7,false"""
+    assert observed(species, "mediaID", "observationType", "filePublic") == [
+        *[("p0", "animal", False), ("p0", "human", False), ("p1", "animal", False), ("p2", "blank", False)],
+        *[("p3", "unclassified", False), ("p4", "animal", True), ("p4", "animal", True), ("p5", "animal", True)],
+    ]
+
+
+@pytest.mark.parametrize("proba", [False, True])
+def test_the_records_are_the_sets_of_aggregate(proba, run, tmp_path):
+    run("simulate", "camera-traps", "--tasks", "400", "--labels-per-task", "3", "-o", tmp_path)
+    labels, media, places = (tmp_path / f"{name}.csv" for name in ("labels", "media", "deployments"))
+    species = aggregate(labels).filter(pl.col("label") != "nothing here")
+    assert species.filter(pl.col("probability") < 0.5, pl.len().over("task") > 1).height
+    seen = camtrap(aggregate(labels, proba=proba), media, places).observations.filter(observationType="animal")
+    assert sorted(seen.select("mediaID", "scientificName").rows()) == sorted(species.select("task", "label").rows())
+    with pytest.raises(InputError, match="raw labels"):
+        camtrap(labels, media, places)
 
 
 def test_scientific_names():

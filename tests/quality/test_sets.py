@@ -125,6 +125,11 @@ def test_a_sighting_that_nobody_contradicts_is_no_blank(model, several):
     assert table.filter(task="blank 0")["label"].to_list() == [BLANK]
 
 
+def test_a_list_of_classes_need_not_name_the_blank(survey):
+    species = sorted(set(survey.labels["label"]) - {BLANK})
+    assert BLANK in aggregate(survey.labels, reading={"classes": species})["label"]
+
+
 def test_next_asks_about_the_sets_in_doubt(survey):
     chosen = next_tasks(survey.labels, budget=100)["task"].implode()
     table, own = aggregate(survey.labels), pl.col("task").is_in(chosen)

@@ -44,7 +44,7 @@ def aggregate(
         --random-sample: The gold tasks were drawn at random, so they can also correct a bias that the whole crowd
             shares.
         --proba: Add each class's probability, as a column `p_CLASS`. Where tasks have several classes, add the rows of
-            unlikely ones instead.
+            unlikely ones instead, with `present` false.
         --max-iter N: The most iterations of the fit. Reaching it gives a warning. Default: 500.
         --tol X: Stop once an iteration moves the consensus less than this. Default: 0.0001 for hierarchical, else
             0.00001. 0 runs all iterations.

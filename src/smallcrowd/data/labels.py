@@ -175,13 +175,15 @@ class Labels(Displayed):
         if classes is self.classes:
             return self
         if self.multiple and isinstance(classes, Classes) and classes.multiple:
-            classes = classes.with_sets(filter(classes.has_members, self.classes.text))
+            met = (name for name in self.classes.text if name == classes.nothing or classes.has_members(name))
+            classes = classes.with_sets(met)
         elif self.multiple:
             advice += " For one class a task, give --no-multiple."
         label = classes.find(self.classes, loosely=True)[self.label]
         if (label < 0).any():
             unknown = self.classes.take(np.unique(self.label[label < 0])).text
-            known = f" The classes are {some(classes.text, 30)}." * (len(classes) <= MANY_CLASSES)
+            plain = Classes.of(classes).plain.text
+            known = f" The classes are {some(plain, 30)}." * (len(plain) <= MANY_CLASSES)
             raise InputError(
                 f"Some labels are not among {whose}: {some(unknown)}.{known} "
                 f"Map such labels with --rename OLD=NEW, or leave them out with --ignore-label.{advice}"

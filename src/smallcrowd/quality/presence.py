@@ -66,6 +66,6 @@ class Presence(Displayed):
     def table(self, proba: bool = False) -> Any:
         """`task, label, probability, n_labels` for each class present, then follow-up answers and kept fields.
 
-        With `proba`, the classes that were named and are probably absent have rows too.
+        With `proba`, the classes that were named and are probably absent have rows too, where `present` is false.
         """
         return self.done.table(proba)

@@ -208,3 +208,22 @@ def test_until_the_machine_has_seen_all_tasks_only_a_quarter_get_a_label():
     assert Label.objects.count() == Label.objects.values("task").distinct().count() == 50
     add_embeddings(collection.project, {key: random.normal(size=4) for key in keys[150:]})
     assert plan(collection).project.tasks.filter(wants_labels=True).exists()
+
+
+def test_a_text_may_have_its_accents_mended_after_it_was_answered(tmp_path):
+    (table := tmp_path / "texts.csv").write_text("id,text\na,a cat in a caf\u03b9\nb,a dog\n")
+    add_labels(collect(table).project, [("a", "x", "cat")])
+    table.write_text("id,text\na,a cat in a caf\u00e9\nb,a dog\n")
+    assert collect(table).items.get(task__key="a").content == "a cat in a caf\u00e9"
+    table.write_text("id,text\na,a fox in a caf\u00e9\nb,a dog\n")
+    with pytest.raises(InputError, match="changed after being answered"):
+        collect(table)
+
+
+def test_a_task_that_is_taken_away_is_left_out_unless_it_has_an_answer():
+    add_labels(collect(["a", "b", "c"]).project, [("a", "x", "cat")])
+    with collecting_warnings() as said:
+        collection = collect(["c"])
+    assert "No longer there" in said[0]
+    assert dict(collection.project.tasks.values_list("key", "paused")) == {"a": False, "b": True, "c": False}
+    assert not collect(["a", "b", "c"]).project.tasks.filter(paused=True).exists()

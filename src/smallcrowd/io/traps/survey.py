@@ -92,6 +92,8 @@ def camtrap(
     if output is not None and format == "camtrapr":
         write_frame(survey.records, None if str(output) == "-" else output)
     elif output is not None:
+        if "human" not in seen["observationType"]:
+            warn("No class is a person, so all settled pictures are public. To hide some, give filePublic in --tasks.")
         _write_package(Path(output), parts, seen, given)
     return survey
 
@@ -116,7 +118,9 @@ def _observed(seen: pl.DataFrame) -> pl.DataFrame:
     by_person = (source == "expert").replace(False, None).fill_null(pl.col("n_labels") != "0").fill_null(source != "")
     tags = "label:" + pl.col("label"), "source:" + source, "count:" + number.str.extract(r".*\D.*", 0)
     # Nobody can tell that an unsettled picture shows no person.
-    private = kind.is_in(["human", "unclassified"]) | pl.col("filePublic").str.contains("^(?i)(f|0|n)")
+    private = (
+        kind.is_in(["human", "unclassified"]) | pl.col("doubtful") | pl.col("filePublic").str.contains("^(?i)(f|0|n)")
+    )
     return seen.with_columns(
         observationID=pl.col("mediaID") + "_" + pl.col("mediaID").cum_count().over("mediaID").cast(str),
         eventStart="timestamp",

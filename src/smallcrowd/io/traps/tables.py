@@ -24,7 +24,12 @@ from smallcrowd.io.table import Table
 from smallcrowd.io.times import read_times
 
 _ALSO = {
-    **{"task": " ".join(names.TASK), "label": "species class commonname", "filePath": "path url file filename"},
+    **{
+        "task": " ".join(names.TASK),
+        "worker": "user username userid annotator volunteer",
+        "label": "species class commonname",
+        "filePath": "path url file filename",
+    },
     **{
         "count": "howmany hwmn",
         "behavior": "behaviour whatbehaviorsdoyousee",
@@ -66,7 +71,7 @@ def _read(source: Any, what: str, wanted: str, *needed: str) -> tuple[Table, pl.
 
 def _refuse(table: Table, frame: pl.DataFrame, name: str, wrong: pl.Expr | pl.Series, cause: str) -> None:
     if len(rows := frame.filter(wrong)):
-        raise table.error(f"the {name} {rows[name][0] or ''!r} {cause}.", rows["row"][0])
+        raise table.error(f"the {name} {rows[name][0] or ''!r} {cause}.", None if table.in_memory else rows["row"][0])
 
 
 def zone_of(name: str) -> tzinfo | None:
@@ -138,8 +143,10 @@ def read_media(source: Any, wanted: str, known: list[str], zone: tzinfo | None) 
 
 def read_species(source: Any, media: pl.DataFrame) -> pl.DataFrame:
     """A row for each picture and each class that is settled. A picture with none has one row, without a label."""
-    wanted = "task label probability status source tied n_labels count behavior"
+    wanted = "task label worker probability present status source tied n_labels count behavior"
     table, frame = _read(source, "species", wanted, "task", "label")
+    advice = "is one of several for a picture. These are raw labels: give the result of aggregate or verify"
+    _refuse(table, frame, "worker", pl.col("worker").n_unique().over("task") > 1, advice)
     tasks, chance = Ids(frame["task"].drop_nulls().unique().to_list()), pl.col("probability")
 
     def matched(ids: pl.Series) -> pl.Series:
@@ -151,13 +158,21 @@ def read_species(source: Any, media: pl.DataFrame) -> pl.DataFrame:
     lost = ~pl.col("task").is_in(task.implode()).fill_null(False)
     _refuse(table, frame, "task", lost, f"is not among the pictures, which are {some([*media['mediaID']], 2)}")
     unsettled = pl.col("status").is_in(["ask", "expert"]) | pl.col("source").is_in(["check", "unlabelled"])
-    absent = (chance < 0.5) & (chance < chance.max().over("task"))
-    if n_absent := len(frame.filter(absent)):  # `--proba` adds such rows.
+    best = chance.max().over("task")
+    unsettled |= (pl.col("n_labels") == "0") & (best < 0.5)  # A machine's mere guess.
+    # Our own tables list a picture's set, and mark any other class. A classifier's list has its runners-up too.
+    absent = (pl.col("present").str.to_lowercase() == "false") | (pl.col("n_labels").is_null() & (chance < best))
+    absent &= pl.col("present").is_not_null() | (chance < 0.5)
+    if n_absent := len(frame.filter(absent)):
         warn(f"{table.name}: classes that are probably absent are left out ({n_absent:,} of its rows).")
+    # Where people pass the cameras, a picture that is more likely wrong than right may show one.
+    person = pl.col("label").str.to_lowercase().str.contains(_KINDS["human"])
+    may_show = frame.filter(person | (person.any() & (best < 0.5)))["task"].implode()
     frame = frame.remove(unsettled | absent | (pl.col("tied").str.to_lowercase() == "true")).drop_nulls("label")
     frame = frame.with_columns(pl.col("label").map_elements(members_of_set, pl.List(pl.String))).explode("label")
     frame = frame.filter(pl.struct("task", "label").is_first_distinct())
-    return media.with_columns(task=task).join(frame, on="task", how="left", maintain_order="left_right")
+    media = media.with_columns(task=task, doubtful=task.is_in(may_show).fill_null(False))
+    return media.join(frame, on="task", how="left", maintain_order="left_right")
 
 
 def with_names(seen: pl.DataFrame, source: Any) -> pl.DataFrame:

@@ -71,6 +71,9 @@ def consensus_table(labels: Labels, consensus: Consensus, proba: bool) -> Any:
     classes, (task, label, probability) = Classes.of(consensus.classes), entries(labels, consensus, proba)
     columns: dict[str, Array | Coded] = {"task": Coded(task, labels.tasks), "label": Coded(label, as_given(classes))}
     columns |= {"probability": probability, "n_labels": consensus.n_labels[task]}
+    if proba:
+        (row, member), width = classes.members_in(consensus.label), len(classes.single)
+        columns["present"] = np.isin(task * np.int64(width) + label, row * np.int64(width) + member)
     if classes.parents:
         single = classes.single
         name, member = classes.members_in(np.arange(len(classes)))

@@ -121,6 +121,7 @@ def _add_items(collection: Collection, listing: Listing, now: object) -> int:
     old = {key: tuple(rest) for key, *rest in stored.values_list("task__key", "content", "size")}
     old |= dict.fromkeys(stored.filter(fault=GONE).values_list("task__key", flat=True), ())
     _update_items(collection, listing, [key for key, item in listing.items.items() if old.get(key, item) != item])
+    _note_missing(collection, [key for key in old if key not in listing.items])
     new = [check_key("task", key) for key in listing.items if key not in old]
     random.shuffle(new)  # Tasks are given out in the order of their rows, and a folder's order could hint at classes.
     last = Task.objects.aggregate(last=Max("pk"))["last"] or 0
@@ -132,14 +133,25 @@ def _add_items(collection: Collection, listing: Listing, now: object) -> int:
     return len(new)
 
 
+def _note_missing(collection: Collection, keys: list[str]) -> None:
+    """No answer is lost, and nobody is asked about a file that was taken away before it had one."""
+    for part in pieces(keys):
+        free = collection.project.tasks.filter(key__in=part, n_labels=0, verdict_status="", label=None)
+        collection.items.filter(task__in=free).update(fault=GONE)
+        revise(collection.project, free, paused=True)
+    if keys:
+        warn(f"No longer there: {some(keys, 5)}. Those that have an answer stay, and the others are left out.")
+
+
 def _update_items(collection: Collection, listing: Listing, keys: list[str]) -> None:
     """Answers are about what people saw. So a file may change only if it looks the same, or has no answers yet."""
     changed = []
     for key in keys:
         item = collection.items.select_related("task").get(task__key=key)
         assert item.task is not None
-        item.content, item.size = listing.items[key]
-        if not _looks_the_same(item, listing):
+        before, (item.content, item.size) = item.content, listing.items[key]
+        same = _reads_the_same(before, item.content) if listing.kind == "text" else _looks_the_same(item, listing)
+        if item.fault or not same:
             if not item.fault and (item.task.n_labels or item.task.verdict_status or item.task.status != "ask"):
                 changed.append(key)
             item.suffix = item.fault = ""
@@ -151,6 +163,12 @@ def _update_items(collection: Collection, listing: Listing, keys: list[str]) -> 
             f"{count(len(changed), collection.noun)} changed after being answered: {some(changed, 5)}. Put the old "
             "ones back, and give the new ones other names."
         )
+
+
+def _reads_the_same(old: str, new: str) -> bool:
+    """But for a few accents, as after a wrong encoding."""
+    plain = [text.encode("ascii", "ignore") for text in (old, new)]
+    return plain[0] == plain[1] and len(plain[1]) >= 0.8 * len(new)
 
 
 def _looks_the_same(item: Item, listing: Listing) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from smallcrowd.data import NOTHING_HERE, Classes, InputError, Tasks, count, some, warn
+from smallcrowd.data import NOTHING_HERE, Classes, InputError, Tasks, some, warn
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def list_items(source: Path, tasks: Tasks) -> Listing:
             left_out.setdefault(str(error), []).append(key)
         except (OSError, ValueError):
             left_out.setdefault("have a file that is missing, or whose name is not UTF-8", []).append(key)
-    told = [f"{count(len(keys), 'task')} ({some(keys, 3)}) {cause}." for cause, keys in left_out.items()]
+    told = [f"These {cause}: {some(keys, 3)}." for cause, keys in left_out.items()]
     if not items:
         raise InputError(f"{source} has nothing to show: {' '.join(told)}")
     for sentence in told:
