@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import smallcrowd
 from smallcrowd.cli.modelling import Modelling, models_labels
 from smallcrowd.cli.output import say
 from smallcrowd.cli.reading import Pooled, Reading, reads_labels
@@ -53,13 +54,12 @@ def collect(
     """
     require_web()
     from smallcrowd.data import Classes, checks
-    from smallcrowd.io.side.tasks import read_tasks
     from smallcrowd.models import Inputs
     from smallcrowd.web.collecting.sources import list_items
 
     end_on_signal()
     own_column = None if labels or source.is_dir() else reading.flags["task"]
-    tasks = read_tasks(source, task=own_column, content=content, encoding=reading.encoding)
+    tasks = smallcrowd.read_tasks(source, task=own_column, content=content, encoding=reading.encoding)
     listing = list_items(source, tasks)
     with overlap_not_needed():
         reading = reading if labels else replace(reading, flags={**reading.flags, "task": None})

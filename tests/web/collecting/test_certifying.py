@@ -6,7 +6,7 @@ from support.collections import CLASSES, Person, Simulated, collect, plan
 
 from smallcrowd.web.api.models import Source
 from smallcrowd.web.api.projects import issue_token
-from smallcrowd.web.collecting import actions, results
+from smallcrowd.web.collecting import organising, results
 from smallcrowd.web.collecting.checking import frozen_answers, state_of
 from smallcrowd.web.consensus.gold import expert_queue, give_verdict, withdraw_verdict
 from smallcrowd.web.consensus.labels import add_labels
@@ -131,7 +131,7 @@ def test_one_helper_is_enough_and_a_second_is_asked_until_the_first_verdict():
     second = Person(people.collection, "Second")
     assert second.send()["tasks"]
     assert not expert_queue(plan(people.collection).project).exists()
-    actions.hurry(people.collection)
+    organising.hurry(people.collection)
     plan(people.collection)
     people.judge(most=1)
     assert second.send() == second.send() | {"tasks": [], "standing": "done"}
@@ -143,7 +143,7 @@ def test_a_task_that_nobody_can_tell_gets_no_guess():
     for name in ("Bo", "Cy"):
         person, collection = Person(collection, name), plan(collection)
         person.send({"item": str(collection.items.get(task__key="blurred").pk), "classes": None})
-    actions.hurry(collection)
+    organising.hurry(collection)
     project = plan(collection).project
     assert not project.tasks.get(key="blurred").wants_labels
     give_verdict(project, "clear", "cat", by="expert")

@@ -17,7 +17,7 @@ from support.tables import joined
 from smallcrowd import InputError, read_labels, simulate
 from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import collecting_warnings
-from smallcrowd.web.collecting import actions, results
+from smallcrowd.web.collecting import organising, results
 from smallcrowd.web.collecting.content import work_on_content
 from smallcrowd.web.consensus.gold import expert_queue, give_verdict
 from smallcrowd.web.consensus.labels import add_labels
@@ -117,7 +117,7 @@ def test_predictions_alone_are_certified(tmp_path):
     truth = {f"t{number}": CLASSES[number % 3] for number in range(200)}
     rows = "".join(f"{task},{label},0.99\n" for task, label in truth.items())
     (path := tmp_path / "model.csv").write_text(f"task,label,confidence\n{rows}")
-    actions.hurry(collection := collect(truth, predictions=[path]))
+    organising.hurry(collection := collect(truth, predictions=[path]))
     table = judge(plan(collection), truth)
     assert dict(table.select("task", "label").rows()) == truth
     assert table["certified"].all()

@@ -99,8 +99,7 @@ def _work(request: Visit, judging: bool) -> HttpResponse:
     tasks = [] if sent.leaving else [_describe(collection, item) for item in _hold(collection, holder, judging)]
     project = Project.objects.get(pk=collection.pk)
     reply = {"tasks": tasks, "notes": notes, "standing": _standing(collection, project, judging) if not tasks else ""}
-    reply |= {"left": checks_left(project) if judging else None, "classes": project.plain_classes}
-    return JsonResponse(reply)
+    return JsonResponse(reply | {"left": checks_left(project) if judging else None, "classes": project.plain_classes})
 
 
 def _read(collection: Collection, answer: Answer) -> tuple[str, str | None]:

@@ -19,7 +19,7 @@ from smallcrowd.io.side.task_ids import match_files, no_match
 from smallcrowd.web.api.models import Source
 from smallcrowd.web.base.database import insert, pieces, stamp, writing
 from smallcrowd.web.base.storage import read_file
-from smallcrowd.web.collecting import actions, checking
+from smallcrowd.web.collecting import checking, organising
 from smallcrowd.web.collecting.content import GONE, copies_of, request_content
 from smallcrowd.web.collecting.members import add_member
 from smallcrowd.web.collecting.models import Collection, Item, Role, copy_names
@@ -79,9 +79,7 @@ def _find(slug: str, listing: Listing) -> Collection | None:
         return None
     keys = found.project.tasks.values_list("key", flat=True)
     if found.kind != listing.kind or (found.folder != str(listing.folder) and not listing.items.keys() & set(keys)):
-        raise InputError(
-            f"The collection {slug} has other {found.noun}s, from {found.folder}. Give these another --slug."
-        )
+        raise InputError(f"{slug} has other {found.noun}s, from {found.folder}. Give these another --slug.")
     return found
 
 
@@ -89,10 +87,10 @@ def _create(slug: str, listing: Listing, wishes: Wishes) -> Collection:
     classes = wishes.classes
     shape: dict[str, Any] = {"scale": list(classes.scale), "multiple": classes.multiple}
     shape |= {"target_accuracy": TARGET, "audit_share": 0, "policy": {"expert_cost": EXPERT_COST}}
-    project = create_project(slug, classes=first_classes(classes), by=actions.BY, collects=True, **shape)
+    project = create_project(slug, classes=first_classes(classes), by=organising.BY, collects=True, **shape)
     Source.objects.create(project=project)
     collection = Collection.objects.create(project=project, kind=listing.kind, outlook={"labels": len(listing.items)})
-    add_member(collection, actions.BY, Role.ORGANISER)
+    add_member(collection, organising.BY, Role.ORGANISER)
     return collection
 
 
@@ -103,10 +101,10 @@ def _apply(collection: Collection, wishes: Wishes) -> None:
     known, renames = set(map(fold, project.classes)), Source.objects.get(pk=project.pk).renames
     for name in classes.take(~classes.is_set).text:
         if fold(renames.get(fold(name), name)) not in known:
-            actions.add_class(collection, name)
+            organising.add_class(collection, name)
     project.refresh_from_db()
     target, pooled = wishes.target_accuracy or project.target_accuracy, wishes.pooled or project.pooled
-    change_settings(project, replace(Settings.of(project), target_accuracy=target, pooled=pooled), by=actions.BY)
+    change_settings(project, replace(Settings.of(project), target_accuracy=target, pooled=pooled), by=organising.BY)
     if wishes.encoder not in (None, collection.encoder):
         collection.encoder = wishes.encoder or ""
         use_encoder(project, "")

@@ -208,10 +208,8 @@ def _follow(project: Project, changes: list[tuple[State, State]], **_: Any) -> N
 def _look_further(project: Project, **_: Any) -> None:
     """Someone has been turned away, so plan again if anything has happened since, or if tasks were held back."""
     n_answers, outlook = Collection.objects.values_list("n_answers", "outlook").get(pk=project.pk)
-    frozen = checking.frozen_answers(project)
-    if not (frozen and frozen.begun) and (
-        (is_new := outlook.get("n_answers") != n_answers) or outlook.get("held_back")
-    ):
+    frozen, is_new = checking.frozen_answers(project), outlook.get("n_answers") != n_answers
+    if not (frozen and frozen.begun) and (is_new or outlook.get("held_back")):
         request_refit(project, timedelta(seconds=0 if is_new else 3))
 
 
