@@ -36,9 +36,9 @@ def evaluate(
     - The default and any other model, twice: certified for `--target-accuracy` within each fold, and with that figure
       as a plain threshold.
 
-    Unless you name others, the default is compared only with `majority` above 100 classes, and only with `naive-bayes`
-    under a taxonomy. A terminal gets everything as tables; a pipe or a table file gets the main results. The curves and
-    the sweep choose thresholds in hindsight, so they promise nothing.
+    Unless you name others, the default is compared only with `majority` above 100 classes or on sets of them, and only
+    with `naive-bayes` under a taxonomy. A terminal gets everything as tables; a pipe or a table file gets the main
+    results. The curves and the sweep choose thresholds in hindsight, so they promise nothing.
 
     Options:
         --model NAME: A model to compare. Repeatable. Default: majority, naive-bayes, beewatch-species, beewatch-users

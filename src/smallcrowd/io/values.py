@@ -132,9 +132,11 @@ def choices(value: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
         if not value:
             yield None, {}
     elif isinstance(value, dict):
-        follow_ups = value.get("answers")
-        for name, _ in choices(_chosen_in(value)):
-            yield name, follow_ups if isinstance(follow_ups, dict) else {}
+        follow_ups = given if isinstance(given := value.get("answers"), dict) else {}
+        if isinstance(name := value.get("choice"), str) and name.strip() and _DRAWN.isdisjoint(value):
+            yield name.strip(), follow_ups  # A survey's choice, of which an export has millions.
+        else:
+            yield from ((name, follow_ups) for name, _ in choices(_chosen_in(value)))
     elif isinstance(value, bool):
         yield "true" if value else "false", {}
     elif isinstance(value, str):

@@ -15,6 +15,7 @@ from smallcrowd.io.names import WORKER, key, roles
 from smallcrowd.io.table import Table
 
 Record = dict[str, Any]
+_LAX_JSON, _JSON_TEXT = json.JSONDecoder(strict=False), json.JSONEncoder(ensure_ascii=False, default=str)
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _SPACE = re.compile(r"\s*")
@@ -37,7 +38,7 @@ def parse_cell(text: str, place: str) -> Any:
         return text
     _check_depth(text, place)
     try:
-        return json.loads(text, strict=False)
+        return _LAX_JSON.decode(text)
     except ValueError:
         return text
 
@@ -46,7 +47,7 @@ def as_cell(value: Any) -> Any:
     """Lists and objects become JSON text, as they would in a CSV file."""
     if isinstance(value, np.ndarray):
         value = value.tolist()
-    return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | dict | tuple) else value
+    return _JSON_TEXT.encode(value) if isinstance(value, list | dict | tuple) else value
 
 
 def flatten(record: Record, prefix: str = "") -> Record:

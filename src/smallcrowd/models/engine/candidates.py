@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from smallcrowd.data import Classes, Floats, Ints, distinct, owners, spread, sums
+from smallcrowd.data import Classes, Floats, Ints, distinct, look_up, owners, spread, sums
 from smallcrowd.models.engine import kernels
 from smallcrowd.models.engine.copies import Copies, label_weights
 from smallcrowd.models.engine.known import Known
@@ -111,7 +111,7 @@ class ShortLists(Candidates):
         return known.among(known.tasks, self.of(known.tasks))
 
     def by_label(self, table: Floats) -> Floats:
-        return table[self._own, 0].take(self._entry).reshape(len(self.row), self.listed.shape[1])
+        return look_up(table[self._own, 0], self._entry).reshape(len(self.row), self.listed.shape[1])
 
     def count(self, belief: Floats) -> Floats:
         counts = np.zeros((len(self.keys), 1), dtype=np.float32)
