@@ -1,6 +1,7 @@
 """The workbook for an expert who works offline."""
 
 import io
+import os
 import re
 import shutil
 import subprocess
@@ -142,7 +143,7 @@ def fill_in(path, verdicts):
 
 @pytest.mark.parametrize("saved_again", [False, True])
 def test_the_filled_workbook_goes_back_in_and_is_never_replaced(start, photos, tmp_path, saved_again):
-    if saved_again and not shutil.which("soffice"):
+    if saved_again and not shutil.which("soffice") and not os.environ.get("CI"):
         pytest.skip("LibreOffice is not installed")
     start(photos).write_sheet(path := tmp_path / "sheet.xlsx")
     given = dict(zip(cells(path)["task"], CLASSES, strict=False))
