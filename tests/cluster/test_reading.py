@@ -52,7 +52,7 @@ CASES = (
     }
 )
 READ_HERE = {
-    *("spelling by task", "gap by task"),
+    *("spelling by task", "gap by task", "lists"),
     *("dashes", "ambiguous dates", "bad date", "no worker", "wide", "no header", "several files", "no overlap"),
     *("free text", "thousands", "late decimal", "addresses", "compound", "dates by file", "one guest twice"),
 }
@@ -117,6 +117,11 @@ def test_the_result_is_that_of_one_machine_wherever_it_is_read(client, tmp_path,
         return gathered(client, without_last_note(partitions) if case in READ_HERE else partitions)
 
     assert outcome(on_cluster) == outcome(lambda: on_one_machine(paths, **options))
+
+
+def test_sets_of_classes_are_refused_and_never_split(client, tmp_path):
+    with pytest.raises(InputError, match="--no-multiple"):
+        read_partitions(client, save_all(CASES["lists"][0], tmp_path))
 
 
 def test_workers_read_packed_files_and_partitioned_folders(client, tmp_path):
