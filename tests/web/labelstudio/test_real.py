@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 from support.api import CLASSES, Api, assert_same_decisions, command, own_target, running
+from support.tables import joined
 
 from smallcrowd import InputError, decide, fit_rule, read_labels
 from smallcrowd.web.api import projects
@@ -133,15 +134,16 @@ def test_a_rule_fitted_on_the_export_decides_the_same_live_across_pages(studio, 
         annotate(studio, task, choices)
     studio.crowd[0].label(tasks[3], "Dog")
     studio.crowd[3].label(tasks[4], was_cancelled=True)
-    studio.crowd[0].label(tasks[0], "Cat", "Dog")
+    studio.crowd[1].label(tasks[5], "Cat", "Dog")
     (tmp_path / "export.json").write_text(json.dumps(studio.owner("GET", f"projects/{remote}/export?exportType=JSON")))
     past = read_labels(tmp_path / "export.json")
-    rule = fit_rule(past, threshold=0.8, model="one-coin")
+    rule = fit_rule(past, threshold=0.8)
     connector = connect(remote, rule=rule)
     result = connector.step()
     assert result.read == 7
-    assert [note.split(": ")[-1] for note in result.notes] == ["multiple answers."]
-    assert_same_decisions(connector.api("GET", "tasks")["items"], decide(past, rule))
+    assert (rule.multiple, result.notes) == (True, [])
+    decided = joined(decide(past, rule), "task", "status", "probability", "n_labels", "reason")
+    assert_same_decisions(connector.api("GET", "tasks")["items"], decided)
     assert recognised_workers(connector.project) == (3, 3)
     assert studio.task(tasks[6])["data"] == {"text": "task 6"}
 
