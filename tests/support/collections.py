@@ -1,9 +1,12 @@
 """Collections in this process, with simulated people. Their tasks are texts unless a test brings a folder."""
 
+import csv
+import io
 import re
 from json import dumps
 from pathlib import Path
 
+import httpx
 import numpy as np
 from django.test import Client
 
@@ -60,6 +63,21 @@ class Person:
         response = self.client.post(self.root + page, {"sent": dumps({"answers": answers, **more})})
         assert response.status_code == 200
         return response.json()
+
+
+class Browser(httpx.Client):
+    def __init__(self, link, name=None):
+        super().__init__(follow_redirects=True, base_url=link.partition("join/")[0], timeout=120)
+        self.get(link).raise_for_status()
+        if name:
+            self.post(link, data={"name": name, "csrfmiddlewaretoken": self.cookies["csrftoken"]})
+
+    def answer(self, *answers):
+        sent = {"sent": dumps({"answers": answers}), "csrfmiddlewaretoken": self.cookies["csrftoken"]}
+        return self.post("", data=sent).json()["tasks"]
+
+    def table(self, name):
+        return list(csv.DictReader(io.StringIO(self.get(f"{name}.csv").content.decode("utf-8-sig"))))
 
 
 def start(site, source, *options, port=0):

@@ -1,8 +1,6 @@
 """`smallcrowd collect` in a process of its own."""
 
 import csv
-import io
-import json
 import re
 import subprocess
 import sys
@@ -11,7 +9,7 @@ from urllib.parse import urlsplit
 
 import httpx
 import pytest
-from support.collections import start
+from support.collections import Browser, start
 from support.sites import photo, wait_for
 
 ROOT = Path(__file__).parents[3]
@@ -23,21 +21,6 @@ def photos(tmp_path):
     for number in range(12):
         (folder / f"{number}.jpg").write_bytes(photo(number).read())
     return folder
-
-
-class Browser(httpx.Client):
-    def __init__(self, link, name=None):
-        super().__init__(follow_redirects=True, base_url=link.partition("join/")[0], timeout=120)
-        self.get(link).raise_for_status()
-        if name:
-            self.post(link, data={"name": name, "csrfmiddlewaretoken": self.cookies["csrftoken"]})
-
-    def answer(self, *answers):
-        sent = {"sent": json.dumps({"answers": answers}), "csrfmiddlewaretoken": self.cookies["csrftoken"]}
-        return self.post("", data=sent).json()["tasks"]
-
-    def table(self, name):
-        return list(csv.DictReader(io.StringIO(self.get(f"{name}.csv").content.decode("utf-8-sig"))))
 
 
 def test_a_kill_and_a_restore_lose_nothing(new_site, photos, tmp_path):

@@ -6,6 +6,7 @@ import zipfile
 
 import httpx
 from support.bucket import PUBLIC
+from support.collections import Browser, start
 from support.site_load import EVERYTHING, record_form, signed_in
 from support.sites import PASSWORD, photo
 
@@ -112,3 +113,17 @@ def test_a_wrong_bucket_stops_a_command_with_advice(shared_site, s3):
     assert "may read, write, delete" in refusal("serve", ACCESS_KEY="reader")
     assert "Another site keeps" in refusal("work", BUCKET=other.env["SMALLCROWD_S3_BUCKET"])
     assert [list(s3.files(each)) for each in (site, other)] == [["site-mark"]] * 2
+
+
+def test_a_collection_is_served_from_postgresql_and_the_bucket(shared_site, s3, tmp_path):
+    (photos := tmp_path / "originals").mkdir()
+    for number in range(4):
+        (photos / f"{number}.jpg").write_bytes(photo(number).read())
+    links = start(site := shared_site(), photos, "--classes", "cat,dog")
+    helper = Browser(links[0], "Helper")
+    task = helper.answer()[0]
+    assert helper.get(site.url + task["address"]).headers["Content-Type"] == "image/jpeg"
+    helper.answer({"item": task["item"], "classes": [1]})
+    assert [row["label"] for row in Browser(links[1]).table("raw-labels")] == ["dog"]
+    assert any(name.endswith(".jpg") for name in s3.files(site))
+    assert not list(site.folder.rglob("*.jpg"))
