@@ -10,6 +10,8 @@ from smallcrowd.data.classes import Classes
 from smallcrowd.data.errors import InputError
 from smallcrowd.data.ids import Ids, fold
 
+ROUNDED_ONE = 1.02
+"""The most that one task's probabilities may sum to after rounding. Above it they do not exclude each other."""
 OTHER = ""
 """The group of any name that is neither a class nor another group."""
 Groups = Mapping[str, Sequence[str]]

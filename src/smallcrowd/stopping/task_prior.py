@@ -9,7 +9,7 @@ import numpy as np
 
 from smallcrowd.data import SEVERAL, Classes, Feature, Floats, Ids, InputError, Labels, as_text, checks, count, fold
 from smallcrowd.data.sets import BLANKS, members_of_set, set_name
-from smallcrowd.data.side import OTHER, Groups
+from smallcrowd.data.side import OTHER, ROUNDED_ONE, Groups
 from smallcrowd.io.side.detectors import together
 from smallcrowd.io.side.predictions import no_labels
 from smallcrowd.models import Known, Problem, check_known
@@ -112,7 +112,7 @@ def _stated_shares(given: Mapping[Any, Any], classes: Ids) -> Floats:
 def by_set(prediction: Mapping[Any, Any]) -> Mapping[Any, Any]:
     """Scores that sum to more than 1 are each the chance that a class is there, whatever else is."""
     scores = prediction.values()
-    if not all(isinstance(each, Real) and 0 <= float(each) <= 1 for each in scores) or sum(scores) <= 1.02:
+    if not all(isinstance(each, Real) and 0 <= float(each) <= 1 for each in scores) or sum(scores) <= ROUNDED_ONE:
         return prediction
     found = together({as_text(name): share} for name, share in prediction.items() if fold(as_text(name)) not in BLANKS)
     return {set_name(held): share for held, share in found.items() if held and share}

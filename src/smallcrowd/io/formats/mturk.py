@@ -1,7 +1,6 @@
 """Mechanical Turk batch results: a row per assignment, with `Input.` and `Answer.` columns."""
 
 import re
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -115,8 +114,12 @@ def _paired_tasks(
         "The answers have no inputs of the same name or number, so each task is named by its HIT and answer. "
         "To name them by an input, give --task a pattern for those, with * for the part that differs."
     )
-    return Column.stack([hit.map(partial("{1}/{0}".format, name)) for name in chosen], across=True), detail
+    return Column.stack([_suffixed(hit, name) for name in chosen], across=True), detail
 
 
 def _numbers(name: str) -> list[str]:
     return [digits.lstrip("0") for digits in re.findall(r"\d+", name)]
+
+
+def _suffixed(hit: Column, name: str) -> Column:
+    return hit.map(lambda value: f"{value}/{name}")

@@ -10,7 +10,7 @@ import numpy as np
 
 from smallcrowd.data import Floats, Ints, Labels, count, fold, some
 from smallcrowd.data.sets import set_name
-from smallcrowd.data.side import ClassShares
+from smallcrowd.data.side import ROUNDED_ONE, ClassShares
 from smallcrowd.io import compound, names
 from smallcrowd.io.columns import Aside, Column
 from smallcrowd.io.side import probabilities
@@ -272,18 +272,18 @@ def _gathered(
     code, share = owner.codes[first], share[first]
     total: Floats = np.bincount(code, share).astype(float)
     if share.max() > 1.01 and (in_parts or np.bincount(code).max() == 1 or 50 < total.max() <= 102):
-        if total[code].min() <= 1.02 or not 10 < share.max() <= 100:
+        if total[code].min() <= ROUNDED_ONE or not 10 < share.max() <= 100:
             raise table.error(
                 f"the probabilities run from {share.min():g} to {share.max():g}. Give all of them from 0 to 1, or all "
                 "as percentages. Divide a rating by the top of its scale."
             )
         share, total = share / 100, total / 100
-    if sets and share.max() <= 1 and (in_parts or total.max() > 1.02):
+    if sets and share.max() <= 1 and (in_parts or total.max() > ROUNDED_ONE):
         return _as_sets(Column(code, owner.ids), label.take(first), share)
     if in_parts:
         share = _surest_first(code, share)
         total = np.bincount(code, share).astype(float)
-    elif n_over := np.count_nonzero(total > 1.02):
+    elif n_over := np.count_nonzero(total > ROUNDED_ONE):
         table.note(f"The probabilities of {count(int(n_over), 'task')} sum to more than 1, and were scaled down.")
     return ClassShares(code, label.codes[first], share / np.maximum(total, 1)[code], owner.ids, label.ids)
 

@@ -24,19 +24,18 @@ from smallcrowd.io.table import Table
 from smallcrowd.io.times import read_times
 
 _ALSO = {
-    **{
-        "task": " ".join(names.TASK),
-        "worker": "user username userid annotator volunteer",
-        "label": "species class commonname",
-        "filePath": "path url file filename",
-    },
-    **{
-        "count": "howmany hwmn",
-        "behavior": "behaviour whatbehaviorsdoyousee",
-        "timestamp": "datetimeoriginal datetime",
-    },
-    **{"deploymentID": "deployment station site camera", "latitude": "lat", "longitude": "lon long"},
-    **{"deploymentStart": "start setupdate", "deploymentEnd": "end retrievaldate"},
+    "task": " ".join(names.TASK),
+    "worker": "user username userid annotator volunteer",
+    "label": "species class commonname",
+    "filePath": "path url file filename",
+    "count": "howmany hwmn",
+    "behavior": "behaviour whatbehaviorsdoyousee",
+    "timestamp": "datetimeoriginal datetime",
+    "deploymentID": "deployment station site camera",
+    "latitude": "lat",
+    "longitude": "lon long",
+    "deploymentStart": "start setupdate",
+    "deploymentEnd": "end retrievaldate",
 }
 """Other headings that a column goes by."""
 _RANGES = {"latitude": (-90, 90), "longitude": (-180, 180), "probability": (0, 1)}

@@ -83,8 +83,7 @@ def evaluate(
     if models is MODELS and read.multiple:  # The first paper's models know nothing of sets.
         estimators = [each for each in estimators if not traits_of(each).needs_gold]
     first = next((each for each in estimators if traits_of(each).uses_features), estimators[0])
-    problem = replayable(inputs.pose(first, read))
-    problem = problem.with_plain_first()
+    problem = replayable(inputs.pose(first, read)).with_plain_first()
     table, classes = problem.labels, Classes.of(problem.labels.classes)
     if not len(problem.gold.tasks):
         raise InputError(NEEDS_GOLD)
