@@ -144,6 +144,19 @@ def test_a_set_is_kept_whole_and_a_picture_that_may_show_a_person_is_private():
     ]
 
 
+@pytest.mark.filterwarnings("ignore:.*probably absent")
+@pytest.mark.parametrize(("person", "listed"), [("human", False), ("Homo sapiens", False), ("warden", True)])
+def test_a_picture_that_may_show_a_person_is_private_whatever_people_are_called(person, listed):
+    species = f"""task,label,probability,n_labels,present
+        p0,fox,0.99,7,true
+        p0,{person},0.01,7,false
+        p1,fox,0.45,7,true
+        p2,fox,0.99,7,true"""
+    names = table("label,scientificName\nfox,Vulpes vulpes\nWarden,Homo sapiens") if listed else None
+    expected = [("p0", "animal", False), ("p1", "animal", False), ("p2", "animal", True)]
+    assert observed(species, "mediaID", "observationType", "filePublic", names=names)[:3] == expected
+
+
 @pytest.mark.parametrize("proba", [False, True])
 def test_the_records_are_the_sets_of_aggregate(proba, run, tmp_path):
     run("simulate", "camera-traps", "--tasks", "400", "--labels-per-task", "3", "-o", tmp_path)

@@ -118,9 +118,8 @@ def _observed(seen: pl.DataFrame) -> pl.DataFrame:
     by_person = (source == "expert").replace(False, None).fill_null(pl.col("n_labels") != "0").fill_null(source != "")
     tags = "label:" + pl.col("label"), "source:" + source, "count:" + number.str.extract(r".*\D.*", 0)
     # Nobody can tell that an unsettled picture shows no person.
-    private = (
-        kind.is_in(["human", "unclassified"]) | pl.col("doubtful") | pl.col("filePublic").str.contains("^(?i)(f|0|n)")
-    )
+    private = kind.is_in(["human", "unclassified"]) | pl.col("may_show_person")
+    private |= pl.col("filePublic").str.contains("^(?i)(f|0|n)")
     return seen.with_columns(
         observationID=pl.col("mediaID") + "_" + pl.col("mediaID").cum_count().over("mediaID").cast(str),
         eventStart="timestamp",

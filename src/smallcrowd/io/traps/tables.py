@@ -164,25 +164,27 @@ def read_species(source: Any, media: pl.DataFrame) -> pl.DataFrame:
     absent &= pl.col("present").is_not_null() | (chance < 0.5)
     if n_absent := len(frame.filter(absent)):
         warn(f"{table.name}: classes that are probably absent are left out ({n_absent:,} of its rows).")
-    # Where people pass the cameras, a picture that is more likely wrong than right may show one.
-    person = pl.col("label").str.to_lowercase().str.contains(_KINDS["human"])
-    may_show = frame.filter(person | (person.any() & (best < 0.5)))["task"].implode()
+    mentions = frame.group_by("task").agg(mentioned=pl.col("label").str.join(";"), unsure=chance.max() < 0.5)
     frame = frame.remove(unsettled | absent | (pl.col("tied").str.to_lowercase() == "true")).drop_nulls("label")
     frame = frame.with_columns(pl.col("label").map_elements(members_of_set, pl.List(pl.String))).explode("label")
     frame = frame.filter(pl.struct("task", "label").is_first_distinct())
-    media = media.with_columns(task=task, doubtful=task.is_in(may_show).fill_null(False))
+    media = media.with_columns(task=task).join(mentions, on="task", how="left", maintain_order="left")
     return media.join(frame, on="task", how="left", maintain_order="left_right")
 
 
+def _bare(name: pl.Expr) -> pl.Expr:
+    return name.str.to_lowercase().str.replace_all(r"[\W_]", "")
+
+
 def with_names(seen: pl.DataFrame, source: Any) -> pl.DataFrame:
-    """With each class's `observationType` and `scientificName`. Without a table, a class is its own name."""
-    key, name = pl.col("label").str.to_lowercase().str.replace_all(r"[\W_]", ""), pl.col("scientificName")
+    """Adds `observationType`, `scientificName` and `may_show_person`. Without a table, a class is its own name."""
+    key, name = _bare(pl.col("label")), pl.col("scientificName")
     source = seen.select("label", scientificName="label").unique(key) if source is None else source
     table, listed = _read(source, "names", "label scientificName", "label", "scientificName")
     _refuse(table, listed, "label", name.n_unique().over(key) > 1, "has two names")
     listed = listed.select(name, key=key, listed=True).unique("key", keep="first")
     seen = seen.with_columns(key=key).join(listed, on="key", how="left", maintain_order="left")
-    word = pl.coalesce(name.str.to_lowercase().str.replace_all(r"[\W_]", ""), key)
+    word = pl.coalesce(_bare(name), key)
     kinds = (
         pl.when(word.str.contains(words) | key.str.contains(words)).then(pl.lit(kind)) for kind, words in _KINDS.items()
     )
@@ -190,4 +192,9 @@ def with_names(seen: pl.DataFrame, source: Any) -> pl.DataFrame:
     seen, named = seen.with_columns(observationType=pl.coalesce(*kinds, other)), pl.col("observationType") == "animal"
     if lacking := sorted({*seen.filter(named, key != "animal", pl.col("listed").is_null())["label"]}):
         raise table.error(f"it lacks {some(lacking, 30)}. Give each a name, an empty cell, or human, vehicle or blank.")
+    people, each = listed.filter(_bare(name).str.contains(_KINDS["human"]))["key"].to_list(), _bare(pl.element())
+    is_person = each.str.contains(_KINDS["human"]) | each.is_in(people)
+    person = pl.col("mentioned").str.split(";").list.eval(is_person).list.any()
+    # Where people pass the cameras, a picture that is more likely wrong than right may show one.
+    seen = seen.with_columns(may_show_person=(person | (person.any() & pl.col("unsure"))).fill_null(False))
     return seen.with_columns(scientificName=pl.when(named & (word != "animal")).then(name))
