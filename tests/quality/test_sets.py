@@ -138,6 +138,7 @@ def test_next_asks_about_the_sets_in_doubt(survey):
 
 def test_evaluate_scores_whole_sets(survey):
     found = evaluate(survey.labels, survey.truth, folds=3)
+    assert len(found.classes) - found.n_sets == survey.labels["label"].n_unique() < len(found.classes)
     by_vote, promised, _ = found.results
     assert (by_vote.model, promised.rule) == ("majority", "target 0.9")
     assert promised.accuracy >= 0.89

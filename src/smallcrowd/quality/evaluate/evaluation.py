@@ -122,7 +122,8 @@ def evaluate(
     sizes = len(table.tasks), len(problem.gold.tasks), len(runs), float(runs.length.mean())
     single = float(np.mean(truth == runs.given)), tuple(named), count_pairs(truth, runs.given, place)
     head = settings, tuple(classes.tolist()), *sizes, *single
-    return Evaluation(*head, tuple(results), tuple(usable_results), tuple(curves), tuple(swept))
+    n_sets = int(classes.is_set.sum())
+    return Evaluation(*head, tuple(results), tuple(usable_results), tuple(curves), tuple(swept), n_sets)
 
 
 def _full_crowds(problem: Problem, full_crowd: int | None, most: int, n_folds: int | None) -> tuple[int, Bools, int]:

@@ -128,6 +128,8 @@ class Evaluation(Displayed):
 
     Up to 40% of right labels are spoiled, or up to 40% of wrong ones corrected.
     """
+    n_sets: int = 0
+    """How many of `classes` are sets of two or more."""
 
     def _display(self) -> Iterator[Part]:
         yield self.describe()
